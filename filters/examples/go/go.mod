@@ -1,0 +1,3 @@
+module example/pick
+
+go 1.24
