@@ -63,7 +63,7 @@ macro_rules! export {
     };
 }
 
-/// With a 32 KiB stack and a small filter's data, this fills one page of memory.
+/// Enough to read and rewrite an event of a few KiB.
 pub const DEFAULT_HEAP: usize = 16 * 1024;
 
 /// A filter together with its state.

@@ -201,7 +201,7 @@ fn edits_agree_with_serde_json() {
             continue;
         };
         object.insert("key".into(), "a+%22b%22".into());
-        object.remove("size");
+        object.retain(|name, _| name != "size");
 
         let mut envelope = Event::new(&text).edit();
         envelope.set_key("a \"b\"");
