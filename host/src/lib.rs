@@ -1,0 +1,23 @@
+//! Routes object-store events through tenants' sandboxed WebAssembly filters.
+//!
+//! The product is the `bucketsieve` binary. `docs/architecture.md` explains how these modules fit together.
+
+mod catalog;
+mod cli;
+mod control;
+mod delivery;
+mod event;
+mod http;
+mod ingest;
+mod inspect;
+mod model;
+mod net;
+mod pipeline;
+mod rule;
+mod sandbox;
+mod server;
+mod source;
+mod store;
+mod target;
+
+pub use cli::main;

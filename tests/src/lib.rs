@@ -1,0 +1,55 @@
+//! The harness of the end-to-end tests and the benchmarks: real processes, driven as a user would drive them.
+#![allow(clippy::unwrap_used, reason = "a harness fails the test at the first surprise")]
+
+mod api;
+pub mod events;
+pub mod guests;
+pub mod outside;
+mod process;
+mod receiver;
+mod server;
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+pub use self::{
+    api::{Answer, Api, Tenant},
+    process::{Process, free_ports},
+    receiver::{Received, Receiver, Reply},
+    server::{ADMIN_TOKEN, Server, bucketsieve},
+};
+
+/// Far above what anything should take. It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Waits until `check` gives something.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// A name that no other test uses on a shared server.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}-{:x}", fastrand::u64(..))
+}
+
+/// Fails unless `text` holds each of `parts`.
+#[track_caller]
+pub fn assert_mentions(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is missing from: {text}");
+    }
+}

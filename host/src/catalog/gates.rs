@@ -1,0 +1,58 @@
+//! The locks and rate limits of one tenant, which carry over from snapshot to snapshot.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+#[derive(Default)]
+pub struct Gates {
+    /// Held from reading a snapshot to publishing the next.
+    pub write: Arc<tokio::sync::Mutex<()>>,
+    /// A tenant compiles one module at a time, and runs one dry run at a time.
+    pub compile: tokio::sync::Mutex<()>,
+    pub dry_run: tokio::sync::Mutex<()>,
+    pub dry_runs: Rate,
+    pub uploads: Rate,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("too many requests: the limit `{limit}` is {count}")]
+pub struct RateLimited {
+    limit: &'static str,
+    count: u64,
+    pub retry_after: Duration,
+}
+
+/// Allows a burst of a whole period's count, and then an even flow. It holds the time at which the burst is paid off.
+#[derive(Default)]
+pub struct Rate(Mutex<Option<Instant>>);
+
+impl Rate {
+    pub fn take(&self, limit: &'static str, count: u64, period: Duration) -> Result<(), RateLimited> {
+        let now = Instant::now();
+        let mut paid_off = self.0.lock();
+        let cost = period.checked_div(count as u32).unwrap_or(2 * period);
+        let next = paid_off.map_or(now, |at| at.max(now)) + cost;
+        if next > now + period {
+            return Err(RateLimited { limit, count, retry_after: next - (now + period) });
+        }
+        *paid_off = Some(next);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_is_followed_by_an_even_flow() {
+        let rate = Rate::default();
+        let allowed = || (0..10).filter(|_| rate.take("x", 4, Duration::from_secs(1)).is_ok()).count();
+        assert_eq!(allowed(), 4);
+        tokio::time::advance(Duration::from_millis(500)).await;
+        assert_eq!(allowed(), 2);
+        assert!(Rate::default().take("x", 0, Duration::from_secs(1)).is_err());
+    }
+}

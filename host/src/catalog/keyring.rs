@@ -1,0 +1,73 @@
+//! Encrypts the secrets that must be read back, and makes new ones.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use ring::{
+    aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
+    rand::{SecureRandom, SystemRandom},
+};
+
+/// The first key encrypts; all of them decrypt.
+pub struct Keyring {
+    current: LessSafeKey,
+    older: Vec<LessSafeKey>,
+}
+
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the operating system has a source of randomness");
+    bytes
+}
+
+impl Keyring {
+    /// The text of a new keyring with one key.
+    pub fn generate() -> String {
+        STANDARD.encode(random::<32>())
+    }
+
+    /// Keys of 32 bytes in base64, separated by commas.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let parse = |(index, key): (usize, &str)| {
+            let key = STANDARD.decode(key.trim()).ok().and_then(|key| UnboundKey::new(&CHACHA20_POLY1305, &key).ok());
+            let wrong =
+                || format!("key {} is not 32 bytes in base64; make one with `openssl rand -base64 32`", index + 1);
+            key.map(LessSafeKey::new).ok_or_else(wrong)
+        };
+        let mut older = text.split(',').enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { current: older.remove(0), older })
+    }
+
+    /// `place` says whose secret this is, so that it cannot be opened as another's.
+    pub fn seal(&self, place: &str, secret: &[u8]) -> String {
+        let nonce = random::<NONCE_LEN>();
+        let mut sealed = secret.to_vec();
+        self.current
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(place), &mut sealed)
+            .expect("a secret is far below the cipher's limit of 256 GiB");
+        STANDARD.encode([&nonce[..], &sealed].concat())
+    }
+
+    pub fn open(&self, place: &str, sealed: &str) -> Option<Vec<u8>> {
+        let bytes = STANDARD.decode(sealed).ok()?;
+        let (nonce, sealed) = bytes.split_first_chunk::<NONCE_LEN>()?;
+        std::iter::once(&self.current).chain(&self.older).find_map(|key| {
+            let mut buffer = sealed.to_vec();
+            Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut buffer).ok()?.to_vec())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_opens_only_with_its_key_and_in_its_place() {
+        let (old, new) = (Keyring::generate(), Keyring::generate());
+        let sealed = Keyring::parse(&old).unwrap().seal("here", b"secret");
+        let rotated = Keyring::parse(&format!("{new}, {old}")).unwrap();
+        assert_eq!(rotated.open("here", &sealed).unwrap(), b"secret");
+        assert_eq!(rotated.open("there", &sealed), None);
+        assert_eq!(Keyring::parse(&new).unwrap().open("here", &sealed), None);
+        assert!(Keyring::parse("c2hvcnQ=").is_err());
+    }
+}

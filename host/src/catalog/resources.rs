@@ -1,0 +1,225 @@
+//! The kinds of resource that a tenant has: how each is stored, and how it is shown.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Keyring, Tenant, random};
+use crate::{
+    model::{Digest, KeySpec, Name},
+    rule::{Revision, Rule},
+    source::SourceSpec,
+    store::{Change, Document},
+    target::Target,
+};
+
+pub type Shelf<R> = BTreeMap<Name, Arc<R>>;
+
+pub trait Resource: Send + Sync + Sized + 'static {
+    /// The document's kind in the store, and the resource's word in messages.
+    const KIND: &'static str;
+    /// The fields that [`Self::view`] adds to what a PUT takes. A PUT ignores them.
+    const SHOWN_ONLY: &'static [&'static str] = &[];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self>;
+
+    /// How many of these the tenant may have.
+    fn limit(tenant: &Tenant) -> u64;
+
+    /// What a GET answers. It holds no secret.
+    fn view(&self, region: &str) -> Value;
+
+    /// The change that stores `body` as the resource `name`.
+    fn put(name: &Name, body: &impl Serialize) -> Change {
+        Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: json!(body).to_string() })
+    }
+}
+
+/// The fields of several objects in one.
+pub(super) fn merged<const N: usize>(parts: [Value; N]) -> Value {
+    let fields =
+        parts.into_iter().filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
+    Value::Object(fields.flatten().collect())
+}
+
+/// A bearer token as it is kept. Tokens are long and random, so a plain hash is enough.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Token {
+    pub sha256: Digest,
+    pub created_at: Timestamp,
+}
+
+impl Token {
+    /// The prefix tells people and secret scanners what the token is for.
+    pub fn generate(prefix: &str) -> (String, Self) {
+        let text = format!("{prefix}_{}", URL_SAFE_NO_PAD.encode(random::<32>()));
+        let token = Self { sha256: Digest::of(text.as_bytes()), created_at: Timestamp::now() };
+        (text, token)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Key {
+    pub id: Name,
+    pub spec: KeySpec,
+    pub token: Token,
+    pub access_key: String,
+    /// Encrypted, not hashed: checking an S3 signature takes the secret itself.
+    pub sealed_secret_key: String,
+}
+
+impl Resource for Key {
+    const KIND: &'static str = "key";
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.keys
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.keys
+    }
+
+    fn view(&self, _: &str) -> Value {
+        let rest = json!({"access_key": self.access_key, "created_at": self.token.created_at});
+        merged([json!({"id": self.id}), json!(self.spec), rest])
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub name: Name,
+    pub spec: SourceSpec,
+    /// Newest first. There are two during a rotation.
+    pub tokens: Vec<Token>,
+}
+
+impl Resource for Source {
+    const KIND: &'static str = "source";
+    const SHOWN_ONLY: &'static [&'static str] = &["tokens_created_at"];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.sources
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.sources
+    }
+
+    fn view(&self, _: &str) -> Value {
+        let created: Vec<_> = self.tokens.iter().map(|token| token.created_at).collect();
+        merged([json!({"name": self.name}), json!(self.spec), json!({"tokens_created_at": created})])
+    }
+}
+
+pub struct SavedTarget {
+    pub target: Arc<Target>,
+    /// Makes a change of secrets alone show in the `ETag`.
+    pub saved_at: Timestamp,
+}
+
+/// All of a target's settings are encrypted, so that no new kind can leave a secret in the clear by mistake.
+#[derive(Serialize, Deserialize)]
+struct SealedTarget {
+    saved_at: Timestamp,
+    settings: String,
+}
+
+impl SavedTarget {
+    pub fn seal(tenant: &Tenant, target: &Target, keyring: &Keyring) -> Change {
+        let settings =
+            keyring.seal(&tenant.place_of::<Self>(&target.name), json!(target.given()).to_string().as_bytes());
+        Self::put(&target.name, &SealedTarget { saved_at: Timestamp::now(), settings })
+    }
+
+    pub(super) fn open(
+        tenant: &Tenant,
+        name: &Name,
+        body: &str,
+        keyring: &Keyring,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let SealedTarget { saved_at, settings } = serde_json::from_str(body)?;
+        let settings = keyring.open(&tenant.place_of::<Self>(name), &settings);
+        let settings =
+            settings.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
+        let target = Target::parse(&tenant.name, name.clone(), serde_json::from_slice(&settings)?)?;
+        Ok(Self { target: Arc::new(target), saved_at })
+    }
+}
+
+impl Resource for SavedTarget {
+    const KIND: &'static str = "target";
+    const SHOWN_ONLY: &'static [&'static str] = &["url_display", "secrets", "header_names", "arn", "saved_at"];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.targets
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.targets
+    }
+
+    fn view(&self, region: &str) -> Value {
+        merged([json!({"name": self.target.name}), self.target.view(region), json!({"saved_at": self.saved_at})])
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavedModule {
+    pub name: Name,
+    /// Newest first.
+    pub versions: Vec<ModuleVersion>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ModuleVersion {
+    pub version: u32,
+    pub sha256: Digest,
+    pub size: u64,
+    pub created_at: Timestamp,
+}
+
+impl Resource for SavedModule {
+    const KIND: &'static str = "module";
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.modules
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.modules
+    }
+
+    fn view(&self, _: &str) -> Value {
+        merged([json!({"name": self.name}), json!(self.versions.first())])
+    }
+}
+
+impl Resource for Rule {
+    const KIND: &'static str = "rule";
+    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at"];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.rules
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.rules
+    }
+
+    fn view(&self, _: &str) -> Value {
+        self.revision.view()
+    }
+}
+
+impl Revision {
+    pub fn view(&self) -> Value {
+        merged([
+            json!({"name": self.rule, "revision": self.number}),
+            json!(self.spec),
+            json!({"saved_at": self.saved_at}),
+        ])
+    }
+}

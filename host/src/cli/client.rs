@@ -1,0 +1,106 @@
+//! A small client of the HTTP API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use bytes::Bytes;
+use hyper::{Method, Request, header::AUTHORIZATION};
+use serde_json::Value;
+
+use super::output::{Output, plain};
+use crate::{
+    control::DEFAULT_TENANT,
+    model::Name,
+    net::{Dialer, Egress, Endpoint, HTTP, HttpConnection, Roots, TlsSettings},
+};
+
+const MAX_ANSWER_BYTES: usize = 256 << 20;
+/// An upload waits for its module to be compiled.
+const TIMEOUT: Duration = Duration::from_secs(660);
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ClientArgs {
+    /// The server
+    #[arg(long, global = true, env = "BUCKETSIEVE_URL", default_value = "http://127.0.0.1:9400")]
+    pub url: String,
+    /// A tenant's key, or the admin token [default: BUCKETSIEVE_ADMIN_TOKEN]
+    #[arg(long, global = true, env = "BUCKETSIEVE_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// The tenant to work on
+    #[arg(long, global = true, env = "BUCKETSIEVE_TENANT", default_value = DEFAULT_TENANT)]
+    pub tenant: Name,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+pub struct Client {
+    endpoint: Endpoint,
+    token: String,
+    tenant: Name,
+    pub output: Output,
+}
+
+impl Client {
+    pub fn new(args: ClientArgs) -> Result<Self> {
+        let token = args
+            .token
+            .or_else(|| std::env::var("BUCKETSIEVE_ADMIN_TOKEN").ok())
+            .filter(|token| !token.trim().is_empty());
+        let token =
+            token.context("set BUCKETSIEVE_TOKEN to a key, or to the `admin-token` in the server's data directory")?;
+        let endpoint = Endpoint::new(&args.url, HTTP, &TlsSettings::default()).context("BUCKETSIEVE_URL")?;
+        Ok(Self { endpoint, token: token.trim().to_owned(), tenant: args.tenant, output: Output { json: args.json } })
+    }
+
+    /// The path of something that belongs to the tenant.
+    pub fn path(&self, rest: &str) -> String {
+        format!("/v1/tenants/{}/{rest}", self.tenant)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.call(Method::GET, path, Bytes::new()).await
+    }
+
+    pub async fn send_json(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        self.call(method, path, body.to_string().into()).await
+    }
+
+    /// Every page of a list, as one page.
+    pub async fn list(&self, path: &str) -> Result<Value> {
+        let first = format!("{path}{}limit=1000", if path.contains('?') { '&' } else { '?' });
+        let (mut page, mut items) = (self.get(&first).await?, Vec::new());
+        loop {
+            items.append(page["items"].as_array_mut().context("the server's answer is not a list")?);
+            let Some(next) = page["next"].as_str() else { break };
+            page = self.get(&format!("{first}&after={next}")).await?;
+        }
+        page["items"] = items.into();
+        Ok(page)
+    }
+
+    /// The answer's JSON, or an error that holds the server's explanation.
+    pub async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Value> {
+        let uri = format!("{}{path}", self.endpoint.url.path().trim_end_matches('/'));
+        let request =
+            Request::builder().method(method).uri(uri).header(AUTHORIZATION, format!("Bearer {}", self.token));
+        let request = request.body(body).context("the token or the URL has characters that HTTP does not allow")?;
+        let exchange = async {
+            let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
+            HttpConnection::open(&dialer, &self.endpoint, MAX_ANSWER_BYTES).await?.send(request).await
+        };
+        let response = tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?;
+        let response =
+            response.map_err(|error| anyhow!("{error}; is a server running at {}?", self.endpoint.origin()))?;
+
+        let (status, body) = (response.status(), response.body());
+        match serde_json::from_slice::<Value>(if body.is_empty() { b"null" } else { body }) {
+            Ok(answer) if status.is_success() => Ok(answer),
+            Ok(problem) if problem["detail"].is_string() => {
+                bail!("{} ({})", plain(&problem["detail"], 4000), status.as_u16())
+            }
+            _ => bail!("{} answered {status}, and not as bucketsieve does", self.endpoint.origin()),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `demo`: a real server on a scratch directory, set up through its own API, with a webhook receiver beside it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::{Router, routing::post};
+use bytes::Bytes;
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::{
+    net::TcpListener,
+    sync::mpsc::{self, Receiver},
+};
+
+use super::{
+    client::{Client, ClientArgs},
+    output::{plain, print},
+};
+use crate::{
+    http,
+    model::printable,
+    server::{self, Config, LogFormat, ServeArgs, Server},
+};
+
+const TENANT: &str = "demo";
+const DEFAULT_ADDRESS: &str = "127.0.0.1:9400";
+const PROGRAM: &str = r#".Records[0].s3.object as $o
+| if ($o.size // 0) < 1024 then false
+  elif ($o.contentType // "") | startswith("image/") then {image: .Key, bytes: $o.size}
+  else true end"#;
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// The address to serve on [default: 127.0.0.1:9400, or a free port if that is taken]
+    #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+}
+
+pub async fn run(args: DemoArgs) -> Result<()> {
+    server::init_logging(LogFormat::Text, tracing::Level::WARN);
+    let stop = server::stop_signal()?;
+    let dir = tempfile::Builder::new().prefix("bucketsieve-demo-").tempdir()?;
+    let free = || if std::net::TcpListener::bind(DEFAULT_ADDRESS).is_ok() { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
+    let listen = Some(args.listen.unwrap_or_else(|| free().to_owned()));
+    let config =
+        Config::resolve(ServeArgs { listen, data_dir: Some(dir.path().to_owned()), ..ServeArgs::default() }, |_| None)?;
+    let server = Server::start(config).await?;
+
+    let (url, admin_token) = (format!("http://{}", server.address), server.admin_token.clone());
+    print(format_args!("A server runs at {url}, with its data in {}.", dir.path().display()))?;
+    tokio::select! {
+        () = server.run(stop) => Ok(()),
+        outcome = tour(&url, &admin_token) => outcome,
+    }
+}
+
+/// Ends only with an error.
+async fn tour(url: &str, admin_token: &str) -> Result<()> {
+    let client = |token: &str| {
+        Client::new(ClientArgs {
+            url: url.to_owned(),
+            token: Some(token.to_owned()),
+            tenant: TENANT.parse()?,
+            json: false,
+        })
+    };
+    let token_of = |answer: Value| plain(&answer["token"], usize::MAX);
+    let (hook, mut received) = start_receiver().await?;
+
+    let admin = client(admin_token)?;
+    admin.send_json(Method::PUT, &format!("/v1/tenants/{TENANT}"), &json!({"allow_egress": ["127.0.0.0/8"]})).await?;
+    let key = token_of(admin.send_json(Method::POST, &admin.path("keys"), &json!({"role": "write"})).await?);
+    let tenant = client(&key)?;
+    let put = async |path: &str, body: Value| tenant.send_json(Method::PUT, &tenant.path(path), &body).await;
+    let source_token = token_of(put("sources/store", json!({"kind": "native"})).await?);
+    put("targets/hook", json!({"kind": "webhook", "url": hook})).await?;
+
+    print(format_args!(
+        "\nThe tenant `{TENANT}` sends uploads to the bucket `photos` to a local webhook, through this jq filter:\n"
+    ))?;
+    PROGRAM.lines().try_for_each(|line| print(format_args!("    {line}")))?;
+    let filter = json!({"module": "builtin:jq", "params": {"program": PROGRAM}});
+    put("rules/uploads", json!({"bucket": "photos", "events": "put", "filters": [filter], "target": "hook"})).await?;
+
+    print("\nFour events are posted:\n")?;
+    let store = client(&source_token)?;
+    for (bucket, key, size, content_type) in [
+        ("photos", "red flower.jpg", 48_213, "image/jpeg"),
+        ("photos", "favicon.png", 318, "image/png"),
+        ("photos", "contract.pdf", 90_112, "application/pdf"),
+        ("logs", "today.log", 7_500, "text/plain"),
+    ] {
+        let event = json!({"event": "put", "bucket": bucket, "key": key, "size": size, "content_type": content_type});
+        let (fate, detail) = follow(&tenant, &store, &event, &mut received).await?;
+        print(format_args!("  {fate:<9} {bucket}/{key} ({size} bytes)\n            {detail}"))?;
+    }
+
+    print(next_steps(url, &key, &source_token, admin_token))?;
+    while let Some(body) = received.recv().await {
+        print(arrival(&body))?;
+    }
+    Ok(())
+}
+
+/// Posts an event, and says what became of it. A dry run tells whether there is anything to wait for.
+async fn follow(
+    tenant: &Client,
+    store: &Client,
+    event: &Value,
+    received: &mut Receiver<Bytes>,
+) -> Result<(&'static str, String)> {
+    let report = tenant.send_json(Method::POST, &tenant.path("dry-run"), &json!({"event": event})).await?;
+    store.send_json(Method::POST, "/v1/ingest", event).await?;
+    let result = &report["results"][0]["rules"][0];
+    let fate = match (result["outcome"].as_str(), result["filters"][0]["verdict"].as_str()) {
+        (Some("deliver"), Some("keep")) => "kept",
+        (Some("deliver"), _) => "reshaped",
+        (Some("drop"), _) => return Ok(("dropped", plain(&result["reason"], 200))),
+        (Some("no_match"), _) => return Ok(("no match", plain(&result["reason"], 200))),
+        _ => return Ok(("failed", plain(&result["reason"], 200))),
+    };
+    let body = tokio::time::timeout(Duration::from_secs(30), received.recv()).await.ok().flatten();
+    Ok((fate, arrival(&body.context("the webhook got nothing")?)))
+}
+
+fn arrival(body: &[u8]) -> String {
+    format!("the webhook got {}", printable(&String::from_utf8_lossy(body), 90))
+}
+
+/// Its URL, and the bodies that it is sent.
+async fn start_receiver() -> Result<(String, Receiver<Bytes>)> {
+    let (bodies, received) = mpsc::channel(64);
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}/", listener.local_addr()?);
+    let router = Router::new().route("/", post(async move |body: Bytes| _ = bodies.send(body).await));
+    tokio::spawn(http::serve(listener, router, std::future::pending(), Duration::ZERO));
+    Ok((url, received))
+}
+
+fn next_steps(url: &str, key: &str, source_token: &str, admin_token: &str) -> String {
+    let binary = std::env::current_exe().map_or_else(|_| "bucketsieve".to_owned(), |path| path.display().to_string());
+    let binary = if binary.contains(' ') { format!("'{binary}'") } else { binary };
+    format!(
+        "
+Try this in another terminal:
+
+  export BUCKETSIEVE_URL={url} BUCKETSIEVE_TENANT={TENANT}
+  export BUCKETSIEVE_TOKEN={key}
+  export BUCKETSIEVE_SOURCE_TOKEN={source_token}
+  {binary} send event=put bucket=photos key=cat.png size:=2048 content_type=image/png
+  {binary} dry-run event=put bucket=photos key=tiny.png size:=12
+  {binary} rule get uploads
+  {binary} status
+
+The admin token is {admin_token}.
+What the webhook gets appears below. Ctrl-C stops the server and removes its data.
+"
+    )
+}

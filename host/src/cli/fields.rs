@@ -1,0 +1,101 @@
+//! A JSON object from the command line: a file, `FIELD=VALUE` arguments, or both.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::model::text_file;
+
+#[derive(clap::Args)]
+pub struct Fields {
+    /// FIELD=TEXT, FIELD:=JSON or FIELD@FILE. A dot nests (`size.min:=1`), and a repeated field makes a list
+    #[arg(value_name = "FIELD=VALUE")]
+    fields: Vec<String>,
+    /// Start from this JSON or TOML file; `-` is standard input
+    #[arg(long, short)]
+    file: Option<PathBuf>,
+}
+
+/// The bytes of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = if path == Path::new("-") {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    text_file::text(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// TOML if its name ends in `.toml`, and otherwise JSON.
+pub fn read_document(path: &Path) -> Result<Value> {
+    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    let parse = if is_toml { text_file::toml } else { text_file::json };
+    parse(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+impl Fields {
+    pub fn to_json(&self) -> Result<Value> {
+        let mut object = self.file.as_deref().map_or_else(|| Ok(json!({})), read_document)?;
+        assign(&mut object, &self.fields)?;
+        Ok(object)
+    }
+}
+
+pub fn assign(object: &mut Value, arguments: &[String]) -> Result<()> {
+    let mut seen = Vec::new();
+    for argument in arguments {
+        let (field, value) = split(argument)?;
+        let mut place = &mut *object;
+        for name in field.split('.') {
+            ensure!(place.is_object() || place.is_null(), "cannot set `{field}`: what holds it is not an object");
+            place = &mut place[name];
+        }
+        match place {
+            Value::Array(list) if seen.contains(&field) => list.push(value),
+            _ if seen.contains(&field) => *place = json!([place.take(), value]),
+            _ => *place = value,
+        }
+        seen.push(field);
+    }
+    Ok(())
+}
+
+fn split(argument: &str) -> Result<(&str, Value)> {
+    let Some((field, rest)) = argument.find(['=', '@']).filter(|at| *at > 0).map(|at| argument.split_at(at)) else {
+        bail!("`{argument}` is none of FIELD=TEXT, FIELD:=JSON and FIELD@FILE; a whole document takes --file");
+    };
+    Ok(match (field.strip_suffix(':'), rest.split_at(1)) {
+        (_, ("@", file)) => (field, read_text(Path::new(file))?.into()),
+        (Some(field), (_, json)) => {
+            (field, serde_json::from_str(json).with_context(|| format!("`{field}:=` takes JSON"))?)
+        }
+        (None, (_, text)) => (field, text.into()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_build_an_object() {
+        let mut object = json!({"suffix": ["old"], "kept": 1});
+        let arguments = ["url=http://a:b@c/?d=e", "size.min:=1", "suffix=.a", "suffix=.b", "suffix=.c", "key=007"];
+        assign(&mut object, &arguments.map(str::to_owned)).unwrap();
+        let expected = json!({"suffix": [".a", ".b", ".c"], "kept": 1, "url": "http://a:b@c/?d=e", "size": {"min": 1}, "key": "007"});
+        assert_eq!(object, expected);
+        for wrong in ["rule.json", "kept.x=1", "a:=yes"] {
+            assert!(assign(&mut object, &[wrong.to_owned()]).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The command line. Most commands are clients of the HTTP API.
+
+mod client;
+mod demo;
+mod dry_run;
+mod fields;
+mod output;
+mod records;
+mod resources;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::{
+    client::{Client, ClientArgs},
+    resources::{Collection, Common},
+};
+use crate::{
+    sandbox,
+    server::{self, Config, ServeArgs, Server},
+};
+
+/// Routes object-store events through sandboxed WebAssembly filters to queues, databases and webhooks.
+#[derive(Parser)]
+#[command(name = "bucketsieve", bin_name = "bucketsieve", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// A command that talks to a server.
+#[derive(clap::Args)]
+struct Remote<C: Subcommand> {
+    #[command(flatten)]
+    client: ClientArgs,
+    #[command(subcommand)]
+    action: C,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    #[command(
+        after_help = "BUCKETSIEVE_ADMIN_TOKEN and BUCKETSIEVE_SECRET_KEYS are made in the data directory if unset."
+    )]
+    Serve(ServeArgs),
+    /// Run a server on a scratch directory and show a filtered rule at work
+    Demo(demo::DemoArgs),
+    /// Manage tenants (takes the admin token)
+    Tenant(Remote<Common>),
+    /// Manage a tenant's API keys
+    Key(Remote<resources::KeyAction>),
+    /// Manage sources: the stores that post events
+    Source(Remote<resources::SourceAction>),
+    /// Manage targets: where events are delivered
+    Target(Remote<resources::TargetAction>),
+    /// Manage uploaded WebAssembly filters
+    Module(Remote<resources::ModuleAction>),
+    /// Manage rules: which events go where, through which filters
+    Rule(Remote<resources::RuleAction>),
+    /// List or purge the deliveries that were given up
+    DeadLetters(Remote<records::DeadLetterAction>),
+    /// Show what the rules would do with events, without storing or sending anything
+    DryRun(dry_run::DryRunArgs),
+    /// Post events, as a store would
+    Send(records::SendArgs),
+    /// Show the backlog and state of each target
+    Status(ClientArgs),
+    #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
+    CompileModule,
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // Before any thread is started, since its limits count them too.
+    if matches!(command, Command::CompileModule) {
+        return sandbox::compile_stdin();
+    }
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command));
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if output::is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bucketsieve: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(args) => serve(args).await,
+        Command::Demo(args) => demo::run(args).await,
+        Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
+        Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Source(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Target(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Module(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Rule(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::DeadLetters(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::DryRun(args) => dry_run::run(args).await,
+        Command::Send(args) => records::send(args).await,
+        Command::Status(client) => records::status(&Client::new(client)?).await,
+        Command::CompileModule => unreachable!("handled before the runtime starts"),
+    }
+}
+
+async fn serve(args: ServeArgs) -> Result<()> {
+    let config = Config::resolve(args, |name| std::env::var(name).ok())?;
+    server::init_logging(config.log_format, config.log_level);
+    let stop = server::stop_signal()?;
+    Server::start(config).await?.run(stop).await;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_command_line_is_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,78 @@
+//! Prints answers: tables for people, JSON for scripts.
+
+use std::io::{ErrorKind, Write, stdout};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::model::printable;
+
+const MAX_CELL_BYTES: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+/// Unlike `println!`, it does not panic when the reader has gone.
+pub fn print(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(stdout(), "{text}")?)
+}
+
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
+/// A value on one line, safe for a terminal.
+pub fn plain(value: &Value, max_bytes: usize) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => printable(text, max_bytes),
+        Value::Array(items) if items.is_empty() => "-".to_owned(),
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            items.iter().map(|item| plain(item, max_bytes)).collect::<Vec<_>>().join(", ")
+        }
+        other => printable(&other.to_string(), max_bytes),
+    }
+}
+
+impl Output {
+    /// Prints `answer` with `--json`, and otherwise what `for_people` makes of it.
+    pub fn show(self, answer: &Value, for_people: impl FnOnce() -> String) -> Result<()> {
+        print(if self.json { format!("{answer:#}") } else { for_people() })
+    }
+
+    /// One line for each field that has a value.
+    pub fn object(self, answer: &Value) -> Result<()> {
+        let is_empty =
+            |value: &Value| value.is_null() || *value == serde_json::json!([]) || *value == serde_json::json!({});
+        let fields = answer.as_object().into_iter().flatten().filter(|(_, value)| !is_empty(value));
+        self.show(answer, || align(fields.map(|(name, value)| vec![name.clone(), plain(value, usize::MAX)]).collect()))
+    }
+
+    /// One row for each of a page's items. A column is a field, or a path such as `event/key`.
+    pub fn table(self, page: &Value, columns: &[&str]) -> Result<()> {
+        let head = columns.iter().map(|column| column.replace("event/", "").to_uppercase()).collect();
+        let cell = |item: &Value, column: &str| {
+            plain(item.pointer(&format!("/{column}")).unwrap_or(&Value::Null), MAX_CELL_BYTES)
+        };
+        let rows = page["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|item| columns.iter().map(|column| cell(item, column)).collect());
+        self.show(page, || align(std::iter::once(head).chain(rows).collect()))
+    }
+}
+
+pub fn align(rows: Vec<Vec<String>>) -> String {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let pad = |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width - cell.chars().count() + 2));
+        row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

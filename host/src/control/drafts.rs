@@ -1,0 +1,117 @@
+//! Lays a dry run's drafts over a tenant. They pass the checks that saving would, and nothing is stored.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Control, Result, modules::take_upload, rules, targets};
+use crate::{
+    catalog::{SavedTarget, Tenant},
+    model::{Digest, Invalid, Name},
+    pipeline::DraftModules,
+    rule::{Code, Rule},
+    sandbox::Purpose,
+};
+
+pub struct Drafts {
+    pub rules: Option<Value>,
+    pub targets: Option<Value>,
+    /// Base64.
+    pub modules: BTreeMap<Name, String>,
+    /// Leaves the saved rules out.
+    pub isolated: bool,
+}
+
+impl Control {
+    /// The tenant as it would be with the drafts saved.
+    pub async fn overlay(&self, saved: &Tenant, drafts: Drafts) -> Result<(Tenant, DraftModules)> {
+        let mut tenant = saved.clone();
+        if drafts.isolated {
+            tenant.rules.clear();
+        }
+        let (mut modules, mut digests) = (DraftModules::new(), BTreeMap::new());
+        check_count("modules", drafts.modules.len(), tenant.limits.modules)?;
+        for (name, base64) in drafts.modules {
+            let module =
+                self.draft_module(saved, &base64).await.map_err(|error| error.under(format_args!("modules.{name}")))?;
+            digests.insert(name, module.digest());
+            modules.insert(module.digest(), module);
+        }
+        for rule in tenant.rules.values_mut() {
+            if let Some(moved) = on_drafts(rule, &digests)? {
+                *rule = Arc::new(moved);
+            }
+        }
+        for (name, body) in named("targets", drafts.targets, tenant.limits.targets)? {
+            let target =
+                targets::parse(saved, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
+            tenant.targets.insert(name, Arc::new(SavedTarget { target: Arc::new(target), saved_at: Timestamp::now() }));
+        }
+        for (name, body) in named("rules", drafts.rules, tenant.limits.rules)? {
+            let field = format!("rules.{name}");
+            let rule = rules::parse(&tenant, &name, body, &digests).map_err(|error| error.under(&field))?;
+            self.configure(&tenant, &rule, &modules).await.map_err(|error| error.under(&field))?;
+            tenant.rules.insert(name, Arc::new(rule));
+        }
+        tenant.reindex();
+        Ok((tenant, modules))
+    }
+
+    async fn draft_module(&self, tenant: &Tenant, base64: &str) -> Result<crate::sandbox::Module> {
+        // `base64` wraps its lines.
+        let joined: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        let wasm = STANDARD
+            .decode(joined)
+            .map_err(|error| Invalid::whole(format!("must be the module's bytes in base64: {error}")))?;
+        // Trying the same draft again and again costs no upload.
+        if self.pipeline.sandbox.modules.cached(Digest::of(&wasm)).await.is_none() {
+            take_upload(tenant)?;
+        }
+        self.admit(tenant, &wasm, Purpose::Draft).await
+    }
+}
+
+/// A saved rule with drafts in place of the modules of the same name, if it uses any of them.
+fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule>, Invalid> {
+    let draft_of = |module: &str| drafts.get_key_value(module.split_once('@')?.0);
+    if rule.spec().filters.iter().all(|filter| draft_of(&filter.module).is_none()) {
+        return Ok(None);
+    }
+    let mut revision = rule.revision.clone();
+    for (filter, code) in revision.spec.filters.iter_mut().zip(&mut revision.code) {
+        if let Some((name, digest)) = draft_of(&filter.module) {
+            (filter.module, *code) = (format!("{name}@draft"), Code::Module(*digest));
+        }
+    }
+    Rule::new(revision).map(Some)
+}
+
+/// Drafts come as an object by name, or as a list in which each has its `name`, as a GET gives them.
+fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Value)>, Invalid> {
+    let pairs: Vec<(String, Value)> = match drafts {
+        None => Vec::new(),
+        Some(Value::Object(by_name)) => by_name.into_iter().collect(),
+        Some(Value::Array(list)) => {
+            let name = |(index, body): (usize, Value)| match body["name"].as_str() {
+                Some(name) => Ok((name.to_owned(), body)),
+                None => Err(Invalid::new(format!("{field}[{index}].name"), "this field is required")),
+            };
+            list.into_iter().enumerate().map(name).collect::<Result<_, _>>()?
+        }
+        Some(_) => return Err(Invalid::new(field, "must be an object from names to drafts")),
+    };
+    check_count(field, pairs.len(), limit)?;
+    pairs
+        .into_iter()
+        .map(|(name, body)| Ok((name.parse::<Name>().map_err(|error| error.under(field))?, body)))
+        .collect()
+}
+
+fn check_count(field: &str, count: usize, limit: u64) -> Result<(), Invalid> {
+    if count as u64 > limit {
+        return Err(Invalid::new(field, format!("there are {count}, and the limit `{field}` is {limit}")));
+    }
+    Ok(())
+}

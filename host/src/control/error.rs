@@ -1,0 +1,54 @@
+//! Why a write was refused.
+
+use crate::{
+    catalog::{LoadError, RateLimited},
+    model::{Invalid, printable},
+    sandbox::{self, HostFault},
+    store::StoreError,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    Precondition(&'static str),
+    #[error(transparent)]
+    RateLimited(#[from] RateLimited),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Host(#[from] HostFault),
+    /// What passed validation could not be loaded, which is a bug.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+}
+
+impl ControlError {
+    /// It suggests no name, since a tenant must not learn of others.
+    pub fn no_tenant(name: &str) -> Self {
+        Self::NotFound(format!("unknown tenant `{}`", printable(name, 80)))
+    }
+
+    /// Places an error in the input inside the field `parent`.
+    #[must_use]
+    pub fn under(self, parent: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Invalid(invalid) => Self::Invalid(invalid.under(parent)),
+            other => other,
+        }
+    }
+}
+
+impl From<sandbox::LoadError> for ControlError {
+    fn from(error: sandbox::LoadError) -> Self {
+        match error {
+            sandbox::LoadError::Refused(reason) => Self::Invalid(Invalid::whole(reason)),
+            sandbox::LoadError::Host(fault) => Self::Host(fault),
+        }
+    }
+}

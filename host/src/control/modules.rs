@@ -1,0 +1,82 @@
+//! Uploading and deleting modules, and the versions that are kept of each.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::{Control, Precondition, Result, Saved, rules::pinned_versions};
+use crate::{
+    catalog::{ModuleVersion, Resource, SavedModule, Tenant},
+    model::{Digest, Invalid, Name},
+    rule::Rule,
+    sandbox::{Module, Purpose},
+    store::{BlobKey, Change},
+};
+
+/// Older versions go, unless a rule is pinned to them.
+const KEPT_VERSIONS: usize = 10;
+
+impl Control {
+    pub async fn put_module(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        wasm: Bytes,
+        precondition: &Precondition,
+    ) -> Result<Saved> {
+        take_upload(tenant)?;
+        // Before the tenant's lock is taken, since compiling can take long.
+        let sha256 = self.admit(tenant, &wasm, Purpose::Upload).await?.digest();
+
+        let edit = self.edit(tenant).await?;
+        let existing = edit.before_put::<SavedModule>(name, precondition)?;
+        let mut versions = existing.map(|module| module.versions.clone()).unwrap_or_default();
+        if versions.first().is_some_and(|newest| newest.sha256 == sha256) {
+            return edit.put::<SavedModule>(name, Vec::new()).await;
+        }
+        let version = versions.first().map_or(0, |newest| newest.version) + 1;
+        versions.insert(0, ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now() });
+
+        let pinned: Vec<_> = edit.tenant.rules.values().flat_map(|rule| pinned_versions(rule, name)).collect();
+        let old = KEPT_VERSIONS.min(versions.len())..;
+        let dropped: Vec<_> = versions.extract_if(old, |old| !pinned.contains(&old.version)).collect();
+        let mut changes = retire(&edit.tenant, name, &dropped, &versions);
+        changes.push(Change::PutBlob(BlobKey::Module(sha256), wasm));
+        changes.push(SavedModule::put(name, &SavedModule { name: name.clone(), versions }));
+        edit.put::<SavedModule>(name, changes).await
+    }
+
+    pub async fn delete_module(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
+        let uses = |rule: &Rule| pinned_versions(rule, name).next().is_some();
+        let blobs = |tenant: &Tenant, module: &SavedModule| retire(tenant, name, &module.versions, &[]);
+        self.edit(tenant).await?.delete(name, precondition, uses, blobs).await
+    }
+
+    /// Checks and compiles a tenant's bytes.
+    pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
+        let (size, limit) = (wasm.len(), tenant.limits.module_bytes);
+        if size as u64 > limit {
+            return Err(Invalid::whole(format!(
+                "the module has {size} bytes, and the limit `module_bytes` is {limit}"
+            ))
+            .into());
+        }
+        let _one_at_a_time = tenant.gates.compile.lock().await;
+        let module = self.pipeline.sandbox.modules.load(wasm, purpose).await?;
+        module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
+        Ok(module)
+    }
+}
+
+pub(super) fn take_upload(tenant: &Tenant) -> Result<()> {
+    Ok(tenant.gates.uploads.take("uploads_per_minute", tenant.limits.uploads_per_minute, Duration::from_secs(60))?)
+}
+
+/// Retires the bytes of the `dropped` versions of `name`, unless a `kept` version or another module has the same.
+fn retire(tenant: &Tenant, name: &Name, dropped: &[ModuleVersion], kept: &[ModuleVersion]) -> Vec<Change> {
+    let others = tenant.modules.values().filter(|module| module.name != *name).flat_map(|module| &module.versions);
+    let in_use: Vec<Digest> = others.chain(kept).map(|version| version.sha256).collect();
+    let unused = dropped.iter().filter(|version| !in_use.contains(&version.sha256));
+    unused.map(|version| Change::RetireBlob(BlobKey::Module(version.sha256))).collect()
+}

@@ -1,0 +1,34 @@
+//! `If-Match` and `If-None-Match`, which keep two editors from overwriting each other.
+
+use serde_json::Value;
+
+use super::{ControlError, Result};
+use crate::model::Digest;
+
+#[derive(Debug, Default)]
+pub struct Precondition {
+    pub if_match: Option<String>,
+    pub if_none_match: Option<String>,
+}
+
+/// The entity tag of a resource that is shown as `view`, with its quotes.
+pub fn etag(view: &Value) -> String {
+    format!("\"{}\"", Digest::of(view.to_string().as_bytes()).short())
+}
+
+impl Precondition {
+    /// `current` gives the resource's view, or `None` if it does not exist.
+    pub(super) fn check(&self, current: impl Fn() -> Option<Value>) -> Result<()> {
+        let lists_current = |header: &String| {
+            let tag = current().map(|view| etag(&view));
+            tag.is_some_and(|tag| header.split(',').map(str::trim).any(|listed| listed == "*" || listed == tag))
+        };
+        if self.if_match.as_ref().is_some_and(|header| !lists_current(header)) {
+            return Err(ControlError::Precondition("it has changed or gone since that ETag was read; get it again"));
+        }
+        if self.if_none_match.as_ref().is_some_and(lists_current) {
+            return Err(ControlError::Precondition("it exists already"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,365 @@
+//! One lane's task. An entry goes through four stages, all of which run at once for different objects:
+//! read, prepare, send, settle.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use jiff::Timestamp;
+use tokio::{sync::watch, time::Instant};
+
+use super::{
+    Delivery, Handle, Trouble,
+    health::{Health, backoff},
+    is_held,
+    outbound::Outbound,
+    prepare::{Prepared, Preparer, Ticket},
+    window::{ObjectId, Window},
+};
+use crate::{
+    catalog::Tenant,
+    net::Dialer,
+    pipeline::{Failure, Outcome},
+    sandbox::HostFault,
+    store::{Entry, LaneKey, LaneRead, Page, Settled, Settlement, StoreError},
+    target::{Answer, Link},
+};
+
+/// How long an idle lane keeps its task and its connections.
+const LINGER: Duration = Duration::from_secs(30);
+const PREPARE_BATCH: usize = 64;
+const MAX_PREPARING: usize = 2;
+const MAX_RELOADING: usize = 2;
+const MAX_HOST_FAULTS: u32 = 8;
+
+/// The end of something that the lane started.
+enum Step {
+    Read(Page<Entry>),
+    Reloaded(LaneRead, Page<Entry>),
+    Prepared(Arc<Preparer>, Vec<Prepared>),
+    Sent(Arc<Link>, Vec<Ticket>, Vec<Answer>),
+    Settled(Vec<ObjectId>),
+}
+
+#[derive(Default)]
+struct Running {
+    read: bool,
+    reloads: usize,
+    prepares: usize,
+    sends: usize,
+    settle: bool,
+}
+
+pub struct Lane {
+    delivery: Arc<Delivery>,
+    key: LaneKey,
+    handle: Arc<Handle>,
+    snapshots: watch::Receiver<Arc<Tenant>>,
+    preparer: Arc<Preparer>,
+    link: Option<Arc<Link>>,
+    health: Health,
+    window: Window,
+    /// Whether the store may have entries beyond the window's cursor.
+    unread: bool,
+    outbound: Outbound,
+    settlements: Vec<Settlement>,
+    /// The objects that `settlements` release.
+    releases: Vec<ObjectId>,
+    running: Running,
+    steps: FuturesUnordered<BoxFuture<'static, Step>>,
+}
+
+impl Lane {
+    pub fn new(
+        delivery: Arc<Delivery>,
+        key: LaneKey,
+        handle: Arc<Handle>,
+        snapshots: watch::Receiver<Arc<Tenant>>,
+    ) -> Self {
+        let preparer = Arc::new(Preparer::new(delivery.pipeline.clone(), Arc::clone(&snapshots.borrow()), &key.target));
+        let mut lane = Self {
+            delivery,
+            key,
+            handle,
+            snapshots,
+            preparer,
+            link: None,
+            health: Health::default(),
+            window: Window::default(),
+            unread: true,
+            outbound: Outbound::default(),
+            settlements: Vec::new(),
+            releases: Vec::new(),
+            running: Running::default(),
+            steps: FuturesUnordered::new(),
+        };
+        lane.follow_catalog();
+        lane
+    }
+
+    /// Returns when the lane has been idle for a while, its tenant is deleted, or the server stops.
+    pub async fn run(mut self) {
+        let (handle, stop) = (Arc::clone(&self.handle), self.delivery.stop.clone());
+        let (mut timer, mut stopped) = (pin!(tokio::time::sleep(LINGER)), pin!(stop.cancelled()));
+        loop {
+            // Before anything starts, so that no entry meets an older snapshot than the one that accepted it.
+            match self.snapshots.has_changed() {
+                Ok(true) => self.follow_catalog(),
+                Ok(false) => {}
+                Err(_) => return,
+            }
+            let (now, stopping) = (Instant::now(), stop.is_cancelled());
+            let active = !stopping && !is_held(&self.preparer.tenant, self.preparer.target.as_deref());
+            if active {
+                self.start_sends(now);
+                self.start_prepares(now);
+                self.start_reads(now);
+            }
+            self.start_settle();
+            if stopping && self.running.sends == 0 && !self.running.settle {
+                return;
+            }
+            let idle = active && self.window.is_empty() && self.steps.is_empty();
+            let alarm = if idle { Some(now + LINGER) } else { self.alarm(now).filter(|_| active) };
+            if let Some(at) = alarm.filter(|at| *at != timer.deadline()) {
+                timer.as_mut().reset(at);
+            }
+            tokio::select! {
+                Some(step) = self.steps.next() => {
+                    self.finish(step);
+                    while let Some(Some(step)) = self.steps.next().now_or_never() {
+                        self.finish(step);
+                    }
+                }
+                () = handle.wake.notified() => self.unread = true,
+                _ = self.snapshots.changed() => self.snapshots.mark_changed(),
+                () = &mut timer, if alarm.is_some() => if idle { return },
+                () = &mut stopped, if !stopping => {}
+            }
+        }
+    }
+
+    /// The next time at which there is something to start although nothing has happened.
+    fn alarm(&self, now: Instant) -> Option<Instant> {
+        let reload = self.window.next_due().filter(|_| self.running.reloads < MAX_RELOADING);
+        reload.into_iter().chain(self.health.next_probe().filter(|at| *at > now)).min()
+    }
+
+    fn follow_catalog(&mut self) {
+        let tenant = Arc::clone(&self.snapshots.borrow_and_update());
+        let dialer = Dialer { egress: tenant.egress(), roots: self.delivery.roots.clone() };
+        self.preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
+        if self.is_current(&self.preparer) && self.link.as_ref().is_none_or(|link| link.dialer.egress == dialer.egress)
+        {
+            return;
+        }
+        // The address and credentials are read at send time, so mending them releases the backlog at once.
+        self.link = self.preparer.target.clone().map(|target| Arc::new(Link::new(target, dialer)));
+        self.health.recover();
+        self.window.hasten(Instant::now());
+        self.recall_outbound();
+    }
+
+    /// Whether what `preparer` encoded suits the target as it is now.
+    fn is_current(&self, preparer: &Preparer) -> bool {
+        preparer.target.as_ref().map(Arc::as_ptr) == self.link.as_ref().map(|link| Arc::as_ptr(&link.target))
+    }
+
+    fn recall_outbound(&mut self) {
+        let now = Instant::now();
+        self.outbound.clear().for_each(|object| self.window.put_back(object, now));
+    }
+
+    fn start_reads(&mut self, now: Instant) {
+        if let Some(read) = self.window.next_read().filter(|_| self.unread && !self.running.read) {
+            (self.unread, self.running.read) = (false, true);
+            self.steps.push(self.read(read).map(Step::Read).boxed());
+        }
+        while self.running.reloads < MAX_RELOADING
+            && let Some(read) = self.window.next_reload(now)
+        {
+            self.running.reloads += 1;
+            self.steps.push(self.read(read.clone()).map(|page| Step::Reloaded(read, page)).boxed());
+        }
+    }
+
+    fn read(&self, read: LaneRead) -> impl Future<Output = Page<Entry>> + use<> {
+        let (store, key) = (Arc::clone(&self.delivery.pipeline.store), self.key.clone());
+        async move { persist(|| store.read_lane(key.clone(), read.clone())).await }
+    }
+
+    fn start_prepares(&mut self, now: Instant) {
+        while self.running.prepares < MAX_PREPARING && self.outbound.has_room() {
+            let next_probe = self.health.next_probe();
+            // In an outage only those are taken that need no send, and one probe.
+            let wanted = |entry: &Entry| next_probe.is_none() || self.preparer.doom(entry).is_some();
+            let mut entries: Vec<_> = std::iter::from_fn(|| self.window.take(wanted)).take(PREPARE_BATCH).collect();
+            if next_probe.is_some_and(|at| at <= now) && self.running.prepares == 0 && self.outbound.is_empty() {
+                entries.extend(self.window.take_probe(self.health.probes_newest()));
+            }
+            if entries.is_empty() {
+                return;
+            }
+            self.running.prepares += 1;
+            let preparer = Arc::clone(&self.preparer);
+            self.steps.push(Box::pin(async move {
+                let prepared = preparer.prepare(entries).await;
+                Step::Prepared(preparer, prepared)
+            }));
+        }
+    }
+
+    fn start_sends(&mut self, now: Instant) {
+        let Some(link) = self.link.clone() else { return };
+        let pace = link.target.pace();
+        while self.running.sends < pace.concurrency && !self.outbound.is_empty() {
+            let count = match self.health.next_probe() {
+                None => pace.batch,
+                Some(at) if at <= now => 1,
+                Some(_) => return self.recall_outbound(),
+            };
+            let (tickets, messages) = self.outbound.take(count);
+            self.health.sending(now);
+            self.running.sends += 1;
+            let link = Arc::clone(&link);
+            self.steps.push(Box::pin(async move {
+                let answers = link.send(&messages).await;
+                Step::Sent(link, tickets, answers)
+            }));
+        }
+    }
+
+    /// One at a time, taking whatever has gathered since the last.
+    fn start_settle(&mut self) {
+        if self.running.settle || self.settlements.is_empty() {
+            return;
+        }
+        self.running.settle = true;
+        let (store, key) = (Arc::clone(&self.delivery.pipeline.store), self.key.clone());
+        let (settlements, releases) = (std::mem::take(&mut self.settlements), std::mem::take(&mut self.releases));
+        self.steps.push(Box::pin(async move {
+            persist(|| store.settle(key.clone(), settlements.clone())).await;
+            Step::Settled(releases)
+        }));
+    }
+
+    fn finish(&mut self, step: Step) {
+        let now = Instant::now();
+        match step {
+            Step::Read(page) => {
+                (self.running.read, self.unread) = (false, self.unread || page.more);
+                self.window.admit(page.items);
+            }
+            Step::Reloaded(read, page) => {
+                self.running.reloads -= 1;
+                self.window.reloaded(&read, page.items, now);
+            }
+            Step::Prepared(preparer, prepared) => {
+                self.running.prepares -= 1;
+                let current = self.is_current(&preparer);
+                for (ticket, outcome) in prepared {
+                    if current {
+                        self.on_prepared(ticket, outcome, now)
+                    } else {
+                        self.window.put_back(ticket.object, now)
+                    }
+                }
+            }
+            Step::Sent(link, tickets, answers) => {
+                self.running.sends -= 1;
+                let current = self.link.as_ref().is_some_and(|ours| Arc::ptr_eq(ours, &link));
+                for (ticket, answer) in tickets.into_iter().zip(answers) {
+                    // A failure under the old settings says nothing about the new ones.
+                    if current || answer == Answer::Done {
+                        self.on_answer(ticket, answer, link.target.common.max_attempts, now);
+                    } else {
+                        self.window.put_back(ticket.object, now);
+                    }
+                }
+            }
+            Step::Settled(releases) => {
+                self.running.settle = false;
+                releases.into_iter().for_each(|object| self.window.finish(object, now));
+            }
+        }
+    }
+
+    fn on_prepared(&mut self, ticket: Ticket, outcome: Result<Outcome, HostFault>, now: Instant) {
+        match outcome {
+            Ok(Outcome::Deliver(message)) => self.outbound.push(ticket, message),
+            Ok(Outcome::Drop(_)) => self.settle(ticket.object, Settled::Finished),
+            Ok(Outcome::Error(failure)) => self.give_up(ticket, failure),
+            Err(HostFault(reason)) => {
+                self.report(&reason);
+                let Some((_, failures)) = self.window.head(ticket.object) else { return };
+                failures.host_faults += 1;
+                match failures.host_faults {
+                    MAX_HOST_FAULTS.. => self.give_up(ticket, Failure { code: "host", reason }),
+                    faults => self.window.defer(ticket.object, now + backoff(2 * faults, LINGER)),
+                }
+            }
+        }
+    }
+
+    fn on_answer(&mut self, ticket: Ticket, answer: Answer, max_attempts: u32, now: Instant) {
+        let (reason, down) = match answer {
+            Answer::Done => {
+                self.health.confirmed();
+                if std::mem::take(&mut self.handle.trouble.lock().failing) {
+                    tracing::info!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, "the target takes messages again");
+                }
+                return self.settle(ticket.object, Settled::Finished);
+            }
+            Answer::Rejected(reason) => {
+                self.health.recover();
+                self.window.head(ticket.object).into_iter().for_each(|(_, failures)| failures.attempts += 1);
+                return self.give_up(ticket, Failure { code: "rejected", reason });
+            }
+            Answer::Retry(reason) => (reason, false),
+            Answer::Down(reason) => (reason, true),
+        };
+        self.report(&reason);
+        let Some((entry, failures)) = self.window.head(ticket.object) else { return };
+        let retry_at = self.health.failed(failures, down, now);
+        let attempts = failures.attempts;
+        if attempts >= max_attempts {
+            let reason = format!("failed {attempts} times while other messages got through; last: {reason}");
+            return self.give_up(ticket, Failure { code: "max_attempts", reason });
+        }
+        if attempts > entry.attempts {
+            self.settlements.push(Settlement { position: entry.position, outcome: Settled::Attempts(attempts) });
+        }
+        self.window.defer(ticket.object, retry_at);
+    }
+
+    fn report(&self, reason: &str) {
+        let trouble = Trouble { failing: true, last_error: Some((Timestamp::now(), reason.to_owned())) };
+        if !std::mem::replace(&mut *self.handle.trouble.lock(), trouble).failing {
+            tracing::warn!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, reason, "delivery is failing");
+        }
+    }
+
+    fn give_up(&mut self, ticket: Ticket, failure: Failure) {
+        let object = ticket.object;
+        let attempts = self.window.head(object).map_or(0, |(_, failures)| failures.attempts);
+        tracing::debug!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, code = failure.code, "dead letter");
+        self.settle(object, Settled::Dead(ticket.into_cause(failure, attempts)));
+    }
+
+    fn settle(&mut self, object: ObjectId, outcome: Settled) {
+        if let Some((entry, _)) = self.window.head(object) {
+            self.settlements.push(Settlement { position: entry.position, outcome });
+            self.releases.push(object);
+        }
+    }
+}
+
+/// A lane can do nothing without its store, so it waits for it to recover.
+async fn persist<T, F: Future<Output = Result<T, StoreError>>>(attempt: impl Fn() -> F) -> T {
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(error) => tracing::warn!(%error, "a lane waits for the database"),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}

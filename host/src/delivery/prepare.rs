@@ -1,0 +1,104 @@
+//! Turns outbox entries into messages, or finds that they will never be one.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::window::ObjectId;
+use crate::{
+    catalog::Tenant,
+    event::Event,
+    model::Name,
+    pipeline::{Chain, DraftModules, Failure, Outcome, Pipeline, Processed, Work},
+    rule::RevisionId,
+    sandbox::{HostFault, LogLine},
+    store::{Cause, Entry},
+    target::Target,
+};
+
+const MAX_CHAINS: usize = 2048;
+
+/// What a dead letter would say about an entry, whatever ends it.
+pub struct Ticket {
+    pub object: ObjectId,
+    rule: Option<Name>,
+    logs: Vec<LogLine>,
+}
+
+impl Ticket {
+    pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
+        let Self { rule, logs, .. } = self;
+        Box::new(Cause { rule, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
+    }
+}
+
+pub type Prepared = (Ticket, Result<Outcome, HostFault>);
+
+/// Prepares under one snapshot of the tenant.
+pub struct Preparer {
+    pipeline: Pipeline,
+    pub tenant: Arc<Tenant>,
+    /// `None` once it is deleted.
+    pub target: Option<Arc<Target>>,
+    chains: Mutex<HashMap<RevisionId, Arc<Chain>>>,
+}
+
+impl Preparer {
+    pub fn new(pipeline: Pipeline, tenant: Arc<Tenant>, target: &Name) -> Self {
+        Self { pipeline, target: tenant.target(target).cloned(), tenant, chains: Mutex::default() }
+    }
+
+    /// Why the entry must be given up without a try, if it must.
+    pub fn doom(&self, entry: &Entry) -> Option<Failure> {
+        let Some(target) = &self.target else {
+            return Some(Failure { code: "target_deleted", reason: "the target was deleted".to_owned() });
+        };
+        let max = target.common.max_age_seconds?;
+        let expired = Timestamp::now().duration_since(entry.accepted_at).as_secs() >= max as i64;
+        expired.then(|| Failure { code: "max_age", reason: format!("not delivered within `max_age_seconds` ({max})") })
+    }
+
+    pub async fn prepare(&self, entries: Vec<Entry>) -> Vec<Prepared> {
+        let (mut prepared, mut tickets, mut work) = (Vec::with_capacity(entries.len()), Vec::new(), Vec::new());
+        for entry in entries {
+            let chain = self.chain(entry.revision).await;
+            let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
+            let ticket = Ticket { object: entry.object, rule, logs: Vec::new() };
+            let event = Event::from_envelope(&entry.event);
+            let event = event.map_err(|error| HostFault(format!("the stored event cannot be read: {error}")));
+            match (self.doom(&entry), chain, event) {
+                (Some(doom), ..) => prepared.push((ticket, Ok(Outcome::Error(doom)))),
+                (_, Err(fault), _) | (.., Err(fault)) => prepared.push((ticket, Err(fault))),
+                (None, Ok(chain), Ok(event)) => {
+                    tickets.push(ticket);
+                    work.push(Work { chain, id: entry.id, event });
+                }
+            }
+        }
+        if let Some(target) = &self.target {
+            let results = self.pipeline.process(self.tenant.id, target, work).await;
+            prepared.extend(tickets.into_iter().zip(results).map(|(ticket, result)| match result {
+                Ok(Processed { filters, outcome }) => {
+                    (Ticket { logs: filters.into_iter().flat_map(|run| run.logs).collect(), ..ticket }, Ok(outcome))
+                }
+                Err(fault) => (ticket, Err(fault)),
+            }));
+        }
+        prepared
+    }
+
+    async fn chain(&self, id: RevisionId) -> Result<Arc<Chain>, HostFault> {
+        if let Some(chain) = self.chains.lock().get(&id) {
+            return Ok(Arc::clone(chain));
+        }
+        let revision = self.pipeline.revision(self.tenant.id, id).await?;
+        let chain = Arc::new(self.pipeline.chain(&self.tenant, &revision, &DraftModules::new()).await?);
+        let mut chains = self.chains.lock();
+        if chains.len() >= MAX_CHAINS {
+            chains.clear();
+        }
+        chains.insert(id, Arc::clone(&chain));
+        Ok(chain)
+    }
+}

@@ -1,0 +1,53 @@
+//! JSON as MinIO writes it, and the bound on nesting.
+
+use serde::Serialize;
+
+pub const MAX_DEPTH: usize = 64;
+
+/// Compact JSON with the characters escaped that Go escapes. Outside strings none of them can occur.
+pub fn to_string(value: &impl Serialize) -> String {
+    const ESCAPED: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
+    let mut json = serde_json::to_string(value).expect("strings and JSON values always serialise");
+    if json.contains(ESCAPED) {
+        for c in ESCAPED {
+            json = json.replace(c, &format!("\\u{:04x}", u32::from(c)));
+        }
+    }
+    json
+}
+
+/// Whether valid JSON is nested at most [`MAX_DEPTH`] levels deep.
+pub fn within_depth(json: &[u8]) -> bool {
+    // `{` and `[` differ in one bit. Counting them is vectorised, and settles nearly every event.
+    let opening = |chunk: &[u8]| usize::from(chunk.iter().map(|byte| u8::from(byte | 0x20 == b'{')).sum::<u8>());
+    if json.chunks(128).map(opening).sum::<usize>() <= MAX_DEPTH {
+        return true;
+    }
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for &byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' | b'[' if depth == MAX_DEPTH => return false,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_in_strings_and_siblings_are_not_depth() {
+        let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(within_depth(nested(64).as_bytes()));
+        assert!(!within_depth(nested(65).as_bytes()));
+        assert!(within_depth(format!(r#"["\"{}",{}0]"#, "{".repeat(200), "[],".repeat(200)).as_bytes()));
+    }
+}

@@ -1,0 +1,69 @@
+//! `POST /v1/tenants/{tenant}/dry-run`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use axum::{
+    Json,
+    extract::{Request, State},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
+
+use super::{App, Result, auth::TestAccess, body};
+use crate::{
+    control::Drafts,
+    inspect::{
+        Input,
+        dry_run::{DryRun, Report},
+    },
+    model::{Invalid, Name, from_json_beside},
+    source::{MAX_BODY_BYTES, SourceKind},
+};
+
+const INPUTS: [&str; 3] = ["event", "events", "body"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    source_kind: Option<SourceKind>,
+    source: Option<Name>,
+    rules: Option<Value>,
+    targets: Option<Value>,
+    modules: Option<BTreeMap<Name, String>>,
+    isolated: Option<bool>,
+}
+
+pub async fn post(State(app): App, TestAccess(tenant): TestAccess, request: Request) -> Result<Json<Report>> {
+    let rate =
+        tenant.gates.dry_runs.take("dry_runs_per_second", tenant.limits.dry_runs_per_second, Duration::from_secs(1));
+    if let Err(limited) = rate {
+        return Err(body::refuse(request, limited.into()).await);
+    }
+    // Before the body is read, so that a tenant's waiting dry runs hold no memory.
+    let _one_at_a_time = tenant.gates.dry_run.lock().await;
+    // Room for an ingest body, and for one module in base64.
+    let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 3 / 2;
+    let body = body::read(request, limit, "for a dry run").await?;
+    let (input, records, drafts) = tokio::task::block_in_place(|| {
+        let (input, drafts) = parse(&body)?;
+        let records = input.decode(&tenant, &app.region)?;
+        Result::<_>::Ok((input, records, drafts))
+    })?;
+    let (drafted, modules) = app.control.overlay(&tenant, drafts).await?;
+    let dry_run =
+        DryRun { pipeline: &app.pipeline, tenant: &drafted, modules: &modules, source: input.source.as_ref() };
+    Ok(Json(dry_run.run(records).await?))
+}
+
+fn parse(body: &[u8]) -> Result<(Input, Drafts)> {
+    let mut fields: BTreeMap<String, Box<RawValue>> = body::parse(body)?;
+    let [event, events, body] = INPUTS.map(|name| fields.remove(name).filter(|json| json.get() != "null"));
+    let options = fields.into_iter().map(|(name, json)| match serde_json::from_str(json.get()) {
+        Ok(value) => Ok((name, value)),
+        Err(error) => Err(Invalid::whole(error.to_string())),
+    });
+    let Options { source_kind, source, rules, targets, modules, isolated } =
+        from_json_beside(options.collect::<Result<Map<_, _>, _>>()?.into(), &INPUTS)?;
+    let drafts = Drafts { rules, targets, modules: modules.unwrap_or_default(), isolated: isolated.unwrap_or(false) };
+    Ok((Input { event, events, body, source_kind, source }, drafts))
+}

@@ -1,0 +1,109 @@
+//! Errors as RFC 9457 problems. This is the one place where an error gets its status.
+
+use std::time::Duration;
+
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::json;
+
+use crate::{
+    catalog::RateLimited, control::ControlError, ingest::IngestError, inspect::dry_run::DryRunError, model::Invalid,
+    store::StoreError,
+};
+
+#[derive(Debug)]
+pub struct Problem {
+    status: StatusCode,
+    detail: String,
+    field: String,
+    retry_after: Duration,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { status, detail: detail.to_string(), field: String::new(), retry_after: Duration::from_secs(1) }
+    }
+
+    pub fn internal(error: &dyn std::error::Error) -> Self {
+        tracing::error!(%error, "a request failed");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed; its log has the cause")
+    }
+
+    /// Some stores never retry a 429, but all of them retry a 503.
+    fn unavailable(error: impl ToString) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, detail, field, retry_after } = self;
+        let mut body = json!({"type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail});
+        if !field.is_empty() {
+            body["field"] = field.into();
+        }
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
+        let extra = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some((header::RETRY_AFTER, (retry_after.as_secs_f64().ceil() as u64).into()))
+            }
+            _ => None,
+        };
+        response.headers_mut().extend(extra);
+        response
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        Self { field: invalid.field.clone(), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, invalid) }
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<RateLimited> for Problem {
+    fn from(error: RateLimited) -> Self {
+        Self { retry_after: error.retry_after, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
+    }
+}
+
+impl From<ControlError> for Problem {
+    fn from(error: ControlError) -> Self {
+        match error {
+            ControlError::Invalid(invalid) => invalid.into(),
+            ControlError::RateLimited(limited) => limited.into(),
+            ControlError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error),
+            ControlError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
+            ControlError::Precondition(_) => Self::new(StatusCode::PRECONDITION_FAILED, error),
+            ControlError::Store(_) | ControlError::Host(_) => Self::unavailable(error),
+            ControlError::Load(_) => Self::internal(&error),
+        }
+    }
+}
+
+impl From<IngestError> for Problem {
+    fn from(error: IngestError) -> Self {
+        match error {
+            IngestError::Body(_) => Self::new(StatusCode::BAD_REQUEST, error),
+            IngestError::Full(_) | IngestError::Store(_) => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<DryRunError> for Problem {
+    fn from(error: DryRunError) -> Self {
+        match error {
+            DryRunError::Invalid(invalid) => invalid.into(),
+            DryRunError::Host(fault) => Self::unavailable(fault),
+        }
+    }
+}

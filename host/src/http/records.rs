@@ -1,0 +1,58 @@
+//! What has happened: the status of sources and targets, recent events and dead letters.
+
+use axum::{Json, extract::State};
+use serde_json::{Value, json};
+
+use super::{
+    App, Result,
+    auth::{Access, Named},
+    body::JsonBody,
+    paging::{ListQuery, page},
+};
+use crate::{
+    catalog::{SavedTarget, Source},
+    control::find,
+    delivery::Status,
+    inspect::records::{self, Search},
+    model::from_json,
+    store::{DeadLetters, Selection, SourceActivity},
+};
+
+pub async fn source_status(
+    State(app): App,
+    Access(tenant): Access,
+    Named(name): Named,
+) -> Result<Json<SourceActivity>> {
+    find::<Source>(&tenant, &name)?;
+    Ok(Json(app.pipeline.store.source_activity(tenant.id, name).await?))
+}
+
+pub async fn target_status(State(app): App, Access(tenant): Access, Named(name): Named) -> Result<Json<Status>> {
+    Ok(Json(app.delivery.status(&tenant, &find::<SavedTarget>(&tenant, &name)?.target).await?))
+}
+
+pub async fn events(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
+    let [bucket, key] = query.only(["bucket", "key"])?;
+    let search = Search { bucket, key, before: query.after_id()?.unwrap_or(u64::MAX), limit: query.limit };
+    let (items, next) = search.run(&*app.pipeline.store, tenant.id).await?;
+    Ok(page(items, next.map(|id| id.to_string())))
+}
+
+pub async fn dead_letters(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
+    let [rule, target] = query.only(["rule", "target"])?;
+    let which: Selection = from_json(json!({"rule": rule, "target": target}))?;
+    let DeadLetters { page: found, evicted } =
+        app.pipeline.store.dead_letters(tenant.id, which, query.after_id()?.unwrap_or(0), query.limit).await?;
+    let next = found.items.last().filter(|_| found.more).map(|letter| letter.id.to_string());
+    let mut answer = page(found.items.iter().map(records::dead_letter).collect(), next);
+    answer["evicted"] = evicted.into();
+    Ok(answer)
+}
+
+pub async fn purge_dead_letters(
+    State(app): App,
+    Access(tenant): Access,
+    JsonBody(body): JsonBody,
+) -> Result<Json<Value>> {
+    Ok(Json(json!({"purged": app.pipeline.store.purge_dead_letters(tenant.id, from_json(body)?).await?})))
+}

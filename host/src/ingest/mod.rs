@@ -1,0 +1,163 @@
+//! From a store's POST to one commit: decode, suppress repeats, match. It never waits for a target or a filter.
+
+mod repeats;
+
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use self::repeats::Repeats;
+use crate::{
+    catalog::{Source, Tenant},
+    event::Event,
+    model::{Digest, Invalid, Name, ShortId},
+    rule::Subject,
+    source::{Decoded, Defaults},
+    store::{Append, BacklogFull, NewDelivery, NewEvent, Store, StoreError},
+};
+
+/// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
+const INLINE_BYTES: usize = 32 << 10;
+const MAX_ERRORS_SHOWN: usize = 10;
+/// Bounds the memory of one POST, whose records may each match many rules.
+const MAX_DELIVERIES: usize = 1_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IngestError {
+    #[error(transparent)]
+    Body(#[from] Invalid),
+    #[error("the backlog of the target `{0}` has reached the limit `backlog_bytes`; send this again later")]
+    Full(Name),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Receipt {
+    pub accepted: usize,
+    pub duplicate: usize,
+    pub invalid: usize,
+    /// Only a source that tenants share can have these.
+    pub unclaimed: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<RecordError>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RecordError {
+    /// The record's place in the body, from 0.
+    pub index: usize,
+    pub reason: String,
+}
+
+pub struct Ingest {
+    store: Arc<dyn Store>,
+    region: String,
+    repeats: Mutex<Repeats>,
+    last_stamp: AtomicI64,
+}
+
+/// A POST that is ready to commit.
+#[derive(Default)]
+struct Batch {
+    receipt: Receipt,
+    events: Vec<NewEvent>,
+    fingerprints: HashSet<ShortId>,
+}
+
+impl Ingest {
+    pub fn new(store: Arc<dyn Store>, region: String) -> Self {
+        Self { store, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) }
+    }
+
+    /// Returns `Ok` only when all that was accepted is synced to disk.
+    pub async fn accept(&self, tenant: &Tenant, source: &Source, body: &Bytes) -> Result<Receipt, IngestError> {
+        let prepare = || self.prepare(tenant, source, body);
+        let Batch { receipt, events, fingerprints } =
+            if body.len() <= INLINE_BYTES { prepare() } else { tokio::task::block_in_place(prepare) }?;
+        if !events.is_empty() {
+            let (source, on_full) = (source.name.clone(), source.spec.on_full);
+            let appended = self.store.append(Append { source, on_full, received_at: Timestamp::now(), events }).await?;
+            appended.map_err(|BacklogFull(target)| IngestError::Full(target))?;
+        }
+        // Only now: a repeat of an event whose commit failed is not a duplicate.
+        self.repeats.lock().extend(fingerprints);
+        Ok(receipt)
+    }
+
+    fn prepare(&self, tenant: &Tenant, source: &Source, body: &Bytes) -> Result<Batch, Invalid> {
+        let decoded = source.spec.decode(body, &Defaults { region: &self.region, stamp: &|| self.stamp() })?;
+        let (mut batch, mut deliveries) = (Batch::default(), 0);
+        for (index, decoded) in decoded.into_iter().enumerate() {
+            let (event, stamped) = match decoded {
+                Decoded::Event { event, stamped } => (event, stamped),
+                Decoded::Invalid { raw, reason } => {
+                    batch.add_invalid(tenant, index, raw, &reason);
+                    continue;
+                }
+            };
+            let salt = if stamped { self.stamp().as_nanosecond() } else { 0 };
+            let parts = [&tenant.id.0.to_le_bytes()[..], source.name.as_bytes(), &salt.to_le_bytes(), event.record()];
+            let fingerprint = Digest::of_parts(&parts).short();
+            if !stamped && (self.repeats.lock().contains(&fingerprint) || !batch.fingerprints.insert(fingerprint)) {
+                batch.receipt.duplicate += 1;
+                continue;
+            }
+            let routed = route(tenant, source, &event, fingerprint);
+            deliveries += routed.deliveries.len();
+            if deliveries > MAX_DELIVERIES {
+                return Err(Invalid::whole(format!(
+                    "the body causes more than {MAX_DELIVERIES} deliveries; send it in parts"
+                )));
+            }
+            batch.receipt.accepted += 1;
+            batch.events.push(routed);
+        }
+        Ok(batch)
+    }
+
+    /// The time, but always later than the last stamp, so that sequencers derived from it keep the order of arrival.
+    fn stamp(&self) -> Timestamp {
+        let now = Timestamp::now();
+        let nanoseconds = now.as_nanosecond() as i64;
+        self.last_stamp.fetch_max(nanoseconds, Relaxed);
+        Timestamp::from_nanosecond(self.last_stamp.fetch_add(1, Relaxed).into()).unwrap_or(now)
+    }
+}
+
+impl Batch {
+    fn add_invalid(&mut self, tenant: &Tenant, index: usize, raw: Bytes, reason: &Invalid) {
+        self.receipt.invalid += 1;
+        if self.receipt.errors.len() < MAX_ERRORS_SHOWN {
+            self.receipt.errors.push(RecordError { index, reason: reason.to_string() });
+        }
+        let invalid = Some(reason.to_string());
+        self.events.push(NewEvent { tenant: tenant.id, body: raw, invalid, object: 0, deliveries: Vec::new() });
+    }
+}
+
+fn route(tenant: &Tenant, source: &Source, event: &Event, fingerprint: ShortId) -> NewEvent {
+    let rules = tenant.route(&Subject::new(event, Some(&source.name)));
+    let deliveries = rules.into_iter().map(|rule| {
+        let target = rule.spec().target.clone();
+        // Nothing of this process is in it, so a record that is posted again causes the same id.
+        let id = Digest::of_parts(&[&fingerprint.0, target.as_bytes(), &rule.chain.0]).short();
+        NewDelivery { target, revision: rule.revision.id, id }
+    });
+    NewEvent {
+        tenant: tenant.id,
+        body: event.envelope().clone(),
+        invalid: None,
+        object: Digest::of(event.path().as_bytes()).to_u64(),
+        deliveries: deliveries.collect(),
+    }
+}

@@ -1,0 +1,24 @@
+//! Looking at what happens to events without changing it.
+
+pub mod dry_run;
+mod input;
+pub mod records;
+
+use serde::Serialize;
+
+pub use self::input::Input;
+use crate::event::Event;
+
+/// What tells one event from another at a glance.
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    name: String,
+    bucket: String,
+    key: String,
+}
+
+impl From<&Event> for Summary {
+    fn from(event: &Event) -> Self {
+        Self { name: event.name().to_owned(), bucket: event.bucket().to_owned(), key: event.key().to_owned() }
+    }
+}

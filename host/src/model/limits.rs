@@ -1,0 +1,66 @@
+//! What one tenant may use.
+
+use serde::{Deserialize, Serialize};
+
+use super::Invalid;
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+const DAY: u64 = 86_400;
+
+macro_rules! limits {
+    ($($name:ident: $default:expr, at most $max:expr;)*) => {
+        /// The limits in force for a tenant.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        pub struct Limits {
+            $(pub $name: u64,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        /// The limits that the operator changed for a tenant.
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct LimitOverrides {
+            $(#[serde(skip_serializing_if = "Option::is_none")] $name: Option<u64>,)*
+        }
+
+        impl LimitOverrides {
+            pub fn resolve(&self) -> Result<Limits, Invalid> {
+                Ok(Limits { $($name: bounded(stringify!($name), self.$name.unwrap_or($default), $max)?,)* })
+            }
+        }
+    };
+}
+
+limits! {
+    module_bytes: 16 * MIB, at most 256 * MIB;
+    memory_bytes: 32 * MIB, at most 2 * GIB;
+    fuel: 20_000_000, at most 1 << 40;
+    configure_fuel: 500_000_000, at most 1 << 40;
+    output_bytes: 256 * KIB, at most 16 * MIB;
+    params_bytes: 64 * KIB, at most MIB;
+    log_bytes: 4 * KIB, at most MIB;
+    filters_per_rule: 8, at most 64;
+    // An outbox position has 16 bits for the deliveries of one event.
+    rules: 1_000, at most 65_535;
+    targets: 100, at most 65_535;
+    modules: 100, at most 65_535;
+    sources: 100, at most 65_535;
+    keys: 100, at most 65_535;
+    backlog_bytes: GIB, at most 1 << 50;
+    dead_letter_bytes: 256 * MIB, at most 1 << 50;
+    journal_bytes: 64 * MIB, at most 1 << 50;
+    journal_seconds: 3 * DAY, at most 36_500 * DAY;
+    dry_runs_per_second: 50, at most 1_000_000;
+    uploads_per_minute: 30, at most 1_000_000;
+}
+
+fn bounded(name: &str, value: u64, max: u64) -> Result<u64, Invalid> {
+    if value > max { Err(Invalid::new(name, format!("must be at most {max}"))) } else { Ok(value) }
+}

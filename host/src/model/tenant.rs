@@ -1,0 +1,42 @@
+//! Tenants and their keys, as the API takes them.
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{LimitOverrides, Name};
+
+/// Keys a tenant's stored data. It is never reused, so a new tenant inherits nothing from a deleted namesake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TenantId(pub i64);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TenantSpec {
+    pub limits: LimitOverrides,
+    /// Networks that the tenant's targets may reach although they are not public.
+    pub allow_egress: Vec<IpNet>,
+    /// Lifts the egress guard.
+    pub trusted: bool,
+    /// Reserved for filters that the operator imposes; must be empty.
+    pub filters: Vec<serde_json::Value>,
+    /// Refuses the tenant's keys and events, and holds its backlog.
+    pub suspended: bool,
+}
+
+/// What a key may do. Each role includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Test,
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeySpec {
+    pub role: Role,
+    pub name: Option<Name>,
+    pub expires_at: Option<Timestamp>,
+}

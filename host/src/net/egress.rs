@@ -1,0 +1,118 @@
+//! The egress guard: keeps a tenant's targets away from the host's own networks.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
+
+use ipnet::IpNet;
+
+use super::{DialError, Endpoint};
+
+/// Where a tenant's connections may go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Egress {
+    Anywhere,
+    /// Public addresses, and these networks.
+    Public(Arc<[IpNet]>),
+}
+
+impl Egress {
+    /// The endpoint's addresses that pass the guard. Connecting to these, not to the name, leaves a DNS answer no
+    /// room to change.
+    pub async fn resolve(&self, endpoint: &Endpoint) -> Result<Vec<SocketAddr>, DialError> {
+        let found = tokio::net::lookup_host((&*endpoint.host, endpoint.port)).await;
+        let found: Vec<_> = found.map_err(|error| DialError::Resolve(endpoint.host.clone(), error))?.collect();
+        let allowed: Vec<_> = found.iter().copied().filter(|address| self.refusal(address.ip()).is_none()).collect();
+        match found.iter().find_map(|address| self.refusal(address.ip())) {
+            Some(class) if allowed.is_empty() => Err(DialError::Refused { host: endpoint.host.clone(), class }),
+            _ => Ok(allowed),
+        }
+    }
+
+    fn refusal(&self, address: IpAddr) -> Option<&'static str> {
+        let address = address.to_canonical();
+        match self {
+            Self::Public(allowed) if !allowed.iter().any(|network| network.contains(&address)) => classify(address),
+            _ => None,
+        }
+    }
+}
+
+/// What kind of address this is, unless it is a public one.
+fn classify(address: IpAddr) -> Option<&'static str> {
+    match address {
+        IpAddr::V4(v4) => classify_v4(v4),
+        IpAddr::V6(v6) => classify_v6(v6),
+    }
+}
+
+const LOOPBACK: &str = "a loopback address";
+const PRIVATE: &str = "a private address";
+const LINK_LOCAL: &str = "a link-local or metadata address";
+const MULTICAST: &str = "a multicast address";
+const RESERVED: &str = "a reserved address";
+
+fn classify_v4(address: Ipv4Addr) -> Option<&'static str> {
+    match address.octets() {
+        [127, ..] => Some(LOOPBACK),
+        [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => Some(PRIVATE),
+        // The second is Azure's platform address, which looks public.
+        [169, 254, ..] | [168, 63, 129, 16] => Some(LINK_LOCAL),
+        [224..=239, ..] => Some(MULTICAST),
+        [0 | 240..=255, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] => Some(RESERVED),
+        _ if address.is_documentation() => Some(RESERVED),
+        _ => None,
+    }
+}
+
+fn classify_v6(address: Ipv6Addr) -> Option<&'static str> {
+    let embedded = |high: u16, low: u16| classify_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)));
+    match address.segments() {
+        [0, 0, 0, 0, 0, 0, 0, 1] => Some(LOOPBACK),
+        // NAT64 and 6to4 lead to the IPv4 address inside them.
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => embedded(high, low),
+        [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Some(PRIVATE),
+        [0xfe80..=0xfebf, ..] => Some(LINK_LOCAL),
+        [0xff00..=0xffff, ..] => Some(MULTICAST),
+        [0x2001, 0..=0x1ff | 0xdb8, ..] => Some(RESERVED),
+        [0x2000..=0x3ffe, ..] => None,
+        _ => Some(RESERVED),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(allowed: &[&str], address: &str) -> Option<&'static str> {
+        Egress::Public(allowed.iter().map(|network| network.parse().unwrap()).collect())
+            .refusal(address.parse().unwrap())
+    }
+
+    #[test]
+    fn only_public_addresses_pass() {
+        for (class, addresses) in [
+            (Some(LOOPBACK), &["127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "64:ff9b::7f00:1"][..]),
+            (
+                Some(PRIVATE),
+                &["10.0.0.1", "172.31.0.1", "192.168.1.1", "100.100.100.200", "fd00:ec2::254", "2002:a00:1::"],
+            ),
+            (Some(LINK_LOCAL), &["169.254.169.254", "168.63.129.16", "fe80::1"]),
+            (Some(MULTICAST), &["224.0.0.1", "ff02::1"]),
+            (Some(RESERVED), &["0.0.0.0", "255.255.255.255", "192.0.2.1", "::", "::7f00:1", "2001::1"]),
+            (None, &["93.184.216.34", "172.32.0.1", "2606:2800::1", "64:ff9b::5db8:d822"]),
+        ] {
+            for address in addresses {
+                assert_eq!(refusal(&[], address), class, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_operator_can_open_a_network() {
+        assert_eq!(refusal(&["127.0.0.0/8"], "::ffff:127.0.0.1"), None);
+        assert_eq!(refusal(&["127.0.0.0/8"], "10.0.0.1"), Some(PRIVATE));
+        assert_eq!(Egress::Anywhere.refusal("10.0.0.1".parse().unwrap()), None);
+    }
+}

@@ -1,0 +1,103 @@
+//! A server's URL, taken apart here so that no client library gets to read socket paths or options into it.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use percent_encoding::percent_decode_str;
+use url::{Host, Url};
+
+use super::{TlsSettings, tls::Tls};
+use crate::model::Invalid;
+
+/// A protocol's two URL schemes, each with its default port.
+#[derive(Clone, Copy)]
+pub struct Schemes {
+    pub plain: (&'static str, u16),
+    pub secure: (&'static str, u16),
+}
+
+/// Holds credentials, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: Url,
+    /// A name or an address, without brackets.
+    pub host: String,
+    pub port: u16,
+    pub secure: bool,
+    pub(super) tls: Tls,
+}
+
+impl Endpoint {
+    /// Errors never quote `url`, which may hold a password.
+    pub fn new(url: &str, schemes: Schemes, tls: &TlsSettings) -> Result<Self, Invalid> {
+        let Schemes { plain, secure } = schemes;
+        let wrong =
+            |cause: &str| Invalid::new("url", format!("{cause}; write {}://HOST or {}://HOST", plain.0, secure.0));
+        let url = Url::parse(url).map_err(|error| wrong(&format!("not a URL ({error})")))?;
+        let scheme = [plain, secure].into_iter().find(|(scheme, _)| *scheme == url.scheme());
+        let (_, default_port) = scheme.ok_or_else(|| wrong("wrong scheme"))?;
+        let host = match url.host().ok_or_else(|| wrong("no host"))? {
+            Host::Ipv6(address) => address.to_string(),
+            other => other.to_string(),
+        };
+        let is_secure = url.scheme() == secure.0;
+        if !is_secure && *tls != TlsSettings::default() {
+            return Err(Invalid::new("tls", format!("has no effect unless `url` starts with {}://", secure.0)));
+        }
+        let tls = Tls::new(tls).map_err(|error| error.under("tls"))?;
+        Ok(Self { host, port: url.port().unwrap_or(default_port), secure: is_secure, tls, url })
+    }
+
+    /// The host and, if the URL gives one, the port.
+    pub fn authority(&self) -> String {
+        self.url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()
+    }
+
+    /// The part of the URL that is never secret. A webhook's path often is.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", self.url.scheme(), self.authority())
+    }
+
+    /// The decoded user and password, if the URL has either.
+    pub fn credentials(&self) -> Option<(String, String)> {
+        let (user, password) = (self.url.username(), self.url.password().unwrap_or_default());
+        (!user.is_empty() || !password.is_empty()).then(|| (decode(user), decode(password)))
+    }
+
+    /// The credentials as the value of an `Authorization` header.
+    pub fn basic_auth(&self) -> Option<String> {
+        self.credentials().map(|(user, password)| format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
+    }
+
+    /// The decoded path without its first slash. Refuses a query, whose options would be ignored in silence.
+    pub fn sole_path(&self) -> Result<String, Invalid> {
+        if self.url.query().is_some() {
+            return Err(Invalid::new("url", "takes no options after `?`"));
+        }
+        Ok(decode(self.url.path().strip_prefix('/').unwrap_or_default()))
+    }
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::HTTP;
+
+    #[test]
+    fn a_url_is_taken_apart() {
+        let endpoint = Endpoint::new("https://ann:p%40ss@[::1]/secret?x=1", HTTP, &TlsSettings::default()).unwrap();
+        assert_eq!((&*endpoint.host, endpoint.port, endpoint.secure), ("::1", 443, true));
+        assert_eq!(endpoint.origin(), "https://[::1]");
+        assert_eq!(endpoint.credentials(), Some(("ann".to_owned(), "p@ss".to_owned())));
+    }
+
+    #[test]
+    fn files_and_sockets_are_refused_without_quoting_the_url() {
+        for url in ["file:///etc/hunter2", "unix:/run/hunter2", "hunter2", "http://ann:hunter2@"] {
+            let error = Endpoint::new(url, HTTP, &TlsSettings::default()).err().unwrap();
+            assert!(error.field == "url" && !error.message.contains("hunter2"), "{error}");
+        }
+    }
+}

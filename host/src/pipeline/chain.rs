@@ -1,0 +1,116 @@
+//! A rule's filters, run one after the other, and what `on_error` makes of a failure.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::{
+    event::{Attributes, Event},
+    model::Name,
+    rule::OnError,
+    sandbox::{Fault, FaultKind, Filter, HostFault, LogLine, Runner, Verdict},
+};
+
+pub struct Chain {
+    pub rule: Name,
+    /// Each with its module as the rule names it.
+    pub filters: Vec<(Arc<str>, Filter)>,
+    pub on_error: OnError,
+}
+
+/// What one filter did with one event.
+#[derive(Debug, Serialize)]
+pub struct FilterRun {
+    pub module: Arc<str>,
+    /// `keep`, `drop`, `rewrite`, `emit`, `fail`, or `error` if the host stopped it.
+    pub verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub fuel: u64,
+    pub memory: u64,
+    pub logs: Vec<LogLine>,
+}
+
+/// Why an event is not delivered.
+#[derive(Debug)]
+pub struct Failure {
+    pub code: &'static str,
+    pub reason: String,
+}
+
+pub enum Filtered {
+    Passed(Box<Passed>),
+    Dropped(Failure),
+    Failed(Failure),
+}
+
+/// What the filters so far have made of the event.
+#[derive(Default)]
+pub struct Passed {
+    pub rewritten: Option<Event>,
+    pub emitted: Option<Bytes>,
+    pub attributes: Attributes,
+}
+
+impl Filtered {
+    pub fn untouched() -> Self {
+        Self::Passed(Box::default())
+    }
+}
+
+impl Passed {
+    /// Takes in a filter's verdict, or changes nothing if the verdict cannot stand.
+    fn apply(&mut self, verdict: &Verdict, attributes: Attributes, is_last: bool) -> Result<(), Fault> {
+        let broken = |message: String| Fault::new(FaultKind::Abi, message);
+        let (mut rewritten, mut emitted) = (None, None);
+        match verdict {
+            Verdict::Keep | Verdict::Drop => {}
+            Verdict::Emit(bytes) if is_last => emitted = Some(bytes.clone()),
+            Verdict::Emit(_) => return Err(broken("only a rule's last filter may `emit`; use `rewrite`".to_owned())),
+            Verdict::Rewrite(bytes) => {
+                let event = Event::from_envelope(bytes);
+                rewritten = Some(
+                    event.map_err(|error| broken(format!("`rewrite` needs an envelope with one record: {error}")))?,
+                );
+            }
+        }
+        self.attributes.extend(attributes).map_err(broken)?;
+        self.rewritten = rewritten.or(self.rewritten.take());
+        self.emitted = emitted;
+        Ok(())
+    }
+}
+
+impl Chain {
+    pub fn run(&self, runner: &Runner, event: &Event) -> Result<(Vec<FilterRun>, Filtered), HostFault> {
+        let mut passed = Box::<Passed>::default();
+        let mut runs = Vec::with_capacity(self.filters.len());
+        for (number, (module, filter)) in (1..).zip(&self.filters) {
+            let report = runner.run(filter, passed.rewritten.as_ref().unwrap_or(event))?;
+            let is_last = number == self.filters.len();
+            let verdict =
+                report.verdict.and_then(|verdict| passed.apply(&verdict, report.attributes, is_last).map(|()| verdict));
+            runs.push(FilterRun {
+                module: Arc::clone(module),
+                verdict: verdict.as_ref().map_or_else(Fault::verdict_name, Verdict::name),
+                error: verdict.as_ref().err().map(ToString::to_string),
+                fuel: report.fuel,
+                memory: report.memory,
+                logs: report.logs,
+            });
+            let failure =
+                |fault: Fault| Failure { code: fault.kind.code(), reason: format!("filter `{module}`: {fault}") };
+            let end = match (verdict, self.on_error) {
+                (Ok(Verdict::Drop), _) => {
+                    Filtered::Dropped(Failure { code: "filter", reason: format!("filter `{module}` dropped it") })
+                }
+                (Ok(_), _) | (Err(_), OnError::Keep) => continue,
+                (Err(fault), OnError::Drop) => Filtered::Dropped(failure(fault)),
+                (Err(fault), OnError::DeadLetter) => Filtered::Failed(failure(fault)),
+            };
+            return Ok((runs, end));
+        }
+        Ok((runs, Filtered::Passed(passed)))
+    }
+}

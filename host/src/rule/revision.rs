@@ -1,0 +1,85 @@
+//! A saved state of a rule, with its modules pinned.
+//!
+//! An outbox entry names a revision, so editing a rule never sends a queued event past the filters that it was
+//! accepted under.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Miss, RuleSpec, Subject, matcher::Matcher};
+use crate::model::{Digest, Invalid, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RevisionId(pub i64);
+
+/// The code behind one filter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Code {
+    /// Ships with the binary, and is updated with it.
+    Builtin(Name),
+    Module(Digest),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: RevisionId,
+    pub rule: Name,
+    pub number: u32,
+    pub saved_at: jiff::Timestamp,
+    /// Uploaded modules are written `name@version` here.
+    pub spec: RuleSpec,
+    /// One for each of `spec.filters`.
+    pub code: Vec<Code>,
+    /// The revisions before this one that are still kept, newest first.
+    pub earlier: Vec<RevisionId>,
+}
+
+/// One filter of a revision.
+pub struct Step<'a> {
+    pub module: &'a str,
+    pub code: &'a Code,
+    pub params: &'a Value,
+}
+
+impl Revision {
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        let filters = self.spec.filters.iter().zip(&self.code);
+        filters.map(|(filter, code)| Step { module: &filter.module, code, params: &filter.params })
+    }
+}
+
+/// The current revision of a rule, ready to match.
+#[derive(Debug)]
+pub struct Rule {
+    pub revision: Revision,
+    /// Equal for rules that run the same code with the same params.
+    pub chain: Digest,
+    matcher: Matcher,
+}
+
+impl Rule {
+    pub fn new(revision: Revision) -> Result<Self, Invalid> {
+        let mut chain: Value = revision.steps().map(|step| serde_json::json!([step.code, step.params])).collect();
+        chain.sort_all_objects();
+        Ok(Self { chain: Digest::of(chain.to_string().as_bytes()), matcher: Matcher::new(&revision.spec)?, revision })
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.revision.rule
+    }
+
+    pub fn spec(&self) -> &RuleSpec {
+        &self.revision.spec
+    }
+
+    /// Whether both would send an event through the same filters to the same target.
+    pub fn delivers_like(&self, other: &Self) -> bool {
+        self.chain == other.chain && self.spec().target == other.spec().target
+    }
+
+    /// `keeps_rows` says that the rule's target keeps one entry for each object.
+    pub fn check(&self, subject: &Subject<'_>, keeps_rows: bool) -> Result<(), Miss> {
+        self.matcher.check(self.spec(), subject, keeps_rows)
+    }
+}

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{event::Event, model::Name};
+
+const PUT: &str = "s3:ObjectCreated:Put";
+const DELETE: &str = "s3:ObjectRemoved:Delete";
+
+fn rule(conditions: Value) -> Rule {
+    let mut json = json!({"bucket": "photos", "target": "hook"});
+    json.as_object_mut().unwrap().extend(conditions.as_object().unwrap().clone());
+    let spec = RuleSpec::parse(json).unwrap();
+    let code = spec.filters.iter().map(|_| Code::Builtin("redact".parse().unwrap())).collect();
+    let (id, rule, saved_at) = (RevisionId(1), "r".parse().unwrap(), jiff::Timestamp::UNIX_EPOCH);
+    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new() }).unwrap()
+}
+
+fn check(conditions: Value, name: &str, object: Value) -> Result<(), Miss> {
+    let source: Name = "store".parse().unwrap();
+    rule(conditions).check(&Subject::new(&Event::sample(name, object), Some(&source)), false)
+}
+
+#[test]
+fn each_condition_is_reported_by_name() {
+    let object = json!({"key": "img%2Fred+1.JPG", "size": 5, "contentType": "Image/JPEG; q=1",
+        "userMetadata": {"X-Amz-Meta-Color": "red"}});
+    for (met, missed, miss) in [
+        (json!({"enabled": true}), json!({"enabled": false}), Miss::Disabled),
+        (json!({"bucket": "ph*s"}), json!({"bucket": "photo"}), Miss::Bucket),
+        (json!({"source": ["a", "store"]}), json!({"source": "a"}), Miss::Source),
+        (json!({"events": "put"}), json!({"events": ["get", "ObjectCreated:Copy"]}), Miss::Events),
+        (json!({"prefix": "img/red "}), json!({"prefix": "img/red+"}), Miss::Prefix),
+        (json!({"prefix": ""}), json!({"prefix": "im*"}), Miss::Prefix),
+        (json!({"suffix": [".png", ".jpg"], "ignore_case": true}), json!({"suffix": ".jpg"}), Miss::Suffix),
+        (json!({"glob": "IMG/*.jpg", "ignore_case": true}), json!({"glob": "*.JPG"}), Miss::Glob),
+        (json!({"exclude": "img/thumbs/**"}), json!({"exclude": ["x", "img/**"]}), Miss::Exclude),
+        (json!({"size": {"min": 5, "max": 5}}), json!({"size": {"min": 6}}), Miss::Size),
+        (json!({"content_type": "image/*"}), json!({"content_type": "image/png"}), Miss::ContentType),
+        (json!({"metadata": {"color": ["blue", "red"]}}), json!({"metadata": {"color": "Red"}}), Miss::Metadata),
+        (json!({"metadata": {"x-amz-meta-color": "red"}}), json!({"metadata": {"shade": "red"}}), Miss::Metadata),
+    ] {
+        assert_eq!(check(met.clone(), PUT, object.clone()), Ok(()), "{met}");
+        assert_eq!(check(missed.clone(), PUT, object.clone()), Err(miss), "{missed}");
+    }
+}
+
+#[test]
+fn prefix_and_suffix_may_overlap() {
+    assert_eq!(check(json!({"prefix": "ab", "suffix": "bc"}), PUT, json!({"key": "abc"})), Ok(()));
+}
+
+#[test]
+fn by_default_creations_and_removals_match() {
+    let outcomes = [PUT, DELETE, "s3:ObjectAccessed:Get"].map(|name| check(json!({}), name, json!({"key": "k"})));
+    assert_eq!(outcomes, [Ok(()), Ok(()), Err(Miss::Events)]);
+}
+
+#[test]
+fn a_missing_field_does_not_match_with_two_exceptions() {
+    let small = json!({"size": {"max": 9}});
+    assert_eq!(check(small.clone(), PUT, json!({"key": "empty"})), Ok(()));
+    assert_eq!(check(small, DELETE, json!({"key": "k"})), Err(Miss::Size));
+
+    let picky = rule(json!({"prefix": "k", "size": {"min": 1}, "content_type": "image/*", "metadata": {"a": "b"}}));
+    let for_rows = |key| picky.check(&Subject::new(&Event::sample(DELETE, json!({"key": key})), None), true);
+    assert_eq!((for_rows("k"), for_rows("other")), (Ok(()), Err(Miss::Prefix)));
+}
+
+#[test]
+fn the_order_of_params_does_not_make_a_different_chain() {
+    let chain = |params| rule(json!({"filters": [{"module": "builtin:redact", "params": params}]})).chain;
+    assert_eq!(chain(json!({"a": 1, "b": 2})), chain(json!({"b": 2, "a": 1})));
+    assert_ne!(chain(json!({"a": 1})), chain(json!({"a": 2})));
+}
+
+#[test]
+fn the_index_offers_only_rules_that_can_match_the_bucket() {
+    let rules = [json!({"bucket": "p*"}), json!({}), json!({"bucket": "logs"}), json!({"enabled": false})];
+    let rules = rules.map(|conditions| Arc::new(rule(conditions)));
+    let index = RuleIndex::new(&rules);
+    assert_eq!(index.candidates("photos").map(|rule| &*rule.spec().bucket).collect::<Vec<_>>(), ["photos", "p*"]);
+}

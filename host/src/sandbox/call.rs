@@ -1,0 +1,163 @@
+//! The host's side of one call into a guest. It is made anew for every event.
+
+use bytes::Bytes;
+use wasmtime::{Caller, Memory, ResourceLimiter, Trap};
+
+use super::{Fault, FaultKind, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, logs::Logs, wasi::World};
+use crate::{event::Attributes, model::Limits};
+
+/// The fuel that a host call costs before its bytes, which cost one each as they do in `memory.copy`.
+const CALL_FUEL: u64 = 100;
+
+pub struct Call {
+    pub limits: Limits,
+    pub params: Bytes,
+    /// `None` while the start function runs.
+    pub memory: Option<Memory>,
+    /// The envelope; `None` during set-up.
+    pub event: Option<Bytes>,
+    pub verdict: Option<Result<Verdict, Fault>>,
+    pub attributes: Attributes,
+    pub logs: Logs,
+    pub world: World,
+    /// The size of a memory that the limit denied.
+    denied: Option<u64>,
+    /// Whether the last growth that was asked for was allowed.
+    growing: bool,
+    os_refused: bool,
+}
+
+impl Call {
+    pub fn new(limits: Limits, params: Bytes, memory: Option<Memory>, event: Option<Bytes>, world: World) -> Self {
+        let (attributes, logs) = (Attributes::default(), Logs::new(limits.log_bytes as usize));
+        let (verdict, denied, growing, os_refused) = (None, None, false, false);
+        Self { limits, params, memory, event, verdict, attributes, logs, world, denied, growing, os_refused }
+    }
+
+    pub fn out_of_memory(wanted: u64, limits: &Limits) -> Fault {
+        let limit = limits.memory_bytes;
+        Fault::new(
+            FaultKind::Memory,
+            format!("out of memory: it asked for {wanted} bytes, and the limit `memory_bytes` is {limit}"),
+        )
+    }
+
+    /// Takes what the call left behind. `ended` is how the guest's function returned.
+    pub fn finish(&mut self, ended: wasmtime::Result<()>, fuel: u64, memory: u64) -> Result<Report, HostFault> {
+        if self.os_refused {
+            return Err(HostFault("the host could not allocate memory for the filter".to_owned()));
+        }
+        let verdict = match (ended, self.verdict.take()) {
+            (Err(error), _) => Err(self.explain(error)?),
+            (Ok(()), Some(verdict)) => verdict,
+            (Ok(()), None) if self.event.is_none() => Ok(Verdict::Keep),
+            (Ok(()), None) => {
+                Err(Fault::new(FaultKind::Abi, "it returned without a verdict; call keep, drop, rewrite, emit or fail"))
+            }
+        };
+        // After a denied growth, whatever went wrong next is only the symptom.
+        let verdict =
+            verdict.map_err(|fault| self.denied.map_or(fault, |wanted| Self::out_of_memory(wanted, &self.limits)));
+        let (attributes, logs) = (std::mem::take(&mut self.attributes), std::mem::take(&mut self.logs).finish());
+        Ok(Report { verdict, attributes, fuel, memory, logs })
+    }
+
+    fn explain(&self, error: wasmtime::Error) -> Result<Fault, HostFault> {
+        if let Some(fault) = error.downcast_ref::<Fault>() {
+            return Ok(fault.clone());
+        }
+        Ok(match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => {
+                let (name, limit) = match self.event {
+                    Some(_) => ("fuel", self.limits.fuel),
+                    None => ("configure_fuel", self.limits.configure_fuel),
+                };
+                Fault::new(
+                    FaultKind::Fuel,
+                    format!("out of fuel: the limit `{name}` is {limit}; is there an endless loop?"),
+                )
+            }
+            Some(Trap::StackOverflow) => {
+                let limit = super::engine::STACK_BYTES >> 10;
+                Fault::new(FaultKind::Stack, format!("stack overflow: its calls nest beyond the limit of {limit} KiB"))
+            }
+            Some(Trap::Interrupt) => return Err(HostFault("the filter missed its wall-clock deadline".to_owned())),
+            Some(trap) => match self.logs.last_error() {
+                Some(said) => Fault::new(FaultKind::Trap, format!("{said} ({trap})")),
+                None => Fault::new(FaultKind::Trap, trap.to_string()),
+            },
+            None => return Err(HostFault::from_cause("run the filter", error)),
+        })
+    }
+}
+
+impl ResourceLimiter for Call {
+    fn memory_growing(&mut self, _: usize, desired: usize, declared_max: Option<usize>) -> wasmtime::Result<bool> {
+        let over_limit = desired as u64 > self.limits.memory_bytes;
+        if over_limit {
+            self.denied.get_or_insert(desired as u64);
+        }
+        self.growing = !over_limit && declared_max.is_none_or(|max| desired <= max);
+        Ok(self.growing)
+    }
+
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        self.os_refused |= self.growing;
+        Ok(())
+    }
+
+    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired as u64 <= MAX_TABLE_ELEMENTS)
+    }
+}
+
+/// Takes fuel for work that the host is about to do.
+pub fn charge(caller: &mut Caller<'_, Call>, fuel: u64) -> wasmtime::Result<()> {
+    let left = caller.get_fuel()?.checked_sub(fuel);
+    caller.set_fuel(left.unwrap_or(0))?;
+    left.map(drop).ok_or_else(|| Trap::OutOfFuel.into())
+}
+
+/// Starts a host call: charges for it, and opens the guest's memory.
+pub fn enter<'a>(
+    caller: &'a mut Caller<'_, Call>,
+    function: &'static str,
+) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
+    charge(caller, CALL_FUEL)?;
+    let memory = caller.data().memory.or_else(|| caller.get_export("memory")?.into_memory());
+    let memory = memory.ok_or_else(|| Fault::new(FaultKind::Abi, "a host function was called without a memory"))?;
+    let (bytes, call) = memory.data_and_store_mut(caller);
+    Ok((Guest { bytes, function }, call))
+}
+
+/// A guest's memory, behind bounds checks.
+pub struct Guest<'a> {
+    bytes: &'a mut [u8],
+    function: &'static str,
+}
+
+impl Guest<'_> {
+    fn range(&self, pointer: u32, length: u64) -> Result<std::ops::Range<usize>, Fault> {
+        let end = u64::from(pointer) + length;
+        if end > self.bytes.len() as u64 {
+            let (function, size) = (self.function, self.bytes.len());
+            let message =
+                format!("`{function}` was given {length} bytes at {pointer}, outside its memory of {size} bytes");
+            return Err(Fault::new(FaultKind::Abi, message));
+        }
+        Ok(pointer as usize..end as usize)
+    }
+
+    pub fn read(&self, pointer: u32, length: impl Into<u64>) -> Result<&[u8], Fault> {
+        Ok(&self.bytes[self.range(pointer, length.into())?])
+    }
+
+    pub fn slice(&mut self, pointer: u32, length: impl Into<u64>) -> Result<&mut [u8], Fault> {
+        let range = self.range(pointer, length.into())?;
+        Ok(&mut self.bytes[range])
+    }
+
+    pub fn write(&mut self, pointer: u32, bytes: &[u8]) -> Result<(), Fault> {
+        self.slice(pointer, bytes.len() as u64).map(|slice| slice.copy_from_slice(bytes))
+    }
+}

@@ -1,0 +1,106 @@
+//! Compiles in a child process with a time and memory limit, because Cranelift cannot be interrupted.
+//!
+//! The child reads a module on standard input. It writes the artifact to standard output, or exits with
+//! [`REFUSED`] and says why on standard error.
+
+use std::{
+    io::{Read, Write},
+    os::unix::process::ExitStatusExt,
+    path::Path,
+    process::{ExitCode, Stdio},
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, Signal, setrlimit};
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use super::{HostFault, LoadError, admit, engine, logs::guest_text};
+
+/// The hidden subcommand that runs [`compile_stdin`].
+pub const COMPILE_COMMAND: &str = "compile-module";
+
+const REFUSED: u8 = 65;
+const CPU_SECONDS: u64 = 30;
+const MEMORY_BYTES: u64 = 2 << 30;
+/// The child runs at a low priority, so on a busy machine it needs far longer than its CPU time.
+const WALL_DEADLINE: Duration = Duration::from_secs(600);
+const MAX_ARTIFACT_BYTES: usize = 128 << 20;
+
+pub async fn in_child(compiler: &Path, wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
+    admit::check_header(wasm).map_err(LoadError::Refused)?;
+    let host_fault = |cause: &dyn std::fmt::Display| LoadError::Host(HostFault::from_cause("run its compiler", cause));
+    let mut child = Command::new(compiler)
+        .arg0("bucketsieve")
+        .arg(COMPILE_COMMAND)
+        // The server's environment holds secrets.
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(|error| host_fault(&error))?;
+    let exchange = async {
+        if let Some(mut stdin) = child.stdin.take() {
+            // If the child stops reading, its exit status says why.
+            let _ = stdin.write_all(wasm).await;
+        }
+        child.wait_with_output().await
+    };
+    let output = tokio::time::timeout(WALL_DEADLINE, exchange).await.map_err(|error| host_fault(&error))?;
+    let output = output.map_err(|error| host_fault(&error))?;
+
+    let too_costly = |limit: String| {
+        LoadError::Refused(format!("compiling the module takes more than {limit}; split its largest functions"))
+    };
+    match (output.status.code(), output.status.signal().and_then(Signal::from_named_raw)) {
+        (Some(0), _) => Ok(output.stdout),
+        (Some(code), _) if code == i32::from(REFUSED) => Err(LoadError::Refused(guest_text(&output.stderr, 600))),
+        (_, Some(Signal::XCPU)) => Err(too_costly(format!("the limit of {CPU_SECONDS} s"))),
+        // A failed allocation aborts.
+        (_, Some(Signal::ABORT)) => Err(too_costly(format!("the limit of {} MiB of memory", MEMORY_BYTES >> 20))),
+        _ => Err(host_fault(&format_args!("{}: {}", output.status, guest_text(&output.stderr, 300)))),
+    }
+}
+
+/// The child's side.
+pub fn compile_stdin() -> ExitCode {
+    let outcome = limit_self().and_then(|()| {
+        let mut wasm = Vec::new();
+        std::io::stdin().read_to_end(&mut wasm)?;
+        let engine = engine::new().map_err(std::io::Error::other)?;
+        match compile(&engine, &wasm) {
+            Ok(artifact) => std::io::stdout().write_all(&artifact).map(|()| ExitCode::SUCCESS),
+            Err(reason) => std::io::stderr().write_all(reason.as_bytes()).map(|()| ExitCode::from(REFUSED)),
+        }
+    });
+    outcome.unwrap_or_else(|error| {
+        eprint!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
+    let artifact = engine.precompile_module(&admit::instrument(wasm)?);
+    let artifact = artifact.map_err(|error| format!("the module cannot be compiled: {error:#}"))?;
+    if artifact.len() > MAX_ARTIFACT_BYTES {
+        return Err(format!("the compiled module is larger than the limit of {} MiB", MAX_ARTIFACT_BYTES >> 20));
+    }
+    Ok(artifact)
+}
+
+fn limit_self() -> std::io::Result<()> {
+    let lower = |resource: Resource, soft: u64, hard: u64| {
+        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        setrlimit(resource, Rlimit { current: Some(soft.min(ceiling)), maximum: Some(hard.min(ceiling)) })
+    };
+    lower(Resource::Core, 0, 0)?;
+    // The soft limit sends SIGXCPU, which tells the parent the cause.
+    lower(Resource::Cpu, CPU_SECONDS, CPU_SECONDS + 5)?;
+    // Only Linux enforces this one; macOS refuses to set it.
+    if cfg!(target_os = "linux") {
+        lower(Resource::As, MEMORY_BYTES, MEMORY_BYTES)?;
+    }
+    rustix::process::nice(10)?;
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The one engine configuration, shared by the server and the compiler process.
+
+use std::{num::NonZeroUsize, time::Duration};
+
+use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails, WasmFeatures};
+
+use super::HostFault;
+
+/// The proposals that a module may use. The others bring nondeterminism or state that a snapshot would miss.
+pub const FEATURES: WasmFeatures = WasmFeatures::FLOATS
+    .union(WasmFeatures::MUTABLE_GLOBAL)
+    .union(WasmFeatures::SIGN_EXTENSION)
+    .union(WasmFeatures::SATURATING_FLOAT_TO_INT)
+    .union(WasmFeatures::MULTI_VALUE)
+    .union(WasmFeatures::BULK_MEMORY)
+    .union(WasmFeatures::REFERENCE_TYPES)
+    .union(WasmFeatures::SIMD)
+    .union(WasmFeatures::EXTENDED_CONST);
+
+/// The native stack that a guest's calls may fill. A thread with less than this left would abort the process.
+pub const STACK_BYTES: usize = 512 << 10;
+
+const TICK: Duration = Duration::from_millis(250);
+
+pub fn new() -> Result<Engine, HostFault> {
+    let mut cost = OperatorCost::default();
+    // Free by default, although each call goes to the kernel. These are the highest prices that wasmtime takes.
+    cost.MemoryGrow = u8::MAX;
+    cost.variable.memory_grow_per_page = u8::MAX;
+
+    let mut config = Config::new();
+    config
+        .wasm_features(WasmFeatures::all(), false)
+        .wasm_features(FEATURES, true)
+        .cranelift_nan_canonicalization(true)
+        .consume_fuel(true)
+        .operator_cost(cost)
+        .epoch_interruption(true)
+        .max_wasm_stack(STACK_BYTES)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(1))
+        // Instances are made rarely and reset by copying, so images would only cost a descriptor for each module.
+        .memory_init_cow(false);
+    Engine::new(&config).map_err(|error| HostFault::from_cause("start its WebAssembly engine", error))
+}
+
+/// Advances the engine's epoch for as long as the engine lives.
+pub fn start_clock(engine: &Engine) -> Result<(), HostFault> {
+    let engine = engine.weak();
+    let tick = move || {
+        while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            std::thread::sleep(TICK);
+        }
+    };
+    let started = std::thread::Builder::new().name("filter-clock".to_owned()).spawn(tick);
+    started.map(drop).map_err(|error| HostFault::from_cause("start a thread", error))
+}
+
+/// The wall deadline of a call, in ticks. It is only a backstop, so it is far above what `fuel` should take.
+pub fn deadline_ticks(fuel: u64) -> u64 {
+    const SLOWEST_FUEL_PER_SECOND: u64 = 50_000_000;
+    (5 + fuel / SLOWEST_FUEL_PER_SECOND) * 1000 / TICK.as_millis() as u64
+}

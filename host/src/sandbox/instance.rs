@@ -1,0 +1,125 @@
+//! One configured instance of a filter, and its reset to the snapshot taken after `configure`.
+
+use wasmtime::{Global, Memory, Store, TypedFunc, Val};
+
+use super::{Fault, Filter, HostFault, Report, call::Call, engine, wasi::World};
+use crate::event::Event;
+
+const PAGE_BYTES: usize = 1 << 16;
+
+pub struct Instance {
+    live: Live,
+    snapshot: Snapshot,
+    code_bytes: usize,
+}
+
+struct Live {
+    store: Store<Call>,
+    memory: Memory,
+    globals: Vec<Global>,
+    filter: TypedFunc<(), ()>,
+}
+
+/// All that a guest can change. Admission refuses the instructions that would change tables or segments.
+struct Snapshot {
+    memory: Box<[u8]>,
+    globals: Vec<Val>,
+    world: World,
+}
+
+impl Instance {
+    /// Runs the start function, `_initialize` and `configure` on one budget. The inner error is the tenant's.
+    pub fn configure(filter: &Filter) -> Result<Result<Self, Box<Report>>, HostFault> {
+        let mut store = new_store(filter)?;
+        let mut instance = None;
+        let ended = filter.module.fits(&filter.limits).map_err(Into::into).and_then(|()| {
+            let instance = instance.insert(filter.module.0.pre.instantiate(&mut store)?);
+            for name in ["_initialize", "configure"] {
+                if let Some(function) = instance.get_func(&mut store, name).filter(|_| store.data().verdict.is_none()) {
+                    function.typed::<(), ()>(&store)?.call(&mut store, ())?;
+                }
+            }
+            Ok(())
+        });
+        let fuel = filter.limits.configure_fuel - store.get_fuel().unwrap_or(0);
+        let report = store.data_mut().finish(ended, fuel, 0)?;
+        let Some(instance) = instance.filter(|_| report.verdict.is_ok()) else {
+            let in_set_up = |fault: Fault| Fault { message: format!("in set-up: {fault}"), ..fault };
+            return Ok(Err(Box::new(Report { verdict: report.verdict.map_err(in_set_up), ..report })));
+        };
+
+        let mut live = Live::new(store, instance, filter)?;
+        let snapshot = Snapshot {
+            memory: live.memory.data(&live.store).into(),
+            globals: live.globals.iter().map(|global| global.get(&mut live.store)).collect(),
+            world: live.store.data().world,
+        };
+        Ok(Ok(Self { live, snapshot, code_bytes: filter.module.0.code_bytes }))
+    }
+
+    /// Runs `filter` once. [`Self::reset`] must follow before the next event.
+    pub fn run(&mut self, event: &Event) -> Result<Report, HostFault> {
+        let Live { store, memory, filter, .. } = &mut self.live;
+        let (limits, params) = (store.data().limits, store.data().params.clone());
+        let world = self.snapshot.world.at(event);
+        *store.data_mut() = Call::new(limits, params, Some(*memory), Some(event.envelope().clone()), world);
+        refuel(store, limits.fuel)?;
+
+        let ended = filter.call(&mut *store, ());
+        let (fuel, size) = (limits.fuel - store.get_fuel().unwrap_or(0), memory.data_size(&*store));
+        let report = store.data_mut().finish(ended, fuel, size as u64);
+        // The event may be a slice of a large buffer.
+        store.data_mut().event = None;
+        report
+    }
+
+    pub fn reset(mut self, filter: &Filter) -> Result<Self, HostFault> {
+        let failed = |error: wasmtime::Error| HostFault::from_cause("reset a filter", error);
+        // A memory cannot shrink, so a grown one takes a new instance. `configure` is not run again for that.
+        if self.live.memory.data_size(&self.live.store) != self.snapshot.memory.len() {
+            let mut store = new_store(filter)?;
+            let instance = filter.module.0.pre.instantiate(&mut store).map_err(failed)?;
+            self.live = Live::new(store, instance, filter)?;
+            let missing = self.snapshot.memory.len() - self.live.memory.data_size(&self.live.store);
+            self.live.memory.grow(&mut self.live.store, (missing / PAGE_BYTES) as u64).map_err(failed)?;
+        }
+        let Live { store, memory, globals, .. } = &mut self.live;
+        memory.data_mut(&mut *store).copy_from_slice(&self.snapshot.memory);
+        for (global, value) in globals.iter().zip(&self.snapshot.globals) {
+            global.set(&mut *store, *value).map_err(failed)?;
+        }
+        Ok(self)
+    }
+
+    /// The code is counted too, since an instance keeps it alive after the module cache has let go.
+    pub fn resident_bytes(&self) -> usize {
+        2 * self.snapshot.memory.len() + self.code_bytes
+    }
+}
+
+impl Live {
+    fn new(mut store: Store<Call>, instance: wasmtime::Instance, filter: &Filter) -> Result<Self, HostFault> {
+        let missing = || HostFault("an admitted module lacks an export".to_owned());
+        let globals = filter.module.0.globals.iter().map(|name| instance.get_global(&mut store, name));
+        Ok(Self {
+            globals: globals.collect::<Option<_>>().ok_or_else(missing)?,
+            memory: instance.get_memory(&mut store, "memory").ok_or_else(missing)?,
+            filter: instance.get_typed_func(&mut store, "filter").map_err(|_| missing())?,
+            store,
+        })
+    }
+}
+
+/// A store with its limits in place, as they must be before a start function runs.
+fn new_store(filter: &Filter) -> Result<Store<Call>, HostFault> {
+    let call = Call::new(filter.limits, filter.params.clone(), None, None, World::SET_UP);
+    let mut store = Store::new(filter.module.0.pre.module().engine(), call);
+    store.limiter(|call| call);
+    refuel(&mut store, filter.limits.configure_fuel)?;
+    Ok(store)
+}
+
+fn refuel(store: &mut Store<Call>, fuel: u64) -> Result<(), HostFault> {
+    store.set_epoch_deadline(engine::deadline_ticks(fuel));
+    store.set_fuel(fuel).map_err(|error| HostFault::from_cause("give a filter its fuel", error))
+}

@@ -1,0 +1,99 @@
+//! What comes out of the sandbox. wasmtime's errors are turned into these at its edge.
+
+use bytes::Bytes;
+
+use super::LogLine;
+use crate::event::Attributes;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Keep,
+    Drop,
+    Rewrite(Bytes),
+    Emit(Bytes),
+}
+
+impl Verdict {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Keep => "keep",
+            Self::Drop => "drop",
+            Self::Rewrite(_) => "rewrite",
+            Self::Emit(_) => "emit",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The filter called `fail`.
+    Fail,
+    Fuel,
+    Memory,
+    Stack,
+    Output,
+    Trap,
+    /// The filter broke a rule of the ABI.
+    Abi,
+}
+
+impl FaultKind {
+    /// The `reason_code` of a dry run or a dead letter.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Fail => "fail",
+            Self::Fuel => "fuel",
+            Self::Memory => "memory",
+            Self::Stack => "stack",
+            Self::Output => "output",
+            Self::Trap => "trap",
+            Self::Abi => "abi",
+        }
+    }
+}
+
+/// The tenant's fault. The same event would meet it again, so it is not retried.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// Whether the filter itself said no, as opposed to being stopped.
+    pub fn is_fail(&self) -> bool {
+        self.kind == FaultKind::Fail
+    }
+
+    /// What stands in place of [`Verdict::name`].
+    pub fn verdict_name(&self) -> &'static str {
+        if self.is_fail() { "fail" } else { "error" }
+    }
+}
+
+/// The host's fault, such as a missed wall deadline or a failed allocation. It is worth retrying.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct HostFault(pub String);
+
+impl HostFault {
+    pub(super) fn from_cause(doing: &str, cause: impl std::fmt::Display) -> Self {
+        Self(format!("the host could not {doing}: {cause:#}"))
+    }
+}
+
+/// One run of one filter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub verdict: Result<Verdict, Fault>,
+    pub attributes: Attributes,
+    pub fuel: u64,
+    /// The size of the linear memory at the end, in bytes.
+    pub memory: u64,
+    pub logs: Vec<LogLine>,
+}

@@ -1,0 +1,151 @@
+//! The server's settings. A flag wins over its variable, and that over the file.
+
+use std::{
+    io::IsTerminal,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, ValueEnum};
+use serde::Deserialize;
+
+use crate::model::{List, from_json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct ServeArgs {
+    /// A TOML file with a key for each flag, such as `data_dir`
+    #[arg(long, env = "BUCKETSIEVE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The address to serve on [default: 127.0.0.1:9400]
+    #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Where the database and the generated secrets are kept [default: bucketsieve-data]
+    #[arg(long, env = "BUCKETSIEVE_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// The region in native events and in targets' ARNs [default: none]
+    #[arg(long, env = "BUCKETSIEVE_REGION")]
+    pub region: Option<String>,
+    /// [default: text on a terminal, otherwise json]
+    #[arg(long, env = "BUCKETSIEVE_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+    /// error, warn, info, debug or trace [default: info]
+    #[arg(long, env = "BUCKETSIEVE_LOG_LEVEL", value_name = "LEVEL")]
+    pub log_level: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    listen: Option<String>,
+    data_dir: Option<PathBuf>,
+    region: Option<String>,
+    log_format: Option<LogFormat>,
+    log_level: Option<String>,
+    admin_token: Option<String>,
+    secret_keys: Option<List>,
+}
+
+/// It holds secrets, so it has no `Debug`.
+pub struct Config {
+    pub listen: String,
+    pub data_dir: PathBuf,
+    pub region: String,
+    pub log_format: LogFormat,
+    pub log_level: tracing::Level,
+    pub admin_token: Option<String>,
+    pub secret_keys: Option<String>,
+}
+
+impl Config {
+    /// The two secrets have no flag, since other users can read a command line. `variable` looks them up.
+    pub fn resolve(args: ServeArgs, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let read = |path: &PathBuf| File::read(path).with_context(|| format!("cannot use {}", path.display()));
+        let file = args.config.as_ref().map(read).transpose()?.unwrap_or_default();
+        let secret = |name: &str, in_file: Option<String>| {
+            variable(name).into_iter().chain(in_file).map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
+        };
+
+        let region = args.region.or(file.region).unwrap_or_default();
+        ensure!(
+            region.len() <= 63 && region.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
+            "region: use letters, digits, - and _"
+        );
+        let level = args.log_level.or(file.log_level).unwrap_or_else(|| "info".to_owned());
+        let by_terminal = if std::io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
+        let admin_token = secret("BUCKETSIEVE_ADMIN_TOKEN", file.admin_token);
+        ensure!(
+            admin_token.iter().all(|token| token.bytes().all(|byte| matches!(byte, b' '..=b'~'))),
+            "the admin token must be printable ASCII"
+        );
+        Ok(Self {
+            listen: listen_address(args.listen.or(file.listen)),
+            data_dir: args.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
+            region,
+            log_format: args.log_format.or(file.log_format).unwrap_or(by_terminal),
+            log_level: level
+                .parse()
+                .map_err(|_| anyhow!("log_level: `{level}` is none of error, warn, info, debug and trace"))?,
+            admin_token,
+            secret_keys: secret("BUCKETSIEVE_SECRET_KEYS", file.secret_keys.map(|keys| keys.join(","))),
+        })
+    }
+}
+
+/// `:9400` means every interface, as it does to MinIO.
+fn listen_address(given: Option<String>) -> String {
+    match given {
+        Some(port) if port.starts_with(':') => format!("0.0.0.0{port}"),
+        Some(address) => address,
+        None => "127.0.0.1:9400".to_owned(),
+    }
+}
+
+impl File {
+    fn read(path: &Path) -> Result<Self> {
+        let mut file: Self = from_json(crate::model::text_file::toml(&std::fs::read(path)?)?)?;
+        // Relative to the file, so that it means the same from any working directory.
+        file.data_dir = file.data_dir.map(|dir| path.parent().unwrap_or(path).join(dir));
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(toml: &str, args: ServeArgs) -> Result<(Config, tempfile::TempDir)> {
+        let dir = tempfile::tempdir().unwrap();
+        let config = dir.path().join("b.toml");
+        std::fs::write(&config, toml).unwrap();
+        let variable = |name: &str| (name == "BUCKETSIEVE_ADMIN_TOKEN").then(|| "from-variable".to_owned());
+        Ok((Config::resolve(ServeArgs { config: Some(config), ..args }, variable)?, dir))
+    }
+
+    #[test]
+    fn flags_and_variables_win_over_the_file() {
+        let toml = "listen = ':1'\nregion = 'file'\ndata_dir = 'data'\nadmin_token = 'file'\nsecret_keys = ['a', 'b']";
+        let (config, dir) =
+            resolve(toml, ServeArgs { region: Some("flag".to_owned()), ..ServeArgs::default() }).unwrap();
+        assert_eq!((&*config.listen, &*config.region), ("0.0.0.0:1", "flag"));
+        assert_eq!(
+            (config.admin_token.as_deref(), config.secret_keys.as_deref()),
+            (Some("from-variable"), Some("a,b"))
+        );
+        assert_eq!(config.data_dir, dir.path().join("data"));
+    }
+
+    #[test]
+    fn a_mistake_is_named_without_quoting_a_secret() {
+        let error = |toml| format!("{:#}", resolve(toml, ServeArgs::default()).err().unwrap());
+        assert!(error("data-dir = 'x'").ends_with("did you mean `data_dir`?"));
+        let unquoted = error("\nadmin_token = hunter2");
+        assert!(unquoted.contains("line 2") && !unquoted.contains("hunter2"), "{unquoted}");
+    }
+}

@@ -1,0 +1,61 @@
+//! The data directory: its lock, and the secrets that are made at the first start.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{ErrorKind, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub struct DataDir {
+    dir: PathBuf,
+    /// The kernel releases it when the process ends, however that happens.
+    _lock: File,
+}
+
+impl DataDir {
+    pub fn lock(dir: &Path) -> Result<Self> {
+        let unusable = || format!("cannot use the data directory {}", dir.display());
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).with_context(unusable)?;
+        let lock = File::options().create(true).append(true).open(dir.join("lock")).with_context(unusable)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { dir: dir.to_owned(), _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!("the data directory {} is in use by another bucketsieve server", dir.display())
+            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// The `configured` value; or else the one in the file `name`, which is made if it is missing.
+    pub fn secret(&self, name: &str, configured: Option<String>, generate: impl FnOnce() -> String) -> Result<String> {
+        if let Some(secret) = configured {
+            return Ok(secret);
+        }
+        let path = self.path(name);
+        let secret = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.create(&path, generate()),
+            read => read.map(|text| text.trim().to_owned()),
+        };
+        let secret = secret.with_context(|| format!("cannot use {}", path.display()))?;
+        ensure!(!secret.is_empty(), "{} is empty", path.display());
+        Ok(secret)
+    }
+
+    /// Whole or not at all, and synced before anything is encrypted with it. A temporary file has mode 0600.
+    fn create(&self, path: &Path, secret: String) -> std::io::Result<String> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        writeln!(file, "{secret}")?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(&self.dir)?.sync_all()?;
+        tracing::info!(file = %path.display(), "made a new secret");
+        Ok(secret)
+    }
+}

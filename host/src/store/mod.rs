@@ -1,0 +1,65 @@
+//! Everything that outlives the process, behind one transactional trait.
+//!
+//! A write that has returned `Ok` is synced to disk.
+
+pub mod sqlite;
+mod types;
+
+use async_trait::async_trait;
+
+pub use self::types::*;
+use crate::model::{Name, TenantId};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the database failed: {0}")]
+pub struct StoreError(pub String);
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Names each lane that a commit has added to, once that commit is readable.
+pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<LaneKey>;
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The whole catalog, ordered by tenant.
+    async fn documents(&self) -> Result<Vec<(TenantId, Document)>>;
+
+    /// Applies all of the changes or none.
+    async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()>;
+
+    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>>;
+
+    /// Journals one POST and queues its deliveries: all of it, or none if a backlog is full and may not shed.
+    async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>>;
+
+    /// The lanes that have entries.
+    async fn busy_lanes(&self) -> Result<Vec<LaneKey>>;
+
+    /// Entries in accepted order.
+    async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
+
+    /// Entries that are already gone are passed over.
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
+
+    async fn backlog(&self, lane: LaneKey) -> Result<Backlog>;
+
+    /// Oldest first, starting after the id `after`.
+    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
+
+    /// Returns how many were removed.
+    async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64>;
+
+    /// Recent events, newest first, starting below the id `before`.
+    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
+
+    async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
+
+    /// Whether the last write succeeded.
+    fn is_healthy(&self) -> bool;
+
+    /// Finishes the writes that are queued. Later ones fail.
+    async fn close(&self);
+}
+
+#[cfg(test)]
+mod tests;

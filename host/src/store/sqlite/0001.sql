@@ -1,0 +1,105 @@
+-- Times are milliseconds since the epoch.
+
+CREATE TABLE tenants (
+    id                INTEGER PRIMARY KEY,
+    max_backlog_bytes INTEGER NOT NULL,
+    max_journal_bytes INTEGER NOT NULL,
+    max_journal_ms    INTEGER NOT NULL,
+    max_dead_bytes    INTEGER NOT NULL,
+    journal_bytes     INTEGER NOT NULL DEFAULT 0,
+    -- Events up to this id have left the journal, and stay only while an outbox entry needs them.
+    trimmed_to        INTEGER NOT NULL DEFAULT 0,
+    dead_bytes        INTEGER NOT NULL DEFAULT 0,
+    dead_last_id      INTEGER NOT NULL DEFAULT 0,
+    dead_evicted      INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE documents (
+    tenant INTEGER NOT NULL,
+    kind   TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    body   TEXT NOT NULL,
+    UNIQUE (tenant, kind, name)
+) STRICT;
+
+CREATE TABLE blobs (
+    tenant     INTEGER NOT NULL,
+    key        TEXT NOT NULL,
+    retired_at INTEGER,
+    body       BLOB NOT NULL,
+    UNIQUE (tenant, key)
+) STRICT;
+CREATE INDEX retired_blobs ON blobs (tenant, retired_at) WHERE retired_at IS NOT NULL;
+
+-- Appended to in one sequence for all tenants. It has no index, since an index spread over many tenants would
+-- dirty a page for each of them in every commit.
+CREATE TABLE events (
+    id          INTEGER PRIMARY KEY,
+    tenant      INTEGER NOT NULL,
+    source      TEXT NOT NULL,
+    received_at INTEGER NOT NULL,
+    invalid     TEXT,
+    body        BLOB NOT NULL
+) STRICT;
+
+-- The index that `events` lacks, written in arrears: one row for a run of one tenant's events.
+CREATE TABLE journal (
+    tenant    INTEGER NOT NULL,
+    first     INTEGER NOT NULL,
+    newest_at INTEGER NOT NULL,
+    bytes     INTEGER NOT NULL,
+    -- The events' ids, eight bytes each, little-endian, ascending.
+    ids       BLOB NOT NULL,
+    PRIMARY KEY (tenant, first)
+) STRICT, WITHOUT ROWID;
+
+-- One row: the id of the last event that `journal` covers.
+CREATE TABLE progress (indexed_to INTEGER NOT NULL) STRICT;
+INSERT INTO progress VALUES (0);
+
+CREATE TABLE source_activity (
+    tenant        INTEGER NOT NULL,
+    source        TEXT NOT NULL,
+    last_event_at INTEGER NOT NULL,
+    accepted      INTEGER NOT NULL,
+    invalid       INTEGER NOT NULL,
+    PRIMARY KEY (tenant, source)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE lanes (
+    id      INTEGER PRIMARY KEY,
+    tenant  INTEGER NOT NULL,
+    target  TEXT NOT NULL,
+    entries INTEGER NOT NULL DEFAULT 0,
+    bytes   INTEGER NOT NULL DEFAULT 0,
+    shed    INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (tenant, target)
+) STRICT;
+
+CREATE TABLE outbox (
+    lane     INTEGER NOT NULL,
+    -- The event's id times 65,536, plus the delivery's number within that event.
+    position INTEGER NOT NULL,
+    id       BLOB NOT NULL,
+    revision INTEGER NOT NULL,
+    object   INTEGER NOT NULL,
+    bytes    INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (lane, position)
+) STRICT, WITHOUT ROWID;
+
+-- Each holds its own copy of the event, charged to the tenant's dead letters.
+CREATE TABLE dead_letters (
+    tenant      INTEGER NOT NULL,
+    id          INTEGER NOT NULL,
+    bytes       INTEGER NOT NULL,
+    rule        TEXT,
+    target      TEXT NOT NULL,
+    source      TEXT NOT NULL,
+    delivery_id BLOB NOT NULL,
+    accepted_at INTEGER NOT NULL,
+    failed_at   INTEGER NOT NULL,
+    cause       TEXT NOT NULL,
+    event       BLOB NOT NULL,
+    UNIQUE (tenant, id)
+) STRICT;

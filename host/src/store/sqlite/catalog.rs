@@ -1,0 +1,85 @@
+//! Tenants, documents and blobs.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::{journal, rows::signed, transaction::Txn};
+use crate::{
+    model::TenantId,
+    store::{BlobKey, Change, Document},
+};
+
+fn blob_name(key: BlobKey) -> String {
+    match key {
+        BlobKey::Module(digest) => format!("module/{digest}"),
+        BlobKey::Revision(id) => format!("revision/{}", id.0),
+    }
+}
+
+pub fn documents(db: &Connection) -> Result<Vec<(TenantId, Document)>> {
+    db.prepare("SELECT tenant, kind, name, body FROM documents ORDER BY tenant")?
+        .query_map([], |row| Ok((row.get(0)?, Document { kind: row.get(1)?, name: row.get(2)?, body: row.get(3)? })))?
+        .collect()
+}
+
+pub fn blob(db: &Connection, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+    let mut query = db.prepare_cached("SELECT body FROM blobs WHERE tenant = ? AND key = ?")?;
+    query.query_row(params![tenant, blob_name(key)], |row| row.get(0)).optional()
+}
+
+pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()> {
+    let db = txn.db;
+    let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
+    match change {
+        Change::PutTenant(limits) => {
+            txn.forget(tenant, false)?;
+            let bounds =
+                [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes];
+            let [backlog, journal, age, dead] = bounds.map(signed);
+            execute(
+                "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes)
+                 VALUES (?1, ?2, ?3, ?4, ?5)
+                 ON CONFLICT DO UPDATE
+                 SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5",
+                params![tenant, backlog, journal, age, dead],
+            )
+        }
+        Change::DeleteTenant => delete_tenant(txn, tenant),
+        Change::Put(Document { kind, name, body }) => {
+            execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)", params![tenant, kind, name, body])
+        }
+        Change::Delete { kind, name } => {
+            execute("DELETE FROM documents WHERE tenant = ? AND kind = ? AND name = ?", params![tenant, kind, name])
+        }
+        Change::PutBlob(key, body) => execute(
+            "INSERT INTO blobs VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET retired_at = NULL",
+            params![tenant, blob_name(*key), &body[..]],
+        ),
+        Change::RetireBlob(key) => execute(
+            "UPDATE blobs SET retired_at = ? WHERE tenant = ? AND key = ?",
+            params![Timestamp::now().as_millisecond(), tenant, blob_name(*key)],
+        ),
+        Change::ForgetLane(target) => {
+            txn.forget(tenant, false)?;
+            execute("DELETE FROM lanes WHERE tenant = ? AND target = ? AND entries = 0", params![tenant, target])
+        }
+        Change::ForgetSource(source) => {
+            journal::index(txn)?;
+            execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
+        }
+    }
+}
+
+fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
+    txn.forget(tenant, true)?;
+    journal::index(txn)?;
+    let db = txn.db;
+    let entries = "FROM outbox WHERE lane IN (SELECT id FROM lanes WHERE tenant = ?)";
+    db.execute(&format!("DELETE FROM events WHERE id IN (SELECT position >> 16 {entries})"), [tenant])?;
+    db.execute(&format!("DELETE {entries}"), [tenant])?;
+    journal::delete_events(db, tenant)?;
+    for table in ["lanes", "journal", "source_activity", "dead_letters", "blobs", "documents"] {
+        db.execute(&format!("DELETE FROM {table} WHERE tenant = ?"), [tenant])?;
+    }
+    db.execute("DELETE FROM tenants WHERE id = ?", [tenant]).map(drop)
+}

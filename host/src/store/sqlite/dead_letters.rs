@@ -1,0 +1,91 @@
+//! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Result, params, types::Type};
+
+use super::rows::{page, signed, time, unsigned};
+use crate::{
+    model::{ShortId, TenantId},
+    store::{Cause, DeadLetter, DeadLetters, LaneKey, Selection},
+};
+
+const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
+                        AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
+
+fn ids(which: &Selection) -> Option<String> {
+    which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
+}
+
+pub fn add(db: &Connection, lane: &LaneKey, event: i64, delivery: ShortId, cause: &Cause) -> Result<()> {
+    let json = serde_json::json!(cause).to_string();
+    let (id, bytes): (i64, i64) = db
+        .prepare_cached(
+            "INSERT INTO dead_letters
+             SELECT t.id, t.dead_last_id + 1, length(e.body) + octet_length(?3), ?4, ?5, e.source, ?6, e.received_at, ?7,
+                    ?3, e.body
+             FROM tenants t, events e WHERE t.id = ?1 AND e.id = ?2
+             RETURNING id, bytes",
+        )?
+        .query_row(
+            params![lane.tenant, event, json, cause.rule, lane.target, delivery.0, Timestamp::now().as_millisecond()],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )?;
+    let mut excess: i64 = db
+        .prepare_cached(
+            "UPDATE tenants SET dead_last_id = ?, dead_bytes = dead_bytes + ? WHERE id = ?
+             RETURNING dead_bytes - max_dead_bytes",
+        )?
+        .query_row(params![id, bytes, lane.tenant], |row| row.get(0))?;
+
+    let mut evict = db.prepare_cached(
+        "DELETE FROM dead_letters WHERE rowid = (SELECT rowid FROM dead_letters WHERE tenant = ? ORDER BY id LIMIT 1)
+         RETURNING bytes",
+    )?;
+    while excess > 0
+        && let Some(freed) = evict.query_row([lane.tenant], |row| row.get::<_, i64>(0)).optional()?
+    {
+        db.prepare_cached(
+            "UPDATE tenants SET dead_bytes = dead_bytes - ?, dead_evicted = dead_evicted + 1 WHERE id = ?",
+        )?
+        .execute(params![freed, lane.tenant])?;
+        excess -= freed;
+    }
+    Ok(())
+}
+
+pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, delivery_id, target, source, accepted_at, failed_at, cause, event
+         FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"
+    ))?;
+    let rows = query.query_map(params![tenant, ids(which), which.rule, which.target, signed(after)], |row| {
+        let cause = serde_json::from_str(&row.get::<_, String>(6)?);
+        Ok(DeadLetter {
+            id: unsigned(row, 0)?,
+            delivery_id: ShortId(row.get(1)?),
+            target: row.get(2)?,
+            source: row.get(3)?,
+            accepted_at: time(row, 4)?,
+            failed_at: time(row, 5)?,
+            cause: cause.map_err(|error| rusqlite::Error::FromSqlConversionFailure(6, Type::Text, error.into()))?,
+            event: row.get::<_, Vec<u8>>(7)?.into(),
+        })
+    })?;
+    let page = page(rows, limit, |letter| letter.event.len())?;
+    let evicted = db.query_row("SELECT dead_evicted FROM tenants WHERE id = ?", [tenant], |row| unsigned(row, 0));
+    Ok(DeadLetters { page, evicted: evicted.optional()?.unwrap_or(0) })
+}
+
+/// Removes a slice of the selection, and returns how many that were.
+pub fn purge_some(db: &Connection, tenant: TenantId, which: &Selection) -> Result<u64> {
+    let sizes: Vec<i64> = db
+        .prepare_cached(&format!(
+            "DELETE FROM dead_letters WHERE rowid IN (SELECT rowid FROM dead_letters WHERE {SELECTED} LIMIT 1000)
+             RETURNING bytes"
+        ))?
+        .query_map(params![tenant, ids(which), which.rule, which.target], |row| row.get(0))?
+        .collect::<Result<_>>()?;
+    let freed: i64 = sizes.iter().sum();
+    db.execute("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?", params![freed, tenant])?;
+    Ok(sizes.len() as u64)
+}

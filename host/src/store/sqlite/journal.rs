@@ -1,0 +1,146 @@
+//! Each tenant's recent events: indexed in runs after they are committed, and trimmed a run at a time.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::{
+    outbox,
+    rows::{page, signed, time, unsigned},
+    transaction::Txn,
+};
+use crate::{
+    model::{Name, TenantId},
+    store::{Journalled, Page, SourceActivity},
+};
+
+/// Keeps a run's row within one page.
+const MAX_RUN: usize = 100;
+/// Charged for each event beside its body, so that tiny ones are bounded too.
+const ROW_BYTES: i64 = 64;
+
+#[derive(Default)]
+struct Run {
+    ids: Vec<i64>,
+    bytes: i64,
+    newest_at: i64,
+}
+
+/// Adds the events that came since the last call to their tenants' journals, and trims those.
+pub fn index(txn: &mut Txn<'_>) -> Result<()> {
+    let db = txn.db;
+    let mut query = db.prepare_cached(
+        "SELECT id, tenant, source, received_at, invalid IS NOT NULL, length(body) FROM events
+         WHERE id > (SELECT indexed_to FROM progress)",
+    )?;
+    let mut rows = query.query([])?;
+    let mut runs: HashMap<TenantId, Vec<Run>> = HashMap::new();
+    let mut activity: HashMap<(TenantId, String), [i64; 3]> = HashMap::new();
+    let mut last = None;
+    while let Some(row) = rows.next()? {
+        let (id, tenant, at, invalid): (i64, TenantId, i64, i64) = (row.get(0)?, row.get(1)?, row.get(3)?, row.get(4)?);
+        let runs = runs.entry(tenant).or_default();
+        let mut run = runs.pop_if(|run| run.ids.len() < MAX_RUN).unwrap_or_default();
+        run.ids.push(id);
+        (run.bytes, run.newest_at) = (run.bytes + row.get::<_, i64>(5)? + ROW_BYTES, at);
+        runs.push(run);
+        let seen = activity.entry((tenant, row.get(2)?)).or_default();
+        *seen = [at, seen[1] + 1 - invalid, seen[2] + invalid];
+        last = Some(id);
+    }
+    let Some(last) = last else { return Ok(()) };
+
+    db.prepare_cached("UPDATE progress SET indexed_to = ?")?.execute([last])?;
+    for ((tenant, source), [at, accepted, invalid]) in activity {
+        db.prepare_cached(
+            "INSERT INTO source_activity VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET last_event_at = ?3, accepted = accepted + ?4, invalid = invalid + ?5",
+        )?
+        .execute(params![tenant, source, at, accepted, invalid])?;
+    }
+    runs.into_iter().try_for_each(|(tenant, runs)| add_runs(db, tenant, &runs))
+}
+
+fn add_runs(db: &Connection, tenant: TenantId, runs: &[Run]) -> Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?)")?;
+    for run in runs {
+        let ids: Vec<u8> = run.ids.iter().flat_map(|id| id.to_le_bytes()).collect();
+        insert.execute(params![tenant, run.ids.first(), run.newest_at, run.bytes, ids])?;
+    }
+    let bytes: i64 = runs.iter().map(|run| run.bytes).sum();
+    db.prepare_cached("UPDATE tenants SET journal_bytes = journal_bytes + ? WHERE id = ?")?
+        .execute(params![bytes, tenant])?;
+    // More than was added, so that a journal over its bound shrinks, but not so much that one commit takes long.
+    trim(db, tenant, 2 * runs.len() + 100)
+}
+
+fn ids(packed: &[u8]) -> Vec<i64> {
+    packed.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()
+}
+
+/// Removes up to `max_runs` of the oldest runs that are beyond the tenant's bounds on size and age.
+pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
+    let mut oldest = db.prepare_cached(
+        "SELECT j.first, j.bytes, j.ids
+         FROM tenants t, (SELECT * FROM journal WHERE tenant = ?1 ORDER BY first LIMIT 1) j
+         WHERE t.id = ?1 AND (t.journal_bytes > t.max_journal_bytes OR j.newest_at + t.max_journal_ms < ?2)",
+    )?;
+    let now = Timestamp::now().as_millisecond();
+    let mut events = Vec::new();
+    for _ in 0..max_runs {
+        let run =
+            oldest.query_row(params![tenant, now], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).optional()?;
+        let Some((first, bytes, packed)): Option<(i64, i64, Vec<u8>)> = run else { break };
+        events.extend(ids(&packed));
+        db.prepare_cached("DELETE FROM journal WHERE tenant = ? AND first = ?")?.execute(params![tenant, first])?;
+        db.prepare_cached("UPDATE tenants SET journal_bytes = journal_bytes - ?, trimmed_to = ? WHERE id = ?")?
+            .execute(params![bytes, events.last(), tenant])?;
+    }
+    outbox::release_events(db, tenant, &events)
+}
+
+/// Deletes every event in the tenant's journal. Its outbox must be empty.
+pub fn delete_events(db: &Connection, tenant: TenantId) -> Result<()> {
+    db.prepare("SELECT ids FROM journal WHERE tenant = ?")?
+        .query_map([tenant], |row| row.get::<_, Vec<u8>>(0))?
+        .try_for_each(|packed| outbox::release_events(db, tenant, &ids(&packed?)))
+}
+
+pub fn read(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+    let before = signed(before);
+    let mut runs = db.prepare_cached("SELECT ids FROM journal WHERE tenant = ? AND first < ? ORDER BY first DESC")?;
+    let mut event = db.prepare_cached("SELECT id, source, received_at, invalid, body FROM events WHERE id = ?")?;
+    let newest_first =
+        runs.query_map(params![tenant, before], |row| row.get::<_, Vec<u8>>(0))?.flat_map(|run| match run {
+            Ok(packed) => ids(&packed).into_iter().rev().filter(|id| *id < before).map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        });
+    let events = newest_first.map(|id| {
+        event.query_row([id?], |row| {
+            let body = row.get::<_, Vec<u8>>(4)?.into();
+            Ok(Journalled {
+                id: unsigned(row, 0)?,
+                source: row.get(1)?,
+                received_at: time(row, 2)?,
+                invalid: row.get(3)?,
+                body,
+            })
+        })
+    });
+    page(events, limit, |event| event.body.len())
+}
+
+pub fn activity(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
+    let mut query = db.prepare_cached(
+        "SELECT last_event_at, accepted, invalid FROM source_activity WHERE tenant = ? AND source = ?",
+    )?;
+    let found = query.query_row(params![tenant, source], |row| {
+        Ok(SourceActivity {
+            last_event_at: Some(time(row, 0)?),
+            accepted: unsigned(row, 1)?,
+            invalid: unsigned(row, 2)?,
+        })
+    });
+    Ok(found.optional()?.unwrap_or_default())
+}

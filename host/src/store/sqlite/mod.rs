@@ -1,0 +1,119 @@
+//! The store for one machine: SQLite in WAL mode, with one writer thread and a few readers.
+
+mod catalog;
+mod dead_letters;
+mod journal;
+mod outbox;
+mod readers;
+mod rows;
+mod schema;
+mod sweep;
+mod transaction;
+mod writer;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+
+pub use self::schema::OpenError;
+use self::{readers::Readers, writer::Writer};
+use super::{
+    Append, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Journalled, LaneKey, LaneRead, Page,
+    Result, Selection, Settlement, SourceActivity, Store, StoreError, Wakeups,
+};
+use crate::model::{Name, TenantId};
+
+pub struct Sqlite {
+    writer: Writer,
+    readers: Readers,
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl Sqlite {
+    /// Opens or creates the file. The caller makes sure that no other process has it open.
+    pub fn open(path: &Path) -> Result<(Self, Wakeups), OpenError> {
+        let (writer, wakeups) = Writer::start(schema::open_for_writing(path)?)?;
+        Ok((Self { writer, readers: Readers::new(path) }, wakeups))
+    }
+
+    /// Brings the journal's index up to date, so that a read sees every event acknowledged before it.
+    async fn catch_up(&self) -> Result<()> {
+        self.writer.write(journal::index).await
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn documents(&self) -> Result<Vec<(TenantId, Document)>> {
+        self.readers.read(catalog::documents).await
+    }
+
+    async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+        self.writer.write(move |txn| changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))).await
+    }
+
+    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+        self.readers.read(move |db| catalog::blob(db, tenant, key)).await
+    }
+
+    async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
+        self.writer.write(move |txn| outbox::append(txn, &append)).await
+    }
+
+    async fn busy_lanes(&self) -> Result<Vec<LaneKey>> {
+        self.readers.read(outbox::busy_lanes).await
+    }
+
+    async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
+        self.readers.read(move |db| outbox::read(db, &lane, &read)).await
+    }
+
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
+        self.writer.write(move |txn| outbox::settle(txn, &lane, &settlements)).await
+    }
+
+    async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
+        self.readers.read(move |db| outbox::backlog(db, &lane)).await
+    }
+
+    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+        self.readers.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
+    }
+
+    async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
+        let mut purged = 0;
+        // In slices, so that other tenants' commits get in between.
+        loop {
+            let which = which.clone();
+            match self.writer.write(move |txn| dead_letters::purge_some(txn.db, tenant, &which)).await? {
+                0 => return Ok(purged),
+                some => purged += some,
+            }
+        }
+    }
+
+    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+        self.catch_up().await?;
+        self.readers.read(move |db| journal::read(db, tenant, before, limit)).await
+    }
+
+    async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
+        self.catch_up().await?;
+        self.readers.read(move |db| journal::activity(db, tenant, &source)).await
+    }
+
+    fn is_healthy(&self) -> bool {
+        self.writer.is_healthy()
+    }
+
+    async fn close(&self) {
+        // The last connection to close folds the WAL into the file, which only the writer can do.
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}

@@ -1,0 +1,173 @@
+//! The lanes: entries are appended with their event, read by cursor, and removed when they settle.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::{
+    dead_letters,
+    rows::{page, signed, time, unsigned},
+    transaction::Txn,
+};
+use crate::{
+    model::{ShortId, TenantId},
+    rule::RevisionId,
+    source::OnFull,
+    store::{Append, Backlog, BacklogFull, Entry, LaneKey, LaneRead, NewDelivery, NewEvent, Page, Settled, Settlement},
+};
+
+/// A position is the event's id, shifted by this much, plus the delivery's number. The SQL here repeats it.
+const EVENT_SHIFT: u32 = 16;
+
+fn lane_of(event: &NewEvent, delivery: &NewDelivery) -> LaneKey {
+    LaneKey { tenant: event.tenant, target: delivery.target.clone() }
+}
+
+pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFull>> {
+    if append.on_full == OnFull::Refuse
+        && let Some(full) = first_without_room(txn, append)?
+    {
+        return Ok(Err(full));
+    }
+    let db = txn.db;
+    let mut insert_event = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
+    let mut insert_entry = db.prepare_cached("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, 0)")?;
+    let received_at = append.received_at.as_millisecond();
+    for event in &append.events {
+        let Some(max_bytes) = txn.max_backlog(event.tenant)? else { continue };
+        let (id, bytes) = (txn.next_event(), event.body.len() as i64);
+        insert_event.execute(params![id, event.tenant, append.source, received_at, event.invalid, &event.body[..]])?;
+        for (delivery, position) in event.deliveries.iter().zip(id << EVENT_SHIFT..) {
+            let lane = txn.lane(lane_of(event, delivery))?;
+            if append.on_full == OnFull::Shed && lane.bytes + bytes > max_bytes {
+                lane.shed += 1;
+                continue;
+            }
+            let object = event.object.cast_signed();
+            insert_entry.execute(params![lane.id, position, delivery.id.0, delivery.revision.0, object, bytes])?;
+            (lane.entries, lane.bytes, lane.fed) = (lane.entries + 1, lane.bytes + bytes, true);
+        }
+    }
+    Ok(Ok(()))
+}
+
+/// An empty lane takes any POST, or one that is larger than the limit would be refused for ever.
+fn first_without_room(txn: &mut Txn<'_>, append: &Append) -> Result<Option<BacklogFull>> {
+    let mut added: HashMap<i64, i64> = HashMap::new();
+    for event in &append.events {
+        let Some(max_bytes) = txn.max_backlog(event.tenant)? else { continue };
+        for delivery in &event.deliveries {
+            let lane = txn.lane(lane_of(event, delivery))?;
+            let added = added.entry(lane.id).or_default();
+            *added += event.body.len() as i64;
+            if lane.entries > 0 && lane.bytes + *added > max_bytes {
+                return Ok(Some(BacklogFull(delivery.target.clone())));
+            }
+        }
+    }
+    Ok(None)
+}
+
+pub fn busy_lanes(db: &Connection) -> Result<Vec<LaneKey>> {
+    db.prepare("SELECT tenant, target FROM lanes WHERE entries > 0")?
+        .query_map([], |row| Ok(LaneKey { tenant: row.get(0)?, target: row.get(1)? }))?
+        .collect()
+}
+
+pub fn read(db: &Connection, lane: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
+    let mut query = db.prepare_cached(
+        "SELECT o.position, o.id, o.revision, o.object, o.attempts, e.received_at, e.body
+         FROM outbox o CROSS JOIN events e ON e.id = o.position >> 16
+         WHERE o.lane = (SELECT id FROM lanes WHERE tenant = ?1 AND target = ?2)
+           AND o.position BETWEEN ?3 AND ?4 AND (?5 IS NULL OR o.object = ?5)
+         ORDER BY o.position",
+    )?;
+    let (from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
+    let rows =
+        query.query_map(params![lane.tenant, lane.target, from, to, read.object.map(u64::cast_signed)], |row| {
+            Ok(Entry {
+                position: unsigned(row, 0)?,
+                id: ShortId(row.get(1)?),
+                revision: RevisionId(row.get(2)?),
+                object: unsigned(row, 3)?,
+                attempts: row.get(4)?,
+                accepted_at: time(row, 5)?,
+                event: row.get::<_, Vec<u8>>(6)?.into(),
+            })
+        })?;
+    page(rows, read.limit, |entry| entry.event.len())
+}
+
+pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> Result<()> {
+    let db = txn.db;
+    let mut query = db.prepare_cached("SELECT trimmed_to FROM tenants WHERE id = ?")?;
+    let Some(trimmed_to) = query.query_row([key.tenant], |row| row.get::<_, i64>(0)).optional()? else { return Ok(()) };
+    let lane = txn.lane(key.clone())?;
+    let mut find = db.prepare_cached("SELECT bytes, id FROM outbox WHERE lane = ? AND position = ?")?;
+    let mut delete = db.prepare_cached("DELETE FROM outbox WHERE lane = ? AND position = ?")?;
+    let mut out_of_journal = Vec::new();
+    for settlement in settlements {
+        let position = signed(settlement.position);
+        if let Settled::Attempts(attempts) = settlement.outcome {
+            let mut update = db.prepare_cached("UPDATE outbox SET attempts = ? WHERE lane = ? AND position = ?")?;
+            update.execute([attempts.into(), lane.id, position])?;
+            continue;
+        }
+        let found = find.query_row([lane.id, position], |row| Ok((row.get::<_, i64>(0)?, ShortId(row.get(1)?))));
+        let Some((bytes, id)) = found.optional()? else { continue };
+        delete.execute([lane.id, position])?;
+        (lane.entries, lane.bytes) = (lane.entries - 1, lane.bytes - bytes);
+        let event = position >> EVENT_SHIFT;
+        if let Settled::Dead(cause) = &settlement.outcome {
+            dead_letters::add(db, key, event, id, cause)?;
+        }
+        if event <= trimmed_to {
+            out_of_journal.push(event);
+        }
+    }
+    release_events(db, key.tenant, &out_of_journal)
+}
+
+/// Deletes those of the tenant's `events` that no outbox entry needs.
+pub fn release_events(db: &Connection, tenant: TenantId, events: &[i64]) -> Result<()> {
+    if events.is_empty() {
+        return Ok(());
+    }
+    let oldest = oldest_events(db, tenant)?;
+    let mut needs = db.prepare_cached("SELECT 1 FROM outbox WHERE lane = ?1 AND position BETWEEN ?2 AND ?2 + 65535")?;
+    let mut delete = db.prepare_cached("DELETE FROM events WHERE id = ?")?;
+    'events: for &event in events {
+        // Lanes that keep up are far ahead of what leaves the journal, and need no look.
+        for (lane, _) in oldest.iter().filter(|(_, oldest)| *oldest <= event) {
+            if needs.exists([*lane, event << EVENT_SHIFT])? {
+                continue 'events;
+            }
+        }
+        delete.execute([event])?;
+    }
+    Ok(())
+}
+
+/// Each lane of the tenant that has entries, with the id of its oldest event.
+pub fn oldest_events(db: &Connection, tenant: TenantId) -> Result<Vec<(i64, i64)>> {
+    db.prepare_cached(
+        "SELECT id, (SELECT min(position) >> 16 FROM outbox WHERE lane = lanes.id) AS oldest
+         FROM lanes WHERE tenant = ? AND oldest IS NOT NULL",
+    )?
+    .query_map([tenant], |row| Ok((row.get(0)?, row.get(1)?)))?
+    .collect()
+}
+
+pub fn backlog(db: &Connection, lane: &LaneKey) -> Result<Backlog> {
+    let mut query = db.prepare_cached(
+        "SELECT l.entries, l.bytes, l.shed, coalesce(e.received_at, 0)
+         FROM lanes l LEFT JOIN events e ON e.id = (SELECT min(position) >> 16 FROM outbox WHERE lane = l.id)
+         WHERE l.tenant = ? AND l.target = ?",
+    )?;
+    let found = query.query_row(params![lane.tenant, lane.target], |row| {
+        let entries = unsigned(row, 0)?;
+        let oldest = Some(time(row, 3)?).filter(|_| entries > 0);
+        Ok(Backlog { entries, bytes: unsigned(row, 1)?, shed: unsigned(row, 2)?, oldest })
+    });
+    Ok(found.optional()?.unwrap_or_default())
+}

@@ -1,0 +1,89 @@
+//! Opening the file: its settings, its version and its migrations.
+
+use std::{path::Path, time::Duration};
+
+use rusqlite::{Connection, OpenFlags};
+
+/// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+const APPLICATION_ID: u32 = u32::from_be_bytes(*b"bksv");
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it has data format {found}, and this bucketsieve knows formats up to {known}; use a newer release")]
+    Newer { found: u32, known: u32 },
+    #[error("it is some other program's database")]
+    Foreign,
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
+    let mut db = Connection::open(path)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
+    db.set_prepared_statement_cache_capacity(64);
+    let pragma = |name: &str| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    let (found, known) = (pragma("user_version")?, MIGRATIONS.len() as u32);
+    if has_tables(&db)? && pragma("application_id")? != APPLICATION_ID {
+        return Err(OpenError::Foreign);
+    }
+    if found > known {
+        return Err(OpenError::Newer { found, known });
+    }
+
+    // `auto_vacuum` can be chosen only before the first write. `fullfsync` is what makes a sync real on macOS.
+    db.execute_batch(
+        "PRAGMA auto_vacuum = INCREMENTAL;
+         PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = FULL;
+         PRAGMA fullfsync = ON;
+         PRAGMA cache_size = -16384;
+         PRAGMA temp_store = MEMORY;
+         PRAGMA wal_autocheckpoint = 4096;
+         PRAGMA journal_size_limit = 33554432;",
+    )?;
+    for (step, version) in MIGRATIONS.iter().zip(1..).skip(found as usize) {
+        let txn = db.transaction()?;
+        txn.execute_batch(step)?;
+        txn.pragma_update(None, "application_id", APPLICATION_ID)?;
+        txn.pragma_update(None, "user_version", version)?;
+        txn.commit()?;
+    }
+    Ok(db)
+}
+
+fn has_tables(db: &Connection) -> rusqlite::Result<bool> {
+    db.query_row("SELECT EXISTS (SELECT 1 FROM sqlite_schema)", [], |row| row.get(0))
+}
+
+pub fn open_for_reading(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
+    Ok(db)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_commit_is_synced() {
+        let dir = tempfile::tempdir().unwrap();
+        let db = open_for_writing(&dir.path().join("db")).unwrap();
+        let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0)).unwrap();
+        assert_eq!((pragma("synchronous"), pragma("auto_vacuum"), pragma("user_version")), (2, 2, 1));
+    }
+
+    #[test]
+    fn newer_and_foreign_files_are_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let (ours, theirs) = (dir.path().join("ours"), dir.path().join("theirs"));
+        open_for_writing(&ours).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        assert!(matches!(open_for_writing(&ours), Err(OpenError::Newer { found: 99, .. })));
+        Connection::open(&theirs).unwrap().execute_batch("CREATE TABLE t (x)").unwrap();
+        assert!(matches!(open_for_writing(&theirs), Err(OpenError::Foreign)));
+    }
+}

@@ -1,0 +1,60 @@
+//! Housekeeping between commits, a little at a time: the journal, unused blobs and free pages.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Result, params};
+
+use super::{journal, outbox, transaction::Txn};
+use crate::model::TenantId;
+
+const TENANTS_PER_SWEEP: u32 = 16;
+/// An event that was matched just before a blob was retired may still be on its way to the outbox.
+const GRACE_MS: i64 = 10 * 60 * 1000;
+/// Free pages up to here are kept for reuse.
+const SPARE_PAGES: i64 = 16_384;
+
+#[derive(Default)]
+pub struct Sweeper {
+    /// Tenants are visited in turn; this is the last one.
+    visited: Option<TenantId>,
+}
+
+impl Sweeper {
+    pub fn sweep(&mut self, txn: &mut Txn<'_>) -> Result<()> {
+        journal::index(txn)?;
+        let db = txn.db;
+        let tenants: Vec<TenantId> = db
+            .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
+            .query_map(params![self.visited.unwrap_or(TenantId(i64::MIN)), TENANTS_PER_SWEEP], |row| row.get(0))?
+            .collect::<Result<_>>()?;
+        self.visited = tenants.last().copied().filter(|_| tenants.len() == TENANTS_PER_SWEEP as usize);
+        for tenant in tenants {
+            journal::trim(db, tenant, 20)?;
+            collect_blobs(db, tenant, Timestamp::now().as_millisecond())?;
+        }
+        shrink(db)
+    }
+}
+
+/// Deletes the blobs that were retired before the tenant's oldest waiting event came.
+pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> {
+    if !db
+        .prepare_cached("SELECT 1 FROM blobs WHERE tenant = ? AND retired_at < ?")?
+        .exists(params![tenant, now - GRACE_MS])?
+    {
+        return Ok(());
+    }
+    let needed_since = match outbox::oldest_events(db, tenant)?.into_iter().map(|(_, event)| event).min() {
+        Some(event) => db.query_row("SELECT received_at FROM events WHERE id = ?", [event], |row| row.get(0))?,
+        None => now,
+    };
+    db.execute("DELETE FROM blobs WHERE tenant = ? AND retired_at < ?", params![tenant, needed_since - GRACE_MS])
+        .map(drop)
+}
+
+fn shrink(db: &Connection) -> Result<()> {
+    if db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > SPARE_PAGES {
+        // Each step frees one page.
+        db.prepare("PRAGMA incremental_vacuum(1024)")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! The one thread that writes. A commit takes whatever has gathered while the last one ran, so there is no timer
+//! between an event and its sync, and under load many events share one.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
+};
+
+use rusqlite::Connection;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, oneshot};
+
+use super::{schema::OpenError, sweep::Sweeper, transaction::Txn};
+use crate::store::{LaneKey, Result, StoreError, Wakeups};
+
+const MAX_QUEUED: usize = 4096;
+const MAX_PER_COMMIT: usize = 1024;
+const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
+
+trait Job: Send {
+    fn apply(&mut self, txn: &mut Txn<'_>) -> rusqlite::Result<()>;
+    fn finish(self: Box<Self>, committed: Result<()>);
+}
+
+struct Write<F, T> {
+    work: F,
+    result: Option<T>,
+    reply: oneshot::Sender<Result<T>>,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl<F: FnMut(&mut Txn<'_>) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+    fn apply(&mut self, txn: &mut Txn<'_>) -> rusqlite::Result<()> {
+        self.result = Some((self.work)(txn)?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<()>) {
+        let Self { result, reply, .. } = *self;
+        let _ = reply.send(committed.and_then(|()| result.ok_or_else(closed)));
+    }
+}
+
+enum Order {
+    Write(Box<dyn Job>),
+    Close(oneshot::Sender<()>),
+}
+
+fn closed() -> StoreError {
+    StoreError("it is closed".to_owned())
+}
+
+pub struct Writer {
+    orders: mpsc::Sender<Order>,
+    slots: Arc<Semaphore>,
+    healthy: Arc<AtomicBool>,
+}
+
+impl Writer {
+    pub fn start(db: Connection) -> Result<(Self, Wakeups), OpenError> {
+        let (orders, queue) = mpsc::channel();
+        let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
+        let healthy = Arc::new(AtomicBool::new(true));
+        let thread = Thread { last_event: Txn::last_event(&db)?, db, wake, healthy: Arc::clone(&healthy) };
+        std::thread::Builder::new().name("db-writer".to_owned()).spawn(move || thread.run(&queue))?;
+        Ok((Self { orders, slots: Arc::new(Semaphore::new(MAX_QUEUED)), healthy }, wakeups))
+    }
+
+    /// Returns once the commit is synced. An error from any write rolls back all that share its commit.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&mut Txn<'_>) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| closed())?;
+        let (reply, result) = oneshot::channel();
+        let job = Box::new(Write { work, result: None, reply, _slot: slot });
+        if self.orders.send(Order::Write(job)).is_err() {
+            self.healthy.store(false, Relaxed);
+        }
+        result.await.map_err(|_| closed())?
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.healthy.load(Relaxed)
+    }
+
+    pub async fn close(&self) {
+        let (done, closed) = oneshot::channel();
+        let _ = self.orders.send(Order::Close(done));
+        let _ = closed.await;
+    }
+}
+
+struct Thread {
+    db: Connection,
+    last_event: i64,
+    wake: UnboundedSender<LaneKey>,
+    healthy: Arc<AtomicBool>,
+}
+
+impl Thread {
+    fn run(mut self, queue: &mpsc::Receiver<Order>) {
+        let (mut sweeper, mut next_sweep) = (Sweeper::default(), Instant::now());
+        loop {
+            let first = match queue.recv_timeout(next_sweep.saturating_duration_since(Instant::now())) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            let (mut jobs, mut close) = (Vec::new(), None);
+            for order in first.into_iter().chain(queue.try_iter().take(MAX_PER_COMMIT)) {
+                match order {
+                    Order::Write(job) => jobs.push(job),
+                    Order::Close(done) => close = Some(done),
+                }
+            }
+            if !jobs.is_empty() {
+                let committed = self.commit(|txn| jobs.iter_mut().try_for_each(|job| job.apply(txn)));
+                jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+            }
+            if let Some(done) = close {
+                drop(self);
+                let _ = done.send(());
+                return;
+            }
+            if Instant::now() >= next_sweep {
+                // A failure is logged, and the next sweep finds the same work.
+                let _ = self.commit(|txn| sweeper.sweep(txn));
+                next_sweep = Instant::now() + SWEEP_INTERVAL;
+            }
+        }
+    }
+
+    fn commit(&mut self, work: impl FnOnce(&mut Txn<'_>) -> rusqlite::Result<()>) -> Result<()> {
+        let changes_before = self.db.total_changes();
+        match Txn::run(&self.db, &mut self.last_event, work) {
+            Ok(fed) => {
+                // A commit that wrote nothing says nothing about the disk.
+                if self.db.total_changes() > changes_before && !self.healthy.swap(true, Relaxed) {
+                    tracing::info!("the database takes writes again");
+                }
+                fed.into_iter().for_each(|lane| drop(self.wake.send(lane)));
+                Ok(())
+            }
+            Err(error) => {
+                if self.healthy.swap(false, Relaxed) {
+                    tracing::error!(%error, "the database cannot be written");
+                }
+                Err(error.into())
+            }
+        }
+    }
+}

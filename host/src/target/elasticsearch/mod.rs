@@ -1,0 +1,160 @@
+//! Elasticsearch and OpenSearch: a document for each object, or for each event.
+
+mod bulk;
+mod mapping;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hyper::{
+    Method, Request, Response, StatusCode,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+use tokio::time::Instant;
+
+use super::{
+    Answer, Connection, Kind, Message, Operation, Outgoing,
+    settings::{Common, Format, Own},
+    template,
+    webhook::{authorization, describe},
+};
+use crate::{
+    event::Event,
+    model::{Invalid, Name},
+    net::{Dialer, Endpoint, HTTP, HttpConnection},
+};
+
+const MAX_ANSWER_BYTES: usize = 2 << 20;
+/// `_bulk` would make a deleted index again without our mapping, so its presence is not taken for granted for long.
+const INDEX_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    index: String,
+    #[serde(default)]
+    format: Format,
+    auth_token: Option<String>,
+}
+
+pub struct Elasticsearch {
+    settings: Settings,
+    endpoint: Endpoint,
+    index: Arc<Index>,
+}
+
+struct Index {
+    path: String,
+    authorization: Option<HeaderValue>,
+}
+
+impl Elasticsearch {
+    pub fn new(own: Own, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
+        let settings: Settings = own.read()?;
+        let endpoint = common.endpoint(HTTP)?;
+        endpoint.sole_path()?;
+        let name = template::fixed("index", &settings.index, tenant)?;
+        let forbidden =
+            |c: char| c.is_uppercase() || c.is_whitespace() || c.is_control() || r#"\/*?"<>|,#:{}"#.contains(c);
+        if name.contains(forbidden) || name.starts_with(['-', '_', '+']) || matches!(&*name, "." | "..") {
+            let message = r#"must be in lower case, without spaces or \/*?"<>|,#:{} and not start with -, _ or +"#;
+            return Err(Invalid::new("index", message));
+        }
+        let path = format!("{}/{}", endpoint.url.path().trim_end_matches('/'), utf8_percent_encode(&name, IN_PATH));
+        let authorization = authorization(settings.auth_token.as_deref(), &endpoint)?;
+        Ok(Self { settings, endpoint, index: Arc::new(Index { path, authorization }) })
+    }
+}
+
+#[async_trait]
+impl Kind for Elasticsearch {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    fn settings(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn keeps_rows(&self) -> bool {
+        self.settings.format == Format::Namespace
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
+        let mut message = outgoing.row(self.settings.format, Event::wrapper);
+        let is_object =
+            |body: &[u8]| serde_json::from_slice::<&RawValue>(body).is_ok_and(|raw| raw.get().starts_with('{'));
+        if outgoing.emitted.is_some() && message.operation != Operation::Delete && !is_object(&message.body) {
+            return Err("Elasticsearch stores JSON objects, and the filter emitted something else".to_owned());
+        }
+        // A line break would end the document in `_bulk`. In valid JSON it can only be white space.
+        if message.body.contains(&b'\n') {
+            message.body = message.body.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }).collect();
+        }
+        Ok(message)
+    }
+
+    async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
+        let http = HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?;
+        Ok(Box::new(Indexer { http, index: Arc::clone(&self.index), index_seen: None }))
+    }
+}
+
+struct Indexer {
+    http: HttpConnection,
+    index: Arc<Index>,
+    index_seen: Option<Instant>,
+}
+
+impl Indexer {
+    async fn call(
+        &mut self,
+        method: Method,
+        rest: &str,
+        content_type: &str,
+        body: Bytes,
+    ) -> Result<Response<Bytes>, String> {
+        let uri = format!("{}{rest}", self.index.path);
+        let mut request = Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
+        if let Some(value) = &self.index.authorization {
+            request = request.header(AUTHORIZATION, value);
+        }
+        self.http.send(request.body(body).map_err(|error| error.to_string())?).await
+    }
+
+    async fn ensure_index(&mut self) -> Result<(), String> {
+        const JSON: &str = "application/json";
+        // Any other answer is left to `_bulk`: a key that may only write gets 403 here.
+        if self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status() != StatusCode::NOT_FOUND {
+            return Ok(());
+        }
+        let created = self.call(Method::PUT, "", JSON, mapping::for_new_index().to_string().into()).await?;
+        // Another connection may have been faster.
+        if created.status().is_success() || self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status().is_success()
+        {
+            return Ok(());
+        }
+        Err(format!("cannot create the index: {}", describe(&created)))
+    }
+}
+
+#[async_trait]
+impl Connection for Indexer {
+    fn is_closed(&self) -> bool {
+        self.http.is_closed()
+    }
+
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+        if self.index_seen.is_none_or(|seen| seen.elapsed() > INDEX_CHECK_INTERVAL) {
+            self.ensure_index().await?;
+            self.index_seen = Some(Instant::now());
+        }
+        let response = self.call(Method::POST, bulk::PATH, "application/x-ndjson", bulk::request(messages)).await?;
+        Ok(bulk::answers(messages, &response))
+    }
+}

@@ -1,0 +1,60 @@
+//! The open connections of one lane to its target, and the deadline on every send.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Answer, Connection, Message, Target};
+use crate::{model::printable, net::Dialer};
+
+const MAX_REASON_BYTES: usize = 500;
+
+/// Each send has a connection to itself. Dropping the link closes them all.
+pub struct Link {
+    pub target: Arc<Target>,
+    pub dialer: Dialer,
+    idle: Mutex<Vec<Box<dyn Connection>>>,
+}
+
+impl Link {
+    pub fn new(target: Arc<Target>, dialer: Dialer) -> Self {
+        Self { target, dialer, idle: Mutex::default() }
+    }
+
+    /// One answer for each message.
+    pub async fn send(&self, messages: &[Message]) -> Vec<Answer> {
+        let timeout = self.target.common.timeout();
+        let answer = match tokio::time::timeout(timeout, self.exchange(messages)).await {
+            Ok(Ok(answers)) if answers.len() == messages.len() => return answers,
+            Ok(Ok(answers)) => Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())),
+            Ok(Err(reason)) => Answer::Down(printable(&reason, MAX_REASON_BYTES)),
+            // One slow message looks the same as a hung server. The lane tells them apart by trying others.
+            Err(_) => Answer::Retry(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
+        };
+        vec![answer; messages.len()]
+    }
+
+    async fn exchange(&self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+        // A server may close an idle connection at any moment, which says nothing of its health.
+        if let Some(reused) = self.take_idle()
+            && let Ok(answers) = self.send_on(reused, messages).await
+        {
+            return Ok(answers);
+        }
+        self.send_on(self.target.kind.connect(&self.dialer).await?, messages).await
+    }
+
+    fn take_idle(&self) -> Option<Box<dyn Connection>> {
+        let mut idle = self.idle.lock();
+        std::iter::from_fn(|| idle.pop()).find(|connection| !connection.is_closed())
+    }
+
+    async fn send_on(&self, mut connection: Box<dyn Connection>, messages: &[Message]) -> Result<Vec<Answer>, String> {
+        let answers = connection.send(messages).await?;
+        // Connecting anew follows a name to a new primary, and makes a lost index or exchange again.
+        if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) {
+            self.idle.lock().push(connection);
+        }
+        Ok(answers)
+    }
+}

@@ -1,0 +1,125 @@
+//! Targets: where messages go. Each kind has one module, with a pure `encode` and a `send`.
+
+mod amqp;
+mod elasticsearch;
+mod link;
+mod message;
+mod redis;
+mod secrets;
+mod settings;
+mod template;
+mod webhook;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use self::settings::{Common, KindName};
+pub use self::{
+    link::Link,
+    message::{Answer, Message, Operation, Outgoing},
+    secrets::carry_over_secrets,
+};
+use crate::{
+    model::{Invalid, Name},
+    net::{Dialer, Endpoint},
+};
+
+/// What a kind of target does differently from the others.
+#[async_trait]
+trait Kind: Send + Sync {
+    fn endpoint(&self) -> &Endpoint;
+
+    /// Its own settings with their defaults filled in.
+    fn settings(&self) -> Value;
+
+    /// Whether it keeps one entry for each object.
+    fn keeps_rows(&self) -> bool {
+        false
+    }
+
+    /// How many messages one `send` takes, and how many sends run at once unless the user says otherwise.
+    fn pace(&self) -> Pace {
+        Pace { batch: 256, concurrency: 2 }
+    }
+
+    /// An error means that this message can never be sent here.
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String>;
+
+    async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String>;
+}
+
+#[async_trait]
+trait Connection: Send {
+    fn is_closed(&self) -> bool;
+
+    /// One answer for each message, given only after the server's confirmation. An error ends the connection, and
+    /// leaves open which of the messages arrived.
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub batch: usize,
+    pub concurrency: usize,
+}
+
+/// A checked target. It holds secrets, so it has no `Debug`.
+pub struct Target {
+    pub name: Name,
+    pub common: Common,
+    kind: Box<dyn Kind>,
+    given: Map<String, Value>,
+}
+
+impl Target {
+    pub fn parse(tenant: &Name, name: Name, given: Map<String, Value>) -> Result<Self, Invalid> {
+        let (common, own) = Common::split(&given)?;
+        let kind: Box<dyn Kind> = match common.kind {
+            KindName::Webhook => Box::new(webhook::Webhook::new(own, &common)?),
+            KindName::Amqp => Box::new(amqp::Amqp::new(own, &common, tenant)?),
+            KindName::Redis => Box::new(redis::Redis::new(own, &common, tenant)?),
+            KindName::Elasticsearch => Box::new(elasticsearch::Elasticsearch::new(own, &common, tenant)?),
+        };
+        Ok(Self { name, common, kind, given })
+    }
+
+    /// The settings as they were given, secrets included.
+    pub fn given(&self) -> &Map<String, Value> {
+        &self.given
+    }
+
+    /// The settings in force, without secrets.
+    pub fn view(&self, region: &str) -> Value {
+        let mut view = Map::new();
+        view.insert("kind".to_owned(), self.common.kind.as_str().into());
+        view.insert("url_display".to_owned(), self.endpoint().origin().into());
+        for part in [self.kind.settings(), serde_json::json!(self.common)] {
+            view.extend(part.as_object().cloned().unwrap_or_default());
+        }
+        secrets::hide(&mut view);
+        let id = self.common.arn_id.as_deref().unwrap_or(&self.name);
+        view.insert("arn".to_owned(), format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind.as_str()).into());
+        view.into()
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        self.kind.endpoint()
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.kind.keeps_rows()
+    }
+
+    pub fn pace(&self) -> Pace {
+        let pace = self.kind.pace();
+        Pace { concurrency: self.common.concurrency.unwrap_or(pace.concurrency), ..pace }
+    }
+
+    /// The exact message that this target would get. An error means that it can never take it.
+    pub fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
+        self.kind.encode(outgoing)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,134 @@
+//! Redis and Valkey: a hash with one field for each object, or a list with one item for each event.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use redis::{
+    AsyncConnectionConfig, RedisConnectionInfo,
+    aio::{ConnectionLike, MultiplexedConnection},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Answer, Connection, Kind, Message, Operation, Outgoing,
+    settings::{Common, Format, Own},
+    template,
+};
+use crate::{
+    event::{Event, json},
+    model::{Invalid, Name, printable},
+    net::{Dialer, Endpoint, Leash, Schemes},
+};
+
+const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
+const MAX_ANSWER_BYTES: usize = 256 << 10;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    key: String,
+    #[serde(default)]
+    format: Format,
+}
+
+pub struct Redis {
+    settings: Settings,
+    endpoint: Endpoint,
+    login: RedisConnectionInfo,
+    key: String,
+}
+
+impl Redis {
+    pub fn new(own: Own, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
+        let settings: Settings = own.read()?;
+        let endpoint = common.endpoint(SCHEMES)?;
+        let database: u16 = match &*endpoint.sole_path()? {
+            "" => 0,
+            number => number.parse().map_err(|_| Invalid::new("url", "its path must be a database's number"))?,
+        };
+        let mut login = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
+        match endpoint.credentials() {
+            Some((user, password)) if user.is_empty() => login = login.set_password(password),
+            Some((user, password)) => login = login.set_username(user).set_password(password),
+            None => {}
+        }
+        Ok(Self { key: template::fixed("key", &settings.key, tenant)?, settings, endpoint, login })
+    }
+}
+
+fn access_item(event: &Event) -> Bytes {
+    let time = json::to_string(&event.time_text());
+    [br#"[{"Event":["#, event.record(), br#"],"EventTime":"#, time.as_bytes(), b"}]"].concat().into()
+}
+
+#[async_trait]
+impl Kind for Redis {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    fn settings(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn keeps_rows(&self) -> bool {
+        self.settings.format == Format::Namespace
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
+        Ok(match self.settings.format {
+            Format::Namespace => outgoing.row(Format::Namespace, Event::wrapper),
+            Format::Access => outgoing.row(Format::Access, access_item),
+        })
+    }
+
+    async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
+        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?;
+        // The link's deadline covers the whole send.
+        let config = AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
+        let opened = MultiplexedConnection::new_with_config(&self.login, stream, config).await;
+        let (connection, driver) = opened.map_err(|error| format!("Redis refused the connection: {error}"))?;
+        tokio::spawn(driver);
+        Ok(Box::new(Writer { connection, leash, key: self.key.clone() }))
+    }
+}
+
+struct Writer {
+    connection: MultiplexedConnection,
+    leash: Leash,
+    key: String,
+}
+
+#[async_trait]
+impl Connection for Writer {
+    fn is_closed(&self) -> bool {
+        self.leash.is_closed()
+    }
+
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+        let mut pipeline = redis::Pipeline::with_capacity(messages.len());
+        for message in messages {
+            match message.operation {
+                Operation::Set => pipeline.cmd("HSET").arg(&self.key).arg(&message.key).arg(&message.body[..]),
+                Operation::Delete => pipeline.cmd("HDEL").arg(&self.key).arg(&message.key),
+                Operation::Send => pipeline.cmd("RPUSH").arg(&self.key).arg(&message.body[..]),
+            };
+        }
+        self.leash.renew();
+        let replies = self.connection.req_packed_commands(&pipeline, 0, messages.len()).await;
+        let replies = replies.map_err(|error| format!("the connection to Redis failed: {error}"))?;
+        Ok(replies.iter().map(|reply| judge(reply, &self.key)).collect())
+    }
+}
+
+/// Redis has no error that is about one value: a wrong type, a full memory and a replica stop every write.
+fn judge(reply: &redis::Value, key: &str) -> Answer {
+    match reply {
+        redis::Value::Int(_) => Answer::Done,
+        redis::Value::ServerError(error) => {
+            let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
+            Answer::Down(printable(&format!("Redis refused a write to `{key}`: {text}"), 500))
+        }
+        _ => Answer::Down("the server's reply is not one that Redis gives".to_owned()),
+    }
+}

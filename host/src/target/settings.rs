@@ -1,0 +1,137 @@
+//! The settings that every kind of target has.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use crate::{
+    model::{Invalid, from_json, from_json_beside},
+    net::{Endpoint, Schemes, TlsSettings},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum KindName {
+    Webhook,
+    Amqp,
+    Redis,
+    Elasticsearch,
+}
+
+impl KindName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Webhook => "webhook",
+            Self::Amqp => "amqp",
+            Self::Redis => "redis",
+            Self::Elasticsearch => "elasticsearch",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EnvelopeStyle {
+    #[default]
+    Minio,
+}
+
+/// How a database keeps events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// One entry for each object.
+    #[default]
+    Namespace,
+    /// One entry for each event.
+    Access,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Common {
+    pub kind: KindName,
+    /// Optional only so that a misspelt `url` is reported as that, not as missing.
+    url: Option<String>,
+    #[serde(default = "default_enabled")]
+    pub enabled: bool,
+    #[serde(default)]
+    envelope: EnvelopeStyle,
+    pub arn_id: Option<String>,
+    #[serde(default)]
+    tls: TlsSettings,
+    #[serde(default = "default_timeout_seconds")]
+    timeout_seconds: u64,
+    pub concurrency: Option<usize>,
+    #[serde(default = "default_max_attempts")]
+    pub max_attempts: u32,
+    pub max_age_seconds: Option<u64>,
+}
+
+const FIELDS: [&str; 10] = [
+    "kind",
+    "url",
+    "enabled",
+    "envelope",
+    "arn_id",
+    "tls",
+    "timeout_seconds",
+    "concurrency",
+    "max_attempts",
+    "max_age_seconds",
+];
+
+fn default_enabled() -> bool {
+    true
+}
+
+fn default_timeout_seconds() -> u64 {
+    30
+}
+
+fn default_max_attempts() -> u32 {
+    20
+}
+
+/// The settings that are left for the kind to read.
+pub struct Own(Map<String, Value>);
+
+impl Own {
+    pub fn read<T: DeserializeOwned>(self) -> Result<T, Invalid> {
+        from_json_beside(self.0.into(), &FIELDS)
+    }
+}
+
+impl Common {
+    /// A `null` is the same as no value.
+    pub fn split(given: &Map<String, Value>) -> Result<(Self, Own), Invalid> {
+        let given = given.clone().into_iter().filter(|(_, value)| !value.is_null());
+        let (common, own): (Map<_, _>, Map<_, _>) = given.partition(|(name, _)| FIELDS.contains(&name.as_str()));
+        let common: Self = from_json(common.into())?;
+        within("timeout_seconds", Some(common.timeout_seconds), 600)?;
+        within("concurrency", common.concurrency.map(|count| count as u64), 256)?;
+        within("max_attempts", Some(common.max_attempts.into()), 1_000_000)?;
+        within("max_age_seconds", common.max_age_seconds, u32::MAX.into())?;
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if common.arn_id.as_ref().is_some_and(|id| !(1..=63).contains(&id.len()) || !id.chars().all(allowed)) {
+            return Err(Invalid::new("arn_id", "must be 1 to 63 letters, digits, `-`, `_` or `.`"));
+        }
+        Ok((common, Own(own)))
+    }
+
+    pub(super) fn endpoint(&self, schemes: Schemes) -> Result<Endpoint, Invalid> {
+        let url = self.url.as_deref().ok_or_else(|| Invalid::new("url", "this field is required"))?;
+        Endpoint::new(url, schemes, &self.tls)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds)
+    }
+}
+
+fn within(field: &str, value: Option<u64>, max: u64) -> Result<(), Invalid> {
+    match value {
+        Some(value) if !(1..=max).contains(&value) => Err(Invalid::new(field, format!("must be from 1 to {max}"))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,172 @@
+//! A webhook: one POST for each message.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hyper::{
+    HeaderMap, Method, Request, Response, Uri,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Answer, Connection, Kind, Message, Outgoing, Pace,
+    settings::{Common, Own},
+};
+use crate::{
+    event::is_framing_header,
+    model::{Invalid, printable},
+    net::{Dialer, Endpoint, HTTP, HttpConnection},
+};
+
+const MAX_ANSWER_BYTES: usize = 16 << 10;
+const MAX_HEADERS: usize = 32;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    auth_token: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+pub struct Webhook {
+    settings: Settings,
+    endpoint: Endpoint,
+    head: Arc<Head>,
+}
+
+/// What every request has in common.
+struct Head {
+    path: Uri,
+    headers: HeaderMap,
+}
+
+impl Webhook {
+    pub fn new(own: Own, common: &Common) -> Result<Self, Invalid> {
+        let settings: Settings = own.read()?;
+        let endpoint = common.endpoint(HTTP)?;
+        let path = endpoint.url[url::Position::BeforePath..url::Position::AfterQuery].parse();
+        let path = path.map_err(|_| Invalid::new("url", "its path has characters that must be percent-encoded"))?;
+        let mut headers = own_headers(&settings.headers)?;
+        headers.extend(authorization(settings.auth_token.as_deref(), &endpoint)?.map(|value| (AUTHORIZATION, value)));
+        Ok(Self { settings, endpoint, head: Arc::new(Head { path, headers }) })
+    }
+}
+
+fn own_headers(given: &BTreeMap<String, String>) -> Result<HeaderMap, Invalid> {
+    if given.len() > MAX_HEADERS {
+        return Err(Invalid::new("headers", format!("takes at most {MAX_HEADERS}")));
+    }
+    let mut headers = HeaderMap::new();
+    for (name, value) in given {
+        let wrong = |message: &str| Invalid::new(printable(name, 80), message).under("headers");
+        let name = HeaderName::try_from(name).map_err(|_| wrong("is not a header's name"))?;
+        if name != CONTENT_TYPE && is_framing_header(name.as_str()) {
+            return Err(wrong("is written by bucketsieve itself"));
+        }
+        headers.insert(name, HeaderValue::try_from(value).map_err(|_| wrong("must be one line of text"))?);
+    }
+    Ok(headers)
+}
+
+/// As in MinIO, a token of one word is a bearer token, and a longer one brings its own scheme.
+pub(super) fn authorization(token: Option<&str>, endpoint: &Endpoint) -> Result<Option<HeaderValue>, Invalid> {
+    let value = match token.map(str::trim).filter(|token| !token.is_empty()) {
+        Some(token) if token.contains(' ') => Some(token.to_owned()),
+        Some(token) => Some(format!("Bearer {token}")),
+        None => endpoint.basic_auth(),
+    };
+    value.map(HeaderValue::try_from).transpose().map_err(|_| Invalid::new("auth_token", "must be one line of text"))
+}
+
+#[async_trait]
+impl Kind for Webhook {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    fn settings(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn pace(&self) -> Pace {
+        Pace { batch: 1, concurrency: 32 }
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
+        let mut message = outgoing.message();
+        message.headers.retain(|name, _| !self.head.headers.contains_key(name));
+        message.headers.extend(message.route.clone().map(|route| ("bucketsieve-route".to_owned(), route)));
+        if let Some(fixed) = self.head.headers.get(CONTENT_TYPE) {
+            message.content_type = String::from_utf8_lossy(fixed.as_bytes()).into_owned().into();
+        }
+        Ok(message)
+    }
+
+    async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
+        let http = HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?;
+        Ok(Box::new(Poster { http, head: Arc::clone(&self.head) }))
+    }
+}
+
+struct Poster {
+    http: HttpConnection,
+    head: Arc<Head>,
+}
+
+impl Head {
+    fn request(&self, message: &Message) -> hyper::http::Result<Request<Bytes>> {
+        let mut request = Request::builder()
+            .method(Method::POST)
+            .uri(self.path.clone())
+            .header(CONTENT_TYPE, &*message.content_type)
+            .header("webhook-id", message.id.to_string());
+        for (name, value) in &message.headers {
+            request = request.header(name, value);
+        }
+        let mut request = request.body(message.body.clone())?;
+        for (name, value) in &self.headers {
+            request.headers_mut().insert(name, value.clone());
+        }
+        Ok(request)
+    }
+}
+
+#[async_trait]
+impl Connection for Poster {
+    fn is_closed(&self) -> bool {
+        self.http.is_closed()
+    }
+
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+        let mut answers = Vec::with_capacity(messages.len());
+        for message in messages {
+            answers.push(match self.head.request(message) {
+                Ok(request) => judge(&self.http.send(request).await?),
+                Err(error) => Answer::Rejected(error.to_string()),
+            });
+        }
+        Ok(answers)
+    }
+}
+
+fn judge(response: &Response<Bytes>) -> Answer {
+    match response.status().as_u16() {
+        200..=299 => Answer::Done,
+        300..=399 => Answer::Retry(format!("{}; redirects are not followed", describe(response))),
+        400 | 413 | 415 | 422 => Answer::Rejected(describe(response)),
+        401 | 403 | 404 | 405 | 407 | 410 | 429 | 502..=504 => Answer::Down(describe(response)),
+        _ => Answer::Retry(describe(response)),
+    }
+}
+
+/// The status and the start of the body.
+pub(super) fn describe(response: &Response<Bytes>) -> String {
+    match printable(String::from_utf8_lossy(response.body()).trim(), 300) {
+        body if body.is_empty() => format!("the server answered {}", response.status()),
+        body => format!("the server answered {}: {body}", response.status()),
+    }
+}

@@ -1,0 +1,191 @@
+//! An HTTP client, and a tenant's everyday calls.
+
+use std::ops::Deref;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{HeaderMap, Request};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use serde_json::{Value, json};
+
+use crate::{assert_mentions, eventually};
+
+/// A base URL and a token.
+#[derive(Clone)]
+pub struct Api {
+    client: Client<HttpConnector, Full<Bytes>>,
+    pub url: String,
+    pub token: String,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or(Value::Null)
+    }
+
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert!((200..300).contains(&self.status), "{} {}", self.status, String::from_utf8_lossy(&self.body));
+        self.json()
+    }
+
+    #[track_caller]
+    pub fn token(&self) -> String {
+        self.ok()["token"].as_str().unwrap().to_owned()
+    }
+
+    /// Checks that this is a problem with that status, whose detail has each of `parts`.
+    #[track_caller]
+    pub fn refused(&self, status: u16, parts: &[&str]) -> Value {
+        let problem = self.json();
+        assert_eq!((self.status, &problem["status"]), (status, &json!(status)), "{problem}");
+        assert_eq!(self.headers["content-type"], "application/problem+json");
+        assert_mentions(problem["detail"].as_str().unwrap(), parts);
+        problem
+    }
+}
+
+impl Api {
+    pub fn new(url: &str, token: &str) -> Self {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        Self {
+            client: Client::builder(TokioExecutor::new()).build(connector),
+            url: url.to_owned(),
+            token: token.to_owned(),
+        }
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.to_owned(), ..self.clone() }
+    }
+
+    pub fn under(&self, path: &str) -> Self {
+        Self { url: format!("{}{path}", self.url), ..self.clone() }
+    }
+
+    /// `None` if no answer came.
+    pub async fn try_call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Bytes>,
+    ) -> Option<Answer> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url))
+            .header("content-type", "application/json");
+        if !self.token.is_empty() {
+            request = request.header("authorization", format!("Bearer {}", self.token));
+        }
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let (head, body) = self.client.request(request.body(Full::new(body.into())).unwrap()).await.ok()?.into_parts();
+        Some(Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.collect().await.ok()?.to_bytes(),
+        })
+    }
+
+    pub async fn call(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Answer {
+        self.try_call(method, path, &[], body).await.unwrap_or_else(|| panic!("no answer to {method} {path}"))
+    }
+
+    pub async fn get(&self, path: &str) -> Answer {
+        self.call("GET", path, "").await
+    }
+
+    pub async fn delete(&self, path: &str) -> Answer {
+        self.call("DELETE", path, "").await
+    }
+
+    pub async fn put(&self, path: &str, body: Value) -> Answer {
+        self.call("PUT", path, body.to_string()).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Answer {
+        self.call("POST", path, body.to_string()).await
+    }
+
+    pub async fn ingest(&self, body: impl ToString) -> Answer {
+        self.call("POST", "/v1/ingest", body.to_string()).await
+    }
+}
+
+/// A tenant's key, under `/v1/tenants/NAME`, and the tokens of its two sources.
+#[derive(Clone)]
+pub struct Tenant {
+    pub api: Api,
+    pub native: Api,
+    pub minio: Api,
+}
+
+impl Deref for Tenant {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl Tenant {
+    pub async fn upload(&self, name: &str, wasm: impl Into<Bytes>) -> Answer {
+        self.call("PUT", &format!("/modules/{name}"), wasm).await
+    }
+
+    /// The target `out`, and the rule `all` that sends it what is created and removed in the bucket `photos`.
+    pub async fn route(&self, target: Value, filters: Value) {
+        self.put("/targets/out", target).await.ok();
+        self.rule("all", json!({"filters": filters})).await.ok();
+    }
+
+    /// Saves a rule, from the bucket `photos` to the target `out` unless `fields` say otherwise.
+    pub async fn rule(&self, name: &str, fields: Value) -> Answer {
+        self.put(&format!("/rules/{name}"), crate::events::with(json!({"bucket": "photos", "target": "out"}), fields))
+            .await
+    }
+
+    /// Posts native events, all of which must be accepted.
+    pub async fn send(&self, events: impl IntoIterator<Item = Value>) {
+        let events: Vec<_> = events.into_iter().collect();
+        assert_eq!(self.native.ingest(json!(events)).await.ok()["accepted"], events.len());
+    }
+
+    pub async fn status(&self, target: &str) -> Value {
+        self.get(&format!("/targets/{target}/status")).await.ok()
+    }
+
+    /// Waits until all that was accepted for `target` has settled.
+    pub async fn drained(&self, target: &str) {
+        eventually("an empty backlog", async || (self.status(target).await["backlog"] == 0).then_some(())).await;
+    }
+
+    /// Waits until `target` is down for a reason that has `cause` in it, and returns its status.
+    pub async fn down(&self, target: &str, cause: &str) -> Value {
+        eventually(&format!("the error `{cause}`"), async || {
+            let status = self.status(target).await;
+            (status["state"] == "down" && status["last_error"].as_str()?.contains(cause)).then_some(status)
+        })
+        .await
+    }
+
+    pub async fn dead_letters(&self) -> Vec<Value> {
+        self.get("/dead-letters?limit=1000").await.ok()["items"].as_array().unwrap().clone()
+    }
+
+    /// The first rule's result for one native event.
+    pub async fn dry_run(&self, event: Value) -> Value {
+        self.post("/dry-run", json!({"event": event})).await.ok()["results"][0]["rules"][0].take()
+    }
+}

@@ -1,0 +1,62 @@
+//! Guest modules: tiny ones in WAT, and the examples in `filters/`.
+
+use std::{path::Path, process::Command};
+
+use crate::repository;
+
+/// Where the text of [`module`] lies in the guest's memory.
+pub const TEXT_AT: u32 = 1024;
+
+/// A module with every import of the ABI, one page of memory, and these `fields`.
+pub fn module(fields: &str) -> Vec<u8> {
+    module_importing("", fields)
+}
+
+/// Like [`module`], with further `imports`.
+pub fn module_importing(imports: &str, fields: &str) -> Vec<u8> {
+    let wat = format!(
+        r#"(module
+            (import "bucketsieve_v1" "event" (func $event (param i32 i32) (result i32)))
+            (import "bucketsieve_v1" "params" (func $params (param i32 i32) (result i32)))
+            (import "bucketsieve_v1" "keep" (func $keep))
+            (import "bucketsieve_v1" "drop" (func $drop))
+            (import "bucketsieve_v1" "rewrite" (func $rewrite (param i32 i32)))
+            (import "bucketsieve_v1" "emit" (func $emit (param i32 i32)))
+            (import "bucketsieve_v1" "fail" (func $fail (param i32 i32)))
+            (import "bucketsieve_v1" "set" (func $set (param i32 i32 i32 i32)))
+            (import "bucketsieve_v1" "log" (func $log (param i32 i32 i32)))
+            {imports}
+            (memory (export "memory") 1)
+            {fields})"#
+    );
+    wat::parse_str(wat).unwrap()
+}
+
+/// A module whose `filter` is `body`. In it, `«some text»` stands for the pointer and length of that text.
+pub fn filter(body: &str) -> Vec<u8> {
+    module(&with_texts(&format!(r#"(func (export "filter") {body})"#)))
+}
+
+/// Replaces each `«text»` in module fields by a pointer and a length, and adds the data. Text is at most 255 bytes.
+pub fn with_texts(fields: &str) -> String {
+    let mut pieces = fields.split(['«', '»']);
+    let (mut code, mut data, mut at) = (pieces.next().unwrap().to_owned(), String::new(), TEXT_AT);
+    while let (Some(text), Some(rest)) = (pieces.next(), pieces.next()) {
+        let escaped: String = text.bytes().map(|byte| format!("\\{byte:02x}")).collect();
+        data.push_str(&format!(r#"(data (i32.const {at}) "{escaped}")"#));
+        code.push_str(&format!("(i32.const {at}) (i32.const {}){rest}", text.len()));
+        at += 256;
+    }
+    code + &data
+}
+
+pub fn emitting(text: &str) -> Vec<u8> {
+    filter(&format!("(call $emit «{text}»)"))
+}
+
+/// Builds one of `filters/examples`, with a toolchain that is installed on first use.
+pub fn example(name: &str) -> Vec<u8> {
+    let built = Command::new(repository().join("scripts/build-filters")).args(["examples", name]).output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    std::fs::read(Path::new(str::from_utf8(&built.stdout).unwrap().trim()).join(format!("{name}.wasm"))).unwrap()
+}

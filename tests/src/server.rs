@@ -1,0 +1,81 @@
+//! A bucketsieve server on a scratch directory.
+
+use std::{
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Api, Process, Tenant, free_ports};
+
+pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
+
+/// The binary, without the `BUCKETSIEVE_*` variables of whoever runs the tests.
+pub fn bucketsieve() -> Command {
+    let mut command =
+        Command::new(std::env::var_os("CARGO_BIN_EXE_bucketsieve-under-test").expect("run this through cargo"));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("BUCKETSIEVE_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub struct Server {
+    pub process: Process,
+    pub admin: Api,
+    port: u16,
+    dir: TempDir,
+}
+
+impl Server {
+    pub async fn start() -> Self {
+        Self::start_in(tempfile::tempdir().unwrap()).await
+    }
+
+    pub async fn start_in(dir: TempDir) -> Self {
+        let port = free_ports();
+        let process = Self::spawn(&dir, port).await;
+        Self { process, admin: Api::new(&format!("http://127.0.0.1:{port}"), ADMIN_TOKEN), port, dir }
+    }
+
+    async fn spawn(dir: &TempDir, port: u16) -> Process {
+        let mut command = bucketsieve();
+        command.args(["serve", "--log-level", "debug", "--listen", &format!("127.0.0.1:{port}"), "--data-dir"]);
+        command.arg(dir.path().join("data")).env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
+        let mut process = Process::spawn(&mut command, &dir.path().join("server.log"));
+        process.wait_until("the server listens", async |process| process.log().contains(r#""listening""#)).await;
+        process
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
+    pub async fn stop(&mut self) -> ExitStatus {
+        self.process.terminate().await
+    }
+
+    /// `kill -9` if it still runs, and then a start on the same data and port.
+    pub async fn restart(&mut self) {
+        self.process.kill();
+        self.process = Self::spawn(&self.dir, self.port).await;
+    }
+
+    /// The tenant `acme`.
+    pub async fn tenant(&self) -> Tenant {
+        self.tenant_with("acme", json!({})).await
+    }
+
+    /// A tenant that may reach loopback, with a write key and the sources `native` and `minio`.
+    pub async fn tenant_with(&self, name: &str, limits: Value) -> Tenant {
+        let admin = self.admin.under(&format!("/v1/tenants/{name}"));
+        admin.put("", json!({"allow_egress": ["127.0.0.0/8"], "limits": limits})).await.ok();
+        let api = admin.with_token(&admin.post("/keys", json!({"role": "write"})).await.token());
+        let source = async |kind: &str| {
+            self.admin.with_token(&api.put(&format!("/sources/{kind}"), json!({"kind": kind})).await.token())
+        };
+        Tenant { native: source("native").await, minio: source("minio").await, api }
+    }
+}
