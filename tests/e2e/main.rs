@@ -1,1 +1,20 @@
+//! The end-to-end tests. Those behind the feature `servers` need what `scripts/test` provides.
+#![allow(clippy::unwrap_used, reason = "a test fails at the first surprise")]
 
+mod admission;
+mod api;
+mod cli;
+mod contract;
+mod crash;
+mod delivery;
+mod dry_run;
+mod filters;
+mod ingest;
+mod rules;
+mod sandbox;
+mod serve;
+mod sinks;
+mod webhook;
+
+#[cfg(feature = "servers")]
+mod with_servers;

@@ -3,10 +3,11 @@
 use std::{
     convert::Infallible,
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
@@ -46,6 +47,8 @@ pub enum Reply {
     Status(u16),
     /// A 200 that is not recorded.
     Forget,
+    /// A 200 after this long.
+    Late(Duration),
     Never,
 }
 
@@ -137,7 +140,7 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Result<
         let mut state = state.lock().unwrap();
         let reply = (state.judge)(&received);
         state.requests += 1;
-        state.taken.extend(matches!(reply, Reply::Status(200..300)).then_some(received));
+        state.taken.extend(matches!(reply, Reply::Status(200..300) | Reply::Late(_)).then_some(received));
         reply
     };
     Ok(match reply {
@@ -145,6 +148,7 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Result<
         Reply::Status(status) => {
             Response::builder().status(status).header("location", "/moved").body("as told".into()).unwrap()
         }
+        Reply::Late(delay) => tokio::time::sleep(delay).map(|()| Response::default()).await,
         Reply::Never => std::future::pending().await,
     })
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Keyring, Tenant, random};
 use crate::{
-    model::{Digest, KeySpec, Name},
+    model::{Digest, KeySpec, Name, merged},
     rule::{Revision, Rule},
     source::SourceSpec,
     store::{Change, Document},
@@ -36,13 +36,6 @@ pub trait Resource: Send + Sync + Sized + 'static {
     fn put(name: &Name, body: &impl Serialize) -> Change {
         Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: json!(body).to_string() })
     }
-}
-
-/// The fields of several objects in one.
-pub(super) fn merged<const N: usize>(parts: [Value; N]) -> Value {
-    let fields =
-        parts.into_iter().filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
-    Value::Object(fields.flatten().collect())
 }
 
 /// A bearer token as it is kept. Tokens are long and random, so a plain hash is enough.
@@ -84,7 +77,7 @@ impl Resource for Key {
 
     fn view(&self, _: &str) -> Value {
         let rest = json!({"access_key": self.access_key, "created_at": self.token.created_at});
-        merged([json!({"id": self.id}), json!(self.spec), rest])
+        merged([json!({"id": self.id}), json!(self.spec), rest]).into()
     }
 }
 
@@ -110,7 +103,7 @@ impl Resource for Source {
 
     fn view(&self, _: &str) -> Value {
         let created: Vec<_> = self.tokens.iter().map(|token| token.created_at).collect();
-        merged([json!({"name": self.name}), json!(self.spec), json!({"tokens_created_at": created})])
+        merged([json!({"name": self.name}), json!(self.spec), json!({"tokens_created_at": created})]).into()
     }
 }
 
@@ -162,7 +155,7 @@ impl Resource for SavedTarget {
     }
 
     fn view(&self, region: &str) -> Value {
-        merged([json!({"name": self.target.name}), self.target.view(region), json!({"saved_at": self.saved_at})])
+        merged([json!({"name": self.target.name}), self.target.view(region), json!({"saved_at": self.saved_at})]).into()
     }
 }
 
@@ -193,7 +186,7 @@ impl Resource for SavedModule {
     }
 
     fn view(&self, _: &str) -> Value {
-        merged([json!({"name": self.name}), json!(self.versions.first())])
+        merged([json!({"name": self.name}), json!(self.versions.first())]).into()
     }
 }
 
@@ -221,5 +214,6 @@ impl Revision {
             json!(self.spec),
             json!({"saved_at": self.saved_at}),
         ])
+        .into()
     }
 }

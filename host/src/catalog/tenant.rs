@@ -4,11 +4,9 @@ use std::{error::Error, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{
-    Credential, Key, Keyring, Resource, SavedModule, SavedTarget, Shelf, Source, gates::Gates, resources::merged,
-};
+use super::{Credential, Key, Keyring, Resource, SavedModule, SavedTarget, Shelf, Source, gates::Gates};
 use crate::{
-    model::{Digest, Limits, Name, TenantId, TenantSpec},
+    model::{Digest, Limits, Name, TenantId, TenantSpec, merged},
     net::Egress,
     rule::{Miss, Rule, RuleIndex, Subject},
     store::{Change, Document},
@@ -128,7 +126,7 @@ impl Tenant {
     }
 
     pub fn view(&self) -> Value {
-        merged([json!({"name": self.name}), json!(self.spec), json!({"limits_in_force": self.limits})])
+        merged([json!({"name": self.name}), json!(self.spec), json!({"limits_in_force": self.limits})]).into()
     }
 
     /// What a resource's secrets are bound to.

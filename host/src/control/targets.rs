@@ -29,7 +29,7 @@ impl Control {
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
         let target = parse(&edit.tenant, name, body)?;
         check_egress(&edit.tenant.egress(), &target).await?;
-        let unchanged = existing.is_some_and(|saved| saved.target.given() == target.given());
+        let unchanged = existing.is_some_and(|saved| saved.target.is_like(&target));
         let changes =
             if unchanged { Vec::new() } else { vec![SavedTarget::seal(&edit.tenant, &target, &self.keyring)] };
         edit.put::<SavedTarget>(name, changes).await

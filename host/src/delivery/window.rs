@@ -56,7 +56,7 @@ impl Window {
     pub fn next_read(&self) -> Option<LaneRead> {
         let room =
             self.entries + READ_LIMIT <= MAX_ENTRIES && self.bytes < MAX_BYTES && self.objects.len() < MAX_OBJECTS;
-        room.then(|| LaneRead { positions: self.cursor..=u64::MAX, object: None, limit: READ_LIMIT })
+        room.then_some(LaneRead { positions: self.cursor..=u64::MAX, object: None, limit: READ_LIMIT })
     }
 
     /// Takes in the result of [`Self::next_read`].

@@ -2,9 +2,9 @@
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-use super::{LimitOverrides, Name};
+use super::{LimitOverrides, List, Name};
 
 /// Keys a tenant's stored data. It is never reused, so a new tenant inherits nothing from a deleted namesake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +15,7 @@ pub struct TenantId(pub i64);
 pub struct TenantSpec {
     pub limits: LimitOverrides,
     /// Networks that the tenant's targets may reach although they are not public.
+    #[serde(deserialize_with = "networks")]
     pub allow_egress: Vec<IpNet>,
     /// Lifts the egress guard.
     pub trusted: bool,
@@ -22,6 +23,15 @@ pub struct TenantSpec {
     pub filters: Vec<serde_json::Value>,
     /// Refuses the tenant's keys and events, and holds its backlog.
     pub suspended: bool,
+}
+
+/// A bare address is a network of one.
+fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
+    let parse = |text: &String| {
+        let network = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+        network.map_err(|_| D::Error::custom(format_args!("`{text}` is not a network such as 10.0.0.0/8")))
+    };
+    List::deserialize(deserializer)?.iter().map(parse).collect()
 }
 
 /// What a key may do. Each role includes those before it.

@@ -23,9 +23,8 @@ pub const STACK_BYTES: usize = 512 << 10;
 const TICK: Duration = Duration::from_millis(250);
 
 pub fn new() -> Result<Engine, HostFault> {
-    let mut cost = OperatorCost::default();
     // Free by default, although each call goes to the kernel. These are the highest prices that wasmtime takes.
-    cost.MemoryGrow = u8::MAX;
+    let mut cost = OperatorCost { MemoryGrow: u8::MAX, ..OperatorCost::default() };
     cost.variable.memory_grow_per_page = u8::MAX;
 
     let mut config = Config::new();

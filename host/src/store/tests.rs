@@ -1,1 +1,203 @@
+//! The contract of [`Store`]. The tests use nothing but the trait, so that any engine can be held to them.
 
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::{sqlite::Sqlite, *};
+use crate::{
+    model::{Digest, Limits, ShortId},
+    rule::RevisionId,
+    source::OnFull,
+};
+
+const ACME: TenantId = TenantId(1);
+const OTHER: TenantId = TenantId(2);
+
+pub(super) struct Fixture {
+    pub store: Box<dyn Store>,
+    wakeups: Wakeups,
+    pub dir: TempDir,
+}
+
+pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
+    LaneKey { tenant, target: target.parse().unwrap() }
+}
+
+/// An event of 100 bytes that starts with `text`, for these targets.
+pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
+    let delivery =
+        |target: &&str| NewDelivery { target: target.parse().unwrap(), revision: RevisionId(7), id: ShortId([9; 16]) };
+    let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
+    NewEvent { tenant, body, invalid: None, object, deliveries: targets.iter().map(delivery).collect() }
+}
+
+fn text(body: &[u8]) -> String {
+    str::from_utf8(body).unwrap().trim().to_owned()
+}
+
+fn dead() -> Settled {
+    let (rule, reason_code, reason) = (Some("r".parse().unwrap()), "fail".to_owned(), "no".to_owned());
+    Settled::Dead(Box::new(Cause { rule, reason_code, reason, attempts: 1, logs: Vec::new() }))
+}
+
+impl Fixture {
+    /// With the tenants [`ACME`], which has `limits`, and [`OTHER`].
+    pub async fn new(limits: Limits) -> Self {
+        let fixture = Self::open(tempfile::tempdir().unwrap());
+        for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
+            fixture.store.change(tenant, vec![Change::PutTenant(Box::new(limits))]).await.unwrap();
+        }
+        fixture
+    }
+
+    fn open(dir: TempDir) -> Self {
+        let (store, wakeups) = Sqlite::open(&dir.path().join("db")).unwrap();
+        Self { store: Box::new(store), wakeups, dir }
+    }
+
+    async fn reopen(self) -> Self {
+        self.store.close().await;
+        Self::open(self.dir)
+    }
+
+    async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
+        let append = Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events };
+        self.store.append(append).await.unwrap()
+    }
+
+    pub async fn append(&self, events: Vec<NewEvent>) {
+        self.try_append(OnFull::Refuse, events).await.unwrap();
+    }
+
+    async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
+        self.store
+            .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
+            .await
+            .unwrap()
+            .items
+    }
+
+    async fn texts(&self, lane: LaneKey) -> Vec<String> {
+        self.entries(lane).await.iter().map(|entry| text(&entry.event)).collect()
+    }
+
+    pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
+        let entries = self.entries(lane.clone()).await;
+        let settlements = entries.iter().map(|entry| Settlement { position: entry.position, outcome: outcome.clone() });
+        self.store.settle(lane, settlements.collect()).await.unwrap();
+    }
+
+    pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
+        self.store
+            .journal(tenant, u64::MAX, 10_000)
+            .await
+            .unwrap()
+            .items
+            .iter()
+            .map(|event| text(&event.body))
+            .collect()
+    }
+}
+
+#[tokio::test]
+async fn lanes_are_read_in_order_and_survive_a_reopening() {
+    let mut fixture = Fixture::new(Limits::default()).await;
+    fixture.append(vec![event(ACME, "a", &["x", "y", "x"]), event(OTHER, "theirs", &["x"])]).await;
+    fixture.append(vec![event(ACME, "b", &["x"]), event(ACME, "unmatched", &[])]).await;
+    assert!(fixture.wakeups.recv().await.is_some());
+    fixture.settle_all(lane(ACME, "y"), Settled::Finished).await;
+    fixture.settle_all(lane(ACME, "x"), Settled::Attempts(3)).await;
+
+    let fixture = fixture.reopen().await;
+    assert_eq!(fixture.store.busy_lanes().await.unwrap(), [lane(ACME, "x"), lane(OTHER, "x")]);
+    assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "a", "b"]);
+    assert_eq!(fixture.journal(ACME).await, ["unmatched", "b", "a"]);
+    let backlog = fixture.store.backlog(lane(ACME, "x")).await.unwrap();
+    assert_eq!((backlog.entries, backlog.bytes, backlog.oldest.is_some()), (3, 300, true));
+
+    let entries = fixture.entries(lane(ACME, "x")).await;
+    let read = LaneRead { positions: 0..=u64::MAX, object: Some(entries[0].object), limit: 1 };
+    let page = fixture.store.read_lane(lane(ACME, "x"), read).await.unwrap();
+    assert_eq!((&page.items[..], page.more, entries[0].attempts), (&entries[..1], true, 3));
+}
+
+#[tokio::test]
+async fn a_position_is_never_used_again() {
+    let fixture = Fixture::new(Limits { journal_bytes: 0, ..Limits::default() }).await;
+    fixture.append(vec![event(ACME, "a", &["x"])]).await;
+    let first = fixture.entries(lane(ACME, "x")).await[0].position;
+    fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+    assert!(fixture.journal(ACME).await.is_empty());
+
+    let fixture = fixture.reopen().await;
+    fixture.append(vec![event(ACME, "b", &["x"])]).await;
+    assert!(fixture.entries(lane(ACME, "x")).await[0].position > first);
+}
+
+#[tokio::test]
+async fn a_post_is_refused_whole_or_shed_by_lane() {
+    let fixture = Fixture::new(Limits { backlog_bytes: 250, ..Limits::default() }).await;
+    fixture.append(vec![event(ACME, "a", &["full"])]).await;
+    let post = || vec![event(ACME, "b", &["free", "full"]), event(ACME, "c", &["full"])];
+    assert_eq!(fixture.try_append(OnFull::Refuse, post()).await, Err(BacklogFull("full".parse().unwrap())));
+    assert_eq!((fixture.texts(lane(ACME, "free")).await.len(), fixture.journal(ACME).await.len()), (0, 1));
+
+    fixture.try_append(OnFull::Shed, post()).await.unwrap();
+    assert_eq!(fixture.texts(lane(ACME, "full")).await, ["a", "b"]);
+    assert_eq!(fixture.store.backlog(lane(ACME, "full")).await.unwrap().shed, 1);
+}
+
+#[tokio::test]
+async fn an_event_outlives_the_journal_while_any_lane_needs_it() {
+    let fixture = Fixture::new(Limits { journal_bytes: 20_000, ..Limits::default() }).await;
+    fixture.append(vec![event(ACME, "needed", &["x", "y"]), event(OTHER, "theirs", &[])]).await;
+    fixture.append((0..1000).map(|n| event(ACME, &n.to_string(), &[])).collect()).await;
+    let journal = fixture.journal(ACME).await;
+    assert!(journal.len() <= 200 && journal[0] == "999" && !journal.contains(&"needed".to_owned()));
+    assert_eq!(fixture.journal(OTHER).await, ["theirs"]);
+
+    fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+    assert_eq!(fixture.texts(lane(ACME, "y")).await, ["needed"]);
+}
+
+#[tokio::test]
+async fn dead_letters_are_bounded_and_the_loss_is_counted() {
+    let fixture = Fixture::new(Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
+    fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
+    let again = Settlement { position: fixture.entries(lane(ACME, "x")).await[0].position, outcome: dead() };
+    fixture.settle_all(lane(ACME, "x"), dead()).await;
+    fixture.store.settle(lane(ACME, "x"), vec![again]).await.unwrap();
+
+    let list = async |tenant| fixture.store.dead_letters(tenant, Selection::default(), 0, 10).await.unwrap();
+    let letters = list(ACME).await;
+    assert_eq!(
+        (letters.page.items.iter().map(|letter| text(&letter.event)).collect::<Vec<_>>(), letters.evicted),
+        (vec!["b".to_owned(), "c".to_owned()], 1)
+    );
+    assert_eq!(fixture.store.backlog(lane(ACME, "x")).await.unwrap(), Backlog::default());
+    assert!(list(OTHER).await.page.items.is_empty());
+    assert_eq!(fixture.store.purge_dead_letters(OTHER, Selection::default()).await.unwrap(), 0);
+    assert_eq!(fixture.store.purge_dead_letters(ACME, Selection::default()).await.unwrap(), 2);
+}
+
+#[tokio::test]
+async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
+    let fixture = Fixture::new(Limits::default()).await;
+    let key = BlobKey::Revision(RevisionId(7));
+    let document = Document { kind: "rule".to_owned(), name: "r".to_owned(), body: "{}".to_owned() };
+    for tenant in [ACME, OTHER] {
+        fixture
+            .store
+            .change(tenant, vec![Change::Put(document.clone()), Change::PutBlob(key, "blob".into())])
+            .await
+            .unwrap();
+        fixture.append(vec![event(tenant, "a", &["x"])]).await;
+    }
+    fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+    fixture.append(vec![event(ACME, "late", &["x"])]).await;
+
+    assert_eq!(fixture.store.documents().await.unwrap(), [(OTHER, document)]);
+    assert_eq!(fixture.store.busy_lanes().await.unwrap(), [lane(OTHER, "x")]);
+    assert_eq!((fixture.store.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
+    assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
+}

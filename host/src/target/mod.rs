@@ -20,7 +20,7 @@ pub use self::{
     secrets::carry_over_secrets,
 };
 use crate::{
-    model::{Invalid, Name},
+    model::{Invalid, Name, merged},
     net::{Dialer, Endpoint},
 };
 
@@ -88,14 +88,20 @@ impl Target {
         &self.given
     }
 
+    /// The settings with their defaults filled in, secrets included.
+    fn in_force(&self) -> Map<String, Value> {
+        let shown = serde_json::json!({"kind": self.common.kind, "url_display": self.endpoint().origin()});
+        merged([shown, self.kind.settings(), serde_json::json!(self.common)])
+    }
+
+    /// Whether the two differ at most in which defaults they spell out.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.in_force() == other.in_force()
+    }
+
     /// The settings in force, without secrets.
     pub fn view(&self, region: &str) -> Value {
-        let mut view = Map::new();
-        view.insert("kind".to_owned(), self.common.kind.as_str().into());
-        view.insert("url_display".to_owned(), self.endpoint().origin().into());
-        for part in [self.kind.settings(), serde_json::json!(self.common)] {
-            view.extend(part.as_object().cloned().unwrap_or_default());
-        }
+        let mut view = self.in_force();
         secrets::hide(&mut view);
         let id = self.common.arn_id.as_deref().unwrap_or(&self.name);
         view.insert("arn".to_owned(), format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind.as_str()).into());

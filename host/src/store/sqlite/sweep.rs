@@ -58,3 +58,58 @@ fn shrink(db: &Connection) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Limits,
+        rule::RevisionId,
+        store::{
+            BlobKey, Change, Settled,
+            tests::{Fixture, event, lane},
+        },
+    };
+
+    const ACME: TenantId = TenantId(1);
+
+    fn connect(fixture: &Fixture) -> Connection {
+        Connection::open(fixture.dir.path().join("db")).unwrap()
+    }
+
+    fn count(db: &Connection, table: &str) -> i64 {
+        db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_retired_blob_goes_once_the_backlog_from_its_time_has() {
+        let fixture = Fixture::new(Limits::default()).await;
+        let [retired, current] = [1, 2].map(|id| BlobKey::Revision(RevisionId(id)));
+        fixture.append(vec![event(ACME, "a", &["x"])]).await;
+        let changes =
+            vec![Change::PutBlob(retired, "".into()), Change::PutBlob(current, "".into()), Change::RetireBlob(retired)];
+        fixture.store.change(ACME, changes).await.unwrap();
+        let (db, now) = (connect(&fixture), Timestamp::now().as_millisecond());
+        let left_at = |now| collect_blobs(&db, ACME, now).map(|()| count(&db, "blobs")).unwrap();
+
+        assert_eq!(left_at(now + 2 * GRACE_MS), 2);
+        fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+        assert_eq!((left_at(now), left_at(now + 2 * GRACE_MS)), (2, 1));
+    }
+
+    #[tokio::test]
+    async fn no_event_is_left_behind() {
+        let fixture = Fixture::new(Limits { journal_bytes: 0, ..Limits::default() }).await;
+        fixture.append(vec![event(ACME, "queued", &["x"]), event(ACME, "unmatched", &[])]).await;
+        fixture.journal(ACME).await;
+        assert_eq!(count(&connect(&fixture), "events"), 1);
+        fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+        assert_eq!(count(&connect(&fixture), "events"), 0);
+
+        fixture.append(vec![event(ACME, "queued", &["x"]), event(TenantId(2), "journalled", &[])]).await;
+        for tenant in [ACME, TenantId(2)] {
+            fixture.store.change(tenant, vec![Change::DeleteTenant]).await.unwrap();
+        }
+        assert_eq!(count(&connect(&fixture), "events"), 0);
+    }
+}

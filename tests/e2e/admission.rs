@@ -1,0 +1,105 @@
+//! Files that are no filter are refused, with what to change.
+
+use bucketsieve_tests::{Server, guests};
+use serde_json::json;
+
+const MEMORY: &str = r#"(memory (export "memory") 1)"#;
+const FILTER: &str = r#"(func (export "filter"))"#;
+
+async fn check(cases: impl IntoIterator<Item = (Vec<u8>, &'static str)>) {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    for (wasm, advice) in cases {
+        tenant.upload("bad", wasm).await.refused(422, &[advice]);
+    }
+    assert_eq!(tenant.get("/modules").await.ok()["items"], json!([]));
+}
+
+fn wat(fields: &str) -> Vec<u8> {
+    wat::parse_str(format!("(module {fields})")).unwrap()
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_module() {
+    let good = guests::filter("(call $keep)");
+    check([
+        (Vec::new(), "empty"),
+        (b"fn main() {}".to_vec(), "compiled .wasm"),
+        (b"(module)".to_vec(), "wat2wasm"),
+        (b"\x7fELF....".to_vec(), "wasm32-unknown-unknown"),
+        (b"\0asm\x0d\0\x01\0".to_vec(), "component"),
+        (good[..good.len() / 2].to_vec(), "damaged"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn wrong_imports() {
+    let importing = |import: &str| wat(&format!("(import {import}) {MEMORY} {FILTER}"));
+    check([
+        (importing(r#""env" "system" (func)"#), "`env.system`, but filters import only from `bucketsieve_v1`"),
+        (importing(r#""env" "keep" (func)"#), "name that import's module `bucketsieve_v1`"),
+        (importing(r#""bucketsieve_v1" "emitt" (func)"#), "did you mean `emit`?"),
+        (importing(r#""bucketsieve_v1" "emit" (func (param i64))"#), "it must be (i32, i32) -> ()"),
+        (importing(r#""bucketsieve_v1" "keep" (global i32)"#), "must be a function"),
+        (importing(r#""wasi_snapshot_preview1" "sock_open" (func)"#), "does not exist"),
+        (wat(&format!(r#"(import "env" "memory" (memory 1)) {FILTER}"#)), "export it as `memory`"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn an_import_that_comes_twice_is_checked_twice() {
+    let (wrong, right) =
+        (r#"(import "bucketsieve_v1" "keep" (func (param i32)))"#, r#"(import "bucketsieve_v1" "keep" (func))"#);
+    check(
+        [[wrong, right], [right, wrong]]
+            .map(|[a, b]| (wat(&format!("{a} {b} {MEMORY} {FILTER}")), "it must be () -> ()")),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn wrong_exports() {
+    check([
+        (wat(MEMORY), "must export a function `filter`"),
+        (wat(&format!(r#"{MEMORY} (func (export "_start"))"#)), "build it as a library"),
+        (wat(&format!("(memory 1) {FILTER}")), "export its linear memory"),
+        (wat(&format!(r#"{MEMORY} (func (export "filter") (param i32))"#)), "`filter` has the type (i32) -> ()"),
+        (
+            wat(&format!(r#"{MEMORY} {FILTER} (global (export "configure") i32 (i32.const 0))"#)),
+            "`configure` must be a function",
+        ),
+        (wat(&format!(r#"{MEMORY} {FILTER} (func (export "__wizer_global_0"))"#)), "reserved"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn forbidden_proposals_and_state_that_a_reset_would_miss() {
+    let with = |fields: &str| wat(&format!("{MEMORY} {FILTER} {fields}"));
+    check([
+        (wat(&format!(r#"(memory (export "memory") 1 1 shared) {FILTER}"#)), "threads"),
+        (wat(&format!(r#"(memory (export "memory") i64 1) {FILTER}"#)), "memory64"),
+        (with("(memory 1)"), "multiple memories"),
+        (with("(tag)"), "exceptions"),
+        (with("(type (struct))"), "gc"),
+        (with("(func $f (return_call $f))"), "tail calls"),
+        (with("(func (param v128) (result v128) (i32x4.relaxed_trunc_f32x4_s (local.get 0)))"), "relaxed"),
+        (with("(table 1 funcref) (func (table.set (i32.const 0) (ref.null func)))"), "table.set"),
+        (with(r#"(data $d "x") (func (data.drop $d))"#), "data.drop"),
+        (with("(global (mut funcref) (ref.null func))"), "cannot be reset"),
+        (with("(table 1000000 funcref)"), "table elements"),
+        (wat(&format!(r#"(memory (export "memory") 600) {FILTER}"#)), "memory_bytes"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn uploads_are_limited_in_size_and_rate() {
+    let server = Server::start().await;
+    let tenant = server.tenant_with("acme", json!({"module_bytes": 1000, "uploads_per_minute": 1})).await;
+    tenant.upload("big", vec![0; 1001]).await.refused(413, &["module_bytes", "1000"]);
+    tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
+    tenant.upload("keep", guests::filter("(call $drop)")).await.refused(429, &["uploads_per_minute"]);
+}

@@ -1,0 +1,102 @@
+//! What every kind of target must do.
+
+use std::collections::BTreeMap;
+
+use bucketsieve_tests::{
+    Receiver, Server, Tenant,
+    events::{self, number_of, numbered, put, with},
+    free_ports, guests,
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use crate::sinks::Sink;
+
+#[tokio::test]
+async fn webhook() {
+    contract(Receiver::start().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn amqp() {
+    contract(crate::sinks::outside::Queue::bound().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn redis() {
+    contract(crate::sinks::outside::RedisKey::new()).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn elasticsearch() {
+    contract(crate::sinks::outside::Index::new().await).await;
+}
+
+async fn contract<S: Sink>(mut sink: S) {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant.route(sink.target(), json!([])).await;
+    each_object_arrives_whole_and_in_order(&tenant, &mut sink).await;
+    the_dry_run_shows_the_bytes_that_arrive(&tenant, &mut sink).await;
+    nothing_settles_without_the_servers_confirmation(&tenant, &mut sink).await;
+    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+}
+
+/// Fails unless exactly the events `0..count` are there, with first deliveries in order for each object.
+pub fn assert_complete_and_ordered(records: impl IntoIterator<Item = Value>, count: u64) {
+    let (mut seen, mut newest) = (std::collections::BTreeSet::new(), BTreeMap::new());
+    for record in records {
+        let (number, key) = (number_of(&record), record["s3"]["object"]["key"].to_string());
+        if seen.insert(number) {
+            assert!(newest.insert(key.clone(), number) < Some(number), "{number} of {key} came after a later one");
+        }
+    }
+    assert_eq!(seen, (0..count).collect());
+}
+
+async fn each_object_arrives_whole_and_in_order<S: Sink>(tenant: &Tenant, sink: &mut S) {
+    let keys = ["plain", "with space+plus", "dir/日本語😀", "quote\"\\<&>", "line\nbreak", "%2F"];
+    tenant.send((0..300).map(|number| numbered(put(keys[number as usize % keys.len()]), number))).await;
+    tenant.drained("out").await;
+    let bodies = sink.bodies().await;
+    assert_eq!(bodies.len(), 300);
+    assert_complete_and_ordered(bodies.iter().map(|body| S::record(body)), 300);
+}
+
+async fn the_dry_run_shows_the_bytes_that_arrive<S: Sink>(tenant: &Tenant, sink: &mut S) {
+    tenant.upload("emit", guests::emitting("{\"made\":\n\"by a filter é\"}")).await.ok();
+    let redact = json!({"module": "builtin:redact", "params": {"mask": "source.userAgent"}});
+    for (number, filters) in (1000..).zip([json!([{"module": "emit"}]), json!([redact]), json!([])]) {
+        tenant.rule("all", json!({"filters": filters})).await.ok();
+        let body = events::minio("dry.jpg", number);
+        let report = tenant.post("/dry-run", json!({"body": body, "source_kind": "minio"})).await.ok();
+        let before = sink.bodies().await.len();
+        tenant.minio.ingest(body).await.ok();
+        tenant.drained("out").await;
+        let shown = report["results"][0]["rules"][0]["message"]["body"].as_str().unwrap();
+        assert_eq!(sink.bodies().await[before..], [shown.as_bytes()], "{filters}");
+    }
+}
+
+async fn nothing_settles_without_the_servers_confirmation<S: Sink>(tenant: &Tenant, sink: &mut S) {
+    let before = sink.bodies().await.len();
+    let url = sink.target()["url"].as_str().unwrap().to_owned();
+    let port = free_ports();
+    let elsewhere = format!("{}:{port}", url.rsplit_once(':').unwrap().0);
+    tenant.put("/targets/out", with(sink.target(), json!({"url": elsewhere, "timeout_seconds": 1}))).await.ok();
+
+    tenant.send((0..20).map(|number| numbered(put(&format!("held-{}", number % 4)), number))).await;
+    assert_eq!(tenant.down("out", "cannot connect").await["backlog"], 20);
+    // The kernel completes each connection and takes what is written, and nobody ever answers.
+    let _silent = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+    assert_eq!(tenant.down("out", "no answer within 1 s").await["backlog"], 20);
+
+    tenant.put("/targets/out", sink.target()).await.ok();
+    tenant.drained("out").await;
+    assert_complete_and_ordered(sink.bodies().await[before..].iter().map(|body| S::record(body)), 20);
+    let status = tenant.status("out").await;
+    assert_eq!((&status["state"], &status["last_error"]), (&json!("idle"), &Value::Null));
+}

@@ -1,0 +1,30 @@
+//! The consumer's side of each kind of target, read with that server's own client.
+
+#[cfg(feature = "servers")]
+pub mod outside;
+
+use bucketsieve_tests::Receiver;
+use serde_json::Value;
+
+pub trait Sink {
+    /// The settings of a target that appends each event here.
+    fn target(&self) -> Value;
+
+    /// All that has arrived so far, in order.
+    async fn bodies(&mut self) -> Vec<Vec<u8>>;
+
+    /// The S3 record in what arrives when there is no filter.
+    fn record(body: &[u8]) -> Value {
+        serde_json::from_slice::<Value>(body).unwrap()["Records"][0].take()
+    }
+}
+
+impl Sink for Receiver {
+    fn target(&self) -> Value {
+        Receiver::target(self)
+    }
+
+    async fn bodies(&mut self) -> Vec<Vec<u8>> {
+        self.taken().into_iter().map(|received| received.body.into()).collect()
+    }
+}

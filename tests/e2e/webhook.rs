@@ -1,0 +1,107 @@
+use bucketsieve_tests::{
+    Receiver, Reply, Server, assert_mentions,
+    events::{self, put, with},
+    guests,
+};
+use serde_json::json;
+
+#[tokio::test]
+async fn a_minio_event_arrives_byte_for_byte_with_the_targets_headers() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let settings =
+        json!({"url": format!("{}?a=b%20c", hook.url()), "auth_token": "t0ken", "headers": {"X-Team": "media"}});
+    tenant.route(with(hook.target(), settings), json!([])).await;
+    let body = events::minio("a.jpg", 1);
+    tenant.minio.ingest(&body).await.ok();
+
+    let got = &hook.wait_for(1).await[0];
+    assert_eq!((&*got.path, &got.body), ("/hook?a=b%20c", &body.into()));
+    assert_eq!(
+        ["content-type", "authorization", "x-team"].map(|name| got.header(name)),
+        ["application/json", "Bearer t0ken", "media"]
+    );
+    assert_eq!(got.header("webhook-id").len(), 32);
+}
+
+#[tokio::test]
+async fn credentials_come_from_the_token_or_the_url() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let in_url = json!({"url": hook.url().replace("//", "//ann:p%40ss@"), "auth_token": null});
+    for (count, (settings, expected)) in
+        (1..).zip([(json!({"auth_token": "Token abc"}), "Token abc"), (in_url, "Basic YW5uOnBAc3M=")])
+    {
+        tenant.route(with(hook.target(), settings), json!([])).await;
+        tenant.send([put("a")]).await;
+        assert_eq!(hook.wait_for(count).await[count - 1].header("authorization"), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_filter_adds_headers_but_does_not_replace_the_targets() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let set = "(call $set «header:x-team» «mine») (call $set «header:x-a» «1») (call $set «header:X-A» «2»)
+               (call $set «route» «r») (call $set «content-type» «text/csv») (call $emit «a,b»)";
+    tenant.upload("set", guests::filter(set)).await.ok();
+    tenant.route(with(hook.target(), json!({"headers": {"X-Team": "media"}})), json!([{"module": "set"}])).await;
+    tenant.send([put("a")]).await;
+    let got = &hook.wait_for(1).await[0];
+    assert_eq!(
+        ["x-team", "x-a", "bucketsieve-route", "content-type"].map(|name| got.header(name)),
+        ["media", "2", "r", "text/csv"]
+    );
+}
+
+#[tokio::test]
+async fn a_rejection_is_a_dead_letter_and_a_redirect_is_not_followed() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    hook.reply(|got| {
+        Reply::Status(if got.path == "/moved" {
+            200
+        } else if got.key() == "photos/bad" {
+            422
+        } else {
+            302
+        })
+    });
+    tenant.route(hook.target(), json!([])).await;
+    tenant.send([put("bad")]).await;
+    tenant.drained("out").await;
+    tenant.send([put("moved")]).await;
+
+    assert_eq!(tenant.down("out", "redirects are not followed").await["backlog"], 1);
+    assert!(hook.taken().is_empty());
+    let [letter] = &tenant.dead_letters().await[..] else { panic!("expected one dead letter") };
+    assert_eq!(
+        (&letter["event"]["key"], &letter["reason_code"], &letter["rule"]),
+        (&json!("bad"), &json!("rejected"), &json!("all"))
+    );
+    assert_mentions(&letter["reason"], &["422", "as told"]);
+}
+
+#[tokio::test]
+async fn the_egress_guard_applies_when_saving_and_when_sending() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    tenant.route(hook.target(), json!([])).await;
+    tenant.send([put("allowed")]).await;
+    tenant.drained("out").await;
+
+    server.admin.put("/v1/tenants/acme", json!({})).await.ok();
+    for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
+        let target = json!({"kind": "webhook", "url": format!("http://{host}:{}/", hook.port)});
+        assert_eq!(
+            tenant.put("/targets/new", target).await.refused(422, &["loopback", "allow_egress"])["field"],
+            "url"
+        );
+    }
+    tenant.send([put("refused")]).await;
+    tenant.down("out", "loopback").await;
+    assert_eq!(hook.keys(), ["photos/allowed"]);
+
+    server.admin.put("/v1/tenants/acme", json!({"trusted": true})).await.ok();
+    hook.wait_for(2).await;
+}

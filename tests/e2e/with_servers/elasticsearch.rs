@@ -1,0 +1,70 @@
+use bucketsieve_tests::{
+    Server, assert_mentions,
+    events::{self, delete, put, with},
+    guests,
+};
+use serde_json::{Value, json};
+
+use super::redis::record_of;
+use crate::sinks::{Sink, outside::Index};
+
+#[tokio::test]
+async fn a_namespace_has_the_documents_and_ids_of_minio() {
+    let (server, index) = (Server::start().await, Index::new().await);
+    let tenant = server.tenant().await;
+    tenant.route(with(index.target(), json!({"format": "namespace"})), json!([])).await;
+    tenant.send([put("gone"), delete("gone"), delete("was never there")]).await;
+    let body = events::minio("never", 1);
+    tenant.minio.ingest(&body).await.ok();
+    tenant.drained("out").await;
+
+    let id_that_minio_gives = "3Dd9NABkZG3g8b_PKa5liFPTryX9FASJ4zV0QoPG6DQ=".to_owned();
+    assert_eq!(index.documents().await, [(id_that_minio_gives, format!(r#"{{"Records":[{}]}}"#, record_of(&body)))]);
+    let query = json!({"query": {"bool": {"must": [
+        {"term": {"Records.s3.object.key.keyword": "never"}},
+        {"range": {"Records.s3.object.size": {"gt": 9999}}},
+        {"range": {"Records.eventTime": {"gte": "2026-05-06"}}},
+    ]}}});
+    assert_eq!(index.api.post("/_count", query).await.ok()["count"], 1);
+    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn free_form_metadata_adds_no_field() {
+    let (server, index) = (Server::start().await, Index::new().await);
+    let tenant = server.tenant().await;
+    tenant.route(index.target(), json!([])).await;
+    tenant.send([put("first")]).await;
+    tenant.drained("out").await;
+    let mapping = index.api.get("/_mapping").await.ok();
+
+    let wild = |n: u32| json!({format!("name-{n}"): "x", "a": "1", "a.b": "2", "..": "3"});
+    tenant
+        .send(
+            (0..1200).map(|n| with(put(&format!("k{n}")), json!({"metadata": wild(n), "request_parameters": wild(n)}))),
+        )
+        .await;
+    tenant.drained("out").await;
+    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+    assert_eq!(index.documents().await.len(), 1201);
+    assert_eq!(index.api.get("/_mapping").await.ok(), mapping);
+}
+
+#[tokio::test]
+async fn an_item_that_fails_inside_a_bulk_request_is_the_only_dead_letter() {
+    let (server, mut index) = (Server::start().await, Index::new().await);
+    let tenant = server.tenant().await;
+    index.api.put("", json!({"mappings": {"properties": {"n": {"type": "long"}}}})).await.ok();
+    tenant.put("/targets/out", index.target()).await.ok();
+    for (name, document) in [("good", r#"{"n":1}"#), ("misfit", r#"{"n":"one"}"#), ("text", "no JSON")] {
+        tenant.upload(name, guests::emitting(document)).await.ok();
+        tenant.rule(name, json!({"prefix": name, "filters": [{"module": name}]})).await.ok();
+    }
+    tenant.send(["good-1", "text", "misfit", "good-2"].map(put)).await;
+    tenant.drained("out").await;
+
+    assert_eq!(index.bodies().await, [br#"{"n":1}"#; 2]);
+    let [text, misfit] = &tenant.dead_letters().await[..] else { panic!("expected two dead letters") };
+    assert_mentions(&text["reason"], &["stores JSON objects"]);
+    assert_mentions(&misfit["reason"], &["mapper_parsing_exception", "[n]"]);
+}

@@ -1,0 +1,6 @@
+mod amqp;
+mod elasticsearch;
+mod examples;
+mod redis;
+mod scenario;
+mod tls;

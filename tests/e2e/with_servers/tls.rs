@@ -1,0 +1,64 @@
+//! TLS and credentials for every kind. nginx stands in front of the two that speak HTTP.
+
+use bucketsieve_tests::{
+    Receiver, Server,
+    events::{put, with},
+    outside::Address,
+};
+use serde_json::json;
+
+use crate::sinks::{
+    Sink,
+    outside::{Index, Queue, RedisKey},
+};
+
+/// `wrong` is what spoils the login, and `refusal` what the target says to that.
+async fn check(mut sink: impl Sink, url: String, front: &Address, wrong: serde_json::Value, refusal: &str) {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    let target = with(sink.target(), json!({"url": url, "tls": front.tls()}));
+    tenant.route(with(target.clone(), json!({"tls": null})), json!([])).await;
+    tenant.send([put("a")]).await;
+    tenant.down("out", "invalid peer certificate").await;
+
+    tenant.put("/targets/out", with(target.clone(), wrong)).await.ok();
+    tenant.down("out", refusal).await;
+
+    tenant.put("/targets/out", target).await.ok();
+    tenant.drained("out").await;
+    assert_eq!(sink.bodies().await.len(), 1);
+    assert!(!tenant.get("/targets/out").await.ok().to_string().contains("PRIVATE KEY"));
+}
+
+fn without_certificate(server: &Address) -> serde_json::Value {
+    json!({"tls": {"ca": server.tls()["ca"]}})
+}
+
+#[tokio::test]
+async fn webhook() {
+    let (receiver, nginx) = (Receiver::start().await, Address::shared("nginx"));
+    let url = format!("https://localhost:{}/mutual/{}/hook", nginx.port, receiver.port);
+    check(receiver, url, &nginx, without_certificate(&nginx), "403").await;
+}
+
+#[tokio::test]
+async fn elasticsearch() {
+    let (index, nginx) = (Index::new().await, Address::shared("nginx"));
+    let url = format!("https://tester:p%40ss@127.0.0.1:{}/basic/{}/", nginx.port, index.port);
+    let wrong = json!({"url": url.replace("p%40ss", "wrong")});
+    check(index, url, &nginx, wrong, "401").await;
+}
+
+#[tokio::test]
+async fn amqp() {
+    let broker = Address::shared("rabbitmq");
+    let url = format!("amqps://tester:p%40ss@localhost:{}/%2F", broker.port + 1);
+    check(Queue::bound().await, url, &broker, without_certificate(&broker), "the broker refused the connection").await;
+}
+
+#[tokio::test]
+async fn redis() {
+    let valkey = Address::shared("valkey");
+    let url = format!("rediss://:secret@localhost:{}/3", valkey.port + 1);
+    check(RedisKey::new(), url, &valkey, without_certificate(&valkey), "Redis refused the connection").await;
+}
