@@ -21,3 +21,5 @@ mod store;
 mod target;
 
 pub use cli::main;
+#[cfg(feature = "lab")]
+pub use sandbox::lab;

@@ -1,1 +1,33 @@
-fn main() {}
+//! The benchmarks behind `scripts/bench`. `docs/performance.md` has the method and the figures.
+#![allow(clippy::unwrap_used, reason = "a benchmark fails at the first surprise")]
+
+mod filters;
+mod latency;
+mod load;
+mod report;
+mod throughput;
+
+use std::process::ExitCode;
+
+use report::Report;
+
+const BENCHMARKS: [(&str, fn(&mut Report)); 3] =
+    [("latency", latency::run), ("throughput", throughput::run), ("filters", filters::run)];
+
+/// Fails if a figure misses its goal.
+fn main() -> ExitCode {
+    // Cargo passes `--bench`.
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    if let Some(unknown) = wanted.iter().find(|wanted| BENCHMARKS.iter().all(|(name, _)| name != wanted)) {
+        eprintln!("there is no benchmark `{unknown}`; choose from {:?}", BENCHMARKS.map(|(name, _)| name));
+        return ExitCode::FAILURE;
+    }
+    let mut report = Report::default();
+    for (name, run) in
+        BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        println!("\n## {name}\n");
+        run(&mut report);
+    }
+    report.finish()
+}

@@ -1,6 +1,6 @@
 //! Files that are no filter are refused, with what to change.
 
-use bucketsieve_tests::{Server, guests};
+use bucketsieve_tests::{Receiver, Server, events::put, eventually, guests};
 use serde_json::json;
 
 const MEMORY: &str = r#"(memory (export "memory") 1)"#;
@@ -102,4 +102,49 @@ async fn uploads_are_limited_in_size_and_rate() {
     tenant.upload("big", vec![0; 1001]).await.refused(413, &["module_bytes", "1000"]);
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.upload("keep", guests::filter("(call $drop)")).await.refused(429, &["uploads_per_minute"]);
+}
+
+/// Takes the compiler many seconds: each branch is a block of its own, with its own fuel accounting.
+fn slow_to_compile() -> Vec<u8> {
+    let function =
+        format!("(func (param i32) {})", "local.get 0 if loop call $keep local.get 0 br_if 0 end end ".repeat(20_000));
+    guests::module(&format!("{FILTER} {}", function.repeat(12)))
+}
+
+#[tokio::test]
+async fn a_module_that_is_slow_to_compile_is_stopped_and_the_host_serves_on() {
+    let server = Server::start().await;
+    let tenant = server.tenant_with("acme", json!({"compile_seconds": 1})).await;
+    tenant.upload("slow", slow_to_compile()).await.refused(422, &["the limit `compile_seconds`, which is 1"]);
+    tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() {
+    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let quiet = server.tenant().await;
+    quiet.upload("say", guests::emitting("hello")).await.ok();
+    quiet.route(hook.target(), json!([{"module": "say"}])).await;
+    std::fs::remove_dir_all(server.data_dir().join("compiled")).unwrap();
+    server.restart().await;
+
+    // More uploads than there are compilers for them. A custom section makes each a different module.
+    let (slow, mut uploads) = (slow_to_compile(), tokio::task::JoinSet::new());
+    for name in ["a", "b", "c"] {
+        let (tenant, wasm) =
+            (server.tenant_with(name, json!({})).await, [&slow, &b"\0\x02\x01"[..], name.as_bytes()].concat());
+        uploads.spawn(async move { tenant.try_call("PUT", "/modules/slow", &[], wasm).await });
+    }
+    let compilers = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.pid())).unwrap().flatten();
+        let children =
+            threads.map(|thread| std::fs::read_to_string(thread.path().join("children")).unwrap_or_default());
+        children.map(|list| list.split_whitespace().count()).sum::<usize>()
+    };
+    eventually("two compilers", async || (compilers() == 2).then_some(())).await;
+
+    quiet.send([put("a")]).await;
+    assert_eq!(hook.wait_for(1).await[0].body, "hello");
+    assert!(uploads.try_join_next().is_none(), "the delivery came before any upload ended");
 }

@@ -2,49 +2,11 @@
 
 use std::path::Path;
 
-use bucketsieve_tests::{ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, guests};
-use serde_json::Value;
-
-struct Shell<'a> {
-    dir: &'a Path,
-    variables: Vec<(String, String)>,
-}
-
-impl Shell<'_> {
-    fn export(&mut self, name: &str, value: &str) {
-        self.variables.push((format!("BUCKETSIEVE_{name}"), value.to_owned()));
-    }
-
-    /// Whether it succeeded, and all that it printed.
-    async fn try_run(&self, line: &str) -> (bool, String) {
-        let mut command = bucketsieve();
-        command.args(line.split(' ')).envs(self.variables.clone()).current_dir(self.dir);
-        let output = tokio::process::Command::from(command).output().await.unwrap();
-        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-    }
-
-    async fn run(&self, line: &str) -> String {
-        let (succeeded, printed) = self.try_run(line).await;
-        assert!(succeeded, "{line}: {printed}");
-        printed
-    }
-
-    async fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{line} --json")).await).unwrap()
-    }
-
-    async fn fails(&self, line: &str, parts: &[&str]) {
-        let (succeeded, printed) = self.try_run(line).await;
-        assert!(!succeeded, "{line}: {printed}");
-        assert_mentions(printed, parts);
-    }
-}
+use bucketsieve_tests::{ADMIN_TOKEN, Process, Receiver, Server, Shell, assert_mentions, bucketsieve, guests};
 
 #[tokio::test]
 async fn from_an_empty_server_to_a_delivery() {
-    let (server, hook, dir) = (Server::start().await, Receiver::start().await, tempfile::tempdir().unwrap());
-    let mut shell = Shell { dir: dir.path(), variables: Vec::new() };
-    let write = |name: &str, bytes: &[u8]| std::fs::write(dir.path().join(name), bytes).unwrap();
+    let (server, hook, mut shell) = (Server::start().await, Receiver::start().await, Shell::default());
     shell.export("URL", &server.admin.url);
     shell.fails("tenant list", &["set BUCKETSIEVE_TOKEN"]).await;
     shell.export("TOKEN", ADMIN_TOKEN);
@@ -54,9 +16,9 @@ async fn from_an_empty_server_to_a_delivery() {
     shell.export("TOKEN", shell.json("key create --name ci").await["token"].as_str().unwrap());
     shell.export("SOURCE_TOKEN", shell.json("source put store kind=native").await["token"].as_str().unwrap());
 
-    write("say.wasm", &guests::emitting("hello"));
-    write("fail.wasm", &guests::filter("(call $fail «not today»)"));
-    write("rule.toml", b"bucket = 'photos'\ntarget = 'hook'\n[[filters]]\nmodule = 'say'\n");
+    shell.write("say.wasm", guests::emitting("hello"));
+    shell.write("fail.wasm", guests::filter("(call $fail «not today»)"));
+    shell.write("rule.toml", b"bucket = 'photos'\ntarget = 'hook'\n[[filters]]\nmodule = 'say'\n");
     shell.run(&format!("target put hook kind=webhook url={}", hook.url())).await;
     shell.fails("rule put images --file rule.toml", &["filters[0].module: unknown module `say`"]).await;
     assert_eq!(shell.json("module put say say.wasm").await["version"], 1);
@@ -103,9 +65,10 @@ async fn the_demo_shows_each_fate_and_its_suggestions_work() {
     );
 
     let exports = shown.lines().filter_map(|line| line.strip_prefix("  export ")).flat_map(|line| line.split(' '));
-    let variables =
-        exports.map(|pair| pair.split_once('=').unwrap()).map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let shell = Shell { dir: dir.path(), variables: variables.collect() };
+    let mut shell = Shell::default();
+    shell.variables.extend(
+        exports.map(|pair| pair.split_once('=').unwrap()).map(|(name, value)| (name.to_owned(), value.to_owned())),
+    );
     for line in shown.lines().filter_map(|line| Some(line.split_once("bucketsieve-under-test ")?.1)) {
         shell.run(line).await;
     }

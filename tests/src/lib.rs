@@ -8,6 +8,7 @@ pub mod outside;
 mod process;
 mod receiver;
 mod server;
+mod shell;
 
 use std::{
     path::Path,
@@ -19,6 +20,7 @@ pub use self::{
     process::{Process, free_ports},
     receiver::{Received, Receiver, Reply},
     server::{ADMIN_TOKEN, Server, bucketsieve},
+    shell::Shell,
 };
 
 /// Far above what anything should take. It only turns a hang into a failure.

@@ -61,8 +61,9 @@ impl Own {
     }
 }
 
-/// A program from the servers' environment, such as `mc`.
-pub fn program(name: &str) -> Command {
-    let prefix = Command::new(repository().join("scripts/install-env")).arg("servers").output().unwrap().stdout;
-    Command::new(format!("{}/bin/{name}", str::from_utf8(&prefix).unwrap().trim()))
+/// The `bin` directory of one of the environments in `scripts/env`.
+pub fn programs(environment: &str) -> PathBuf {
+    let installed = Command::new(repository().join("scripts/install-env")).arg(environment).output().unwrap();
+    assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
+    PathBuf::from(str::from_utf8(&installed.stdout).unwrap().trim()).join("bin")
 }

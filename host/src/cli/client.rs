@@ -16,7 +16,7 @@ use crate::{
 
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 /// An upload waits for its module to be compiled.
-const TIMEOUT: Duration = Duration::from_secs(660);
+const TIMEOUT: Duration = Duration::from_secs(1500);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]

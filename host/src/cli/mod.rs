@@ -4,6 +4,7 @@ mod client;
 mod demo;
 mod dry_run;
 mod fields;
+mod filter;
 mod output;
 mod records;
 mod resources;
@@ -48,6 +49,9 @@ enum Command {
     Serve(ServeArgs),
     /// Run a server on a scratch directory and show a filtered rule at work
     Demo(demo::DemoArgs),
+    /// Write, build and test a filter, without a server
+    #[command(subcommand)]
+    Filter(filter::FilterAction),
     /// Manage tenants (takes the admin token)
     Tenant(Remote<Common>),
     /// Manage a tenant's API keys
@@ -69,15 +73,15 @@ enum Command {
     /// Show the backlog and state of each target
     Status(ClientArgs),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
-    CompileModule,
+    CompileModule { cpu_seconds: u64 },
 }
 
 /// The whole program.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     // Before any thread is started, since its limits count them too.
-    if matches!(command, Command::CompileModule) {
-        return sandbox::compile_stdin();
+    if let Command::CompileModule { cpu_seconds } = command {
+        return sandbox::compile_stdin(cpu_seconds);
     }
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
@@ -99,6 +103,7 @@ async fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(args) => serve(args).await,
         Command::Demo(args) => demo::run(args).await,
+        Command::Filter(action) => action.run().await,
         Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
         Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::Source(Remote { client, action }) => action.run(&Client::new(client)?).await,
@@ -109,7 +114,7 @@ async fn run(command: Command) -> Result<()> {
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
         Command::Status(client) => records::status(&Client::new(client)?).await,
-        Command::CompileModule => unreachable!("handled before the runtime starts"),
+        Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),
     }
 }
 

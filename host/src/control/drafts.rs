@@ -69,7 +69,7 @@ impl Control {
         if self.pipeline.sandbox.modules.cached(Digest::of(&wasm)).await.is_none() {
             take_upload(tenant)?;
         }
-        self.admit(tenant, &wasm, Purpose::Draft).await
+        self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await
     }
 }
 

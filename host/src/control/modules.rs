@@ -27,7 +27,8 @@ impl Control {
     ) -> Result<Saved> {
         take_upload(tenant)?;
         // Before the tenant's lock is taken, since compiling can take long.
-        let sha256 = self.admit(tenant, &wasm, Purpose::Upload).await?.digest();
+        let sha256 =
+            self.admit(tenant, &wasm, Purpose::Upload { cpu_seconds: tenant.limits.compile_seconds }).await?.digest();
 
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<SavedModule>(name, precondition)?;
@@ -55,13 +56,7 @@ impl Control {
 
     /// Checks and compiles a tenant's bytes.
     pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
-        let (size, limit) = (wasm.len(), tenant.limits.module_bytes);
-        if size as u64 > limit {
-            return Err(Invalid::whole(format!(
-                "the module has {size} bytes, and the limit `module_bytes` is {limit}"
-            ))
-            .into());
-        }
+        tenant.limits.check_module_size(wasm.len())?;
         let _one_at_a_time = tenant.gates.compile.lock().await;
         let module = self.pipeline.sandbox.modules.load(wasm, purpose).await?;
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;

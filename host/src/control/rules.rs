@@ -122,10 +122,7 @@ pub(super) fn parse(
 
 /// Finds the filter's code, and writes the version into its `module`.
 fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>) -> Result<Code, Invalid> {
-    let (size, limit) = (filter.params.to_string().len(), tenant.limits.params_bytes);
-    if size as u64 > limit {
-        return Err(Invalid::new("params", format!("they have {size} bytes, and the limit `params_bytes` is {limit}")));
-    }
+    tenant.limits.check_params_size(filter.params.to_string().len()).map_err(|error| error.under("params"))?;
     if builtin::references().any(|known| known == filter.module) {
         return Ok(Code::Builtin(filter.module[builtin::PREFIX.len()..].parse()?));
     }

@@ -11,7 +11,7 @@ use crate::{
 
 const MAX_EVENTS: usize = 1000;
 /// The time of an event that has none, so that a dry run gives the same bytes every time. It is 2026-01-01.
-const FIXED_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
+pub const FIXED_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 /// The JSON is kept as it was written, since a MinIO event keeps its bytes.
 pub struct Input {

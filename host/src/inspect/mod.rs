@@ -6,7 +6,7 @@ pub mod records;
 
 use serde::Serialize;
 
-pub use self::input::Input;
+pub use self::input::{FIXED_TIME, Input};
 use crate::event::Event;
 
 /// What tells one event from another at a glance.

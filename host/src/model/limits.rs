@@ -40,6 +40,7 @@ macro_rules! limits {
 
 limits! {
     module_bytes: 16 * MIB, at most 256 * MIB;
+    compile_seconds: 60, at most 600;
     memory_bytes: 32 * MIB, at most 2 * GIB;
     fuel: 20_000_000, at most 1 << 40;
     configure_fuel: 500_000_000, at most 1 << 40;
@@ -59,6 +60,23 @@ limits! {
     journal_seconds: 3 * DAY, at most 36_500 * DAY;
     dry_runs_per_second: 50, at most 1_000_000;
     uploads_per_minute: 30, at most 1_000_000;
+}
+
+impl Limits {
+    pub fn check_module_size(&self, size: usize) -> Result<(), Invalid> {
+        check_size("the module has", size, "module_bytes", self.module_bytes)
+    }
+
+    pub fn check_params_size(&self, size: usize) -> Result<(), Invalid> {
+        check_size("the params have", size, "params_bytes", self.params_bytes)
+    }
+}
+
+fn check_size(subject: &str, size: usize, name: &str, limit: u64) -> Result<(), Invalid> {
+    if size as u64 > limit {
+        return Err(Invalid::whole(format!("{subject} {size} bytes, and the limit `{name}` is {limit}")));
+    }
+    Ok(())
 }
 
 fn bounded(name: &str, value: u64, max: u64) -> Result<u64, Invalid> {

@@ -29,6 +29,9 @@ pub struct FilterRun {
     pub error: Option<String>,
     pub fuel: u64,
     pub memory: u64,
+    /// The size of what it emitted or rewrote.
+    #[serde(skip)]
+    pub output: usize,
     pub logs: Vec<LogLine>,
 }
 
@@ -97,6 +100,7 @@ impl Chain {
                 error: verdict.as_ref().err().map(ToString::to_string),
                 fuel: report.fuel,
                 memory: report.memory,
+                output: verdict.as_ref().map_or(0, |verdict| verdict.bytes().len()),
                 logs: report.logs,
             });
             let failure =

@@ -66,7 +66,10 @@ impl Pipeline {
                     HostFault(format!("the module `{}` no longer loads: {reason}", step.module))
                 }
             })?;
-            filters.push((step.module.into(), Filter::new(tenant.id, module, step.params, &tenant.limits)));
+            filters.push((
+                step.module.into(),
+                Filter::new(tenant.id, module, step.params.to_string().into(), &tenant.limits),
+            ));
         }
         Ok(Chain { rule: revision.rule.clone(), filters, on_error: revision.spec.on_error })
     }

@@ -20,18 +20,17 @@ use super::{HostFault, LoadError, admit, engine, logs::guest_text};
 pub const COMPILE_COMMAND: &str = "compile-module";
 
 const REFUSED: u8 = 65;
-const CPU_SECONDS: u64 = 30;
 const MEMORY_BYTES: u64 = 2 << 30;
-/// The child runs at a low priority, so on a busy machine it needs far longer than its CPU time.
-const WALL_DEADLINE: Duration = Duration::from_secs(600);
+/// The child runs at a low priority, so on a busy machine it can need this many times its CPU time.
+const WALL_FACTOR: u64 = 20;
 const MAX_ARTIFACT_BYTES: usize = 128 << 20;
 
-pub async fn in_child(compiler: &Path, wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
+pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64) -> Result<Vec<u8>, LoadError> {
     admit::check_header(wasm).map_err(LoadError::Refused)?;
     let host_fault = |cause: &dyn std::fmt::Display| LoadError::Host(HostFault::from_cause("run its compiler", cause));
     let mut child = Command::new(compiler)
         .arg0("bucketsieve")
-        .arg(COMPILE_COMMAND)
+        .args([COMPILE_COMMAND, &cpu_seconds.to_string()])
         // The server's environment holds secrets.
         .env_clear()
         .stdin(Stdio::piped())
@@ -47,7 +46,9 @@ pub async fn in_child(compiler: &Path, wasm: &[u8]) -> Result<Vec<u8>, LoadError
         }
         child.wait_with_output().await
     };
-    let output = tokio::time::timeout(WALL_DEADLINE, exchange).await.map_err(|error| host_fault(&error))?;
+    let output = tokio::time::timeout(Duration::from_secs(60 + WALL_FACTOR * cpu_seconds), exchange)
+        .await
+        .map_err(|error| host_fault(&error))?;
     let output = output.map_err(|error| host_fault(&error))?;
 
     let too_costly = |limit: String| {
@@ -56,7 +57,7 @@ pub async fn in_child(compiler: &Path, wasm: &[u8]) -> Result<Vec<u8>, LoadError
     match (output.status.code(), output.status.signal().and_then(Signal::from_named_raw)) {
         (Some(0), _) => Ok(output.stdout),
         (Some(code), _) if code == i32::from(REFUSED) => Err(LoadError::Refused(guest_text(&output.stderr, 600))),
-        (_, Some(Signal::XCPU)) => Err(too_costly(format!("the limit of {CPU_SECONDS} s"))),
+        (_, Some(Signal::XCPU)) => Err(too_costly(format!("the limit `compile_seconds`, which is {cpu_seconds}"))),
         // A failed allocation aborts.
         (_, Some(Signal::ABORT)) => Err(too_costly(format!("the limit of {} MiB of memory", MEMORY_BYTES >> 20))),
         _ => Err(host_fault(&format_args!("{}: {}", output.status, guest_text(&output.stderr, 300)))),
@@ -64,11 +65,11 @@ pub async fn in_child(compiler: &Path, wasm: &[u8]) -> Result<Vec<u8>, LoadError
 }
 
 /// The child's side.
-pub fn compile_stdin() -> ExitCode {
-    let outcome = limit_self().and_then(|()| {
+pub fn compile_stdin(cpu_seconds: u64) -> ExitCode {
+    let outcome = limit_self(cpu_seconds).and_then(|()| {
         let mut wasm = Vec::new();
         std::io::stdin().read_to_end(&mut wasm)?;
-        let engine = engine::new().map_err(std::io::Error::other)?;
+        let engine = engine::new(|_| {}).map_err(std::io::Error::other)?;
         match compile(&engine, &wasm) {
             Ok(artifact) => std::io::stdout().write_all(&artifact).map(|()| ExitCode::SUCCESS),
             Err(reason) => std::io::stderr().write_all(reason.as_bytes()).map(|()| ExitCode::from(REFUSED)),
@@ -80,7 +81,7 @@ pub fn compile_stdin() -> ExitCode {
     })
 }
 
-fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
     let artifact = engine.precompile_module(&admit::instrument(wasm)?);
     let artifact = artifact.map_err(|error| format!("the module cannot be compiled: {error:#}"))?;
     if artifact.len() > MAX_ARTIFACT_BYTES {
@@ -89,14 +90,14 @@ fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>, String> {
     Ok(artifact)
 }
 
-fn limit_self() -> std::io::Result<()> {
+fn limit_self(cpu_seconds: u64) -> std::io::Result<()> {
     let lower = |resource: Resource, soft: u64, hard: u64| {
         let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         setrlimit(resource, Rlimit { current: Some(soft.min(ceiling)), maximum: Some(hard.min(ceiling)) })
     };
     lower(Resource::Core, 0, 0)?;
     // The soft limit sends SIGXCPU, which tells the parent the cause.
-    lower(Resource::Cpu, CPU_SECONDS, CPU_SECONDS + 5)?;
+    lower(Resource::Cpu, cpu_seconds.max(1), cpu_seconds + 5)?;
     // Only Linux enforces this one; macOS refuses to set it.
     if cfg!(target_os = "linux") {
         lower(Resource::As, MEMORY_BYTES, MEMORY_BYTES)?;

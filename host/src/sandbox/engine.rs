@@ -22,7 +22,8 @@ pub const STACK_BYTES: usize = 512 << 10;
 
 const TICK: Duration = Duration::from_millis(250);
 
-pub fn new() -> Result<Engine, HostFault> {
+/// `adjust` lets a benchmark try other settings.
+pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Engine, HostFault> {
     // Free by default, although each call goes to the kernel. These are the highest prices that wasmtime takes.
     let mut cost = OperatorCost { MemoryGrow: u8::MAX, ..OperatorCost::default() };
     cost.variable.memory_grow_per_page = u8::MAX;
@@ -40,6 +41,7 @@ pub fn new() -> Result<Engine, HostFault> {
         .wasm_backtrace_max_frames(NonZeroUsize::new(1))
         // Instances are made rarely and reset by copying, so images would only cost a descriptor for each module.
         .memory_init_cow(false);
+    adjust(&mut config);
     Engine::new(&config).map_err(|error| HostFault::from_cause("start its WebAssembly engine", error))
 }
 

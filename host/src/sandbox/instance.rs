@@ -13,7 +13,8 @@ pub struct Instance {
     code_bytes: usize,
 }
 
-struct Live {
+/// An instance without a snapshot, which is good for one event.
+pub struct Live {
     store: Store<Call>,
     memory: Memory,
     globals: Vec<Global>,
@@ -27,50 +28,24 @@ struct Snapshot {
     world: World,
 }
 
-impl Instance {
-    /// Runs the start function, `_initialize` and `configure` on one budget. The inner error is the tenant's.
-    pub fn configure(filter: &Filter) -> Result<Result<Self, Box<Report>>, HostFault> {
-        let mut store = new_store(filter)?;
-        let mut instance = None;
-        let ended = filter.module.fits(&filter.limits).map_err(Into::into).and_then(|()| {
-            let instance = instance.insert(filter.module.0.pre.instantiate(&mut store)?);
-            for name in ["_initialize", "configure"] {
-                if let Some(function) = instance.get_func(&mut store, name).filter(|_| store.data().verdict.is_none()) {
-                    function.typed::<(), ()>(&store)?.call(&mut store, ())?;
-                }
-            }
-            Ok(())
-        });
-        let fuel = filter.limits.configure_fuel - store.get_fuel().unwrap_or(0);
-        let report = store.data_mut().finish(ended, fuel, 0)?;
-        let Some(instance) = instance.filter(|_| report.verdict.is_ok()) else {
-            let in_set_up = |fault: Fault| Fault { message: format!("in set-up: {fault}"), ..fault };
-            return Ok(Err(Box::new(Report { verdict: report.verdict.map_err(in_set_up), ..report })));
-        };
+/// The outer error is the host's, and the inner one the tenant's.
+pub type Configured<T> = Result<Result<T, Box<Report>>, HostFault>;
 
-        let mut live = Live::new(store, instance, filter)?;
-        let snapshot = Snapshot {
-            memory: live.memory.data(&live.store).into(),
-            globals: live.globals.iter().map(|global| global.get(&mut live.store)).collect(),
-            world: live.store.data().world,
-        };
-        Ok(Ok(Self { live, snapshot, code_bytes: filter.module.0.code_bytes }))
+impl Instance {
+    pub fn configure(filter: &Filter) -> Configured<Self> {
+        Ok(Live::configure(filter)?.map(|mut live| {
+            let snapshot = Snapshot {
+                memory: live.memory.data(&live.store).into(),
+                globals: live.globals.iter().map(|global| global.get(&mut live.store)).collect(),
+                world: live.store.data().world,
+            };
+            Self { live, snapshot, code_bytes: filter.module.0.code_bytes }
+        }))
     }
 
     /// Runs `filter` once. [`Self::reset`] must follow before the next event.
     pub fn run(&mut self, event: &Event) -> Result<Report, HostFault> {
-        let Live { store, memory, filter, .. } = &mut self.live;
-        let (limits, params) = (store.data().limits, store.data().params.clone());
-        let world = self.snapshot.world.at(event);
-        *store.data_mut() = Call::new(limits, params, Some(*memory), Some(event.envelope().clone()), world);
-        refuel(store, limits.fuel)?;
-
-        let ended = filter.call(&mut *store, ());
-        let (fuel, size) = (limits.fuel - store.get_fuel().unwrap_or(0), memory.data_size(&*store));
-        let report = store.data_mut().finish(ended, fuel, size as u64);
-        // The event may be a slice of a large buffer.
-        store.data_mut().event = None;
-        report
+        self.live.run(event)
     }
 
     pub fn reset(mut self, filter: &Filter) -> Result<Self, HostFault> {
@@ -84,6 +59,7 @@ impl Instance {
             self.live.memory.grow(&mut self.live.store, (missing / PAGE_BYTES) as u64).map_err(failed)?;
         }
         let Live { store, memory, globals, .. } = &mut self.live;
+        store.data_mut().world = self.snapshot.world;
         memory.data_mut(&mut *store).copy_from_slice(&self.snapshot.memory);
         for (global, value) in globals.iter().zip(&self.snapshot.globals) {
             global.set(&mut *store, *value).map_err(failed)?;
@@ -98,6 +74,45 @@ impl Instance {
 }
 
 impl Live {
+    /// Runs the start function, `_initialize` and `configure` on one budget.
+    pub fn configure(filter: &Filter) -> Configured<Self> {
+        let mut store = new_store(filter)?;
+        let mut instance = None;
+        let ended = filter.module.fits(&filter.limits).map_err(Into::into).and_then(|()| {
+            let instance = instance.insert(filter.module.0.pre.instantiate(&mut store)?);
+            for name in ["_initialize", "configure"] {
+                if let Some(function) = instance.get_func(&mut store, name).filter(|_| store.data().verdict.is_none()) {
+                    function.typed::<(), ()>(&store)?.call(&mut store, ())?;
+                }
+            }
+            Ok(())
+        });
+        let fuel = filter.limits.configure_fuel - store.get_fuel().unwrap_or(0);
+        let report = store.data_mut().finish(ended, fuel, 0)?;
+        match instance.filter(|_| report.verdict.is_ok()) {
+            Some(instance) => Self::new(store, instance, filter).map(Ok),
+            None => {
+                let in_set_up = |fault: Fault| Fault { message: format!("in set-up: {fault}"), ..fault };
+                Ok(Err(Box::new(Report { verdict: report.verdict.map_err(in_set_up), ..report })))
+            }
+        }
+    }
+
+    pub fn run(&mut self, event: &Event) -> Result<Report, HostFault> {
+        let Self { store, memory, filter, .. } = self;
+        let Call { limits, world, .. } = *store.data();
+        let params = store.data().params.clone();
+        *store.data_mut() = Call::new(limits, params, Some(*memory), Some(event.envelope().clone()), world.at(event));
+        refuel(store, limits.fuel)?;
+
+        let ended = filter.call(&mut *store, ());
+        let (fuel, size) = (limits.fuel - store.get_fuel().unwrap_or(0), memory.data_size(&*store));
+        let report = store.data_mut().finish(ended, fuel, size as u64);
+        // The event may be a slice of a large buffer.
+        store.data_mut().event = None;
+        report
+    }
+
     fn new(mut store: Store<Call>, instance: wasmtime::Instance, filter: &Filter) -> Result<Self, HostFault> {
         let missing = || HostFault("an admitted module lacks an export".to_owned());
         let globals = filter.module.0.globals.iter().map(|name| instance.get_global(&mut store, name));

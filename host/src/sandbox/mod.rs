@@ -12,6 +12,8 @@ mod call;
 mod compile;
 mod engine;
 mod instance;
+#[cfg(feature = "lab")]
+pub mod lab;
 mod logs;
 mod modules;
 mod report;
@@ -23,7 +25,11 @@ use std::{path::PathBuf, sync::Arc};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use self::{cache::Cache, instance::Instance, scheduler::Scheduler};
+use self::{
+    cache::Cache,
+    instance::{Configured, Instance},
+    scheduler::Scheduler,
+};
 pub use self::{
     compile::{COMPILE_COMMAND, compile_stdin},
     logs::{Level, LogLine},
@@ -63,8 +69,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(tenant: TenantId, module: Module, params: &serde_json::Value, limits: &Limits) -> Self {
-        let params = Bytes::from(params.to_string());
+    pub fn new(tenant: TenantId, module: Module, params: Bytes, limits: &Limits) -> Self {
         let Limits { memory_bytes, fuel, configure_fuel, output_bytes, log_bytes, .. } = *limits;
         let bounds = [memory_bytes, fuel, configure_fuel, output_bytes, log_bytes].map(u64::to_le_bytes);
         let key = Digest::of_parts(&[&tenant.0.to_le_bytes(), &module.digest().0, &params, bounds.as_flattened()]);
@@ -74,10 +79,9 @@ impl Filter {
 
 impl Sandbox {
     pub fn start(config: SandboxConfig) -> Result<Self, HostFault> {
-        let engine = engine::new()?;
+        let engine = engine::new(|_| {})?;
         engine::start_clock(&engine)?;
-        let idle = Arc::new(Mutex::new(Cache::new(MAX_IDLE_INSTANCES, MAX_IDLE_BYTES)));
-        Ok(Self { modules: Modules::new(engine, config)?, runner: Runner { idle }, scheduler: Scheduler::start()? })
+        Ok(Self { modules: Modules::new(engine, config)?, runner: Runner::new(), scheduler: Scheduler::start()? })
     }
 
     /// Applies `work` to each item on the filter threads, where tenants take turns by the time that they have used.
@@ -108,6 +112,10 @@ pub struct Runner {
 }
 
 impl Runner {
+    fn new() -> Self {
+        Self { idle: Arc::new(Mutex::new(Cache::new(MAX_IDLE_INSTANCES, MAX_IDLE_BYTES))) }
+    }
+
     pub fn run(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
         let mut instance = match self.take(filter)? {
             Ok(instance) => instance,
@@ -121,7 +129,7 @@ impl Runner {
         Ok(report)
     }
 
-    fn take(&self, filter: &Filter) -> Result<Result<Instance, Box<Report>>, HostFault> {
+    fn take(&self, filter: &Filter) -> Configured<Instance> {
         let idle = self.idle.lock().take(&filter.key);
         idle.map_or_else(|| Instance::configure(filter), |instance| Ok(Ok(instance)))
     }

@@ -33,9 +33,23 @@ pub enum LoadError {
 pub enum Purpose {
     /// Events wait for it, so it never queues behind uploads.
     Delivery,
-    Upload,
+    Upload {
+        cpu_seconds: u64,
+    },
     /// Like an upload, but it is not kept on disk.
-    Draft,
+    Draft {
+        cpu_seconds: u64,
+    },
+}
+
+impl Purpose {
+    fn cpu_seconds(self) -> u64 {
+        match self {
+            // It was admitted once, perhaps on a faster machine.
+            Self::Delivery => 1200,
+            Self::Upload { cpu_seconds } | Self::Draft { cpu_seconds } => cpu_seconds,
+        }
+    }
 }
 
 /// An admitted and compiled module. It holds no state, so tenants with equal bytes share it.
@@ -79,12 +93,9 @@ pub struct Modules {
 
 impl Modules {
     pub(super) fn new(engine: Engine, config: SandboxConfig) -> Result<Self, HostFault> {
-        let mut linker = Linker::new(&engine);
-        let linked = abi::link(&mut linker).and_then(|()| wasi::link(&mut linker));
-        linked.map_err(|error| HostFault::from_cause("define its imports", error))?;
         let artifacts = config.cache_dir.map(|dir| Artifacts::open(dir, &engine)).transpose();
         Ok(Self {
-            linker: Arc::new(linker),
+            linker: Arc::new(linker(&engine)?),
             compiler: config.compiler,
             builtins: builtin::MODULES.iter().map(|&(name, wasm)| (name, wasm, Digest::of(wasm))).collect(),
             artifacts: artifacts.map_err(|error| HostFault::from_cause("open its cache of compiled modules", error))?,
@@ -127,7 +138,7 @@ impl Modules {
             return Ok(module);
         }
 
-        let artifact = compile::in_child(&self.compiler, wasm).await?;
+        let artifact = compile::in_child(&self.compiler, wasm, purpose.cpu_seconds()).await?;
         tracing::debug!(module = %digest, "compiled a module");
         let linker = Arc::clone(&self.linker);
         let linked = tokio::task::spawn_blocking(move || link(&linker, digest, &artifact)).await;
@@ -146,7 +157,9 @@ impl Modules {
     }
 
     async fn save(&self, module: &Module, purpose: Purpose) {
-        let Some(artifacts) = self.artifacts.clone().filter(|_| purpose != Purpose::Draft) else { return };
+        let Some(artifacts) = self.artifacts.clone().filter(|_| !matches!(purpose, Purpose::Draft { .. })) else {
+            return;
+        };
         let module = module.clone();
         let write =
             move || Ok::<_, wasmtime::Error>(artifacts.write(module.digest(), &module.0.pre.module().serialize()?)?);
@@ -172,9 +185,15 @@ impl Modules {
     }
 }
 
+pub(super) fn linker(engine: &Engine) -> Result<Linker<Call>, HostFault> {
+    let mut linker = Linker::new(engine);
+    let linked = abi::link(&mut linker).and_then(|()| wasi::link(&mut linker));
+    linked.map(|()| linker).map_err(|error| HostFault::from_cause("define its imports", error))
+}
+
 #[expect(unsafe_code, reason = "wasmtime cannot check that an artifact is its own")]
-fn link(linker: &Linker<Call>, digest: Digest, artifact: &[u8]) -> Result<Module, HostFault> {
-    // SAFETY: `artifact` is the output of our compiler process, either straight from its pipe or read back, with a
+pub(super) fn link(linker: &Linker<Call>, digest: Digest, artifact: &[u8]) -> Result<Module, HostFault> {
+    // SAFETY: `artifact` is the output of our own compiler, either straight from it or read back, with a
     // matching checksum, from a directory that only this user can write. It is never a tenant's bytes.
     let module = unsafe { wasmtime::Module::deserialize(linker.engine(), artifact) };
     let pre = module.and_then(|module| linker.instantiate_pre(&module));

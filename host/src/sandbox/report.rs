@@ -14,6 +14,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// What was emitted or rewritten.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Keep | Self::Drop => &[],
+            Self::Rewrite(bytes) | Self::Emit(bytes) => bytes,
+        }
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Keep => "keep",
@@ -24,7 +32,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FaultKind {
     /// The filter called `fail`.
     Fail,

@@ -4,7 +4,7 @@ use bucketsieve_tests::{
     Api, Receiver, Server,
     events::with,
     eventually, guests,
-    outside::{Own, program},
+    outside::{Own, programs},
 };
 use serde_json::{Value, json};
 
@@ -51,10 +51,10 @@ impl Minio {
     }
 
     async fn mc(&self, arguments: &[&str]) {
-        let mut mc = program("mc");
+        let mut mc = tokio::process::Command::new(programs("servers").join("mc"));
         let alias = format!("http://tester:tester-secret@127.0.0.1:{}", self.server.address.port);
         mc.env("MC_HOST_store", alias).env("MC_CONFIG_DIR", self.dir.path().join("mc")).args(arguments);
-        let output = tokio::process::Command::from(mc).output().await.unwrap();
+        let output = mc.output().await.unwrap();
         assert!(output.status.success(), "mc {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
 

@@ -1,0 +1,156 @@
+//! The cases of `filter test`: event files, and beside each one what is expected of it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    cli::fields,
+    event::Event,
+    inspect::FIXED_TIME,
+    model::from_json,
+    source::{Decoded, Defaults, SourceKind, SourceSpec},
+};
+
+const EXPECTED: &str = "expected.json";
+
+/// What a filter did with an event. As an expectation, it says nothing about what it leaves out.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Behaviour {
+    pub verdict: String,
+    /// What was emitted or rewritten, if that is JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Value>,
+    /// The same if it is other text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_base64: Option<String>,
+    /// As an expectation, a part of the message is enough.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers: Option<BTreeMap<String, String>>,
+}
+
+impl Behaviour {
+    /// One line for each place where `actual` is not as expected.
+    pub fn differences(&self, actual: &Self) -> Vec<String> {
+        let error_fits =
+            self.error.as_ref().zip(actual.error.as_ref()).is_some_and(|(part, whole)| whole.contains(part));
+        let (expected, actual) = (serde_json::json!(self), serde_json::json!(actual));
+        let mut lines = Vec::new();
+        for (field, wanted) in
+            expected.as_object().into_iter().flatten().filter(|(field, _)| *field != "error" || !error_fits)
+        {
+            compare(field, Some(wanted), actual.get(field), &mut lines);
+        }
+        lines
+    }
+}
+
+fn compare(path: &str, expected: Option<&Value>, actual: Option<&Value>, lines: &mut Vec<String>) {
+    match (expected, actual) {
+        _ if expected == actual => {}
+        (Some(Value::Object(expected)), Some(Value::Object(actual))) => {
+            for name in expected.keys().chain(actual.keys().filter(|name| !expected.contains_key(*name))) {
+                compare(&format!("{path}.{name}"), expected.get(name), actual.get(name), lines);
+            }
+        }
+        (Some(Value::Array(expected)), Some(Value::Array(actual))) => {
+            for index in 0..expected.len().max(actual.len()) {
+                compare(&format!("{path}[{index}]"), expected.get(index), actual.get(index), lines);
+            }
+        }
+        _ => {
+            let [expected, actual] =
+                [expected, actual].map(|value| value.map_or_else(|| "nothing".to_owned(), Value::to_string));
+            lines.push(format!("{path}: expected {expected}, got {actual}"));
+        }
+    }
+}
+
+pub struct Case {
+    pub path: PathBuf,
+    pub events: Vec<Event>,
+}
+
+/// The files among `paths`, and the event files in the directories among them.
+pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            found.push(path.clone());
+            continue;
+        }
+        let entries = path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+        let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        files.retain(|file| {
+            file.extension()
+                .is_some_and(|end| ["json", "jsonl", "ndjson"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+        });
+        files.sort();
+        found.extend(files);
+    }
+    // A shell's `events/*.json` names these too.
+    found.retain(|file| !file.to_string_lossy().ends_with(&format!(".{EXPECTED}")));
+    ensure!(!found.is_empty(), "there are no event files to run");
+    Ok(found)
+}
+
+impl Case {
+    /// Takes native events or a MinIO body, which only the latter's `Records` tells apart.
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let text = fields::read_text(&path)?;
+        let is_minio = serde_json::from_str::<Value>(&text).is_ok_and(|json| json.get("Records").is_some());
+        let spec = SourceSpec::of_kind(if is_minio { SourceKind::Minio } else { SourceKind::Native });
+        let decoded = spec.decode(&text.into(), &Defaults { region: "", stamp: &|| FIXED_TIME });
+        let event = |(index, decoded): (usize, Decoded)| match decoded {
+            Decoded::Event { event, .. } => Ok(event),
+            Decoded::Invalid { reason, .. } => bail!("{}: event {}: {reason}", path.display(), index + 1),
+        };
+        let decoded = decoded.with_context(|| format!("cannot use {}", path.display()))?;
+        let events: Vec<_> = decoded.into_iter().enumerate().map(event).collect::<Result<_>>()?;
+        ensure!(!events.is_empty(), "{} holds no event", path.display());
+        Ok(Self { path, events })
+    }
+
+    fn expected_path(&self) -> PathBuf {
+        self.path.with_extension(EXPECTED)
+    }
+
+    /// One for each event, or `None` if there is no such file.
+    pub fn expected(&self) -> Result<Option<Vec<Behaviour>>> {
+        let path = self.expected_path();
+        if !path.exists() {
+            return Ok(None);
+        }
+        let list = match fields::read_document(&path)? {
+            Value::Array(list) => list,
+            one => vec![one],
+        };
+        let (results, events) = (list.len(), self.events.len());
+        ensure!(results == events, "{} has {results} results for {events} events", path.display());
+        let expected = list.into_iter().map(from_json).collect::<Result<_, _>>();
+        expected.map(Some).with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    pub fn write_expected(&self, actual: &[Behaviour]) -> Result<()> {
+        ensure!(self.path != Path::new("-"), "--update needs a file to write beside, not standard input");
+        let json = if let [one] = actual { serde_json::json!(one) } else { serde_json::json!(actual) };
+        let path = self.expected_path();
+        std::fs::write(&path, format!("{json:#}\n")).with_context(|| format!("cannot write {}", path.display()))
+    }
+}

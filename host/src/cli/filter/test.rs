@@ -1,0 +1,217 @@
+//! `filter test`: a module in the production sandbox, on event files.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    MODULE_FILE,
+    cases::{self, Behaviour, Case},
+    sandbox,
+};
+use crate::{
+    cli::{
+        fields,
+        output::{Output, plain},
+    },
+    model::{Invalid, LimitOverrides, Limits, TenantId, from_json, printable},
+    pipeline::{Chain, FilterRun, Filtered},
+    rule::OnError,
+    sandbox::{Filter, LogLine, Purpose, Sandbox, builtin},
+};
+
+const TENANT: TenantId = TenantId(0);
+const PARAMS_FILE: &str = "params.json";
+
+#[derive(clap::Args)]
+#[command(after_help = "The result for FILE.json is compared with FILE.expected.json, if that exists.
+
+Examples:
+  bucketsieve filter test
+  bucketsieve filter test other.wasm upload.json --limit fuel=50000
+  bucketsieve filter test builtin:jq events/ --param program@pick.jq")]
+pub struct TestArgs {
+    /// A .wasm file or builtin:NAME [default: filter.wasm], then event files or directories [default: events]
+    #[arg(value_name = "MODULE|EVENTS")]
+    paths: Vec<PathBuf>,
+    /// The params, as JSON or as a JSON or TOML file [default: params.json, if no module or param is given]
+    #[arg(long, value_name = "JSON|FILE")]
+    params: Option<String>,
+    /// One param: NAME=TEXT, NAME:=JSON or NAME@FILE
+    #[arg(long, value_name = "NAME=VALUE")]
+    param: Vec<String>,
+    /// A limit in place of its default
+    #[arg(long, value_name = "NAME=NUMBER")]
+    limit: Vec<String>,
+    /// Write what the filter does to the expected files
+    #[arg(long)]
+    update: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Tested {
+    file: String,
+    event: String,
+    /// `ok`, `failed`, or `unchecked` if nothing is expected.
+    status: &'static str,
+    differences: Vec<String>,
+    result: Value,
+    fuel: u64,
+    memory_bytes: u64,
+    output_bytes: u64,
+    logs: Vec<LogLine>,
+}
+
+pub async fn run(mut args: TestArgs) -> Result<()> {
+    let names_module = |path: &PathBuf| {
+        path.extension() == Some("wasm".as_ref()) || path.to_string_lossy().starts_with(builtin::PREFIX)
+    };
+    let module = args.paths.first().is_some_and(names_module).then(|| args.paths.remove(0));
+    let (limits, params) = (limits(&args.limit)?, params(&args, module.is_none())?);
+    let module = module.unwrap_or_else(|| MODULE_FILE.into());
+    if args.paths.is_empty() {
+        args.paths.push("events".into());
+    }
+    let sandbox = sandbox()?;
+    let chain = Arc::new(load(&sandbox, &module, &params, &limits).await?);
+
+    let mut tested = Vec::new();
+    for path in cases::find(&args.paths)? {
+        tested.extend(run_case(&sandbox, &chain, Case::read(path)?, args.update).await?);
+    }
+    let count = |status: &str| tested.iter().filter(|test| test.status == status).count();
+    let (passed, failed, unchecked) = (count("ok"), count("failed"), count("unchecked"));
+    Output { json: args.json }.show(&json!({"results": tested, "limits": limits}), || {
+        let each: String = tested.iter().map(|test| test.describe(&limits) + "\n\n").collect();
+        let advice = if unchecked > 0 {
+            format!(", {unchecked} unchecked (--update records what they do)")
+        } else {
+            String::new()
+        };
+        format!("{each}{passed} passed, {failed} failed{advice}")
+    })?;
+    ensure!(failed == 0, "the filter does not do what is expected");
+    Ok(())
+}
+
+fn limits(arguments: &[String]) -> Result<Limits> {
+    let mut overrides = json!({});
+    fields::assign(
+        &mut overrides,
+        &arguments.iter().map(|limit| limit.replace(":=", "=").replacen('=', ":=", 1)).collect::<Vec<_>>(),
+    )?;
+    from_json::<LimitOverrides>(overrides).and_then(|overrides| overrides.resolve()).context("--limit")
+}
+
+/// `in_project` says that the module is the project's own, so that its params file belongs to it.
+fn params(args: &TestArgs, in_project: bool) -> Result<Value> {
+    let mut params = match args.params.as_deref() {
+        Some(json) if json.trim_start().starts_with(['{', '[']) => {
+            serde_json::from_str(json).context("--params is not JSON")?
+        }
+        Some(file) => fields::read_document(Path::new(file))?,
+        None if in_project && args.param.is_empty() && Path::new(PARAMS_FILE).exists() => {
+            fields::read_document(Path::new(PARAMS_FILE))?
+        }
+        None => json!({}),
+    };
+    fields::assign(&mut params, &args.param)?;
+    Ok(params)
+}
+
+/// Does what uploading the module and saving a rule with it would.
+async fn load(sandbox: &Sandbox, path: &Path, params: &Value, limits: &Limits) -> Result<Chain> {
+    let label = path.to_string_lossy();
+    let module = match label.strip_prefix(builtin::PREFIX) {
+        Some(name) if builtin::references().any(|known| known == label) => sandbox.modules.builtin(name).await?,
+        Some(_) => return Err(Invalid::unknown("module", &label, builtin::references()).into()),
+        None => {
+            let wasm = fields::read(path).context("there is no module; `bucketsieve filter build` makes one")?;
+            limits.check_module_size(wasm.len())?;
+            sandbox.modules.load(&wasm, Purpose::Draft { cpu_seconds: limits.compile_seconds }).await?
+        }
+    };
+    let params = params.to_string();
+    limits.check_params_size(params.len())?;
+    let filter = Filter::new(TENANT, module, params.into(), limits);
+    sandbox.configure(TENANT, filter.clone()).await??;
+    Ok(Chain { rule: "test".parse()?, filters: vec![(label.into(), filter)], on_error: OnError::DeadLetter })
+}
+
+async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: bool) -> Result<Vec<Tested>> {
+    let chain = Arc::clone(chain);
+    let (mut runs, mut actual) = (Vec::new(), Vec::new());
+    for result in sandbox.map(TENANT, case.events.clone(), move |runner, event| chain.run(runner, &event)).await? {
+        let (mut filters, filtered) = result?;
+        let run = filters.pop().context("the filter did not run")?;
+        actual.push(behaviour(&run, filtered));
+        runs.push(run);
+    }
+    if update {
+        case.write_expected(&actual)?;
+    }
+    let expected = case.expected()?;
+    let tested = case.events.iter().zip(runs).zip(actual).enumerate().map(|(index, ((event, run), actual))| {
+        let differences = expected.as_ref().map(|expected| expected[index].differences(&actual));
+        let status = match &differences {
+            Some(differences) if differences.is_empty() => "ok",
+            None if actual.error.is_none() => "unchecked",
+            _ => "failed",
+        };
+        Tested {
+            file: case.path.display().to_string(),
+            event: format!("{} {}", event.name(), event.path()),
+            status,
+            differences: differences.unwrap_or_default(),
+            result: json!(actual),
+            fuel: run.fuel,
+            memory_bytes: run.memory,
+            output_bytes: run.output as u64,
+            logs: run.logs,
+        }
+    });
+    Ok(tested.collect())
+}
+
+fn behaviour(run: &FilterRun, filtered: Filtered) -> Behaviour {
+    let mut behaviour = Behaviour { verdict: run.verdict.to_owned(), error: run.error.clone(), ..Behaviour::default() };
+    let Filtered::Passed(passed) = filtered else { return behaviour };
+    if let Some(bytes) = passed.emitted.as_ref().or(passed.rewritten.as_ref().map(|event| event.envelope())) {
+        match (serde_json::from_slice(bytes), str::from_utf8(bytes)) {
+            (Ok(json), _) => behaviour.body = Some(json),
+            (_, Ok(text)) => behaviour.text = Some(text.to_owned()),
+            _ => behaviour.body_base64 = Some(STANDARD.encode(bytes)),
+        }
+    }
+    let crate::event::Attributes { route, key, content_type, headers } = passed.attributes;
+    Behaviour { route, key, content_type, headers: Some(headers).filter(|headers| !headers.is_empty()), ..behaviour }
+}
+
+impl Tested {
+    fn describe(&self, limits: &Limits) -> String {
+        let used = |what: &str, used: u64, limit: u64| {
+            format!("{what} {used} of {limit} ({:.1}%)", 100.0 * used as f64 / limit.max(1) as f64)
+        };
+        let fields = self.result.as_object().into_iter().flatten();
+        let mut lines = vec![format!("{}: {}: {}", self.status, self.file, self.event)];
+        lines.extend(fields.map(|(field, value)| format!("  {field}: {}", plain(value, 2000))));
+        lines.extend(self.logs.iter().map(|log| format!("  log ({}): {}", plain(&json!(log.level), 10), log.message)));
+        lines.push(format!(
+            "  {}, {}, {}",
+            used("fuel", self.fuel, limits.fuel),
+            used("memory", self.memory_bytes, limits.memory_bytes),
+            used("output", self.output_bytes, limits.output_bytes)
+        ));
+        lines.extend(self.differences.iter().map(|difference| format!("  ✗ {difference}")));
+        lines.iter().map(|line| printable(line, 4000)).collect::<Vec<_>>().join("\n")
+    }
+}

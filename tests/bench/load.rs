@@ -1,0 +1,76 @@
+//! A server with one rule to a webhook, and a lean client that posts to it.
+
+use bucketsieve_tests::{Receiver, Server, Tenant, events, guests};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+/// The rule's filter, by its name in the tables.
+pub const FILTERS: [&str; 2] = ["no filter", "Rust filter"];
+
+/// The sender and the receiver share one thread, to leave the server as much of the machine as they can.
+pub fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
+/// Beside the build, since the system's temporary directory may be in memory, where a sync costs nothing.
+pub fn scratch() -> TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+pub struct Setup {
+    pub server: Server,
+    pub tenant: Tenant,
+    pub hook: Receiver,
+}
+
+impl Setup {
+    pub async fn new(filter: &str) -> Self {
+        let (server, hook) = (Server::start_in(scratch()).await, Receiver::start().await);
+        let tenant = server.tenant().await;
+        let mut filters = json!([]);
+        if filter != FILTERS[0] {
+            tenant.upload("pick", guests::example("pick")).await.ok();
+            filters = json!([{"module": "pick", "params": {"min_size": 1000}}]);
+        }
+        tenant.route(hook.target(), filters).await;
+        Self { server, tenant, hook }
+    }
+
+    pub async fn connect(&self) -> Sender {
+        let stream = TcpStream::connect(self.server.admin.url.trim_start_matches("http://")).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        let head =
+            format!("POST /v1/ingest HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {}\r\n", self.tenant.minio.token);
+        Sender { stream, head }
+    }
+}
+
+pub struct Sender {
+    stream: TcpStream,
+    head: String,
+}
+
+impl Sender {
+    /// Posts one event with a key of its own, and waits for its 200.
+    pub async fn post(&mut self, number: u64) {
+        let body = events::minio(&format!("{number:09}.jpg"), number);
+        let request =
+            format!("{}Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}", self.head, body.len());
+        self.stream.write_all(request.as_bytes()).await.unwrap();
+        let mut answer = Vec::with_capacity(512);
+        while !answer.ends_with(b"}") {
+            assert_ne!(self.stream.read_buf(&mut answer).await.unwrap(), 0, "the server hung up");
+        }
+        assert!(answer.starts_with(b"HTTP/1.1 200"), "{}", String::from_utf8_lossy(&answer));
+    }
+}
+
+/// The number of a posted event, from what is delivered of it with or without the filter.
+pub fn number_in(body: &[u8]) -> usize {
+    let end = body.windows(4).position(|window| window == b".jpg").unwrap();
+    str::from_utf8(&body[end - 9..end]).unwrap().parse().unwrap()
+}

@@ -1,0 +1,64 @@
+//! Seeded property tests of the sandbox, over generated guests.
+
+use std::collections::HashSet;
+
+use bucketsieve::lab::{FaultKind, Lab};
+use bucketsieve_generated_guests::{Caller, check_admission, ending, generate};
+
+fn bytes(rng: &mut fastrand::Rng, count: usize) -> Vec<u8> {
+    std::iter::repeat_with(|| rng.u8(..)).take(count).collect()
+}
+
+#[test]
+fn a_reset_instance_and_a_fresh_one_agree_on_generated_modules() {
+    let lab = Lab::new(|_| {}).unwrap();
+    let (mut changed_state, mut grew, mut trapped) = (0, 0, 0);
+    for seed in 0..600 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let Some(wasm) = generate(&bytes(&mut rng, 6000)) else { continue };
+        let reports =
+            check_admission(&lab, &wasm, &bytes(&mut rng, 8)).unwrap_or_else(|| panic!("seed {seed} is refused"));
+        let checksums: HashSet<_> =
+            reports.iter().filter_map(|report| Some(report.verdict.as_ref().ok()?.bytes())).collect();
+        changed_state += usize::from(checksums.len() > 1);
+        grew += usize::from(reports.iter().any(|report| report.memory != reports[0].memory));
+        trapped += usize::from(!checksums.is_empty() && reports.iter().any(|report| report.verdict.is_err()));
+    }
+    // The agreement would mean little if the modules did nothing that a reset has to undo.
+    assert!(changed_state >= 50 && grew >= 5 && trapped >= 20, "{changed_state} {grew} {trapped}");
+}
+
+#[test]
+fn damaged_modules_are_refused_or_run_within_their_limits() {
+    let lab = Lab::new(|_| {}).unwrap();
+    let whole = bucketsieve_tests::guests::filter(
+        "(call $set «route» «r») (call $log (i32.const 1) «hello») (call $emit «out»)",
+    );
+    let admitted = (0..1000).filter(|seed| {
+        let (mut rng, mut wasm) = (fastrand::Rng::with_seed(*seed), whole.clone());
+        wasm[rng.usize(..whole.len())] = rng.u8(..);
+        check_admission(&lab, &wasm, &[0, 0]).is_some()
+    });
+    assert!((50..950).contains(&admitted.count()));
+}
+
+#[test]
+fn host_calls_with_any_arguments_keep_the_limits() {
+    let mut lab = Lab::new(|_| {}).unwrap();
+    let caller = Caller::new(&lab);
+    let mut endings = HashSet::new();
+    for seed in 0..3000 {
+        endings.extend(caller.check(&lab, &bytes(&mut fastrand::Rng::with_seed(seed), 600)).iter().map(ending));
+        lab.forget();
+    }
+    let expected = [
+        Ok("keep"),
+        Ok("drop"),
+        Ok("rewrite"),
+        Ok("emit"),
+        Err(FaultKind::Fail),
+        Err(FaultKind::Abi),
+        Err(FaultKind::Trap),
+    ];
+    assert!(expected.iter().all(|ending| endings.contains(ending)), "{endings:?}");
+}
