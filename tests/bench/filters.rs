@@ -51,10 +51,7 @@ fn pooled(resident: bool) -> Lab {
     if resident {
         pool.linear_memory_keep_resident(2 << 20).table_keep_resident(512 << 10);
     }
-    Lab::new(|config: &mut Config| {
-        _ = config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool)).memory_init_cow(true)
-    })
-    .unwrap()
+    Lab::new(|config: &mut Config| _ = config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).unwrap()
 }
 
 type Run = fn(&Lab, &lab::Filter, &Event) -> Result<lab::Report, lab::HostFault>;

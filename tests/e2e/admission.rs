@@ -98,7 +98,8 @@ async fn forbidden_proposals_and_state_that_a_reset_would_miss() {
 #[tokio::test]
 async fn uploads_are_limited_in_size_and_rate() {
     let server = Server::start().await;
-    let tenant = server.tenant_with("acme", json!({"module_bytes": 1000, "uploads_per_minute": 1})).await;
+    let tenant = server.tenant_with("acme", json!({"module_bytes": 1000, "uploads_per_minute": 2})).await;
+    tenant.with_token("wrong").call("PUT", "/modules/big", vec![0; 12 << 20]).await.refused(401, &["token"]);
     tenant.upload("big", vec![0; 1001]).await.refused(413, &["module_bytes", "1000"]);
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.upload("keep", guests::filter("(call $drop)")).await.refused(429, &["uploads_per_minute"]);

@@ -140,3 +140,30 @@ async fn a_restart_compiles_only_what_is_damaged() {
     std::fs::rename(&artifact, &of_another_engine).unwrap();
     assert_eq!((compiles_after_restart().await, of_another_engine.exists()), (1, false));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn what_cannot_be_written_is_not_acknowledged_and_the_server_recovers() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    tenant.route(hook.target(), json!([])).await;
+    // To the server, a limit on the size of its files is a disk that takes no more.
+    let limit_files = |bytes| {
+        prlimit(Pid::from_raw(server.process.pid() as i32), Resource::Fsize, Rlimit { current: bytes, maximum: None })
+    };
+    limit_files(Some(0)).unwrap();
+    tenant.native.ingest(put("refused")).await.refused(503, &["database"]);
+    tenant.put("/sources/new", json!({"kind": "minio"})).await.refused(503, &["database"]);
+    server.admin.get("/-/ready").await.refused(503, &["cannot be written"]);
+
+    limit_files(None).unwrap();
+    bucketsieve_tests::eventually("readiness", async || {
+        (server.admin.get("/-/ready").await.status == 200).then_some(())
+    })
+    .await;
+    tenant.get("/sources/new").await.refused(404, &[]);
+    tenant.send([put("accepted")]).await;
+    tenant.drained("out").await;
+    assert_eq!(hook.keys(), ["photos/accepted"]);
+}

@@ -105,3 +105,21 @@ async fn the_egress_guard_applies_when_saving_and_when_sending() {
     server.admin.put("/v1/tenants/acme", json!({"trusted": true})).await.ok();
     hook.wait_for(2).await;
 }
+
+#[tokio::test]
+async fn a_200_counts_even_if_its_body_never_ends() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let (server, listener) = (Server::start().await, tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let tenant = server.tenant().await;
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    tenant.route(json!({"kind": "webhook", "url": url, "timeout_seconds": 600}), json!([])).await;
+    // One body stalls, and the other is more than would ever be read.
+    for filler in [0, 4 << 20] {
+        tenant.send([put("a")]).await;
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.read_u8().await.unwrap();
+        let answer = format!("HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n{}", "x".repeat(filler));
+        tokio::join!(async { _ = stream.write_all(answer.as_bytes()).await }, tenant.drained("out"));
+    }
+    assert!(tenant.dead_letters().await.is_empty());
+}

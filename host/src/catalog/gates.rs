@@ -3,7 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
+
+use super::Tenant;
 
 #[derive(Default)]
 pub struct Gates {
@@ -12,8 +17,36 @@ pub struct Gates {
     /// A tenant compiles one module at a time, and runs one dry run at a time.
     pub compile: tokio::sync::Mutex<()>,
     pub dry_run: tokio::sync::Mutex<()>,
-    pub dry_runs: Rate,
-    pub uploads: Rate,
+    pub ingest_bytes: Allowance,
+    dry_runs: Rate,
+    uploads: Rate,
+}
+
+impl Tenant {
+    pub fn count_dry_run(&self) -> Result<(), RateLimited> {
+        self.gates.dry_runs.take("dry_runs_per_second", self.limits.dry_runs_per_second, Duration::from_secs(1))
+    }
+
+    pub fn count_upload(&self) -> Result<(), RateLimited> {
+        self.gates.uploads.take("uploads_per_minute", self.limits.uploads_per_minute, Duration::from_secs(60))
+    }
+}
+
+/// The bytes of a tenant's POSTs that may be in memory at once. Further ones wait, and hold up no other tenant.
+pub struct Allowance(Semaphore);
+
+impl Allowance {
+    const BYTES: usize = 32 << 20;
+
+    pub async fn take(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        self.0.acquire_many(bytes.min(Self::BYTES) as u32).await.ok()
+    }
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self(Semaphore::new(Self::BYTES))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -26,10 +59,10 @@ pub struct RateLimited {
 
 /// Allows a burst of a whole period's count, and then an even flow. It holds the time at which the burst is paid off.
 #[derive(Default)]
-pub struct Rate(Mutex<Option<Instant>>);
+struct Rate(Mutex<Option<Instant>>);
 
 impl Rate {
-    pub fn take(&self, limit: &'static str, count: u64, period: Duration) -> Result<(), RateLimited> {
+    fn take(&self, limit: &'static str, count: u64, period: Duration) -> Result<(), RateLimited> {
         let now = Instant::now();
         let mut paid_off = self.0.lock();
         let cost = period.checked_div(count as u32).unwrap_or(2 * period);

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Control, Result, modules::take_upload, rules, targets};
+use super::{Control, Result, rules, targets};
 use crate::{
     catalog::{SavedTarget, Tenant},
     model::{Digest, Invalid, Name},
@@ -67,7 +67,7 @@ impl Control {
             .map_err(|error| Invalid::whole(format!("must be the module's bytes in base64: {error}")))?;
         // Trying the same draft again and again costs no upload.
         if self.pipeline.sandbox.modules.cached(Digest::of(&wasm)).await.is_none() {
-            take_upload(tenant)?;
+            tenant.count_upload()?;
         }
         self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await
     }

@@ -1,7 +1,5 @@
 //! Uploading and deleting modules, and the versions that are kept of each.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use jiff::Timestamp;
 
@@ -18,6 +16,7 @@ use crate::{
 const KEPT_VERSIONS: usize = 10;
 
 impl Control {
+    /// The caller counts the upload, before it reads the bytes.
     pub async fn put_module(
         &self,
         tenant: &Tenant,
@@ -25,7 +24,6 @@ impl Control {
         wasm: Bytes,
         precondition: &Precondition,
     ) -> Result<Saved> {
-        take_upload(tenant)?;
         // Before the tenant's lock is taken, since compiling can take long.
         let sha256 =
             self.admit(tenant, &wasm, Purpose::Upload { cpu_seconds: tenant.limits.compile_seconds }).await?.digest();
@@ -62,10 +60,6 @@ impl Control {
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)
     }
-}
-
-pub(super) fn take_upload(tenant: &Tenant) -> Result<()> {
-    Ok(tenant.gates.uploads.take("uploads_per_minute", tenant.limits.uploads_per_minute, Duration::from_secs(60))?)
 }
 
 /// Retires the bytes of the `dropped` versions of `name`, unless a `kept` version or another module has the same.

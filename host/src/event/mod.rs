@@ -30,7 +30,6 @@ pub struct Event {
 
 /// The outside of a body that holds S3 records.
 #[derive(Deserialize)]
-#[serde(expecting = "an object with `Records`")]
 pub struct Envelope<'a> {
     #[serde(rename = "EventName")]
     name: Option<Value>,
@@ -42,6 +41,10 @@ pub struct Envelope<'a> {
 
 impl<'a> Envelope<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, Invalid> {
+        // serde would also read the three fields from an array.
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(Invalid::whole("expected a JSON object with `Records`"));
+        }
         serde_json::from_slice(body).map_err(|error| Invalid::whole(printable(&error.to_string(), 300)))
     }
 

@@ -40,8 +40,16 @@ pub async fn read(request: Request, limit: usize, what: &str) -> Result<Bytes> {
     }
 }
 
+/// Passes the request on if `checked` is `Ok`. Routes with large bodies refuse through this, so that they are heard.
+pub async fn admit<T>(request: Request, checked: Result<T>) -> Result<(Request, T)> {
+    match checked {
+        Ok(value) => Ok((request, value)),
+        Err(problem) => Err(refuse(request, problem).await),
+    }
+}
+
 /// Gives back `problem` once the client can hear it.
-pub async fn refuse(request: Request, problem: Problem) -> Problem {
+async fn refuse(request: Request, problem: Problem) -> Problem {
     if !request.headers().contains_key(EXPECT) {
         drain(request.into_body()).await;
     }

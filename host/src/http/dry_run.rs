@@ -1,6 +1,6 @@
 //! `POST /v1/tenants/{tenant}/dry-run`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use axum::{
     Json,
@@ -33,12 +33,9 @@ struct Options {
     isolated: Option<bool>,
 }
 
-pub async fn post(State(app): App, TestAccess(tenant): TestAccess, request: Request) -> Result<Json<Report>> {
-    let rate =
-        tenant.gates.dry_runs.take("dry_runs_per_second", tenant.limits.dry_runs_per_second, Duration::from_secs(1));
-    if let Err(limited) = rate {
-        return Err(body::refuse(request, limited.into()).await);
-    }
+pub async fn post(State(app): App, access: Result<TestAccess>, request: Request) -> Result<Json<Report>> {
+    let checked = access.and_then(|TestAccess(tenant)| Ok(tenant.count_dry_run().map(|()| tenant)?));
+    let (request, tenant) = body::admit(request, checked).await?;
     // Before the body is read, so that a tenant's waiting dry runs hold no memory.
     let _one_at_a_time = tenant.gates.dry_run.lock().await;
     // Room for an ingest body, and for one module in base64.

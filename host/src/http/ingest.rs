@@ -2,6 +2,7 @@
 
 use axum::{
     Json,
+    body::HttpBody,
     extract::{Request, State},
 };
 
@@ -9,10 +10,9 @@ use super::{App, Result, Services, auth, body};
 use crate::{ingest::Receipt, source::MAX_BODY_BYTES};
 
 pub async fn with_header(State(app): App, request: Request) -> Result<Json<Receipt>> {
-    match auth::bearer(request.headers()).map(str::to_owned) {
-        Ok(token) => accept(&app, &token, request).await,
-        Err(problem) => Err(body::refuse(request, problem).await),
-    }
+    let token = auth::bearer(request.headers()).map(str::to_owned);
+    let (request, token) = body::admit(request, token).await?;
+    accept(&app, &token, request).await
 }
 
 /// For stores that cannot send a header.
@@ -22,9 +22,9 @@ pub async fn with_path(State(app): App, request: Request) -> Result<Json<Receipt
 }
 
 async fn accept(app: &Services, token: &str, request: Request) -> Result<Json<Receipt>> {
-    if let Err(problem) = auth::source(app, token) {
-        return Err(body::refuse(request, problem).await);
-    }
+    let (request, (tenant, _)) = body::admit(request, auth::source(app, token)).await?;
+    let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
+    let _room = tenant.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
     // Again, since the rules may have changed while the body came.
     let (tenant, source) = auth::source(app, token)?;

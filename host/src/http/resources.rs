@@ -100,11 +100,13 @@ pub async fn rotate_source_token(
 
 pub async fn put_module(
     State(app): App,
-    Access(tenant): Access,
-    Named(name): Named,
+    access: Result<Access>,
+    name: Result<Named>,
     when: Precondition,
     request: Request,
 ) -> Result<Saved> {
+    let checked = access.and_then(|Access(tenant)| Ok((name?.0, tenant.count_upload().map(|()| tenant)?)));
+    let (request, (name, tenant)) = body::admit(request, checked).await?;
     let wasm = body::read(request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
     Ok(app.control.put_module(&tenant, &name, wasm, &when).await?)
 }

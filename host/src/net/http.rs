@@ -1,5 +1,7 @@
 //! One HTTP/1.1 connection. It follows no redirect and uses no proxy.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::{
@@ -21,6 +23,7 @@ pub struct HttpConnection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
     max_body: usize,
+    body_patience: Duration,
     leash: Leash,
 }
 
@@ -31,7 +34,12 @@ impl HttpConnection {
         let (stream, leash) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await.map_err(|e| e.to_string())?;
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
         tokio::spawn(driver);
-        Ok(Self { sender, host, max_body, leash })
+        Ok(Self { sender, host, max_body, body_patience: Duration::MAX, leash })
+    }
+
+    /// Also cuts a body that takes longer than this, for a caller that only needs the status.
+    pub fn with_body_patience(self, body_patience: Duration) -> Self {
+        Self { body_patience, ..self }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -48,11 +56,14 @@ impl HttpConnection {
         let response = self.sender.send_request(request.map(Full::new)).await.map_err(|error| causes(&error))?;
         let (head, mut incoming) = response.into_parts();
         let mut body = Vec::new();
-        while body.len() < self.max_body
-            && let Some(Ok(frame)) = incoming.frame().await
-        {
-            body.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-        }
+        let read = async {
+            while body.len() < self.max_body
+                && let Some(Ok(frame)) = incoming.frame().await
+            {
+                body.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            }
+        };
+        let _ = tokio::time::timeout(self.body_patience, read).await;
         Ok(Response::from_parts(head, body.into()))
     }
 }

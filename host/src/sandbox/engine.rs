@@ -39,8 +39,9 @@ pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Engine, HostFault> {
         .max_wasm_stack(STACK_BYTES)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(1))
-        // Instances are made rarely and reset by copying, so images would only cost a descriptor for each module.
-        .memory_init_cow(false);
+        // An image costs a descriptor for each module. Without one, every data segment is compiled to code, and a Go
+        // module has so many that this takes gigabytes.
+        .memory_init_cow(true);
     adjust(&mut config);
     Engine::new(&config).map_err(|error| HostFault::from_cause("start its WebAssembly engine", error))
 }

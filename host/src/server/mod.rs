@@ -7,7 +7,7 @@ mod logging;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -43,6 +43,8 @@ impl Server {
     /// No target is contacted before it has something to take, so it starts with all of them down.
     pub async fn start(config: Config) -> Result<Self> {
         raise_file_limit();
+        // Caught, so that a file that reaches its size limit is a failed write and not the end of the process.
+        drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
         let data_dir = DataDir::lock(&config.data_dir)?;
         let listener =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;

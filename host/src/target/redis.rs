@@ -49,6 +49,8 @@ impl Redis {
         let mut login = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
         match endpoint.credentials() {
             Some((user, password)) if user.is_empty() => login = login.set_password(password),
+            // As in redis-cli, a single word before the `@` is the password.
+            Some((word, _)) if endpoint.url.password().is_none() => login = login.set_password(word),
             Some((user, password)) => login = login.set_username(user).set_password(password),
             None => {}
         }

@@ -1,6 +1,6 @@
 //! A webhook: one POST for each message.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -22,6 +22,8 @@ use crate::{
 };
 
 const MAX_ANSWER_BYTES: usize = 16 << 10;
+/// A 200 whose body never ends is still a 200.
+const BODY_PATIENCE: Duration = Duration::from_millis(500);
 const MAX_HEADERS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
@@ -107,7 +109,8 @@ impl Kind for Webhook {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let http = HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?;
+        let http =
+            HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?.with_body_patience(BODY_PATIENCE);
         Ok(Box::new(Poster { http, head: Arc::clone(&self.head) }))
     }
 }

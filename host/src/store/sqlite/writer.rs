@@ -94,6 +94,13 @@ impl Writer {
     }
 }
 
+/// A write that changes nothing in the end, but has to reach the disk.
+fn probe(txn: &mut Txn<'_>) -> rusqlite::Result<()> {
+    txn.db.execute_batch(
+        "UPDATE progress SET indexed_to = indexed_to + 1; UPDATE progress SET indexed_to = indexed_to - 1",
+    )
+}
+
 struct Thread {
     db: Connection,
     last_event: i64,
@@ -128,6 +135,10 @@ impl Thread {
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
                 let _ = self.commit(|txn| sweeper.sweep(txn));
+                // A load balancer sends nothing to a server that is not ready, so no other write would come.
+                if !self.healthy.load(Relaxed) {
+                    let _ = self.commit(probe);
+                }
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
         }
