@@ -11,7 +11,9 @@ use std::process::ExitCode;
 
 use report::Report;
 
-const BENCHMARKS: [(&str, fn(&mut Report)); 3] =
+type Benchmark = (&'static str, fn(&mut Report));
+
+const BENCHMARKS: [Benchmark; 3] =
     [("latency", latency::run), ("throughput", throughput::run), ("filters", filters::run)];
 
 /// Fails if a figure misses its goal.

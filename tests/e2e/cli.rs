@@ -10,6 +10,7 @@ async fn from_an_empty_server_to_a_delivery() {
     shell.export("URL", &server.admin.url);
     shell.fails("tenant list", &["set BUCKETSIEVE_TOKEN"]).await;
     shell.export("TOKEN", ADMIN_TOKEN);
+    shell.fails("tenant put acme limits.fuel=1000", &["expected a whole number", "write limits.fuel:=1000"]).await;
     shell.run("tenant put acme allow_egress=127.0.0.0/8 limits.fuel:=1000000").await;
     assert_mentions(shell.run("tenant list").await, &["NAME", "acme", "127.0.0.0/8", "default"]);
     shell.export("TENANT", "acme");
@@ -35,6 +36,8 @@ async fn from_an_empty_server_to_a_delivery() {
     );
     assert_mentions(shell.run(&format!("send {event}")).await, &["1 accepted"]);
     assert_eq!(hook.wait_for(1).await[0].body, "hello");
+    shell.write("events.jsonl", r#"{"event":"put"}"#);
+    shell.fails("dry-run --file events.jsonl", &["invalid record: bucket"]).await;
     shell.fails("send event=put bucket=photos", &["1 invalid", "key: this field is required"]).await;
     assert_eq!(shell.json("source status store").await["invalid"], 1);
 

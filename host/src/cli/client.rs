@@ -35,6 +35,15 @@ pub struct ClientArgs {
     pub json: bool,
 }
 
+/// The server's explanation of why it did not do something.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail} ({status})")]
+pub struct Refusal {
+    status: u16,
+    detail: String,
+    pub field: String,
+}
+
 pub struct Client {
     endpoint: Endpoint,
     token: String,
@@ -98,7 +107,8 @@ impl Client {
         match serde_json::from_slice::<Value>(if body.is_empty() { b"null" } else { body }) {
             Ok(answer) if status.is_success() => Ok(answer),
             Ok(problem) if problem["detail"].is_string() => {
-                bail!("{} ({})", plain(&problem["detail"], 4000), status.as_u16())
+                let [detail, field] = ["detail", "field"].map(|name| plain(&problem[name], 4000));
+                Err(Refusal { status: status.as_u16(), detail, field }.into())
             }
             _ => bail!("{} answered {status}, and not as bucketsieve does", self.endpoint.origin()),
         }

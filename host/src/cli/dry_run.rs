@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hyper::Method;
 use serde_json::{Map, Value, json};
@@ -69,7 +69,9 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
         request["event"] = args.events.body()?.into();
     }
     let report = client.send_json(Method::POST, &client.path("dry-run"), &request).await?;
-    client.output.show(&report, || items(&report["results"]).map(describe_event).collect::<Vec<_>>().join("\n\n"))
+    client.output.show(&report, || items(&report["results"]).map(describe_event).collect::<Vec<_>>().join("\n\n"))?;
+    ensure!(items(&report["results"]).all(|result| result["invalid"].is_null()), "not every record was valid");
+    Ok(())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -5,9 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
+use super::client::Refusal;
 use crate::model::text_file;
 
 #[derive(clap::Args)]
@@ -48,6 +49,16 @@ impl Fields {
         let mut object = self.file.as_deref().map_or_else(|| Ok(json!({})), read_document)?;
         assign(&mut object, &self.fields)?;
         Ok(object)
+    }
+
+    /// Adds a hint if the server refused a number, a boolean or other JSON that was given as text.
+    pub fn advise(&self, error: anyhow::Error) -> anyhow::Error {
+        let Some(Refusal { field, .. }) = error.downcast_ref() else { return error };
+        let mut given = self.fields.iter().filter_map(|argument| argument.strip_prefix(field)?.strip_prefix('='));
+        match given.find(|text| serde_json::from_str::<Value>(text).is_ok()) {
+            Some(json) => anyhow!("{error}\n`=` gives text; for JSON write {field}:={json}"),
+            None => error,
+        }
     }
 }
 

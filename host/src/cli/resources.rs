@@ -143,7 +143,9 @@ impl Basic {
 impl Common {
     pub async fn run(self, client: &Client, of: &Collection) -> Result<()> {
         match self {
-            Self::Put { name, fields } => write(client, Method::PUT, &of.item(client, &name), &fields.to_json()?).await,
+            Self::Put { name, fields } => write(client, Method::PUT, &of.item(client, &name), &fields.to_json()?)
+                .await
+                .map_err(|error| fields.advise(error)),
             Self::Basic(basic) => basic.run(client, of).await,
         }
     }

@@ -99,7 +99,9 @@ fn explain(path: String, message: &str, siblings: &[&str]) -> Invalid {
             return Invalid::unknown(what, given, known).under(path);
         }
     }
-    Invalid::new(path, printable(message, 300))
+    let in_words =
+        |message: String, rust: &str| message.replace(&format!("expected {rust}"), "expected a whole number");
+    Invalid::new(path, ["u8", "u32", "u64", "usize"].into_iter().fold(printable(message, 300), in_words))
 }
 
 #[cfg(test)]

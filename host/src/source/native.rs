@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Decoded, Defaults, KeyEncoding, check_count};
@@ -18,6 +18,7 @@ struct Native {
     event: String,
     bucket: String,
     key: Option<String>,
+    #[serde(default, deserialize_with = "size")]
     size: Option<u64>,
     etag: Option<String>,
     content_type: Option<String>,
@@ -37,6 +38,17 @@ struct Native {
 enum Port {
     Text(String),
     Number(u16),
+}
+
+/// Scripts often have a size as text, or as a float that is whole.
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    const EXACT_FLOATS: std::ops::Range<f64> = 0.0..(1_u64 << 53) as f64;
+    let read = |value: Value| {
+        let whole = value.as_f64().filter(|float| float.fract() == 0.0 && EXACT_FLOATS.contains(float));
+        let size = value.as_u64().or(whole.map(|float| float as u64)).or_else(|| value.as_str()?.trim().parse().ok());
+        size.ok_or_else(|| D::Error::custom(format_args!("{value} is not a whole number of bytes")))
+    };
+    Option::deserialize(deserializer)?.map(read).transpose()
 }
 
 pub fn decode(body: &[u8], encoding: KeyEncoding, defaults: &Defaults<'_>) -> Result<Vec<Decoded>, Invalid> {

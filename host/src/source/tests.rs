@@ -50,6 +50,19 @@ fn a_removal_has_no_size_or_etag() {
 }
 
 #[test]
+fn a_size_may_be_text_or_a_whole_float() {
+    let size = |size: Value| {
+        native(json!({"event": "put", "bucket": "b", "key": "k", "size": size}).to_string()).unwrap().remove(0)
+    };
+    for given in [json!(4096), json!("4096"), json!(4096.0)] {
+        assert_eq!(size(given).unwrap().size(), Some(4096));
+    }
+    for wrong in [json!(-1), json!(1.5), json!("4 KB"), json!("1.000")] {
+        assert_eq!(size(wrong).unwrap_err().field, "size");
+    }
+}
+
+#[test]
 fn a_bare_event_is_stamped() {
     let record = native_record(json!({"event": "put", "bucket": "b", "key": "k"}));
     assert_eq!(record["eventTime"], "2023-11-14T22:13:20.000Z");
