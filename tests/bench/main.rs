@@ -1,11 +1,14 @@
 //! The benchmarks behind `scripts/bench`. `docs/performance.md` has the method and the figures.
 #![allow(clippy::unwrap_used, reason = "a benchmark fails at the first surprise")]
 
+mod backlog;
 mod filters;
+mod hanging;
 mod latency;
 mod load;
 mod report;
 mod throughput;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -13,8 +16,13 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
-const BENCHMARKS: [Benchmark; 3] =
-    [("latency", latency::run), ("throughput", throughput::run), ("filters", filters::run)];
+const BENCHMARKS: [Benchmark; 5] = [
+    ("latency", latency::run),
+    ("throughput", throughput::run),
+    ("filters", filters::run),
+    ("backlog", backlog::run),
+    ("hanging", hanging::run),
+];
 
 /// Fails if a figure misses its goal.
 fn main() -> ExitCode {

@@ -10,6 +10,7 @@ use bucketsieve_tests::{Reply, eventually};
 use crate::{
     load::{FILTERS, Setup, number_in, runtime},
     report::{Report, head, spread},
+    usage::{cpu_seconds, peak_mb},
 };
 
 const CONNECTIONS: u64 = 64;
@@ -73,28 +74,6 @@ async fn round(filter: &str) -> Round {
     Round {
         per_second: EVENTS as f64 / (last - start).as_secs_f64(),
         cpu_micros: (cpu_seconds(pid) - cpu_before) * 1e6 / EVENTS as f64,
-        peak_mb: peak_kib(pid) * 1024.0 / 1e6,
+        peak_mb: peak_mb(pid),
     }
-}
-
-fn proc(pid: u32, file: &str) -> String {
-    std::fs::read_to_string(format!("/proc/{pid}/{file}")).expect("this benchmark needs Linux's /proc")
-}
-
-/// User and system time. Linux reports it in hundredths.
-fn cpu_seconds(pid: u32) -> f64 {
-    let stat = proc(pid, "stat");
-    stat.rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / 100.0
-}
-
-fn peak_kib(pid: u32) -> f64 {
-    proc(pid, "status").split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }

@@ -49,7 +49,7 @@ async fn from_an_empty_server_to_a_delivery() {
     assert_mentions(shell.run("dead-letters list --rule images").await, &["a.jpg", "not today"]);
     assert_mentions(shell.run("rule revisions images").await, &["say@1", "say@2"]);
     shell.fails("dead-letters purge", &["--all"]).await;
-    assert_eq!(shell.run("dead-letters purge --all").await, "purged 1\n");
+    assert_eq!(shell.run("dead-letters purge --all").await, "purged  1\n");
     shell.fails("target delete hook", &["used by the rule `images`", "409"]).await;
     shell.run("rule delete images").await;
     assert_eq!(shell.json("rule list").await["items"], serde_json::json!([]));

@@ -43,6 +43,9 @@ async fn contract<S: Sink>(mut sink: S) {
     the_dry_run_shows_the_bytes_that_arrive(&tenant, &mut sink).await;
     nothing_settles_without_the_servers_confirmation(&tenant, &mut sink).await;
     assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+
+    assert_eq!(tenant.act("test", json!({})).await, json!({"ok": true, "result": "done", "reason": null}));
+    assert_eq!(S::record(sink.bodies().await.last().unwrap())["eventName"], "s3:TestEvent");
 }
 
 /// Fails unless exactly the events `0..count` are there, with first deliveries in order for each object.
@@ -90,6 +93,7 @@ async fn nothing_settles_without_the_servers_confirmation<S: Sink>(tenant: &Tena
 
     tenant.send((0..20).map(|number| numbered(put(&format!("held-{}", number % 4)), number))).await;
     assert_eq!(tenant.down("out", "cannot connect").await["backlog"], 20);
+    assert_eq!(tenant.act("test", json!({})).await["result"], "down");
     // The kernel completes each connection and takes what is written, and nobody ever answers.
     let _silent = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
     assert_eq!(tenant.down("out", "no answer within 1 s").await["backlog"], 20);

@@ -1,26 +1,11 @@
-//! `kill -9` under load.
+//! `kill -9` under load, and proof that the checker notices when a promise is broken.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
-use bucketsieve_tests::{
-    Receiver, Server,
-    events::{self, number_of},
-    eventually, guests,
-};
+use bucketsieve_tests::{Receiver, Reply, Senders, Server, guests};
 use serde_json::json;
 
-use crate::contract::assert_complete_and_ordered;
-
-const SENDERS: u64 = 8;
-const EVENTS: u64 = 4000;
-const KILLS: u64 = 6;
+use crate::checker::{Arrival, Findings, check};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_acknowledged_event_is_delivered_afterwards() {
@@ -28,43 +13,51 @@ async fn every_acknowledged_event_is_delivered_afterwards() {
     let tenant = server.tenant().await;
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.route(hook.target(), json!([{"module": "keep"}])).await;
-
-    // Like MinIO's queue, a sender repeats an event only until it is acknowledged. Each has objects of its own.
-    let acknowledged = Arc::new(AtomicU64::new(0));
-    let senders = (0..SENDERS).map(|sender| {
-        let (source, acknowledged) = (tenant.minio.clone(), Arc::clone(&acknowledged));
-        tokio::spawn(async move {
-            for number in (sender..EVENTS).step_by(SENDERS as usize) {
-                let body = events::minio(&format!("k{}", number % (3 * SENDERS)), number);
-                let mut tries = 0;
-                while source
-                    .try_call("POST", "/v1/ingest", &[], body.clone())
-                    .await
-                    .is_none_or(|answer| answer.status != 200)
-                {
-                    tries += 1;
-                    assert!(tries < 10_000, "the server stays away");
-                    tokio::time::sleep(Duration::from_millis(10)).await;
-                }
-                acknowledged.fetch_add(1, SeqCst);
-            }
-        })
-    });
-    let senders: Vec<_> = senders.collect();
-    for kill in 1..=KILLS {
-        eventually("progress", async || (acknowledged.load(SeqCst) >= kill * EVENTS / (KILLS + 2)).then_some(())).await;
+    let senders = Senders::start(&tenant.minio, Duration::ZERO);
+    for _ in 0..6 {
+        senders.progress(500).await;
         server.restart().await;
     }
-    futures_util::future::try_join_all(senders).await.unwrap();
+    let acknowledged = senders.finish().await;
     server.restart().await;
     tenant.drained("out").await;
+    assert_eq!(check(&acknowledged, &Arrival::all_at(&hook)).0, Findings::default());
+}
 
-    let taken = hook.taken();
-    let records: Vec<_> = taken.iter().map(|got| got.json()["Records"][0].take()).collect();
-    let mut ids = HashMap::new();
-    for (got, record) in taken.iter().zip(&records) {
-        let id = got.header("webhook-id");
-        assert_eq!(*ids.entry(number_of(record)).or_insert(id), id, "a repeat has the id of the first delivery");
-    }
-    assert_complete_and_ordered(records, EVENTS);
+/// Builds a backlog, kills the server, lets `sabotage` at its data directory, and delivers what is there.
+async fn findings_after(sabotage: impl FnOnce(&Path)) -> Findings {
+    let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+    let tenant = server.tenant().await;
+    tenant.route(hook.target(), json!([])).await;
+    // A clean stop moves the catalog out of the write-ahead log.
+    server.stop().await;
+    server.restart().await;
+    let senders = Senders::start(&tenant.minio, Duration::from_millis(5));
+    senders.progress(150).await;
+    let acknowledged = senders.finish().await;
+    server.process.kill();
+    sabotage(&server.data_dir());
+
+    let mut rng = fastrand::Rng::with_seed(1);
+    hook.reply(move |_| Reply::Status(if rng.u8(..5) == 0 { 500 } else { 200 }));
+    hook.open().await;
+    server.restart().await;
+    tenant.drained("out").await;
+    check(&acknowledged, &Arrival::all_at(&hook)).0
+}
+
+#[tokio::test]
+async fn the_checker_fails_when_the_commit_or_the_order_is_broken_and_only_then() {
+    assert_eq!(findings_after(|_| {}).await, Findings::default());
+
+    // What a power cut would leave of commits that were not synced.
+    let unsynced = findings_after(|data| std::fs::remove_file(data.join("bucketsieve.db-wal")).unwrap()).await;
+    assert!(unsynced.missing > 0, "{unsynced:?}");
+
+    // The lane can no longer tell which entries are of one object.
+    let forget_objects = |data: &Path| {
+        rusqlite::Connection::open(data.join("bucketsieve.db"))?.execute("UPDATE outbox SET object = position", [])
+    };
+    let unordered = findings_after(|data| _ = forget_objects(data).unwrap()).await;
+    assert!(unordered.out_of_order > 0 && unordered.missing == 0, "{unordered:?}");
 }

@@ -1,5 +1,7 @@
 //! Lanes: order, retries, outages and dead letters. The receiver injects the faults.
 
+use std::time::{Duration, Instant};
+
 use bucketsieve_tests::{
     Receiver, Reply, Server, Tenant, assert_mentions,
     events::{numbered, put, with},
@@ -139,6 +141,7 @@ async fn what_is_too_old_or_has_lost_its_target_becomes_dead_letters() {
         eventually("31 dead letters", async || Some(tenant.dead_letters().await).filter(|letters| letters.len() == 31))
             .await;
     assert!(letters[..30].iter().all(|letter| letter["reason_code"] == "max_age"));
+    assert_mentions(&letters[29]["reason"], &["cannot connect"]);
     assert_eq!(letters[30]["reason_code"], "target_deleted");
 
     let page = tenant.get("/dead-letters?target=out&limit=30").await.ok();
@@ -162,4 +165,51 @@ async fn rules_with_the_same_target_and_filters_deliver_once() {
     let [plain, filtered] = &hook.taken()[..] else { panic!("expected two deliveries") };
     assert_eq!((&*plain.key(), &*filtered.body), ("photos/a.jpg", &b"filtered"[..]));
     assert_ne!(plain.header("webhook-id"), filtered.header("webhook-id"));
+}
+
+#[tokio::test]
+async fn an_object_with_100_000_successors_holds_back_no_other() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    // A 503 also claims an outage.
+    hook.reply(|got| Reply::Status(if got.key() == "photos/stuck" { 503 } else { 200 }));
+    tenant.route(with(hook.target(), json!({"max_attempts": 1000})), json!([])).await;
+    let record =
+        json!({"eventName": "s3:ObjectCreated:Put", "s3": {"bucket": {"name": "photos"}, "object": {"key": "stuck"}}})
+            .to_string();
+    for part in 0..10 {
+        let records: Vec<_> =
+            (0..10_000).map(|number| format!(r#"{{"n":"{part}-{number}",{}"#, &record[1..])).collect();
+        tenant.minio.ingest(format!(r#"{{"Records":[{}]}}"#, records.join(","))).await.ok();
+    }
+    post_numbered(&tenant, 200, 50).await;
+    hook.wait_for(200).await;
+    assert_complete_and_ordered(records(&hook), 200);
+    eventually("the others to settle", async || (tenant.status("out").await["backlog"] == 100_000).then_some(())).await;
+}
+
+#[tokio::test]
+async fn retry_after_holds_the_lane_and_counts_against_no_message() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let (asked, mut first) = (Instant::now(), true);
+    hook.reply(move |_| if std::mem::take(&mut first) { Reply::RetryAfter(2) } else { Reply::Status(200) });
+    tenant.route(with(hook.target(), json!({"concurrency": 1, "max_attempts": 1})), json!([])).await;
+    post_numbered(&tenant, 3, 3).await;
+    assert!(hook.wait_for(3).await[0].at >= asked + Duration::from_secs(2));
+}
+
+#[tokio::test]
+async fn rate_limit_and_concurrency_are_not_exceeded() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    // Either setting alone makes 21 messages take a second at least, however fast the machine is.
+    for (round, (settings, delay)) in (1..).zip([(json!({"rate_limit": 20}), 0), (json!({"concurrency": 2}), 100)]) {
+        hook.reply(move |_| Reply::Late(Duration::from_millis(delay)));
+        tenant.route(with(hook.target(), settings), json!([])).await;
+        let start = Instant::now();
+        tenant.send((0..22).map(|number| put(&number.to_string()))).await;
+        assert!(hook.wait_for(22 * round).await.last().unwrap().at >= start + Duration::from_secs(1));
+        tenant.drained("out").await;
+    }
 }

@@ -3,6 +3,9 @@
 
 mod admission;
 mod api;
+mod backlog;
+mod backup;
+mod checker;
 mod cli;
 mod contract;
 mod crash;
@@ -16,6 +19,7 @@ mod rules;
 mod sandbox;
 mod serve;
 mod sinks;
+mod trace;
 mod webhook;
 
 #[cfg(feature = "servers")]

@@ -123,3 +123,28 @@ async fn a_200_counts_even_if_its_body_never_ends() {
     }
     assert!(tenant.dead_letters().await.is_empty());
 }
+
+#[tokio::test]
+async fn the_standard_verifier_accepts_either_secret_of_a_rotation() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let [old, new] = ["A", "B"].map(|letter| format!("whsec_{}", letter.repeat(32)));
+    let verifies = |secret: &str, got: &bucketsieve_tests::Received| {
+        standardwebhooks::Webhook::new(secret).unwrap().verify(&got.body, &got.headers).is_ok()
+    };
+    for (count, (secrets, expected)) in
+        (1..).zip([(json!(old), [true, false]), (json!([new, old]), [true, true]), (json!([new]), [false, true])])
+    {
+        tenant.route(with(hook.target(), json!({"signing_secrets": secrets})), json!([])).await;
+        tenant.send([put("é.jpg")]).await;
+        let mut got = hook.wait_for(count).await.remove(count - 1);
+        assert_eq!([verifies(&old, &got), verifies(&new, &got)], expected);
+        got.body = "{}".into();
+        assert!(!verifies(&old, &got) && !verifies(&new, &got));
+    }
+    assert!(!tenant.get("/targets/out").await.ok().to_string().contains("BBBB"));
+    tenant
+        .put("/targets/out", json!({"kind": "webhook", "signing_secrets": "short"}))
+        .await
+        .refused(422, &["signing_secrets[0]", "base64"]);
+}

@@ -180,6 +180,16 @@ impl Tenant {
         .await
     }
 
+    /// Posts to one of the routes under the target `out`, such as `pause`.
+    pub async fn act(&self, action: &str, body: Value) -> Value {
+        self.post(&format!("/targets/out/{action}"), body).await.ok()
+    }
+
+    /// The trace of the latest event of this key in the bucket `photos`.
+    pub async fn trace(&self, key: &str) -> Value {
+        self.get(&format!("/events?bucket=photos&key={key}&limit=1")).await.ok()["items"][0].clone()
+    }
+
     pub async fn dead_letters(&self) -> Vec<Value> {
         self.get("/dead-letters?limit=1000").await.ok()["items"].as_array().unwrap().clone()
     }

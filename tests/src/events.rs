@@ -50,3 +50,8 @@ pub fn minio(key: &str, number: u64) -> String {
         host = u128::MAX / 7,
     )
 }
+
+/// The bytes of the record in a body from [`minio`].
+pub fn record_of(body: &str) -> &str {
+    body.split_once(r#""Records":["#).unwrap().1.strip_suffix("]}").unwrap()
+}

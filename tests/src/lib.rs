@@ -2,11 +2,14 @@
 #![allow(clippy::unwrap_used, reason = "a harness fails the test at the first surprise")]
 
 mod api;
+mod disk;
 pub mod events;
 pub mod guests;
 pub mod outside;
 mod process;
+mod proxy;
 mod receiver;
+mod senders;
 mod server;
 mod shell;
 
@@ -17,8 +20,11 @@ use std::{
 
 pub use self::{
     api::{Answer, Api, Tenant},
+    disk::SmallDisk,
     process::{Process, free_ports},
+    proxy::Proxy,
     receiver::{Received, Receiver, Reply},
+    senders::Senders,
     server::{ADMIN_TOKEN, Server, bucketsieve},
     shell::Shell,
 };

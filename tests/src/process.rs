@@ -71,6 +71,11 @@ impl Process {
         status
     }
 
+    /// Stops the whole group in its tracks, or lets it go on.
+    pub fn freeze(&self, frozen: bool) {
+        kill_process_group(Pid::from_child(&self.child), if frozen { Signal::STOP } else { Signal::CONT }).unwrap();
+    }
+
     /// `kill -9` for the whole group.
     pub fn kill(&mut self) {
         if !std::mem::replace(&mut self.reaped, true) {

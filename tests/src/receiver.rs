@@ -49,6 +49,8 @@ pub enum Reply {
     Forget,
     /// A 200 after this long.
     Late(Duration),
+    /// A 429 that asks for this many seconds of peace.
+    RetryAfter(u64),
     Never,
 }
 
@@ -149,6 +151,9 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Result<
             Response::builder().status(status).header("location", "/moved").body("as told".into()).unwrap()
         }
         Reply::Late(delay) => tokio::time::sleep(delay).map(|()| Response::default()).await,
+        Reply::RetryAfter(seconds) => {
+            Response::builder().status(429).header("retry-after", seconds).body(Full::default()).unwrap()
+        }
         Reply::Never => std::future::pending().await,
     })
 }

@@ -1,14 +1,14 @@
 //! A bucketsieve server on a scratch directory.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
 };
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Api, Process, Tenant, free_ports};
+use crate::{Api, Process, SmallDisk, Tenant, free_ports};
 
 pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
 
@@ -25,7 +25,7 @@ pub fn bucketsieve() -> Command {
 pub struct Server {
     pub process: Process,
     pub admin: Api,
-    port: u16,
+    command: Command,
     dir: TempDir,
 }
 
@@ -35,16 +35,26 @@ impl Server {
     }
 
     pub async fn start_in(dir: TempDir) -> Self {
-        let port = free_ports();
-        let process = Self::spawn(&dir, port).await;
-        Self { process, admin: Api::new(&format!("http://127.0.0.1:{port}"), ADMIN_TOKEN), port, dir }
+        Self::start_as(bucketsieve(), &dir.path().join("data"), dir).await
     }
 
-    async fn spawn(dir: &TempDir, port: u16) -> Process {
-        let mut command = bucketsieve();
-        command.args(["serve", "--log-level", "debug", "--listen", &format!("127.0.0.1:{port}"), "--data-dir"]);
-        command.arg(dir.path().join("data")).env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
-        let mut process = Process::spawn(&mut command, &dir.path().join("server.log"));
+    /// With its data on `disk`, of which it keeps `min_free_bytes` free.
+    pub async fn start_on(disk: &SmallDisk, min_free_bytes: u64) -> Self {
+        let mut command = disk.enter(&bucketsieve());
+        command.env("BUCKETSIEVE_MIN_FREE_BYTES", min_free_bytes.to_string());
+        Self::start_as(command, disk.path(), tempfile::tempdir().unwrap()).await
+    }
+
+    async fn start_as(mut command: Command, data_dir: &Path, dir: TempDir) -> Self {
+        let address = format!("127.0.0.1:{}", free_ports());
+        command.args(["serve", "--log-level", "debug", "--listen", &address, "--data-dir"]).arg(data_dir);
+        command.env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
+        let process = Self::spawn(&mut command, &dir).await;
+        Self { process, admin: Api::new(&format!("http://{address}"), ADMIN_TOKEN), command, dir }
+    }
+
+    async fn spawn(command: &mut Command, dir: &TempDir) -> Process {
+        let mut process = Process::spawn(command, &dir.path().join("server.log"));
         process.wait_until("the server listens", async |process| process.log().contains(r#""listening""#)).await;
         process
     }
@@ -60,7 +70,7 @@ impl Server {
     /// `kill -9` if it still runs, and then a start on the same data and port.
     pub async fn restart(&mut self) {
         self.process.kill();
-        self.process = Self::spawn(&self.dir, self.port).await;
+        self.process = Self::spawn(&mut self.command, &self.dir).await;
     }
 
     /// The tenant `acme`.

@@ -14,9 +14,10 @@ use super::Tenant;
 pub struct Gates {
     /// Held from reading a snapshot to publishing the next.
     pub write: Arc<tokio::sync::Mutex<()>>,
-    /// A tenant compiles one module at a time, and runs one dry run at a time.
+    /// A tenant compiles one module at a time, and likewise runs dry runs and replays.
     pub compile: tokio::sync::Mutex<()>,
     pub dry_run: tokio::sync::Mutex<()>,
+    pub replay: tokio::sync::Mutex<()>,
     pub ingest_bytes: Allowance,
     dry_runs: Rate,
     uploads: Rate,

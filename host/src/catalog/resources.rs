@@ -111,20 +111,31 @@ pub struct SavedTarget {
     pub target: Arc<Target>,
     /// Makes a change of secrets alone show in the `ETag`.
     pub saved_at: Timestamp,
+    pub paused: bool,
 }
 
 /// All of a target's settings are encrypted, so that no new kind can leave a secret in the clear by mistake.
 #[derive(Serialize, Deserialize)]
 struct SealedTarget {
     saved_at: Timestamp,
+    paused: bool,
     settings: String,
 }
 
 impl SavedTarget {
-    pub fn seal(tenant: &Tenant, target: &Target, keyring: &Keyring) -> Change {
+    pub fn seal(&self, tenant: &Tenant, keyring: &Keyring) -> Change {
+        let Self { ref target, saved_at, paused } = *self;
         let settings =
             keyring.seal(&tenant.place_of::<Self>(&target.name), json!(target.given()).to_string().as_bytes());
-        Self::put(&target.name, &SealedTarget { saved_at: Timestamp::now(), settings })
+        Self::put(&target.name, &SealedTarget { saved_at, paused, settings })
+    }
+
+    /// The change that pauses `document`, if it is a target. It needs no key.
+    pub fn pause(document: Document) -> serde_json::Result<Option<Change>> {
+        let sealed = (document.kind == Self::KIND).then(|| serde_json::from_str(&document.body)).transpose()?;
+        Ok(sealed.map(|sealed| {
+            Change::Put(Document { body: json!(SealedTarget { paused: true, ..sealed }).to_string(), ..document })
+        }))
     }
 
     pub(super) fn open(
@@ -133,12 +144,12 @@ impl SavedTarget {
         body: &str,
         keyring: &Keyring,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let SealedTarget { saved_at, settings } = serde_json::from_str(body)?;
+        let SealedTarget { saved_at, paused, settings } = serde_json::from_str(body)?;
         let settings = keyring.open(&tenant.place_of::<Self>(name), &settings);
         let settings =
             settings.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
         let target = Target::parse(&tenant.name, name.clone(), serde_json::from_slice(&settings)?)?;
-        Ok(Self { target: Arc::new(target), saved_at })
+        Ok(Self { target: Arc::new(target), saved_at, paused })
     }
 }
 

@@ -153,7 +153,8 @@ impl Tenant {
     pub fn check(&self, rule: &Rule, subject: &Subject<'_>) -> Result<&Arc<Target>, Miss> {
         let target = self.target(&rule.spec().target);
         rule.check(subject, target.is_some_and(|target| target.keeps_rows()))?;
-        target.filter(|target| target.common.enabled).ok_or(Miss::TargetDisabled)
+        let target = target.filter(|target| target.common.enabled).ok_or(Miss::TargetDisabled)?;
+        if target.is_changed_by(subject.event) { Ok(target) } else { Err(Miss::NoChange) }
     }
 
     /// The rules under which the event is delivered. Of those with the same target and filters, only the first is.

@@ -47,7 +47,7 @@ pub struct Refusal {
 pub struct Client {
     endpoint: Endpoint,
     token: String,
-    tenant: Name,
+    pub tenant: Name,
     pub output: Output,
 }
 

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     http,
     model::printable,
-    server::{self, Config, LogFormat, ServeArgs, Server},
+    server::{self, Config, LogFormat, Place, ServeArgs, Server},
 };
 
 const TENANT: &str = "demo";
@@ -42,8 +42,14 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     let dir = tempfile::Builder::new().prefix("bucketsieve-demo-").tempdir()?;
     let free = || if std::net::TcpListener::bind(DEFAULT_ADDRESS).is_ok() { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
     let listen = Some(args.listen.unwrap_or_else(|| free().to_owned()));
-    let config =
-        Config::resolve(ServeArgs { listen, data_dir: Some(dir.path().to_owned()), ..ServeArgs::default() }, |_| None)?;
+    let config = Config::resolve(
+        ServeArgs {
+            listen,
+            place: Place { config: None, data_dir: Some(dir.path().to_owned()) },
+            ..ServeArgs::default()
+        },
+        |_| None,
+    )?;
     let server = Server::start(config).await?;
 
     let (url, admin_token) = (format!("http://{}", server.address), server.admin_token.clone());

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     client::{Client, ClientArgs},
     fields,
-    output::plain,
+    output::{items, text},
     records::EventArgs,
 };
 use crate::model::Name;
@@ -69,20 +69,15 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
         request["event"] = args.events.body()?.into();
     }
     let report = client.send_json(Method::POST, &client.path("dry-run"), &request).await?;
-    client.output.show(&report, || items(&report["results"]).map(describe_event).collect::<Vec<_>>().join("\n\n"))?;
+    client.output.show(&report, || {
+        items(&report["results"]).map(|result| describe_event(result, describe_rule)).collect::<Vec<_>>().join("\n\n")
+    })?;
     ensure!(items(&report["results"]).all(|result| result["invalid"].is_null()), "not every record was valid");
     Ok(())
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> String {
-    plain(value, usize::MAX)
-}
-
-fn describe_event(result: &Value) -> String {
+/// An event of a dry run or a trace, with its rules.
+pub fn describe_event(result: &Value, describe_rule: fn(&Value) -> Vec<String>) -> String {
     let event = &result["event"];
     if event.is_null() {
         return format!("invalid record: {}", text(&result["invalid"]));
@@ -101,7 +96,18 @@ fn describe_rule(result: &Value) -> Vec<String> {
         Value::Null => format!("  {rule}: {}: {}", text(&result["outcome"]).replace('_', " "), text(&result["reason"])),
         _ => format!("  {rule}: deliver to {} ({})", text(&message["target"]), text(&message["operation"])),
     }];
-    for filter in items(&result["filters"]) {
+    lines.extend(describe_filters(&result["filters"]));
+    for field in ["route", "routing_key", "headers", "body", "body_base64"] {
+        if ![Value::Null, json!({}), json!("")].contains(&message[field]) {
+            lines.push(format!("    {field}: {}", text(&message[field])));
+        }
+    }
+    lines
+}
+
+pub fn describe_filters(filters: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for filter in items(filters) {
         lines.push(format!(
             "    filter {}: {}, {} fuel",
             text(&filter["module"]),
@@ -111,11 +117,6 @@ fn describe_rule(result: &Value) -> Vec<String> {
         lines.extend(
             items(&filter["logs"]).map(|log| format!("      {}: {}", text(&log["level"]), text(&log["message"]))),
         );
-    }
-    for field in ["route", "routing_key", "headers", "body", "body_base64"] {
-        if ![Value::Null, json!({}), json!("")].contains(&message[field]) {
-            lines.push(format!("    {field}: {}", text(&message[field])));
-        }
     }
     lines
 }

@@ -1,6 +1,8 @@
 //! The command line. Most commands are clients of the HTTP API.
 
+mod backup;
 mod client;
+mod dead_letters;
 mod demo;
 mod dry_run;
 mod fields;
@@ -8,6 +10,8 @@ mod filter;
 mod output;
 mod records;
 mod resources;
+mod target;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -59,19 +63,25 @@ enum Command {
     /// Manage sources: the stores that post events
     Source(Remote<resources::SourceAction>),
     /// Manage targets: where events are delivered
-    Target(Remote<resources::TargetAction>),
+    Target(Remote<target::TargetAction>),
     /// Manage uploaded WebAssembly filters
     Module(Remote<resources::ModuleAction>),
     /// Manage rules: which events go where, through which filters
     Rule(Remote<resources::RuleAction>),
-    /// List or purge the deliveries that were given up
-    DeadLetters(Remote<records::DeadLetterAction>),
+    /// List, replay or purge the deliveries that were given up
+    DeadLetters(Remote<dead_letters::DeadLetterAction>),
     /// Show what the rules would do with events, without storing or sending anything
     DryRun(dry_run::DryRunArgs),
     /// Post events, as a store would
     Send(records::SendArgs),
     /// Show the backlog and state of each target
     Status(ClientArgs),
+    /// Show what became of recent events: why each rule matched or not, what its filters said, and every attempt
+    Trace(trace::TraceArgs),
+    /// Copy a server's data into one file. The server may be running
+    Backup(backup::BackupArgs),
+    /// Fill an empty data directory from a backup, with every target paused
+    Restore(backup::BackupArgs),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     CompileModule { cpu_seconds: u64 },
 }
@@ -114,6 +124,9 @@ async fn run(command: Command) -> Result<()> {
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
         Command::Status(client) => records::status(&Client::new(client)?).await,
+        Command::Trace(args) => trace::run(args).await,
+        Command::Backup(args) => backup::backup(args),
+        Command::Restore(args) => backup::restore(args).await,
         Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),
     }
 }

@@ -36,6 +36,15 @@ pub fn plain(value: &Value, max_bytes: usize) -> String {
     }
 }
 
+/// All of a value, on one line.
+pub fn text(value: &Value) -> String {
+    plain(value, usize::MAX)
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 impl Output {
     /// Prints `answer` with `--json`, and otherwise what `for_people` makes of it.
     pub fn show(self, answer: &Value, for_people: impl FnOnce() -> String) -> Result<()> {

@@ -1,18 +1,16 @@
-//! `send`, `status` and `dead-letters`.
+//! `send` and `status`.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::Subcommand;
 use hyper::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     client::{Client, ClientArgs},
     fields,
     output::plain,
 };
-use crate::model::Name;
 
 /// Events on the command line.
 #[derive(clap::Args)]
@@ -72,52 +70,4 @@ pub async fn status(client: &Client) -> Result<()> {
         target["target"] = name.into();
     }
     client.output.table(&page, &["target", "state", "backlog", "oldest_age_seconds", "shed", "last_error"])
-}
-
-#[derive(clap::Args)]
-pub struct Which {
-    /// Only those of this rule
-    #[arg(long)]
-    rule: Option<Name>,
-    /// Only those for this target
-    #[arg(long)]
-    target: Option<Name>,
-}
-
-#[derive(Subcommand)]
-pub enum DeadLetterAction {
-    /// List them, oldest first. With --json each comes with its event and its filters' logs
-    List(Which),
-    /// Delete them for good
-    #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["ids", "all", "rule", "target"]))]
-    Purge {
-        ids: Vec<u64>,
-        #[arg(long, conflicts_with_all = ["ids", "rule", "target"])]
-        all: bool,
-        #[command(flatten)]
-        which: Which,
-    },
-}
-
-impl DeadLetterAction {
-    pub async fn run(self, client: &Client) -> Result<()> {
-        match self {
-            Self::List(Which { rule, target }) => {
-                let [rule, target] = [&rule, &target].map(|name| name.as_deref().unwrap_or_default());
-                let page = client.list(&client.path(&format!("dead-letters?rule={rule}&target={target}"))).await?;
-                if page["evicted"].as_u64().is_some_and(|evicted| evicted > 0) {
-                    eprintln!("{} older dead letters were removed to stay within `dead_letter_bytes`", page["evicted"]);
-                }
-                client
-                    .output
-                    .table(&page, &["id", "failed_at", "rule", "target", "event/bucket", "event/key", "reason"])
-            }
-            Self::Purge { ids, which: Which { rule, target }, .. } => {
-                let ids: Value = if ids.is_empty() { Value::Null } else { ids.into() };
-                let which = json!({"ids": ids, "rule": rule, "target": target});
-                let answer = client.send_json(Method::POST, &client.path("dead-letters/purge"), &which).await?;
-                client.output.show(&answer, || format!("purged {}", answer["purged"]))
-            }
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! `tenant`, `key`, `source`, `target`, `module` and `rule`.
+//! `tenant`, `key`, `source`, `module` and `rule`, and what `target` shares with them.
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ impl Collection {
     pub const TENANTS: Self = Self { name: "tenants", columns: &["name", "trusted", "suspended", "allow_egress"] };
     const KEYS: Self = Self { name: "keys", columns: &["id", "name", "role", "expires_at", "access_key"] };
     const SOURCES: Self = Self { name: "sources", columns: &["name", "kind", "on_full"] };
-    const TARGETS: Self = Self { name: "targets", columns: &["name", "kind", "url_display", "enabled"] };
+    pub const TARGETS: Self = Self { name: "targets", columns: &["name", "kind", "url_display", "enabled"] };
     const MODULES: Self = Self { name: "modules", columns: &["name", "version", "size", "sha256"] };
     const RULES: Self = Self { name: "rules", columns: &["name", "revision", "bucket", "events", "target", "enabled"] };
 
@@ -31,7 +31,7 @@ impl Collection {
         if self.name == Self::TENANTS.name { "/v1/tenants".to_owned() } else { client.path(self.name) }
     }
 
-    fn item(&self, client: &Client, name: &Name) -> String {
+    pub fn item(&self, client: &Client, name: &Name) -> String {
         format!("{}/{name}", self.path(client))
     }
 }
@@ -98,14 +98,6 @@ pub enum SourceAction {
 }
 
 #[derive(Subcommand)]
-pub enum TargetAction {
-    #[command(flatten)]
-    Common(Common),
-    /// Show its state, backlog and last error
-    Status { name: Name },
-}
-
-#[derive(Subcommand)]
 pub enum ModuleAction {
     /// Upload a new version. Rules keep the version that they were saved with
     Put {
@@ -151,11 +143,11 @@ impl Common {
     }
 }
 
-async fn write(client: &Client, method: Method, path: &str, body: &Value) -> Result<()> {
+pub async fn write(client: &Client, method: Method, path: &str, body: &Value) -> Result<()> {
     client.output.object(&client.send_json(method, path, body).await?)
 }
 
-async fn status(client: &Client, of: &Collection, name: &Name) -> Result<()> {
+pub async fn status(client: &Client, of: &Collection, name: &Name) -> Result<()> {
     client.output.object(&client.get(&format!("{}/status", of.item(client, name))).await?)
 }
 
@@ -181,15 +173,6 @@ impl SourceAction {
                 write(client, Method::POST, &path, &json!({"revoke_previous": revoke_previous})).await
             }
             Self::Status { name } => status(client, of, &name).await,
-        }
-    }
-}
-
-impl TargetAction {
-    pub async fn run(self, client: &Client) -> Result<()> {
-        match self {
-            Self::Common(common) => common.run(client, &Collection::TARGETS).await,
-            Self::Status { name } => status(client, &Collection::TARGETS, &name).await,
         }
     }
 }

@@ -47,7 +47,10 @@ impl Control {
         for (name, body) in named("targets", drafts.targets, tenant.limits.targets)? {
             let target =
                 targets::parse(saved, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
-            tenant.targets.insert(name, Arc::new(SavedTarget { target: Arc::new(target), saved_at: Timestamp::now() }));
+            tenant.targets.insert(
+                name,
+                Arc::new(SavedTarget { target: Arc::new(target), saved_at: Timestamp::now(), paused: false }),
+            );
         }
         for (name, body) in named("rules", drafts.rules, tenant.limits.rules)? {
             let field = format!("rules.{name}");

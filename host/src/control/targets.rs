@@ -1,10 +1,11 @@
 //! Saving and deleting targets. The target's server is not contacted, and may be down.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Control, Precondition, Result, Saved, settings};
+use super::{Control, Precondition, Result, Saved, find, settings};
 use crate::{
     catalog::{Resource, SavedTarget, Tenant},
     model::{Invalid, Name},
@@ -29,10 +30,21 @@ impl Control {
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
         let target = parse(&edit.tenant, name, body)?;
         check_egress(&edit.tenant.egress(), &target).await?;
-        let unchanged = existing.is_some_and(|saved| saved.target.is_like(&target));
-        let changes =
-            if unchanged { Vec::new() } else { vec![SavedTarget::seal(&edit.tenant, &target, &self.keyring)] };
-        edit.put::<SavedTarget>(name, changes).await
+        if existing.as_ref().is_some_and(|saved| saved.target.is_like(&target)) {
+            return edit.put::<SavedTarget>(name, Vec::new()).await;
+        }
+        let paused = existing.is_some_and(|saved| saved.paused);
+        let change = SavedTarget { target: Arc::new(target), saved_at: Timestamp::now(), paused }
+            .seal(&edit.tenant, &self.keyring);
+        edit.put::<SavedTarget>(name, vec![change]).await
+    }
+
+    /// A paused target still collects its backlog. Resuming also ends any wait for a retry. Returns the new snapshot.
+    pub async fn pause_target(&self, tenant: &Tenant, name: &Name, paused: bool) -> Result<Arc<Tenant>> {
+        let edit = self.edit(tenant).await?;
+        let SavedTarget { target, saved_at, .. } = &**find::<SavedTarget>(&edit.tenant, name)?;
+        let saved = SavedTarget { target: Arc::clone(target), saved_at: *saved_at, paused };
+        edit.commit(vec![saved.seal(&edit.tenant, &self.keyring)]).await
     }
 
     /// What is left of its backlog becomes dead letters.

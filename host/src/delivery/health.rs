@@ -20,13 +20,17 @@ pub struct Failures {
     pub attempts: u32,
     pub host_faults: u32,
     all: u32,
-    /// The lane's count of confirmations when this message last failed.
-    confirmed_then: u64,
+    last_at: Option<Instant>,
 }
 
 impl Failures {
     pub fn resumed(attempts: u32) -> Self {
         Self { attempts, ..Self::default() }
+    }
+
+    /// The server was busy, which is no message's fault. Call it before [`Health::failed`].
+    pub fn excuse(&mut self, now: Instant) {
+        self.last_at = self.last_at.map(|_| now);
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -36,13 +40,15 @@ impl Failures {
 
 #[derive(Default)]
 pub struct Health {
-    confirmed: u64,
+    /// When the latest send that was confirmed had started. One that was already under way proves nothing.
+    proven_at: Option<Instant>,
     streak: u32,
     outage: Option<Outage>,
 }
 
 struct Outage {
     probes: u32,
+    hurried: u32,
     next_probe: Instant,
 }
 
@@ -65,8 +71,18 @@ impl Health {
         }
     }
 
-    pub fn confirmed(&mut self) {
-        self.confirmed += 1;
+    /// Lets a message that has never failed go without waiting, as long as few have failed: the outage may be no
+    /// more than those.
+    pub fn hurry(&mut self, now: Instant) {
+        if let Some(outage) =
+            self.outage.as_mut().filter(|outage| outage.next_probe > now && self.streak.max(outage.hurried) < STREAK)
+        {
+            (outage.next_probe, outage.hurried) = (now, outage.hurried + 1);
+        }
+    }
+
+    pub fn confirmed(&mut self, started: Instant) {
+        self.proven_at = self.proven_at.max(Some(started));
         self.recover();
     }
 
@@ -79,13 +95,17 @@ impl Health {
     pub fn failed(&mut self, message: &mut Failures, down: bool, now: Instant) -> Instant {
         if message.is_fresh() {
             self.streak += 1;
-        } else if self.confirmed > message.confirmed_then {
+        } else if self.proven_at >= message.last_at {
             // The first failure is counted with the second, once it is known not to have been an outage.
             message.attempts = message.attempts.max(1) + 1;
         }
-        (message.all, message.confirmed_then) = (message.all + 1, self.confirmed);
+        (message.all, message.last_at) = (message.all + 1, Some(now));
         if down || self.streak >= STREAK {
-            self.outage.get_or_insert(Outage { probes: 0, next_probe: now + backoff(0, LONGEST_PROBE_WAIT) });
+            self.outage.get_or_insert(Outage {
+                probes: 0,
+                hurried: 0,
+                next_probe: now + backoff(0, LONGEST_PROBE_WAIT),
+            });
         }
         let own = backoff(message.attempts, LONGEST_MESSAGE_WAIT);
         // In an outage the probes set the pace.
@@ -116,9 +136,32 @@ mod tests {
         let (mut health, mut message) = (Health::default(), Failures::default());
         for _ in 0..3 {
             health.failed(&mut message, true, Instant::now());
-            health.confirmed();
+            health.confirmed(Instant::now());
         }
         assert_eq!((message.attempts, health.next_probe()), (3, None));
+    }
+
+    #[test]
+    fn a_send_from_before_the_outage_counts_against_nothing() {
+        let (mut health, mut message, before) = (Health::default(), Failures::default(), Instant::now());
+        health.failed(&mut message, true, before + FIRST_WAIT);
+        health.confirmed(before);
+        health.failed(&mut message, true, before + 2 * FIRST_WAIT);
+        assert_eq!(message.attempts, 0);
+    }
+
+    #[test]
+    fn new_messages_do_not_wait_for_one_bad_one_but_do_in_a_real_outage() {
+        let (mut health, now) = (Health::default(), Instant::now());
+        health.failed(&mut Failures::default(), true, now);
+        let hurried = (0..100).filter(|_| {
+            health.hurry(now);
+            let goes = health.next_probe() == Some(now);
+            health.sending(now);
+            health.failed(&mut Failures::default(), true, now);
+            goes
+        });
+        assert_eq!(hurried.count() as u32, STREAK - 1);
     }
 
     #[test]

@@ -1,9 +1,13 @@
 //! Moves outbox entries to their targets: one lane for each tenant and target, with a task only while it has work.
 
+mod backlog;
 mod health;
 mod lane;
+mod note;
 mod outbound;
 mod prepare;
+mod replay;
+mod throttle;
 mod window;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -12,16 +16,18 @@ use futures_util::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::lane::Lane;
+pub use self::replay::Span;
 use crate::{
-    catalog::{Catalog, Tenant},
-    net::Roots,
+    catalog::{Catalog, Tenant, random},
+    model::{Name, ShortId},
+    net::{Dialer, Roots},
     pipeline::Pipeline,
     store::{LaneKey, StoreError, Wakeups},
-    target::Target,
+    target::{Answer, Link, Target},
 };
 
 pub struct Delivery {
@@ -38,6 +44,23 @@ pub struct Delivery {
 struct Handle {
     wake: Notify,
     trouble: Mutex<Trouble>,
+    /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
+    turn: Arc<tokio::sync::Mutex<()>>,
+    /// How many wait for the turn or have it, besides the lane.
+    claims: tokio::sync::watch::Sender<usize>,
+}
+
+struct Claim(Arc<Handle>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.claims.send_modify(|claims| *claims -= 1);
+    }
+}
+
+struct Hold {
+    _claim: Claim,
+    _turn: OwnedMutexGuard<()>,
 }
 
 #[derive(Clone, Default)]
@@ -78,7 +101,7 @@ impl Delivery {
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let delivery =
             Arc::new(Self { catalog, pipeline, roots: Roots::default(), lanes: Mutex::default(), tasks, stop });
-        backlog.into_iter().for_each(|key| delivery.wake(key));
+        backlog.into_iter().for_each(|key| drop(delivery.wake(key)));
         let follower = Arc::clone(&delivery);
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
             while let Some(key) = wakeups.recv().await {
@@ -88,29 +111,54 @@ impl Delivery {
         Ok(delivery)
     }
 
-    fn wake(self: &Arc<Self>, key: LaneKey) {
+    fn wake(self: &Arc<Self>, key: LaneKey) -> Arc<Handle> {
         let mut lanes = self.lanes.lock();
         if let Some(handle) = lanes.get(&key) {
-            return handle.wake.notify_one();
+            handle.wake.notify_one();
+            return Arc::clone(handle);
         }
         let handle = Arc::new(Handle::default());
         lanes.insert(key.clone(), Arc::clone(&handle));
-        self.tasks.spawn(Arc::clone(self).supervise(key, handle));
+        self.tasks.spawn(Arc::clone(self).supervise(key, Arc::clone(&handle)));
+        handle
+    }
+
+    /// Stops the lane until the result is dropped. It then reads its backlog anew. What was in flight is sent again.
+    async fn hold(self: &Arc<Self>, key: LaneKey) -> Hold {
+        let claim = Claim(self.wake(key));
+        claim.0.claims.send_modify(|claims| *claims += 1);
+        Hold { _turn: Arc::clone(&claim.0.turn).lock_owned().await, _claim: claim }
+    }
+
+    /// Sends a test message past the queue and the filters.
+    pub async fn test(&self, tenant: &Tenant, target: &Arc<Target>) -> Answer {
+        Link::new(Arc::clone(target), self.dialer(tenant)).test(ShortId(random())).await
+    }
+
+    fn dialer(&self, tenant: &Tenant) -> Dialer {
+        Dialer { egress: tenant.egress(), roots: self.roots.clone() }
     }
 
     /// All of a lane's state can be read again from the store, so a lane that panicked is simply started anew.
     async fn supervise(self: Arc<Self>, key: LaneKey, handle: Arc<Handle>) {
+        let mut claims = handle.claims.subscribe();
         loop {
+            let _ = claims.wait_for(|claims| *claims == 0).await;
+            let _turn = handle.turn.lock().await;
             let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else { break };
             let lane = Lane::new(Arc::clone(&self), key.clone(), Arc::clone(&handle), tenant);
-            if std::panic::AssertUnwindSafe(lane.run()).catch_unwind().await.is_err() {
+            let panicked = tokio::select! {
+                ended = std::panic::AssertUnwindSafe(lane.run()).catch_unwind() => ended.is_err(),
+                _ = claims.wait_for(|claims| *claims > 0).map(drop) => continue,
+            };
+            if panicked {
                 tracing::error!(target_name = %key.target, "a lane panicked and starts again");
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 continue;
             }
-            // Under the lock that `wake` takes, so that no wake-up falls between the check and the removal.
+            // Under the lock that `wake` takes, so that no wake-up or hold falls between the check and the removal.
             let mut lanes = self.lanes.lock();
-            if handle.wake.notified().now_or_never().is_none() {
+            if handle.wake.notified().now_or_never().is_none() && Arc::strong_count(&handle) == 2 {
                 lanes.remove(&key);
                 return;
             }
@@ -123,7 +171,7 @@ impl Delivery {
         let backlog = self.pipeline.store.backlog(key.clone()).await?;
         let trouble = self.lanes.lock().get(&key).map(|handle| handle.trouble.lock().clone()).unwrap_or_default();
         let state = match backlog.entries {
-            _ if is_held(tenant, Some(target)) => State::Paused,
+            _ if is_held(tenant, &target.name) => State::Paused,
             0 => State::Idle,
             _ if trouble.failing => State::Down,
             _ => State::Sending,
@@ -153,6 +201,7 @@ impl Delivery {
     }
 }
 
-fn is_held(tenant: &Tenant, target: Option<&Target>) -> bool {
-    tenant.spec.suspended || target.is_some_and(|target| !target.common.enabled)
+fn is_held(tenant: &Tenant, target: &Name) -> bool {
+    tenant.spec.suspended
+        || tenant.targets.get(target).is_some_and(|saved| saved.paused || !saved.target.common.enabled)
 }

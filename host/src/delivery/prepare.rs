@@ -10,25 +10,26 @@ use crate::{
     catalog::Tenant,
     event::Event,
     model::Name,
-    pipeline::{Chain, DraftModules, Failure, Outcome, Pipeline, Processed, Work},
+    pipeline::{Chain, DraftModules, Failure, FilterRun, Outcome, Pipeline, Processed, Work},
     rule::RevisionId,
-    sandbox::{HostFault, LogLine},
+    sandbox::HostFault,
     store::{Cause, Entry},
     target::Target,
 };
 
+pub const TOO_OLD: &str = "max_age";
 const MAX_CHAINS: usize = 2048;
 
-/// What a dead letter would say about an entry, whatever ends it.
+/// What the trace and a dead letter would say about an entry, whatever ends it.
 pub struct Ticket {
     pub object: ObjectId,
     rule: Option<Name>,
-    logs: Vec<LogLine>,
+    pub filters: Vec<FilterRun>,
 }
 
 impl Ticket {
     pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
-        let Self { rule, logs, .. } = self;
+        let (rule, logs) = (self.rule, self.filters.into_iter().flat_map(|run| run.logs).collect());
         Box::new(Cause { rule, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
     }
 }
@@ -56,7 +57,7 @@ impl Preparer {
         };
         let max = target.common.max_age_seconds?;
         let expired = Timestamp::now().duration_since(entry.accepted_at).as_secs() >= max as i64;
-        expired.then(|| Failure { code: "max_age", reason: format!("not delivered within `max_age_seconds` ({max})") })
+        expired.then(|| Failure { code: TOO_OLD, reason: format!("not delivered within `max_age_seconds` ({max})") })
     }
 
     pub async fn prepare(&self, entries: Vec<Entry>) -> Vec<Prepared> {
@@ -64,7 +65,7 @@ impl Preparer {
         for entry in entries {
             let chain = self.chain(entry.revision).await;
             let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
-            let ticket = Ticket { object: entry.object, rule, logs: Vec::new() };
+            let ticket = Ticket { object: entry.object, rule, filters: Vec::new() };
             let event = Event::from_envelope(&entry.event);
             let event = event.map_err(|error| HostFault(format!("the stored event cannot be read: {error}")));
             match (self.doom(&entry), chain, event) {
@@ -79,9 +80,7 @@ impl Preparer {
         if let Some(target) = &self.target {
             let results = self.pipeline.process(self.tenant.id, target, work).await;
             prepared.extend(tickets.into_iter().zip(results).map(|(ticket, result)| match result {
-                Ok(Processed { filters, outcome }) => {
-                    (Ticket { logs: filters.into_iter().flat_map(|run| run.logs).collect(), ..ticket }, Ok(outcome))
-                }
+                Ok(Processed { filters, outcome }) => (Ticket { filters, ..ticket }, Ok(outcome)),
                 Err(fault) => (ticket, Err(fault)),
             }));
         }

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::model::{Invalid, printable};
+use crate::model::{Digest, Invalid, printable};
 pub use attributes::{Attributes, is_framing_header};
 use record::Fields;
 pub use record::MAX_RECORD_BYTES;
@@ -115,6 +115,16 @@ impl Event {
     /// The plain `bucket/key`.
     pub fn path(&self) -> &str {
         &self.fields.path
+    }
+
+    /// A hash of [`Self::path`] that stays the same from release to release.
+    pub fn object(&self) -> u64 {
+        Digest::of(self.path().as_bytes()).to_u64()
+    }
+
+    /// Orders the events of one object: its sequencer, or else its time in nanoseconds, which is what MinIO's is.
+    pub fn sequence(&self) -> Option<u64> {
+        self.fields.sequencer.or_else(|| self.time()?.as_nanosecond().try_into().ok())
     }
 
     pub fn bucket(&self) -> &str {

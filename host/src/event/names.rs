@@ -79,6 +79,8 @@ const SHORT_IN_EVENTS: &[(&str, &str)] = &[
 
 /// The one event that removes an entry from a `namespace` target.
 pub const DELETE: &str = "s3:ObjectRemoved:Delete";
+/// The deletion of an object that did not exist.
+pub const NO_OP: &str = "s3:ObjectRemoved:NoOP";
 
 fn known(text: &str) -> Option<&'static &'static str> {
     KNOWN.iter().find(|name| name.eq_ignore_ascii_case(text) || name["s3:".len()..].eq_ignore_ascii_case(text))

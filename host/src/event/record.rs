@@ -19,6 +19,7 @@ pub(super) struct Fields {
     pub bucket_len: usize,
     pub time: String,
     pub size: Option<u64>,
+    pub sequencer: Option<u64>,
     pub content_type: Option<String>,
     /// Where `userMetadata` lies in the record.
     pub metadata: Option<Range<usize>>,
@@ -57,6 +58,8 @@ struct Object<'a> {
     content_type: Option<String>,
     #[serde(borrow)]
     user_metadata: Option<&'a RawValue>,
+    #[serde(borrow)]
+    sequencer: Option<&'a RawValue>,
 }
 
 impl Fields {
@@ -89,6 +92,7 @@ impl Fields {
             bucket_len: bucket.name.len(),
             time: record.event_time.unwrap_or_default(),
             size: object.size,
+            sequencer: object.sequencer.and_then(|raw| u64::from_str_radix(raw.get().trim_matches('"'), 16).ok()),
             content_type: object.content_type,
             metadata: object.user_metadata.map(RawValue::get).map(|raw| {
                 let start = raw.as_ptr().addr() - json.as_ptr().addr();

@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod dry_run;
 mod ingest;
+mod lanes;
 mod listener;
 mod paging;
 mod problem;
@@ -61,7 +62,13 @@ pub fn router(services: Arc<Services>) -> Router {
         .route("/sources/{name}/status", get(records::source_status))
         .route("/targets", get(list::<SavedTarget>))
         .route("/targets/{name}", get(one::<SavedTarget>).put(resources::put_target).delete(resources::delete_target))
-        .route("/targets/{name}/status", get(records::target_status))
+        .route("/targets/{name}/status", get(lanes::status))
+        .route("/targets/{name}/pause", post(lanes::pause::<true>))
+        .route("/targets/{name}/resume", post(lanes::pause::<false>))
+        .route("/targets/{name}/test", post(lanes::test))
+        .route("/targets/{name}/purge", post(lanes::purge))
+        .route("/targets/{name}/requeue", post(lanes::requeue))
+        .route("/targets/{name}/replay", post(lanes::replay))
         .route("/modules", get(list::<SavedModule>))
         .route("/modules/{name}", get(one::<SavedModule>).put(resources::put_module).delete(resources::delete_module))
         .route("/modules/{name}/versions", get(resources::module_versions))
@@ -70,6 +77,8 @@ pub fn router(services: Arc<Services>) -> Router {
         .route("/rules/{name}/revisions", get(resources::rule_revisions))
         .route("/events", get(records::events))
         .route("/dead-letters", get(records::dead_letters))
+        .route("/dead-letters/{id}", get(records::dead_letter))
+        .route("/dead-letters/replay", post(records::replay_dead_letters))
         .route("/dead-letters/purge", post(records::purge_dead_letters))
         .layer(middleware::from_fn(run_to_the_end))
         .route("/dry-run", post(dry_run::post));
@@ -94,8 +103,6 @@ async fn run_to_the_end(request: Request, next: Next) -> Response {
 }
 
 async fn ready(State(app): App) -> Result<Json<Value>> {
-    if !app.pipeline.store.is_healthy() {
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be written"));
-    }
+    app.pipeline.store.check_ready()?;
     Ok(Json(json!({"status": "ready"})))
 }

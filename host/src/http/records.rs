@@ -1,4 +1,4 @@
-//! What has happened: the status of sources and targets, recent events and dead letters.
+//! What has happened: the status of sources, the trace and dead letters.
 
 use axum::{Json, extract::State};
 use serde_json::{Value, json};
@@ -10,12 +10,11 @@ use super::{
     paging::{ListQuery, page},
 };
 use crate::{
-    catalog::{SavedTarget, Source},
-    control::find,
-    delivery::Status,
-    inspect::records::{self, Search},
+    catalog::Source,
+    control::{ControlError, find},
+    inspect::{self, trace::Search},
     model::from_json,
-    store::{DeadLetters, Selection, SourceActivity},
+    store::{DeadLetters, Replayed, Selection, SourceActivity},
 };
 
 pub async fn source_status(
@@ -27,14 +26,10 @@ pub async fn source_status(
     Ok(Json(app.pipeline.store.source_activity(tenant.id, name).await?))
 }
 
-pub async fn target_status(State(app): App, Access(tenant): Access, Named(name): Named) -> Result<Json<Status>> {
-    Ok(Json(app.delivery.status(&tenant, &find::<SavedTarget>(&tenant, &name)?.target).await?))
-}
-
 pub async fn events(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
     let [bucket, key] = query.only(["bucket", "key"])?;
     let search = Search { bucket, key, before: query.after_id()?.unwrap_or(u64::MAX), limit: query.limit };
-    let (items, next) = search.run(&*app.pipeline.store, tenant.id).await?;
+    let (items, next) = search.run(&app.pipeline, &tenant).await?;
     Ok(page(items, next.map(|id| id.to_string())))
 }
 
@@ -44,7 +39,7 @@ pub async fn dead_letters(State(app): App, Access(tenant): Access, query: ListQu
     let DeadLetters { page: found, evicted } =
         app.pipeline.store.dead_letters(tenant.id, which, query.after_id()?.unwrap_or(0), query.limit).await?;
     let next = found.items.last().filter(|_| found.more).map(|letter| letter.id.to_string());
-    let mut answer = page(found.items.iter().map(records::dead_letter).collect(), next);
+    let mut answer = page(found.items.iter().map(inspect::dead_letter::show).collect(), next);
     answer["evicted"] = evicted.into();
     Ok(answer)
 }
@@ -55,4 +50,21 @@ pub async fn purge_dead_letters(
     JsonBody(body): JsonBody,
 ) -> Result<Json<Value>> {
     Ok(Json(json!({"purged": app.pipeline.store.purge_dead_letters(tenant.id, from_json(body)?).await?})))
+}
+
+pub async fn dead_letter(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<Value>> {
+    let missing = || ControlError::NotFound(format!("there is no dead letter {id}"));
+    let id: u64 = id.parse().map_err(|_| missing())?;
+    let found =
+        app.pipeline.store.dead_letters(tenant.id, Selection::default(), id.saturating_sub(1), 1).await?.page.items;
+    Ok(Json(inspect::dead_letter::show(found.first().filter(|letter| letter.id == id).ok_or_else(missing)?)))
+}
+
+pub async fn replay_dead_letters(
+    State(app): App,
+    Access(tenant): Access,
+    JsonBody(body): JsonBody,
+) -> Result<Json<Replayed>> {
+    let _one_at_a_time = tenant.gates.replay.lock().await;
+    Ok(Json(app.delivery.replay_dead_letters(&tenant, from_json(body)?).await?))
 }

@@ -148,16 +148,15 @@ impl Batch {
 fn route(tenant: &Tenant, source: &Source, event: &Event, fingerprint: ShortId) -> NewEvent {
     let rules = tenant.route(&Subject::new(event, Some(&source.name)));
     let deliveries = rules.into_iter().map(|rule| {
-        let target = rule.spec().target.clone();
         // Nothing of this process is in it, so a record that is posted again causes the same id.
-        let id = Digest::of_parts(&[&fingerprint.0, target.as_bytes(), &rule.chain.0]).short();
-        NewDelivery { target, revision: rule.revision.id, id }
+        let id = Digest::of_parts(&[&fingerprint.0, rule.spec().target.as_bytes(), &rule.chain.0]).short();
+        NewDelivery::under(rule, id)
     });
     NewEvent {
         tenant: tenant.id,
         body: event.envelope().clone(),
         invalid: None,
-        object: Digest::of(event.path().as_bytes()).to_u64(),
+        object: event.object(),
         deliveries: deliveries.collect(),
     }
 }

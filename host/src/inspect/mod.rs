@@ -1,8 +1,9 @@
 //! Looking at what happens to events without changing it.
 
+pub mod dead_letter;
 pub mod dry_run;
 mod input;
-pub mod records;
+pub mod trace;
 
 use serde::Serialize;
 

@@ -25,6 +25,8 @@ pub enum Miss {
     Size,
     ContentType,
     Metadata,
+    /// The target is a mirror, and the event neither creates nor removes an object.
+    NoChange,
 }
 
 /// An event on its way past many rules, with what is worth deriving only once.
@@ -139,6 +141,7 @@ impl Miss {
             Self::Size => "size",
             Self::ContentType => "content_type",
             Self::Metadata => "metadata",
+            Self::NoChange => "no_change",
         }
     }
 
@@ -148,6 +151,7 @@ impl Miss {
         match self {
             Self::Disabled => "the rule is disabled".to_owned(),
             Self::TargetDisabled => format!("the target `{}` is disabled", spec.target),
+            Self::NoChange => format!("{} changes nothing in a mirror", event.name()),
             Self::Bucket => format!("bucket: {:?} is not {:?}", event.bucket(), spec.bucket),
             Self::Source => format!("source: the event did not come from any of {:?}", spec.source.0),
             Self::Events => format!("events: {} is not among {:?}", event.name(), spec.events.0),

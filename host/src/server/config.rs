@@ -18,17 +18,33 @@ pub enum LogFormat {
     Text,
 }
 
+/// The flags that lead to the data directory.
 #[derive(Debug, Default, Args)]
-pub struct ServeArgs {
-    /// A TOML file with a key for each flag, such as `data_dir`
+pub struct Place {
+    /// A TOML file with a key for each flag of `serve`, such as `data_dir`
     #[arg(long, env = "BUCKETSIEVE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The address to serve on [default: 127.0.0.1:9400]
-    #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
-    pub listen: Option<String>,
     /// Where the database and the generated secrets are kept [default: bucketsieve-data]
     #[arg(long, env = "BUCKETSIEVE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+}
+
+impl Place {
+    pub fn resolve(self) -> Result<PathBuf> {
+        Ok(Config::resolve(ServeArgs { place: self, ..ServeArgs::default() }, |_| None)?.data_dir)
+    }
+}
+
+#[derive(Debug, Default, Args)]
+pub struct ServeArgs {
+    #[command(flatten)]
+    pub place: Place,
+    /// The address to serve on [default: 127.0.0.1:9400]
+    #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Events are refused while the data directory's disk has less free space than this [default: 268435456]
+    #[arg(long, env = "BUCKETSIEVE_MIN_FREE_BYTES", value_name = "BYTES")]
+    pub min_free_bytes: Option<u64>,
     /// The region in native events and in targets' ARNs [default: none]
     #[arg(long, env = "BUCKETSIEVE_REGION")]
     pub region: Option<String>,
@@ -45,6 +61,7 @@ pub struct ServeArgs {
 struct File {
     listen: Option<String>,
     data_dir: Option<PathBuf>,
+    min_free_bytes: Option<u64>,
     region: Option<String>,
     log_format: Option<LogFormat>,
     log_level: Option<String>,
@@ -56,6 +73,7 @@ struct File {
 pub struct Config {
     pub listen: String,
     pub data_dir: PathBuf,
+    pub min_free_bytes: u64,
     pub region: String,
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
@@ -67,7 +85,7 @@ impl Config {
     /// The two secrets have no flag, since other users can read a command line. `variable` looks them up.
     pub fn resolve(args: ServeArgs, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let read = |path: &PathBuf| File::read(path).with_context(|| format!("cannot use {}", path.display()));
-        let file = args.config.as_ref().map(read).transpose()?.unwrap_or_default();
+        let file = args.place.config.as_ref().map(read).transpose()?.unwrap_or_default();
         let secret = |name: &str, in_file: Option<String>| {
             variable(name).into_iter().chain(in_file).map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
         };
@@ -86,7 +104,8 @@ impl Config {
         );
         Ok(Self {
             listen: listen_address(args.listen.or(file.listen)),
-            data_dir: args.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
+            min_free_bytes: args.min_free_bytes.or(file.min_free_bytes).unwrap_or(256 << 20),
+            data_dir: args.place.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
             region,
             log_format: args.log_format.or(file.log_format).unwrap_or(by_terminal),
             log_level: level
@@ -125,7 +144,10 @@ mod tests {
         let config = dir.path().join("b.toml");
         std::fs::write(&config, toml).unwrap();
         let variable = |name: &str| (name == "BUCKETSIEVE_ADMIN_TOKEN").then(|| "from-variable".to_owned());
-        Ok((Config::resolve(ServeArgs { config: Some(config), ..args }, variable)?, dir))
+        Ok((
+            Config::resolve(ServeArgs { place: Place { config: Some(config), data_dir: None }, ..args }, variable)?,
+            dir,
+        ))
     }
 
     #[test]

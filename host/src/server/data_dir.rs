@@ -9,6 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub const DATABASE: &str = "bucketsieve.db";
+pub const ADMIN_TOKEN: &str = "admin-token";
+pub const SECRET_KEYS: &str = "secret-keys";
+
 pub struct DataDir {
     dir: PathBuf,
     /// The kernel releases it when the process ends, however that happens.
@@ -49,13 +53,13 @@ impl DataDir {
     }
 
     /// Whole or not at all, and synced before anything is encrypted with it. A temporary file has mode 0600.
-    fn create(&self, path: &Path, secret: String) -> std::io::Result<String> {
+    pub fn create(&self, path: &Path, secret: String) -> std::io::Result<String> {
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
         writeln!(file, "{secret}")?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         File::open(&self.dir)?.sync_all()?;
-        tracing::info!(file = %path.display(), "made a new secret");
+        tracing::info!(file = %path.display(), "saved a secret");
         Ok(secret)
     }
 }

@@ -1,5 +1,6 @@
 //! Builds the parts, hands them to each other, and stops them in order.
 
+pub mod backup;
 mod config;
 mod data_dir;
 mod logging;
@@ -13,8 +14,8 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-pub use self::config::{Config, LogFormat, ServeArgs};
-use self::data_dir::DataDir;
+pub use self::config::{Config, LogFormat, Place, ServeArgs};
+use self::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS};
 pub use self::logging::init as init_logging;
 use crate::{
     catalog::{Catalog, Keyring, Token},
@@ -48,11 +49,11 @@ impl Server {
         let data_dir = DataDir::lock(&config.data_dir)?;
         let listener =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let database = data_dir.path("bucketsieve.db");
-        let (store, wakeups) =
-            Sqlite::open(&database).with_context(|| format!("cannot open {}", database.display()))?;
-        let admin_token = data_dir.secret("admin-token", config.admin_token, || Token::generate("bsa").0)?;
-        let secret_keys = data_dir.secret("secret-keys", config.secret_keys, Keyring::generate)?;
+        let database = data_dir.path(DATABASE);
+        let (store, wakeups) = Sqlite::open(&database, config.min_free_bytes)
+            .with_context(|| format!("cannot open {}", database.display()))?;
+        let admin_token = data_dir.secret(ADMIN_TOKEN, config.admin_token, || Token::generate("bsa").0)?;
+        let secret_keys = data_dir.secret(SECRET_KEYS, config.secret_keys, Keyring::generate)?;
         let keyring = Keyring::parse(&secret_keys).map_err(|error| anyhow!("BUCKETSIEVE_SECRET_KEYS: {error}"))?;
 
         let sandbox =

@@ -11,7 +11,7 @@ pub use self::types::*;
 use crate::model::{Name, TenantId};
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the database failed: {0}")]
+#[error("the database cannot take this: {0}")]
 pub struct StoreError(pub String);
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -41,6 +41,10 @@ pub trait Store: Send + Sync {
     /// Entries that are already gone are passed over.
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
 
+    /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
+    /// whose object has an entry beyond that position in the lane.
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed>;
+
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog>;
 
     /// Oldest first, starting after the id `after`.
@@ -52,10 +56,13 @@ pub trait Store: Send + Sync {
     /// Recent events, newest first, starting below the id `before`.
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
 
+    /// One for each of the first `routes` routes of a journalled event.
+    async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>>;
+
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
 
-    /// Whether the last write succeeded.
-    fn is_healthy(&self) -> bool;
+    /// Why no event would be accepted now, if none would.
+    fn check_ready(&self) -> Result<()>;
 
     /// Finishes the writes that are queued. Later ones fail.
     async fn close(&self);

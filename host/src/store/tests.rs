@@ -25,8 +25,16 @@ pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
 
 /// An event of 100 bytes that starts with `text`, for these targets.
 pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
-    let delivery =
-        |target: &&str| NewDelivery { target: target.parse().unwrap(), revision: RevisionId(7), id: ShortId([9; 16]) };
+    let delivery = |target: &&str| NewDelivery {
+        revision: RevisionId(7),
+        route: Route {
+            rule: "r".parse().unwrap(),
+            revision: 1,
+            target: target.parse().unwrap(),
+            id: ShortId([9; 16]),
+            shed: false,
+        },
+    };
     let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
     NewEvent { tenant, body, invalid: None, object, deliveries: targets.iter().map(delivery).collect() }
 }
@@ -51,7 +59,7 @@ impl Fixture {
     }
 
     fn open(dir: TempDir) -> Self {
-        let (store, wakeups) = Sqlite::open(&dir.path().join("db")).unwrap();
+        let (store, wakeups) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
         Self { store: Box::new(store), wakeups, dir }
     }
 
@@ -83,7 +91,11 @@ impl Fixture {
 
     pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
         let entries = self.entries(lane.clone()).await;
-        let settlements = entries.iter().map(|entry| Settlement { position: entry.position, outcome: outcome.clone() });
+        let settlements = entries.iter().map(|entry| Settlement {
+            position: entry.position,
+            outcome: outcome.clone(),
+            note: "{}".into(),
+        });
         self.store.settle(lane, settlements.collect()).await.unwrap();
     }
 
@@ -164,7 +176,8 @@ async fn an_event_outlives_the_journal_while_any_lane_needs_it() {
 async fn dead_letters_are_bounded_and_the_loss_is_counted() {
     let fixture = Fixture::new(Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
     fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
-    let again = Settlement { position: fixture.entries(lane(ACME, "x")).await[0].position, outcome: dead() };
+    let again =
+        Settlement { position: fixture.entries(lane(ACME, "x")).await[0].position, outcome: dead(), note: "{}".into() };
     fixture.settle_all(lane(ACME, "x"), dead()).await;
     fixture.store.settle(lane(ACME, "x"), vec![again]).await.unwrap();
 
@@ -200,4 +213,42 @@ async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
     assert_eq!(fixture.store.busy_lanes().await.unwrap(), [lane(OTHER, "x")]);
     assert_eq!((fixture.store.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
     assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
+}
+
+#[tokio::test]
+async fn a_trail_is_bounded_but_keeps_its_end() {
+    let fixture = Fixture::new(Limits::default()).await;
+    fixture.append(vec![event(ACME, "a", &["x", "y"])]).await;
+    let entry = fixture.entries(lane(ACME, "y")).await.remove(0);
+    let noted = |outcome, note: String| Settlement { position: entry.position, outcome, note: note.into() };
+    let mut settlements = vec![noted(Settled::Attempts(0), "x".repeat(999)); 1000];
+    settlements.push(noted(Settled::Finished, "end".to_owned()));
+    fixture.store.settle(lane(ACME, "y"), settlements).await.unwrap();
+
+    let [untouched, trail] = &fixture.store.trails(entry.origin, 2).await.unwrap()[..] else { panic!("expected two") };
+    assert_eq!((untouched.count, trail.count), (0, 1001));
+    assert!(trail.notes.len() < 70_000 && trail.notes.ends_with("\nend\n"));
+}
+
+#[tokio::test]
+async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen() {
+    let fixture = Fixture::new(Limits::default()).await;
+    let texts = ["settled since", "queued since", "newest"];
+    fixture.append(texts.map(|text| event(ACME, text, &["x"])).into()).await;
+    fixture.settle_all(lane(ACME, "x"), dead()).await;
+    fixture.append(vec![event(ACME, texts[0], &["x"])]).await;
+    fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+    fixture.append(vec![event(ACME, texts[1], &["x"])]).await;
+
+    let replay = async |tenant, newest_seen| {
+        let replays = (1..).zip(texts).map(|(id, text)| {
+            let NewEvent { object, mut deliveries, .. } = event(ACME, text, &["x"]);
+            Replay { of: Stored::DeadLetter(id), object, delivery: deliveries.remove(0) }
+        });
+        let tally = fixture.store.replay(lane(tenant, "x"), replays.collect(), newest_seen).await.unwrap();
+        (tally.replayed, tally.skipped)
+    };
+    assert_eq!([replay(OTHER, None).await, replay(ACME, Some(0)).await], [(0, 3), (1, 2)]);
+    assert_eq!(fixture.texts(lane(ACME, "x")).await, ["queued since", "newest"]);
+    assert_eq!(replay(ACME, None).await, (2, 1));
 }

@@ -1,14 +1,15 @@
 //! What goes into a store and what comes out.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    event::Event,
     model::{Digest, Limits, Name, ShortId, TenantId},
-    rule::RevisionId,
+    rule::{Revision, RevisionId, Rule},
     sandbox::LogLine,
     source::OnFull,
 };
@@ -74,11 +75,62 @@ pub struct NewEvent {
     pub deliveries: Vec<NewDelivery>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct NewDelivery {
-    pub target: Name,
     pub revision: RevisionId,
+    pub route: Route,
+}
+
+impl NewDelivery {
+    pub fn under(rule: &Rule, id: ShortId) -> Self {
+        let Revision { id: revision, number, spec, .. } = &rule.revision;
+        let route =
+            Route { rule: rule.name().clone(), revision: *number, target: spec.target.clone(), id, shed: false };
+        Self { revision: *revision, route }
+    }
+}
+
+/// What the journal remembers of a rule that matched an event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub rule: Name,
+    pub revision: u32,
+    pub target: Name,
     pub id: ShortId,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shed: bool,
+}
+
+/// A stored event that is to be queued again.
+#[derive(Debug)]
+pub struct Replay {
+    pub of: Stored,
+    pub object: u64,
+    pub delivery: NewDelivery,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stored {
+    Journalled(u64),
+    /// It is removed when it is queued.
+    DeadLetter(u64),
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Replayed {
+    pub replayed: u64,
+    /// Gone, overtaken by a later event, or without a rule.
+    pub skipped: u64,
+    /// Left as they were, because the backlog is full.
+    pub no_room: u64,
+}
+
+impl std::ops::AddAssign for Replayed {
+    fn add_assign(&mut self, more: Self) {
+        self.replayed += more.replayed;
+        self.skipped += more.skipped;
+        self.no_room += more.no_room;
+    }
 }
 
 /// The target whose backlog has no room.
@@ -112,6 +164,8 @@ pub struct Entry {
     pub revision: RevisionId,
     pub object: u64,
     pub attempts: u32,
+    /// The id under which the event was first accepted, which differs from its own only in a replay.
+    pub origin: u64,
     pub accepted_at: Timestamp,
     pub event: Bytes,
 }
@@ -120,15 +174,19 @@ pub struct Entry {
 pub struct Settlement {
     pub position: u64,
     pub outcome: Settled,
+    /// One line of JSON for the event's trace.
+    pub note: Arc<str>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Settled {
-    /// Delivered, or dropped by a filter.
+    /// Delivered, dropped by a filter, or purged.
     Finished,
     Dead(Box<Cause>),
     /// It stays, with this many attempts counted against it.
     Attempts(u32),
+    /// It stays, under this revision and with no attempts counted.
+    Requeued(RevisionId),
 }
 
 /// Why a delivery was given up.
@@ -167,6 +225,10 @@ pub struct DeadLetter {
     pub source: String,
     pub accepted_at: Timestamp,
     pub failed_at: Timestamp,
+    pub object: u64,
+    pub origin: u64,
+    /// Whether a later event of the same object has settled on the same target.
+    pub superseded: bool,
     pub cause: Cause,
     pub event: Bytes,
 }
@@ -184,7 +246,26 @@ pub struct Journalled {
     pub source: String,
     pub received_at: Timestamp,
     pub invalid: Option<String>,
+    /// For a replay, the event that it is a copy of.
+    pub replay_of: Option<u64>,
+    pub routes: Vec<Route>,
     pub body: Bytes,
+}
+
+impl Journalled {
+    /// `None` for an invalid record.
+    pub fn event(&self) -> Option<Event> {
+        self.invalid.is_none().then(|| Event::from_envelope(&self.body).ok()).flatten()
+    }
+}
+
+/// What happened to one delivery.
+#[derive(Debug, Default)]
+pub struct Trail {
+    /// As many as were written, which may be more than were kept.
+    pub count: u64,
+    /// JSON Lines.
+    pub notes: String,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]

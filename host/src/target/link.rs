@@ -4,8 +4,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Answer, Connection, Message, Target};
-use crate::{model::printable, net::Dialer};
+use super::{Answer, Connection, Message, Outgoing, Target};
+use crate::{
+    event::{Attributes, Event, names},
+    model::{ShortId, printable},
+    net::Dialer,
+};
 
 const MAX_REASON_BYTES: usize = 500;
 
@@ -32,6 +36,27 @@ impl Link {
             Err(_) => Answer::Retry(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
         };
         vec![answer; messages.len()]
+    }
+
+    /// Sends one harmless message: a test event, or where objects have entries, the removal of one that has none.
+    pub async fn test(&self, id: ShortId) -> Answer {
+        let name = if self.target.keeps_rows() { names::DELETE } else { "s3:TestEvent" };
+        let s3 = serde_json::json!({"bucket": {"name": "bucketsieve-test"}, "object": {"key": "test"}});
+        let record =
+            serde_json::json!({"eventTime": format!("{:.3}", jiff::Timestamp::now()), "eventName": name, "s3": s3});
+        let message = Event::from_record(&record.to_string()).map_err(|error| error.to_string()).and_then(|event| {
+            self.target.encode(&Outgoing {
+                id,
+                original: &event,
+                current: &event,
+                emitted: None,
+                attributes: &Attributes::default(),
+            })
+        });
+        match message {
+            Ok(message) => self.send(&[message]).await.remove(0),
+            Err(reason) => Answer::Rejected(reason),
+        }
     }
 
     async fn exchange(&self, messages: &[Message]) -> Result<Vec<Answer>, String> {

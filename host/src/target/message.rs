@@ -1,13 +1,13 @@
 //! What goes into a target's `encode`, what comes out, and what `send` says about it.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use serde::Serialize;
 
 use super::settings::Format;
 use crate::{
-    event::{Attributes, Event, names},
+    event::{Attributes, Event},
     model::ShortId,
 };
 
@@ -39,6 +39,8 @@ pub struct Message {
     pub key: String,
     pub route: Option<String>,
     pub routing_key: Option<String>,
+    /// In a mirror, a message with a lower one changes nothing.
+    pub version: Option<u64>,
     /// Without the target's own headers, which may be secret.
     pub headers: BTreeMap<String, String>,
 }
@@ -55,23 +57,27 @@ impl Outgoing<'_> {
             key: key.unwrap_or_else(|| self.original.path().to_owned()),
             route,
             routing_key: None,
+            version: None,
             headers,
         }
     }
 
     /// The message for a database, whose entry for a plain event is `value`.
-    pub(super) fn row(&self, format: Format, value: impl FnOnce(&Event) -> Bytes) -> Message {
-        let operation = match format {
-            Format::Access => Operation::Send,
-            // As in MinIO, every other event overwrites the entry, even a delete marker.
-            Format::Namespace if self.original.name() == names::DELETE => Operation::Delete,
-            Format::Namespace => Operation::Set,
-        };
+    pub(super) fn row(&self, format: Format, value: impl FnOnce(&Event) -> Bytes) -> Result<Message, String> {
+        let operation = format.operation(self.original.name()).ok_or("this event changes nothing in a mirror")?;
         let body = match operation {
             Operation::Delete => Bytes::new(),
             _ => self.emitted.cloned().unwrap_or_else(|| value(self.current)),
         };
-        Message { operation, body, headers: BTreeMap::new(), ..self.message() }
+        let version = (format == Format::Mirror).then(|| self.version(operation)).transpose()?;
+        Ok(Message { operation, body, version, headers: BTreeMap::new(), ..self.message() })
+    }
+
+    /// Twice the sequencer, and one more for a removal, which thus wins a tie. It must fit a signed 64-bit number.
+    fn version(&self, operation: Operation) -> Result<u64, String> {
+        let sequence = self.original.sequence().filter(|sequence| *sequence < 1 << 62);
+        let sequence = sequence.ok_or("a mirror needs an event time, or a sequencer in hex below 4000000000000000")?;
+        Ok(2 * sequence + u64::from(operation == Operation::Delete))
     }
 }
 
@@ -84,6 +90,20 @@ pub enum Answer {
     Retry(String),
     /// No message would get through now.
     Down(String),
+    /// The server asks to be left alone for this long.
+    Busy(String, Duration),
     /// The server will never take this message.
     Rejected(String),
+}
+
+impl Answer {
+    /// The word for it in a trace, and why it is not done.
+    pub fn describe(&self) -> (&'static str, Option<&str>) {
+        match self {
+            Self::Done => ("done", None),
+            Self::Retry(reason) => ("retry", Some(reason)),
+            Self::Down(reason) | Self::Busy(reason, _) => ("down", Some(reason)),
+            Self::Rejected(reason) => ("rejected", Some(reason)),
+        }
+    }
 }

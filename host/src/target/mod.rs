@@ -7,19 +7,21 @@ mod message;
 mod redis;
 mod secrets;
 mod settings;
+mod signature;
 mod template;
 mod webhook;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use self::settings::{Common, KindName};
+use self::settings::{Common, Format, KindName};
 pub use self::{
     link::Link,
     message::{Answer, Message, Operation, Outgoing},
     secrets::carry_over_secrets,
 };
 use crate::{
+    event::Event,
     model::{Invalid, Name, merged},
     net::{Dialer, Endpoint},
 };
@@ -32,9 +34,9 @@ trait Kind: Send + Sync {
     /// Its own settings with their defaults filled in.
     fn settings(&self) -> Value;
 
-    /// Whether it keeps one entry for each object.
-    fn keeps_rows(&self) -> bool {
-        false
+    /// A queue or a webhook gets every event, as a database does in this format.
+    fn format(&self) -> Format {
+        Format::Access
     }
 
     /// How many messages one `send` takes, and how many sends run at once unless the user says otherwise.
@@ -112,8 +114,14 @@ impl Target {
         self.kind.endpoint()
     }
 
+    /// Whether it keeps one entry for each object.
     pub fn keeps_rows(&self) -> bool {
-        self.kind.keeps_rows()
+        self.kind.format().keeps_rows()
+    }
+
+    /// Whether such an event does anything here.
+    pub fn is_changed_by(&self, event: &Event) -> bool {
+        self.kind.format().operation(event.name()).is_some()
     }
 
     pub fn pace(&self) -> Pace {

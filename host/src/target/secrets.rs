@@ -6,8 +6,8 @@ use super::Target;
 use crate::model::Invalid;
 
 /// Each secret's field, and the object around it if it is not at the top.
-const SECRETS: [(Option<&str>, &str); 4] =
-    [(None, "url"), (None, "auth_token"), (None, "headers"), (Some("tls"), "key")];
+const SECRETS: [(Option<&str>, &str); 5] =
+    [(None, "url"), (None, "auth_token"), (None, "headers"), (None, "signing_secrets"), (Some("tls"), "key")];
 
 fn holder<'a>(settings: &'a mut Map<String, Value>, parent: Option<&str>) -> Option<&'a mut Map<String, Value>> {
     match parent {
@@ -21,7 +21,9 @@ fn path(parent: Option<&str>, field: &str) -> String {
 }
 
 fn is_set(value: &Value) -> bool {
-    !value.is_null() && value.as_object().is_none_or(|object| !object.is_empty())
+    !value.is_null()
+        && value.as_array().is_none_or(|list| !list.is_empty())
+        && value.as_object().is_none_or(|object| !object.is_empty())
 }
 
 /// Replaces the secrets by a list of those that are set.

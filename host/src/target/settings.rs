@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
+use super::Operation;
 use crate::{
+    event::names,
     model::{Invalid, from_json, from_json_beside},
     net::{Endpoint, Schemes, TlsSettings},
 };
@@ -46,6 +48,27 @@ pub enum Format {
     Namespace,
     /// One entry for each event.
     Access,
+    /// One entry for each object that exists, whatever the order in which its events come.
+    Mirror,
+    /// A Redis stream.
+    Stream,
+}
+
+impl Format {
+    pub fn keeps_rows(self) -> bool {
+        matches!(self, Self::Namespace | Self::Mirror)
+    }
+
+    /// What an event of this name does to the database, if anything.
+    pub fn operation(self, event: &str) -> Option<Operation> {
+        match self {
+            Self::Access | Self::Stream => Some(Operation::Send),
+            // As in MinIO, every other event overwrites the entry, even a delete marker.
+            Self::Namespace => Some(if event == names::DELETE { Operation::Delete } else { Operation::Set }),
+            Self::Mirror if event.starts_with("s3:ObjectCreated:") => Some(Operation::Set),
+            Self::Mirror => (names::is_removal(event) && event != names::NO_OP).then_some(Operation::Delete),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,12 +86,14 @@ pub struct Common {
     #[serde(default = "default_timeout_seconds")]
     timeout_seconds: u64,
     pub concurrency: Option<usize>,
+    /// Messages a second.
+    pub rate_limit: Option<serde_json::Number>,
     #[serde(default = "default_max_attempts")]
     pub max_attempts: u32,
     pub max_age_seconds: Option<u64>,
 }
 
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 11] = [
     "kind",
     "url",
     "enabled",
@@ -77,6 +102,7 @@ const FIELDS: [&str; 10] = [
     "tls",
     "timeout_seconds",
     "concurrency",
+    "rate_limit",
     "max_attempts",
     "max_age_seconds",
 ];
@@ -112,6 +138,9 @@ impl Common {
         within("concurrency", common.concurrency.map(|count| count as u64), 256)?;
         within("max_attempts", Some(common.max_attempts.into()), 1_000_000)?;
         within("max_age_seconds", common.max_age_seconds, u32::MAX.into())?;
+        if common.rate().is_some_and(|rate| !(0.001..=1e9).contains(&rate)) {
+            return Err(Invalid::new("rate_limit", "must be from 0.001 to a billion messages a second"));
+        }
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if common.arn_id.as_ref().is_some_and(|id| !(1..=63).contains(&id.len()) || !id.chars().all(allowed)) {
             return Err(Invalid::new("arn_id", "must be 1 to 63 letters, digits, `-`, `_` or `.`"));
@@ -122,6 +151,10 @@ impl Common {
     pub(super) fn endpoint(&self, schemes: Schemes) -> Result<Endpoint, Invalid> {
         let url = self.url.as_deref().ok_or_else(|| Invalid::new("url", "this field is required"))?;
         Endpoint::new(url, schemes, &self.tls)
+    }
+
+    pub fn rate(&self) -> Option<f64> {
+        self.rate_limit.as_ref()?.as_f64()
     }
 
     pub fn timeout(&self) -> Duration {

@@ -6,18 +6,20 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::{
     HeaderMap, Method, Request, Response, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER},
 };
+use jiff::{Timestamp, fmt::rfc2822};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     Answer, Connection, Kind, Message, Outgoing, Pace,
     settings::{Common, Own},
+    signature::Signer,
 };
 use crate::{
     event::is_framing_header,
-    model::{Invalid, printable},
+    model::{Invalid, List, printable},
     net::{Dialer, Endpoint, HTTP, HttpConnection},
 };
 
@@ -32,6 +34,8 @@ struct Settings {
     auth_token: Option<String>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    #[serde(default)]
+    signing_secrets: List,
 }
 
 pub struct Webhook {
@@ -44,6 +48,7 @@ pub struct Webhook {
 struct Head {
     path: Uri,
     headers: HeaderMap,
+    signer: Option<Signer>,
 }
 
 impl Webhook {
@@ -54,7 +59,8 @@ impl Webhook {
         let path = path.map_err(|_| Invalid::new("url", "its path has characters that must be percent-encoded"))?;
         let mut headers = own_headers(&settings.headers)?;
         headers.extend(authorization(settings.auth_token.as_deref(), &endpoint)?.map(|value| (AUTHORIZATION, value)));
-        Ok(Self { settings, endpoint, head: Arc::new(Head { path, headers }) })
+        let signer = Signer::new(&settings.signing_secrets)?;
+        Ok(Self { settings, endpoint, head: Arc::new(Head { path, headers, signer }) })
     }
 }
 
@@ -122,11 +128,19 @@ struct Poster {
 
 impl Head {
     fn request(&self, message: &Message) -> hyper::http::Result<Request<Bytes>> {
+        let id = message.id.to_string();
         let mut request = Request::builder()
             .method(Method::POST)
             .uri(self.path.clone())
             .header(CONTENT_TYPE, &*message.content_type)
-            .header("webhook-id", message.id.to_string());
+            .header("webhook-id", &id);
+        if let Some(signer) = &self.signer {
+            // The time of this attempt, since receivers refuse old signatures.
+            let now = Timestamp::now().as_second();
+            request = request
+                .header("webhook-timestamp", now)
+                .header("webhook-signature", signer.sign(&id, now, &message.body));
+        }
         for (name, value) in &message.headers {
             request = request.header(name, value);
         }
@@ -161,8 +175,21 @@ fn judge(response: &Response<Bytes>) -> Answer {
         200..=299 => Answer::Done,
         300..=399 => Answer::Retry(format!("{}; redirects are not followed", describe(response))),
         400 | 413 | 415 | 422 => Answer::Rejected(describe(response)),
-        401 | 403 | 404 | 405 | 407 | 410 | 429 | 502..=504 => Answer::Down(describe(response)),
+        401 | 403 | 404 | 405 | 407 | 410 | 429 | 502..=504 => down(response),
         _ => Answer::Retry(describe(response)),
+    }
+}
+
+/// With the wait that the server asks for, in seconds or as a date, if it does.
+pub(super) fn down(response: &Response<Bytes>) -> Answer {
+    const LONGEST: Duration = Duration::from_secs(3600);
+    let until = |date: &str| {
+        Some(rfc2822::parse(date).ok()?.timestamp().duration_since(Timestamp::now()).try_into().unwrap_or_default())
+    };
+    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    match header.and_then(|text| text.parse().map(Duration::from_secs).ok().or_else(|| until(text))) {
+        Some(wait) => Answer::Busy(describe(response), wait.min(LONGEST)),
+        None => Answer::Down(describe(response)),
     }
 }
 
@@ -171,5 +198,23 @@ pub(super) fn describe(response: &Response<Bytes>) -> String {
     match printable(String::from_utf8_lossy(response.body()).trim(), 300) {
         body if body.is_empty() => format!("the server answered {}", response.status()),
         body => format!("the server answered {}: {body}", response.status()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_read_in_both_forms_and_capped() {
+        let wait = |value: &str| match judge(
+            &Response::builder().status(429).header(RETRY_AFTER, value).body(Bytes::new()).unwrap(),
+        ) {
+            Answer::Busy(_, wait) => Some(wait.as_secs()),
+            _ => None,
+        };
+        let waits =
+            ["7", "99999999999", "Sun, 06 Nov 1994 08:49:37 GMT", "Fri, 01 Jan 2100 00:00:00 GMT", "soon"].map(wait);
+        assert_eq!(waits, [Some(7), Some(3600), Some(0), Some(3600), None]);
     }
 }

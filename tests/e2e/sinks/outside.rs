@@ -93,6 +93,12 @@ impl RedisKey {
         redis::cmd(command).arg(&self.name).arg(arguments).query_async(&mut connection).await.unwrap()
     }
 
+    /// The fields of each entry of a stream.
+    pub async fn stream(&self) -> Vec<BTreeMap<String, String>> {
+        let entries: Vec<redis::Value> = self.ask("XRANGE", &["-", "+"]).await;
+        entries.into_iter().map(|entry| redis::from_redis_value::<(String, _)>(entry).unwrap().1).collect()
+    }
+
     pub async fn hash(&self) -> BTreeMap<String, String> {
         self.ask("HGETALL", &[]).await
     }

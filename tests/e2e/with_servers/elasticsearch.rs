@@ -5,7 +5,6 @@ use bucketsieve_tests::{
 };
 use serde_json::{Value, json};
 
-use super::redis::record_of;
 use crate::sinks::{Sink, outside::Index};
 
 #[tokio::test]
@@ -19,7 +18,10 @@ async fn a_namespace_has_the_documents_and_ids_of_minio() {
     tenant.drained("out").await;
 
     let id_that_minio_gives = "3Dd9NABkZG3g8b_PKa5liFPTryX9FASJ4zV0QoPG6DQ=".to_owned();
-    assert_eq!(index.documents().await, [(id_that_minio_gives, format!(r#"{{"Records":[{}]}}"#, record_of(&body)))]);
+    assert_eq!(
+        index.documents().await,
+        [(id_that_minio_gives, format!(r#"{{"Records":[{}]}}"#, events::record_of(&body)))]
+    );
     let query = json!({"query": {"bool": {"must": [
         {"term": {"Records.s3.object.key.keyword": "never"}},
         {"range": {"Records.s3.object.size": {"gt": 9999}}},

@@ -1,6 +1,9 @@
 mod amqp;
+mod disk;
 mod elasticsearch;
 mod examples;
+mod faults;
+mod mirror;
 mod redis;
 mod scaffold;
 mod scenario;

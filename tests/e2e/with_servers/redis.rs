@@ -15,11 +15,6 @@ fn namespace(key: &RedisKey) -> serde_json::Value {
     json!({"kind": "redis", "url": key.url, "key": key.name})
 }
 
-/// The bytes of the record in a body from [`events::minio`].
-pub fn record_of(body: &str) -> &str {
-    body.split_once(r#""Records":["#).unwrap().1.strip_suffix("]}").unwrap()
-}
-
 #[tokio::test]
 async fn both_formats_are_those_of_minio() {
     let (server, hash, mut list) = (Server::start().await, RedisKey::new(), RedisKey::new());
@@ -32,7 +27,7 @@ async fn both_formats_are_those_of_minio() {
     tenant.drained("out").await;
     tenant.drained("list").await;
 
-    let record = record_of(&body);
+    let record = events::record_of(&body);
     assert_eq!(hash.hash().await, [("photos/a.jpg".to_owned(), format!(r#"{{"Records":[{record}]}}"#))].into());
     assert_eq!(
         list.bodies().await,
@@ -81,4 +76,20 @@ async fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
     valkey.restart().await;
     tenant.drained("out").await;
     assert_complete_and_ordered(list.bodies().await.iter().map(|body| RedisKey::record(body)), 3000);
+}
+
+#[tokio::test]
+async fn a_stream_gets_the_envelope_with_its_id_and_can_be_capped() {
+    let (server, key) = (Server::start().await, RedisKey::new());
+    let tenant = server.tenant().await;
+    tenant.route(with(key.target(), json!({"format": "stream", "max_len": 100})), json!([])).await;
+    let body = events::minio("a.jpg", 1);
+    tenant.minio.ingest(&body).await.ok();
+    tenant.drained("out").await;
+    let id = tenant.trace("a.jpg").await["rules"][0]["delivery_id"].take();
+    assert_eq!(json!(key.stream().await), json!([{"id": id, "key": "photos/a.jpg", "body": body}]));
+
+    tenant.send((0..500).map(|number| put(&number.to_string()))).await;
+    tenant.drained("out").await;
+    assert!((100..300).contains(&key.stream().await.len()));
 }

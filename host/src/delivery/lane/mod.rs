@@ -14,11 +14,11 @@ use super::{
     is_held,
     outbound::Outbound,
     prepare::{Prepared, Preparer, Ticket},
+    throttle::Throttle,
     window::{ObjectId, Window},
 };
 use crate::{
     catalog::Tenant,
-    net::Dialer,
     store::{Entry, LaneKey, LaneRead, Page, Settlement, StoreError},
     target::{Answer, Link},
 };
@@ -34,7 +34,8 @@ enum Step {
     Read(Page<Entry>),
     Reloaded(LaneRead, Page<Entry>),
     Prepared(Arc<Preparer>, Vec<Prepared>),
-    Sent(Arc<Link>, Vec<Ticket>, Vec<Answer>),
+    /// With the time at which it started.
+    Sent(Arc<Link>, Instant, Vec<Ticket>, Vec<Answer>),
     Settled(Vec<ObjectId>),
 }
 
@@ -55,6 +56,7 @@ pub struct Lane {
     preparer: Arc<Preparer>,
     link: Option<Arc<Link>>,
     health: Health,
+    throttle: Throttle,
     window: Window,
     /// Whether the store may have entries beyond the window's cursor.
     unread: bool,
@@ -82,6 +84,7 @@ impl Lane {
             preparer,
             link: None,
             health: Health::default(),
+            throttle: Throttle::new(None, Instant::now()),
             window: Window::default(),
             unread: true,
             outbound: Outbound::default(),
@@ -106,7 +109,7 @@ impl Lane {
                 Err(_) => return,
             }
             let (now, stopping) = (Instant::now(), stop.is_cancelled());
-            let active = !stopping && !is_held(&self.preparer.tenant, self.preparer.target.as_deref());
+            let active = !stopping && !is_held(&self.preparer.tenant, &self.key.target);
             if active {
                 self.start_sends(now);
                 self.start_prepares(now);
@@ -117,7 +120,8 @@ impl Lane {
                 return;
             }
             let idle = active && self.window.is_empty() && self.steps.is_empty();
-            let alarm = if idle { Some(now + LINGER) } else { self.alarm(now).filter(|_| active) };
+            let alarm =
+                if idle { Some(self.throttle.next().max(now + LINGER)) } else { self.alarm(now).filter(|_| active) };
             if let Some(at) = alarm.filter(|at| *at != timer.deadline()) {
                 timer.as_mut().reset(at);
             }
@@ -139,12 +143,13 @@ impl Lane {
     /// The next time at which there is something to start although nothing has happened.
     fn alarm(&self, now: Instant) -> Option<Instant> {
         let reload = self.window.next_due().filter(|_| self.running.reloads < MAX_RELOADING);
-        reload.into_iter().chain(self.health.next_probe().filter(|at| *at > now)).min()
+        let waits = [self.health.next_probe(), Some(self.throttle.next()).filter(|_| !self.outbound.is_empty())];
+        waits.into_iter().flatten().filter(|at| *at > now).chain(reload).min()
     }
 
     fn follow_catalog(&mut self) {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
-        let dialer = Dialer { egress: tenant.egress(), roots: self.delivery.roots.clone() };
+        let dialer = self.delivery.dialer(&tenant);
         self.preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
         if self.is_current(&self.preparer) && self.link.as_ref().is_none_or(|link| link.dialer.egress == dialer.egress)
         {
@@ -152,6 +157,7 @@ impl Lane {
         }
         // The address and credentials are read at send time, so mending them releases the backlog at once.
         self.link = self.preparer.target.clone().map(|target| Arc::new(Link::new(target, dialer)));
+        self.throttle = Throttle::new(self.link.as_ref().and_then(|link| link.target.common.rate()), Instant::now());
         self.health.recover();
         self.window.hasten(Instant::now());
         self.recall_outbound();
@@ -187,11 +193,15 @@ impl Lane {
 
     fn start_prepares(&mut self, now: Instant) {
         while self.running.prepares < MAX_PREPARING && self.outbound.has_room() {
+            let nothing_on_its_way = self.running.prepares == 0 && self.outbound.is_empty();
+            if nothing_on_its_way && self.window.has_fresh() {
+                self.health.hurry(now);
+            }
             let next_probe = self.health.next_probe();
             // In an outage only those are taken that need no send, and one probe.
             let wanted = |entry: &Entry| next_probe.is_none() || self.preparer.doom(entry).is_some();
             let mut entries: Vec<_> = std::iter::from_fn(|| self.window.take(wanted)).take(PREPARE_BATCH).collect();
-            if next_probe.is_some_and(|at| at <= now) && self.running.prepares == 0 && self.outbound.is_empty() {
+            if next_probe.is_some_and(|at| at <= now) && nothing_on_its_way {
                 entries.extend(self.window.take_probe(self.health.probes_newest()));
             }
             if entries.is_empty() {
@@ -215,13 +225,17 @@ impl Lane {
                 Some(at) if at <= now => 1,
                 Some(_) => return self.recall_outbound(),
             };
-            let (tickets, messages) = self.outbound.take(count);
+            let (tickets, messages) = self.outbound.take(count.min(self.throttle.allowance(now)));
+            if messages.is_empty() {
+                return;
+            }
+            self.throttle.sent(messages.len(), now);
             self.health.sending(now);
             self.running.sends += 1;
             let link = Arc::clone(&link);
             self.steps.push(Box::pin(async move {
                 let answers = link.send(&messages).await;
-                Step::Sent(link, tickets, answers)
+                Step::Sent(link, now, tickets, answers)
             }));
         }
     }

@@ -7,7 +7,13 @@ use tokio::time::Instant;
 
 use super::{LINGER, Lane, Step};
 use crate::{
-    delivery::{Trouble, health::backoff, prepare::Ticket, window::ObjectId},
+    delivery::{
+        Trouble,
+        health::backoff,
+        note::Note,
+        prepare::{TOO_OLD, Ticket},
+        window::ObjectId,
+    },
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
     store::{Settled, Settlement},
@@ -15,6 +21,7 @@ use crate::{
 };
 
 const MAX_HOST_FAULTS: u32 = 8;
+const MAX_WAITING_NOTES: usize = 4096;
 
 impl Lane {
     pub(super) fn finish(&mut self, step: Step) {
@@ -39,13 +46,13 @@ impl Lane {
                     }
                 }
             }
-            Step::Sent(link, tickets, answers) => {
+            Step::Sent(link, started, tickets, answers) => {
                 self.running.sends -= 1;
                 let current = self.link.as_ref().is_some_and(|ours| Arc::ptr_eq(ours, &link));
                 for (ticket, answer) in tickets.into_iter().zip(answers) {
                     // A failure under the old settings says nothing about the new ones.
                     if current || answer == Answer::Done {
-                        self.on_answer(ticket, answer, link.target.common.max_attempts, now);
+                        self.on_answer(ticket, answer, link.target.common.max_attempts, started, now);
                     } else {
                         self.window.put_back(ticket.object, now);
                     }
@@ -61,49 +68,69 @@ impl Lane {
     fn on_prepared(&mut self, ticket: Ticket, outcome: Result<Outcome, HostFault>, now: Instant) {
         match outcome {
             Ok(Outcome::Deliver(message)) => self.outbound.push(ticket, message),
-            Ok(Outcome::Drop(_)) => self.settle(ticket.object, Settled::Finished),
-            Ok(Outcome::Error(failure)) => self.give_up(ticket, failure),
+            Ok(Outcome::Drop(why)) => {
+                self.settle(
+                    ticket.object,
+                    Settled::Finished,
+                    Note::line("dropped", Some(&why.reason), &ticket.filters),
+                );
+            }
+            Ok(Outcome::Error(mut failure)) => {
+                if let (TOO_OLD, Some((_, error))) = (failure.code, &self.handle.trouble.lock().last_error) {
+                    failure.reason = format!("{}; the target's last error: {error}", failure.reason);
+                }
+                self.give_up(ticket, failure);
+            }
             Err(HostFault(reason)) => {
                 self.report(&reason);
                 let Some((_, failures)) = self.window.head(ticket.object) else { return };
                 failures.host_faults += 1;
                 match failures.host_faults {
                     MAX_HOST_FAULTS.. => self.give_up(ticket, Failure { code: "host", reason }),
-                    faults => self.window.defer(ticket.object, now + backoff(2 * faults, LINGER)),
+                    faults => self.try_later(
+                        ticket.object,
+                        Note::line("host_fault", Some(&reason), &[]),
+                        now + backoff(2 * faults, LINGER),
+                    ),
                 }
             }
         }
     }
 
-    fn on_answer(&mut self, ticket: Ticket, answer: Answer, max_attempts: u32, now: Instant) {
+    fn on_answer(&mut self, ticket: Ticket, answer: Answer, max_attempts: u32, started: Instant, now: Instant) {
+        let Some((_, failures)) = self.window.head(ticket.object) else { return };
+        let (result, said) = answer.describe();
+        // The filters say the same every time, so the attempts between the first and the last leave them out.
+        let note = Note::line(result, said, if failures.is_fresh() || said.is_none() { &ticket.filters } else { &[] });
         let (reason, down) = match answer {
             Answer::Done => {
-                self.health.confirmed();
+                self.health.confirmed(started);
                 if std::mem::take(&mut self.handle.trouble.lock().failing) {
                     tracing::info!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, "the target takes messages again");
                 }
-                return self.settle(ticket.object, Settled::Finished);
+                return self.settle(ticket.object, Settled::Finished, note);
             }
             Answer::Rejected(reason) => {
+                failures.attempts += 1;
                 self.health.recover();
-                self.window.head(ticket.object).into_iter().for_each(|(_, failures)| failures.attempts += 1);
                 return self.give_up(ticket, Failure { code: "rejected", reason });
             }
             Answer::Retry(reason) => (reason, false),
             Answer::Down(reason) => (reason, true),
+            Answer::Busy(reason, wait) => {
+                failures.excuse(now);
+                self.throttle.hold_until(now + wait);
+                (reason, true)
+            }
         };
-        self.report(&reason);
-        let Some((entry, failures)) = self.window.head(ticket.object) else { return };
         let retry_at = self.health.failed(failures, down, now);
         let attempts = failures.attempts;
-        if attempts >= max_attempts {
-            let reason = format!("failed {attempts} times while other messages got through; last: {reason}");
-            return self.give_up(ticket, Failure { code: "max_attempts", reason });
+        self.report(&reason);
+        if attempts < max_attempts {
+            return self.try_later(ticket.object, note, retry_at);
         }
-        if attempts > entry.attempts {
-            self.settlements.push(Settlement { position: entry.position, outcome: Settled::Attempts(attempts) });
-        }
-        self.window.defer(ticket.object, retry_at);
+        let reason = format!("failed {attempts} times while other messages got through; last: {reason}");
+        self.give_up(ticket, Failure { code: "max_attempts", reason });
     }
 
     fn report(&self, reason: &str) {
@@ -113,16 +140,29 @@ impl Lane {
         }
     }
 
-    fn give_up(&mut self, ticket: Ticket, failure: Failure) {
-        let object = ticket.object;
-        let attempts = self.window.head(object).map_or(0, |(_, failures)| failures.attempts);
-        tracing::debug!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, code = failure.code, "dead letter");
-        self.settle(object, Settled::Dead(ticket.into_cause(failure, attempts)));
+    fn try_later(&mut self, object: ObjectId, note: Arc<str>, at: Instant) {
+        // Notes are all that a lane could pile up while the store takes no writes.
+        if let Some((entry, failures)) = self.window.head(object).filter(|_| self.settlements.len() < MAX_WAITING_NOTES)
+        {
+            self.settlements.push(Settlement {
+                position: entry.position,
+                outcome: Settled::Attempts(failures.attempts),
+                note,
+            });
+        }
+        self.window.defer(object, at);
     }
 
-    fn settle(&mut self, object: ObjectId, outcome: Settled) {
+    fn give_up(&mut self, ticket: Ticket, failure: Failure) {
+        let (object, note) = (ticket.object, Note::line("dead_letter", Some(&failure.reason), &ticket.filters));
+        let attempts = self.window.head(object).map_or(0, |(_, failures)| failures.attempts);
+        tracing::debug!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, code = failure.code, "dead letter");
+        self.settle(object, Settled::Dead(ticket.into_cause(failure, attempts)), note);
+    }
+
+    fn settle(&mut self, object: ObjectId, outcome: Settled, note: Arc<str>) {
         if let Some((entry, _)) = self.window.head(object) {
-            self.settlements.push(Settlement { position: entry.position, outcome });
+            self.settlements.push(Settlement { position: entry.position, outcome, note });
             self.releases.push(object);
         }
     }

@@ -52,6 +52,10 @@ impl Window {
         self.objects.is_empty()
     }
 
+    pub fn has_fresh(&self) -> bool {
+        !self.fresh.is_empty()
+    }
+
     /// The next stretch of the lane, if there is room for it.
     pub fn next_read(&self) -> Option<LaneRead> {
         let room =

@@ -10,7 +10,10 @@ struct Disk(BTreeMap<u64, Entry>);
 impl Disk {
     fn append(&mut self, position: u64, object: ObjectId) {
         let (id, revision, accepted_at) = (ShortId([0; 16]), RevisionId(0), jiff::Timestamp::UNIX_EPOCH);
-        self.0.insert(position, Entry { position, id, revision, object, attempts: 0, accepted_at, event: "{}".into() });
+        self.0.insert(
+            position,
+            Entry { position, id, revision, object, attempts: 0, origin: 0, accepted_at, event: "{}".into() },
+        );
     }
 
     fn read(&self, read: &LaneRead) -> Vec<Entry> {

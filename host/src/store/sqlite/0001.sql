@@ -39,6 +39,10 @@ CREATE TABLE events (
     source      TEXT NOT NULL,
     received_at INTEGER NOT NULL,
     invalid     TEXT,
+    -- For a replay, the id of the event that it is a copy of.
+    origin      INTEGER,
+    -- JSON: the deliveries that it caused, in the order of their numbers.
+    routes      TEXT NOT NULL,
     body        BLOB NOT NULL
 ) STRICT;
 
@@ -88,6 +92,15 @@ CREATE TABLE outbox (
     PRIMARY KEY (lane, position)
 ) STRICT, WITHOUT ROWID;
 
+-- What happened to each delivery of an event in the journal. It is charged to the journal, and goes with the event.
+CREATE TABLE trails (
+    position INTEGER PRIMARY KEY,
+    -- Counts the notes that did not fit too.
+    count    INTEGER NOT NULL,
+    -- JSON Lines.
+    notes    TEXT NOT NULL
+) STRICT;
+
 -- Each holds its own copy of the event, charged to the tenant's dead letters.
 CREATE TABLE dead_letters (
     tenant      INTEGER NOT NULL,
@@ -99,7 +112,12 @@ CREATE TABLE dead_letters (
     delivery_id BLOB NOT NULL,
     accepted_at INTEGER NOT NULL,
     failed_at   INTEGER NOT NULL,
+    object      INTEGER NOT NULL,
+    origin      INTEGER NOT NULL,
+    -- Whether a later event of the same object has settled on the same target.
+    superseded  INTEGER NOT NULL DEFAULT 0,
     cause       TEXT NOT NULL,
     event       BLOB NOT NULL,
     UNIQUE (tenant, id)
 ) STRICT;
+CREATE INDEX newest_dead_letters ON dead_letters (tenant, object) WHERE NOT superseded;

@@ -1,9 +1,9 @@
 //! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Result, params, types::Type};
+use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::rows::{page, signed, time, unsigned};
+use super::rows::{json, page, signed, time, unsigned};
 use crate::{
     model::{ShortId, TenantId},
     store::{Cause, DeadLetter, DeadLetters, LaneKey, Selection},
@@ -16,18 +16,18 @@ fn ids(which: &Selection) -> Option<String> {
     which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
 }
 
-pub fn add(db: &Connection, lane: &LaneKey, event: i64, delivery: ShortId, cause: &Cause) -> Result<()> {
+pub fn add(db: &Connection, lane: &LaneKey, event: i64, object: i64, delivery: ShortId, cause: &Cause) -> Result<()> {
     let json = serde_json::json!(cause).to_string();
     let (id, bytes): (i64, i64) = db
         .prepare_cached(
             "INSERT INTO dead_letters
              SELECT t.id, t.dead_last_id + 1, length(e.body) + octet_length(?3), ?4, ?5, e.source, ?6, e.received_at, ?7,
-                    ?3, e.body
+                    ?8, coalesce(e.origin, e.id), 0, ?3, e.body
              FROM tenants t, events e WHERE t.id = ?1 AND e.id = ?2
              RETURNING id, bytes",
         )?
         .query_row(
-            params![lane.tenant, event, json, cause.rule, lane.target, delivery.0, Timestamp::now().as_millisecond()],
+            params![lane.tenant, event, json, cause.rule, lane.target, delivery.0, Timestamp::now().as_millisecond(), object],
             |row| Ok((row.get(0)?, row.get(1)?)),
         )?;
     let mut excess: i64 = db
@@ -37,29 +37,42 @@ pub fn add(db: &Connection, lane: &LaneKey, event: i64, delivery: ShortId, cause
         )?
         .query_row(params![id, bytes, lane.tenant], |row| row.get(0))?;
 
-    let mut evict = db.prepare_cached(
-        "DELETE FROM dead_letters WHERE rowid = (SELECT rowid FROM dead_letters WHERE tenant = ? ORDER BY id LIMIT 1)
-         RETURNING bytes",
-    )?;
+    let mut oldest = db.prepare_cached("SELECT id FROM dead_letters WHERE tenant = ? ORDER BY id LIMIT 1")?;
     while excess > 0
-        && let Some(freed) = evict.query_row([lane.tenant], |row| row.get::<_, i64>(0)).optional()?
+        && let Some(id) = oldest.query_row([lane.tenant], |row| unsigned(row, 0)).optional()?
     {
-        db.prepare_cached(
-            "UPDATE tenants SET dead_bytes = dead_bytes - ?, dead_evicted = dead_evicted + 1 WHERE id = ?",
-        )?
-        .execute(params![freed, lane.tenant])?;
-        excess -= freed;
+        excess -= remove(db, lane.tenant, id)?;
+        db.prepare_cached("UPDATE tenants SET dead_evicted = dead_evicted + 1 WHERE id = ?")?.execute([lane.tenant])?;
     }
     Ok(())
 }
 
+/// Removes one that exists, and returns its bytes.
+pub fn remove(db: &Connection, tenant: TenantId, id: u64) -> Result<i64> {
+    let mut delete = db.prepare_cached("DELETE FROM dead_letters WHERE tenant = ? AND id = ? RETURNING bytes")?;
+    let bytes = delete.query_row(params![tenant, signed(id)], |row| row.get(0))?;
+    db.prepare_cached("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?")?
+        .execute(params![bytes, tenant])?;
+    Ok(bytes)
+}
+
+/// Marks the dead letters that `event` of the same object has overtaken.
+pub fn supersede(db: &Connection, lane: &LaneKey, event: i64, object: i64) -> Result<()> {
+    db.prepare_cached(
+        "UPDATE dead_letters INDEXED BY newest_dead_letters SET superseded = 1
+         WHERE tenant = ? AND object = ? AND NOT superseded AND target = ?
+           AND origin < (SELECT coalesce(origin, id) FROM events WHERE id = ?)",
+    )?
+    .execute(params![lane.tenant, object, lane.target, event])
+    .map(drop)
+}
+
 pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
     let mut query = db.prepare_cached(&format!(
-        "SELECT id, delivery_id, target, source, accepted_at, failed_at, cause, event
+        "SELECT id, delivery_id, target, source, accepted_at, failed_at, cause, event, object, origin, superseded
          FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"
     ))?;
     let rows = query.query_map(params![tenant, ids(which), which.rule, which.target, signed(after)], |row| {
-        let cause = serde_json::from_str(&row.get::<_, String>(6)?);
         Ok(DeadLetter {
             id: unsigned(row, 0)?,
             delivery_id: ShortId(row.get(1)?),
@@ -67,7 +80,10 @@ pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, li
             source: row.get(3)?,
             accepted_at: time(row, 4)?,
             failed_at: time(row, 5)?,
-            cause: cause.map_err(|error| rusqlite::Error::FromSqlConversionFailure(6, Type::Text, error.into()))?,
+            object: unsigned(row, 8)?,
+            origin: unsigned(row, 9)?,
+            superseded: row.get(10)?,
+            cause: json(row, 6)?,
             event: row.get::<_, Vec<u8>>(7)?.into(),
         })
     })?;
@@ -78,14 +94,10 @@ pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, li
 
 /// Removes a slice of the selection, and returns how many that were.
 pub fn purge_some(db: &Connection, tenant: TenantId, which: &Selection) -> Result<u64> {
-    let sizes: Vec<i64> = db
-        .prepare_cached(&format!(
-            "DELETE FROM dead_letters WHERE rowid IN (SELECT rowid FROM dead_letters WHERE {SELECTED} LIMIT 1000)
-             RETURNING bytes"
-        ))?
-        .query_map(params![tenant, ids(which), which.rule, which.target], |row| row.get(0))?
+    let selected: Vec<u64> = db
+        .prepare_cached(&format!("SELECT id FROM dead_letters WHERE {SELECTED} LIMIT 1000"))?
+        .query_map(params![tenant, ids(which), which.rule, which.target], |row| unsigned(row, 0))?
         .collect::<Result<_>>()?;
-    let freed: i64 = sizes.iter().sum();
-    db.execute("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?", params![freed, tenant])?;
-    Ok(sizes.len() as u64)
+    selected.iter().try_for_each(|id| remove(db, tenant, *id).map(drop))?;
+    Ok(selected.len() as u64)
 }

@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{
     outbox,
-    rows::{page, signed, time, unsigned},
+    rows::{json, page, signed, time, unsigned},
+    trails,
     transaction::Txn,
 };
 use crate::{
@@ -31,7 +32,8 @@ struct Run {
 pub fn index(txn: &mut Txn<'_>) -> Result<()> {
     let db = txn.db;
     let mut query = db.prepare_cached(
-        "SELECT id, tenant, source, received_at, invalid IS NOT NULL, length(body) FROM events
+        "SELECT id, tenant, source, received_at, invalid IS NOT NULL, length(body) + octet_length(routes), origin IS NULL
+         FROM events
          WHERE id > (SELECT indexed_to FROM progress)",
     )?;
     let mut rows = query.query([])?;
@@ -45,8 +47,10 @@ pub fn index(txn: &mut Txn<'_>) -> Result<()> {
         run.ids.push(id);
         (run.bytes, run.newest_at) = (run.bytes + row.get::<_, i64>(5)? + ROW_BYTES, at);
         runs.push(run);
-        let seen = activity.entry((tenant, row.get(2)?)).or_default();
-        *seen = [at, seen[1] + 1 - invalid, seen[2] + invalid];
+        if row.get(6)? {
+            let seen = activity.entry((tenant, row.get(2)?)).or_default();
+            *seen = [at, seen[1] + 1 - invalid, seen[2] + invalid];
+        }
         last = Some(id);
     }
     let Some(last) = last else { return Ok(()) };
@@ -92,7 +96,9 @@ pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
         let run =
             oldest.query_row(params![tenant, now], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).optional()?;
         let Some((first, bytes, packed)): Option<(i64, i64, Vec<u8>)> = run else { break };
-        events.extend(ids(&packed));
+        let run = ids(&packed);
+        let bytes = bytes + trails::remove(db, &run)?;
+        events.extend(run);
         db.prepare_cached("DELETE FROM journal WHERE tenant = ? AND first = ?")?.execute(params![tenant, first])?;
         db.prepare_cached("UPDATE tenants SET journal_bytes = journal_bytes - ?, trimmed_to = ? WHERE id = ?")?
             .execute(params![bytes, events.last(), tenant])?;
@@ -104,13 +110,18 @@ pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
 pub fn delete_events(db: &Connection, tenant: TenantId) -> Result<()> {
     db.prepare("SELECT ids FROM journal WHERE tenant = ?")?
         .query_map([tenant], |row| row.get::<_, Vec<u8>>(0))?
-        .try_for_each(|packed| outbox::release_events(db, tenant, &ids(&packed?)))
+        .try_for_each(|packed| {
+            let run = ids(&packed?);
+            trails::remove(db, &run)?;
+            outbox::release_events(db, tenant, &run)
+        })
 }
 
 pub fn read(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
     let before = signed(before);
     let mut runs = db.prepare_cached("SELECT ids FROM journal WHERE tenant = ? AND first < ? ORDER BY first DESC")?;
-    let mut event = db.prepare_cached("SELECT id, source, received_at, invalid, body FROM events WHERE id = ?")?;
+    let mut event =
+        db.prepare_cached("SELECT id, source, received_at, invalid, body, origin, routes FROM events WHERE id = ?")?;
     let newest_first =
         runs.query_map(params![tenant, before], |row| row.get::<_, Vec<u8>>(0))?.flat_map(|run| match run {
             Ok(packed) => ids(&packed).into_iter().rev().filter(|id| *id < before).map(Ok).collect(),
@@ -124,11 +135,13 @@ pub fn read(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Res
                 source: row.get(1)?,
                 received_at: time(row, 2)?,
                 invalid: row.get(3)?,
+                replay_of: row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned),
+                routes: json(row, 6)?,
                 body,
             })
         })
     });
-    page(events, limit, |event| event.body.len())
+    page(events, limit, |event| event.body.len() + 100 * event.routes.len())
 }
 
 pub fn activity(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {

@@ -1,13 +1,16 @@
 //! The store for one machine: SQLite in WAL mode, with one writer thread and a few readers.
 
+pub mod backup;
 mod catalog;
 mod dead_letters;
 mod journal;
 mod outbox;
 mod readers;
+mod replay;
 mod rows;
 mod schema;
 mod sweep;
+mod trails;
 mod transaction;
 mod writer;
 
@@ -16,10 +19,13 @@ use std::path::Path;
 use async_trait::async_trait;
 
 pub use self::schema::OpenError;
-use self::{readers::Readers, writer::Writer};
+use self::{
+    readers::Readers,
+    writer::{Headroom, Writer},
+};
 use super::{
     Append, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Journalled, LaneKey, LaneRead, Page,
-    Result, Selection, Settlement, SourceActivity, Store, StoreError, Wakeups,
+    Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail, Wakeups,
 };
 use crate::model::{Name, TenantId};
 
@@ -36,8 +42,12 @@ impl From<rusqlite::Error> for StoreError {
 
 impl Sqlite {
     /// Opens or creates the file. The caller makes sure that no other process has it open.
-    pub fn open(path: &Path) -> Result<(Self, Wakeups), OpenError> {
-        let (writer, wakeups) = Writer::start(schema::open_for_writing(path)?)?;
+    ///
+    /// Nothing new is taken in while the disk has less than `min_free_bytes`. On a full disk deletes fail too, so
+    /// this headroom is what lets delivery go on and free the space.
+    pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
+        let (writer, wakeups) =
+            Writer::start(schema::open_for_writing(path)?, Headroom { file: path.to_owned(), min_free_bytes })?;
         Ok((Self { writer, readers: Readers::new(path) }, wakeups))
     }
 
@@ -54,6 +64,9 @@ impl Store for Sqlite {
     }
 
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+        if changes.iter().any(|change| matches!(change, Change::PutBlob(BlobKey::Module(_), _))) {
+            self.writer.check_room()?;
+        }
         self.writer.write(move |txn| changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))).await
     }
 
@@ -62,6 +75,7 @@ impl Store for Sqlite {
     }
 
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
+        self.writer.check_room()?;
         self.writer.write(move |txn| outbox::append(txn, &append)).await
     }
 
@@ -75,6 +89,11 @@ impl Store for Sqlite {
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
         self.writer.write(move |txn| outbox::settle(txn, &lane, &settlements)).await
+    }
+
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
+        self.writer.check_room()?;
+        self.writer.write(move |txn| replay::queue(txn, &lane, &replays, newest_seen)).await
     }
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
@@ -102,13 +121,17 @@ impl Store for Sqlite {
         self.readers.read(move |db| journal::read(db, tenant, before, limit)).await
     }
 
+    async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>> {
+        self.readers.read(move |db| trails::read(db, event, routes)).await
+    }
+
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up().await?;
         self.readers.read(move |db| journal::activity(db, tenant, &source)).await
     }
 
-    fn is_healthy(&self) -> bool {
-        self.writer.is_healthy()
+    fn check_ready(&self) -> Result<()> {
+        self.writer.check_room().and_then(|()| self.writer.check_writable())
     }
 
     async fn close(&self) {

@@ -7,20 +7,24 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use super::{
     dead_letters,
     rows::{page, signed, time, unsigned},
+    trails,
     transaction::Txn,
 };
 use crate::{
+    event::json,
     model::{ShortId, TenantId},
     rule::RevisionId,
     source::OnFull,
-    store::{Append, Backlog, BacklogFull, Entry, LaneKey, LaneRead, NewDelivery, NewEvent, Page, Settled, Settlement},
+    store::{
+        Append, Backlog, BacklogFull, Entry, LaneKey, LaneRead, NewDelivery, NewEvent, Page, Route, Settled, Settlement,
+    },
 };
 
 /// A position is the event's id, shifted by this much, plus the delivery's number. The SQL here repeats it.
-const EVENT_SHIFT: u32 = 16;
+pub const EVENT_SHIFT: u32 = 16;
 
 fn lane_of(event: &NewEvent, delivery: &NewDelivery) -> LaneKey {
-    LaneKey { tenant: event.tenant, target: delivery.target.clone() }
+    LaneKey { tenant: event.tenant, target: delivery.route.target.clone() }
 }
 
 pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFull>> {
@@ -29,29 +33,54 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
     {
         return Ok(Err(full));
     }
-    let db = txn.db;
-    let mut insert_event = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
-    let mut insert_entry = db.prepare_cached("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, 0)")?;
     let received_at = append.received_at.as_millisecond();
     for event in &append.events {
         let Some(max_bytes) = txn.max_backlog(event.tenant)? else { continue };
-        let (id, bytes) = (txn.next_event(), event.body.len() as i64);
-        insert_event.execute(params![id, event.tenant, append.source, received_at, event.invalid, &event.body[..]])?;
-        for (delivery, position) in event.deliveries.iter().zip(id << EVENT_SHIFT..) {
-            let lane = txn.lane(lane_of(event, delivery))?;
-            if append.on_full == OnFull::Shed && lane.bytes + bytes > max_bytes {
-                lane.shed += 1;
-                continue;
-            }
-            let object = event.object.cast_signed();
-            insert_entry.execute(params![lane.id, position, delivery.id.0, delivery.revision.0, object, bytes])?;
-            (lane.entries, lane.bytes, lane.fed) = (lane.entries + 1, lane.bytes + bytes, true);
-        }
+        let max_bytes = if append.on_full == OnFull::Shed { max_bytes } else { i64::MAX };
+        insert(txn, event, &Arrival { source: &append.source, received_at, origin: None, max_bytes })?;
     }
     Ok(Ok(()))
 }
 
-/// An empty lane takes any POST, or one that is larger than the limit would be refused for ever.
+/// How an event came.
+pub struct Arrival<'a> {
+    pub source: &'a str,
+    pub received_at: i64,
+    pub origin: Option<i64>,
+    /// A delivery to a lane that has no room within this is shed.
+    pub max_bytes: i64,
+}
+
+pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Result<()> {
+    let (db, id, bytes) = (txn.db, txn.next_event(), event.body.len() as i64);
+    let mut routes = Vec::with_capacity(event.deliveries.len());
+    for (delivery, position) in event.deliveries.iter().zip(id << EVENT_SHIFT..) {
+        let lane = txn.lane(lane_of(event, delivery))?;
+        let shed = !lane.has_room(bytes, arrival.max_bytes);
+        routes.push(Route { shed, ..delivery.route.clone() });
+        if shed {
+            lane.shed += 1;
+            continue;
+        }
+        let entry =
+            params![lane.id, position, delivery.route.id.0, delivery.revision.0, event.object.cast_signed(), bytes];
+        db.prepare_cached("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, 0)")?.execute(entry)?;
+        (lane.entries, lane.bytes, lane.fed) = (lane.entries + 1, lane.bytes + bytes, true);
+    }
+    let Arrival { source, received_at, origin, .. } = arrival;
+    let row = params![
+        id,
+        event.tenant,
+        source,
+        received_at,
+        event.invalid,
+        origin,
+        json::to_string(&routes),
+        &event.body[..]
+    ];
+    db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(row).map(drop)
+}
+
 fn first_without_room(txn: &mut Txn<'_>, append: &Append) -> Result<Option<BacklogFull>> {
     let mut added: HashMap<i64, i64> = HashMap::new();
     for event in &append.events {
@@ -60,8 +89,8 @@ fn first_without_room(txn: &mut Txn<'_>, append: &Append) -> Result<Option<Backl
             let lane = txn.lane(lane_of(event, delivery))?;
             let added = added.entry(lane.id).or_default();
             *added += event.body.len() as i64;
-            if lane.entries > 0 && lane.bytes + *added > max_bytes {
-                return Ok(Some(BacklogFull(delivery.target.clone())));
+            if !lane.has_room(*added, max_bytes) {
+                return Ok(Some(BacklogFull(delivery.route.target.clone())));
             }
         }
     }
@@ -76,7 +105,7 @@ pub fn busy_lanes(db: &Connection) -> Result<Vec<LaneKey>> {
 
 pub fn read(db: &Connection, lane: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
     let mut query = db.prepare_cached(
-        "SELECT o.position, o.id, o.revision, o.object, o.attempts, e.received_at, e.body
+        "SELECT o.position, o.id, o.revision, o.object, o.attempts, e.received_at, e.body, coalesce(e.origin, e.id)
          FROM outbox o CROSS JOIN events e ON e.id = o.position >> 16
          WHERE o.lane = (SELECT id FROM lanes WHERE tenant = ?1 AND target = ?2)
            AND o.position BETWEEN ?3 AND ?4 AND (?5 IS NULL OR o.object = ?5)
@@ -91,6 +120,7 @@ pub fn read(db: &Connection, lane: &LaneKey, read: &LaneRead) -> Result<Page<Ent
                 revision: RevisionId(row.get(2)?),
                 object: unsigned(row, 3)?,
                 attempts: row.get(4)?,
+                origin: unsigned(row, 7)?,
                 accepted_at: time(row, 5)?,
                 event: row.get::<_, Vec<u8>>(6)?.into(),
             })
@@ -100,31 +130,48 @@ pub fn read(db: &Connection, lane: &LaneKey, read: &LaneRead) -> Result<Page<Ent
 
 pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> Result<()> {
     let db = txn.db;
-    let mut query = db.prepare_cached("SELECT trimmed_to FROM tenants WHERE id = ?")?;
-    let Some(trimmed_to) = query.query_row([key.tenant], |row| row.get::<_, i64>(0)).optional()? else { return Ok(()) };
+    let mut query = db.prepare_cached("SELECT trimmed_to, dead_bytes > 0 FROM tenants WHERE id = ?")?;
+    let tenant = query.query_row([key.tenant], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, bool>(1)?)));
+    let Some((trimmed_to, mut has_dead_letters)) = tenant.optional()? else { return Ok(()) };
     let lane = txn.lane(key.clone())?;
-    let mut find = db.prepare_cached("SELECT bytes, id FROM outbox WHERE lane = ? AND position = ?")?;
+    let mut find = db.prepare_cached("SELECT bytes, id, object FROM outbox WHERE lane = ? AND position = ?")?;
     let mut delete = db.prepare_cached("DELETE FROM outbox WHERE lane = ? AND position = ?")?;
-    let mut out_of_journal = Vec::new();
-    for settlement in settlements {
-        let position = signed(settlement.position);
-        if let Settled::Attempts(attempts) = settlement.outcome {
-            let mut update = db.prepare_cached("UPDATE outbox SET attempts = ? WHERE lane = ? AND position = ?")?;
-            update.execute([attempts.into(), lane.id, position])?;
+    let mut update = db.prepare_cached(
+        "UPDATE outbox SET attempts = ?, revision = coalesce(?, revision) WHERE lane = ? AND position = ?",
+    )?;
+    let (mut out_of_journal, mut noted) = (Vec::new(), 0);
+    for Settlement { position, outcome, note } in settlements {
+        let position = signed(*position);
+        let found =
+            find.query_row([lane.id, position], |row| Ok((row.get::<_, i64>(0)?, ShortId(row.get(1)?), row.get(2)?)));
+        let Some((bytes, id, object)) = found.optional()? else { continue };
+        let event = position >> EVENT_SHIFT;
+        let stays = match outcome {
+            Settled::Attempts(attempts) => Some((*attempts, None)),
+            Settled::Requeued(revision) => Some((0, Some(revision.0))),
+            _ => None,
+        };
+        if event > trimmed_to {
+            noted += trails::add(db, position, note, stays.is_none())?;
+        }
+        if let Some((attempts, revision)) = stays {
+            update.execute(params![attempts, revision, lane.id, position])?;
             continue;
         }
-        let found = find.query_row([lane.id, position], |row| Ok((row.get::<_, i64>(0)?, ShortId(row.get(1)?))));
-        let Some((bytes, id)) = found.optional()? else { continue };
+
         delete.execute([lane.id, position])?;
         (lane.entries, lane.bytes) = (lane.entries - 1, lane.bytes - bytes);
-        let event = position >> EVENT_SHIFT;
-        if let Settled::Dead(cause) = &settlement.outcome {
-            dead_letters::add(db, key, event, id, cause)?;
+        if has_dead_letters {
+            dead_letters::supersede(db, key, event, object)?;
         }
-        if event <= trimmed_to {
-            out_of_journal.push(event);
+        if let Settled::Dead(cause) = outcome {
+            dead_letters::add(db, key, event, object, id, cause)?;
+            has_dead_letters = true;
         }
+        out_of_journal.extend((event <= trimmed_to).then_some(event));
     }
+    db.prepare_cached("UPDATE tenants SET journal_bytes = journal_bytes + ? WHERE id = ?")?
+        .execute(params![noted, key.tenant])?;
     release_events(db, key.tenant, &out_of_journal)
 }
 

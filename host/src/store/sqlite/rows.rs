@@ -50,6 +50,11 @@ pub fn time(row: &Row<'_>, column: usize) -> Result<Timestamp> {
         .map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, milliseconds))
 }
 
+pub fn json<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
+    let parsed = serde_json::from_str(row.get_ref(column)?.as_str()?);
+    parsed.map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
+}
+
 /// Takes items until there are `limit`, or their sizes fill a page.
 pub fn page<T>(mut rows: impl Iterator<Item = Result<T>>, limit: usize, size: impl Fn(&T) -> usize) -> Result<Page<T>> {
     let (mut items, mut bytes) = (Vec::new(), 0);

@@ -15,6 +15,10 @@ pub enum OpenError {
     Newer { found: u32, known: u32 },
     #[error("it is some other program's database")]
     Foreign,
+    #[error("it was not made by `bucketsieve backup`")]
+    NoBackup,
+    #[error("it is damaged: {0}")]
+    Damaged(String),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -25,19 +29,15 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
     let mut db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
     db.set_prepared_statement_cache_capacity(64);
-    let pragma = |name: &str| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
-    let (found, known) = (pragma("user_version")?, MIGRATIONS.len() as u32);
-    if has_tables(&db)? && pragma("application_id")? != APPLICATION_ID {
-        return Err(OpenError::Foreign);
-    }
-    if found > known {
-        return Err(OpenError::Newer { found, known });
-    }
+    let found = check_format(&db)?;
 
-    // `auto_vacuum` can be chosen only before the first write. `fullfsync` is what makes a sync real on macOS.
+    // It can be chosen only before the first write. Setting it again would be a write, and fail on a full disk.
+    if found == 0 {
+        db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
+    // `fullfsync` is what makes a sync real on macOS.
     db.execute_batch(
-        "PRAGMA auto_vacuum = INCREMENTAL;
-         PRAGMA journal_mode = WAL;
+        "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA cache_size = -16384;
@@ -53,6 +53,19 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
         txn.commit()?;
     }
     Ok(db)
+}
+
+/// The file's format, which is 0 for a new one.
+pub fn check_format(db: &Connection) -> Result<u32, OpenError> {
+    let pragma = |name: &str| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    let (found, known) = (pragma("user_version")?, MIGRATIONS.len() as u32);
+    if has_tables(db)? && pragma("application_id")? != APPLICATION_ID {
+        return Err(OpenError::Foreign);
+    }
+    if found > known {
+        return Err(OpenError::Newer { found, known });
+    }
+    Ok(found)
 }
 
 fn has_tables(db: &Connection) -> rusqlite::Result<bool> {

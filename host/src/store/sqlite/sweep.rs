@@ -9,19 +9,24 @@ use crate::model::TenantId;
 const TENANTS_PER_SWEEP: u32 = 16;
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
 const GRACE_MS: i64 = 10 * 60 * 1000;
-/// Free pages up to here are kept for reuse.
-const SPARE_PAGES: i64 = 16_384;
+/// Free pages up to here are kept for reuse, while events come and when none do.
+const SPARE_PAGES_BUSY: i64 = 16_384;
+const SPARE_PAGES_IDLE: i64 = 256;
 
 #[derive(Default)]
 pub struct Sweeper {
     /// Tenants are visited in turn; this is the last one.
     visited: Option<TenantId>,
+    last_event: i64,
+    shrunk: bool,
 }
 
 impl Sweeper {
-    pub fn sweep(&mut self, txn: &mut Txn<'_>) -> Result<()> {
+    pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
         journal::index(txn)?;
         let db = txn.db;
+        let last_event = Txn::last_event(db)?;
+        let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
         let tenants: Vec<TenantId> = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
             .query_map(params![self.visited.unwrap_or(TenantId(i64::MIN)), TENANTS_PER_SWEEP], |row| row.get(0))?
@@ -31,7 +36,17 @@ impl Sweeper {
             journal::trim(db, tenant, 20)?;
             collect_blobs(db, tenant, Timestamp::now().as_millisecond())?;
         }
-        shrink(db)
+        self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
+        Ok(())
+    }
+
+    /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.
+    pub fn return_space(&mut self, db: &Connection) -> Result<()> {
+        if std::mem::take(&mut self.shrunk) {
+            db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -51,12 +66,14 @@ pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> 
         .map(drop)
 }
 
-fn shrink(db: &Connection) -> Result<()> {
-    if db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > SPARE_PAGES {
+/// Says whether it freed anything.
+fn shrink(db: &Connection, spare_pages: i64) -> Result<bool> {
+    let excess = db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > spare_pages;
+    if excess {
         // Each step frees one page.
-        db.prepare("PRAGMA incremental_vacuum(1024)")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
+        db.prepare("PRAGMA incremental_vacuum(2048)")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
     }
-    Ok(())
+    Ok(excess)
 }
 
 #[cfg(test)]
@@ -107,9 +124,11 @@ mod tests {
         assert_eq!(count(&connect(&fixture), "events"), 0);
 
         fixture.append(vec![event(ACME, "queued", &["x"]), event(TenantId(2), "journalled", &[])]).await;
+        fixture.append(vec![event(TenantId(2), "noted", &["x"])]).await;
+        fixture.settle_all(lane(TenantId(2), "x"), Settled::Finished).await;
         for tenant in [ACME, TenantId(2)] {
             fixture.store.change(tenant, vec![Change::DeleteTenant]).await.unwrap();
         }
-        assert_eq!(count(&connect(&fixture), "events"), 0);
+        assert_eq!((count(&connect(&fixture), "events"), count(&connect(&fixture), "trails")), (0, 0));
     }
 }

@@ -23,6 +23,13 @@ pub struct Lane {
     pub fed: bool,
 }
 
+impl Lane {
+    /// An empty lane takes anything, or what is larger than the limit would be refused for ever.
+    pub fn has_room(&self, bytes: i64, max_bytes: i64) -> bool {
+        self.entries == 0 || self.bytes + bytes <= max_bytes
+    }
+}
+
 impl<'a> Txn<'a> {
     /// The highest event id ever used. An event is deleted only after it is indexed, so none is used twice.
     pub fn last_event(db: &Connection) -> Result<i64> {

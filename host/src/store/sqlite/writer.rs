@@ -2,6 +2,7 @@
 //! between an event and its sync, and under load many events share one.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -53,20 +54,40 @@ fn closed() -> StoreError {
     StoreError("it is closed".to_owned())
 }
 
+/// The space that is kept free on the file's disk.
+pub struct Headroom {
+    pub file: PathBuf,
+    pub min_free_bytes: u64,
+}
+
+impl Headroom {
+    fn is_used(&self) -> bool {
+        rustix::fs::statvfs(&self.file)
+            .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < self.min_free_bytes)
+    }
+}
+
+struct State {
+    /// Whether the last write succeeded.
+    healthy: AtomicBool,
+    /// Whether the disk is into its headroom.
+    low: AtomicBool,
+}
+
 pub struct Writer {
     orders: mpsc::Sender<Order>,
     slots: Arc<Semaphore>,
-    healthy: Arc<AtomicBool>,
+    state: Arc<State>,
 }
 
 impl Writer {
-    pub fn start(db: Connection) -> Result<(Self, Wakeups), OpenError> {
+    pub fn start(db: Connection, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
         let (orders, queue) = mpsc::channel();
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
-        let healthy = Arc::new(AtomicBool::new(true));
-        let thread = Thread { last_event: Txn::last_event(&db)?, db, wake, healthy: Arc::clone(&healthy) };
+        let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
+        let thread = Thread { last_event: Txn::last_event(&db)?, db, wake, headroom, state: Arc::clone(&state) };
         std::thread::Builder::new().name("db-writer".to_owned()).spawn(move || thread.run(&queue))?;
-        Ok((Self { orders, slots: Arc::new(Semaphore::new(MAX_QUEUED)), healthy }, wakeups))
+        Ok((Self { orders, slots: Arc::new(Semaphore::new(MAX_QUEUED)), state }, wakeups))
     }
 
     /// Returns once the commit is synced. An error from any write rolls back all that share its commit.
@@ -78,13 +99,18 @@ impl Writer {
         let (reply, result) = oneshot::channel();
         let job = Box::new(Write { work, result: None, reply, _slot: slot });
         if self.orders.send(Order::Write(job)).is_err() {
-            self.healthy.store(false, Relaxed);
+            self.state.healthy.store(false, Relaxed);
         }
         result.await.map_err(|_| closed())?
     }
 
-    pub fn is_healthy(&self) -> bool {
-        self.healthy.load(Relaxed)
+    pub fn check_writable(&self) -> Result<()> {
+        self.state.healthy.load(Relaxed).then_some(()).ok_or_else(|| StoreError("it cannot be written".to_owned()))
+    }
+
+    pub fn check_room(&self) -> Result<()> {
+        let low = || StoreError("its disk has less free space than `min_free_bytes`".to_owned());
+        (!self.state.low.load(Relaxed)).then_some(()).ok_or_else(low)
     }
 
     pub async fn close(&self) {
@@ -105,7 +131,8 @@ struct Thread {
     db: Connection,
     last_event: i64,
     wake: UnboundedSender<LaneKey>,
-    healthy: Arc<AtomicBool>,
+    headroom: Headroom,
+    state: Arc<State>,
 }
 
 impl Thread {
@@ -134,12 +161,21 @@ impl Thread {
             }
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
-                let _ = self.commit(|txn| sweeper.sweep(txn));
+                let low = self.state.low.load(Relaxed);
+                let _ = self.commit(|txn| sweeper.sweep(txn, low));
+                let _ = sweeper.return_space(&self.db);
                 // A load balancer sends nothing to a server that is not ready, so no other write would come.
-                if !self.healthy.load(Relaxed) {
+                if !self.state.healthy.load(Relaxed) {
                     let _ = self.commit(probe);
                 }
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
+            }
+            match (self.headroom.is_used(), &self.state.low) {
+                (true, low) if !low.swap(true, Relaxed) => {
+                    tracing::error!("the disk is nearly full; events are refused")
+                }
+                (false, low) if low.swap(false, Relaxed) => tracing::info!("the disk has room again"),
+                _ => {}
             }
         }
     }
@@ -149,14 +185,14 @@ impl Thread {
         match Txn::run(&self.db, &mut self.last_event, work) {
             Ok(fed) => {
                 // A commit that wrote nothing says nothing about the disk.
-                if self.db.total_changes() > changes_before && !self.healthy.swap(true, Relaxed) {
+                if self.db.total_changes() > changes_before && !self.state.healthy.swap(true, Relaxed) {
                     tracing::info!("the database takes writes again");
                 }
                 fed.into_iter().for_each(|lane| drop(self.wake.send(lane)));
                 Ok(())
             }
             Err(error) => {
-                if self.healthy.swap(false, Relaxed) {
+                if self.state.healthy.swap(false, Relaxed) {
                     tracing::error!(%error, "the database cannot be written");
                 }
                 Err(error.into())

@@ -8,7 +8,10 @@ use serde::Deserialize;
 
 use crate::{
     model::printable,
-    target::{Answer, Message, Operation, webhook::describe},
+    target::{
+        Answer, Message, Operation,
+        webhook::{describe, down},
+    },
 };
 
 pub const PATH: &str = "/_bulk?filter_path=items.*.status,items.*.error.type,items.*.error.reason";
@@ -34,7 +37,10 @@ pub fn request(messages: &[Message]) -> Bytes {
             // Under its delivery id, a message that is sent again is stored once.
             Operation::Send => ("index", message.id.to_string()),
         };
-        body.extend_from_slice(format!("{{\"{action}\":{{\"_id\":\"{id}\"}}}}\n").as_bytes());
+        let version = message.version.map(|version| format!(r#","version":{version},"version_type":"external_gte""#));
+        body.extend_from_slice(
+            format!("{{\"{action}\":{{\"_id\":\"{id}\"{}}}}}\n", version.unwrap_or_default()).as_bytes(),
+        );
         if message.operation != Operation::Delete {
             body.extend_from_slice(&message.body);
             body.push(b'\n');
@@ -71,18 +77,21 @@ struct Failure {
 pub fn answers(messages: &[Message], response: &Response<Bytes>) -> Vec<Answer> {
     let for_all = match response.status() {
         StatusCode::OK => match serde_json::from_slice::<Reply>(response.body()) {
-            Ok(reply) => return reply.items.iter().map(judge).collect(),
+            Ok(reply) => {
+                let versioned = messages.iter().any(|message| message.version.is_some());
+                return reply.items.iter().map(|item| judge(item, versioned)).collect();
+            }
             Err(_) => Answer::Down(format!("this is no `_bulk` result; {}", describe(response))),
         },
         StatusCode::PAYLOAD_TOO_LARGE if messages.len() == 1 => Answer::Rejected(describe(response)),
         // Retries are spread out in time, so they come in smaller batches.
         StatusCode::PAYLOAD_TOO_LARGE => Answer::Retry(describe(response)),
-        _ => Answer::Down(describe(response)),
+        _ => down(response),
     };
     vec![for_all; messages.len()]
 }
 
-fn judge(item: &Item) -> Answer {
+fn judge(item: &Item, versioned: bool) -> Answer {
     /// These come with a 400, but are about the index and not the document.
     const ABOUT_THE_INDEX: [&str; 3] =
         ["index_closed_exception", "invalid_index_name_exception", "validation_exception"];
@@ -91,6 +100,8 @@ fn judge(item: &Item) -> Answer {
         || printable(&format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default()), 500);
     match (item, status) {
         (_, 200..=299) | (Item::Delete(_), 404) => Answer::Done,
+        // The index has something newer.
+        (_, 409) if versioned => Answer::Done,
         (_, 400) if !ABOUT_THE_INDEX.contains(&error.r#type.as_str()) => Answer::Rejected(reason()),
         (_, 409 | 500) => Answer::Retry(reason()),
         _ => Answer::Down(reason()),

@@ -50,6 +50,7 @@ pub struct Elasticsearch {
 
 struct Index {
     path: String,
+    format: Format,
     authorization: Option<HeaderValue>,
 }
 
@@ -58,6 +59,9 @@ impl Elasticsearch {
         let settings: Settings = own.read()?;
         let endpoint = common.endpoint(HTTP)?;
         endpoint.sole_path()?;
+        if settings.format == Format::Stream {
+            return Err(Invalid::new("format", "`stream` is for Redis; `access` keeps a document for each event"));
+        }
         let name = template::fixed("index", &settings.index, tenant)?;
         let forbidden =
             |c: char| c.is_uppercase() || c.is_whitespace() || c.is_control() || r#"\/*?"<>|,#:{}"#.contains(c);
@@ -66,8 +70,9 @@ impl Elasticsearch {
             return Err(Invalid::new("index", message));
         }
         let path = format!("{}/{}", endpoint.url.path().trim_end_matches('/'), utf8_percent_encode(&name, IN_PATH));
+        let format = settings.format;
         let authorization = authorization(settings.auth_token.as_deref(), &endpoint)?;
-        Ok(Self { settings, endpoint, index: Arc::new(Index { path, authorization }) })
+        Ok(Self { settings, endpoint, index: Arc::new(Index { path, authorization, format }) })
     }
 }
 
@@ -81,12 +86,12 @@ impl Kind for Elasticsearch {
         serde_json::json!(self.settings)
     }
 
-    fn keeps_rows(&self) -> bool {
-        self.settings.format == Format::Namespace
+    fn format(&self) -> Format {
+        self.settings.format
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        let mut message = outgoing.row(self.settings.format, Event::wrapper);
+        let mut message = outgoing.row(self.settings.format, Event::wrapper)?;
         let is_object =
             |body: &[u8]| serde_json::from_slice::<&RawValue>(body).is_ok_and(|raw| raw.get().starts_with('{'));
         if outgoing.emitted.is_some() && message.operation != Operation::Delete && !is_object(&message.body) {
@@ -133,7 +138,8 @@ impl Indexer {
         if self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status() != StatusCode::NOT_FOUND {
             return Ok(());
         }
-        let created = self.call(Method::PUT, "", JSON, mapping::for_new_index().to_string().into()).await?;
+        let created =
+            self.call(Method::PUT, "", JSON, mapping::for_new_index(self.index.format).to_string().into()).await?;
         // Another connection may have been faster.
         if created.status().is_success() || self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status().is_success()
         {

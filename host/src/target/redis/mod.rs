@@ -1,4 +1,6 @@
-//! Redis and Valkey: a hash with one field for each object, or a list with one item for each event.
+//! Redis and Valkey: a hash with one field for each object, or a list or stream with one item for each event.
+
+mod commands;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -9,8 +11,9 @@ use redis::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::commands::Layout;
 use super::{
-    Answer, Connection, Kind, Message, Operation, Outgoing,
+    Answer, Connection, Kind, Message, Outgoing,
     settings::{Common, Format, Own},
     template,
 };
@@ -29,13 +32,15 @@ struct Settings {
     key: String,
     #[serde(default)]
     format: Format,
+    /// About how many entries a stream keeps.
+    max_len: Option<std::num::NonZeroU64>,
 }
 
 pub struct Redis {
     settings: Settings,
     endpoint: Endpoint,
     login: RedisConnectionInfo,
-    key: String,
+    layout: Layout,
 }
 
 impl Redis {
@@ -54,7 +59,12 @@ impl Redis {
             Some((user, password)) => login = login.set_username(user).set_password(password),
             None => {}
         }
-        Ok(Self { key: template::fixed("key", &settings.key, tenant)?, settings, endpoint, login })
+        if settings.max_len.is_some() && settings.format != Format::Stream {
+            return Err(Invalid::new("max_len", "is only for the format `stream`"));
+        }
+        let key = template::fixed("key", &settings.key, tenant)?;
+        let layout = Layout { key, format: settings.format, max_len: settings.max_len.map(u64::from) };
+        Ok(Self { settings, endpoint, login, layout })
     }
 }
 
@@ -73,15 +83,17 @@ impl Kind for Redis {
         serde_json::json!(self.settings)
     }
 
-    fn keeps_rows(&self) -> bool {
-        self.settings.format == Format::Namespace
+    fn format(&self) -> Format {
+        self.settings.format
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        Ok(match self.settings.format {
-            Format::Namespace => outgoing.row(Format::Namespace, Event::wrapper),
-            Format::Access => outgoing.row(Format::Access, access_item),
-        })
+        let format = self.settings.format;
+        match format {
+            Format::Namespace | Format::Mirror => outgoing.row(format, Event::wrapper),
+            Format::Access => outgoing.row(format, access_item),
+            Format::Stream => outgoing.row(format, |event| event.envelope().clone()),
+        }
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
@@ -91,14 +103,14 @@ impl Kind for Redis {
         let opened = MultiplexedConnection::new_with_config(&self.login, stream, config).await;
         let (connection, driver) = opened.map_err(|error| format!("Redis refused the connection: {error}"))?;
         tokio::spawn(driver);
-        Ok(Box::new(Writer { connection, leash, key: self.key.clone() }))
+        Ok(Box::new(Writer { connection, leash, layout: self.layout.clone() }))
     }
 }
 
 struct Writer {
     connection: MultiplexedConnection,
     leash: Leash,
-    key: String,
+    layout: Layout,
 }
 
 #[async_trait]
@@ -110,23 +122,19 @@ impl Connection for Writer {
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
         let mut pipeline = redis::Pipeline::with_capacity(messages.len());
         for message in messages {
-            match message.operation {
-                Operation::Set => pipeline.cmd("HSET").arg(&self.key).arg(&message.key).arg(&message.body[..]),
-                Operation::Delete => pipeline.cmd("HDEL").arg(&self.key).arg(&message.key),
-                Operation::Send => pipeline.cmd("RPUSH").arg(&self.key).arg(&message.body[..]),
-            };
+            self.layout.add(message, &mut pipeline);
         }
         self.leash.renew();
         let replies = self.connection.req_packed_commands(&pipeline, 0, messages.len()).await;
         let replies = replies.map_err(|error| format!("the connection to Redis failed: {error}"))?;
-        Ok(replies.iter().map(|reply| judge(reply, &self.key)).collect())
+        Ok(replies.iter().map(|reply| judge(reply, &self.layout.key)).collect())
     }
 }
 
 /// Redis has no error that is about one value: a wrong type, a full memory and a replica stop every write.
 fn judge(reply: &redis::Value, key: &str) -> Answer {
     match reply {
-        redis::Value::Int(_) => Answer::Done,
+        redis::Value::Int(_) | redis::Value::BulkString(_) => Answer::Done,
         redis::Value::ServerError(error) => {
             let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
             Answer::Down(printable(&format!("Redis refused a write to `{key}`: {text}"), 500))

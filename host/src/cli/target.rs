@@ -1,0 +1,110 @@
+//! `target`.
+
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use hyper::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{
+    client::Client,
+    output::{items, plain},
+    resources::{Collection, Common, status, write},
+};
+use crate::model::Name;
+
+const TARGETS: &Collection = &Collection::TARGETS;
+
+#[derive(Subcommand)]
+pub enum TargetAction {
+    #[command(flatten)]
+    Common(Common),
+    /// Show its state, backlog and last error
+    Status { name: Name },
+    /// Stop sending. Its backlog goes on growing
+    Pause(Targets),
+    /// Send again, at once
+    Resume(Targets),
+    /// Send one test message, past the backlog and the filters
+    Test { name: Name },
+    /// Drop its whole backlog for good
+    Purge { name: Name },
+    /// Move its backlog to the current revisions of its rules
+    Requeue { name: Name },
+    /// Send recent events again, through the current rules and under new ids
+    Replay {
+        name: Name,
+        /// From this time of arrival, such as 2030-01-01T09:00:00Z [default: the journal's start]
+        #[arg(long, value_name = "TIME")]
+        since: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        until: Option<Timestamp>,
+        /// Only through this rule
+        #[arg(long)]
+        rule: Option<Name>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Targets {
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    name: Option<Name>,
+    /// Every target of the tenant
+    #[arg(long)]
+    all: bool,
+    /// With --all and the admin token: of every tenant
+    #[arg(long, requires = "all", conflicts_with = "name")]
+    all_tenants: bool,
+}
+
+impl TargetAction {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let path = |name: &Name, action: &str| format!("{}/{action}", TARGETS.item(client, name));
+        match self {
+            Self::Common(common) => common.run(client, TARGETS).await,
+            Self::Status { name } => status(client, TARGETS, &name).await,
+            Self::Pause(targets) => targets.post(client, "pause").await,
+            Self::Resume(targets) => targets.post(client, "resume").await,
+            Self::Purge { name } => write(client, Method::POST, &path(&name, "purge"), &json!({})).await,
+            Self::Requeue { name } => write(client, Method::POST, &path(&name, "requeue"), &json!({})).await,
+            Self::Replay { name, since, until, rule } => {
+                write(
+                    client,
+                    Method::POST,
+                    &path(&name, "replay"),
+                    &json!({"since": since, "until": until, "rule": rule}),
+                )
+                .await
+            }
+            Self::Test { name } => {
+                let answer = client.send_json(Method::POST, &path(&name, "test"), &json!({})).await?;
+                client.output.object(&answer)?;
+                ensure!(answer["ok"] == true, "the target did not take the test message");
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Targets {
+    async fn post(self, client: &Client, action: &str) -> Result<()> {
+        if let Some(name) = &self.name {
+            return write(client, Method::POST, &format!("{}/{action}", TARGETS.item(client, name)), &json!({})).await;
+        }
+        let names = |page: Value| items(&page["items"]).map(|item| plain(&item["name"], 63)).collect::<Vec<_>>();
+        let tenants =
+            if self.all_tenants { names(client.list("/v1/tenants").await?) } else { vec![client.tenant.to_string()] };
+        let mut done = Vec::new();
+        for tenant in tenants {
+            let targets = format!("/v1/tenants/{tenant}/targets");
+            for target in names(client.list(&targets).await?) {
+                let status =
+                    client.send_json(Method::POST, &format!("{targets}/{target}/{action}"), &json!({})).await?;
+                done.push(
+                    json!({"tenant": tenant, "target": target, "state": status["state"], "backlog": status["backlog"]}),
+                );
+            }
+        }
+        client.output.table(&json!({"items": done}), &["tenant", "target", "state", "backlog"])
+    }
+}

@@ -1,0 +1,85 @@
+//! `backup` and `restore`. Both work on the data directory itself, not through the API.
+
+use std::{
+    fs::{self, File},
+    io::ErrorKind,
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+use super::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS};
+use crate::{
+    catalog::SavedTarget,
+    store::{
+        Store,
+        sqlite::{Sqlite, backup},
+    },
+};
+
+const SECRETS: [&str; 2] = [ADMIN_TOKEN, SECRET_KEYS];
+
+/// Writes all of the data directory, as of one instant, to the new file `to`. A server may be running. Returns whether
+/// the file holds the secret keys, which it does unless they are configured elsewhere.
+pub fn backup(data_dir: &Path, to: &Path) -> Result<bool> {
+    let database = data_dir.join(DATABASE);
+    ensure!(
+        database.exists(),
+        "{} holds no bucketsieve data; give the server's --data-dir or --config",
+        data_dir.display()
+    );
+    ensure!(!to.exists(), "{} exists already", to.display());
+    let mut files = Vec::new();
+    for name in SECRETS {
+        match fs::read_to_string(data_dir.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            read => files.push((name.to_owned(), read.with_context(|| format!("cannot read {name}"))?)),
+        }
+    }
+    let cannot = || format!("cannot write {}", to.display());
+    let to = std::path::absolute(to)?;
+    let copy = NamedTempFile::new_in(to.parent().unwrap_or(&to)).with_context(cannot)?;
+    backup::write(&database, copy.path(), &files).with_context(cannot)?;
+    put_in_place(copy, &to).with_context(cannot)?;
+    Ok(files.iter().any(|(name, _)| name == SECRET_KEYS))
+}
+
+/// Fills a data directory that has no database from a backup, and returns how many targets it paused. They are paused
+/// because what waited at the time of the backup may have been delivered since.
+pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
+    let dir = DataDir::lock(data_dir)?;
+    for name in [DATABASE.to_owned(), format!("{DATABASE}-wal")] {
+        ensure!(
+            !dir.path(&name).exists(),
+            "{} holds a database already; restore into an empty directory",
+            data_dir.display()
+        );
+    }
+    let cannot = || format!("cannot restore {}", from.display());
+    let mut copy = NamedTempFile::new_in(data_dir)?;
+    std::io::copy(&mut File::open(from).with_context(cannot)?, &mut copy).with_context(cannot)?;
+    let files = backup::unpack(copy.path()).with_context(cannot)?;
+
+    let (store, _) = Sqlite::open(copy.path(), 0).with_context(cannot)?;
+    let mut pauses = Vec::new();
+    for (tenant, document) in store.documents().await? {
+        pauses.extend(SavedTarget::pause(document)?.map(|change| store.change(tenant, vec![change])));
+    }
+    let paused = futures_util::future::try_join_all(pauses).await?.len();
+    store.close().await;
+
+    for (name, secret) in files.iter().filter(|(name, _)| SECRETS.contains(&name.as_str())) {
+        dir.create(&dir.path(name), secret.trim().to_owned())?;
+    }
+    // Last, so that a restore that was cut short can be run again.
+    put_in_place(copy, &std::path::absolute(dir.path(DATABASE))?).with_context(cannot)?;
+    Ok(paused)
+}
+
+/// The file gets its name only when it is whole and synced. `to` is absolute.
+fn put_in_place(file: NamedTempFile, to: &Path) -> std::io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist_noclobber(to)?;
+    File::open(to.parent().unwrap_or(to))?.sync_all()
+}

@@ -1,0 +1,138 @@
+//! Targets with one entry for each object: the `mirror` format, and replays into either format.
+
+use std::collections::BTreeMap;
+
+use bucketsieve_tests::{
+    Server, Tenant,
+    events::{delete, number_of, numbered, put, with},
+    guests,
+};
+use serde_json::{Value, json};
+
+use crate::sinks::{
+    Sink,
+    outside::{Index, RedisKey},
+};
+
+enum Rows {
+    Redis(RedisKey),
+    Search(Index),
+}
+
+impl Rows {
+    async fn both() -> [Self; 2] {
+        [Self::Redis(RedisKey::new()), Self::Search(Index::new().await)]
+    }
+
+    fn target(&self, format: &str) -> Value {
+        let target = match self {
+            Self::Redis(key) => key.target(),
+            Self::Search(index) => index.target(),
+        };
+        with(target, json!({"format": format}))
+    }
+
+    /// Once all has settled: each live object's key, with the number of the event that it holds.
+    async fn live(&self, tenant: &Tenant) -> Value {
+        tenant.drained("out").await;
+        let values: Vec<String> = match self {
+            Self::Redis(key) => key.hash().await.into_values().collect(),
+            Self::Search(index) => index.documents().await.into_iter().map(|(_, source)| source).collect(),
+        };
+        let records = values.iter().map(|value| serde_json::from_str::<Value>(value).unwrap()["Records"][0].take());
+        json!(
+            records
+                .map(|record| (record["s3"]["object"]["key"].as_str().unwrap().to_owned(), number_of(&record)))
+                .collect::<BTreeMap<_, _>>()
+        )
+    }
+}
+
+fn named(event: &str, key: &str, number: u64) -> Value {
+    numbered(with(put(key), json!({"event": event})), number)
+}
+
+#[tokio::test]
+async fn after_1000_pairs_in_any_order_a_mirror_holds_no_live_object() {
+    for rows in Rows::both().await {
+        let server = Server::start().await;
+        let tenant = server.tenant().await;
+        tenant.route(rows.target("mirror"), json!([])).await;
+        // Sequencers as MinIO's are, which Lua's numbers cannot tell apart.
+        let pair = |n: u64| {
+            [put, delete]
+                .into_iter()
+                .zip(0x18F4_0000_0000_0000 + 2 * n..)
+                .map(move |(event, at)| numbered(event(&format!("k{}", n % 400)), at))
+        };
+        let mut events: Vec<_> = (0..1000).flat_map(pair).chain([numbered(put("stays"), 1)]).collect();
+        fastrand::Rng::with_seed(4).shuffle(&mut events);
+        tenant.send(events).await;
+        assert_eq!((rows.live(&tenant).await, tenant.dead_letters().await), (json!({"stays": 1}), vec![]));
+    }
+}
+
+#[tokio::test]
+async fn only_newer_creations_and_removals_change_a_mirror() {
+    for rows in Rows::both().await {
+        let server = Server::start().await;
+        let tenant = server.tenant().await;
+        tenant.put("/targets/out", rows.target("mirror")).await.ok();
+        tenant.rule("all", json!({"events": ["put", "delete", "get"]})).await.ok();
+        tenant
+            .send([
+                named("put", "read", 1),
+                named("head", "read", 2),
+                named("put", "no-op", 1),
+                named("ObjectRemoved:NoOP", "no-op", 2),
+                named("ObjectRemoved:NoOP", "never", 2),
+                named("put", "marked", 1),
+                named("ObjectRemoved:DeleteMarkerCreated", "marked", 2),
+                named("put", "late-put", 5),
+                named("put", "late-put", 4),
+                named("put", "late-delete", 5),
+                named("delete", "late-delete", 4),
+                named("delete", "tie", 3),
+                named("put", "tie", 3),
+                named("delete", "again", 1),
+                named("put", "again", 2),
+            ])
+            .await;
+        assert_eq!(tenant.act("test", json!({})).await["ok"], true);
+        assert_eq!(
+            rows.live(&tenant).await,
+            json!({"read": 1, "no-op": 1, "late-put": 5, "late-delete": 5, "again": 2})
+        );
+        assert_eq!(tenant.trace("read").await["rules"][0]["reason_code"], "no_change");
+    }
+}
+
+#[tokio::test]
+async fn a_replay_never_revives_a_deleted_object() {
+    // Without a journal, the dead letters and the backlog alone must tell what came later.
+    for (format, journal_bytes) in [("namespace", 0), ("namespace", 1 << 20), ("mirror", 1 << 20)] {
+        for rows in Rows::both().await {
+            let server = Server::start().await;
+            let tenant = server.tenant_with("acme", json!({"journal_bytes": journal_bytes})).await;
+            tenant.upload("fail", guests::filter("(call $fail «no»)")).await.ok();
+            tenant.route(rows.target(format), json!([{"module": "fail"}])).await;
+            tenant.send(["alive", "deleted", "deleted-in-backlog", "updated"].map(|key| numbered(put(key), 1))).await;
+            tenant.drained("out").await;
+
+            tenant.rule("all", json!({})).await.ok();
+            tenant.send([numbered(delete("deleted"), 2), numbered(put("updated"), 2)]).await;
+            tenant.drained("out").await;
+            tenant.act("pause", json!({})).await;
+            tenant.send([numbered(delete("deleted-in-backlog"), 2)]).await;
+            let replayed = tenant.post("/dead-letters/replay", json!({})).await.ok();
+            assert_eq!((&replayed["replayed"], &replayed["skipped"]), (&json!(1), &json!(3)));
+            tenant.act("resume", json!({})).await;
+            assert_eq!(rows.live(&tenant).await, json!({"alive": 1, "updated": 2}));
+
+            // Now the removals do not even match, so nothing would undo a revival.
+            tenant.rule("all", json!({"events": "put"})).await.ok();
+            assert_eq!(tenant.act("replay", json!({})).await["replayed"], if journal_bytes > 0 { 2 } else { 0 });
+            assert_eq!(rows.live(&tenant).await, json!({"alive": 1, "updated": 2}));
+        }
+    }
+}
