@@ -10,6 +10,7 @@ mod event;
 mod http;
 mod ingest;
 mod inspect;
+mod metrics;
 mod model;
 mod net;
 mod pipeline;

@@ -1,3 +1,4 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - shellcheck
+  - ruff

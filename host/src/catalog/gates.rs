@@ -1,10 +1,18 @@
 //! The locks and rate limits of one tenant, which carry over from snapshot to snapshot.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
     time::Instant,
 };
 
@@ -18,7 +26,19 @@ pub struct Gates {
     pub compile: tokio::sync::Mutex<()>,
     pub dry_run: tokio::sync::Mutex<()>,
     pub replay: tokio::sync::Mutex<()>,
-    pub ingest_bytes: Allowance,
+    /// Its listeners take turns to read the journal.
+    pub follow: tokio::sync::Mutex<()>,
+    /// The bytes of its POSTs that are in memory.
+    pub ingest_bytes: Allowance<{ 32 << 20 }>,
+    /// Those of them that wait for a commit, which other tenants' events share.
+    pub commit_bytes: Allowance<{ 1 << 20 }>,
+    /// Its calls of the API that are being worked on.
+    pub requests: Allowance<16>,
+    /// Told of each commit that brought it events.
+    pub arrivals: watch::Sender<()>,
+    /// Buckets whose removal, at that time, has yet to be applied to its rules.
+    pub removed_buckets: Mutex<HashMap<String, Timestamp>>,
+    listeners: AtomicU64,
     dry_runs: Rate,
     uploads: Rate,
 }
@@ -31,22 +51,41 @@ impl Tenant {
     pub fn count_upload(&self) -> Result<(), RateLimited> {
         self.gates.uploads.take("uploads_per_minute", self.limits.uploads_per_minute, Duration::from_secs(60))
     }
-}
 
-/// The bytes of a tenant's POSTs that may be in memory at once. Further ones wait, and hold up no other tenant.
-pub struct Allowance(Semaphore);
+    pub fn seat_listener(&self) -> Result<Seat, RateLimited> {
+        let count = self.limits.listeners;
+        let taken = self.gates.listeners.fetch_update(Relaxed, Relaxed, |now| (now < count).then_some(now + 1));
+        let full = RateLimited { limit: "listeners", count, retry_after: Duration::from_secs(1) };
+        taken.map(|_| Seat(Arc::clone(&self.gates))).map_err(|_| full)
+    }
 
-impl Allowance {
-    const BYTES: usize = 32 << 20;
-
-    pub async fn take(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
-        self.0.acquire_many(bytes.min(Self::BYTES) as u32).await.ok()
+    pub fn listeners(&self) -> u64 {
+        self.gates.listeners.load(Relaxed)
     }
 }
 
-impl Default for Allowance {
+/// One of a tenant's `listeners`.
+pub struct Seat(Arc<Gates>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.listeners.fetch_sub(1, Relaxed);
+    }
+}
+
+/// How much of something a tenant may use at once. What is beyond it waits, and holds up no other tenant.
+pub struct Allowance<const MAX: usize>(Arc<Semaphore>);
+
+impl<const MAX: usize> Allowance<MAX> {
+    /// More than the whole allowance takes all of it.
+    pub async fn take(&self, amount: usize) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.0).acquire_many_owned(amount.min(MAX) as u32).await.ok()
+    }
+}
+
+impl<const MAX: usize> Default for Allowance<MAX> {
     fn default() -> Self {
-        Self(Semaphore::new(Self::BYTES))
+        Self(Arc::new(Semaphore::new(MAX)))
     }
 }
 

@@ -6,10 +6,22 @@ use ring::{
     rand::{SecureRandom, SystemRandom},
 };
 
+use crate::model::Digest;
+
+/// Names a key without giving it away. What is sealed starts with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyId([u8; 8]);
+
+impl KeyId {
+    pub fn of_sealed(sealed: &str) -> Option<Self> {
+        STANDARD.decode(sealed).ok()?.first_chunk().copied().map(Self)
+    }
+}
+
 /// The first key encrypts; all of them decrypt.
 pub struct Keyring {
-    current: LessSafeKey,
-    older: Vec<LessSafeKey>,
+    current: (KeyId, LessSafeKey),
+    older: Vec<(KeyId, LessSafeKey)>,
 }
 
 pub fn random<const N: usize>() -> [u8; N] {
@@ -27,10 +39,13 @@ impl Keyring {
     /// Keys of 32 bytes in base64, separated by commas.
     pub fn parse(text: &str) -> Result<Self, String> {
         let parse = |(index, key): (usize, &str)| {
-            let key = STANDARD.decode(key.trim()).ok().and_then(|key| UnboundKey::new(&CHACHA20_POLY1305, &key).ok());
+            let key = STANDARD.decode(key.trim()).ok().and_then(|key| {
+                let id = KeyId(Digest::of_parts(&[b"key id", &key]).to_u64().to_le_bytes());
+                Some((id, LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &key).ok()?)))
+            });
             let wrong =
                 || format!("key {} is not 32 bytes in base64; make one with `openssl rand -base64 32`", index + 1);
-            key.map(LessSafeKey::new).ok_or_else(wrong)
+            key.ok_or_else(wrong)
         };
         let mut older = text.split(',').enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
         Ok(Self { current: older.remove(0), older })
@@ -40,19 +55,30 @@ impl Keyring {
     pub fn seal(&self, place: &str, secret: &[u8]) -> String {
         let nonce = random::<NONCE_LEN>();
         let mut sealed = secret.to_vec();
-        self.current
-            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(place), &mut sealed)
+        let (KeyId(id), key) = &self.current;
+        key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(place), &mut sealed)
             .expect("a secret is far below the cipher's limit of 256 GiB");
-        STANDARD.encode([&nonce[..], &sealed].concat())
+        STANDARD.encode([&id[..], &nonce, &sealed].concat())
     }
 
     pub fn open(&self, place: &str, sealed: &str) -> Option<Vec<u8>> {
         let bytes = STANDARD.decode(sealed).ok()?;
-        let (nonce, sealed) = bytes.split_first_chunk::<NONCE_LEN>()?;
-        std::iter::once(&self.current).chain(&self.older).find_map(|key| {
-            let mut buffer = sealed.to_vec();
-            Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut buffer).ok()?.to_vec())
-        })
+        let (id, rest) = bytes.split_first_chunk()?;
+        let (nonce, sealed) = rest.split_first_chunk::<NONCE_LEN>()?;
+        let (key, mut buffer) = (self.key(KeyId(*id))?, sealed.to_vec());
+        Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut buffer).ok()?.to_vec())
+    }
+
+    pub fn current(&self) -> KeyId {
+        self.current.0
+    }
+
+    pub fn has(&self, id: KeyId) -> bool {
+        self.key(id).is_some()
+    }
+
+    fn key(&self, id: KeyId) -> Option<&LessSafeKey> {
+        std::iter::once(&self.current).chain(&self.older).find(|(known, _)| *known == id).map(|(_, key)| key)
     }
 }
 

@@ -2,9 +2,13 @@
 //!
 //! A snapshot is only ever built from stored documents, so what is live is what a restart would load.
 
+mod claims;
+mod commons;
 mod gates;
 mod keyring;
+mod pending;
 mod resources;
+mod targets;
 mod tenant;
 
 use std::{
@@ -16,14 +20,17 @@ use std::{
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
+use self::commons::Commons;
 pub use self::{
-    gates::RateLimited,
-    keyring::{Keyring, random},
-    resources::{Key, ModuleVersion, Resource, SavedModule, SavedTarget, Shelf, Source, Token},
+    claims::{Claim, Claims},
+    gates::{RateLimited, Seat},
+    keyring::{KeyId, Keyring, random},
+    resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Source, Token},
+    targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::{LoadError, Tenant},
 };
 use crate::{
-    model::{Digest, Name, TenantId},
+    model::{Digest, Limits, Name, TenantId},
     store::{Change, Document},
 };
 
@@ -34,15 +41,21 @@ pub enum Credential {
     Source(Arc<Source>),
 }
 
-#[derive(Default)]
-pub struct Catalog(RwLock<State>);
+pub struct Catalog {
+    state: RwLock<State>,
+    pub claims: RwLock<Claims>,
+}
 
-#[derive(Default)]
 struct State {
+    /// The operator is among these, but has no name.
     tenants: HashMap<TenantId, watch::Sender<Arc<Tenant>>>,
     names: BTreeMap<Name, TenantId>,
     /// By the token's hash.
     credentials: HashMap<Digest, (TenantId, Credential)>,
+    /// Tenants choose these, so several may have the same one. The signature then tells them apart.
+    access_keys: HashMap<String, Vec<(TenantId, Arc<Key>)>>,
+    operator: Arc<Tenant>,
+    commons: Arc<Commons>,
 }
 
 impl State {
@@ -51,67 +64,156 @@ impl State {
     }
 
     fn revoke(&mut self, id: TenantId) {
-        for (hash, _) in self.tenant(id).iter().flat_map(|tenant| tenant.credentials()) {
-            self.credentials.remove(&hash);
+        let Some(tenant) = self.tenant(id) else { return };
+        tenant.credentials().for_each(|(hash, _)| drop(self.credentials.remove(&hash)));
+        for key in tenant.keys.values() {
+            if let Some(holders) = self.access_keys.get_mut(&key.access_key) {
+                holders.retain(|(holder, _)| *holder != id);
+                if holders.is_empty() {
+                    self.access_keys.remove(&key.access_key);
+                }
+            }
         }
+    }
+
+    /// Returns the snapshot that it replaces.
+    fn install(&mut self, tenant: Arc<Tenant>) -> Arc<Tenant> {
+        self.revoke(tenant.id);
+        self.credentials.extend(tenant.credentials().map(|(hash, credential)| (hash, (tenant.id, credential))));
+        for key in tenant.keys.values() {
+            self.access_keys.entry(key.access_key.clone()).or_default().push((tenant.id, Arc::clone(key)));
+        }
+        if tenant.is_operator() {
+            (self.commons, self.operator) = (Arc::new(Commons::of(&tenant)), Arc::clone(&tenant));
+        } else {
+            self.names.insert(tenant.name.clone(), tenant.id);
+        }
+        self.tenants.entry(tenant.id).or_insert_with(|| watch::Sender::new(Arc::clone(&tenant))).send_replace(tenant)
     }
 }
 
 impl Catalog {
     /// `documents` must be ordered by tenant.
-    pub fn load(documents: Vec<(TenantId, Document)>, keyring: &Keyring) -> Result<Self, LoadError> {
-        let catalog = Self::default();
+    pub fn load(
+        documents: Vec<(TenantId, Document)>,
+        keyring: &Keyring,
+        default_limits: Limits,
+    ) -> Result<Self, LoadError> {
         let mut documents = documents.into_iter().peekable();
-        while let Some(&(id, _)) = documents.peek() {
+        let mut next_changes = || {
+            let id = documents.peek()?.0;
             let own = std::iter::from_fn(|| documents.next_if(|(owner, _)| *owner == id));
-            let changes: Vec<_> = own.map(|(_, document)| Change::Put(document)).collect();
-            catalog.publish(Arc::new(Tenant::load(id, &changes, keyring)?));
+            Some((id, own.map(|(_, document)| Change::Put(document)).collect::<Vec<_>>()))
+        };
+        let operator = Arc::new(Tenant::operator(default_limits));
+        let mut state = State {
+            tenants: HashMap::new(),
+            names: BTreeMap::new(),
+            credentials: HashMap::new(),
+            access_keys: HashMap::new(),
+            commons: Arc::clone(&operator.commons),
+            operator: Arc::clone(&operator),
+        };
+        let mut claims = Claims::default();
+        state.install(operator);
+        // The operator has the lowest id, so it comes before the tenants that depend on it.
+        while let Some((id, changes)) = next_changes() {
+            let tenant = if id == TenantId::OPERATOR {
+                claims.apply(&state.operator, &changes)?;
+                state.operator.after(&changes, keyring)
+            } else {
+                Tenant::load(id, &changes, keyring, &state.commons)
+            };
+            state.install(Arc::new(tenant?));
         }
-        Ok(catalog)
+        Ok(Self { state: RwLock::new(state), claims: RwLock::new(claims) })
+    }
+
+    /// A new tenant, before anything is stored of it.
+    pub fn blank(&self, id: TenantId, name: Name) -> Tenant {
+        Tenant::empty(id, name, &self.state.read().commons)
     }
 
     pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
-        let state = self.0.read();
+        let state = self.state.read();
         state.tenant(*state.names.get(name)?)
     }
 
     pub fn by_id(&self, id: TenantId) -> Option<Arc<Tenant>> {
-        self.0.read().tenant(id)
+        self.state.read().tenant(id)
+    }
+
+    /// Holds the shared sources, targets and modules.
+    pub fn operator(&self) -> Arc<Tenant> {
+        Arc::clone(&self.state.read().operator)
     }
 
     /// In order of name.
     pub fn tenants(&self, after: Option<&str>, limit: usize) -> Vec<Arc<Tenant>> {
-        let state = self.0.read();
+        let state = self.state.read();
         let ids = state.names.range::<str, _>((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
         ids.filter_map(|(_, id)| state.tenant(*id)).take(limit).collect()
     }
 
+    /// Every tenant, and the operator.
+    pub fn everyone(&self) -> Vec<Arc<Tenant>> {
+        self.state.read().tenants.values().map(|channel| Arc::clone(&channel.borrow())).collect()
+    }
+
     /// Follows a tenant's snapshots. The channel closes when the tenant is deleted.
     pub fn watch(&self, id: TenantId) -> Option<watch::Receiver<Arc<Tenant>>> {
-        self.0.read().tenants.get(&id).map(watch::Sender::subscribe)
+        self.state.read().tenants.get(&id).map(watch::Sender::subscribe)
     }
 
     pub fn credential(&self, token_hash: Digest) -> Option<(Arc<Tenant>, Credential)> {
-        let state = self.0.read();
+        let state = self.state.read();
         let (id, credential) = state.credentials.get(&token_hash)?;
         Some((state.tenant(*id)?, credential.clone()))
     }
 
-    /// Puts a snapshot in force.
-    pub fn publish(&self, tenant: Arc<Tenant>) {
-        let mut state = self.0.write();
-        state.revoke(tenant.id);
-        state.credentials.extend(tenant.credentials().map(|(hash, credential)| (hash, (tenant.id, credential))));
-        state.names.insert(tenant.name.clone(), tenant.id);
-        let channel = state.tenants.entry(tenant.id).or_insert_with(|| watch::Sender::new(Arc::clone(&tenant)));
-        let old = channel.send_replace(tenant);
+    pub fn holders(&self, access_key: &str) -> Vec<(Arc<Tenant>, Arc<Key>)> {
+        let state = self.state.read();
+        let holders = state.access_keys.get(access_key).into_iter().flatten();
+        holders.filter_map(|(id, key)| Some((state.tenant(*id)?, Arc::clone(key)))).collect()
+    }
+
+    /// Whether events of this bucket can reach the tenant. Only claims say which buckets exist, so any name will do
+    /// for a tenant with a source of its own, and on a server that shares none.
+    pub fn has_bucket(&self, tenant: &Tenant, bucket: &str) -> bool {
+        !tenant.sources.is_empty() || tenant.commons.sources.is_empty() || self.is_claimed(tenant, bucket)
+    }
+
+    pub fn is_claimed(&self, tenant: &Tenant, bucket: &str) -> bool {
+        self.claims.read().sources_of(tenant.id, bucket).next().is_some()
+    }
+
+    /// Puts a snapshot in force, and returns it as it then is. The operator's reaches every tenant before this returns.
+    pub fn publish(&self, mut tenant: Tenant) -> Arc<Tenant> {
+        let mut state = self.state.write();
+        if !tenant.is_operator() {
+            tenant.rebase(&state.commons);
+        }
+        let tenant = Arc::new(tenant);
+        let old = state.install(Arc::clone(&tenant));
+        let dependants: Vec<_> =
+            if tenant.is_operator() { state.names.values().copied().collect() } else { Vec::new() };
         // Freeing a snapshot can take a while, so it happens outside the lock.
         drop(state);
         drop(old);
+        dependants.into_iter().for_each(|id| self.refresh(id));
+        tenant
+    }
+
+    /// Publishes a tenant anew on the newest of the operator's snapshots, which also wakes whoever watches it.
+    pub fn refresh(&self, id: TenantId) {
+        let state = self.state.read();
+        if let Some(channel) = state.tenants.get(&id) {
+            channel.send_modify(|tenant| Arc::make_mut(tenant).rebase(&state.commons));
+        }
     }
 
     pub fn remove(&self, tenant: &Tenant) {
-        let mut state = self.0.write();
+        let mut state = self.state.write();
         state.revoke(tenant.id);
         state.names.remove(&tenant.name);
         state.tenants.remove(&tenant.id);

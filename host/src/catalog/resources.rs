@@ -7,13 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Keyring, Tenant, random};
+use super::{Tenant, random};
 use crate::{
     model::{Digest, KeySpec, Name, merged},
     rule::{Revision, Rule},
     source::SourceSpec,
     store::{Change, Document},
-    target::Target,
 };
 
 pub type Shelf<R> = BTreeMap<Name, Arc<R>>;
@@ -49,12 +48,16 @@ impl Token {
     /// The prefix tells people and secret scanners what the token is for.
     pub fn generate(prefix: &str) -> (String, Self) {
         let text = format!("{prefix}_{}", URL_SAFE_NO_PAD.encode(random::<32>()));
-        let token = Self { sha256: Digest::of(text.as_bytes()), created_at: Timestamp::now() };
+        let token = Self::of(&text);
         (text, token)
+    }
+
+    pub fn of(text: &str) -> Self {
+        Self { sha256: Digest::of(text.as_bytes()), created_at: Timestamp::now() }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Key {
     pub id: Name,
     pub spec: KeySpec,
@@ -62,6 +65,12 @@ pub struct Key {
     pub access_key: String,
     /// Encrypted, not hashed: checking an S3 signature takes the secret itself.
     pub sealed_secret_key: String,
+}
+
+impl Key {
+    pub fn has_expired(&self) -> bool {
+        self.spec.expires_at.is_some_and(|at| at <= Timestamp::now())
+    }
 }
 
 impl Resource for Key {
@@ -107,69 +116,6 @@ impl Resource for Source {
     }
 }
 
-pub struct SavedTarget {
-    pub target: Arc<Target>,
-    /// Makes a change of secrets alone show in the `ETag`.
-    pub saved_at: Timestamp,
-    pub paused: bool,
-}
-
-/// All of a target's settings are encrypted, so that no new kind can leave a secret in the clear by mistake.
-#[derive(Serialize, Deserialize)]
-struct SealedTarget {
-    saved_at: Timestamp,
-    paused: bool,
-    settings: String,
-}
-
-impl SavedTarget {
-    pub fn seal(&self, tenant: &Tenant, keyring: &Keyring) -> Change {
-        let Self { ref target, saved_at, paused } = *self;
-        let settings =
-            keyring.seal(&tenant.place_of::<Self>(&target.name), json!(target.given()).to_string().as_bytes());
-        Self::put(&target.name, &SealedTarget { saved_at, paused, settings })
-    }
-
-    /// The change that pauses `document`, if it is a target. It needs no key.
-    pub fn pause(document: Document) -> serde_json::Result<Option<Change>> {
-        let sealed = (document.kind == Self::KIND).then(|| serde_json::from_str(&document.body)).transpose()?;
-        Ok(sealed.map(|sealed| {
-            Change::Put(Document { body: json!(SealedTarget { paused: true, ..sealed }).to_string(), ..document })
-        }))
-    }
-
-    pub(super) fn open(
-        tenant: &Tenant,
-        name: &Name,
-        body: &str,
-        keyring: &Keyring,
-    ) -> Result<Self, Box<dyn std::error::Error>> {
-        let SealedTarget { saved_at, paused, settings } = serde_json::from_str(body)?;
-        let settings = keyring.open(&tenant.place_of::<Self>(name), &settings);
-        let settings =
-            settings.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
-        let target = Target::parse(&tenant.name, name.clone(), serde_json::from_slice(&settings)?)?;
-        Ok(Self { target: Arc::new(target), saved_at, paused })
-    }
-}
-
-impl Resource for SavedTarget {
-    const KIND: &'static str = "target";
-    const SHOWN_ONLY: &'static [&'static str] = &["url_display", "secrets", "header_names", "arn", "saved_at"];
-
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
-        &tenant.targets
-    }
-
-    fn limit(tenant: &Tenant) -> u64 {
-        tenant.limits.targets
-    }
-
-    fn view(&self, region: &str) -> Value {
-        merged([json!({"name": self.target.name}), self.target.view(region), json!({"saved_at": self.saved_at})]).into()
-    }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedModule {
     pub name: Name,
@@ -203,7 +149,7 @@ impl Resource for SavedModule {
 
 impl Resource for Rule {
     const KIND: &'static str = "rule";
-    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at"];
+    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at", "s3"];
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.rules
@@ -224,6 +170,7 @@ impl Revision {
             json!({"name": self.rule, "revision": self.number}),
             json!(self.spec),
             json!({"saved_at": self.saved_at}),
+            json!(self.s3.as_ref().map(|mark| json!({"s3": {"id": mark.id}}))),
         ])
         .into()
     }

@@ -2,16 +2,23 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use hyper::{Method, Request, header::AUTHORIZATION};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{
+    Method, Request, StatusCode,
+    body::Incoming,
+    client::conn::http1,
+    header::{AUTHORIZATION, HOST},
+};
+use hyper_util::rt::TokioIo;
 use serde_json::Value;
 
 use super::output::{Output, plain};
 use crate::{
     control::DEFAULT_TENANT,
-    model::Name,
-    net::{Dialer, Egress, Endpoint, HTTP, HttpConnection, Roots, TlsSettings},
+    model::{Name, causes},
+    net::{Dialer, Egress, Endpoint, HTTP, Roots, TlsSettings},
 };
 
 const MAX_ANSWER_BYTES: usize = 256 << 20;
@@ -39,7 +46,7 @@ pub struct ClientArgs {
 #[derive(Debug, thiserror::Error)]
 #[error("{detail} ({status})")]
 pub struct Refusal {
-    status: u16,
+    pub status: u16,
     detail: String,
     pub field: String,
 }
@@ -48,6 +55,8 @@ pub struct Client {
     endpoint: Endpoint,
     token: String,
     pub tenant: Name,
+    /// Whether paths lead to what the operator has, not to the tenant.
+    shared: bool,
     pub output: Output,
 }
 
@@ -56,16 +65,29 @@ impl Client {
         let token = args
             .token
             .or_else(|| std::env::var("BUCKETSIEVE_ADMIN_TOKEN").ok())
+            // During a rotation there are several admin tokens.
+            .and_then(|tokens| Some(tokens.split([',', '\n']).next()?.to_owned()))
             .filter(|token| !token.trim().is_empty());
         let token =
             token.context("set BUCKETSIEVE_TOKEN to a key, or to the `admin-token` in the server's data directory")?;
         let endpoint = Endpoint::new(&args.url, HTTP, &TlsSettings::default()).context("BUCKETSIEVE_URL")?;
-        Ok(Self { endpoint, token: token.trim().to_owned(), tenant: args.tenant, output: Output { json: args.json } })
+        Ok(Self {
+            endpoint,
+            token: token.trim().to_owned(),
+            tenant: args.tenant,
+            shared: false,
+            output: Output { json: args.json },
+        })
     }
 
-    /// The path of something that belongs to the tenant.
+    #[must_use]
+    pub fn shared(self, shared: bool) -> Self {
+        Self { shared, ..self }
+    }
+
+    /// The path of something that belongs to the tenant, or to the operator.
     pub fn path(&self, rest: &str) -> String {
-        format!("/v1/tenants/{}/{rest}", self.tenant)
+        if self.shared { format!("/v1/{rest}") } else { format!("/v1/tenants/{}/{rest}", self.tenant) }
     }
 
     pub async fn get(&self, path: &str) -> Result<Value> {
@@ -91,26 +113,57 @@ impl Client {
 
     /// The answer's JSON, or an error that holds the server's explanation.
     pub async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Value> {
+        let exchange = async {
+            let (status, body) = self.open(method, path, body).await?;
+            let body = whole(body).await?;
+            serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|_| self.stranger(status))
+        };
+        tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?
+    }
+
+    /// A successful answer whose body has yet to be read.
+    pub async fn open(&self, method: Method, path: &str, body: Bytes) -> Result<(StatusCode, Incoming)> {
         let uri = format!("{}{path}", self.endpoint.url.path().trim_end_matches('/'));
-        let request =
-            Request::builder().method(method).uri(uri).header(AUTHORIZATION, format!("Bearer {}", self.token));
-        let request = request.body(body).context("the token or the URL has characters that HTTP does not allow")?;
+        let request = Request::builder().method(method).uri(uri).header(HOST, self.endpoint.authority());
+        let request = request.header(AUTHORIZATION, format!("Bearer {}", self.token)).body(Full::new(body));
+        let request = request.context("the token or the URL has characters that HTTP does not allow")?;
         let exchange = async {
             let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
-            HttpConnection::open(&dialer, &self.endpoint, MAX_ANSWER_BYTES).await?.send(request).await
+            let (stream, leash) = dialer.dial(&self.endpoint, usize::MAX).await.map_err(|error| error.to_string())?;
+            let (mut sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
+            tokio::spawn(async move {
+                let _leash = leash;
+                driver.await
+            });
+            sender.send_request(request).await.map_err(|error| causes(&error))
         };
-        let response = tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?;
         let response =
-            response.map_err(|error| anyhow!("{error}; is a server running at {}?", self.endpoint.origin()))?;
-
-        let (status, body) = (response.status(), response.body());
-        match serde_json::from_slice::<Value>(if body.is_empty() { b"null" } else { body }) {
-            Ok(answer) if status.is_success() => Ok(answer),
+            exchange.await.map_err(|error| anyhow!("{error}; is a server running at {}?", self.endpoint.origin()))?;
+        let (status, body) = (response.status(), response.into_body());
+        if status.is_success() {
+            return Ok((status, body));
+        }
+        match serde_json::from_slice::<Value>(&whole(body).await?) {
             Ok(problem) if problem["detail"].is_string() => {
                 let [detail, field] = ["detail", "field"].map(|name| plain(&problem[name], 4000));
                 Err(Refusal { status: status.as_u16(), detail, field }.into())
             }
-            _ => bail!("{} answered {status}, and not as bucketsieve does", self.endpoint.origin()),
+            _ => Err(self.stranger(status)),
         }
     }
+
+    fn stranger(&self, status: StatusCode) -> anyhow::Error {
+        anyhow!("{} answered {status}, and not as bucketsieve does", self.endpoint.origin())
+    }
+}
+
+async fn whole(body: Incoming) -> Result<Bytes> {
+    let collected = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
+    Ok(collected.map_err(|error| anyhow!("cannot read the server's answer: {error}"))?.to_bytes())
+}
+
+/// A query string of those that have a value.
+pub fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
+    let given = pairs.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
 }

@@ -14,7 +14,7 @@ pub struct Which {
     #[arg(long)]
     rule: Option<Name>,
     /// Only those for this target
-    #[arg(long)]
+    #[arg(long, value_parser = Name::reference)]
     target: Option<Name>,
 }
 

@@ -16,17 +16,20 @@ use super::{
 use crate::model::Name;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(mut_arg("fields", |fields| fields.required_unless_present("recent")), after_help = "Examples:
   bucketsieve dry-run event=put bucket=photos key=a.jpg size:=5000
   bucketsieve dry-run --file event.json --source-kind minio --rule images=draft.json --module mine=filter.wasm")]
 pub struct DryRunArgs {
     #[command(flatten)]
     events: EventArgs,
+    /// The tenant's latest events, in place of given ones
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["fields", "file"])]
+    recent: Option<usize>,
     /// The format of --file [default: that of --source, or else native]
     #[arg(long, value_name = "KIND", requires = "file")]
     source_kind: Option<String>,
     /// The source that the events come from, for rules that ask
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = Name::reference)]
     source: Option<Name>,
     /// A draft rule, in JSON or TOML
     #[arg(long, value_name = "NAME=FILE", value_parser = draft)]
@@ -62,7 +65,9 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
         "targets": by_name(&args.target, fields::read_document)?,
         "modules": by_name(&args.module, |file| Ok(STANDARD.encode(fields::read(file)?).into()))?,
     });
-    if args.events.file.is_some() {
+    if let Some(count) = args.recent {
+        request["recent"] = count.into();
+    } else if args.events.file.is_some() {
         request["body"] = args.events.body()?.into();
         request["source_kind"] = args.source_kind.or_else(|| args.source.is_none().then(|| "native".to_owned())).into();
     } else {
@@ -79,6 +84,9 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
 /// An event of a dry run or a trace, with its rules.
 pub fn describe_event(result: &Value, describe_rule: fn(&Value) -> Vec<String>) -> String {
     let event = &result["event"];
+    if result["withheld"] == true {
+        return "withheld: the operator's filters cannot process it".to_owned();
+    }
     if event.is_null() {
         return format!("invalid record: {}", text(&result["invalid"]));
     }

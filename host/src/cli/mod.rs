@@ -7,16 +7,19 @@ mod demo;
 mod dry_run;
 mod fields;
 mod filter;
+mod operator;
 mod output;
 mod records;
 mod resources;
 mod target;
 mod trace;
+mod watch;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     client::{Client, ClientArgs},
@@ -44,6 +47,18 @@ struct Remote<C: Subcommand> {
     action: C,
 }
 
+/// The same, about something that the operator can have too.
+#[derive(clap::Args)]
+struct Shareable<C: Subcommand> {
+    /// Work on those that the operator shares (takes the admin token)
+    #[arg(long, global = true)]
+    shared: bool,
+    #[command(flatten)]
+    client: ClientArgs,
+    #[command(subcommand)]
+    action: C,
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
@@ -61,11 +76,11 @@ enum Command {
     /// Manage a tenant's API keys
     Key(Remote<resources::KeyAction>),
     /// Manage sources: the stores that post events
-    Source(Remote<resources::SourceAction>),
+    Source(Shareable<resources::SourceAction>),
     /// Manage targets: where events are delivered
-    Target(Remote<target::TargetAction>),
+    Target(Shareable<target::TargetAction>),
     /// Manage uploaded WebAssembly filters
-    Module(Remote<resources::ModuleAction>),
+    Module(Shareable<resources::ModuleAction>),
     /// Manage rules: which events go where, through which filters
     Rule(Remote<resources::RuleAction>),
     /// List, replay or purge the deliveries that were given up
@@ -78,6 +93,16 @@ enum Command {
     Status(ClientArgs),
     /// Show what became of recent events: why each rule matched or not, what its filters said, and every attempt
     Trace(trace::TraceArgs),
+    /// Print events as they come
+    Watch(watch::WatchArgs),
+    /// Give the buckets of a shared source to tenants (takes the admin token)
+    Claim(Remote<operator::ClaimAction>),
+    /// Show the targets, modules and buckets that the operator shares with the tenant
+    Shared(ClientArgs),
+    /// Show hourly usage
+    Usage(operator::UsageArgs),
+    /// Show who changed what
+    Audit(operator::AuditArgs),
     /// Copy a server's data into one file. The server may be running
     Backup(backup::BackupArgs),
     /// Fill an empty data directory from a backup, with every target paused
@@ -116,15 +141,20 @@ async fn run(command: Command) -> Result<()> {
         Command::Filter(action) => action.run().await,
         Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
         Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
-        Command::Source(Remote { client, action }) => action.run(&Client::new(client)?).await,
-        Command::Target(Remote { client, action }) => action.run(&Client::new(client)?).await,
-        Command::Module(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Source(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
+        Command::Target(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
+        Command::Module(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
         Command::Rule(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::DeadLetters(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
         Command::Status(client) => records::status(&Client::new(client)?).await,
         Command::Trace(args) => trace::run(args).await,
+        Command::Watch(args) => watch::run(args).await,
+        Command::Claim(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Shared(client) => operator::shared(&Client::new(client)?).await,
+        Command::Usage(args) => operator::usage(args).await,
+        Command::Audit(args) => operator::audit(args).await,
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args).await,
         Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),
@@ -132,10 +162,13 @@ async fn run(command: Command) -> Result<()> {
 }
 
 async fn serve(args: ServeArgs) -> Result<()> {
-    let config = Config::resolve(args, |name| std::env::var(name).ok())?;
+    let read = move || Config::resolve(args.clone(), |name| std::env::var(name).ok());
+    let config = read()?;
     server::init_logging(config.log_format, config.log_level);
-    let stop = server::stop_signal()?;
-    Server::start(config).await?.run(stop).await;
+    let (stop, hangups) = (server::stop_signal()?, signal(SignalKind::hangup())?);
+    let server = Server::start(config).await?;
+    server.reload_on(hangups, read);
+    server.run(stop).await;
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{
     client::{Client, ClientArgs},
     fields,
-    output::plain,
+    output::{items, plain, text},
 };
 
 /// Events on the command line.
@@ -50,8 +50,8 @@ pub async fn send(args: SendArgs) -> Result<()> {
     let receipt = client.call(Method::POST, "/v1/ingest", args.events.body()?.into()).await?;
     client.output.show(&receipt, || {
         let counts = format!(
-            "{} accepted, {} duplicate, {} invalid",
-            receipt["accepted"], receipt["duplicate"], receipt["invalid"]
+            "{} accepted, {} duplicate, {} invalid, {} unclaimed",
+            receipt["accepted"], receipt["duplicate"], receipt["invalid"], receipt["unclaimed"]
         );
         let errors = receipt["errors"].as_array().into_iter().flatten();
         errors.fold(counts, |text, error| {
@@ -64,8 +64,10 @@ pub async fn send(args: SendArgs) -> Result<()> {
 
 pub async fn status(client: &Client) -> Result<()> {
     let mut page = client.list(&client.path("targets")).await?;
+    let shared = client.get(&client.path("shared")).await?;
+    page["items"] = items(&page["items"]).chain(items(&shared["targets"])).cloned().collect();
     for target in page["items"].as_array_mut().into_iter().flatten() {
-        let name = plain(&target["name"], 63);
+        let name = text(&target["name"]);
         *target = client.get(&client.path(&format!("targets/{name}/status"))).await?;
         target["target"] = name.into();
     }

@@ -77,6 +77,12 @@ pub enum KeyAction {
         /// A time such as 2030-01-01T00:00:00Z
         #[arg(long, value_name = "TIME")]
         expires_at: Option<jiff::Timestamp>,
+        /// For the S3 API: the access key that the tenant has at its store [default: a new one]
+        #[arg(long, requires = "secret_key")]
+        access_key: Option<String>,
+        /// Its secret key
+        #[arg(long, env = "BUCKETSIEVE_S3_SECRET_KEY", hide_env_values = true)]
+        secret_key: Option<String>,
     },
     #[command(flatten)]
     Basic(Basic),
@@ -154,8 +160,8 @@ pub async fn status(client: &Client, of: &Collection, name: &Name) -> Result<()>
 impl KeyAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::Create { role, name, expires_at } => {
-                let key = json!({"role": role, "name": name, "expires_at": expires_at});
+            Self::Create { role, name, expires_at, access_key, secret_key } => {
+                let key = json!({"role": role, "name": name, "expires_at": expires_at, "access_key": access_key, "secret_key": secret_key});
                 write(client, Method::POST, &Collection::KEYS.path(client), &key).await
             }
             Self::Basic(basic) => basic.run(client, &Collection::KEYS).await,

@@ -20,19 +20,32 @@ pub enum TargetAction {
     #[command(flatten)]
     Common(Common),
     /// Show its state, backlog and last error
-    Status { name: Name },
+    Status {
+        #[arg(value_parser = Name::reference)]
+        name: Name,
+    },
     /// Stop sending. Its backlog goes on growing
     Pause(Targets),
     /// Send again, at once
     Resume(Targets),
     /// Send one test message, past the backlog and the filters
-    Test { name: Name },
+    Test {
+        #[arg(value_parser = Name::reference)]
+        name: Name,
+    },
     /// Drop its whole backlog for good
-    Purge { name: Name },
+    Purge {
+        #[arg(value_parser = Name::reference)]
+        name: Name,
+    },
     /// Move its backlog to the current revisions of its rules
-    Requeue { name: Name },
+    Requeue {
+        #[arg(value_parser = Name::reference)]
+        name: Name,
+    },
     /// Send recent events again, through the current rules and under new ids
     Replay {
+        #[arg(value_parser = Name::reference)]
         name: Name,
         /// From this time of arrival, such as 2030-01-01T09:00:00Z [default: the journal's start]
         #[arg(long, value_name = "TIME")]
@@ -47,12 +60,12 @@ pub enum TargetAction {
 
 #[derive(clap::Args)]
 pub struct Targets {
-    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    #[arg(required_unless_present = "all", conflicts_with = "all", value_parser = Name::reference)]
     name: Option<Name>,
     /// Every target of the tenant
     #[arg(long)]
     all: bool,
-    /// With --all and the admin token: of every tenant
+    /// With --all and the admin token: of every tenant, and the shared ones
     #[arg(long, requires = "all", conflicts_with = "name")]
     all_tenants: bool,
 }
@@ -92,11 +105,14 @@ impl Targets {
             return write(client, Method::POST, &format!("{}/{action}", TARGETS.item(client, name)), &json!({})).await;
         }
         let names = |page: Value| items(&page["items"]).map(|item| plain(&item["name"], 63)).collect::<Vec<_>>();
-        let tenants =
-            if self.all_tenants { names(client.list("/v1/tenants").await?) } else { vec![client.tenant.to_string()] };
+        let mut owners = vec![(client.tenant.to_string(), client.path("targets"))];
+        if self.all_tenants {
+            let of_tenant = |tenant: String| (tenant.clone(), format!("/v1/tenants/{tenant}/targets"));
+            owners = names(client.list("/v1/tenants").await?).into_iter().map(of_tenant).collect();
+            owners.push(("(shared)".to_owned(), "/v1/targets".to_owned()));
+        }
         let mut done = Vec::new();
-        for tenant in tenants {
-            let targets = format!("/v1/tenants/{tenant}/targets");
+        for (tenant, targets) in owners {
             for target in names(client.list(&targets).await?) {
                 let status =
                     client.send_json(Method::POST, &format!("{targets}/{target}/{action}"), &json!({})).await?;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    client::{Client, ClientArgs},
+    client::{Client, ClientArgs, query},
     dry_run::{describe_event, describe_filters},
     output::{items, text},
 };
@@ -17,15 +17,17 @@ pub struct TraceArgs {
     /// How many of the latest to show
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
+    /// Show the invalid records of shared sources (takes the admin token)
+    #[arg(long, conflicts_with = "object")]
+    shared: bool,
     #[command(flatten)]
     client: ClientArgs,
 }
 
 pub async fn run(args: TraceArgs) -> Result<()> {
-    let (client, object) = (Client::new(args.client)?, args.object.unwrap_or_default());
+    let (client, object) = (Client::new(args.client)?.shared(args.shared), args.object.unwrap_or_default());
     let (bucket, key) = object.split_once('/').unwrap_or((&object, ""));
-    let query =
-        url::form_urlencoded::Serializer::new(String::new()).extend_pairs([("bucket", bucket), ("key", key)]).finish();
+    let query = query([("bucket", Some(bucket)), ("key", Some(key))]);
     let (mut found, mut after) = (Vec::new(), Some(String::new()));
     while let Some(cursor) = after.filter(|_| found.len() < args.limit.into()) {
         let limit = usize::from(args.limit) - found.len();

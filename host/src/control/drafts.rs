@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Control, Result, rules, targets};
@@ -47,15 +46,14 @@ impl Control {
         for (name, body) in named("targets", drafts.targets, tenant.limits.targets)? {
             let target =
                 targets::parse(saved, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
-            tenant.targets.insert(
-                name,
-                Arc::new(SavedTarget { target: Arc::new(target), saved_at: Timestamp::now(), paused: false }),
-            );
+            tenant.targets.insert(name, Arc::new(SavedTarget::new(target)));
         }
         for (name, body) in named("rules", drafts.rules, tenant.limits.rules)? {
             let field = format!("rules.{name}");
             let rule = rules::parse(&tenant, &name, body, &digests).map_err(|error| error.under(&field))?;
-            self.configure(&tenant, &rule, &modules).await.map_err(|error| error.under(&field))?;
+            self.configure(&tenant, rule.revision.steps().collect(), &modules)
+                .await
+                .map_err(|error| error.under(&field))?;
             tenant.rules.insert(name, Arc::new(rule));
         }
         tenant.reindex();

@@ -2,43 +2,57 @@
 //!
 //! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the store.
 
-mod credentials;
+mod claims;
 mod drafts;
+mod edit;
 mod error;
+mod filters;
+mod keys;
 mod modules;
+mod notifications;
 mod precondition;
 mod rules;
+mod secrets;
+mod sources;
 mod targets;
 mod tenants;
 
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use serde_json::{Map, Value};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::Mutex;
 
+use self::edit::Edit;
 pub use self::{
     drafts::Drafts,
     error::ControlError,
     precondition::{Precondition, etag},
+    targets::find_target,
     tenants::DEFAULT_TENANT,
 };
 use crate::{
     catalog::{Catalog, Keyring, Resource, Tenant, random},
-    model::{Invalid, Name},
+    model::{Invalid, Name, TenantId},
     pipeline::Pipeline,
-    rule::Rule,
-    store::Change,
+    store::{Change, Deed},
 };
 
 pub type Result<T, E = ControlError> = std::result::Result<T, E>;
 
+/// The actor of what the server does by itself.
+const SERVER: &str = "server";
+
+#[derive(Clone)]
 pub struct Control {
     catalog: Arc<Catalog>,
     pipeline: Pipeline,
-    keyring: Keyring,
-    region: String,
+    keyring: Arc<RwLock<Arc<Keyring>>>,
+    region: Arc<str>,
     /// Held while a tenant is made, which has no lock of its own yet.
-    new_tenants: Mutex<()>,
+    new_tenants: Arc<Mutex<()>>,
+    /// Whom the audit log names.
+    actor: Arc<str>,
 }
 
 /// The result of a write.
@@ -50,86 +64,43 @@ pub struct Saved {
     pub shown_once: Vec<(&'static str, String)>,
 }
 
-/// The newest snapshot of a tenant, with the right to replace it.
-struct Edit<'a> {
-    control: &'a Control,
-    tenant: Arc<Tenant>,
-    _lock: OwnedMutexGuard<()>,
-}
-
 impl Control {
-    pub fn new(catalog: Arc<Catalog>, pipeline: Pipeline, keyring: Keyring, region: String) -> Self {
-        Self { catalog, pipeline, keyring, region, new_tenants: Mutex::default() }
+    pub fn new(catalog: Arc<Catalog>, pipeline: Pipeline, keyring: Keyring, region: &str) -> Self {
+        let keyring = Arc::new(RwLock::new(Arc::new(keyring)));
+        Self { catalog, pipeline, keyring, region: region.into(), new_tenants: Arc::default(), actor: SERVER.into() }
     }
 
-    async fn edit(&self, tenant: &Tenant) -> Result<Edit<'_>> {
-        let lock = Arc::clone(&tenant.gates.write).lock_owned().await;
-        let newest = self.catalog.by_id(tenant.id).ok_or_else(|| ControlError::no_tenant(&tenant.name))?;
-        Ok(Edit { control: self, tenant: newest, _lock: lock })
+    /// The same, with `actor` in the audit log.
+    #[must_use]
+    pub fn by(&self, actor: &str) -> Self {
+        Self { actor: actor.into(), ..self.clone() }
     }
 
-    async fn store_and_publish(&self, next: Tenant, changes: Vec<Change>) -> Result<Arc<Tenant>> {
-        self.pipeline.store.change(next.id, changes).await?;
-        let next = Arc::new(next);
-        self.catalog.publish(Arc::clone(&next));
-        Ok(next)
+    fn keyring(&self) -> Arc<Keyring> {
+        Arc::clone(&self.keyring.read())
     }
-}
 
-impl Edit<'_> {
-    /// The resource that a PUT would replace, if the precondition and the tenant's limit let it go ahead.
-    fn before_put<R: Resource>(&self, name: &Name, precondition: &Precondition) -> Result<Option<Arc<R>>> {
-        let (shelf, limit) = (R::shelf(&self.tenant), R::limit(&self.tenant));
-        let existing = shelf.get(name).cloned();
-        precondition.check(|| existing.as_ref().map(|resource| resource.view(&self.control.region)))?;
-        if existing.is_none() && shelf.len() as u64 >= limit {
-            return Err(ControlError::Conflict(format!("the limit `{}s` is {limit}; delete one first", R::KIND)));
+    fn deed(&self, action: &str, resource: String) -> Change {
+        Change::Audit(Deed { actor: self.actor.to_string(), action: action.to_owned(), resource })
+    }
+
+    /// Writes to the audit log what is about to be done outside the catalog.
+    pub async fn announce(&self, tenant: TenantId, action: &str, resource: String) -> Result<()> {
+        self.store(tenant, vec![self.deed(action, resource)]).await
+    }
+
+    /// Deeds also go to the server's log, which no tenant can push them out of.
+    async fn store(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+        let deeds = changes
+            .iter()
+            .filter_map(|change| if let Change::Audit(deed) = change { Some(deed.clone()) } else { None });
+        let (deeds, name): (Vec<_>, _) =
+            (deeds.collect(), self.catalog.by_id(tenant).map(|tenant| tenant.name.clone()));
+        self.pipeline.store.change(tenant, changes).await?;
+        for Deed { actor, action, resource } in deeds {
+            tracing::info!(tenant = name.as_deref(), actor, action, resource, "audit");
         }
-        Ok(existing)
-    }
-
-    /// Commits `changes`, which leave a resource `name` in place. No changes cost no commit.
-    async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved> {
-        let created = !R::shelf(&self.tenant).contains_key(name);
-        let tenant = if changes.is_empty() { Arc::clone(&self.tenant) } else { self.commit(changes).await? };
-        Ok(Saved { created, view: find::<R>(&tenant, name)?.view(&self.control.region), shown_once: Vec::new() })
-    }
-
-    /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names.
-    async fn delete<R: Resource>(
-        self,
-        name: &Name,
-        precondition: &Precondition,
-        uses: impl Fn(&Rule) -> bool,
-        leftovers: impl FnOnce(&Tenant, &R) -> Vec<Change>,
-    ) -> Result<()> {
-        let resource = find::<R>(&self.tenant, name)?;
-        precondition.check(|| Some(resource.view(&self.control.region)))?;
-        let users: Vec<_> = self
-            .tenant
-            .rules
-            .values()
-            .filter(|rule| uses(rule))
-            .map(|rule| format!("`{}`", rule.name()))
-            .take(10)
-            .collect();
-        if !users.is_empty() {
-            let message = format!(
-                "the {} `{name}` is used by the rule {}; change or delete that first",
-                R::KIND,
-                users.join(", ")
-            );
-            return Err(ControlError::Conflict(message));
-        }
-        let mut changes = leftovers(&self.tenant, resource);
-        changes.push(Change::Delete { kind: R::KIND, name: name.clone() });
-        self.commit(changes).await.map(drop)
-    }
-
-    async fn commit(&self, changes: Vec<Change>) -> Result<Arc<Tenant>> {
-        // Built before the commit, so that nothing is stored that a restart could not load.
-        let next = self.tenant.after(&changes, &self.control.keyring)?;
-        self.control.store_and_publish(next, changes).await
+        Ok(())
     }
 }
 
@@ -151,7 +122,7 @@ fn settings(body: Value, name: &Name, shown_only: &[&str]) -> Result<Map<String,
     Ok(fields)
 }
 
-/// An id that needs no counter, and so no coordination.
+/// An id above 0 that needs no counter, and so no coordination.
 fn random_id() -> i64 {
-    i64::from_le_bytes(random()) & i64::MAX
+    (i64::from_le_bytes(random()) & i64::MAX).max(1)
 }

@@ -1,18 +1,20 @@
 //! Uploading and deleting modules, and the versions that are kept of each.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Control, Precondition, Result, Saved, rules::pinned_versions};
+use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions};
 use crate::{
     catalog::{ModuleVersion, Resource, SavedModule, Tenant},
     model::{Digest, Invalid, Name},
-    rule::Rule,
+    rule::RuleSpec,
     sandbox::{Module, Purpose},
     store::{BlobKey, Change},
 };
 
-/// Older versions go, unless a rule is pinned to them.
+/// Older versions go, unless a filter is pinned to them.
 const KEPT_VERSIONS: usize = 10;
 
 impl Control {
@@ -37,7 +39,11 @@ impl Control {
         let version = versions.first().map_or(0, |newest| newest.version) + 1;
         versions.insert(0, ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now() });
 
-        let pinned: Vec<_> = edit.tenant.rules.values().flat_map(|rule| pinned_versions(rule, name)).collect();
+        let (tenants, reference) = edit.dependants(name);
+        let chains = tenants
+            .iter()
+            .flat_map(|tenant| tenant.rules.values().map(|rule| &rule.spec().filters).chain([&tenant.spec.filters]));
+        let pinned: BTreeSet<_> = chains.flat_map(|filters| pinned_versions(filters, &reference)).collect();
         let old = KEPT_VERSIONS.min(versions.len())..;
         let dropped: Vec<_> = versions.extract_if(old, |old| !pinned.contains(&old.version)).collect();
         let mut changes = retire(&edit.tenant, name, &dropped, &versions);
@@ -47,9 +53,16 @@ impl Control {
     }
 
     pub async fn delete_module(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
-        let uses = |rule: &Rule| pinned_versions(rule, name).next().is_some();
+        let edit = self.edit(tenant).await?;
+        let (tenants, reference) = edit.dependants(name);
+        if let Some(user) = tenants.iter().find(|user| pinned_versions(&user.spec.filters, &reference).next().is_some())
+        {
+            let message = format!("the module `{name}` is among the `filters` of the tenant `{}`", user.name);
+            return Err(ControlError::Conflict(message));
+        }
+        let uses = |rule: &RuleSpec, name: &Name| pinned_versions(&rule.filters, name).next().is_some();
         let blobs = |tenant: &Tenant, module: &SavedModule| retire(tenant, name, &module.versions, &[]);
-        self.edit(tenant).await?.delete(name, precondition, uses, blobs).await
+        edit.delete(name, precondition, uses, blobs).await
     }
 
     /// Checks and compiles a tenant's bytes.

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Control, Precondition, Result, Saved, find, random_id, settings};
+use super::{Control, Precondition, Result, Saved, filters::pin_all, find, find_target, random_id, settings};
 use crate::{
     catalog::{Resource, Tenant},
     model::{Digest, Invalid, Name},
     pipeline::DraftModules,
-    rule::{Code, FilterSpec, Revision, RevisionId, Rule, RuleSpec},
-    sandbox::builtin,
+    rule::{Revision, RevisionId, Rule, RuleSpec},
     store::{BlobKey, Change},
 };
 
@@ -27,28 +26,18 @@ impl Control {
     ) -> Result<Saved> {
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
-        let rule = parse(&edit.tenant, name, body, &BTreeMap::new())?;
-        self.configure(&edit.tenant, &rule, &DraftModules::new()).await?;
-
-        let mut revision = rule.revision;
-        let mut changes = Vec::new();
-        if let Some(Rule { revision: previous, .. }) = existing.as_deref() {
-            if (&previous.spec, &previous.code) == (&revision.spec, &revision.code) {
-                return edit.put::<Rule>(name, changes).await;
-            }
-            revision.number = previous.number + 1;
-            revision.earlier = all_ids(previous).collect();
-            changes.extend(revision.earlier.drain((KEPT_REVISIONS - 1).min(revision.earlier.len())..).map(retire));
-        }
-        changes.push(Change::PutBlob(BlobKey::Revision(revision.id), serde_json::json!(revision).to_string().into()));
-        changes.push(Rule::put(name, &revision));
-        edit.put::<Rule>(name, changes).await
+        let mut revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
+        self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
+        // One that was made through the S3 API stays in its bucket's XML, unless it moves to another bucket.
+        let previous = existing.as_deref().map(|rule| &rule.revision);
+        revision.s3 = previous.filter(|old| old.spec.bucket == revision.spec.bucket).and_then(|old| old.s3.clone());
+        edit.put::<Rule>(name, revise(previous, revision)).await
     }
 
     /// What it has already matched is still delivered, through its filters.
     pub async fn delete_rule(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
-        let revisions = |_: &Tenant, rule: &Rule| all_ids(&rule.revision).map(retire).collect();
-        self.edit(tenant).await?.delete(name, precondition, |_| false, revisions).await
+        let revisions = |_: &Tenant, rule: &Rule| retire_all(&rule.revision).collect();
+        self.edit(tenant).await?.delete(name, precondition, |_, _| false, revisions).await
     }
 
     /// Newest first.
@@ -59,20 +48,22 @@ impl Control {
         }
         Ok(revisions)
     }
+}
 
-    /// Runs each filter's set-up, where it can refuse its params.
-    pub(super) async fn configure(&self, tenant: &Tenant, rule: &Rule, drafts: &DraftModules) -> Result<()> {
-        let chain = self.pipeline.chain(tenant, &rule.revision, drafts).await?;
-        for (index, (module, filter)) in chain.filters.into_iter().enumerate() {
-            if let Err(fault) = self.pipeline.sandbox.configure(tenant.id, filter).await? {
-                let field = if fault.is_fail() { "params" } else { "module" };
-                return Err(
-                    Invalid::new(format!("filters[{index}].{field}"), format!("filter `{module}`: {fault}")).into()
-                );
-            }
+/// The changes that make `revision`, which is a first one, follow `previous`. There are none if it says the same.
+pub(super) fn revise(previous: Option<&Revision>, mut revision: Revision) -> Vec<Change> {
+    let mut changes = Vec::new();
+    if let Some(previous) = previous {
+        if (&previous.spec, &previous.code, &previous.s3) == (&revision.spec, &revision.code, &revision.s3) {
+            return changes;
         }
-        Ok(())
+        revision.number = previous.number + 1;
+        revision.earlier = all_ids(previous).collect();
+        changes.extend(revision.earlier.drain((KEPT_REVISIONS - 1).min(revision.earlier.len())..).map(retire));
     }
+    changes.push(Change::PutBlob(BlobKey::Revision(revision.id), serde_json::json!(revision).to_string().into()));
+    changes.push(Rule::put(&revision.rule, &revision));
+    changes
 }
 
 fn all_ids(revision: &Revision) -> impl Iterator<Item = RevisionId> {
@@ -83,12 +74,8 @@ fn retire(id: RevisionId) -> Change {
     Change::RetireBlob(BlobKey::Revision(id))
 }
 
-/// The versions of the module `name` that the rule is pinned to.
-pub(super) fn pinned_versions(rule: &Rule, name: &Name) -> impl Iterator<Item = u32> {
-    rule.spec()
-        .filters
-        .iter()
-        .filter_map(move |filter| filter.module.strip_prefix(&**name)?.strip_prefix('@')?.parse().ok())
+pub(super) fn retire_all(revision: &Revision) -> impl Iterator<Item = Change> {
+    all_ids(revision).map(retire)
 }
 
 /// The first revision of the rule that `body` describes. `drafts` are modules that stand before the saved ones.
@@ -99,49 +86,17 @@ pub(super) fn parse(
     drafts: &BTreeMap<Name, Digest>,
 ) -> Result<Rule, Invalid> {
     let mut spec = RuleSpec::parse(settings(body, name, Rule::SHOWN_ONLY)?.into())?;
-    if !tenant.targets.contains_key(&spec.target) {
-        return Err(Invalid::unknown("target", &spec.target, tenant.targets.keys()).under("target"));
-    }
-    if let Some((index, source)) =
-        spec.source.iter().enumerate().find(|(_, source)| !tenant.sources.contains_key(source.as_str()))
-    {
-        return Err(Invalid::unknown("source", source, tenant.sources.keys()).under(format_args!("source[{index}]")));
+    find_target(tenant, &spec.target).map_err(|error| Invalid::new("target", error.to_string()))?;
+    let is_unknown = |source: &String| tenant.source_names().all(|known| **known != **source);
+    if let Some(index) = spec.source.iter().position(is_unknown) {
+        let unknown = Invalid::unknown("source", &spec.source[index], tenant.source_names());
+        return Err(unknown.under(format_args!("source[{index}]")));
     }
     let (count, limit) = (spec.filters.len(), tenant.limits.filters_per_rule);
     if count as u64 > limit {
         return Err(Invalid::new("filters", format!("there are {count}, and the limit `filters_per_rule` is {limit}")));
     }
-    let pins = spec.filters.iter_mut().enumerate();
-    let code = pins.map(|(index, filter)| {
-        pin(tenant, filter, drafts).map_err(|error| error.under(format_args!("filters[{index}]")))
-    });
-    let code = code.collect::<Result<_, _>>()?;
-    let (id, rule) = (RevisionId(random_id()), name.clone());
-    Rule::new(Revision { id, rule, number: 1, saved_at: Timestamp::now(), spec, code, earlier: Vec::new() })
-}
-
-/// Finds the filter's code, and writes the version into its `module`.
-fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>) -> Result<Code, Invalid> {
-    tenant.limits.check_params_size(filter.params.to_string().len()).map_err(|error| error.under("params"))?;
-    if builtin::references().any(|known| known == filter.module) {
-        return Ok(Code::Builtin(filter.module[builtin::PREFIX.len()..].parse()?));
-    }
-    if let Some(digest) = drafts.get(filter.module.as_str()) {
-        filter.module.push_str("@draft");
-        return Ok(Code::Module(*digest));
-    }
-    let (name, wanted) =
-        filter.module.split_once('@').map_or((&*filter.module, None), |(name, version)| (name, Some(version)));
-    let module = tenant.modules.get(name).ok_or_else(|| {
-        let own = tenant.modules.keys().chain(drafts.keys()).map(ToString::to_string);
-        Invalid::unknown("module", name, own.chain(builtin::references())).under("module")
-    })?;
-    let version =
-        module.versions.iter().find(|version| wanted.is_none_or(|wanted| wanted == version.version.to_string()));
-    let version = version.ok_or_else(|| {
-        let kept = module.versions.iter().map(|version| format!("{name}@{}", version.version));
-        Invalid::unknown("version", &filter.module, kept).under("module")
-    })?;
-    filter.module = format!("{name}@{}", version.version);
-    Ok(Code::Module(version.sha256))
+    let code = pin_all(tenant, &mut spec.filters, drafts)?;
+    let (id, rule, saved_at) = (RevisionId(random_id()), name.clone(), Timestamp::now());
+    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None })
 }

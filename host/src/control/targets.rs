@@ -1,16 +1,15 @@
 //! Saving and deleting targets. The target's server is not contacted, and may be down.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, Precondition, Result, Saved, find, settings};
+use super::{Control, ControlError, Edit, Precondition, Result, Saved, settings};
 use crate::{
-    catalog::{Resource, SavedTarget, Tenant},
-    model::{Invalid, Name},
+    catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
+    model::{Invalid, List, Name},
     net::{DialError, Egress},
-    rule::Rule,
     store::Change,
     target::{Target, carry_over_secrets},
 };
@@ -23,38 +22,90 @@ impl Control {
         &self,
         tenant: &Tenant,
         name: &Name,
-        body: Value,
+        mut body: Value,
         precondition: &Precondition,
     ) -> Result<Saved> {
+        let tenants = tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
         let target = parse(&edit.tenant, name, body)?;
-        check_egress(&edit.tenant.egress(), &target).await?;
-        if existing.as_ref().is_some_and(|saved| saved.target.is_like(&target)) {
+        check_beside_others(&edit.tenant, &target)?;
+        match &tenants {
+            Some(tenants) => check_grants(&target, tenants)?,
+            None => check_egress(&edit.tenant.egress(), &target).await?,
+        }
+        if existing.as_ref().is_some_and(|saved| saved.target.is_like(&target) && saved.tenants == tenants) {
             return edit.put::<SavedTarget>(name, Vec::new()).await;
         }
-        let paused = existing.is_some_and(|saved| saved.paused);
-        let change = SavedTarget { target: Arc::new(target), saved_at: Timestamp::now(), paused }
-            .seal(&edit.tenant, &self.keyring);
+        let saved =
+            SavedTarget { paused: existing.is_some_and(|saved| saved.paused), tenants, ..SavedTarget::new(target) };
+        let change = saved.seal(&edit.tenant, &self.keyring());
         edit.put::<SavedTarget>(name, vec![change]).await
     }
 
     /// A paused target still collects its backlog. Resuming also ends any wait for a retry. Returns the new snapshot.
     pub async fn pause_target(&self, tenant: &Tenant, name: &Name, paused: bool) -> Result<Arc<Tenant>> {
         let edit = self.edit(tenant).await?;
-        let SavedTarget { target, saved_at, .. } = &**find::<SavedTarget>(&edit.tenant, name)?;
-        let saved = SavedTarget { target: Arc::clone(target), saved_at: *saved_at, paused };
-        edit.commit(vec![saved.seal(&edit.tenant, &self.keyring)]).await
+        find_target(&edit.tenant, name)?;
+        let change = match edit.tenant.targets.get(name) {
+            Some(own) => SavedTarget { paused, ..SavedTarget::clone(own) }.seal(&edit.tenant, &self.keyring()),
+            None => Tenant::pause_grant(name, paused),
+        };
+        edit.commit(vec![change, self.deed(if paused { "pause" } else { "resume" }, format!("target/{name}"))]).await
     }
 
     /// What is left of its backlog becomes dead letters.
     pub async fn delete_target(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
-        let uses = |rule: &Rule| rule.spec().target == *name;
-        self.edit(tenant)
-            .await?
-            .delete::<SavedTarget>(name, precondition, uses, |_, _| vec![Change::ForgetLane(name.clone())])
-            .await
+        let leftovers = |_: &Tenant, _: &SavedTarget| vec![Change::ForgetLane(name.clone())];
+        self.edit(tenant).await?.delete(name, precondition, |rule, name| rule.target == *name, leftovers).await
     }
+
+    /// So that a new tenant of that name inherits none.
+    pub(super) async fn revoke_grants(&self, operator: &Edit<'_>, tenant: &Name) -> Result<()> {
+        let revoked = operator.tenant.targets.values().filter_map(|saved| {
+            let mut saved = SavedTarget::clone(saved);
+            saved.tenants.as_mut()?.remove(&**tenant).then(|| saved.seal(&operator.tenant, &self.keyring()))
+        });
+        operator.commit(revoked.collect()).await.map(drop)
+    }
+}
+
+/// One of the tenant's own targets, or a shared one that it may use.
+pub fn find_target<'a>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<Target>> {
+    tenant.target(name).ok_or_else(|| {
+        ControlError::NotFound(match tenant.grants.get(name).map(|grant| grant.target()) {
+            Some(Err(cause)) => format!("the target `{name}` cannot hold this tenant's name: {cause}"),
+            _ => Invalid::unknown("target", name, tenant.targets.keys().chain(tenant.grants.keys())).message,
+        })
+    })
+}
+
+fn take_tenants(body: &mut Value) -> Result<BTreeSet<String>, Invalid> {
+    let given = body.as_object_mut().and_then(|fields| fields.shift_remove("tenants")).unwrap_or_default();
+    Ok(List::deserialize(given).map_err(|error| Invalid::new("tenants", error.to_string()))?.0.into_iter().collect())
+}
+
+fn check_grants(target: &Target, tenants: &BTreeSet<String>) -> Result<(), Invalid> {
+    for tenant in tenants.iter().filter(|tenant| *tenant != EVERY_TENANT) {
+        let tenant: Name = tenant.parse().map_err(|error: Invalid| error.under("tenants"))?;
+        Target::parse_shared(&tenant, target.name.shared(), target.given().clone())?;
+    }
+    if tenants.len() > 1 || tenants.contains(EVERY_TENANT) { target.check_separates_tenants() } else { Ok(()) }
+}
+
+fn check_beside_others(tenant: &Tenant, target: &Target) -> Result<()> {
+    let others = || tenant.targets.values().map(|saved| &*saved.target).filter(|other| other.name != target.name);
+    let arn = target.arn("");
+    if let Some(twin) = others().find(|other| other.arn("") == arn) {
+        return Err(ControlError::Conflict(format!("the target `{}` has the same ARN; change `arn_id`", twin.name)));
+    }
+    let total: u64 = others().chain([target]).map(|target| target.pace().concurrency as u64).sum();
+    if total > tenant.limits.connections {
+        let limit = tenant.limits.connections;
+        let message = format!("the targets' `concurrency` adds up to {total}, and the limit `connections` is {limit}");
+        return Err(ControlError::Conflict(message));
+    }
+    Ok(())
 }
 
 /// The target that `body` describes, with the secrets that it leaves out taken from the saved one.

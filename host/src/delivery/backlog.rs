@@ -12,7 +12,7 @@ use crate::{
     catalog::Tenant,
     model::Name,
     rule::RevisionId,
-    store::{Entry, LaneKey, LaneRead, Settled, Settlement, Store, StoreError},
+    store::{Entry, LaneKey, LaneRead, Settled, Settlement, Store, StoreError, Usage},
 };
 
 /// Reads a lane from its start, a page at a time.
@@ -52,6 +52,7 @@ impl Delivery {
                 position: entry.position,
                 outcome: Settled::Finished,
                 note: Arc::clone(&note),
+                used: Usage::default(),
             };
             store.settle(key.clone(), entries.iter().map(drop).collect()).await?;
         }
@@ -71,7 +72,8 @@ impl Delivery {
                     hash_map::Entry::Occupied(known) => known.into_mut(),
                     hash_map::Entry::Vacant(place) => place.insert(self.successor(tenant, target, revision).await?),
                 };
-                let requeued = |(id, note)| Settlement { position, outcome: Settled::Requeued(id), note };
+                let requeued =
+                    |(id, note)| Settlement { position, outcome: Settled::Requeued(id), note, used: Usage::default() };
                 settlements.extend(successor.clone().map(requeued));
             }
             moved += settlements.len() as u64;

@@ -7,6 +7,7 @@ mod note;
 mod outbound;
 mod prepare;
 mod replay;
+mod status;
 mod throttle;
 mod window;
 
@@ -15,16 +16,19 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::lane::Lane;
-pub use self::replay::Span;
+pub use self::{
+    replay::Span,
+    status::{State, Status},
+};
 use crate::{
     catalog::{Catalog, Tenant, random},
+    metrics::Metrics,
     model::{Name, ShortId},
-    net::{Dialer, Roots},
+    net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
     store::{LaneKey, StoreError, Wakeups},
     target::{Answer, Link, Target},
@@ -33,6 +37,7 @@ use crate::{
 pub struct Delivery {
     catalog: Arc<Catalog>,
     pipeline: Pipeline,
+    metrics: Arc<Metrics>,
     roots: Roots,
     lanes: Mutex<HashMap<LaneKey, Arc<Handle>>>,
     tasks: TaskTracker,
@@ -67,27 +72,8 @@ struct Hold {
 struct Trouble {
     /// Whether nothing has been confirmed since the last error.
     failing: bool,
+    /// As the target said it.
     last_error: Option<(Timestamp, String)>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Idle,
-    Sending,
-    Down,
-    Paused,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Status {
-    pub state: State,
-    pub backlog: u64,
-    pub backlog_bytes: u64,
-    pub oldest_age_seconds: Option<u64>,
-    pub shed: u64,
-    pub last_error: Option<String>,
-    pub last_error_at: Option<Timestamp>,
 }
 
 impl Delivery {
@@ -95,13 +81,21 @@ impl Delivery {
     pub async fn start(
         catalog: Arc<Catalog>,
         pipeline: Pipeline,
+        metrics: Arc<Metrics>,
         mut wakeups: Wakeups,
     ) -> Result<Arc<Self>, StoreError> {
-        let backlog = pipeline.store.busy_lanes().await?;
+        let backlog = pipeline.store.backlogs().await?;
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
-        let delivery =
-            Arc::new(Self { catalog, pipeline, roots: Roots::default(), lanes: Mutex::default(), tasks, stop });
-        backlog.into_iter().for_each(|key| drop(delivery.wake(key)));
+        let delivery = Arc::new(Self {
+            catalog,
+            pipeline,
+            metrics,
+            roots: Roots::default(),
+            lanes: Mutex::default(),
+            tasks,
+            stop,
+        });
+        backlog.into_iter().filter(|(_, backlog)| backlog.entries > 0).for_each(|(key, _)| drop(delivery.wake(key)));
         let follower = Arc::clone(&delivery);
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
             while let Some(key) = wakeups.recv().await {
@@ -132,11 +126,16 @@ impl Delivery {
 
     /// Sends a test message past the queue and the filters.
     pub async fn test(&self, tenant: &Tenant, target: &Arc<Target>) -> Answer {
-        Link::new(Arc::clone(target), self.dialer(tenant)).test(ShortId(random())).await
+        let answer = Link::new(Arc::clone(target), self.dialer(tenant, &target.name)).test(ShortId(random())).await;
+        as_tenant_sees(&target.name, answer)
     }
 
-    fn dialer(&self, tenant: &Tenant) -> Dialer {
-        Dialer { egress: tenant.egress(), roots: self.roots.clone() }
+    /// A shared target's address is the operator's choice, not the tenant's.
+    fn dialer(&self, tenant: &Tenant, target: &Name) -> Dialer {
+        Dialer {
+            egress: if target.is_shared() { Egress::Anywhere } else { tenant.egress() },
+            roots: self.roots.clone(),
+        }
     }
 
     /// All of a lane's state can be read again from the store, so a lane that panicked is simply started anew.
@@ -166,30 +165,6 @@ impl Delivery {
         self.lanes.lock().remove(&key);
     }
 
-    pub async fn status(&self, tenant: &Tenant, target: &Target) -> Result<Status, StoreError> {
-        let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
-        let backlog = self.pipeline.store.backlog(key.clone()).await?;
-        let trouble = self.lanes.lock().get(&key).map(|handle| handle.trouble.lock().clone()).unwrap_or_default();
-        let state = match backlog.entries {
-            _ if is_held(tenant, &target.name) => State::Paused,
-            0 => State::Idle,
-            _ if trouble.failing => State::Down,
-            _ => State::Sending,
-        };
-        // An error is news until the backlog that met it has got through.
-        let (last_error_at, last_error) = trouble.last_error.filter(|_| trouble.failing || backlog.entries > 0).unzip();
-        let age = |oldest: Timestamp| Timestamp::now().duration_since(oldest).as_secs().max(0) as u64;
-        Ok(Status {
-            state,
-            backlog: backlog.entries,
-            backlog_bytes: backlog.bytes,
-            oldest_age_seconds: backlog.oldest.map(age),
-            shed: backlog.shed,
-            last_error,
-            last_error_at,
-        })
-    }
-
     /// Starts nothing new, and waits up to `grace` for the sends in flight to settle. The rest is sent again after
     /// the next start.
     pub async fn stop(&self, grace: Duration) {
@@ -201,7 +176,17 @@ impl Delivery {
     }
 }
 
-fn is_held(tenant: &Tenant, target: &Name) -> bool {
-    tenant.spec.suspended
-        || tenant.targets.get(target).is_some_and(|saved| saved.paused || !saved.target.common.enabled)
+/// What a shared target says of itself names the operator's servers, so a tenant hears only that it failed.
+fn reason_for_tenant(target: &Name, reason: String) -> String {
+    if target.is_shared() { "the shared target did not take it; the operator can see why".to_owned() } else { reason }
+}
+
+fn as_tenant_sees(target: &Name, answer: Answer) -> Answer {
+    match answer {
+        Answer::Retry(reason) => Answer::Retry(reason_for_tenant(target, reason)),
+        Answer::Down(reason) => Answer::Down(reason_for_tenant(target, reason)),
+        Answer::Busy(reason, wait) => Answer::Busy(reason_for_tenant(target, reason), wait),
+        // This is about the tenant's own message.
+        Answer::Done | Answer::Rejected(_) => answer,
+    }
 }

@@ -23,11 +23,17 @@ const MAX_CHAINS: usize = 2048;
 /// What the trace and a dead letter would say about an entry, whatever ends it.
 pub struct Ticket {
     pub object: ObjectId,
-    rule: Option<Name>,
+    pub rule: Option<Name>,
     pub filters: Vec<FilterRun>,
+    /// Of its message.
+    pub bytes: usize,
 }
 
 impl Ticket {
+    pub fn fuel(&self) -> u64 {
+        self.filters.iter().map(|run| run.fuel).sum()
+    }
+
     pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
         let (rule, logs) = (self.rule, self.filters.into_iter().flat_map(|run| run.logs).collect());
         Box::new(Cause { rule, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
@@ -65,7 +71,7 @@ impl Preparer {
         for entry in entries {
             let chain = self.chain(entry.revision).await;
             let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
-            let ticket = Ticket { object: entry.object, rule, filters: Vec::new() };
+            let ticket = Ticket { object: entry.object, rule, filters: Vec::new(), bytes: 0 };
             let event = Event::from_envelope(&entry.event);
             let event = event.map_err(|error| HostFault(format!("the stored event cannot be read: {error}")));
             match (self.doom(&entry), chain, event) {

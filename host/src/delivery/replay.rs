@@ -77,7 +77,7 @@ impl Delivery {
             if record.replay_of.is_some() || !(since..=until).contains(&record.received_at.as_millisecond()) {
                 return;
             }
-            let source = record.source.parse().ok();
+            let source = Name::reference(&record.source).ok();
             let subject = Subject::new(event, source.as_ref());
             let rules = match &span.rule {
                 Some(name) => {

@@ -108,6 +108,15 @@ impl Event {
         [br#"{"Records":["#, self.record(), b"]}"].concat().into()
     }
 
+    /// The record as MinIO's listen call gives it, with the object's key decoded.
+    pub fn record_with_plain_key(&self) -> Vec<u8> {
+        let record = self.record();
+        record::key_span(record).map_or_else(
+            || record.to_vec(),
+            |key| [&record[..key.start], json::to_string(&self.key()).as_bytes(), &record[key.end..]].concat(),
+        )
+    }
+
     pub fn name(&self) -> &str {
         &self.fields.name
     }

@@ -79,6 +79,7 @@ const SHORT_IN_EVENTS: &[(&str, &str)] = &[
 
 /// The one event that removes an entry from a `namespace` target.
 pub const DELETE: &str = "s3:ObjectRemoved:Delete";
+pub const BUCKET_REMOVED: &str = "s3:BucketRemoved:*";
 /// The deletion of an object that did not exist.
 pub const NO_OP: &str = "s3:ObjectRemoved:NoOP";
 
@@ -93,6 +94,11 @@ pub fn for_rule(text: &str) -> Result<&'static [&'static str], Invalid> {
     short.or_else(|| known(text).map(std::slice::from_ref)).ok_or_else(|| {
         Invalid::unknown("event", text, KNOWN.iter().chain(SHORT_IN_RULES.iter().map(|(short, _)| short)))
     })
+}
+
+/// The S3 API takes only full names.
+pub fn for_s3(text: &str) -> Result<&'static str, Invalid> {
+    KNOWN.iter().copied().find(|name| *name == text).ok_or_else(|| Invalid::unknown("event", text, KNOWN))
 }
 
 /// The full name of one event.

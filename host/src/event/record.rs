@@ -1,6 +1,6 @@
 //! Reads and checks the fields of an S3 record that the host acts on.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -100,6 +100,16 @@ impl Fields {
             }),
         })
     }
+}
+
+/// Where the JSON string of `s3.object.key` lies.
+pub(super) fn key_span(record: &[u8]) -> Option<Range<usize>> {
+    let member = |object, name: &str| {
+        serde_json::from_slice::<HashMap<String, &RawValue>>(object).ok()?.remove(name).map(|raw| raw.get().as_bytes())
+    };
+    let key = ["s3", "object", "key"].into_iter().try_fold(record, member)?;
+    let start = key.as_ptr().addr() - record.as_ptr().addr();
+    Some(start..start + key.len())
 }
 
 fn is_word(text: &str) -> bool {

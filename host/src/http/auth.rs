@@ -6,30 +6,64 @@ use axum::{
     extract::{FromRequestParts, RawPathParams},
     http::{HeaderMap, Method, StatusCode, header::AUTHORIZATION, request::Parts},
 };
-use jiff::Timestamp;
 
 use super::{Problem, Result, Services};
 use crate::{
-    catalog::{Credential, Source, Tenant},
-    control::ControlError,
+    catalog::{Credential, Key, Source, Tenant},
+    control::{Control, ControlError},
     model::{Digest, Name, Role},
 };
 
-/// The holder of the admin token.
+/// The holder of an admin token.
 pub struct Admin;
 
-/// The tenant in the path, for a caller who may read it (GET) or write it (other methods).
+/// The tenant in the path, for a caller who may read it (GET) or write it (other methods). A path without a tenant
+/// gives the operator, and takes an admin token.
 pub struct Access(pub Arc<Tenant>);
 
 /// The tenant in the path, for a caller who may at least test its rules.
 pub struct TestAccess(pub Arc<Tenant>);
 
+/// Writes in the caller's name. It gives no right by itself.
+pub struct By(pub Control);
+
 /// The last name in the path.
 pub struct Named(pub Name);
 
-enum Caller {
+/// The same, where it may be `shared:NAME`.
+pub struct Referenced(pub Name);
+
+/// The `{bucket}` in the path.
+pub struct Bucket(pub String);
+
+/// Whose token a request has.
+#[derive(Clone)]
+pub enum Caller {
     Admin,
-    Key(Arc<Tenant>, Role),
+    Key(Arc<Tenant>, Arc<Key>),
+}
+
+impl Caller {
+    /// Refuses a key that has expired, or whose tenant is suspended.
+    pub fn with_key(tenant: Arc<Tenant>, key: Arc<Key>) -> Result<Self> {
+        if key.has_expired() { Err(unauthorized("this key has expired")) } else { Ok(Self::Key(active(tenant)?, key)) }
+    }
+
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Key(_, key) = self { Some(key) } else { None }
+    }
+
+    pub fn require(&self, needed: Role) -> Result<()> {
+        if self.key().is_some_and(|key| key.spec.role < needed) {
+            let detail = format!("this takes a key with the role {}", serde_json::json!(needed));
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        Ok(())
+    }
+
+    pub fn control(&self, services: &Services) -> Control {
+        services.control.by(&self.key().map_or_else(|| "admin".to_owned(), |key| format!("key/{}", key.id)))
+    }
 }
 
 fn unauthorized(detail: &str) -> Problem {
@@ -43,7 +77,7 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str> {
     token.map(|(_, token)| token.trim()).ok_or_else(|| unauthorized("send a token, as `Authorization: Bearer TOKEN`"))
 }
 
-/// The source that a token belongs to. It decides the tenant; the body never does.
+/// The source that a token belongs to, with its owner.
 pub fn source(services: &Services, token: &str) -> Result<(Arc<Tenant>, Arc<Source>)> {
     match services.catalog.credential(Digest::of(token.as_bytes())) {
         Some((tenant, Credential::Source(source))) => Ok((active(tenant)?, source)),
@@ -58,74 +92,77 @@ fn active(tenant: Arc<Tenant>) -> Result<Arc<Tenant>> {
 fn identify(services: &Services, headers: &HeaderMap) -> Result<Caller> {
     // Only hashes are compared, so the time that a comparison takes tells nothing about a token.
     let hash = Digest::of(bearer(headers)?.as_bytes());
-    if hash == services.admin_token {
+    if services.admin_tokens.read().contains(&hash) {
         return Ok(Caller::Admin);
     }
     match services.catalog.credential(hash) {
-        Some((_, Credential::Key(key))) if key.spec.expires_at.is_some_and(|at| at <= Timestamp::now()) => {
-            Err(unauthorized("this key has expired"))
-        }
-        Some((tenant, Credential::Key(key))) => Ok(Caller::Key(active(tenant)?, key.spec.role)),
+        Some((tenant, Credential::Key(key))) => Caller::with_key(tenant, key),
         Some((_, Credential::Source(_))) => Err(unauthorized("this is a source's token, which can only post events")),
         None => Err(unauthorized("this token is not valid")),
     }
 }
 
-async fn path_params(parts: &mut Parts) -> Result<Vec<String>> {
+/// The tenant whose key a request has, if it has one.
+pub fn tenant_of(services: &Services, headers: &HeaderMap) -> Option<Arc<Tenant>> {
+    if let Ok(Caller::Key(tenant, _)) = identify(services, headers) { Some(tenant) } else { None }
+}
+
+async fn path_param(parts: &mut Parts, wanted: &str) -> Result<Option<String>> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
     let params = params.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the path is not UTF-8"))?;
-    Ok(params.iter().map(|(_, value)| value.to_owned()).collect())
+    Ok(params.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned()))
+}
+
+fn not_admin() -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "this takes the admin token")
 }
 
 async fn tenant_for(parts: &mut Parts, services: &Services, needed: Role) -> Result<Arc<Tenant>> {
     let caller = identify(services, &parts.headers)?;
-    let name = path_params(parts).await?.into_iter().next().unwrap_or_default();
-    match caller {
-        Caller::Admin => Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?),
-        // The same answer whether or not that tenant exists.
-        Caller::Key(tenant, _) if *tenant.name != name => Err(ControlError::no_tenant(&name).into()),
-        Caller::Key(tenant, role) if role >= needed => Ok(tenant),
-        Caller::Key(..) => Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            format!("this takes a key with the role {}", serde_json::json!(needed)),
-        )),
-    }
-}
-
-impl FromRequestParts<Arc<Services>> for Admin {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self> {
-        match (identify(services, &parts.headers)?, path_params(parts).await?.first()) {
-            (Caller::Admin, _) => Ok(Self),
-            (Caller::Key(tenant, _), Some(name)) if *tenant.name != **name => Err(ControlError::no_tenant(name).into()),
-            (Caller::Key(..), _) => Err(Problem::new(StatusCode::FORBIDDEN, "this takes the admin token")),
+    match (&caller, path_param(parts, "tenant").await?) {
+        (Caller::Admin, None) => Ok(services.catalog.operator()),
+        (Caller::Admin, Some(name)) => {
+            Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?)
         }
+        (Caller::Key(..), None) => Err(not_admin()),
+        // The same answer whether or not that tenant exists.
+        (Caller::Key(tenant, _), Some(name)) if *tenant.name != name => Err(ControlError::no_tenant(&name).into()),
+        (Caller::Key(tenant, _), Some(_)) => caller.require(needed).map(|()| Arc::clone(tenant)),
     }
 }
 
-impl FromRequestParts<Arc<Services>> for Access {
-    type Rejection = Problem;
+/// Each extractor as an expression of the request's head and the services.
+macro_rules! extractors {
+    ($($name:ident = |$parts:ident, $services:pat_param| $body:expr;)*) => {
+        $(impl FromRequestParts<Arc<Services>> for $name {
+            type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self> {
+            async fn from_request_parts($parts: &mut Parts, $services: &Arc<Services>) -> Result<Self> {
+                $body
+            }
+        })*
+    };
+}
+
+extractors! {
+    Caller = |parts, services| identify(services, &parts.headers);
+    By = |parts, services| Ok(Self(identify(services, &parts.headers)?.control(services)));
+    Admin = |parts, services| match identify(services, &parts.headers)? {
+        Caller::Admin => Ok(Self),
+        Caller::Key(..) => tenant_for(parts, services, Role::Test).await.and(Err(not_admin())),
+    };
+    Access = |parts, services| {
         let needed = if matches!(parts.method, Method::GET | Method::HEAD) { Role::Read } else { Role::Write };
         tenant_for(parts, services, needed).await.map(Self)
-    }
-}
-
-impl FromRequestParts<Arc<Services>> for TestAccess {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self> {
-        tenant_for(parts, services, Role::Test).await.map(Self)
-    }
-}
-
-impl FromRequestParts<Arc<Services>> for Named {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &Arc<Services>) -> Result<Self> {
-        let name = path_params(parts).await?.pop().unwrap_or_default().parse::<Name>();
+    };
+    TestAccess = |parts, services| tenant_for(parts, services, Role::Test).await.map(Self);
+    Named = |parts, _| {
+        let name = path_param(parts, "name").await?.or(path_param(parts, "tenant").await?).unwrap_or_default().parse::<Name>();
         Ok(Self(name.map_err(|error| error.under("name"))?))
-    }
+    };
+    Referenced = |parts, _| {
+        let name = Name::reference(&path_param(parts, "name").await?.unwrap_or_default());
+        Ok(Self(name.map_err(|error| error.under("name"))?))
+    };
+    Bucket = |parts, _| Ok(Self(path_param(parts, "bucket").await?.unwrap_or_default()));
 }

@@ -41,7 +41,7 @@ pub async fn read(request: Request, limit: usize, what: &str) -> Result<Bytes> {
 }
 
 /// Passes the request on if `checked` is `Ok`. Routes with large bodies refuse through this, so that they are heard.
-pub async fn admit<T>(request: Request, checked: Result<T>) -> Result<(Request, T)> {
+pub async fn admit<T, E>(request: Request, checked: Result<T, E>) -> Result<(Request, T), E> {
     match checked {
         Ok(value) => Ok((request, value)),
         Err(problem) => Err(refuse(request, problem).await),
@@ -49,7 +49,7 @@ pub async fn admit<T>(request: Request, checked: Result<T>) -> Result<(Request, 
 }
 
 /// Gives back `problem` once the client can hear it.
-async fn refuse(request: Request, problem: Problem) -> Problem {
+pub async fn refuse<E>(request: Request, problem: E) -> E {
     if !request.headers().contains_key(EXPECT) {
         drain(request.into_body()).await;
     }

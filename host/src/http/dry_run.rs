@@ -9,14 +9,18 @@ use axum::{
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{App, Result, auth::TestAccess, body};
+use super::{
+    App, Result,
+    auth::{Caller, TestAccess},
+    body,
+};
 use crate::{
     control::Drafts,
     inspect::{
         Input,
         dry_run::{DryRun, Report},
     },
-    model::{Invalid, Name, from_json_beside},
+    model::{Invalid, Name, Role, from_json_beside},
     source::{MAX_BODY_BYTES, SourceKind},
 };
 
@@ -26,14 +30,21 @@ const INPUTS: [&str; 3] = ["event", "events", "body"];
 #[serde(deny_unknown_fields)]
 struct Options {
     source_kind: Option<SourceKind>,
+    #[serde(default, deserialize_with = "Name::read_optional_reference")]
     source: Option<Name>,
+    recent: Option<usize>,
     rules: Option<Value>,
     targets: Option<Value>,
     modules: Option<BTreeMap<Name, String>>,
     isolated: Option<bool>,
 }
 
-pub async fn post(State(app): App, access: Result<TestAccess>, request: Request) -> Result<Json<Report>> {
+pub async fn post(
+    State(app): App,
+    access: Result<TestAccess>,
+    caller: Result<Caller>,
+    request: Request,
+) -> Result<Json<Report>> {
     let checked = access.and_then(|TestAccess(tenant)| Ok(tenant.count_dry_run().map(|()| tenant)?));
     let (request, tenant) = body::admit(request, checked).await?;
     // Before the body is read, so that a tenant's waiting dry runs hold no memory.
@@ -41,15 +52,11 @@ pub async fn post(State(app): App, access: Result<TestAccess>, request: Request)
     // Room for an ingest body, and for one module in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 3 / 2;
     let body = body::read(request, limit, "for a dry run").await?;
-    let (input, records, drafts) = tokio::task::block_in_place(|| {
-        let (input, drafts) = parse(&body)?;
-        let records = input.decode(&tenant, &app.region)?;
-        Result::<_>::Ok((input, records, drafts))
-    })?;
+    let (input, drafts) = tokio::task::block_in_place(|| parse(&body))?;
+    caller?.require(if input.recent.is_some() { Role::Read } else { Role::Test })?;
+    let cases = input.cases(&app.pipeline, &tenant, &app.region).await?;
     let (drafted, modules) = app.control.overlay(&tenant, drafts).await?;
-    let dry_run =
-        DryRun { pipeline: &app.pipeline, tenant: &drafted, modules: &modules, source: input.source.as_ref() };
-    Ok(Json(dry_run.run(records).await?))
+    Ok(Json(DryRun { pipeline: &app.pipeline, tenant: &drafted, modules: &modules }.run(cases).await?))
 }
 
 fn parse(body: &[u8]) -> Result<(Input, Drafts)> {
@@ -59,8 +66,8 @@ fn parse(body: &[u8]) -> Result<(Input, Drafts)> {
         Ok(value) => Ok((name, value)),
         Err(error) => Err(Invalid::whole(error.to_string())),
     });
-    let Options { source_kind, source, rules, targets, modules, isolated } =
+    let Options { source_kind, source, recent, rules, targets, modules, isolated } =
         from_json_beside(options.collect::<Result<Map<_, _>, _>>()?.into(), &INPUTS)?;
     let drafts = Drafts { rules, targets, modules: modules.unwrap_or_default(), isolated: isolated.unwrap_or(false) };
-    Ok((Input { event, events, body, source_kind, source }, drafts))
+    Ok((Input { event, events, body, recent, source_kind, source }, drafts))
 }

@@ -7,26 +7,42 @@ use axum::{
 };
 
 use super::{App, Result, Services, auth, body};
-use crate::{ingest::Receipt, source::MAX_BODY_BYTES};
+use crate::{
+    ingest::{Receipt, RemovedBucket},
+    metrics::Metrics,
+    source::MAX_BODY_BYTES,
+};
 
 pub async fn with_header(State(app): App, request: Request) -> Result<Json<Receipt>> {
     let token = auth::bearer(request.headers()).map(str::to_owned);
-    let (request, token) = body::admit(request, token).await?;
-    accept(&app, &token, request).await
+    counted(&app, accept(&app, token, request).await)
 }
 
 /// For stores that cannot send a header.
 pub async fn with_path(State(app): App, request: Request) -> Result<Json<Receipt>> {
     let token = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
-    accept(&app, &token, request).await
+    counted(&app, accept(&app, Ok(token), request).await)
 }
 
-async fn accept(app: &Services, token: &str, request: Request) -> Result<Json<Receipt>> {
-    let (request, (tenant, _)) = body::admit(request, auth::source(app, token)).await?;
+fn counted(app: &Services, result: Result<Receipt>) -> Result<Json<Receipt>> {
+    app.metrics
+        .posts
+        .add(Metrics::class_of(result.as_ref().map_or_else(|problem| problem.status.as_u16(), |_| 200)), 1);
+    result.map(Json)
+}
+
+async fn accept(app: &Services, token: Result<String>, request: Request) -> Result<Receipt> {
+    let checked = token.and_then(|token| Ok((auth::source(app, &token)?.0, token)));
+    let (request, (owner, token)) = body::admit(request, checked).await?;
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
-    let _room = tenant.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
+    let _room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
-    // Again, since the rules may have changed while the body came.
-    let (tenant, source) = auth::source(app, token)?;
-    Ok(Json(app.ingest.accept(&tenant, &source, &body).await?))
+    let _turn = owner.gates.commit_bytes.take(body.len()).await;
+    // Again, since the rules may have changed meanwhile.
+    let (owner, source) = auth::source(app, &token)?;
+    let (receipt, removed) = app.ingest.accept(&owner, &source, &body).await?;
+    for RemovedBucket { tenant, bucket, at } in removed {
+        app.control.bucket_removed(tenant, &owner.known_as(&source.name), bucket, at);
+    }
+    Ok(receipt)
 }

@@ -1,30 +1,60 @@
 //! Accepts connections, bounds them, and lets requests finish at a stop.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use axum::Router;
-use hyper::server::conn::http1;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
+    server::graceful::{GracefulShutdown, Watcher},
     service::TowerToHyperService,
 };
-use tokio::{net::TcpListener, sync::Semaphore};
+use prometheus_client::metrics::counter::Counter;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 
-const MAX_CONNECTIONS: usize = 8192;
-/// Also how long an idle connection is kept. It is longer than the 90 s of Go's clients, so that they close first:
-/// MinIO without a queue loses the event that it sends into a closing connection.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
+use super::connections::{Connections, Line};
+
+/// For the TLS handshake and the head of the first request.
+const FIRST_HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each later head, and so also how long an idle connection is kept. It is longer than the 90 s of Go's clients,
+/// so that they close first: MinIO without a queue loses the event that it sends into a closing connection.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// How connections are taken.
+pub struct Front {
+    pub max_connections: usize,
+    pub tls: Option<TlsAcceptor>,
+    pub evictions: Counter,
+}
+
+impl Default for Front {
+    fn default() -> Self {
+        Self { max_connections: 8192, tls: None, evictions: Counter::default() }
+    }
+}
 
 /// Serves until `stop` ends, and then for up to `grace` while requests are open.
-pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>, grace: Duration) {
-    let (open, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+pub async fn serve(
+    listener: TcpListener,
+    front: Front,
+    router: Router,
+    stop: impl Future<Output = ()>,
+    grace: Duration,
+) {
+    let (open, connections) = (GracefulShutdown::new(), Connections::new(front.max_connections));
     let accept = async {
-        while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
+        loop {
+            let (stream, peer) = match listener.accept().await {
+                Ok(accepted) => accepted,
                 Err(error) => {
                     // Most likely there are no descriptors left, and trying again at once would spin.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -32,14 +62,21 @@ pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Outp
                     continue;
                 }
             };
-            let _ = stream.set_nodelay(true);
-            let connection =
-                open.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
+            let (place, evicted) = connections.admit(peer.ip());
+            front.evictions.inc_by(evicted.into());
+            let talk = talk(stream, front.tls.clone(), router.clone(), Arc::clone(&place.line), open.watcher());
             tokio::spawn(async move {
-                if let Err(error) = connection.await {
-                    tracing::debug!(%error, "a connection ended badly");
+                let silence = async {
+                    tokio::time::sleep(FIRST_HEAD_TIMEOUT).await;
+                    if place.line.spoke.load(Relaxed) {
+                        std::future::pending().await
+                    }
+                };
+                tokio::select! {
+                    ended = talk => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection ended badly")),
+                    () = silence => {}
+                    () = place.line.evicted.notified() => {}
                 }
-                drop(slot);
             });
         }
     };
@@ -51,4 +88,29 @@ pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Outp
     if tokio::time::timeout(grace, open.shutdown()).await.is_err() {
         tracing::warn!("stopping with requests open");
     }
+}
+
+async fn talk(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    line: Arc<Line>,
+    open: Watcher,
+) -> std::io::Result<()> {
+    stream.set_nodelay(true)?;
+    // Ends a connection whose client has taken none of our answer for this long.
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(Duration::from_secs(60)))?;
+    let stream = match tls {
+        Some(tls) => Either::Left(Box::new(tls.accept(stream).await?)),
+        None => Either::Right(stream),
+    };
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |request| {
+        line.spoke.store(true, Relaxed);
+        router.call(request)
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);
+    open.watch(http.serve_connection(TokioIo::new(stream), service)).await.map_err(std::io::Error::other)
 }

@@ -1,6 +1,12 @@
 //! Query strings, and lists in pages.
 
-use axum::{Json, extract::FromRequestParts, http::request::Parts};
+use std::convert::Infallible;
+
+use axum::{
+    Json,
+    extract::FromRequestParts,
+    http::{Uri, request::Parts},
+};
 use serde_json::{Value, json};
 
 use super::{Problem, Result};
@@ -9,41 +15,69 @@ use crate::model::Invalid;
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
+/// A query string. A parameter without a value counts only for [`Self::has`].
+pub struct Query(Vec<(String, String)>);
+
+impl Query {
+    pub fn of(uri: &Uri) -> Self {
+        Self(url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
+    }
+
+    pub fn has(&self, wanted: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == wanted)
+    }
+
+    pub fn all<'a>(&'a self, wanted: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(name, value)| name == wanted && !value.is_empty()).map(|(_, value)| &**value)
+    }
+
+    pub fn one(&self, wanted: &str) -> Result<Option<&str>, Invalid> {
+        let mut values = self.all(wanted);
+        match (values.next(), values.next()) {
+            (only, None) => Ok(only),
+            _ => Err(Invalid::new(wanted, "may be given only once")),
+        }
+    }
+
+    /// Otherwise a misspelt parameter would widen the answer.
+    pub fn refuse_all_but(&self, known: &[&str]) -> Result<(), Invalid> {
+        let stray = self.0.iter().find(|(name, _)| !known.contains(&name.as_str()));
+        stray.map_or(Ok(()), |(name, _)| Err(Invalid::unknown("query parameter", name, known)))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::of(&parts.uri))
+    }
+}
+
 /// The query of a list. `after` takes the `next` of the page before.
 pub struct ListQuery {
     pub after: Option<String>,
     pub limit: usize,
-    rest: Vec<(String, String)>,
+    query: Query,
 }
 
 impl<S: Sync> FromRequestParts<S> for ListQuery {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let mut query = Self { after: None, limit: DEFAULT_LIMIT, rest: Vec::new() };
-        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned();
-        for (name, value) in pairs.filter(|(_, value)| !value.is_empty()) {
-            match &*name {
-                "after" => query.after = Some(value),
-                "limit" => {
-                    let limit = value.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
-                    query.limit =
-                        limit.ok_or_else(|| Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")))?;
-                }
-                _ => query.rest.push((name, value)),
-            }
-        }
-        Ok(query)
+        let query = Query::of(&parts.uri);
+        let limit = query.one("limit")?.map_or(Some(DEFAULT_LIMIT), |text| text.parse().ok());
+        let limit = limit.filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        let limit = limit.ok_or_else(|| Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")))?;
+        Ok(Self { after: query.one("after")?.map(str::to_owned), limit, query })
     }
 }
 
 impl ListQuery {
-    /// The values of the route's own parameters. Any other is refused, or a misspelt one would widen the list.
+    /// The values of the route's own parameters. Any other is refused.
     pub fn only<const N: usize>(&self, names: [&str; N]) -> Result<[Option<&str>; N], Invalid> {
-        if let Some((name, _)) = self.rest.iter().find(|(name, _)| !names.contains(&name.as_str())) {
-            return Err(Invalid::unknown("query parameter", name, names.into_iter().chain(["after", "limit"])));
-        }
-        Ok(names.map(|wanted| self.rest.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())))
+        self.query.refuse_all_but(&[&names[..], &["after", "limit"]].concat())?;
+        Ok(names.map(|name| self.query.all(name).next()))
     }
 
     pub fn after_id(&self) -> Result<Option<u64>, Invalid> {

@@ -9,14 +9,14 @@ use axum::{
 use serde_json::json;
 
 use crate::{
-    catalog::RateLimited, control::ControlError, ingest::IngestError, inspect::dry_run::DryRunError, model::Invalid,
-    store::StoreError,
+    catalog::RateLimited, control::ControlError, ingest::IngestError, inspect::InspectError, model::Invalid,
+    sandbox::HostFault, store::StoreError,
 };
 
 #[derive(Debug)]
 pub struct Problem {
-    status: StatusCode,
-    detail: String,
+    pub status: StatusCode,
+    pub detail: String,
     field: String,
     retry_after: Duration,
 }
@@ -99,11 +99,17 @@ impl From<IngestError> for Problem {
     }
 }
 
-impl From<DryRunError> for Problem {
-    fn from(error: DryRunError) -> Self {
+impl From<HostFault> for Problem {
+    fn from(fault: HostFault) -> Self {
+        Self::unavailable(fault)
+    }
+}
+
+impl From<InspectError> for Problem {
+    fn from(error: InspectError) -> Self {
         match error {
-            DryRunError::Invalid(invalid) => invalid.into(),
-            DryRunError::Host(fault) => Self::unavailable(fault),
+            InspectError::Invalid(invalid) => invalid.into(),
+            InspectError::Host(_) | InspectError::Store(_) => Self::unavailable(error),
         }
     }
 }

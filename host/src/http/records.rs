@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     App, Result,
-    auth::{Access, Named},
+    auth::{Access, By, Named},
     body::JsonBody,
     paging::{ListQuery, page},
 };
@@ -23,7 +23,7 @@ pub async fn source_status(
     Named(name): Named,
 ) -> Result<Json<SourceActivity>> {
     find::<Source>(&tenant, &name)?;
-    Ok(Json(app.pipeline.store.source_activity(tenant.id, name).await?))
+    Ok(Json(app.pipeline.store.source_activity(tenant.id, tenant.known_as(&name)).await?))
 }
 
 pub async fn events(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
@@ -39,7 +39,7 @@ pub async fn dead_letters(State(app): App, Access(tenant): Access, query: ListQu
     let DeadLetters { page: found, evicted } =
         app.pipeline.store.dead_letters(tenant.id, which, query.after_id()?.unwrap_or(0), query.limit).await?;
     let next = found.items.last().filter(|_| found.more).map(|letter| letter.id.to_string());
-    let mut answer = page(found.items.iter().map(inspect::dead_letter::show).collect(), next);
+    let mut answer = page(inspect::dead_letter::show(&app.pipeline, &tenant, &found.items).await?, next);
     answer["evicted"] = evicted.into();
     Ok(answer)
 }
@@ -47,9 +47,12 @@ pub async fn dead_letters(State(app): App, Access(tenant): Access, query: ListQu
 pub async fn purge_dead_letters(
     State(app): App,
     Access(tenant): Access,
+    By(control): By,
     JsonBody(body): JsonBody,
 ) -> Result<Json<Value>> {
-    Ok(Json(json!({"purged": app.pipeline.store.purge_dead_letters(tenant.id, from_json(body)?).await?})))
+    let which = from_json(body)?;
+    control.announce(tenant.id, "purge", "dead-letters".to_owned()).await?;
+    Ok(Json(json!({"purged": app.pipeline.store.purge_dead_letters(tenant.id, which).await?})))
 }
 
 pub async fn dead_letter(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<Value>> {
@@ -57,14 +60,18 @@ pub async fn dead_letter(State(app): App, Access(tenant): Access, Named(id): Nam
     let id: u64 = id.parse().map_err(|_| missing())?;
     let found =
         app.pipeline.store.dead_letters(tenant.id, Selection::default(), id.saturating_sub(1), 1).await?.page.items;
-    Ok(Json(inspect::dead_letter::show(found.first().filter(|letter| letter.id == id).ok_or_else(missing)?)))
+    let shown = inspect::dead_letter::show(&app.pipeline, &tenant, &found).await?.pop();
+    Ok(Json(shown.filter(|letter| letter["id"] == id).ok_or_else(missing)?))
 }
 
 pub async fn replay_dead_letters(
     State(app): App,
     Access(tenant): Access,
+    By(control): By,
     JsonBody(body): JsonBody,
 ) -> Result<Json<Replayed>> {
+    let which = from_json(body)?;
+    control.announce(tenant.id, "replay", "dead-letters".to_owned()).await?;
     let _one_at_a_time = tenant.gates.replay.lock().await;
-    Ok(Json(app.delivery.replay_dead_letters(&tenant, from_json(body)?).await?))
+    Ok(Json(app.delivery.replay_dead_letters(&tenant, which).await?))
 }

@@ -1,4 +1,4 @@
-//! A tenant's keys, sources, targets, modules and rules.
+//! A tenant's keys, sources, targets, modules and rules, and the operator's.
 
 use std::{convert::Infallible, ops::Bound};
 
@@ -12,14 +12,16 @@ use serde_json::{Value, json};
 
 use super::{
     App, Result,
-    auth::{Access, Named},
+    auth::{Access, By, Named, Referenced},
     body::{self, JsonBody},
     paging::{ListQuery, page},
 };
 use crate::{
     catalog::{Resource, SavedModule},
-    control::{Precondition, Saved, etag, find},
+    control::{Precondition, Saved, etag, find, find_target},
+    model::merged,
     rule::Revision,
+    target::Target,
 };
 
 impl<S: Sync> FromRequestParts<S> for Precondition {
@@ -55,26 +57,36 @@ pub async fn one<R: Resource>(State(app): App, Access(tenant): Access, Named(nam
     Ok(shown(find::<R>(&tenant, &name)?.view(&app.region)))
 }
 
+/// Also a shared one that the tenant may use.
+pub async fn target(State(app): App, Access(tenant): Access, Referenced(name): Referenced) -> Result<Response> {
+    let target = find_target(&tenant, &name)?;
+    Ok(shown(tenant.targets.get(&name).map_or_else(|| granted(target, &app.region), |own| own.view(&app.region))))
+}
+
+pub fn granted(target: &Target, region: &str) -> Value {
+    merged([json!({"name": target.name}), target.view(region)]).into()
+}
+
 /// Handlers that only pass their request on to the method of `Control` with the same name.
 macro_rules! pass_on {
     (put: $($put:ident),*; delete: $($delete:ident),*) => {
         $(pub async fn $put(
-            State(app): App,
             Access(tenant): Access,
+            By(control): By,
             Named(name): Named,
             when: Precondition,
             JsonBody(body): JsonBody,
         ) -> Result<Saved> {
-            Ok(app.control.$put(&tenant, &name, body, &when).await?)
+            Ok(control.$put(&tenant, &name, body, &when).await?)
         })*
 
         $(pub async fn $delete(
-            State(app): App,
             Access(tenant): Access,
+            By(control): By,
             Named(name): Named,
             when: Precondition,
         ) -> Result<StatusCode> {
-            app.control.$delete(&tenant, &name, &when).await?;
+            control.$delete(&tenant, &name, &when).await?;
             Ok(StatusCode::NO_CONTENT)
         })*
     };
@@ -85,22 +97,22 @@ pass_on! {
     delete: delete_key, delete_source, delete_target, delete_module, delete_rule
 }
 
-pub async fn create_key(State(app): App, Access(tenant): Access, JsonBody(body): JsonBody) -> Result<Saved> {
-    Ok(app.control.create_key(&tenant, body).await?)
+pub async fn create_key(Access(tenant): Access, By(control): By, JsonBody(body): JsonBody) -> Result<Saved> {
+    Ok(control.create_key(&tenant, body).await?)
 }
 
 pub async fn rotate_source_token(
-    State(app): App,
     Access(tenant): Access,
+    By(control): By,
     Named(name): Named,
     JsonBody(body): JsonBody,
 ) -> Result<Saved> {
-    Ok(app.control.rotate_source_token(&tenant, &name, body).await?)
+    Ok(control.rotate_source_token(&tenant, &name, body).await?)
 }
 
 pub async fn put_module(
-    State(app): App,
     access: Result<Access>,
+    by: Result<By>,
     name: Result<Named>,
     when: Precondition,
     request: Request,
@@ -108,7 +120,7 @@ pub async fn put_module(
     let checked = access.and_then(|Access(tenant)| Ok((name?.0, tenant.count_upload().map(|()| tenant)?)));
     let (request, (name, tenant)) = body::admit(request, checked).await?;
     let wasm = body::read(request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
-    Ok(app.control.put_module(&tenant, &name, wasm, &when).await?)
+    Ok(by?.0.put_module(&tenant, &name, wasm, &when).await?)
 }
 
 pub async fn module_versions(Access(tenant): Access, Named(name): Named) -> Result<Json<Value>> {

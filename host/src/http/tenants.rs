@@ -1,16 +1,20 @@
 //! `/v1/tenants`.
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     App, Result,
-    auth::{Access, Admin, Named},
+    auth::{Access, Admin, By, Caller, Named},
     body::JsonBody,
     paging::ListQuery,
-    resources::shown,
+    resources::{granted, shown},
 };
-use crate::control::{Precondition, Saved};
+use crate::{
+    catalog::Resource,
+    control::{Precondition, Saved},
+    model::merged,
+};
 
 pub async fn list(State(app): App, _: Admin, query: ListQuery) -> Result<Json<Value>> {
     query.only([])?;
@@ -18,21 +22,34 @@ pub async fn list(State(app): App, _: Admin, query: ListQuery) -> Result<Json<Va
     Ok(query.page_by_name(tenants.iter().map(|tenant| (tenant.name.to_string(), tenant.view()))))
 }
 
-pub async fn one(Access(tenant): Access) -> Response {
-    shown(tenant.view())
+pub async fn one(Access(tenant): Access, caller: Caller) -> Response {
+    shown(if caller.key().is_some() { tenant.view_for_itself() } else { tenant.view() })
+}
+
+pub async fn shared(State(app): App, Access(tenant): Access) -> Json<Value> {
+    let targets =
+        tenant.all_targets().filter(|target| target.name.is_shared()).map(|target| granted(target, &app.region));
+    let modules =
+        tenant.commons.modules.iter().map(|(name, module)| merged([module.view(&app.region), json!({"name": name})]));
+    let claims = app.catalog.claims.read();
+    let buckets =
+        claims.owned_by(tenant.id).map(|claim| merged([claim.view(), json!({"source": claim.source.shared()})]));
+    Json(
+        json!({"targets": Vec::from_iter(targets), "modules": Vec::from_iter(modules), "buckets": Vec::from_iter(buckets)}),
+    )
 }
 
 pub async fn put(
-    State(app): App,
     _: Admin,
+    By(control): By,
     Named(name): Named,
     when: Precondition,
     JsonBody(body): JsonBody,
 ) -> Result<Saved> {
-    Ok(app.control.put_tenant(&name, body, &when).await?)
+    Ok(control.put_tenant(&name, body, &when).await?)
 }
 
-pub async fn delete(State(app): App, _: Admin, Access(tenant): Access, when: Precondition) -> Result<StatusCode> {
-    app.control.delete_tenant(&tenant, &when).await?;
+pub async fn delete(_: Admin, Access(tenant): Access, By(control): By, when: Precondition) -> Result<StatusCode> {
+    control.delete_tenant(&tenant, &when).await?;
     Ok(StatusCode::NO_CONTENT)
 }

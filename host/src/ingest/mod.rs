@@ -3,11 +3,12 @@
 mod repeats;
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
     },
+    time::Instant,
 };
 
 use bytes::Bytes;
@@ -17,9 +18,10 @@ use serde::Serialize;
 
 use self::repeats::Repeats;
 use crate::{
-    catalog::{Source, Tenant},
-    event::Event,
-    model::{Digest, Invalid, Name, ShortId},
+    catalog::{Catalog, Source, Tenant},
+    event::{Event, names},
+    metrics::Metrics,
+    model::{Digest, Invalid, Name, ShortId, TenantId},
     rule::Subject,
     source::{Decoded, Defaults},
     store::{Append, BacklogFull, NewDelivery, NewEvent, Store, StoreError},
@@ -59,8 +61,17 @@ pub struct RecordError {
     pub reason: String,
 }
 
+/// A bucket that its store says is gone.
+pub struct RemovedBucket {
+    pub tenant: Arc<Tenant>,
+    pub bucket: String,
+    pub at: Timestamp,
+}
+
 pub struct Ingest {
     store: Arc<dyn Store>,
+    catalog: Arc<Catalog>,
+    metrics: Arc<Metrics>,
     region: String,
     repeats: Mutex<Repeats>,
     last_stamp: AtomicI64,
@@ -72,47 +83,85 @@ struct Batch {
     receipt: Receipt,
     events: Vec<NewEvent>,
     fingerprints: HashSet<ShortId>,
+    /// Those that get an event.
+    tenants: HashMap<TenantId, Arc<Tenant>>,
+    removed: Vec<RemovedBucket>,
 }
 
 impl Ingest {
-    pub fn new(store: Arc<dyn Store>, region: String) -> Self {
-        Self { store, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) }
+    pub fn new(store: Arc<dyn Store>, catalog: Arc<Catalog>, metrics: Arc<Metrics>, region: String) -> Self {
+        Self { store, catalog, metrics, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) }
     }
 
-    /// Returns `Ok` only when all that was accepted is synced to disk.
-    pub async fn accept(&self, tenant: &Tenant, source: &Source, body: &Bytes) -> Result<Receipt, IngestError> {
-        let prepare = || self.prepare(tenant, source, body);
-        let Batch { receipt, events, fingerprints } =
+    /// Returns `Ok` only when all that was accepted is synced to disk. `owner` is the source's.
+    pub async fn accept(
+        &self,
+        owner: &Arc<Tenant>,
+        source: &Source,
+        body: &Bytes,
+    ) -> Result<(Receipt, Vec<RemovedBucket>), IngestError> {
+        let started = Instant::now();
+        let prepare = || self.prepare(owner, source, body);
+        let Batch { receipt, events, fingerprints, tenants, removed } =
             if body.len() <= INLINE_BYTES { prepare() } else { tokio::task::block_in_place(prepare) }?;
-        if !events.is_empty() {
-            let (source, on_full) = (source.name.clone(), source.spec.on_full);
-            let appended = self.store.append(Append { source, on_full, received_at: Timestamp::now(), events }).await?;
-            appended.map_err(|BacklogFull(target)| IngestError::Full(target))?;
+        if !events.is_empty() || receipt.unclaimed > 0 {
+            let (on_full, source, unclaimed) =
+                (source.spec.on_full, owner.known_as(&source.name), receipt.unclaimed as u64);
+            let append = Append { source, on_full, received_at: Timestamp::now(), events, unclaimed };
+            self.store.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
         }
         // Only now: a repeat of an event whose commit failed is not a duplicate.
         self.repeats.lock().extend(fingerprints);
-        Ok(receipt)
+        tenants.values().for_each(|tenant| _ = tenant.gates.arrivals.send(()));
+
+        let Receipt { accepted, duplicate, invalid, unclaimed, .. } = receipt;
+        for (result, count) in
+            [("accepted", accepted), ("duplicate", duplicate), ("invalid", invalid), ("unclaimed", unclaimed)]
+        {
+            self.metrics.records.add(result, count as u64);
+        }
+        self.metrics.ingested(started.elapsed());
+        Ok((receipt, removed))
     }
 
-    fn prepare(&self, tenant: &Tenant, source: &Source, body: &Bytes) -> Result<Batch, Invalid> {
+    /// Whose event this is. The token decides, and on a shared source the claim; the body never names a tenant.
+    fn recipient(&self, owner: &Arc<Tenant>, source: &Source, event: &Event) -> Option<Arc<Tenant>> {
+        if !owner.is_operator() {
+            return Some(Arc::clone(owner));
+        }
+        let claimant = self
+            .catalog
+            .claims
+            .read()
+            .covering(&source.name, event.bucket())
+            .filter(|claim| claim.admits(|| event.time()))?
+            .owner;
+        self.catalog.by_id(claimant)
+    }
+
+    fn prepare(&self, owner: &Arc<Tenant>, source: &Source, body: &Bytes) -> Result<Batch, Invalid> {
         let decoded = source.spec.decode(body, &Defaults { region: &self.region, stamp: &|| self.stamp() })?;
-        let (mut batch, mut deliveries) = (Batch::default(), 0);
+        let (mut batch, mut deliveries, name) = (Batch::default(), 0, owner.known_as(&source.name));
         for (index, decoded) in decoded.into_iter().enumerate() {
             let (event, stamped) = match decoded {
                 Decoded::Event { event, stamped } => (event, stamped),
                 Decoded::Invalid { raw, reason } => {
-                    batch.add_invalid(tenant, index, raw, &reason);
+                    batch.add_invalid(owner, index, raw, &reason);
                     continue;
                 }
             };
+            let Some(tenant) = self.recipient(owner, source, &event) else {
+                batch.receipt.unclaimed += 1;
+                continue;
+            };
             let salt = if stamped { self.stamp().as_nanosecond() } else { 0 };
-            let parts = [&tenant.id.0.to_le_bytes()[..], source.name.as_bytes(), &salt.to_le_bytes(), event.record()];
+            let parts = [&tenant.id.0.to_le_bytes()[..], name.as_bytes(), &salt.to_le_bytes(), event.record()];
             let fingerprint = Digest::of_parts(&parts).short();
             if !stamped && (self.repeats.lock().contains(&fingerprint) || !batch.fingerprints.insert(fingerprint)) {
                 batch.receipt.duplicate += 1;
                 continue;
             }
-            let routed = route(tenant, source, &event, fingerprint);
+            let routed = route(&tenant, &name, &event, fingerprint);
             deliveries += routed.deliveries.len();
             if deliveries > MAX_DELIVERIES {
                 return Err(Invalid::whole(format!(
@@ -121,6 +170,11 @@ impl Ingest {
             }
             batch.receipt.accepted += 1;
             batch.events.push(routed);
+            if event.name() == names::BUCKET_REMOVED {
+                let (tenant, at) = (Arc::clone(&tenant), event.time().unwrap_or_else(Timestamp::now));
+                batch.removed.push(RemovedBucket { tenant, bucket: event.bucket().to_owned(), at });
+            }
+            batch.tenants.entry(tenant.id).or_insert(tenant);
         }
         Ok(batch)
     }
@@ -145,8 +199,8 @@ impl Batch {
     }
 }
 
-fn route(tenant: &Tenant, source: &Source, event: &Event, fingerprint: ShortId) -> NewEvent {
-    let rules = tenant.route(&Subject::new(event, Some(&source.name)));
+fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) -> NewEvent {
+    let rules = tenant.route(&Subject::new(event, Some(source)));
     let deliveries = rules.into_iter().map(|rule| {
         // Nothing of this process is in it, so a record that is posted again causes the same id.
         let id = Digest::of_parts(&[&fingerprint.0, rule.spec().target.as_bytes(), &rule.chain.0]).short();

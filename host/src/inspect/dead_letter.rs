@@ -1,11 +1,16 @@
-//! A dead letter, as the API shows it.
+//! Dead letters, as the API shows them.
 
 use serde_json::{Value, json};
 
-use super::Summary;
-use crate::{event::Event, store::DeadLetter};
+use super::{Seen, Summary, see};
+use crate::{catalog::Tenant, event::Event, pipeline::Pipeline, sandbox::HostFault, store::DeadLetter};
 
-pub fn show(letter: &DeadLetter) -> Value {
+pub async fn show(pipeline: &Pipeline, tenant: &Tenant, letters: &[DeadLetter]) -> Result<Vec<Value>, HostFault> {
+    let events = letters.iter().map(|letter| Event::from_envelope(&letter.event).ok()).collect();
+    Ok(letters.iter().zip(see(pipeline, tenant, events).await?).map(|(letter, seen)| one(letter, &seen)).collect())
+}
+
+fn one(letter: &DeadLetter, seen: &Seen) -> Value {
     let cause = &letter.cause;
     json!({
         "id": letter.id,
@@ -13,7 +18,8 @@ pub fn show(letter: &DeadLetter) -> Value {
         "rule": cause.rule,
         "target": letter.target,
         "source": letter.source,
-        "event": Event::from_envelope(&letter.event).ok().as_ref().map(Summary::from),
+        "event": seen.event().map(Summary::from),
+        "withheld": seen.is_withheld(),
         "reason_code": cause.reason_code,
         "reason": cause.reason,
         "attempts": cause.attempts,
@@ -21,6 +27,6 @@ pub fn show(letter: &DeadLetter) -> Value {
         "accepted_at": letter.accepted_at,
         "failed_at": letter.failed_at,
         "superseded": letter.superseded,
-        "body": String::from_utf8_lossy(&letter.event),
+        "body": seen.body(&letter.event),
     })
 }

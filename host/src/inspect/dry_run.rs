@@ -5,29 +5,19 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Serialize;
 
-use super::Summary;
+use super::{InspectError, Summary, input::Case};
 use crate::{
     catalog::Tenant,
-    event::Event,
     model::{Invalid, Name, ShortId},
     pipeline::{DraftModules, FilterRun, Outcome, Pipeline, Processed, Work},
     rule::{Rule, Subject},
     sandbox::HostFault,
-    source::Decoded,
     target::{Message, Operation},
 };
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 /// About what a rule's result takes besides its reason, logs and message.
 const RESULT_BYTES: usize = 200;
-
-#[derive(Debug, thiserror::Error)]
-pub enum DryRunError {
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    #[error(transparent)]
-    Host(#[from] HostFault),
-}
 
 #[derive(Serialize)]
 pub struct Report {
@@ -80,24 +70,23 @@ pub struct DryRun<'a> {
     /// With the drafts laid over it.
     pub tenant: &'a Tenant,
     pub modules: &'a DraftModules,
-    pub source: Option<&'a Name>,
 }
 
 impl DryRun<'_> {
-    pub async fn run(&self, records: Vec<Decoded>) -> Result<Report, DryRunError> {
+    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<Report, InspectError> {
         let (mut results, mut bytes) = (Vec::new(), 0);
-        for record in records {
-            let event = match record {
-                Decoded::Event { event, .. } => event,
-                Decoded::Invalid { reason, .. } => {
+        for case in cases {
+            let case = match case {
+                Ok(case) => case,
+                Err(reason) => {
                     results.push(EventResult { event: None, invalid: Some(reason.to_string()), rules: Vec::new() });
                     continue;
                 }
             };
-            let winners = self.tenant.route(&Subject::new(&event, self.source));
+            let winners = self.tenant.route(&Subject::new(&case.event, case.source.as_ref()));
             let mut rules = Vec::new();
             for rule in self.tenant.rules.values() {
-                let result = self.one(rule, &event, &winners).await?;
+                let result = self.one(rule, &case, &winners).await?;
                 bytes += result.bytes();
                 if bytes > MAX_ANSWER_BYTES {
                     let message =
@@ -107,20 +96,21 @@ impl DryRun<'_> {
                 rules.push(result);
                 tokio::task::consume_budget().await;
             }
-            results.push(EventResult { event: Some((&event).into()), invalid: None, rules });
+            results.push(EventResult { event: Some((&case.shown).into()), invalid: None, rules });
         }
         Ok(Report { results })
     }
 
-    async fn one(&self, rule: &Rule, event: &Event, winners: &[&Arc<Rule>]) -> Result<RuleResult, HostFault> {
+    async fn one(&self, rule: &Rule, case: &Case, winners: &[&Arc<Rule>]) -> Result<RuleResult, HostFault> {
+        let Case { event, shown, source } = case;
         let result = |outcome, why: Option<(&'static str, String)>| {
             let (reason_code, reason) = why.unzip();
             RuleResult { rule: rule.name().clone(), outcome, reason, reason_code, filters: Vec::new(), message: None }
         };
-        let checked = self.tenant.check(rule, &Subject::new(event, self.source));
+        let checked = self.tenant.check(rule, &Subject::new(event, source.as_ref()));
         let target = match checked {
             Ok(target) => target,
-            Err(miss) => return Ok(result("no_match", Some((miss.code(), miss.explain(rule.spec(), event))))),
+            Err(miss) => return Ok(result("no_match", Some((miss.code(), miss.explain(rule.spec(), shown))))),
         };
         if let Some(winner) = winners.iter().find(|winner| winner.delivers_like(rule) && winner.name() != rule.name()) {
             let reason = format!("the rule `{}` sends it through the same filters to the same target", winner.name());

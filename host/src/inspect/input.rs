@@ -1,12 +1,16 @@
-//! The events of a dry run, decoded as ingest would decode them.
+//! The events of a dry run, decoded as ingest would decode them, or taken from the journal.
 
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
+use super::{InspectError, see};
 use crate::{
     catalog::Tenant,
+    event::Event,
     model::{Invalid, Name},
+    pipeline::Pipeline,
     source::{Decoded, Defaults, SourceKind, SourceSpec},
+    store::Journalled,
 };
 
 const MAX_EVENTS: usize = 1000;
@@ -18,25 +22,73 @@ pub struct Input {
     pub event: Option<Box<RawValue>>,
     pub events: Option<Box<RawValue>>,
     pub body: Option<Box<RawValue>>,
+    pub recent: Option<usize>,
     pub source_kind: Option<SourceKind>,
     /// The saved source that the events are said to come from.
     pub source: Option<Name>,
 }
 
+/// One event of a dry run.
+pub struct Case {
+    pub event: Event,
+    /// What the answer may say of it.
+    pub shown: Event,
+    pub source: Option<Name>,
+}
+
+/// The tenant's latest events that it may see, newest first.
+async fn recent(pipeline: &Pipeline, tenant: &Tenant, count: usize) -> Result<Vec<Case>, InspectError> {
+    const MAX_PAGES: usize = 32;
+    if !(1..=MAX_EVENTS).contains(&count) {
+        return Err(Invalid::new("recent", format!("must be from 1 to {MAX_EVENTS}")).into());
+    }
+    let (mut cases, mut before) = (Vec::new(), u64::MAX);
+    for _ in 0..MAX_PAGES {
+        let page = pipeline.store.journal(tenant.id, before, count.max(100)).await?;
+        let original = |record: &Journalled| record.event().filter(|_| record.replay_of.is_none());
+        let events: Vec<_> = page.items.iter().map(original).collect();
+        let seen = see(pipeline, tenant, events.clone()).await?;
+        cases.extend(page.items.iter().zip(events).zip(seen).filter_map(|((record, event), seen)| {
+            Some(Case { event: event?, shown: seen.event()?.clone(), source: Name::reference(&record.source).ok() })
+        }));
+        match page.items.last() {
+            Some(last) if page.more && cases.len() < count => before = last.id,
+            _ => break,
+        }
+    }
+    cases.truncate(count);
+    Ok(cases)
+}
+
 impl Input {
-    pub fn decode(&self, tenant: &Tenant, region: &str) -> Result<Vec<Decoded>, Invalid> {
+    /// An invalid record takes its place among them with its reason.
+    pub async fn cases(
+        &self,
+        pipeline: &Pipeline,
+        tenant: &Tenant,
+        region: &str,
+    ) -> Result<Vec<Result<Case, Invalid>>, InspectError> {
+        if let (Some(count), None, None, None) = (self.recent, &self.event, &self.events, &self.body) {
+            return Ok(recent(pipeline, tenant, count).await?.into_iter().map(Ok).collect());
+        }
+        let case = |decoded| match decoded {
+            Decoded::Event { event, .. } => Ok(Case { shown: event.clone(), event, source: self.source.clone() }),
+            Decoded::Invalid { reason, .. } => Err(reason),
+        };
+        Ok(tokio::task::block_in_place(|| self.decode(tenant, region))?.into_iter().map(case).collect())
+    }
+
+    fn decode(&self, tenant: &Tenant, region: &str) -> Result<Vec<Decoded>, Invalid> {
         let source = self.source.as_ref().map(|name| {
-            tenant
-                .sources
-                .get(name)
-                .ok_or_else(|| Invalid::unknown("source", name, tenant.sources.keys()).under("source"))
+            let found = tenant.sources.get(name).or_else(|| tenant.commons.sources.get(name));
+            found.ok_or_else(|| Invalid::unknown("source", name, tenant.source_names()).under("source"))
         });
         let source = source.transpose()?.map(|source| source.spec.clone());
         let native = SourceSpec::of_kind(SourceKind::Native);
-        let (field, json, spec) = match (&self.event, &self.events, &self.body) {
-            (Some(event), None, None) => ("event", event, native),
-            (None, Some(events), None) => ("events", events, native),
-            (None, None, Some(body)) => {
+        let (field, json, spec) = match (&self.event, &self.events, &self.body, self.recent) {
+            (Some(event), None, None, None) => ("event", event, native),
+            (None, Some(events), None, None) => ("events", events, native),
+            (None, None, Some(body), None) => {
                 let spec = self.source_kind.map(SourceSpec::of_kind).or(source);
                 (
                     "body",
@@ -46,7 +98,7 @@ impl Input {
                     })?,
                 )
             }
-            _ => return Err(Invalid::whole("give exactly one of `event`, `events` and `body`")),
+            _ => return Err(Invalid::whole("give exactly one of `event`, `events`, `body` and `recent`")),
         };
         let text = serde_json::from_str::<String>(json.get()).unwrap_or_else(|_| json.get().to_owned());
         let decoded = spec

@@ -3,12 +3,25 @@
 pub mod dead_letter;
 pub mod dry_run;
 mod input;
+pub mod listen;
+mod seen;
 pub mod trace;
 
 use serde::Serialize;
 
 pub use self::input::{FIXED_TIME, Input};
-use crate::event::Event;
+use self::seen::{Seen, see};
+use crate::{event::Event, model::Invalid, sandbox::HostFault, store::StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum InspectError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Host(#[from] HostFault),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
 
 /// What tells one event from another at a glance.
 #[derive(Debug, Serialize)]

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Summary;
+use super::{InspectError, Seen, Summary, see};
 use crate::{
     catalog::Tenant,
     event::Event,
+    model::Name,
     pipeline::Pipeline,
     rule::{RevisionId, Rule, Subject},
     store::{Journalled, Route, StoreError, Trail},
@@ -32,21 +33,21 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     /// What was found, and where to go on if the journal has more.
-    pub async fn run(&self, pipeline: &Pipeline, tenant: &Tenant) -> Result<(Vec<Value>, Option<u64>), StoreError> {
+    pub async fn run(&self, pipeline: &Pipeline, tenant: &Tenant) -> Result<(Vec<Value>, Option<u64>), InspectError> {
         let mut tracer = Tracer { pipeline, tenant, earlier: HashMap::new() };
         let (mut found, mut bytes, mut before) = (Vec::new(), 0, self.before);
         for _ in 0..PAGES_PER_SEARCH {
             let page = pipeline.store.journal(tenant.id, before, PAGE_EVENTS).await?;
-            for record in &page.items {
+            let events = page.items.iter().map(Journalled::event).collect();
+            for (record, seen) in page.items.iter().zip(see(pipeline, tenant, events).await?) {
                 if found.len() == self.limit || bytes > MAX_ANSWER_BYTES {
                     return Ok((found, Some(before)));
                 }
-                let event = record.event();
                 let is = |wanted: Option<&str>, field: fn(&Event) -> &str| {
-                    wanted.is_none_or(|wanted| event.as_ref().map(field) == Some(wanted))
+                    wanted.is_none_or(|wanted| seen.event().map(field) == Some(wanted))
                 };
-                if is(self.bucket, Event::bucket) && is(self.key, Event::key) {
-                    let trace = tracer.trace(record, event.as_ref()).await?;
+                if !matches!(seen, Seen::Hidden) && is(self.bucket, Event::bucket) && is(self.key, Event::key) {
+                    let trace = tracer.trace(record, &seen).await?;
                     bytes += trace.to_string().len();
                     found.push(trace);
                 }
@@ -68,15 +69,15 @@ struct Tracer<'a> {
 }
 
 impl Tracer<'_> {
-    async fn trace(&mut self, record: &Journalled, event: Option<&Event>) -> Result<Value, StoreError> {
+    async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Value, StoreError> {
         let trails = self.pipeline.store.trails(record.id, record.routes.len()).await?;
         let mut rules: Vec<_> = record.routes.iter().zip(trails).map(|(route, trail)| matched(route, &trail)).collect();
         // A replay was never held against the other rules.
-        if let Some(event) = event.filter(|_| record.replay_of.is_none()) {
+        if let (None, Some(accepted), Some(shown)) = (record.replay_of, record.event(), seen.event()) {
             for rule in
                 self.tenant.rules.values().filter(|rule| record.routes.iter().all(|route| route.rule != *rule.name()))
             {
-                rules.push(self.unmatched(rule, record, event).await);
+                rules.push(self.unmatched(rule, record, &accepted, shown).await);
             }
         }
         Ok(json!({
@@ -84,25 +85,27 @@ impl Tracer<'_> {
             "received_at": record.received_at,
             "source": record.source,
             "replay_of": record.replay_of,
-            "event": event.map(Summary::from),
-            "invalid": record.invalid,
+            "event": seen.event().map(Summary::from),
+            // The reason may quote the record.
+            "invalid": record.invalid.as_deref().map(|reason| if seen.is_withheld() { "withheld" } else { reason }),
+            "withheld": seen.is_withheld(),
             "rules": rules,
-            "body": String::from_utf8_lossy(&record.body),
+            "body": seen.body(&record.body),
         }))
     }
 
-    async fn unmatched(&mut self, current: &Rule, record: &Journalled, event: &Event) -> Value {
+    async fn unmatched(&mut self, current: &Rule, record: &Journalled, accepted: &Event, shown: &Event) -> Value {
         let tenant = self.tenant;
         let then = self.in_force(current, record.received_at).await;
-        let source = record.source.parse().ok();
+        let source = Name::reference(&record.source).ok();
         let (outcome, code, reason) = match then {
             None => (
                 "no_match",
                 "not_saved",
                 "the rule was saved after the event came, or its revision of that time is gone".to_owned(),
             ),
-            Some(rule) => match (tenant.check(rule, &Subject::new(event, source.as_ref())), twin(rule, record)) {
-                (Err(miss), _) => ("no_match", miss.code(), miss.explain(rule.spec(), event)),
+            Some(rule) => match (tenant.check(rule, &Subject::new(accepted, source.as_ref())), twin(rule, record)) {
+                (Err(miss), _) => ("no_match", miss.code(), miss.explain(rule.spec(), shown)),
                 (Ok(_), Some(twin)) => {
                     ("duplicate", "duplicate", format!("the rule `{}` sent it to the same target", twin.rule))
                 }

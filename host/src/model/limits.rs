@@ -23,7 +23,11 @@ macro_rules! limits {
             }
         }
 
-        /// The limits that the operator changed for a tenant.
+        impl Limits {
+            pub const HIGHEST: Self = Self { $($name: $max,)* };
+        }
+
+        /// The limits that the operator changed, for a tenant or for all.
         #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct LimitOverrides {
@@ -31,8 +35,8 @@ macro_rules! limits {
         }
 
         impl LimitOverrides {
-            pub fn resolve(&self) -> Result<Limits, Invalid> {
-                Ok(Limits { $($name: bounded(stringify!($name), self.$name.unwrap_or($default), $max)?,)* })
+            pub fn over(&self, defaults: &Limits) -> Result<Limits, Invalid> {
+                Ok(Limits { $($name: bounded(stringify!($name), self.$name.unwrap_or(defaults.$name), $max)?,)* })
             }
         }
     };
@@ -54,6 +58,8 @@ limits! {
     modules: 100, at most 65_535;
     sources: 100, at most 65_535;
     keys: 100, at most 65_535;
+    listeners: 20, at most 65_535;
+    connections: 3_200, at most 1 << 32;
     backlog_bytes: GIB, at most 1 << 50;
     dead_letter_bytes: 256 * MIB, at most 1 << 50;
     journal_bytes: 64 * MIB, at most 1 << 50;

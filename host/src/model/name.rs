@@ -2,14 +2,52 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::{Invalid, printable};
 
-/// 1 to 63 of `a-z`, `0-9` and `-`, so it is safe in a URL, a log line and a routing key.
+/// What a tenant writes before the name of one of the operator's sources, targets and modules.
+pub const SHARED: &str = "shared:";
+
+/// 1 to 63 of `a-z`, `0-9` and `-`, so it is safe in a URL, a log line and a routing key. Only a
+/// [reference](Self::reference) may start with [`SHARED`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(Arc<str>);
+
+impl Name {
+    /// Reads `NAME` or `shared:NAME`.
+    pub fn reference(text: &str) -> Result<Self, Invalid> {
+        text.strip_prefix(SHARED).map_or_else(|| text.parse(), |bare| Ok(bare.parse::<Self>()?.shared()))
+    }
+
+    pub fn read_reference<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::reference(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+
+    pub fn read_optional_reference<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Self>, D::Error> {
+        Option::<String>::deserialize(deserializer)?
+            .as_deref()
+            .map(Self::reference)
+            .transpose()
+            .map_err(D::Error::custom)
+    }
+
+    /// How tenants refer to the operator's resource of this name.
+    #[must_use]
+    pub fn shared(&self) -> Self {
+        Self(format!("{SHARED}{self}").into())
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.starts_with(SHARED)
+    }
+
+    /// Without [`SHARED`].
+    pub fn bare(&self) -> &str {
+        self.strip_prefix(SHARED).unwrap_or(self)
+    }
+}
 
 impl FromStr for Name {
     type Err = Invalid;
@@ -66,7 +104,7 @@ mod tests {
         for good in ["a", "acme-2", &"x".repeat(63)] {
             assert!(good.parse::<Name>().is_ok(), "{good}");
         }
-        for bad in ["", "Acme", "a_b", "a.b", "é", "../x", &"x".repeat(64)] {
+        for bad in ["", "Acme", "a_b", "a.b", "é", "../x", "shared:a", &"x".repeat(64)] {
             assert!(bad.parse::<Name>().is_err(), "{bad}");
         }
     }

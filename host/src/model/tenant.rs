@@ -4,11 +4,16 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-use super::{LimitOverrides, List, Name};
+use super::{FilterSpec, LimitOverrides, List, Name};
 
 /// Keys a tenant's stored data. It is never reused, so a new tenant inherits nothing from a deleted namesake.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TenantId(pub i64);
+
+impl TenantId {
+    /// Holds what the operator shares. It is no tenant, but is stored like one.
+    pub const OPERATOR: Self = Self(0);
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,8 +24,8 @@ pub struct TenantSpec {
     pub allow_egress: Vec<IpNet>,
     /// Lifts the egress guard.
     pub trusted: bool,
-    /// Reserved for filters that the operator imposes; must be empty.
-    pub filters: Vec<serde_json::Value>,
+    /// The operator's. They run first on everything that the tenant can receive or see.
+    pub filters: Vec<FilterSpec>,
     /// Refuses the tenant's keys and events, and holds its backlog.
     pub suspended: bool,
 }

@@ -16,7 +16,7 @@ pub use self::{
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection},
     stream::{Leash, Stream},
-    tls::{Roots, TlsSettings},
+    tls::{Roots, TlsSettings, provider},
 };
 
 /// Leaves time for a name's other addresses when one of them never answers.

@@ -41,7 +41,7 @@ impl Roots {
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-fn provider() -> CryptoProvider {
+pub fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

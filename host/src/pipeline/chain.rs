@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::Serialize;
 
+use super::{Screen, Withheld};
 use crate::{
     event::{Attributes, Event},
     model::Name,
@@ -14,6 +15,7 @@ use crate::{
 
 pub struct Chain {
     pub rule: Name,
+    pub screen: Screen,
     /// Each with its module as the rule names it.
     pub filters: Vec<(Arc<str>, Filter)>,
     pub on_error: OnError,
@@ -51,6 +53,8 @@ pub enum Filtered {
 /// What the filters so far have made of the event.
 #[derive(Default)]
 pub struct Passed {
+    /// The event as the operator's filters left it, if they changed it. The tenant gets nothing of the original.
+    pub screened: Option<Event>,
     pub rewritten: Option<Event>,
     pub emitted: Option<Bytes>,
     pub attributes: Attributes,
@@ -63,8 +67,12 @@ impl Filtered {
 }
 
 impl Passed {
+    pub fn current<'a>(&'a self, accepted: &'a Event) -> &'a Event {
+        self.rewritten.as_ref().or(self.screened.as_ref()).unwrap_or(accepted)
+    }
+
     /// Takes in a filter's verdict, or changes nothing if the verdict cannot stand.
-    fn apply(&mut self, verdict: &Verdict, attributes: Attributes, is_last: bool) -> Result<(), Fault> {
+    pub(super) fn apply(&mut self, verdict: &Verdict, attributes: Attributes, is_last: bool) -> Result<(), Fault> {
         let broken = |message: String| Fault::new(FaultKind::Abi, message);
         let (mut rewritten, mut emitted) = (None, None);
         match verdict {
@@ -88,9 +96,14 @@ impl Passed {
 impl Chain {
     pub fn run(&self, runner: &Runner, event: &Event) -> Result<(Vec<FilterRun>, Filtered), HostFault> {
         let mut passed = Box::<Passed>::default();
+        match self.screen.run(runner, event, &mut passed)? {
+            Ok(()) => {}
+            Err(why @ Withheld::Dropped) => return Ok((Vec::new(), Filtered::Dropped(why.failure()))),
+            Err(why @ Withheld::Failed(_)) => return Ok((Vec::new(), Filtered::Failed(why.failure()))),
+        }
         let mut runs = Vec::with_capacity(self.filters.len());
         for (number, (module, filter)) in (1..).zip(&self.filters) {
-            let report = runner.run(filter, passed.rewritten.as_ref().unwrap_or(event))?;
+            let report = runner.run(filter, passed.current(event))?;
             let is_last = number == self.filters.len();
             let verdict =
                 report.verdict.and_then(|verdict| passed.apply(&verdict, report.attributes, is_last).map(|()| verdict));

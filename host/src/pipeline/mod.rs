@@ -2,15 +2,19 @@
 //! do with the outcome.
 
 mod chain;
+mod screen;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub use self::chain::{Chain, Failure, FilterRun, Filtered};
+pub use self::{
+    chain::{Chain, Failure, FilterRun, Filtered, Passed},
+    screen::{Screen, Withheld},
+};
 use crate::{
     catalog::Tenant,
     event::Event,
     model::{Digest, ShortId, TenantId},
-    rule::{Code, Revision, RevisionId},
+    rule::{Code, Pinned, Revision, RevisionId, Step},
     sandbox::{Filter, HostFault, LoadError, Module, Purpose, Runner, Sandbox},
     store::{BlobKey, Store},
     target::{Message, Outgoing, Target},
@@ -55,10 +59,26 @@ impl Pipeline {
         blob.ok_or_else(|| HostFault(format!("{key:?} is missing from the database")))
     }
 
-    /// Loads the modules of a revision, compiling them if it must.
+    /// The tenant's screen and the filters of a revision.
     pub async fn chain(&self, tenant: &Tenant, revision: &Revision, drafts: &DraftModules) -> Result<Chain, HostFault> {
+        let filters = self.load(tenant, revision.steps().collect(), drafts).await?;
+        let screen = self.load_screen(tenant).await?;
+        Ok(Chain { rule: revision.rule.clone(), screen, filters, on_error: revision.spec.on_error })
+    }
+
+    async fn load_screen(&self, tenant: &Tenant) -> Result<Screen, HostFault> {
+        Ok(Screen(self.load(tenant, tenant.screen.iter().map(Pinned::step).collect(), &DraftModules::new()).await?))
+    }
+
+    /// Loads the modules of these filters, compiling them if it must.
+    pub async fn load(
+        &self,
+        tenant: &Tenant,
+        steps: Vec<Step<'_>>,
+        drafts: &DraftModules,
+    ) -> Result<Vec<(Arc<str>, Filter)>, HostFault> {
         let mut filters = Vec::new();
-        for step in revision.steps() {
+        for step in steps {
             let module = self.module(tenant.id, step.code, drafts).await.map_err(|error| match error {
                 LoadError::Host(fault) => fault,
                 // It was admitted once, so this is not the tenant's doing.
@@ -71,19 +91,33 @@ impl Pipeline {
                 Filter::new(tenant.id, module, step.params.to_string().into(), &tenant.limits),
             ));
         }
-        Ok(Chain { rule: revision.rule.clone(), filters, on_error: revision.spec.on_error })
+        Ok(filters)
     }
 
     async fn module(&self, tenant: TenantId, code: &Code, drafts: &DraftModules) -> Result<Module, LoadError> {
         let modules = &self.sandbox.modules;
-        let digest = match code {
+        let (owner, digest) = match code {
             Code::Builtin(name) => return modules.builtin(name).await,
-            Code::Module(digest) => *digest,
+            Code::Module(digest) => (tenant, *digest),
+            Code::Shared(digest) => (TenantId::OPERATOR, *digest),
         };
         match drafts.get(&digest).cloned().or(modules.cached(digest).await) {
             Some(module) => Ok(module),
-            None => modules.load(&self.blob(tenant, BlobKey::Module(digest)).await?, Purpose::Delivery).await,
+            None => modules.load(&self.blob(owner, BlobKey::Module(digest)).await?, Purpose::Delivery).await,
         }
+    }
+
+    /// What the tenant may see of each of these events, in order.
+    pub async fn screen(&self, tenant: &Tenant, events: Vec<Event>) -> Result<Vec<Result<Event, Withheld>>, HostFault> {
+        if tenant.screen.is_empty() || events.is_empty() {
+            return Ok(events.into_iter().map(Ok).collect());
+        }
+        let screen = self.load_screen(tenant).await?;
+        let run = move |runner: &Runner, event: Event| {
+            let mut passed = Passed::default();
+            Ok(screen.run(runner, &event, &mut passed)?.map(|()| passed.screened.unwrap_or(event)))
+        };
+        self.sandbox.map(tenant.id, events, run).await?.into_iter().collect()
     }
 
     /// One result for each piece of work, in order.
@@ -94,7 +128,7 @@ impl Pipeline {
         work: Vec<Work>,
     ) -> Vec<Result<Processed, HostFault>> {
         let target = Arc::clone(target);
-        if work.iter().all(|work| work.chain.filters.is_empty()) {
+        if work.iter().all(|work| work.chain.filters.is_empty() && work.chain.screen.0.is_empty()) {
             return work.iter().map(|work| Ok(encode(work, &target, Vec::new(), Filtered::untouched()))).collect();
         }
         let count = work.len();
@@ -116,8 +150,8 @@ fn encode(work: &Work, target: &Target, filters: Vec<FilterRun>, filtered: Filte
         Filtered::Passed(passed) => {
             let outgoing = Outgoing {
                 id: work.id,
-                original: &work.event,
-                current: passed.rewritten.as_ref().unwrap_or(&work.event),
+                original: passed.screened.as_ref().unwrap_or(&work.event),
+                current: passed.current(&work.event),
                 emitted: passed.emitted.as_ref(),
                 attributes: &passed.attributes,
             };

@@ -46,7 +46,7 @@ impl<'a> Subject<'a> {
 
 /// The conditions of a rule that need preparing. The others are read from its spec.
 #[derive(Debug)]
-pub(super) struct Matcher {
+pub struct Matcher {
     prefix: Vec<String>,
     suffix: Vec<String>,
     glob: Option<Regex>,
@@ -150,7 +150,7 @@ impl Miss {
         let key = event.key();
         match self {
             Self::Disabled => "the rule is disabled".to_owned(),
-            Self::TargetDisabled => format!("the target `{}` is disabled", spec.target),
+            Self::TargetDisabled => format!("the target `{}` is disabled, or no longer granted", spec.target),
             Self::NoChange => format!("{} changes nothing in a mirror", event.name()),
             Self::Bucket => format!("bucket: {:?} is not {:?}", event.bucket(), spec.bucket),
             Self::Source => format!("source: the event did not come from any of {:?}", spec.source.0),

@@ -2,14 +2,17 @@
 
 mod index;
 mod matcher;
+pub mod notification;
 mod pattern;
 mod revision;
+mod s3;
 mod spec;
 
 pub use index::RuleIndex;
-pub use matcher::{Miss, Subject};
-pub use revision::{Code, Revision, RevisionId, Rule};
-pub use spec::{FilterSpec, OnError, RuleSpec};
+pub use matcher::{Matcher, Miss, Subject};
+pub use revision::{Code, Pinned, Revision, RevisionId, Rule, Step};
+pub use s3::S3Mark;
+pub use spec::{OnError, RuleSpec};
 
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Miss, RuleSpec, Subject, matcher::Matcher};
-use crate::model::{Digest, Invalid, Name};
+use super::{Miss, RuleSpec, S3Mark, Subject, matcher::Matcher};
+use crate::model::{Digest, FilterSpec, Invalid, Name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RevisionId(pub i64);
@@ -19,6 +19,21 @@ pub enum Code {
     /// Ships with the binary, and is updated with it.
     Builtin(Name),
     Module(Digest),
+    /// One of the operator's modules.
+    Shared(Digest),
+}
+
+/// A filter outside a rule, with its code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pinned {
+    pub spec: FilterSpec,
+    pub code: Code,
+}
+
+impl Pinned {
+    pub fn step(&self) -> Step<'_> {
+        Step { module: &self.spec.module, code: &self.code, params: &self.spec.params }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,9 +48,12 @@ pub struct Revision {
     pub code: Vec<Code>,
     /// The revisions before this one that are still kept, newest first.
     pub earlier: Vec<RevisionId>,
+    /// Set if the rule was made through the S3 API.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub s3: Option<Box<S3Mark>>,
 }
 
-/// One filter of a revision.
+/// One filter, ready to load.
 pub struct Step<'a> {
     pub module: &'a str,
     pub code: &'a Code,

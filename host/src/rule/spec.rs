@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     event::names,
-    model::{Invalid, List, Name, from_json},
+    model::{FilterSpec, Invalid, List, Name, from_json},
 };
 
 const MAX_ITEMS: usize = 100;
@@ -40,6 +40,7 @@ pub struct RuleSpec {
     pub filters: Vec<FilterSpec>,
     #[serde(default)]
     pub on_error: OnError,
+    #[serde(deserialize_with = "Name::read_reference")]
     pub target: Name,
     #[serde(default = "enabled")]
     pub enabled: bool,
@@ -59,19 +60,6 @@ pub struct SizeRange {
     pub max: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `module` and `params`")]
-pub struct FilterSpec {
-    /// `name`, `name@version` or `builtin:NAME`.
-    pub module: String,
-    #[serde(default = "no_params")]
-    pub params: Value,
-}
-
-fn no_params() -> Value {
-    Value::Object(Map::new())
-}
-
 /// What becomes of an event on which a filter fails.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -89,9 +77,6 @@ impl RuleSpec {
         let mut spec: Self = from_json(json)?;
         spec.check()?;
         spec.events = normal_events(&spec.events)?;
-        for filter in spec.filters.iter_mut().filter(|filter| filter.params.is_null()) {
-            filter.params = no_params();
-        }
         Ok(spec)
     }
 

@@ -14,7 +14,7 @@ fn rule(conditions: Value) -> Rule {
     let spec = RuleSpec::parse(json).unwrap();
     let code = spec.filters.iter().map(|_| Code::Builtin("redact".parse().unwrap())).collect();
     let (id, rule, saved_at) = (RevisionId(1), "r".parse().unwrap(), jiff::Timestamp::UNIX_EPOCH);
-    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new() }).unwrap()
+    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None }).unwrap()
 }
 
 fn check(conditions: Value, name: &str, object: Value) -> Result<(), Miss> {

@@ -61,6 +61,7 @@ pub struct Sandbox {
 /// A module with the params and limits that it runs under.
 #[derive(Clone)]
 pub struct Filter {
+    tenant: TenantId,
     module: Module,
     params: Bytes,
     limits: Limits,
@@ -73,7 +74,7 @@ impl Filter {
         let Limits { memory_bytes, fuel, configure_fuel, output_bytes, log_bytes, .. } = *limits;
         let bounds = [memory_bytes, fuel, configure_fuel, output_bytes, log_bytes].map(u64::to_le_bytes);
         let key = Digest::of_parts(&[&tenant.0.to_le_bytes(), &module.digest().0, &params, bounds.as_flattened()]);
-        Self { module, params, limits: *limits, key }
+        Self { tenant, module, params, limits: *limits, key }
     }
 }
 
@@ -137,6 +138,6 @@ impl Runner {
     fn put(&self, filter: &Filter, instance: Instance) {
         let bytes = instance.resident_bytes();
         // Bound to a name, so that they are unmapped after the lock is released.
-        let _evicted = self.idle.lock().put(filter.key, instance, bytes);
+        let _evicted = self.idle.lock().put(filter.key, filter.tenant, instance, bytes);
     }
 }

@@ -13,7 +13,7 @@ use wasmtime::{Engine, InstancePre, Linker};
 use super::{
     Fault, HostFault, SandboxConfig, abi, admit, artifacts::Artifacts, builtin, cache::Cache, call::Call, compile, wasi,
 };
-use crate::model::{Digest, Limits};
+use crate::model::{Digest, Limits, TenantId};
 
 const MAX_MODULES: usize = 1024;
 const MAX_BYTES: usize = 512 << 20;
@@ -170,8 +170,9 @@ impl Modules {
 
     fn remember(&self, module: Module) -> Module {
         let mut loaded = self.loaded.lock();
-        let _replaced =
-            (loaded.take(&module.digest()), loaded.put(module.digest(), module.clone(), module.0.code_bytes));
+        // Tenants with equal bytes share a module, so it is nobody's.
+        let (digest, bytes) = (module.digest(), module.0.code_bytes);
+        let _replaced = (loaded.take(&digest), loaded.put(digest, TenantId::OPERATOR, module.clone(), bytes));
         drop(loaded);
         module
     }

@@ -1,15 +1,18 @@
 //! The server's settings. A flag wins over its variable, and that over the file.
 
 use std::{
+    collections::BTreeMap,
     io::IsTerminal,
+    num::NonZeroUsize,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::model::{List, from_json};
+use crate::model::{LimitOverrides, Limits, List, Name, from_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -19,7 +22,7 @@ pub enum LogFormat {
 }
 
 /// The flags that lead to the data directory.
-#[derive(Debug, Default, Args)]
+#[derive(Clone, Debug, Default, Args)]
 pub struct Place {
     /// A TOML file with a key for each flag of `serve`, such as `data_dir`
     #[arg(long, env = "BUCKETSIEVE_CONFIG", value_name = "FILE")]
@@ -35,13 +38,25 @@ impl Place {
     }
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Clone, Debug, Default, Args)]
 pub struct ServeArgs {
     #[command(flatten)]
     pub place: Place,
     /// The address to serve on [default: 127.0.0.1:9400]
     #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
     pub listen: Option<String>,
+    /// Serve HTTPS with this PEM certificate chain. It is read again when it changes
+    #[arg(long, env = "BUCKETSIEVE_TLS_CERT", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, env = "BUCKETSIEVE_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+    /// Beyond this many, the client with the most connections loses one [default: 8192]
+    #[arg(long, env = "BUCKETSIEVE_MAX_CONNECTIONS", value_name = "COUNT")]
+    pub max_connections: Option<NonZeroUsize>,
+    /// To the S3 API, the host BUCKET.DOMAIN names a bucket [default: localhost]
+    #[arg(long, env = "BUCKETSIEVE_DOMAIN", value_delimiter = ',')]
+    pub domain: Vec<String>,
     /// Events are refused while the data directory's disk has less free space than this [default: 268435456]
     #[arg(long, env = "BUCKETSIEVE_MIN_FREE_BYTES", value_name = "BYTES")]
     pub min_free_bytes: Option<u64>,
@@ -65,8 +80,27 @@ struct File {
     region: Option<String>,
     log_format: Option<LogFormat>,
     log_level: Option<String>,
-    admin_token: Option<String>,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+    max_connections: Option<NonZeroUsize>,
+    domain: Option<List>,
+    admin_token: Option<List>,
     secret_keys: Option<List>,
+    #[serde(default)]
+    limits: LimitOverrides,
+    #[serde(default)]
+    sources: BTreeMap<Name, Value>,
+    #[serde(default)]
+    targets: BTreeMap<Name, Value>,
+    #[serde(default)]
+    modules: BTreeMap<Name, PathBuf>,
+}
+
+/// The shared resources in the file, each as its route takes it. A source also has its `token`.
+pub struct Declared {
+    pub sources: BTreeMap<Name, Value>,
+    pub targets: BTreeMap<Name, Value>,
+    pub modules: BTreeMap<Name, PathBuf>,
 }
 
 /// It holds secrets, so it has no `Debug`.
@@ -77,6 +111,13 @@ pub struct Config {
     pub region: String,
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
+    /// The certificate and its key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    pub max_connections: Option<NonZeroUsize>,
+    pub domains: Vec<String>,
+    pub default_limits: Limits,
+    pub declared: Declared,
+    /// This and the next are lists, separated by commas.
     pub admin_token: Option<String>,
     pub secret_keys: Option<String>,
 }
@@ -97,12 +138,23 @@ impl Config {
         );
         let level = args.log_level.or(file.log_level).unwrap_or_else(|| "info".to_owned());
         let by_terminal = if std::io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
-        let admin_token = secret("BUCKETSIEVE_ADMIN_TOKEN", file.admin_token);
+        let admin_token = secret("BUCKETSIEVE_ADMIN_TOKEN", file.admin_token.map(|tokens| tokens.join(",")));
         ensure!(
             admin_token.iter().all(|token| token.bytes().all(|byte| matches!(byte, b' '..=b'~'))),
             "the admin token must be printable ASCII"
         );
+        let (cert, key) = (args.tls_cert.or(file.tls_cert), args.tls_key.or(file.tls_key));
+        ensure!(cert.is_some() == key.is_some(), "give both tls_cert and tls_key, or neither");
+        let domains = [args.domain, file.domain.unwrap_or_default().0].into_iter().find(|given| !given.is_empty());
         Ok(Self {
+            tls: cert.zip(key),
+            max_connections: args.max_connections.or(file.max_connections),
+            domains: domains.map_or_else(
+                || vec!["localhost".to_owned()],
+                |given| given.iter().map(|name| name.to_lowercase()).collect(),
+            ),
+            default_limits: file.limits.over(&Limits::default()).map_err(|error| error.under("limits"))?,
+            declared: Declared { sources: file.sources, targets: file.targets, modules: file.modules },
             listen: listen_address(args.listen.or(file.listen)),
             min_free_bytes: args.min_free_bytes.or(file.min_free_bytes).unwrap_or(256 << 20),
             data_dir: args.place.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
@@ -130,7 +182,13 @@ impl File {
     fn read(path: &Path) -> Result<Self> {
         let mut file: Self = from_json(crate::model::text_file::toml(&std::fs::read(path)?)?)?;
         // Relative to the file, so that it means the same from any working directory.
-        file.data_dir = file.data_dir.map(|dir| path.parent().unwrap_or(path).join(dir));
+        for named in [&mut file.data_dir, &mut file.tls_cert, &mut file.tls_key]
+            .into_iter()
+            .flatten()
+            .chain(file.modules.values_mut())
+        {
+            *named = path.parent().unwrap_or(path).join(&named);
+        }
         Ok(file)
     }
 }

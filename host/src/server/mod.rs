@@ -4,26 +4,31 @@ pub mod backup;
 mod config;
 mod data_dir;
 mod logging;
+mod reload;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
-    signal::unix::{SignalKind, signal},
+    signal::unix::{self, SignalKind, signal},
 };
+use tokio_util::sync::CancellationToken;
 
 pub use self::config::{Config, LogFormat, Place, ServeArgs};
-use self::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS};
 pub use self::logging::init as init_logging;
+use self::{
+    data_dir::{DATABASE, DataDir},
+    reload::Secrets,
+};
 use crate::{
-    catalog::{Catalog, Keyring, Token},
+    catalog::Catalog,
     control::Control,
     delivery::Delivery,
-    http::{self, Services},
+    http::{self, Certificate, Front, Services},
     ingest::Ingest,
-    model::Digest,
+    metrics::Metrics,
     pipeline::Pipeline,
     sandbox::{Sandbox, SandboxConfig},
     store::sqlite::Sqlite,
@@ -37,7 +42,8 @@ pub struct Server {
     pub admin_token: String,
     listener: TcpListener,
     services: Arc<Services>,
-    _data_dir: DataDir,
+    front: Front,
+    data_dir: Arc<DataDir>,
 }
 
 impl Server {
@@ -47,42 +53,75 @@ impl Server {
         // Caught, so that a file that reaches its size limit is a failed write and not the end of the process.
         drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
         let data_dir = DataDir::lock(&config.data_dir)?;
+        let tls = config
+            .tls
+            .clone()
+            .map(|(cert, key)| Certificate::acceptor(cert, key))
+            .transpose()
+            .map_err(|error| anyhow!(error))?;
         let listener =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
         let database = data_dir.path(DATABASE);
         let (store, wakeups) = Sqlite::open(&database, config.min_free_bytes)
             .with_context(|| format!("cannot open {}", database.display()))?;
-        let admin_token = data_dir.secret(ADMIN_TOKEN, config.admin_token, || Token::generate("bsa").0)?;
-        let secret_keys = data_dir.secret(SECRET_KEYS, config.secret_keys, Keyring::generate)?;
-        let keyring = Keyring::parse(&secret_keys).map_err(|error| anyhow!("BUCKETSIEVE_SECRET_KEYS: {error}"))?;
+        let secrets = Secrets::read(&config, &data_dir)?;
+        let (admin_token, admin_tokens) = (secrets.admin_tokens[0].clone(), secrets.admin_hashes().into());
 
         let sandbox =
             Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path("compiled")) })?;
         let pipeline = Pipeline { sandbox: Arc::new(sandbox), store: Arc::new(store) };
-        let catalog = Arc::new(Catalog::load(pipeline.store.documents().await?, &keyring)?);
-        let control = Control::new(Arc::clone(&catalog), pipeline.clone(), keyring, config.region.clone());
-        control.ensure_default_tenant().await?;
+        let catalog =
+            Arc::new(Catalog::load(pipeline.store.documents().await?, &secrets.keyring, config.default_limits)?);
+        let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
+        control.prepare().await?;
+        let metrics = Arc::<Metrics>::default();
+        let mut front = Front { tls, evictions: metrics.connections_evicted.clone(), ..Front::default() };
+        front.max_connections = config.max_connections.map_or(front.max_connections, NonZeroUsize::get);
         let services = Arc::new(Services {
-            admin_token: Digest::of(admin_token.as_bytes()),
-            ingest: Ingest::new(Arc::clone(&pipeline.store), config.region.clone()),
-            delivery: Delivery::start(Arc::clone(&catalog), pipeline.clone(), wakeups).await?,
+            ingest: Ingest::new(
+                Arc::clone(&pipeline.store),
+                Arc::clone(&catalog),
+                Arc::clone(&metrics),
+                config.region.clone(),
+            ),
+            delivery: Delivery::start(Arc::clone(&catalog), pipeline.clone(), Arc::clone(&metrics), wakeups).await?,
             region: config.region,
+            domains: config.domains,
+            stopping: CancellationToken::new(),
+            admin_tokens,
             catalog,
             control,
             pipeline,
+            metrics,
         });
+        reload::apply(&services, config.declared).await?;
 
         let address = listener.local_addr()?;
         tracing::info!(%address, data_dir = %config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, admin_token, listener, services, _data_dir: data_dir })
+        Ok(Self { address, admin_token, listener, services, front, data_dir: Arc::new(data_dir) })
+    }
+
+    /// Applies what `read` gives at each of the `hangups`. A mistake in it is logged, and the server goes on.
+    pub fn reload_on(&self, mut hangups: unix::Signal, read: impl Fn() -> Result<Config> + Send + 'static) {
+        let (services, data_dir) = (Arc::clone(&self.services), Arc::clone(&self.data_dir));
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                let config = read();
+                match async { reload::reload(&services, &data_dir, config?).await }.await {
+                    Ok(()) => tracing::info!("reloaded"),
+                    Err(error) => tracing::error!(error = format!("{error:#}"), "cannot reload"),
+                }
+            }
+        });
     }
 
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let stop = async {
             stop.await;
             tracing::info!("stopping");
+            self.services.stopping.cancel();
         };
-        http::serve(self.listener, http::router(Arc::clone(&self.services)), stop, GRACE).await;
+        http::serve(self.listener, self.front, http::router(Arc::clone(&self.services)), stop, GRACE).await;
         self.services.delivery.stop(GRACE).await;
         self.services.pipeline.store.close().await;
         tracing::info!("stopped");

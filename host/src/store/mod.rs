@@ -2,12 +2,13 @@
 //!
 //! A write that has returned `Ok` is synced to disk.
 
+mod ledger;
 pub mod sqlite;
 mod types;
 
 use async_trait::async_trait;
 
-pub use self::types::*;
+pub use self::{ledger::*, types::*};
 use crate::model::{Name, TenantId};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,8 +33,8 @@ pub trait Store: Send + Sync {
     /// Journals one POST and queues its deliveries: all of it, or none if a backlog is full and may not shed.
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>>;
 
-    /// The lanes that have entries.
-    async fn busy_lanes(&self) -> Result<Vec<LaneKey>>;
+    /// The lanes that have entries, or have shed some.
+    async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>>;
 
     /// Entries in accepted order.
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
@@ -56,10 +57,19 @@ pub trait Store: Send + Sync {
     /// Recent events, newest first, starting below the id `before`.
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
 
+    /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
+    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
+
     /// One for each of the first `routes` routes of a journalled event.
     async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>>;
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
+
+    /// In order of hour.
+    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>>;
+
+    /// Of one tenant or of all, newest first, starting below the id `before`.
+    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>>;
 
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;

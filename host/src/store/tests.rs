@@ -53,7 +53,11 @@ impl Fixture {
     pub async fn new(limits: Limits) -> Self {
         let fixture = Self::open(tempfile::tempdir().unwrap());
         for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
-            fixture.store.change(tenant, vec![Change::PutTenant(Box::new(limits))]).await.unwrap();
+            fixture
+                .store
+                .change(tenant, vec![Change::PutTenant(format!("t{}", tenant.0).parse().unwrap(), Box::new(limits))])
+                .await
+                .unwrap();
         }
         fixture
     }
@@ -69,7 +73,8 @@ impl Fixture {
     }
 
     async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
-        let append = Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events };
+        let append =
+            Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
         self.store.append(append).await.unwrap()
     }
 
@@ -85,6 +90,10 @@ impl Fixture {
             .items
     }
 
+    async fn busy_lanes(&self) -> Vec<LaneKey> {
+        self.store.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
+    }
+
     async fn texts(&self, lane: LaneKey) -> Vec<String> {
         self.entries(lane).await.iter().map(|entry| text(&entry.event)).collect()
     }
@@ -95,6 +104,7 @@ impl Fixture {
             position: entry.position,
             outcome: outcome.clone(),
             note: "{}".into(),
+            used: Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 },
         });
         self.store.settle(lane, settlements.collect()).await.unwrap();
     }
@@ -121,7 +131,7 @@ async fn lanes_are_read_in_order_and_survive_a_reopening() {
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(3)).await;
 
     let fixture = fixture.reopen().await;
-    assert_eq!(fixture.store.busy_lanes().await.unwrap(), [lane(ACME, "x"), lane(OTHER, "x")]);
+    assert_eq!(fixture.busy_lanes().await, [lane(ACME, "x"), lane(OTHER, "x")]);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "a", "b"]);
     assert_eq!(fixture.journal(ACME).await, ["unmatched", "b", "a"]);
     let backlog = fixture.store.backlog(lane(ACME, "x")).await.unwrap();
@@ -176,8 +186,12 @@ async fn an_event_outlives_the_journal_while_any_lane_needs_it() {
 async fn dead_letters_are_bounded_and_the_loss_is_counted() {
     let fixture = Fixture::new(Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
     fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
-    let again =
-        Settlement { position: fixture.entries(lane(ACME, "x")).await[0].position, outcome: dead(), note: "{}".into() };
+    let again = Settlement {
+        position: fixture.entries(lane(ACME, "x")).await[0].position,
+        outcome: dead(),
+        note: "{}".into(),
+        used: Usage::default(),
+    };
     fixture.settle_all(lane(ACME, "x"), dead()).await;
     fixture.store.settle(lane(ACME, "x"), vec![again]).await.unwrap();
 
@@ -210,7 +224,7 @@ async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
     fixture.append(vec![event(ACME, "late", &["x"])]).await;
 
     assert_eq!(fixture.store.documents().await.unwrap(), [(OTHER, document)]);
-    assert_eq!(fixture.store.busy_lanes().await.unwrap(), [lane(OTHER, "x")]);
+    assert_eq!(fixture.busy_lanes().await, [lane(OTHER, "x")]);
     assert_eq!((fixture.store.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
     assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
 }
@@ -220,7 +234,12 @@ async fn a_trail_is_bounded_but_keeps_its_end() {
     let fixture = Fixture::new(Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y"])]).await;
     let entry = fixture.entries(lane(ACME, "y")).await.remove(0);
-    let noted = |outcome, note: String| Settlement { position: entry.position, outcome, note: note.into() };
+    let noted = |outcome, note: String| Settlement {
+        position: entry.position,
+        outcome,
+        note: note.into(),
+        used: Usage::default(),
+    };
     let mut settlements = vec![noted(Settled::Attempts(0), "x".repeat(999)); 1000];
     settlements.push(noted(Settled::Finished, "end".to_owned()));
     fixture.store.settle(lane(ACME, "y"), settlements).await.unwrap();
@@ -251,4 +270,56 @@ async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen() {
     assert_eq!([replay(OTHER, None).await, replay(ACME, Some(0)).await], [(0, 3), (1, 2)]);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["queued since", "newest"]);
     assert_eq!(replay(ACME, None).await, (2, 1));
+}
+
+#[tokio::test]
+async fn a_follower_gets_each_event_once_and_hears_of_a_gap() {
+    let fixture = Fixture::new(Limits { journal_bytes: 2000, ..Limits::default() }).await;
+    let follow = async |cursor| {
+        let Followed { page, cursor, gap } = fixture.store.follow(ACME, cursor, 2).await.unwrap();
+        (page.items.iter().map(|event| text(&event.body)).collect::<Vec<_>>().join(" "), cursor, gap)
+    };
+    fixture.append(vec![event(ACME, "before", &[])]).await;
+    let (_, start, _) = follow(None).await;
+    fixture.append(vec![event(ACME, "a", &[]), event(OTHER, "theirs", &[])]).await;
+    fixture.journal(ACME).await;
+    fixture.append(vec![event(ACME, "b", &[]), event(ACME, "c", &[])]).await;
+
+    let (first, cursor, gap) = follow(Some(start)).await;
+    let (second, cursor, _) = follow(Some(cursor)).await;
+    assert_eq!((&*first, &*second, gap), ("a b", "c", false));
+    assert_eq!(follow(Some(cursor)).await, (String::new(), cursor, false));
+    assert!(follow(Some(cursor + 1)).await.2, "a cursor from the future");
+
+    fixture.append((0..30).map(|_| event(ACME, "flood", &[])).collect()).await;
+    fixture.journal(ACME).await;
+    assert!(follow(Some(cursor)).await.2, "a cursor behind the journal");
+}
+
+#[tokio::test]
+async fn usage_and_the_audit_log_outlast_their_tenant() {
+    let fixture = Fixture::new(Limits::default()).await;
+    fixture.append(vec![event(ACME, "a", &["x"]), event(ACME, "b", &["x"]), event(OTHER, "c", &[])]).await;
+    fixture.settle_all(lane(ACME, "x"), Settled::Attempts(1)).await;
+    fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
+    let deed =
+        |number: i64| Change::Audit(Deed { actor: String::new(), action: number.to_string(), resource: String::new() });
+    let changes = (0..=AUDIT_ENTRIES).map(deed).chain([Change::DeleteTenant]);
+    fixture.store.change(ACME, changes.collect()).await.unwrap();
+
+    let fixture = fixture.reopen().await;
+    let usage = async |tenant| {
+        let query = UsageQuery { tenant, hours: Timestamp::MIN..Timestamp::MAX, after: None, limit: 10 };
+        let mut total = Usage::default();
+        fixture.store.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
+        total
+    };
+    assert_eq!(usage(Some(ACME)).await, Usage { events: 2, deliveries: 2, bytes: 20, fuel: 200 });
+    assert_eq!(usage(None).await.events, 3);
+    let log = fixture.store.audit(None, u64::MAX, usize::MAX).await.unwrap().items;
+    assert_eq!(
+        (log.len() as i64, &*log.last().unwrap().deed.action, log[0].tenant.as_deref()),
+        (AUDIT_ENTRIES, "1", Some("t1"))
+    );
+    assert!(fixture.store.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Deed, Usage};
 use crate::{
     event::Event,
     model::{Digest, Limits, Name, ShortId, TenantId},
@@ -32,13 +33,13 @@ pub enum BlobKey {
 #[derive(Clone, Debug)]
 pub enum Change {
     /// Makes the tenant, or changes the bounds on its backlog, journal and dead letters.
-    PutTenant(Box<Limits>),
+    PutTenant(Name, Box<Limits>),
     /// Removes the tenant with all that it has.
     DeleteTenant,
     Put(Document),
     Delete {
         kind: &'static str,
-        name: Name,
+        name: String,
     },
     PutBlob(BlobKey, Bytes),
     /// The catalog no longer names this blob. It goes once no outbox entry can need it.
@@ -46,6 +47,7 @@ pub enum Change {
     /// Forgets the counters of a deleted target, unless it still has a backlog.
     ForgetLane(Name),
     ForgetSource(Name),
+    Audit(Deed),
 }
 
 /// The queue of one tenant to one target.
@@ -61,6 +63,8 @@ pub struct Append {
     pub on_full: OnFull,
     pub received_at: Timestamp,
     pub events: Vec<NewEvent>,
+    /// How many records of a shared source belong to no tenant.
+    pub unclaimed: u64,
 }
 
 #[derive(Debug)]
@@ -95,6 +99,7 @@ impl NewDelivery {
 pub struct Route {
     pub rule: Name,
     pub revision: u32,
+    #[serde(deserialize_with = "Name::read_reference")]
     pub target: Name,
     pub id: ShortId,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -176,6 +181,8 @@ pub struct Settlement {
     pub outcome: Settled,
     /// One line of JSON for the event's trace.
     pub note: Arc<str>,
+    /// What it adds to the tenant's usage.
+    pub used: Usage,
 }
 
 #[derive(Clone, Debug)]
@@ -214,6 +221,7 @@ pub struct Backlog {
 pub struct Selection {
     pub ids: Option<Vec<u64>>,
     pub rule: Option<Name>,
+    #[serde(default, deserialize_with = "Name::read_optional_reference")]
     pub target: Option<Name>,
 }
 
@@ -259,6 +267,16 @@ impl Journalled {
     }
 }
 
+/// The events of a journal that came after a cursor, oldest first.
+#[derive(Debug)]
+pub struct Followed {
+    pub page: Page<Journalled>,
+    /// Where the next read starts.
+    pub cursor: u64,
+    /// Whether events after the cursor have left the journal, or the cursor is not of this store.
+    pub gap: bool,
+}
+
 /// What happened to one delivery.
 #[derive(Debug, Default)]
 pub struct Trail {
@@ -273,4 +291,5 @@ pub struct SourceActivity {
     pub last_event_at: Option<Timestamp>,
     pub accepted: u64,
     pub invalid: u64,
+    pub unclaimed: u64,
 }

@@ -21,7 +21,7 @@ use crate::{
         output::{Output, plain},
     },
     model::{Invalid, LimitOverrides, Limits, TenantId, from_json, printable},
-    pipeline::{Chain, FilterRun, Filtered},
+    pipeline::{Chain, FilterRun, Filtered, Screen},
     rule::OnError,
     sandbox::{Filter, LogLine, Purpose, Sandbox, builtin},
 };
@@ -109,7 +109,7 @@ fn limits(arguments: &[String]) -> Result<Limits> {
         &mut overrides,
         &arguments.iter().map(|limit| limit.replace(":=", "=").replacen('=', ":=", 1)).collect::<Vec<_>>(),
     )?;
-    from_json::<LimitOverrides>(overrides).and_then(|overrides| overrides.resolve()).context("--limit")
+    from_json::<LimitOverrides>(overrides).and_then(|overrides| overrides.over(&Limits::default())).context("--limit")
 }
 
 /// `in_project` says that the module is the project's own, so that its params file belongs to it.
@@ -144,7 +144,12 @@ async fn load(sandbox: &Sandbox, path: &Path, params: &Value, limits: &Limits) -
     limits.check_params_size(params.len())?;
     let filter = Filter::new(TENANT, module, params.into(), limits);
     sandbox.configure(TENANT, filter.clone()).await??;
-    Ok(Chain { rule: "test".parse()?, filters: vec![(label.into(), filter)], on_error: OnError::DeadLetter })
+    Ok(Chain {
+        rule: "test".parse()?,
+        screen: Screen::default(),
+        filters: vec![(label.into(), filter)],
+        on_error: OnError::DeadLetter,
+    })
 }
 
 async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: bool) -> Result<Vec<Tested>> {

@@ -11,7 +11,6 @@ use tokio::{sync::watch, time::Instant};
 use super::{
     Delivery, Handle,
     health::Health,
-    is_held,
     outbound::Outbound,
     prepare::{Prepared, Preparer, Ticket},
     throttle::Throttle,
@@ -109,7 +108,7 @@ impl Lane {
                 Err(_) => return,
             }
             let (now, stopping) = (Instant::now(), stop.is_cancelled());
-            let active = !stopping && !is_held(&self.preparer.tenant, &self.key.target);
+            let active = !stopping && !self.preparer.tenant.holds(&self.key.target);
             if active {
                 self.start_sends(now);
                 self.start_prepares(now);
@@ -149,7 +148,10 @@ impl Lane {
 
     fn follow_catalog(&mut self) {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
-        let dialer = self.delivery.dialer(&tenant);
+        let dialer = self.delivery.dialer(&tenant, &self.key.target);
+        if tenant.spec.filters != self.preparer.tenant.spec.filters {
+            self.recall_outbound();
+        }
         self.preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
         if self.is_current(&self.preparer) && self.link.as_ref().is_none_or(|link| link.dialer.egress == dialer.egress)
         {
@@ -163,9 +165,10 @@ impl Lane {
         self.recall_outbound();
     }
 
-    /// Whether what `preparer` encoded suits the target as it is now.
+    /// Whether what `preparer` encoded suits the target and the operator's filters as they are now.
     fn is_current(&self, preparer: &Preparer) -> bool {
         preparer.target.as_ref().map(Arc::as_ptr) == self.link.as_ref().map(|link| Arc::as_ptr(&link.target))
+            && preparer.tenant.spec.filters == self.preparer.tenant.spec.filters
     }
 
     fn recall_outbound(&mut self) {

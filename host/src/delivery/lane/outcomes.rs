@@ -8,15 +8,16 @@ use tokio::time::Instant;
 use super::{LINGER, Lane, Step};
 use crate::{
     delivery::{
-        Trouble,
+        Trouble, as_tenant_sees,
         health::backoff,
         note::Note,
         prepare::{TOO_OLD, Ticket},
+        reason_for_tenant,
         window::ObjectId,
     },
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
-    store::{Settled, Settlement},
+    store::{Settled, Settlement, Usage},
     target::Answer,
 };
 
@@ -67,16 +68,16 @@ impl Lane {
 
     fn on_prepared(&mut self, ticket: Ticket, outcome: Result<Outcome, HostFault>, now: Instant) {
         match outcome {
-            Ok(Outcome::Deliver(message)) => self.outbound.push(ticket, message),
+            Ok(Outcome::Deliver(message)) => {
+                self.outbound.push(Ticket { bytes: message.body.len(), ..ticket }, message)
+            }
             Ok(Outcome::Drop(why)) => {
-                self.settle(
-                    ticket.object,
-                    Settled::Finished,
-                    Note::line("dropped", Some(&why.reason), &ticket.filters),
-                );
+                let note = Note::line("dropped", Some(&why.reason), &ticket.filters);
+                self.settle(ticket.object, Settled::Finished, note, Usage { fuel: ticket.fuel(), ..Usage::default() });
             }
             Ok(Outcome::Error(mut failure)) => {
                 if let (TOO_OLD, Some((_, error))) = (failure.code, &self.handle.trouble.lock().last_error) {
+                    let error = reason_for_tenant(&self.key.target, error.clone());
                     failure.reason = format!("{}; the target's last error: {error}", failure.reason);
                 }
                 self.give_up(ticket, failure);
@@ -98,8 +99,13 @@ impl Lane {
     }
 
     fn on_answer(&mut self, ticket: Ticket, answer: Answer, max_attempts: u32, started: Instant, now: Instant) {
+        if let ("retry" | "down", Some(reason)) = answer.describe() {
+            self.report(reason);
+        }
         let Some((_, failures)) = self.window.head(ticket.object) else { return };
+        let answer = as_tenant_sees(&self.key.target, answer);
         let (result, said) = answer.describe();
+        self.delivery.metrics.attempts.add(result, 1);
         // The filters say the same every time, so the attempts between the first and the last leave them out.
         let note = Note::line(result, said, if failures.is_fresh() || said.is_none() { &ticket.filters } else { &[] });
         let (reason, down) = match answer {
@@ -108,7 +114,8 @@ impl Lane {
                 if std::mem::take(&mut self.handle.trouble.lock().failing) {
                     tracing::info!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, "the target takes messages again");
                 }
-                return self.settle(ticket.object, Settled::Finished, note);
+                let used = Usage { events: 0, deliveries: 1, bytes: ticket.bytes as u64, fuel: ticket.fuel() };
+                return self.settle(ticket.object, Settled::Finished, note, used);
             }
             Answer::Rejected(reason) => {
                 failures.attempts += 1;
@@ -125,7 +132,6 @@ impl Lane {
         };
         let retry_at = self.health.failed(failures, down, now);
         let attempts = failures.attempts;
-        self.report(&reason);
         if attempts < max_attempts {
             return self.try_later(ticket.object, note, retry_at);
         }
@@ -148,6 +154,7 @@ impl Lane {
                 position: entry.position,
                 outcome: Settled::Attempts(failures.attempts),
                 note,
+                used: Usage::default(),
             });
         }
         self.window.defer(object, at);
@@ -157,13 +164,24 @@ impl Lane {
         let (object, note) = (ticket.object, Note::line("dead_letter", Some(&failure.reason), &ticket.filters));
         let attempts = self.window.head(object).map_or(0, |(_, failures)| failures.attempts);
         tracing::debug!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, code = failure.code, "dead letter");
-        self.settle(object, Settled::Dead(ticket.into_cause(failure, attempts)), note);
+        let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
+        self.settle(object, Settled::Dead(ticket.into_cause(failure, attempts)), note, used);
     }
 
-    fn settle(&mut self, object: ObjectId, outcome: Settled, note: Arc<str>) {
-        if let Some((entry, _)) = self.window.head(object) {
-            self.settlements.push(Settlement { position: entry.position, outcome, note });
-            self.releases.push(object);
-        }
+    fn settle(&mut self, object: ObjectId, outcome: Settled, note: Arc<str>, used: Usage) {
+        let Some((entry, _)) = self.window.head(object) else { return };
+        let metrics = &self.delivery.metrics;
+        let end = match outcome {
+            Settled::Dead(_) => "dead_letter",
+            _ if used.deliveries == 0 => "dropped",
+            _ => {
+                metrics.delivered(Timestamp::now().duration_since(entry.accepted_at).as_secs_f64());
+                "delivered"
+            }
+        };
+        metrics.settled.add(end, 1);
+        metrics.fuel.inc_by(used.fuel);
+        self.settlements.push(Settlement { position: entry.position, outcome, note, used });
+        self.releases.push(object);
     }
 }

@@ -1,7 +1,9 @@
 -- Times are milliseconds since the epoch.
 
 CREATE TABLE tenants (
+    -- 0 holds what the operator shares.
     id                INTEGER PRIMARY KEY,
+    name              TEXT NOT NULL,
     max_backlog_bytes INTEGER NOT NULL,
     max_journal_bytes INTEGER NOT NULL,
     max_journal_ms    INTEGER NOT NULL,
@@ -67,6 +69,7 @@ CREATE TABLE source_activity (
     last_event_at INTEGER NOT NULL,
     accepted      INTEGER NOT NULL,
     invalid       INTEGER NOT NULL,
+    unclaimed     INTEGER NOT NULL,
     PRIMARY KEY (tenant, source)
 ) STRICT, WITHOUT ROWID;
 
@@ -121,3 +124,29 @@ CREATE TABLE dead_letters (
     UNIQUE (tenant, id)
 ) STRICT;
 CREATE INDEX newest_dead_letters ON dead_letters (tenant, object) WHERE NOT superseded;
+
+-- These two outlast their tenant, so they carry its name.
+CREATE TABLE usage (
+    hour       INTEGER NOT NULL,
+    tenant     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    events     INTEGER NOT NULL,
+    deliveries INTEGER NOT NULL,
+    bytes      INTEGER NOT NULL,
+    fuel       INTEGER NOT NULL,
+    PRIMARY KEY (hour, tenant)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX usage_of_tenant ON usage (tenant, hour);
+
+CREATE TABLE audit (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant   INTEGER NOT NULL,
+    -- Counts the tenant's entries, so that it can be held to a number of them.
+    number   INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    at       INTEGER NOT NULL,
+    actor    TEXT NOT NULL,
+    action   TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    UNIQUE (tenant, number)
+) STRICT;

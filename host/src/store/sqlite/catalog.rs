@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{journal, rows::signed, transaction::Txn};
+use super::{journal, ledger, rows::signed, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{BlobKey, Change, Document},
@@ -31,17 +31,18 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let db = txn.db;
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
-        Change::PutTenant(limits) => {
+        Change::PutTenant(name, limits) => {
             txn.forget(tenant, false)?;
             let bounds =
                 [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes];
             let [backlog, journal, age, dead] = bounds.map(signed);
             execute(
-                "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes)
-                 VALUES (?1, ?2, ?3, ?4, ?5)
+                "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, name)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                  ON CONFLICT DO UPDATE
-                 SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5",
-                params![tenant, backlog, journal, age, dead],
+                 SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5
+                 WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) != (?2, ?3, ?4, ?5)",
+                params![tenant, backlog, journal, age, dead, name],
             )
         }
         Change::DeleteTenant => delete_tenant(txn, tenant),
@@ -67,6 +68,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
             journal::index(txn)?;
             execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
         }
+        Change::Audit(deed) => ledger::add_deed(db, tenant, deed),
     }
 }
 

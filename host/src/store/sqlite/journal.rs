@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{
-    outbox,
-    rows::{json, page, signed, time, unsigned},
+    ledger, outbox,
+    rows::{time, unsigned},
     trails,
     transaction::Txn,
 };
 use crate::{
     model::{Name, TenantId},
-    store::{Journalled, Page, SourceActivity},
+    store::{SourceActivity, Usage},
 };
 
 /// Keeps a run's row within one page.
@@ -39,6 +39,7 @@ pub fn index(txn: &mut Txn<'_>) -> Result<()> {
     let mut rows = query.query([])?;
     let mut runs: HashMap<TenantId, Vec<Run>> = HashMap::new();
     let mut activity: HashMap<(TenantId, String), [i64; 3]> = HashMap::new();
+    let mut events_in_hour: HashMap<(TenantId, i64), u64> = HashMap::new();
     let mut last = None;
     while let Some(row) = rows.next()? {
         let (id, tenant, at, invalid): (i64, TenantId, i64, i64) = (row.get(0)?, row.get(1)?, row.get(3)?, row.get(4)?);
@@ -50,6 +51,9 @@ pub fn index(txn: &mut Txn<'_>) -> Result<()> {
         if row.get(6)? {
             let seen = activity.entry((tenant, row.get(2)?)).or_default();
             *seen = [at, seen[1] + 1 - invalid, seen[2] + invalid];
+            if invalid == 0 {
+                *events_in_hour.entry((tenant, ledger::hour_of(at))).or_default() += 1;
+            }
         }
         last = Some(id);
     }
@@ -57,13 +61,23 @@ pub fn index(txn: &mut Txn<'_>) -> Result<()> {
 
     db.prepare_cached("UPDATE progress SET indexed_to = ?")?.execute([last])?;
     for ((tenant, source), [at, accepted, invalid]) in activity {
-        db.prepare_cached(
-            "INSERT INTO source_activity VALUES (?1, ?2, ?3, ?4, ?5)
-             ON CONFLICT DO UPDATE SET last_event_at = ?3, accepted = accepted + ?4, invalid = invalid + ?5",
-        )?
-        .execute(params![tenant, source, at, accepted, invalid])?;
+        add_activity(db, tenant, &source, at, [accepted, invalid, 0])?;
+    }
+    for ((tenant, hour), events) in events_in_hour {
+        ledger::add_usage(db, tenant, hour, Usage { events, ..Usage::default() })?;
     }
     runs.into_iter().try_for_each(|(tenant, runs)| add_runs(db, tenant, &runs))
+}
+
+pub fn add_activity(db: &Connection, tenant: TenantId, source: &str, at: i64, counts: [i64; 3]) -> Result<()> {
+    let [accepted, invalid, unclaimed] = counts;
+    db.prepare_cached(
+        "INSERT INTO source_activity VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         ON CONFLICT DO UPDATE SET last_event_at = max(last_event_at, ?3),
+             accepted = accepted + ?4, invalid = invalid + ?5, unclaimed = unclaimed + ?6",
+    )?
+    .execute(params![tenant, source, at, accepted, invalid, unclaimed])
+    .map(drop)
 }
 
 fn add_runs(db: &Connection, tenant: TenantId, runs: &[Run]) -> Result<()> {
@@ -79,7 +93,7 @@ fn add_runs(db: &Connection, tenant: TenantId, runs: &[Run]) -> Result<()> {
     trim(db, tenant, 2 * runs.len() + 100)
 }
 
-fn ids(packed: &[u8]) -> Vec<i64> {
+pub fn ids(packed: &[u8]) -> Vec<i64> {
     packed.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()
 }
 
@@ -117,42 +131,16 @@ pub fn delete_events(db: &Connection, tenant: TenantId) -> Result<()> {
         })
 }
 
-pub fn read(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-    let before = signed(before);
-    let mut runs = db.prepare_cached("SELECT ids FROM journal WHERE tenant = ? AND first < ? ORDER BY first DESC")?;
-    let mut event =
-        db.prepare_cached("SELECT id, source, received_at, invalid, body, origin, routes FROM events WHERE id = ?")?;
-    let newest_first =
-        runs.query_map(params![tenant, before], |row| row.get::<_, Vec<u8>>(0))?.flat_map(|run| match run {
-            Ok(packed) => ids(&packed).into_iter().rev().filter(|id| *id < before).map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        });
-    let events = newest_first.map(|id| {
-        event.query_row([id?], |row| {
-            let body = row.get::<_, Vec<u8>>(4)?.into();
-            Ok(Journalled {
-                id: unsigned(row, 0)?,
-                source: row.get(1)?,
-                received_at: time(row, 2)?,
-                invalid: row.get(3)?,
-                replay_of: row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned),
-                routes: json(row, 6)?,
-                body,
-            })
-        })
-    });
-    page(events, limit, |event| event.body.len() + 100 * event.routes.len())
-}
-
 pub fn activity(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
     let mut query = db.prepare_cached(
-        "SELECT last_event_at, accepted, invalid FROM source_activity WHERE tenant = ? AND source = ?",
+        "SELECT last_event_at, accepted, invalid, unclaimed FROM source_activity WHERE tenant = ? AND source = ?",
     )?;
     let found = query.query_row(params![tenant, source], |row| {
         Ok(SourceActivity {
             last_event_at: Some(time(row, 0)?),
             accepted: unsigned(row, 1)?,
             invalid: unsigned(row, 2)?,
+            unclaimed: unsigned(row, 3)?,
         })
     });
     Ok(found.optional()?.unwrap_or_default())

@@ -3,7 +3,9 @@
 pub mod backup;
 mod catalog;
 mod dead_letters;
+mod history;
 mod journal;
+mod ledger;
 mod outbox;
 mod readers;
 mod replay;
@@ -24,14 +26,18 @@ use self::{
     writer::{Headroom, Writer},
 };
 use super::{
-    Append, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Journalled, LaneKey, LaneRead, Page,
-    Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail, Wakeups,
+    Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Followed, Journalled,
+    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail,
+    UsageQuery, UsageRow, Wakeups,
 };
 use crate::model::{Name, TenantId};
 
 pub struct Sqlite {
     writer: Writer,
+    /// For what deliveries wait for.
     readers: Readers,
+    /// For what people and listeners ask, so that no amount of asking holds up a delivery.
+    onlookers: Readers,
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -48,7 +54,7 @@ impl Sqlite {
     pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
         let (writer, wakeups) =
             Writer::start(schema::open_for_writing(path)?, Headroom { file: path.to_owned(), min_free_bytes })?;
-        Ok((Self { writer, readers: Readers::new(path) }, wakeups))
+        Ok((Self { writer, readers: Readers::new(path), onlookers: Readers::new(path) }, wakeups))
     }
 
     /// Brings the journal's index up to date, so that a read sees every event acknowledged before it.
@@ -79,8 +85,8 @@ impl Store for Sqlite {
         self.writer.write(move |txn| outbox::append(txn, &append)).await
     }
 
-    async fn busy_lanes(&self) -> Result<Vec<LaneKey>> {
-        self.readers.read(outbox::busy_lanes).await
+    async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
+        self.onlookers.read(outbox::backlogs).await
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
@@ -101,7 +107,7 @@ impl Store for Sqlite {
     }
 
     async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
-        self.readers.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
+        self.onlookers.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
     }
 
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
@@ -118,16 +124,29 @@ impl Store for Sqlite {
 
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
         self.catch_up().await?;
-        self.readers.read(move |db| journal::read(db, tenant, before, limit)).await
+        self.onlookers.read(move |db| history::before(db, tenant, before, limit)).await
+    }
+
+    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
+        self.onlookers.read(move |db| history::after(db, tenant, cursor, limit)).await
     }
 
     async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>> {
-        self.readers.read(move |db| trails::read(db, event, routes)).await
+        self.onlookers.read(move |db| trails::read(db, event, routes)).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up().await?;
-        self.readers.read(move |db| journal::activity(db, tenant, &source)).await
+        self.onlookers.read(move |db| journal::activity(db, tenant, &source)).await
+    }
+
+    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
+        self.catch_up().await?;
+        self.onlookers.read(move |db| ledger::usage(db, &query)).await
+    }
+
+    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
+        self.onlookers.read(move |db| ledger::audit(db, tenant, before, limit)).await
     }
 
     fn check_ready(&self) -> Result<()> {
@@ -137,6 +156,7 @@ impl Store for Sqlite {
     async fn close(&self) {
         // The last connection to close folds the WAL into the file, which only the writer can do.
         self.readers.close().await;
+        self.onlookers.close().await;
         self.writer.close().await;
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::{
-    dead_letters,
+    dead_letters, journal, ledger,
     rows::{page, signed, time, unsigned},
     trails,
     transaction::Txn,
@@ -16,7 +17,8 @@ use crate::{
     rule::RevisionId,
     source::OnFull,
     store::{
-        Append, Backlog, BacklogFull, Entry, LaneKey, LaneRead, NewDelivery, NewEvent, Page, Route, Settled, Settlement,
+        Append, Backlog, BacklogFull, Entry, LaneKey, LaneRead, NewDelivery, NewEvent, Page, Route, Settled,
+        Settlement, Usage,
     },
 };
 
@@ -34,6 +36,12 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
         return Ok(Err(full));
     }
     let received_at = append.received_at.as_millisecond();
+    if append.source.is_shared() {
+        // Its valid events are in the tenants' journals, so indexing the operator's counts only the invalid ones.
+        let accepted = append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
+        let counts = [accepted, 0, signed(append.unclaimed)];
+        journal::add_activity(txn.db, TenantId::OPERATOR, &append.source, received_at, counts)?;
+    }
     for event in &append.events {
         let Some(max_bytes) = txn.max_backlog(event.tenant)? else { continue };
         let max_bytes = if append.on_full == OnFull::Shed { max_bytes } else { i64::MAX };
@@ -97,12 +105,6 @@ fn first_without_room(txn: &mut Txn<'_>, append: &Append) -> Result<Option<Backl
     Ok(None)
 }
 
-pub fn busy_lanes(db: &Connection) -> Result<Vec<LaneKey>> {
-    db.prepare("SELECT tenant, target FROM lanes WHERE entries > 0")?
-        .query_map([], |row| Ok(LaneKey { tenant: row.get(0)?, target: row.get(1)? }))?
-        .collect()
-}
-
 pub fn read(db: &Connection, lane: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
     let mut query = db.prepare_cached(
         "SELECT o.position, o.id, o.revision, o.object, o.attempts, e.received_at, e.body, coalesce(e.origin, e.id)
@@ -139,8 +141,8 @@ pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> R
     let mut update = db.prepare_cached(
         "UPDATE outbox SET attempts = ?, revision = coalesce(?, revision) WHERE lane = ? AND position = ?",
     )?;
-    let (mut out_of_journal, mut noted) = (Vec::new(), 0);
-    for Settlement { position, outcome, note } in settlements {
+    let (mut out_of_journal, mut noted, mut total) = (Vec::new(), 0, Usage::default());
+    for Settlement { position, outcome, note, used } in settlements {
         let position = signed(*position);
         let found =
             find.query_row([lane.id, position], |row| Ok((row.get::<_, i64>(0)?, ShortId(row.get(1)?), row.get(2)?)));
@@ -160,6 +162,7 @@ pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> R
         }
 
         delete.execute([lane.id, position])?;
+        total += *used;
         (lane.entries, lane.bytes) = (lane.entries - 1, lane.bytes - bytes);
         if has_dead_letters {
             dead_letters::supersede(db, key, event, object)?;
@@ -172,6 +175,9 @@ pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> R
     }
     db.prepare_cached("UPDATE tenants SET journal_bytes = journal_bytes + ? WHERE id = ?")?
         .execute(params![noted, key.tenant])?;
+    if total != Usage::default() {
+        ledger::add_usage(db, key.tenant, ledger::hour_of(Timestamp::now().as_millisecond()), total)?;
+    }
     release_events(db, key.tenant, &out_of_journal)
 }
 
@@ -196,7 +202,7 @@ pub fn release_events(db: &Connection, tenant: TenantId, events: &[i64]) -> Resu
 }
 
 /// Each lane of the tenant that has entries, with the id of its oldest event.
-pub fn oldest_events(db: &Connection, tenant: TenantId) -> Result<Vec<(i64, i64)>> {
+fn oldest_events(db: &Connection, tenant: TenantId) -> Result<Vec<(i64, i64)>> {
     db.prepare_cached(
         "SELECT id, (SELECT min(position) >> 16 FROM outbox WHERE lane = lanes.id) AS oldest
          FROM lanes WHERE tenant = ? AND oldest IS NOT NULL",
@@ -205,16 +211,33 @@ pub fn oldest_events(db: &Connection, tenant: TenantId) -> Result<Vec<(i64, i64)
     .collect()
 }
 
+/// When the oldest event came that waits in a lane of this tenant, or of any.
+pub fn oldest_arrival(db: &Connection, tenant: Option<TenantId>) -> Result<Option<i64>> {
+    let whose = if tenant.is_some() { "tenant = ?" } else { "? IS NULL" };
+    db.prepare_cached(&format!(
+        "SELECT received_at FROM events
+         WHERE id = (SELECT min((SELECT min(position) >> 16 FROM outbox WHERE lane = lanes.id)) FROM lanes WHERE {whose})"
+    ))?
+    .query_row([tenant], |row| row.get(0))
+    .optional()
+}
+
+const BACKLOGS: &str = "SELECT l.entries, l.bytes, l.shed, coalesce(e.received_at, 0), l.tenant, l.target
+    FROM lanes l LEFT JOIN events e ON e.id = (SELECT min(position) >> 16 FROM outbox WHERE lane = l.id)";
+
+fn read_backlog(row: &Row<'_>) -> Result<Backlog> {
+    let entries = unsigned(row, 0)?;
+    let oldest = Some(time(row, 3)?).filter(|_| entries > 0);
+    Ok(Backlog { entries, bytes: unsigned(row, 1)?, shed: unsigned(row, 2)?, oldest })
+}
+
 pub fn backlog(db: &Connection, lane: &LaneKey) -> Result<Backlog> {
-    let mut query = db.prepare_cached(
-        "SELECT l.entries, l.bytes, l.shed, coalesce(e.received_at, 0)
-         FROM lanes l LEFT JOIN events e ON e.id = (SELECT min(position) >> 16 FROM outbox WHERE lane = l.id)
-         WHERE l.tenant = ? AND l.target = ?",
-    )?;
-    let found = query.query_row(params![lane.tenant, lane.target], |row| {
-        let entries = unsigned(row, 0)?;
-        let oldest = Some(time(row, 3)?).filter(|_| entries > 0);
-        Ok(Backlog { entries, bytes: unsigned(row, 1)?, shed: unsigned(row, 2)?, oldest })
-    });
-    Ok(found.optional()?.unwrap_or_default())
+    let mut query = db.prepare_cached(&format!("{BACKLOGS} WHERE l.tenant = ? AND l.target = ?"))?;
+    Ok(query.query_row(params![lane.tenant, lane.target], read_backlog).optional()?.unwrap_or_default())
+}
+
+pub fn backlogs(db: &Connection) -> Result<Vec<(LaneKey, Backlog)>> {
+    db.prepare_cached(&format!("{BACKLOGS} WHERE l.entries > 0 OR l.shed > 0"))?
+        .query_map([], |row| Ok((LaneKey { tenant: row.get(4)?, target: row.get(5)? }, read_backlog(row)?)))?
+        .collect()
 }

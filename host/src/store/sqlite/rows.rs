@@ -31,7 +31,7 @@ impl ToSql for Name {
 
 impl FromSql for Name {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_str()?.parse().map_err(FromSqlError::other)
+        Self::reference(value.as_str()?).map_err(FromSqlError::other)
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
-use super::{journal, outbox, transaction::Txn};
+use super::{journal, ledger, outbox, transaction::Txn};
 use crate::model::TenantId;
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -36,6 +36,7 @@ impl Sweeper {
             journal::trim(db, tenant, 20)?;
             collect_blobs(db, tenant, Timestamp::now().as_millisecond())?;
         }
+        ledger::trim(db, Timestamp::now().as_millisecond())?;
         self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
         Ok(())
     }
@@ -50,7 +51,8 @@ impl Sweeper {
     }
 }
 
-/// Deletes the blobs that were retired before the tenant's oldest waiting event came.
+/// Deletes the blobs that were retired before the tenant's oldest waiting event came. Any tenant's may need the
+/// operator's.
 pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> {
     if !db
         .prepare_cached("SELECT 1 FROM blobs WHERE tenant = ? AND retired_at < ?")?
@@ -58,10 +60,7 @@ pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> 
     {
         return Ok(());
     }
-    let needed_since = match outbox::oldest_events(db, tenant)?.into_iter().map(|(_, event)| event).min() {
-        Some(event) => db.query_row("SELECT received_at FROM events WHERE id = ?", [event], |row| row.get(0))?,
-        None => now,
-    };
+    let needed_since = outbox::oldest_arrival(db, Some(tenant).filter(|id| *id != TenantId::OPERATOR))?.unwrap_or(now);
     db.execute("DELETE FROM blobs WHERE tenant = ? AND retired_at < ?", params![tenant, needed_since - GRACE_MS])
         .map(drop)
 }

@@ -1,0 +1,199 @@
+//! Which tenant owns which bucket of a shared source.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Bound,
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{LoadError, Tenant};
+use crate::{
+    model::{Invalid, Name, TenantId},
+    store::{Change, Document},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub source: Name,
+    /// A name, or the start of one followed by `*`.
+    pub bucket: String,
+    pub tenant: Name,
+    pub owner: TenantId,
+    /// Events from before this time are an earlier owner's.
+    pub since: Option<Timestamp>,
+    /// A claim that has ended is kept for a while, to tell the next one that there was an earlier owner.
+    pub released_at: Option<Timestamp>,
+}
+
+impl Claim {
+    pub const KIND: &str = "claim";
+
+    pub fn check_pattern(pattern: &str) -> Result<(), Invalid> {
+        let stem = pattern.strip_suffix('*').unwrap_or(pattern);
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        if !(1..=255).contains(&pattern.len()) || !stem.chars().all(allowed) {
+            return Err(Invalid::new("bucket", "must be a bucket's name, or the start of one followed by `*`"));
+        }
+        Ok(())
+    }
+
+    /// Also whether it covers all that `bucket` does, if that is a pattern.
+    pub fn covers(&self, bucket: &str) -> bool {
+        self.bucket.strip_suffix('*').map_or(self.bucket == bucket, |stem| bucket.starts_with(stem))
+    }
+
+    /// An event without a time may be of any age.
+    pub fn admits(&self, time: impl FnOnce() -> Option<Timestamp>) -> bool {
+        self.since.is_none_or(|since| time().is_some_and(|time| time >= since))
+    }
+
+    pub fn resource(&self) -> String {
+        format!("{}/{}", self.source, self.bucket)
+    }
+
+    /// An ended claim has a name of its own, so that a new one does not replace it.
+    fn document_name(&self) -> String {
+        format!("{}{}", self.resource(), if self.released_at.is_some() { "/released" } else { "" })
+    }
+
+    pub fn put(&self) -> Change {
+        Change::Put(Document { kind: Self::KIND.to_owned(), name: self.document_name(), body: json!(self).to_string() })
+    }
+
+    pub fn delete(&self) -> Change {
+        Change::Delete { kind: Self::KIND, name: self.document_name() }
+    }
+
+    pub fn view(&self) -> Value {
+        json!({"source": self.source, "bucket": self.bucket, "tenant": self.tenant, "since": self.since})
+    }
+}
+
+/// Claims on one source, by pattern.
+#[derive(Default)]
+pub struct Shelved(BTreeMap<String, Claim>);
+
+impl Shelved {
+    pub fn get(&self, pattern: &str) -> Option<&Claim> {
+        self.0.get(pattern)
+    }
+
+    pub fn after(&self, pattern: Option<&str>) -> impl Iterator<Item = &Claim> + use<'_> {
+        self.0
+            .range::<str, _>((pattern.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
+            .map(|(_, claim)| claim)
+    }
+
+    /// Among claims that do not overlap. `*` sorts before all that a claim can hold, so the only candidate is the
+    /// last pattern that does not sort after `bucket*`.
+    pub fn covering(&self, bucket: &str) -> Option<&Claim> {
+        let stem = bucket.split(|c| c <= '*').next().unwrap_or_default();
+        self.0.range(..=format!("{stem}*")).next_back().map(|(_, claim)| claim).filter(|claim| claim.covers(bucket))
+    }
+
+    /// The claims that have a bucket in common with `pattern`, itself included.
+    pub fn overlapping<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a Claim> {
+        let stem = pattern.strip_suffix('*');
+        let wider =
+            (0..=stem.map_or(pattern.len(), str::len)).filter_map(|end| self.get(&format!("{}*", pattern.get(..end)?)));
+        let from = stem.unwrap_or(pattern);
+        let within = self.0.range::<str, _>((Bound::Included(from), Bound::Unbounded)).map(|(_, claim)| claim);
+        wider.chain(
+            within.take_while(move |claim| stem.map_or(claim.bucket == pattern, |stem| claim.bucket.starts_with(stem))),
+        )
+    }
+}
+
+/// The claims of one source.
+#[derive(Default)]
+pub struct Ledger {
+    pub live: Shelved,
+    pub released: Shelved,
+}
+
+/// They change as often as buckets do, so they are no part of a snapshot.
+#[derive(Default)]
+pub struct Claims(HashMap<Name, Ledger>);
+
+impl Claims {
+    pub fn of(&self, source: &str) -> Option<&Ledger> {
+        self.0.get(source)
+    }
+
+    pub fn covering(&self, source: &str, bucket: &str) -> Option<&Claim> {
+        self.of(source)?.live.covering(bucket)
+    }
+
+    /// The sources on which the tenant owns this bucket.
+    pub fn sources_of(&self, owner: TenantId, bucket: &str) -> impl Iterator<Item = &Name> {
+        let claims = self.0.values().filter_map(move |ledger| ledger.live.covering(bucket));
+        claims.filter(move |claim| claim.owner == owner).map(|claim| &claim.source)
+    }
+
+    pub fn owned_by(&self, owner: TenantId) -> impl Iterator<Item = &Claim> {
+        self.0.values().flat_map(|ledger| ledger.live.after(None)).filter(move |claim| claim.owner == owner)
+    }
+
+    pub fn released(&self) -> impl Iterator<Item = &Claim> {
+        self.0.values().flat_map(|ledger| ledger.released.after(None))
+    }
+
+    /// Follows the changes of claims among `changes`.
+    pub fn apply(&mut self, operator: &Tenant, changes: &[Change]) -> Result<(), LoadError> {
+        for change in changes {
+            match change {
+                Change::Put(document) if document.kind == Claim::KIND => {
+                    let claim: Claim = serde_json::from_str(&document.body)
+                        .map_err(|error| LoadError::of(operator, Claim::KIND, &document.name, &error))?;
+                    let ledger = self.0.entry(claim.source.clone()).or_default();
+                    let shelf = if claim.released_at.is_some() { &mut ledger.released } else { &mut ledger.live };
+                    shelf.0.insert(claim.bucket.clone(), claim);
+                }
+                Change::Delete { kind: Claim::KIND, name } => {
+                    let mut parts = name.split('/');
+                    if let (Some(ledger), Some(bucket)) =
+                        (parts.next().and_then(|name| self.0.get_mut(name)), parts.next())
+                    {
+                        if parts.next().is_some() { &mut ledger.released } else { &mut ledger.live }.0.remove(bucket);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_agrees_with_looking_at_every_claim() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let name: Name = "x".parse().unwrap();
+        for _ in 0..300 {
+            let mut word = |alphabet: &str| -> String {
+                (0..random.usize(1..4)).map(|_| random.choice(alphabet.chars().collect::<Vec<_>>()).unwrap()).collect()
+            };
+            let mut shelf = Shelved::default();
+            for _ in 0..8 {
+                let bucket = word("ab-") + if word("01").len() == 1 { "*" } else { "" };
+                let (source, tenant) = (name.clone(), name.clone());
+                let claim = Claim { source, bucket, tenant, owner: TenantId(1), since: None, released_at: None };
+                let overlaps =
+                    shelf.after(None).any(|other| other.covers(&claim.bucket) || claim.covers(&other.bucket));
+                assert_eq!(shelf.overlapping(&claim.bucket).next().is_some(), overlaps, "{}", claim.bucket);
+                if !overlaps {
+                    shelf.0.insert(claim.bucket.clone(), claim);
+                }
+            }
+            for bucket in (0..30).map(|_| word("ab-*!é")) {
+                assert_eq!(shelf.covering(&bucket), shelf.after(None).find(|claim| claim.covers(&bucket)), "{bucket}");
+            }
+        }
+    }
+}

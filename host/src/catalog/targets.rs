@@ -1,0 +1,125 @@
+//! A target as it is stored, and one of the operator's as a tenant has it.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{KeyId, Keyring, Resource, Shelf, Tenant};
+use crate::{
+    model::{Invalid, Name, merged},
+    store::{Change, Document},
+    target::Target,
+};
+
+/// In a shared target's `tenants`.
+pub const EVERY_TENANT: &str = "*";
+
+#[derive(Clone)]
+pub struct SavedTarget {
+    pub target: Arc<Target>,
+    /// Makes a change of secrets alone show in the `ETag`.
+    pub saved_at: Timestamp,
+    pub paused: bool,
+    /// Who may use it, if it is shared.
+    pub tenants: Option<BTreeSet<String>>,
+    /// `None` until it is stored.
+    pub sealed_by: Option<KeyId>,
+}
+
+/// All of a target's settings are encrypted, so that no new kind can leave a secret in the clear by mistake.
+#[derive(Serialize, Deserialize)]
+struct SealedTarget {
+    saved_at: Timestamp,
+    paused: bool,
+    tenants: Option<BTreeSet<String>>,
+    settings: String,
+}
+
+impl SavedTarget {
+    pub fn new(target: Target) -> Self {
+        Self { target: Arc::new(target), saved_at: Timestamp::now(), paused: false, tenants: None, sealed_by: None }
+    }
+
+    pub fn seal(&self, tenant: &Tenant, keyring: &Keyring) -> Change {
+        let Self { ref target, saved_at, paused, ref tenants, .. } = *self;
+        let settings =
+            keyring.seal(&tenant.place_of::<Self>(&target.name), json!(target.given()).to_string().as_bytes());
+        Self::put(&target.name, &SealedTarget { saved_at, paused, tenants: tenants.clone(), settings })
+    }
+
+    /// The change that pauses `document`, if it is a target. It needs no key.
+    pub fn pause(document: Document) -> serde_json::Result<Option<Change>> {
+        let sealed = (document.kind == Self::KIND).then(|| serde_json::from_str(&document.body)).transpose()?;
+        Ok(sealed.map(|sealed| {
+            Change::Put(Document { body: json!(SealedTarget { paused: true, ..sealed }).to_string(), ..document })
+        }))
+    }
+
+    pub(super) fn open(
+        tenant: &Tenant,
+        name: &Name,
+        body: &str,
+        keyring: &Keyring,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let SealedTarget { saved_at, paused, tenants, settings } = serde_json::from_str(body)?;
+        let opened = keyring.open(&tenant.place_of::<Self>(name), &settings);
+        let opened =
+            opened.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
+        let target = Target::parse(&tenant.name, name.clone(), serde_json::from_slice(&opened)?)?;
+        Ok(Self { target: Arc::new(target), saved_at, paused, tenants, sealed_by: KeyId::of_sealed(&settings) })
+    }
+
+    pub fn is_granted_to(&self, tenant: &str) -> bool {
+        self.tenants.as_ref().is_some_and(|tenants| tenants.contains(tenant) || tenants.contains(EVERY_TENANT))
+    }
+}
+
+impl Resource for SavedTarget {
+    const KIND: &'static str = "target";
+    const SHOWN_ONLY: &'static [&'static str] = &["url_display", "secrets", "header_names", "arn", "saved_at"];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.targets
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.targets
+    }
+
+    fn view(&self, region: &str) -> Value {
+        let tenants = json!(self.tenants.as_ref().map(|tenants| json!({"tenants": tenants})));
+        merged([
+            json!({"name": self.target.name}),
+            self.target.view(region),
+            tenants,
+            json!({"saved_at": self.saved_at}),
+        ])
+        .into()
+    }
+}
+
+/// A shared target that one tenant may use.
+pub struct Grant {
+    pub shared: Arc<SavedTarget>,
+    tenant: Name,
+    /// Made when it is first needed, since a target may be granted to thousands who never use it.
+    target: OnceLock<Result<Arc<Target>, Invalid>>,
+}
+
+impl Grant {
+    pub(super) fn new(shared: Arc<SavedTarget>, tenant: Name) -> Self {
+        Self { shared, tenant, target: OnceLock::new() }
+    }
+
+    /// With the tenant's name filled in, which can make another name too long.
+    pub fn target(&self) -> Result<&Arc<Target>, &Invalid> {
+        let Self { shared, tenant, target } = self;
+        let make = || Target::parse_shared(tenant, shared.target.name.shared(), shared.target.given().clone());
+        target.get_or_init(|| make().map(Arc::new)).as_ref()
+    }
+}

@@ -1,0 +1,117 @@
+//! Giving the buckets of a shared source to tenants, and taking them back.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Control, ControlError, Edit, Precondition, Result, Saved, find};
+use crate::{
+    catalog::{Claim, Source},
+    model::{Invalid, Name, TenantId, from_json, printable},
+    store::Change,
+};
+
+/// For this long after a claim has ended, a new owner gets no event from before its own claim.
+const REMEMBERED: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Spec {
+    tenant: Name,
+    since: Option<Timestamp>,
+    /// These two come back from a GET.
+    source: Option<Name>,
+    bucket: Option<String>,
+}
+
+impl Control {
+    pub fn claim(&self, source: &Name, pattern: &str) -> Result<Claim> {
+        find::<Source>(&self.catalog.operator(), source)?;
+        let found = self.catalog.claims.read().of(source).and_then(|ledger| ledger.live.get(pattern)).cloned();
+        found.ok_or_else(|| ControlError::NotFound(format!("there is no claim `{}`", printable(pattern, 255))))
+    }
+
+    /// A PUT on a claim that exists changes its owner.
+    pub async fn put_claim(
+        &self,
+        source: &Name,
+        pattern: &str,
+        body: Value,
+        precondition: &Precondition,
+    ) -> Result<Saved> {
+        Claim::check_pattern(pattern)?;
+        let spec: Spec = from_json(body)?;
+        if spec.source.is_some_and(|given| given != *source) || spec.bucket.is_some_and(|given| given != pattern) {
+            return Err(Invalid::whole("`source` and `bucket` differ from the path; leave them out").into());
+        }
+        let edit = self.edit(&self.catalog.operator()).await?;
+        find::<Source>(&edit.tenant, source)?;
+        let owner = self.catalog.tenant(&spec.tenant);
+        let owner = owner.ok_or_else(|| Invalid::new("tenant", format!("unknown tenant `{}`", spec.tenant)))?.id;
+        let existing = self.claim(source, pattern).ok();
+        precondition.check(|| existing.as_ref().map(Claim::view))?;
+
+        let since = spec.since.or(self.start_of_claim(source, pattern, owner)?);
+        let (source, bucket) = (source.clone(), pattern.to_owned());
+        let claim = Claim { source, bucket, tenant: spec.tenant, owner, since, released_at: None };
+        if existing.as_ref() != Some(&claim) {
+            let deed = self.deed(&format!("give to {}", claim.tenant), format!("claim/{}", claim.resource()));
+            self.change_claims(&edit, vec![claim.put(), deed]).await?;
+        }
+        drop(edit);
+        if let Some(lost) = existing.as_ref().filter(|old| old.owner != owner) {
+            self.forget_claimed(lost).await?;
+        }
+        Ok(Saved { created: existing.is_none(), view: claim.view(), shown_once: Vec::new() })
+    }
+
+    /// The `since` that keeps an earlier owner's late events from `owner`. Fails if another claim overlaps.
+    fn start_of_claim(&self, source: &Name, pattern: &str, owner: TenantId) -> Result<Option<Timestamp>> {
+        let claims = self.catalog.claims.read();
+        let Some(ledger) = claims.of(source) else { return Ok(None) };
+        if let Some(Claim { bucket, tenant, .. }) =
+            ledger.live.overlapping(pattern).find(|other| other.bucket != pattern)
+        {
+            return Err(ControlError::Conflict(format!("it overlaps the claim `{bucket}` of `{tenant}`")));
+        }
+        // Events carry milliseconds.
+        let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok();
+        let start = |earlier: &Claim| if earlier.owner == owner { earlier.since } else { now };
+        Ok(ledger.live.get(pattern).map_or_else(|| ledger.released.overlapping(pattern).filter_map(start).max(), start))
+    }
+
+    pub async fn delete_claim(&self, source: &Name, pattern: &str, precondition: &Precondition) -> Result<()> {
+        let edit = self.edit(&self.catalog.operator()).await?;
+        let claim = self.claim(source, pattern)?;
+        precondition.check(|| Some(claim.view()))?;
+        self.release(&edit, std::slice::from_ref(&claim)).await?;
+        drop(edit);
+        self.forget_claimed(&claim).await
+    }
+
+    pub(super) async fn release(&self, operator: &Edit<'_>, ended: &[Claim]) -> Result<()> {
+        let now = Timestamp::now();
+        let is_stale = |claim: &&Claim| claim.released_at.is_some_and(|at| now.duration_since(at) > REMEMBERED);
+        let mut changes: Vec<_> = self.catalog.claims.read().released().filter(is_stale).map(Claim::delete).collect();
+        for claim in ended {
+            let deed = self.deed(&format!("take from {}", claim.tenant), format!("claim/{}", claim.resource()));
+            changes.extend([claim.delete(), Claim { released_at: Some(now), ..claim.clone() }.put(), deed]);
+        }
+        if changes.is_empty() { Ok(()) } else { self.change_claims(operator, changes).await }
+    }
+
+    async fn change_claims(&self, operator: &Edit<'_>, changes: Vec<Change>) -> Result<()> {
+        self.store(operator.tenant.id, changes.clone()).await?;
+        Ok(self.catalog.claims.write().apply(&operator.tenant, &changes)?)
+    }
+
+    /// Ends the S3 rules and the listeners of the buckets that a tenant no longer has.
+    async fn forget_claimed(&self, lost: &Claim) -> Result<()> {
+        let Some(tenant) = self.catalog.by_id(lost.owner) else { return Ok(()) };
+        self.catalog.refresh(tenant.id);
+        self.delete_s3_rules(&tenant, |rule| {
+            lost.covers(&rule.spec.bucket) && !self.catalog.is_claimed(&tenant, &rule.spec.bucket)
+        })
+        .await
+    }
+}

@@ -1,0 +1,112 @@
+//! One write to a tenant: its lock, the checks that all resources share, and the commit.
+
+use std::sync::Arc;
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::{Control, ControlError, Precondition, Result, Saved, find};
+use crate::{
+    catalog::{Resource, Tenant},
+    model::Name,
+    rule::RuleSpec,
+    store::Change,
+};
+
+/// The newest snapshot of a tenant, with the right to replace it.
+pub struct Edit<'a> {
+    control: &'a Control,
+    pub tenant: Arc<Tenant>,
+    _lock: OwnedMutexGuard<()>,
+}
+
+impl Control {
+    pub(super) async fn edit(&self, tenant: &Tenant) -> Result<Edit<'_>> {
+        let lock = Arc::clone(&tenant.gates.write).lock_owned().await;
+        let newest = self.catalog.by_id(tenant.id).ok_or_else(|| ControlError::no_tenant(&tenant.name))?;
+        Ok(Edit { control: self, tenant: newest, _lock: lock })
+    }
+}
+
+impl Edit<'_> {
+    /// The resource that a PUT would replace, if the precondition and the tenant's limit let it go ahead.
+    pub fn before_put<R: Resource>(&self, name: &Name, precondition: &Precondition) -> Result<Option<Arc<R>>> {
+        let (shelf, limit) = (R::shelf(&self.tenant), R::limit(&self.tenant));
+        let existing = shelf.get(name).cloned();
+        precondition.check(|| existing.as_ref().map(|resource| resource.view(&self.control.region)))?;
+        if existing.is_none() && shelf.len() as u64 >= limit {
+            return Err(ControlError::Conflict(format!("the limit `{}s` is {limit}; delete one first", R::KIND)));
+        }
+        Ok(existing)
+    }
+
+    /// Commits `changes`, which leave a resource `name` in place.
+    pub async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved> {
+        let created = !R::shelf(&self.tenant).contains_key(name);
+        let tenant = self.commit(changes).await?;
+        Ok(Saved { created, view: find::<R>(&tenant, name)?.view(&self.control.region), shown_once: Vec::new() })
+    }
+
+    /// The tenants that can use the resource `name`, and what they call it.
+    pub fn dependants(&self, name: &Name) -> (Vec<Arc<Tenant>>, Name) {
+        let tenants = match self.tenant.is_operator() {
+            true => self.control.catalog.tenants(None, usize::MAX),
+            false => vec![Arc::clone(&self.tenant)],
+        };
+        (tenants, self.tenant.known_as(name))
+    }
+
+    /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names.
+    pub async fn delete<R: Resource>(
+        self,
+        name: &Name,
+        precondition: &Precondition,
+        uses: impl Fn(&RuleSpec, &Name) -> bool,
+        leftovers: impl FnOnce(&Tenant, &R) -> Vec<Change>,
+    ) -> Result<()> {
+        let resource = find::<R>(&self.tenant, name)?;
+        precondition.check(|| Some(resource.view(&self.control.region)))?;
+        let (tenants, reference) = self.dependants(name);
+        let users: Vec<_> = tenants
+            .iter()
+            .flat_map(|tenant| tenant.rules.values().map(move |rule| (tenant, rule)))
+            .filter(|(_, rule)| uses(rule.spec(), &reference))
+            .map(|(tenant, rule)| match self.tenant.is_operator() {
+                true => format!("`{}` of `{}`", rule.name(), tenant.name),
+                false => format!("`{}`", rule.name()),
+            })
+            .take(10)
+            .collect();
+        if !users.is_empty() {
+            let users = users.join(", ");
+            let message = format!("the {} `{name}` is used by the rule {users}; change or delete that first", R::KIND);
+            return Err(ControlError::Conflict(message));
+        }
+        let mut changes = leftovers(&self.tenant, resource);
+        changes.push(Change::Delete { kind: R::KIND, name: name.to_string() });
+        self.commit(changes).await.map(drop)
+    }
+
+    /// No changes cost no commit. Unless they say for themselves what was done, each document gets an audit entry.
+    pub async fn commit(&self, mut changes: Vec<Change>) -> Result<Arc<Tenant>> {
+        let Self { control, tenant, .. } = self;
+        if changes.is_empty() {
+            return Ok(Arc::clone(tenant));
+        }
+        if !changes.iter().any(|change| matches!(change, Change::Audit(_))) {
+            let deeds = changes.iter().filter_map(|change| match change {
+                Change::Put(document) => Some(control.deed("put", format!("{}/{}", document.kind, document.name))),
+                Change::Delete { kind, name } => Some(control.deed("delete", format!("{kind}/{name}"))),
+                _ => None,
+            });
+            changes.extend(deeds.collect::<Vec<_>>());
+        }
+        // Built before the commit, so that nothing is stored that a restart could not load.
+        let next = tenant.after(&changes, &control.keyring())?;
+        control.store(next.id, changes).await?;
+        Ok(match next.is_operator() {
+            // It goes to every tenant, which takes a while.
+            true => tokio::task::block_in_place(|| control.catalog.publish(next)),
+            false => control.catalog.publish(next),
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! A tenant's keys. Each is a bearer token and an S3 credential.
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Control, ControlError, Precondition, Result, Saved};
+use crate::{
+    catalog::{Key, Resource, Tenant, Token, random},
+    model::{Digest, Invalid, KeySpec, Name, from_json_beside},
+};
+
+const PREFIX: &str = "bsk";
+const CREDENTIAL: [&str; 2] = ["access_key", "secret_key"];
+/// Enough to change the secret without a gap.
+const PER_ACCESS_KEY: usize = 2;
+
+impl Control {
+    pub async fn create_key(&self, tenant: &Tenant, mut body: Value) -> Result<Saved> {
+        let given = take_credential(&mut body)?;
+        let spec: KeySpec = from_json_beside(body, &CREDENTIAL)?;
+        if spec.expires_at.is_some_and(|at| at <= Timestamp::now()) {
+            return Err(Invalid::new("expires_at", "is in the past").into());
+        }
+        let id: Name = hex::encode(random::<8>()).parse()?;
+        let edit = self.edit(tenant).await?;
+        edit.before_put::<Key>(&id, &Precondition::default())?;
+
+        let (text, token) = Token::generate(PREFIX);
+        let mut shown_once = vec![("token", text)];
+        let [access_key, secret_key] = given.unwrap_or_else(|| {
+            let secret_key = URL_SAFE_NO_PAD.encode(random::<30>());
+            shown_once.push(("secret_key", secret_key.clone()));
+            [format!("BS{}", hex::encode_upper(random::<9>())), secret_key]
+        });
+        let namesakes = edit.tenant.keys.values().filter(|key| key.access_key == access_key).count();
+        let wanted = Digest::of(secret_key.as_bytes());
+        if namesakes >= PER_ACCESS_KEY || self.signer(&access_key, |secret| Digest::of(secret) == wanted).is_some() {
+            return Err(ControlError::Conflict("this `access_key` is in use; delete its key first".to_owned()));
+        }
+        let sealed_secret_key = self.keyring().seal(&tenant.place_of::<Key>(&id), secret_key.as_bytes());
+        let key = Key { id: id.clone(), spec, token, access_key, sealed_secret_key };
+        Ok(Saved { shown_once, ..edit.put::<Key>(&id, vec![Key::put(&id, &key)]).await? })
+    }
+
+    pub async fn delete_key(&self, tenant: &Tenant, id: &Name, precondition: &Precondition) -> Result<()> {
+        self.edit(tenant).await?.delete::<Key>(id, precondition, |_, _| false, |_, _| Vec::new()).await
+    }
+
+    /// The key that has this access key and a secret that `fits`.
+    pub fn signer(&self, access_key: &str, fits: impl Fn(&[u8]) -> bool) -> Option<(Arc<Tenant>, Arc<Key>)> {
+        let keyring = self.keyring();
+        self.catalog.holders(access_key).into_iter().find(|(tenant, key)| {
+            keyring.open(&tenant.place_of::<Key>(&key.id), &key.sealed_secret_key).is_some_and(|secret| fits(&secret))
+        })
+    }
+}
+
+/// The credential that the tenant has at its store, if it gives one. No error quotes it.
+fn take_credential(body: &mut Value) -> Result<Option<[String; 2]>, Invalid> {
+    let given = CREDENTIAL.map(|field| body.as_object_mut()?.shift_remove(field).filter(|value| !value.is_null()));
+    if given == [None, None] {
+        return Ok(None);
+    }
+    let [access_key, secret_key] = given.map(|value| value.as_ref().and_then(Value::as_str).map(str::to_owned));
+    let in_a_header = |c: char| c.is_ascii_graphic() && !",=".contains(c);
+    let access_key = access_key.filter(|text| (3..=128).contains(&text.len()) && text.chars().all(in_a_header));
+    let secret_key = secret_key.filter(|text| (8..=256).contains(&text.len()));
+    let wrong = |field: &str, what: &str| Invalid::new(field, format!("give both keys, this one as {what}"));
+    Ok(Some([
+        access_key.ok_or_else(|| wrong("access_key", "3 to 128 ASCII characters without space, `,` or `=`"))?,
+        secret_key.ok_or_else(|| wrong("secret_key", "8 to 256 bytes of text"))?,
+    ]))
+}

@@ -1,0 +1,53 @@
+//! Changing the keys that encrypt secrets, while the server runs.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt};
+
+use super::{Control, ControlError, Result};
+use crate::catalog::{Key, Keyring, Resource, Tenant};
+
+/// So many tenants share a commit.
+const AT_ONCE: usize = 64;
+
+impl Control {
+    /// Refuses a keyring that could not open all that is stored.
+    pub fn replace_keyring(&self, next: Keyring) -> Result<()> {
+        let mut keyring = self.keyring.write();
+        let stored = self.catalog.everyone().iter().all(|tenant| tenant.seals().all(|id| next.has(id)));
+        // A write that is under way uses the current key.
+        if !stored || !next.has(keyring.current()) {
+            let advice = "put the new key first and keep the old one after it, until the secrets are encrypted anew";
+            return Err(ControlError::Conflict(format!("a key that is in use is missing; {advice}")));
+        }
+        *keyring = Arc::new(next);
+        Ok(())
+    }
+
+    /// Encrypts every secret with the current key, and returns for how many tenants that changed something.
+    pub async fn reseal(&self) -> Result<usize> {
+        let each: Vec<_> = self.catalog.everyone().into_iter().map(|tenant| self.reseal_one(tenant)).collect();
+        let changed: Vec<bool> = futures_util::stream::iter(each).buffer_unordered(AT_ONCE).try_collect().await?;
+        Ok(changed.into_iter().filter(|changed| *changed).count())
+    }
+
+    async fn reseal_one(&self, tenant: Arc<Tenant>) -> Result<bool> {
+        // It may have been deleted meanwhile.
+        let Ok(edit) = self.edit(&tenant).await else { return Ok(false) };
+        let (tenant, keyring) = (&edit.tenant, self.keyring());
+        if tenant.seals().all(|id| id == keyring.current()) {
+            return Ok(false);
+        }
+        let mut changes: Vec<_> = tenant.targets.values().map(|saved| saved.seal(tenant, &keyring)).collect();
+        for key in tenant.keys.values() {
+            let place = tenant.place_of::<Key>(&key.id);
+            let secret = keyring.open(&place, &key.sealed_secret_key).ok_or_else(|| {
+                ControlError::Conflict(format!("no secret key decrypts the key `{}` of `{}`", key.id, tenant.name))
+            })?;
+            changes
+                .push(Key::put(&key.id, &Key { sealed_secret_key: keyring.seal(&place, &secret), ..Key::clone(key) }));
+        }
+        changes.push(self.deed("reseal", "secrets".to_owned()));
+        edit.commit(changes).await.map(|_| true)
+    }
+}

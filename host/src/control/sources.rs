@@ -1,0 +1,103 @@
+//! Sources and their tokens.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Control, ControlError, Precondition, Result, Saved, find, settings};
+use crate::{
+    catalog::{Credential, Resource, Source, Tenant, Token},
+    model::{Invalid, Name, from_json},
+    rule::RuleSpec,
+    source::{OnFull, SourceSpec},
+    store::Change,
+};
+
+const PREFIX: &str = "bss";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rotation {
+    /// For a token that has leaked. Otherwise it works until the next rotation, so that the store can be switched over.
+    #[serde(default)]
+    revoke_previous: bool,
+}
+
+fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<SourceSpec, Invalid> {
+    let mut fields = settings(body, name, Source::SHOWN_ONLY)?;
+    if tenant.is_operator() {
+        // One refused event would stall the store's queue for every tenant.
+        fields.entry("on_full").or_insert(serde_json::json!(OnFull::Shed));
+    }
+    from_json(fields.into())
+}
+
+impl Control {
+    /// A new source gets a token; a changed one keeps those it has.
+    pub async fn put_source(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        body: Value,
+        precondition: &Precondition,
+    ) -> Result<Saved> {
+        let spec = parse(tenant, name, body)?;
+        let edit = self.edit(tenant).await?;
+        let (tokens, shown_once) = match edit.before_put::<Source>(name, precondition)? {
+            Some(existing) => (existing.tokens.clone(), Vec::new()),
+            None => {
+                let (text, token) = Token::generate(PREFIX);
+                (vec![token], vec![("token", text)])
+            }
+        };
+        let source = Source { name: name.clone(), spec, tokens };
+        Ok(Saved { shown_once, ..edit.put::<Source>(name, vec![Source::put(name, &source)]).await? })
+    }
+
+    /// A shared source whose tokens the operator chose.
+    pub async fn declare_source(&self, name: &Name, body: Value, tokens: &[String]) -> Result<()> {
+        let edit = self.edit(&self.catalog.operator()).await?;
+        let spec = parse(&edit.tenant, name, body)?;
+        let is_sound = |text: &String| text.len() >= 16 && text.bytes().all(|byte| byte.is_ascii_graphic());
+        if tokens.is_empty() || !tokens.iter().all(is_sound) {
+            return Err(
+                Invalid::new("token", "give one, or a list, of at least 16 ASCII characters without spaces").into()
+            );
+        }
+        let tokens: Vec<_> = tokens.iter().map(|text| Token::of(text)).collect();
+        let is_anothers = |token: &Token| match self.catalog.credential(token.sha256) {
+            Some((owner, Credential::Source(source))) => !owner.is_operator() || source.name != *name,
+            other => other.is_some(),
+        };
+        if tokens.iter().any(is_anothers) {
+            return Err(Invalid::new("token", "belongs to another source or key").into());
+        }
+        let hashes = |tokens: &[Token]| tokens.iter().map(|token| token.sha256).collect::<Vec<_>>();
+        if edit.tenant.sources.get(name).is_none_or(|old| old.spec != spec || hashes(&old.tokens) != hashes(&tokens)) {
+            edit.commit(vec![Source::put(name, &Source { name: name.clone(), spec, tokens })]).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn rotate_source_token(&self, tenant: &Tenant, name: &Name, body: Value) -> Result<Saved> {
+        let Rotation { revoke_previous } = from_json(body)?;
+        let edit = self.edit(tenant).await?;
+        let mut source = Source::clone(find::<Source>(&edit.tenant, name)?);
+        let (text, token) = Token::generate(PREFIX);
+        source.tokens.truncate(if revoke_previous { 0 } else { 1 });
+        source.tokens.insert(0, token);
+        let changes = vec![Source::put(name, &source), self.deed("rotate", format!("source/{name}"))];
+        Ok(Saved { created: true, shown_once: vec![("token", text)], ..edit.put::<Source>(name, changes).await? })
+    }
+
+    pub async fn delete_source(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
+        let edit = self.edit(tenant).await?;
+        let leftovers = vec![Change::ForgetSource(tenant.known_as(name))];
+        let claimed = self.catalog.claims.read().of(name).and_then(|ledger| ledger.live.after(None).next().cloned());
+        if let Some(claim) = claimed.filter(|_| tenant.is_operator()) {
+            let message = format!("the source `{name}` has claims, such as `{}`; delete those first", claim.bucket);
+            return Err(ControlError::Conflict(message));
+        }
+        let uses = |rule: &RuleSpec, name: &Name| rule.source.iter().any(|source| *source == **name);
+        edit.delete::<Source>(name, precondition, uses, |_, _| leftovers).await
+    }
+}

@@ -1,0 +1,108 @@
+//! The open connections. When there are too many, the client that has the most loses one, so none can lock out the rest.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    net::{IpAddr, Ipv6Addr},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+#[derive(Default)]
+pub struct Line {
+    /// Whether a whole request's head has come on it.
+    pub spoke: AtomicBool,
+    pub evicted: Notify,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Oldest first.
+    by_client: HashMap<IpAddr, BTreeMap<u64, Arc<Line>>>,
+    open: usize,
+    last: u64,
+}
+
+impl Table {
+    fn remove(&mut self, client: IpAddr, number: u64) -> Option<Arc<Line>> {
+        let lines = self.by_client.get_mut(&client)?;
+        let line = lines.remove(&number)?;
+        if lines.is_empty() {
+            self.by_client.remove(&client);
+        }
+        self.open -= 1;
+        Some(line)
+    }
+
+    /// Its oldest silent connection, or else its oldest.
+    fn evict(&mut self) -> Option<Arc<Line>> {
+        let (client, lines) = self.by_client.iter().max_by_key(|(_, lines)| lines.len())?;
+        let (number, _) = lines.iter().min_by_key(|(_, line)| line.spoke.load(Relaxed))?;
+        self.remove(*client, *number)
+    }
+}
+
+pub struct Connections {
+    table: Arc<Mutex<Table>>,
+    max: usize,
+}
+
+/// A connection's place in the table.
+pub struct Place {
+    pub line: Arc<Line>,
+    table: Arc<Mutex<Table>>,
+    client: IpAddr,
+    number: u64,
+}
+
+impl Connections {
+    pub fn new(max: usize) -> Self {
+        Self { table: Arc::default(), max }
+    }
+
+    /// Also says whether another had to go.
+    pub fn admit(&self, address: IpAddr) -> (Place, bool) {
+        let client = match address.to_canonical() {
+            // One client has a whole /64.
+            IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
+            v4 => v4,
+        };
+        let (mut table, line) = (self.table.lock(), Arc::<Line>::default());
+        let evicted = (table.open >= self.max).then(|| table.evict()).flatten().inspect(|old| old.evicted.notify_one());
+        (table.open, table.last) = (table.open + 1, table.last + 1);
+        let number = table.last;
+        table.by_client.entry(client).or_default().insert(number, Arc::clone(&line));
+        (Place { line, table: Arc::clone(&self.table), client, number }, evicted.is_some())
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.table.lock().remove(self.client, self.number);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn the_greediest_client_loses_a_silent_connection() {
+        let connections = Connections::new(4);
+        let admit = |address: &str| connections.admit(address.parse().unwrap());
+        let places = ["192.0.2.1", "2001:db8::1", "2001:db8::2", "2001:db8::3"].map(|address| admit(address).0);
+        places[1].line.spoke.store(true, Relaxed);
+        let newcomer = admit("192.0.2.2");
+        assert!(newcomer.1);
+        let evicted = places.each_ref().map(|place| place.line.evicted.notified().now_or_never().is_some());
+        assert_eq!(evicted, [false, false, true, false]);
+        drop(places);
+        assert_eq!(connections.table.lock().open, 1);
+    }
+}

@@ -1,0 +1,90 @@
+//! `/-/metrics`: the counters, and gauges that are read at the time of the scrape.
+
+use std::collections::BTreeMap;
+
+use axum::{
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use jiff::Timestamp;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use super::{App, Problem, Result, Services, auth::Admin, ledger::start_of_hour, paging::ListQuery};
+use crate::{
+    delivery::{self, Status},
+    model::Invalid,
+    store::{Usage, UsageQuery},
+};
+
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// A gauge's name, its help, and its value for a set of lanes.
+type OfLanes = (&'static str, &'static str, fn(&[Status]) -> u64);
+
+const OF_LANES: [OfLanes; 5] = [
+    ("backlog", "Deliveries that wait", |lanes| lanes.iter().map(|lane| lane.backlog).sum()),
+    ("backlog_bytes", "Their events' size", |lanes| lanes.iter().map(|lane| lane.backlog_bytes).sum()),
+    ("backlog_age_seconds", "The age of the oldest that is not paused", |lanes| {
+        let running = lanes.iter().filter(|lane| lane.state != delivery::State::Paused);
+        running.filter_map(|lane| lane.oldest_age_seconds).max().unwrap_or(0)
+    }),
+    ("lanes_down", "Lanes whose target is failing", |lanes| {
+        lanes.iter().filter(|lane| lane.state == delivery::State::Down).count() as u64
+    }),
+    ("shed", "Deliveries that were skipped for a full backlog", |lanes| lanes.iter().map(|lane| lane.shed).sum()),
+];
+
+fn add<'a>(registry: &mut Registry, name: &str, help: &str, values: impl IntoIterator<Item = (Option<&'a str>, u64)>) {
+    let family = Family::<Vec<(&str, String)>, Gauge>::default();
+    for (tenant, value) in values {
+        let labels = tenant.map(|tenant| ("tenant", tenant.to_owned())).into_iter().collect();
+        family.get_or_create(&labels).set(value.try_into().unwrap_or(i64::MAX));
+    }
+    registry.register(name, help, family);
+}
+
+pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response> {
+    let [per_tenant] = query.only(["per_tenant"])?;
+    let per_tenant =
+        per_tenant.map_or(Ok(false), str::parse).map_err(|_| Invalid::new("per_tenant", "must be true or false"))?;
+    let (mut registry, tenants) = (app.metrics.registry(), app.catalog.tenants(None, usize::MAX));
+    let (owners, lanes): (Vec<_>, Vec<_>) = app.delivery.statuses().await?.into_iter().unzip();
+    for (name, help, value) in OF_LANES.map(|(name, help, of)| (name, help, of(&lanes))).into_iter().chain([
+        ("ready", "Whether events are taken", app.pipeline.store.check_ready().is_ok().into()),
+        ("tenants", "Tenants", tenants.len() as u64),
+        ("listeners", "Open listeners", tenants.iter().map(|tenant| tenant.listeners()).sum()),
+    ]) {
+        add(&mut registry, name, help, [(None, value)]);
+    }
+    if per_tenant {
+        let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
+        owners.into_iter().zip(lanes).for_each(|(owner, lane)| by_tenant.entry(owner).or_default().push(lane));
+        let registry = registry.sub_registry_with_prefix("tenant");
+        for (name, help, of) in OF_LANES {
+            add(registry, name, help, by_tenant.iter().map(|(tenant, lanes)| (Some(&**tenant), of(lanes))));
+        }
+        add_usage(&app, registry).await?;
+    }
+    let mut text = String::new();
+    encode(&mut text, &registry).map_err(|error| Problem::internal(&error))?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response())
+}
+
+async fn add_usage(app: &Services, registry: &mut Registry) -> Result<()> {
+    let hours = start_of_hour(Timestamp::now())..Timestamp::MAX;
+    let rows =
+        app.pipeline.store.usage(UsageQuery { tenant: None, hours, after: None, limit: usize::MAX }).await?.items;
+    let mut add_one = |name: &str, of: fn(&Usage) -> u64| {
+        add(registry, name, "So far in this hour", rows.iter().map(|row| (Some(&*row.tenant), of(&row.used))));
+    };
+    add_one("hour_events", |used| used.events);
+    add_one("hour_deliveries", |used| used.deliveries);
+    add_one("hour_bytes", |used| used.bytes);
+    add_one("hour_fuel", |used| used.fuel);
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! `/v1/openapi.json`: the list of routes, with the schemas in `schemas.json5`.
+
+use axum::{Json, http::Method};
+use serde_json::{Value, json};
+
+use super::{
+    Problem, Result,
+    routes::{self, Route, Who},
+};
+use crate::model::{Limits, merged};
+
+pub async fn get() -> Result<Json<Value>> {
+    document().map(Json).map_err(|error| Problem::internal(&error))
+}
+
+fn document() -> Result<Value, json5::Error> {
+    let (mut components, mut paths): (Value, _) = (json5::from_str(include_str!("schemas.json5"))?, json!({}));
+    for (name, highest) in merged([json!(Limits::HIGHEST)]) {
+        components["schemas"]["Limits"]["properties"][name] =
+            json!({"type": "integer", "minimum": 0, "maximum": highest});
+    }
+    for route in routes::all() {
+        paths[&route.path][route.method.as_str().to_lowercase()] = operation(&route);
+    }
+    let description = "The S3 API, which takes every path outside `/v1`, `/ui` and `/-`, is not described here.";
+    let info = json!({"title": "bucketsieve", "version": env!("CARGO_PKG_VERSION"), "description": description});
+    Ok(json!({"openapi": "3.1.0", "info": info, "paths": paths, "components": components}))
+}
+
+fn operation(route: &Route) -> Value {
+    let (description, security) = match route.who {
+        Who::Anyone => ("Takes no `Authorization` header.".to_owned(), json!([])),
+        Who::Source => ("Takes a source's token.".to_owned(), json!([{"token": []}])),
+        Who::Admin => ("Takes an admin token.".to_owned(), json!([{"token": []}])),
+        Who::Key(role) => {
+            (format!("Takes an admin token, or a key of the role {} or above.", json!(role)), json!([{"token": []}]))
+        }
+    };
+    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path =
+        in_path.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+    let in_query = route.query.iter().map(|name| json!({"$ref": format!("#/components/parameters/{name}")}));
+    let conditional = matches!(route.method, Method::PUT | Method::DELETE) && route.takes != "application/xml";
+    let in_head = conditional.then(|| json!({"$ref": "#/components/parameters/If-Match"}));
+    let done = match route.gives {
+        "" => json!({"204": {"description": "Done"}}),
+        gives => json!({"2XX": {"description": "Done", "content": content(gives)}}),
+    };
+    let problem =
+        json!({"description": "Refused", "content": {"application/problem+json": {"schema": schema("Problem")}}});
+    let mut operation = json!({
+        "summary": route.summary,
+        "description": description,
+        "security": security,
+        "parameters": in_path.chain(in_query).chain(in_head).collect::<Vec<_>>(),
+        "responses": merged([done, json!({"default": problem})]),
+    });
+    if !route.takes.is_empty() {
+        operation["requestBody"] = json!({"content": content(route.takes)});
+    }
+    operation
+}
+
+fn content(body: &str) -> Value {
+    if body.contains('/') { json!({body: {}}) } else { json!({"application/json": {"schema": schema(body)}}) }
+}
+
+fn schema(name: &str) -> Value {
+    match name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        None => json!({"$ref": format!("#/components/schemas/{name}")}),
+        Some(item) => json!({
+            "type": "object",
+            "required": ["items", "next"],
+            "properties": {"items": {"type": "array", "items": schema(item)}, "next": {"type": ["string", "null"]}},
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_reference_leads_somewhere() {
+        let document = super::document().unwrap();
+        let text = document.to_string();
+        let references: Vec<_> =
+            text.split(r##""$ref":"#"##).skip(1).filter_map(|rest| rest.split('"').next()).collect();
+        assert!(references.len() > 100);
+        references.iter().for_each(|path| assert!(document.pointer(path).is_some(), "{path}"));
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads and checks a request's signature, by AWS's Signature Version 4 in the `Authorization` header.
+//!
+//! It uses nothing else of this crate, so that its fuzzer builds without the rest.
+
+use hyper::http::request::Parts;
+use jiff::{SignedDuration, Timestamp, fmt::rfc2822, tz::TimeZone};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use ring::{digest, hmac};
+
+const ALGORITHM: &str = "AWS4-HMAC-SHA256";
+const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+const MAX_SKEW: SignedDuration = SignedDuration::from_mins(15);
+const MAX_SIGNED_HEADERS: usize = 64;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Anonymous,
+    OtherScheme,
+    Malformed(&'static str),
+    NoDate,
+    Skewed,
+}
+
+/// A request whose signature has the right form, and has yet to be held against a secret.
+#[derive(Debug)]
+pub struct Signed {
+    pub access_key: String,
+    /// What the client says that the SHA-256 of the body is, or `UNSIGNED-PAYLOAD`.
+    pub payload: String,
+    scope: String,
+    to_sign: String,
+    signature: Vec<u8>,
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(digest::digest(&digest::SHA256, bytes))
+}
+
+impl Signed {
+    /// Any region will do: a secret here signs for this one server.
+    pub fn read(request: &Parts, now: Timestamp) -> Result<Self, Refusal> {
+        let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
+        let fields = header("authorization").ok_or(Refusal::Anonymous)?;
+        let fields = fields.strip_prefix(ALGORITHM).filter(|rest| rest.starts_with(' ')).ok_or(Refusal::OtherScheme)?;
+        let field = |name: &str| {
+            let value = fields.split(',').find_map(|field| field.trim().strip_prefix(name)?.strip_prefix('='));
+            value.ok_or(Refusal::Malformed("it needs Credential, SignedHeaders and Signature"))
+        };
+        let (credential, names) = (field("Credential")?, field("SignedHeaders")?);
+        let signature = hex::decode(field("Signature")?).map_err(|_| Refusal::Malformed("the Signature is not hex"))?;
+        let ["aws4_request", "s3", _region, day, access_key] = credential.rsplitn(5, '/').collect::<Vec<_>>()[..]
+        else {
+            return Err(Refusal::Malformed("the Credential must be ACCESS_KEY/DATE/REGION/s3/aws4_request"));
+        };
+
+        let time = match header("x-amz-date") {
+            Some(text) => {
+                jiff::civil::DateTime::strptime(TIME_FORMAT, text).and_then(|time| TimeZone::UTC.to_timestamp(time))
+            }
+            None => rfc2822::DateTimeParser::new().parse_timestamp(header("date").unwrap_or_default()),
+        };
+        let time = time.map_err(|_| Refusal::NoDate)?;
+        if now.duration_since(time).abs() > MAX_SKEW {
+            return Err(Refusal::Skewed);
+        }
+        let time = time.strftime(TIME_FORMAT).to_string();
+        if time.get(..8) != Some(day) {
+            return Err(Refusal::Malformed("the Credential's date is not the request's"));
+        }
+
+        let payload = header("x-amz-content-sha256").map_or_else(|| sha256_hex(b""), str::to_owned);
+        let mut canonical = format!("{}\n{}\n{}\n", request.method, path(request), query(request)).into_bytes();
+        canonical.extend(headers(request, names)?);
+        canonical.extend(format!("\n{names}\n{payload}").bytes());
+        let scope = &credential[access_key.len() + 1..];
+        let to_sign = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256_hex(&canonical));
+        Ok(Self { access_key: access_key.to_owned(), payload, scope: scope.to_owned(), to_sign, signature })
+    }
+
+    /// It takes the same time wherever the signatures differ.
+    pub fn is_by(&self, secret: &[u8]) -> bool {
+        let first = hmac::Key::new(hmac::HMAC_SHA256, &[b"AWS4", secret].concat());
+        let derive =
+            |key: hmac::Key, part: &str| hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&key, part.as_bytes()).as_ref());
+        hmac::verify(&self.scope.split('/').fold(first, derive), self.to_sign.as_bytes(), &self.signature).is_ok()
+    }
+}
+
+fn respell(text: &str) -> String {
+    percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), ESCAPED).to_string()
+}
+
+fn path(request: &Parts) -> String {
+    request.uri.path().split('/').map(respell).collect::<Vec<_>>().join("/")
+}
+
+fn query(request: &Parts) -> String {
+    let query = request.uri.query().unwrap_or_default().replace('+', " ");
+    let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let mut pairs: Vec<_> = pairs.map(|(name, value)| [respell(name), respell(value)]).collect();
+    pairs.sort();
+    pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")
+}
+
+fn headers(request: &Parts, names: &str) -> Result<Vec<u8>, Refusal> {
+    let names: Vec<_> = names.split(';').collect();
+    if !names.contains(&"host") || names.len() > MAX_SIGNED_HEADERS || !names.is_sorted_by(|a, b| a < b) {
+        return Err(Refusal::Malformed("SignedHeaders must be a sorted list that has `host`"));
+    }
+    let words = |value: &hyper::header::HeaderValue| {
+        value.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(&b' ')
+    };
+    let line = |name: &str| {
+        let values: Vec<_> = request.headers.get_all(name).iter().map(words).collect();
+        [name.as_bytes(), b":", &values.join(&b','), b"\n"].concat()
+    };
+    Ok(names.into_iter().flat_map(line).collect())
+}

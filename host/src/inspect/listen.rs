@@ -1,0 +1,233 @@
+//! A listener: a tenant's events as they come, in MinIO's framing.
+//!
+//! It is a cursor into the journal, and reads only when its client has taken what came before. So a slow one holds
+//! up nobody and costs one page of memory; if it falls behind the journal, it is told of the gap.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tokio::{sync::watch, time::Instant};
+
+use super::InspectError;
+use crate::{
+    catalog::{Catalog, Seat, Tenant},
+    event::{Event, json, names},
+    model::{Invalid, Name},
+    pipeline::{Chain, Filtered, Pipeline, Screen},
+    rule::{Matcher, OnError, RuleSpec, Subject},
+    sandbox::{Filter, Runner},
+    store::Followed,
+};
+
+/// Without `ping`, MinIO sends a space this often.
+const SPACE_INTERVAL: Duration = Duration::from_millis(500);
+/// A listener that is up to date waits this long between two reads, so that a busy tenant's are made in batches.
+const REST: Duration = Duration::from_millis(20);
+const PAGE_EVENTS: usize = 256;
+/// A filter's output can be far larger than its event.
+const FILTERED_PAGE_EVENTS: usize = 16;
+
+/// What a listener asks for.
+pub struct Subscription {
+    /// Its bucket is `*` for all.
+    pub conditions: RuleSpec,
+    pub filters: Vec<(Arc<str>, Filter)>,
+    pub ping: Option<Duration>,
+    /// `Some` puts a cursor on every line, and `Some(Some(_))` also starts after that one.
+    pub cursor: Option<Option<u64>>,
+    /// The key that it came with. It ends when that does.
+    pub key: Option<Name>,
+}
+
+pub struct Listener {
+    pipeline: Pipeline,
+    catalog: Arc<Catalog>,
+    snapshots: watch::Receiver<Arc<Tenant>>,
+    arrivals: watch::Receiver<()>,
+    conditions: RuleSpec,
+    matcher: Matcher,
+    chain: Option<Arc<Chain>>,
+    ping: Option<Duration>,
+    key: Option<Name>,
+    shows_cursor: bool,
+    cursor: u64,
+    /// What lies beyond this came while it listened.
+    joined_at: u64,
+    was_claimed: bool,
+    next_read: Instant,
+    next_pulse: Instant,
+    ended: bool,
+    _seat: Seat,
+}
+
+impl Listener {
+    /// It misses no event that is accepted after this returns.
+    pub async fn join(
+        pipeline: Pipeline,
+        catalog: Arc<Catalog>,
+        tenant: &Tenant,
+        seat: Seat,
+        subscription: Subscription,
+    ) -> Result<Self, InspectError> {
+        let Subscription { conditions, filters, ping, cursor, key } = subscription;
+        let snapshots = catalog.watch(tenant.id).ok_or_else(|| Invalid::whole("the tenant was deleted"))?;
+        let mut arrivals = tenant.gates.arrivals.subscribe();
+        arrivals.mark_changed();
+        let joined_at = pipeline.store.follow(tenant.id, None, 0).await?.cursor;
+        let chain = (!filters.is_empty()).then(|| {
+            // The operator's filters are applied before, as they are at the time.
+            Arc::new(Chain {
+                rule: conditions.target.clone(),
+                screen: Screen::default(),
+                filters,
+                on_error: OnError::DeadLetter,
+            })
+        });
+        Ok(Self {
+            matcher: Matcher::new(&conditions)?,
+            was_claimed: catalog.is_claimed(tenant, &conditions.bucket),
+            shows_cursor: cursor.is_some(),
+            cursor: cursor.flatten().unwrap_or(joined_at),
+            next_read: Instant::now(),
+            // One that takes cursors gets its first at once.
+            next_pulse: Instant::now() + if cursor.is_some() { Duration::ZERO } else { ping.unwrap_or(SPACE_INTERVAL) },
+            ended: false,
+            _seat: seat,
+            pipeline,
+            catalog,
+            snapshots,
+            arrivals,
+            conditions,
+            chain,
+            ping,
+            key,
+            joined_at,
+        })
+    }
+
+    /// The next bytes for the client, or `None` at the end.
+    pub async fn next(&mut self) -> Option<Bytes> {
+        while let Some(tenant) = self.entitled() {
+            let arrival = async {
+                tokio::time::sleep_until(self.next_read).await;
+                self.arrivals.changed().await
+            };
+            tokio::select! {
+                biased;
+                () = tokio::time::sleep_until(self.next_pulse) => return Some(self.pulse()),
+                changed = self.snapshots.changed() => changed.ok()?,
+                _ = arrival => match self.read(&tenant).await {
+                    Ok(lines) if lines.is_empty() => {}
+                    Ok(lines) => return Some(lines.into()),
+                    // Its client connects again, and with a cursor misses nothing.
+                    Err(error) => {
+                        tracing::warn!(tenant = %tenant.name, %error, "a listener ends");
+                        return None;
+                    }
+                },
+            }
+        }
+        None
+    }
+
+    /// The tenant, as long as the listener may go on.
+    fn entitled(&mut self) -> Option<Arc<Tenant>> {
+        let tenant = Arc::clone(&self.snapshots.borrow_and_update());
+        let key_holds = self
+            .key
+            .as_ref()
+            .is_none_or(|id| !tenant.spec.suspended && tenant.keys.get(id).is_some_and(|key| !key.has_expired()));
+        let claim_holds = !self.was_claimed || self.catalog.is_claimed(&tenant, &self.conditions.bucket);
+        (!self.ended && key_holds && claim_holds).then_some(tenant)
+    }
+
+    fn pulse(&mut self) -> Bytes {
+        self.next_pulse = Instant::now() + self.ping.unwrap_or(SPACE_INTERVAL);
+        if self.ping.is_none() && !self.shows_cursor {
+            return Bytes::from_static(b" ");
+        }
+        self.line(None, None, self.cursor).into()
+    }
+
+    /// `{"Records":[record]}`, or `{"Records":null}`, which MinIO's clients pass over.
+    fn line(&self, event: Option<&Event>, extra: Option<(&str, Value)>, cursor: u64) -> Vec<u8> {
+        let records =
+            event.map_or_else(|| b"null".to_vec(), |event| [b"[", &event.record_with_plain_key()[..], b"]"].concat());
+        let mut line = [br#"{"Records":"#, &records[..]].concat();
+        // JSON has a line break only as white space, and the framing has none.
+        line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+        for (name, value) in extra.into_iter().chain(self.shows_cursor.then(|| ("Cursor", cursor.to_string().into()))) {
+            line.extend(format!(r#","{name}":{}"#, json::to_string(&value)).bytes());
+        }
+        line.extend(b"}\n");
+        line
+    }
+
+    async fn read(&mut self, tenant: &Tenant) -> Result<Vec<u8>, InspectError> {
+        let limit = if self.chain.is_some() { FILTERED_PAGE_EVENTS } else { PAGE_EVENTS };
+        let turn = tenant.gates.follow.lock().await;
+        let Followed { page, cursor, gap } = self.pipeline.store.follow(tenant.id, Some(self.cursor), limit).await?;
+        drop(turn);
+        let mut lines =
+            if gap { self.line(None, Some(("Gap", true.into())), self.cursor.min(cursor)) } else { Vec::new() };
+
+        let (mut ids, mut events) = (Vec::new(), Vec::new());
+        for record in page.items.iter().filter(|record| record.replay_of.is_none()) {
+            let Some(event) = record.event() else { continue };
+            self.ended = record.id > self.joined_at
+                && (event.name(), event.bucket()) == (names::BUCKET_REMOVED, &self.conditions.bucket);
+            if self.matcher.check(&self.conditions, &Subject::new(&event, None), false).is_ok() {
+                ids.push(record.id);
+                events.push(event);
+            }
+            if self.ended {
+                break;
+            }
+        }
+        // The newest snapshot, since the operator may have set a filter before these events came.
+        let tenant = Arc::clone(&self.snapshots.borrow());
+        let screened = ids.into_iter().zip(self.pipeline.screen(&tenant, events).await?);
+        lines.extend(self.filter(&tenant, screened.filter_map(|(id, event)| Some((id, event.ok()?))).collect()).await?);
+
+        self.cursor = cursor;
+        if page.more {
+            self.arrivals.mark_changed();
+        } else {
+            self.next_read = Instant::now() + REST;
+        }
+        Ok(lines)
+    }
+
+    async fn filter(&self, tenant: &Tenant, events: Vec<(u64, Event)>) -> Result<Vec<u8>, InspectError> {
+        let Some(chain) = self.chain.clone().filter(|_| !events.is_empty()) else {
+            return Ok(events.iter().flat_map(|(id, event)| self.line(Some(event), None, *id)).collect());
+        };
+        let run = move |runner: &Runner, (id, event): (u64, Event)| {
+            chain.run(runner, &event).map(|(_, end)| (id, event, end))
+        };
+        let mut lines = Vec::new();
+        for result in self.pipeline.sandbox.map(tenant.id, events, run).await? {
+            let (id, event, end) = result?;
+            lines.extend(match end {
+                Filtered::Dropped(_) => continue,
+                Filtered::Failed(why) => {
+                    self.line(None, Some(("Error", json!({"key": event.path(), "reason": why.reason}))), id)
+                }
+                Filtered::Passed(passed) => match &passed.emitted {
+                    Some(bytes) => self.line(None, Some(emitted(bytes)), id),
+                    None => self.line(Some(passed.current(&event)), None, id),
+                },
+            });
+        }
+        Ok(lines)
+    }
+}
+
+fn emitted(bytes: &[u8]) -> (&'static str, Value) {
+    use base64::{Engine, engine::general_purpose::STANDARD};
+    match str::from_utf8(bytes) {
+        Ok(text) => ("Output", text.into()),
+        Err(_) => ("OutputBase64", STANDARD.encode(bytes).into()),
+    }
+}

@@ -1,0 +1,47 @@
+//! What a tenant may see of stored events: the one way from the journal and the dead letters to its eyes.
+
+use std::borrow::Cow;
+
+use crate::{
+    catalog::Tenant,
+    event::Event,
+    pipeline::{Pipeline, Withheld},
+    sandbox::HostFault,
+};
+
+pub enum Seen {
+    Event(Event),
+    /// A record that is no event, of a tenant on which the operator has no filters.
+    Raw,
+    /// The operator's filters dropped it.
+    Hidden,
+    /// They failed on it, or cannot read it.
+    Withheld,
+}
+
+impl Seen {
+    pub fn event(&self) -> Option<&Event> {
+        if let Self::Event(event) = self { Some(event) } else { None }
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        matches!(self, Self::Hidden | Self::Withheld)
+    }
+
+    pub fn body<'a>(&'a self, stored: &'a [u8]) -> Option<Cow<'a, str>> {
+        (!self.is_withheld()).then(|| String::from_utf8_lossy(self.event().map_or(stored, |event| event.envelope())))
+    }
+}
+
+/// One for each of `events`, where `None` stands for an invalid record.
+pub async fn see(pipeline: &Pipeline, tenant: &Tenant, events: Vec<Option<Event>>) -> Result<Vec<Seen>, HostFault> {
+    let valid: Vec<bool> = events.iter().map(Option::is_some).collect();
+    let mut screened = pipeline.screen(tenant, events.into_iter().flatten().collect()).await?.into_iter();
+    let seen = |valid: bool| match valid.then(|| screened.next()).flatten() {
+        Some(Ok(event)) => Seen::Event(event),
+        Some(Err(Withheld::Dropped)) => Seen::Hidden,
+        None if tenant.screen.is_empty() => Seen::Raw,
+        Some(Err(Withheld::Failed(_))) | None => Seen::Withheld,
+    };
+    Ok(valid.into_iter().map(seen).collect())
+}

@@ -1,0 +1,76 @@
+//! The settings that can change while the server runs: admin tokens, secret keys, and what the file declares.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::{
+    Config,
+    config::Declared,
+    data_dir::{ADMIN_TOKEN, DataDir, SECRET_KEYS},
+};
+use crate::{
+    catalog::{Keyring, Token},
+    control::Precondition,
+    http::Services,
+    model::{Digest, List},
+};
+
+pub struct Secrets {
+    /// There is at least one.
+    pub admin_tokens: Vec<String>,
+    pub keyring: Keyring,
+}
+
+impl Secrets {
+    /// Those that are configured, or else those in the data directory.
+    pub fn read(config: &Config, data_dir: &DataDir) -> Result<Self> {
+        let tokens = data_dir.secret(ADMIN_TOKEN, config.admin_token.clone(), || Token::generate("bsa").0)?;
+        let admin_tokens: Vec<_> = items(&tokens).map(str::to_owned).collect();
+        ensure!(!admin_tokens.is_empty(), "the admin token is empty");
+        let keys = data_dir.secret(SECRET_KEYS, config.secret_keys.clone(), Keyring::generate)?;
+        let keyring = Keyring::parse(&items(&keys).collect::<Vec<_>>().join(","));
+        Ok(Self { admin_tokens, keyring: keyring.map_err(|error| anyhow!("BUCKETSIEVE_SECRET_KEYS: {error}"))? })
+    }
+
+    pub fn admin_hashes(&self) -> Vec<Digest> {
+        self.admin_tokens.iter().map(|token| Digest::of(token.as_bytes())).collect()
+    }
+}
+
+/// A file may have one on each line.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+}
+
+pub async fn reload(services: &Services, data_dir: &DataDir, config: Config) -> Result<()> {
+    let secrets = Secrets::read(&config, data_dir)?;
+    let admin_hashes = secrets.admin_hashes();
+    services.control.replace_keyring(secrets.keyring).context("the secret keys")?;
+    *services.admin_tokens.write() = admin_hashes;
+    apply(services, config.declared).await
+}
+
+/// Brings what is stored in line with the settings. What is already so costs no write.
+pub async fn apply(services: &Services, declared: Declared) -> Result<()> {
+    let tenants = services.control.reseal().await.context("cannot encrypt the secrets with the first secret key")?;
+    if tenants > 0 {
+        tracing::info!(tenants, "every secret is now encrypted with the first secret key");
+    }
+    let (control, operator, always) =
+        (services.control.by("config"), services.catalog.operator(), Precondition::default());
+    for (name, path) in declared.modules {
+        let wasm =
+            tokio::fs::read(&path).await.with_context(|| format!("modules.{name}: cannot read {}", path.display()))?;
+        control.put_module(&operator, &name, wasm.into(), &always).await.with_context(|| format!("modules.{name}"))?;
+    }
+    for (name, body) in declared.targets {
+        control.put_target(&operator, &name, body, &always).await.with_context(|| format!("targets.{name}"))?;
+    }
+    for (name, mut body) in declared.sources {
+        let token = body.as_object_mut().and_then(|fields| fields.shift_remove("token")).unwrap_or_default();
+        // What is no text counts as missing, so that no error quotes it.
+        let tokens = List::deserialize(token).unwrap_or_default();
+        control.declare_source(&name, body, &tokens).await.with_context(|| format!("sources.{name}"))?;
+    }
+    Ok(())
+}

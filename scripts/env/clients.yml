@@ -1,0 +1,8 @@
+# The S3 clients beside mc that the tests drive, and Prometheus.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - awscli
+  - boto3
+  - minio
+  - prometheus
+  - python=3.12
