@@ -23,7 +23,7 @@ pub fn run(report: &mut Report) {
         tenant.route(hook.target(), json!([])).await;
         let post = async |connection: u64| {
             for first in (connection * PER_POST..EVENTS).step_by((CONNECTIONS * PER_POST) as usize) {
-                tenant.minio.ingest(body(first)).await.ok();
+                tenant.minio.ingest(events::minio_batch(first..first + PER_POST)).await.ok();
             }
         };
         futures_util::future::join_all((0..CONNECTIONS).map(post)).await;
@@ -50,10 +50,4 @@ pub fn run(report: &mut Report) {
         report.at_most("peak MB with a backlog of 5 million", filling.max(draining), 256.0);
         report.at_most("seconds to ready with that backlog", ready, 5.0);
     });
-}
-
-/// One body with [`PER_POST`] records, each with a key of its own.
-fn body(first: u64) -> String {
-    let record = |number: u64| events::record_of(&events::minio(&format!("{number:09}.jpg"), number)).to_owned();
-    format!(r#"{{"Records":[{}]}}"#, (first..first + PER_POST).map(record).collect::<Vec<_>>().join(","))
 }

@@ -23,7 +23,7 @@ pub fn run(report: &mut Report) {
         |name: &str, samples: &[f64]| println!("| {name} | {:.2} | {:.2} |", median(samples), percentile(samples, 99));
     row("one write and `fdatasync`", &syncs());
     for filter in FILTERS {
-        let (to_answer, to_webhook) = runtime().block_on(measure(filter));
+        let (to_answer, to_webhook) = runtime().block_on(async { measure(&Setup::new(filter).await, 0..EVENTS).await });
         row(&format!("{filter}: to the 200"), &to_answer);
         row(&format!("{filter}: to the webhook"), &to_webhook);
         report.at_most(&format!("median ms to the webhook, {filter}"), median(&to_webhook), GOAL_MS);
@@ -47,12 +47,12 @@ fn syncs() -> Vec<f64> {
     (0..EVENTS).map(sync).collect()
 }
 
-async fn measure(filter: &str) -> (Vec<f64>, Vec<f64>) {
-    let setup = Setup::new(filter).await;
+/// For each of these events, the milliseconds to its 200 and to the webhook.
+pub async fn measure(setup: &Setup, numbers: std::ops::Range<u64>) -> (Vec<f64>, Vec<f64>) {
     let (arrived, mut arrivals) = tokio::sync::mpsc::unbounded_channel();
     setup.hook.reply(move |got| arrived.send(got.at).map(|()| Reply::Forget).unwrap());
     let (mut sender, mut to_answer, mut to_webhook) = (setup.connect().await, Vec::new(), Vec::new());
-    for number in 0..EVENTS {
+    for number in numbers {
         tokio::time::sleep(PAUSE).await;
         let start = Instant::now();
         sender.post(number).await;

@@ -41,7 +41,7 @@ impl Setup {
     }
 
     pub async fn connect(&self) -> Sender {
-        let stream = TcpStream::connect(self.server.admin.url.trim_start_matches("http://")).await.unwrap();
+        let stream = TcpStream::connect(self.server.address()).await.unwrap();
         stream.set_nodelay(true).unwrap();
         let head =
             format!("POST /v1/ingest HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {}\r\n", self.tenant.minio.token);

@@ -5,8 +5,11 @@ mod backlog;
 mod filters;
 mod hanging;
 mod latency;
+mod listeners;
 mod load;
+mod neighbour;
 mod report;
+mod tenants;
 mod throughput;
 mod usage;
 
@@ -16,12 +19,15 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
-const BENCHMARKS: [Benchmark; 5] = [
+const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
     ("filters", filters::run),
     ("backlog", backlog::run),
     ("hanging", hanging::run),
+    ("listeners", listeners::run),
+    ("neighbour", neighbour::run),
+    ("tenants", tenants::run),
 ];
 
 /// Fails if a figure misses its goal.
@@ -29,7 +35,10 @@ fn main() -> ExitCode {
     // Cargo passes `--bench`.
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if let Some(unknown) = wanted.iter().find(|wanted| BENCHMARKS.iter().all(|(name, _)| name != wanted)) {
-        eprintln!("there is no benchmark `{unknown}`; choose from {:?}", BENCHMARKS.map(|(name, _)| name));
+        eprintln!(
+            "there is no benchmark `{unknown}`; choose from {:?}",
+            Vec::from_iter(BENCHMARKS.iter().map(|(name, _)| name))
+        );
         return ExitCode::FAILURE;
     }
     let mut report = Report::default();

@@ -19,7 +19,21 @@ pub fn cpu_seconds(pid: u32) -> f64 {
 }
 
 pub fn peak_mb(pid: u32) -> f64 {
-    proc(pid, "status").split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap()
-        * 1024.0
+    megabytes(pid, "VmHWM:")
+}
+
+pub fn resident_mb(pid: u32) -> f64 {
+    megabytes(pid, "VmRSS:")
+}
+
+fn megabytes(pid: u32, field: &str) -> f64 {
+    proc(pid, "status").split_once(field).unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() * 1024.0
         / 1e6
+}
+
+/// The share of one core that it uses over this long.
+pub async fn idle_percent(pid: u32, watched: std::time::Duration) -> f64 {
+    let before = cpu_seconds(pid);
+    tokio::time::sleep(watched).await;
+    100.0 * (cpu_seconds(pid) - before) / watched.as_secs_f64()
 }

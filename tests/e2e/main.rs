@@ -1,23 +1,33 @@
 //! The end-to-end tests. Those behind the feature `servers` need what `scripts/test` provides.
 #![allow(clippy::unwrap_used, reason = "a test fails at the first surprise")]
 
+mod access;
 mod admission;
 mod api;
 mod backlog;
 mod backup;
 mod checker;
+mod claims;
 mod cli;
 mod contract;
 mod crash;
 mod delivery;
 mod dry_run;
+mod egress;
 mod filter_command;
 mod filters;
+mod front;
 mod generated;
 mod ingest;
+mod ledger;
+mod listen;
+mod notifications;
 mod rules;
 mod sandbox;
+mod screen;
+mod secrets;
 mod serve;
+mod shared;
 mod sinks;
 mod trace;
 mod webhook;

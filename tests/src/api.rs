@@ -4,14 +4,14 @@ use std::ops::Deref;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::{HeaderMap, Request};
+use hyper::{HeaderMap, Request, Response, body::Incoming};
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::TokioExecutor,
 };
 use serde_json::{Value, json};
 
-use crate::{assert_mentions, eventually};
+use crate::{Lines, assert_mentions, eventually};
 
 /// A base URL and a token.
 #[derive(Clone)]
@@ -31,6 +31,10 @@ pub struct Answer {
 impl Answer {
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or(Value::Null)
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
     }
 
     #[track_caller]
@@ -74,14 +78,14 @@ impl Api {
         Self { url: format!("{}{path}", self.url), ..self.clone() }
     }
 
-    /// `None` if no answer came.
-    pub async fn try_call(
+    /// The head of the answer, if one came.
+    pub async fn open(
         &self,
         method: &str,
         path: &str,
         headers: &[(&str, &str)],
         body: impl Into<Bytes>,
-    ) -> Option<Answer> {
+    ) -> Option<Response<Incoming>> {
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.url))
@@ -90,7 +94,30 @@ impl Api {
             request = request.header("authorization", format!("Bearer {}", self.token));
         }
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, body) = self.client.request(request.body(Full::new(body.into())).unwrap()).await.ok()?.into_parts();
+        self.client.request(request.body(Full::new(body.into())).unwrap()).await.ok()
+    }
+
+    /// A listener, under a tenant's path.
+    pub async fn listen(&self, query: &str) -> Lines {
+        let (head, body) = self.open("GET", &format!("/listen?{query}"), &[], "").await.unwrap().into_parts();
+        assert_eq!((head.status.as_u16(), head.headers["content-type"].to_str().unwrap()), (200, "text/event-stream"));
+        Lines { body, pending: Vec::new() }
+    }
+
+    /// The items of a list's first page.
+    pub async fn items(&self, path: &str) -> Vec<Value> {
+        self.get(path).await.ok()["items"].as_array().unwrap().clone()
+    }
+
+    /// `None` if no answer came.
+    pub async fn try_call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Bytes>,
+    ) -> Option<Answer> {
+        let (head, body) = self.open(method, path, headers, body).await?.into_parts();
         Some(Answer {
             status: head.status.as_u16(),
             headers: head.headers,
@@ -140,6 +167,12 @@ impl Deref for Tenant {
 }
 
 impl Tenant {
+    /// The same, with connections of its own, for another runtime.
+    pub fn reconnected(&self) -> Self {
+        let [api, native, minio] = [&self.api, &self.native, &self.minio].map(|api| Api::new(&api.url, &api.token));
+        Self { api, native, minio }
+    }
+
     pub async fn upload(&self, name: &str, wasm: impl Into<Bytes>) -> Answer {
         self.call("PUT", &format!("/modules/{name}"), wasm).await
     }
@@ -191,7 +224,7 @@ impl Tenant {
     }
 
     pub async fn dead_letters(&self) -> Vec<Value> {
-        self.get("/dead-letters?limit=1000").await.ok()["items"].as_array().unwrap().clone()
+        self.items("/dead-letters?limit=1000").await
     }
 
     /// The first rule's result for one native event.

@@ -17,6 +17,15 @@ pub fn delete(key: &str) -> Value {
     json!({"event": "delete", "bucket": "photos", "key": key})
 }
 
+/// The same event in another bucket.
+pub fn in_bucket(bucket: &str, event: Value) -> Value {
+    with(event, json!({"bucket": bucket}))
+}
+
+pub fn bucket_removed(bucket: &str) -> Value {
+    json!({"event": "s3:BucketRemoved:*", "bucket": bucket, "key": ""})
+}
+
 /// An event with a fixed time, which carries `number` as its sequencer.
 pub fn numbered(event: Value, number: u64) -> Value {
     with(event, json!({"time": "2026-05-06T07:08:09.010Z", "sequencer": format!("{number:016X}")}))
@@ -54,4 +63,10 @@ pub fn minio(key: &str, number: u64) -> String {
 /// The bytes of the record in a body from [`minio`].
 pub fn record_of(body: &str) -> &str {
     body.split_once(r#""Records":["#).unwrap().1.strip_suffix("]}").unwrap()
+}
+
+/// One body with a record from [`minio`] for each number, each with a key of its own.
+pub fn minio_batch(numbers: std::ops::Range<u64>) -> String {
+    let record = |number: u64| record_of(&minio(&format!("{number:09}.jpg"), number)).to_owned();
+    format!(r#"{{"Records":[{}]}}"#, numbers.map(record).collect::<Vec<_>>().join(","))
 }

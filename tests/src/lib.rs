@@ -5,6 +5,7 @@ mod api;
 mod disk;
 pub mod events;
 pub mod guests;
+mod lines;
 pub mod outside;
 mod process;
 mod proxy;
@@ -21,6 +22,7 @@ use std::{
 pub use self::{
     api::{Answer, Api, Tenant},
     disk::SmallDisk,
+    lines::Lines,
     process::{Process, free_ports},
     proxy::Proxy,
     receiver::{Received, Receiver, Reply},

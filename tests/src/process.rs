@@ -71,6 +71,10 @@ impl Process {
         status
     }
 
+    pub fn hang_up(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::HUP).unwrap();
+    }
+
     /// Stops the whole group in its tracks, or lets it go on.
     pub fn freeze(&self, frozen: bool) {
         kill_process_group(Pid::from_child(&self.child), if frozen { Signal::STOP } else { Signal::CONT }).unwrap();

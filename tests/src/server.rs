@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Api, Process, SmallDisk, Tenant, free_ports};
+use crate::{Answer, Api, Process, SmallDisk, Tenant, events::with, free_ports};
 
 pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
 
@@ -45,10 +45,62 @@ impl Server {
         Self::start_as(command, disk.path(), tempfile::tempdir().unwrap()).await
     }
 
+    /// With `toml` as its config file, in `dir`. The file decides the admin token, which is put first.
+    pub async fn start_with(dir: TempDir, toml: &str) -> Self {
+        let (mut command, config) = (bucketsieve(), dir.path().join("config.toml"));
+        std::fs::write(&config, format!("admin_token = '{ADMIN_TOKEN}'\n{toml}")).unwrap();
+        command.env("BUCKETSIEVE_CONFIG", config);
+        Self::start_as(command, &dir.path().join("data"), dir).await
+    }
+
+    /// With a hosts file of its own, which the test may rewrite in place. That takes a user namespace.
+    pub async fn start_resolving_by(hosts: &Path) -> Self {
+        let (mut command, dir) = (Command::new("unshare"), tempfile::tempdir().unwrap());
+        command
+            .args(["-Urm", "sh", "-c", r#"mount --bind "$0" /etc/hosts && exec "$@""#])
+            .arg(hosts)
+            .arg(bucketsieve().get_program());
+        Self::start_as(command, &dir.path().join("data"), dir).await
+    }
+
+    /// Replaces the file of [`Self::start_with`], sends SIGHUP, and returns what the server logs in answer.
+    pub async fn reload(&mut self, toml: &str) -> String {
+        std::fs::write(self.file("config.toml"), toml).unwrap();
+        let before = self.process.log().len();
+        self.process.hang_up();
+        self.process.wait_until("the server reloads", async |process| process.log()[before..].contains("reload")).await;
+        self.process.log()[before..].to_owned()
+    }
+
+    /// A file beside the data directory.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn address(&self) -> &str {
+        self.admin.url.trim_start_matches("http://")
+    }
+
+    /// Makes the shared source `name`, of native events, and returns a client with its token.
+    pub async fn shared_source(&self, name: &str) -> Api {
+        self.admin.with_token(&self.admin.put(&format!("/v1/sources/{name}"), json!({"kind": "native"})).await.token())
+    }
+
+    pub async fn claim(&self, source: &str, bucket: &str, tenant: &str) -> Answer {
+        self.admin.put(&format!("/v1/sources/{source}/buckets/{bucket}"), json!({"tenant": tenant})).await
+    }
+
+    /// Replaces a tenant's settings, and lets it go on reaching loopback.
+    pub async fn configure(&self, tenant: &str, settings: Value) -> Answer {
+        self.admin.put(&format!("/v1/tenants/{tenant}"), with(json!({"allow_egress": ["127.0.0.0/8"]}), settings)).await
+    }
+
     async fn start_as(mut command: Command, data_dir: &Path, dir: TempDir) -> Self {
         let address = format!("127.0.0.1:{}", free_ports());
         command.args(["serve", "--log-level", "debug", "--listen", &address, "--data-dir"]).arg(data_dir);
-        command.env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
+        if command.get_envs().all(|(name, value)| name != "BUCKETSIEVE_CONFIG" || value.is_none()) {
+            command.env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
+        }
         let process = Self::spawn(&mut command, &dir).await;
         Self { process, admin: Api::new(&format!("http://{address}"), ADMIN_TOKEN), command, dir }
     }
@@ -81,7 +133,7 @@ impl Server {
     /// A tenant that may reach loopback, with a write key and the sources `native` and `minio`.
     pub async fn tenant_with(&self, name: &str, limits: Value) -> Tenant {
         let admin = self.admin.under(&format!("/v1/tenants/{name}"));
-        admin.put("", json!({"allow_egress": ["127.0.0.0/8"], "limits": limits})).await.ok();
+        self.configure(name, json!({"limits": limits})).await.ok();
         let api = admin.with_token(&admin.post("/keys", json!({"role": "write"})).await.token());
         let source = async |kind: &str| {
             self.admin.with_token(&api.put(&format!("/sources/{kind}"), json!({"kind": kind})).await.token())

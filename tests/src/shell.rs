@@ -37,7 +37,7 @@ impl Shell {
     }
 
     /// Whether it succeeded, and all that it printed. `line` is split at spaces.
-    async fn try_run(&self, line: &str) -> (bool, String) {
+    pub async fn try_run(&self, line: &str) -> (bool, String) {
         let mut command = bucketsieve();
         command.args(line.split(' ')).envs(self.variables.clone()).current_dir(&self.cwd);
         let output = tokio::process::Command::from(command).output().await.unwrap();

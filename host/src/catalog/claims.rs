@@ -45,9 +45,9 @@ impl Claim {
         self.bucket.strip_suffix('*').map_or(self.bucket == bucket, |stem| bucket.starts_with(stem))
     }
 
-    /// An event without a time may be of any age.
+    /// An event without a time may be of any age. One with a time has it in milliseconds.
     pub fn admits(&self, time: impl FnOnce() -> Option<Timestamp>) -> bool {
-        self.since.is_none_or(|since| time().is_some_and(|time| time >= since))
+        self.since.is_none_or(|since| time().is_some_and(|time| time.as_millisecond() >= since.as_millisecond()))
     }
 
     pub fn resource(&self) -> String {

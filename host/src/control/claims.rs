@@ -74,9 +74,7 @@ impl Control {
         {
             return Err(ControlError::Conflict(format!("it overlaps the claim `{bucket}` of `{tenant}`")));
         }
-        // Events carry milliseconds.
-        let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok();
-        let start = |earlier: &Claim| if earlier.owner == owner { earlier.since } else { now };
+        let start = |earlier: &Claim| if earlier.owner == owner { earlier.since } else { Some(Timestamp::now()) };
         Ok(ledger.live.get(pattern).map_or_else(|| ledger.released.overlapping(pattern).filter_map(start).max(), start))
     }
 

@@ -1,0 +1,43 @@
+//! What a thousand idle listeners cost.
+
+use std::time::Duration;
+
+use bucketsieve_tests::{Server, events::put};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
+
+use crate::{
+    load::{runtime, scratch},
+    report::{Report, head},
+    usage::{idle_percent, resident_mb},
+};
+
+const TENANTS: usize = 50;
+const EACH: usize = 20;
+
+pub fn run(report: &mut Report) {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+    runtime().block_on(async {
+        let (server, mut tenants, mut listeners) = (Server::start_in(scratch()).await, Vec::new(), Vec::new());
+        for number in 0..TENANTS {
+            tenants.push(server.tenant_with(&format!("t{number}"), json!({})).await);
+        }
+        let (pid, watched) = (server.process.pid(), Duration::from_secs(10));
+        let (before, cpu_before) = (resident_mb(pid), idle_percent(pid, watched).await);
+        for tenant in &tenants {
+            for number in 0..EACH {
+                // Half as mc asks, and half as minio-py does.
+                listeners.push(tenant.listen(if number % 2 == 0 { "ping=10" } else { "" }).await);
+            }
+            tenant.send([put("a")]).await;
+        }
+        for listener in &mut listeners {
+            assert_eq!(listener.key().await, "a");
+        }
+        let (cpu, after) = (idle_percent(pid, watched).await, resident_mb(pid));
+        head(&["listeners", "resident MB", "% of a core"]);
+        println!("| 0 | {before:.0} | {cpu_before:.1} |\n| {} | {after:.0} | {cpu:.1} |", listeners.len());
+        report.at_most("MB for 1,000 idle listeners", after - before, 50.0);
+    });
+}

@@ -1,0 +1,70 @@
+//! Every route of the OpenAPI file, with every kind of caller. `with_servers/s3/` does the same for the S3 calls.
+
+use bucketsieve_tests::{ADMIN_TOKEN, Server};
+use serde_json::json;
+
+const T: &str = "/v1/tenants/{tenant}";
+const CALLERS: [&str; 9] = ["nobody", "wrong", "expired", "source", "stranger", "test", "read", "write", "admin"];
+
+/// The status with which `caller` must be turned away. It follows from the route's shape alone, so that a new route
+/// is held to it without anybody having to remember this test.
+fn refusal(method: &str, path: &str, caller: &str) -> Option<u16> {
+    let rank = |name: &str| CALLERS.iter().position(|known| *known == name);
+    let needed = match (method, path) {
+        (_, "/-/healthy" | "/-/ready" | "/v1/openapi.json") => return None,
+        (_, "/v1/ingest" | "/v1/ingest/{token}") => return (caller != "source").then_some(401),
+        ("GET", _) if path.starts_with(T) => "read",
+        _ if path == format!("{T}/dry-run") => "test",
+        _ if path.starts_with(&format!("{T}/")) => "write",
+        _ => "admin",
+    };
+    match caller {
+        "nobody" | "wrong" | "expired" | "source" => Some(401),
+        "stranger" if path.starts_with(T) => Some(404),
+        _ => (rank(caller) < rank(needed)).then_some(403),
+    }
+}
+
+#[tokio::test]
+async fn every_route_admits_exactly_its_callers() {
+    let server = Server::start().await;
+    let (tenant, stranger) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let key = async |body| tenant.post("/keys", body).await.token();
+    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
+    let expired = key(json!({"role": "write", "expires_at": soon})).await;
+    let [test, read] = [key(json!({"role": "test"})).await, key(json!({"role": "read"})).await];
+    let tokens =
+        ["", "wrong", &expired, &tenant.native.token, &stranger.token, &test, &read, &tenant.token, ADMIN_TOKEN];
+    tokio::time::sleep(soon.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()).await;
+
+    let document = server.admin.get("/v1/openapi.json").await.ok();
+    let mut routes: Vec<_> = document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .flat_map(|(path, methods)| {
+            methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), &**path))
+        })
+        .collect();
+    assert!(routes.len() > 70);
+    // Deleting the tenant comes last.
+    routes.sort_by_key(|(method, path)| method == "DELETE" && *path == T);
+    for (method, path) in routes {
+        for (caller, token) in CALLERS.into_iter().zip(tokens) {
+            let names = [
+                ("{tenant}", "acme"),
+                ("{name}", "1"),
+                ("{bucket}", "photos"),
+                ("{token}", if token.is_empty() { "-" } else { token }),
+            ];
+            let url = names.iter().fold(path.to_owned(), |url, (name, value)| url.replace(name, value));
+            let api = server.admin.with_token(token);
+            let status = api.open(&method, &url, &[], "").await.unwrap().status().as_u16();
+            let is_about_the_tenant =
+                async || status == 404 && api.call(&method, &url, "").await.text().contains("tenant");
+            let refused = matches!(status, 401 | 403) || is_about_the_tenant().await;
+            assert_eq!(refused.then_some(status), refusal(&method, path, caller), "{caller}: {method} {path}");
+            assert!(status < 500 && status != 405, "{caller}: {method} {path}: {status}");
+        }
+    }
+}

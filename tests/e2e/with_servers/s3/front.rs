@@ -1,0 +1,59 @@
+//! One endpoint for the store and for notifications, with the nginx configuration from the manual.
+
+use bucketsieve_tests::{Api, Server, eventually, free_ports, outside::Own, repository};
+use serde_json::json;
+
+use super::{ARN, Clients, acme, listeners};
+
+#[tokio::test]
+async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
+    let server = Server::start().await;
+    let (tenant, hook) = acme(&server).await;
+    let ingest = format!("{}/v1/ingest", server.admin.url);
+    let settings = [("ENABLE", "on"), ("ENDPOINT", &ingest), ("AUTH_TOKEN", &tenant.minio.token)];
+    let variables = settings.map(|(name, value)| (format!("MINIO_NOTIFY_WEBHOOK_{name}_sieve"), value));
+    let minio = Own::start("minio", &variables.each_ref().map(|(name, value)| (&**name, *value))).await;
+    let store = format!("127.0.0.1:{}", minio.address.port);
+    let health = Api::new(&format!("http://{store}"), "");
+    eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
+    let direct = Clients::path_style(&health.url).await;
+
+    let (manual, front) =
+        (std::fs::read_to_string(repository().join("docs/s3-api.md")).unwrap(), format!("127.0.0.1:{}", free_ports()));
+    let http = manual.split_once("```nginx").unwrap().1.split_once("```").unwrap().0;
+    let http = http
+        .replace("127.0.0.1:9400", server.address())
+        .replace("127.0.0.1:9000", &store)
+        .replace("listen 8080", &format!("listen {front}"));
+    let (home, temporary) = (
+        direct.home.path().to_str().unwrap(),
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path t;")).concat(),
+    );
+    // nginx looks its user up only as root.
+    let main = "user root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {}";
+    std::fs::write(format!("{home}/nginx.conf"), format!("{main} http {{ access_log off; {temporary} {http} }}"))
+        .unwrap();
+    let mut nginx = direct.spawn(direct.command("servers", "nginx", &["-p", home, "-e", "stderr", "-c", "nginx.conf"]));
+    nginx.wait_until("nginx listens", async |_| tokio::net::TcpStream::connect(&front).await.is_ok()).await;
+
+    let clients = Clients::path_style(&format!("http://{front}")).await;
+    clients.mc(&["mb", "s/photos"]).await.unwrap();
+    let everything = json!({"QueueArn": "arn:minio:sqs::sieve:webhook", "Events": ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:BucketRemoved:*"]});
+    let configuration = json!({"Bucket": "photos", "NotificationConfiguration": {"QueueConfigurations": [everything]}});
+    assert_eq!(
+        direct.python("boto3", json!([["put_bucket_notification_configuration", configuration]])).await,
+        [json!({})]
+    );
+    clients.mc(&["event", "add", "s/photos", ARN, "--event", "put"]).await.unwrap();
+    let mut watch = clients.spawn(clients.command("servers", "mc", &["watch", "s/photos"]));
+    listeners(&server, 1).await;
+
+    // Its name must not make it a notification call.
+    clients.mc(&["cp", &format!("{home}/nginx.conf"), "s/photos/events&notification"]).await.unwrap();
+    assert_eq!(hook.wait_for(1).await[0].key(), "photos/events&notification");
+    watch.wait_until("mc shows it", async |watch| watch.log().contains("events&notification")).await;
+    assert!(!direct.mc(&["event", "ls", "s/photos"]).await.unwrap().contains(ARN));
+
+    clients.mc(&["rb", "--force", "s/photos"]).await.unwrap();
+    eventually("the bucket's rule to go", async || tenant.items("/rules").await.is_empty().then_some(())).await;
+}
