@@ -14,6 +14,7 @@ mod dry_run;
 mod filter_command;
 mod filters;
 mod generated;
+mod import;
 mod ingest;
 mod rules;
 mod sandbox;

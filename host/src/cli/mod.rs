@@ -7,9 +7,11 @@ mod demo;
 mod dry_run;
 mod fields;
 mod filter;
+mod import;
 mod output;
 mod records;
 mod resources;
+mod setup;
 mod target;
 mod trace;
 
@@ -70,6 +72,8 @@ enum Command {
     Rule(Remote<resources::RuleAction>),
     /// List, replay or purge the deliveries that were given up
     DeadLetters(Remote<dead_letters::DeadLetterAction>),
+    /// Take over MinIO's notification targets and rules
+    ImportMinio(import::ImportArgs),
     /// Show what the rules would do with events, without storing or sending anything
     DryRun(dry_run::DryRunArgs),
     /// Post events, as a store would
@@ -116,11 +120,12 @@ async fn run(command: Command) -> Result<()> {
         Command::Filter(action) => action.run().await,
         Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
         Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
-        Command::Source(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Source(Remote { client, action }) => action.run(&Client::new(client.clone())?, &client.url).await,
         Command::Target(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::Module(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::Rule(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::DeadLetters(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
         Command::Status(client) => records::status(&Client::new(client)?).await,

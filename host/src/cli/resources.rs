@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     client::Client,
     fields::{self, Fields},
+    setup::{self, SetupArgs},
 };
 use crate::model::Name;
 
@@ -95,6 +96,8 @@ pub enum SourceAction {
     },
     /// Show when it last posted, and how much
     Status { name: Name },
+    /// Print the commands that point a store at this server
+    Setup(SetupArgs),
 }
 
 #[derive(Subcommand)]
@@ -164,7 +167,7 @@ impl KeyAction {
 }
 
 impl SourceAction {
-    pub async fn run(self, client: &Client) -> Result<()> {
+    pub async fn run(self, client: &Client, url: &str) -> Result<()> {
         let of = &Collection::SOURCES;
         match self {
             Self::Common(common) => common.run(client, of).await,
@@ -173,6 +176,7 @@ impl SourceAction {
                 write(client, Method::POST, &path, &json!({"revoke_previous": revoke_previous})).await
             }
             Self::Status { name } => status(client, of, &name).await,
+            Self::Setup(args) => setup::run(args, client, url).await,
         }
     }
 }

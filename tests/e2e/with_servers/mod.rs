@@ -3,6 +3,7 @@ mod disk;
 mod elasticsearch;
 mod examples;
 mod faults;
+mod import;
 mod mirror;
 mod redis;
 mod scaffold;
