@@ -46,6 +46,8 @@ async fn a_check_needs_no_server_and_shows_no_secret() {
     assert_eq!(column(&as_json["targets"], "name"), json!(["amqp-1", "redis-1", "webhook-1"]));
     assert!(!format!("{plan}{as_json}").contains("hunter2"), "{plan}{as_json}");
 
+    shell.write("nothing", "");
+    assert_mentions(shell.run("import-minio --check logs=nothing").await, &["the file for logs is empty"]);
     shell.fails("import-minio config.json", &["set BUCKETSIEVE_TOKEN"]).await;
     shell.fails("import-minio --check Photos=photos.xml", &["`Photos` is not a bucket's name"]).await;
     shell.fails("import-minio --check photos=config.json", &["config.json: it holds targets"]).await;
@@ -69,7 +71,8 @@ async fn an_import_adds_to_what_is_there_and_a_second_changes_nothing() {
         json!(["arn:minio:sqs::1:amqp", "arn:minio:sqs::1:redis", "arn:minio:sqs::1:webhook"])
     );
     assert_eq!(column(&targets, "enabled"), json!([true, false, true]));
-    let filtered = with(first[0].clone(), json!({"filters": [{"module": "builtin:sample", "params": {"fraction": 0.5}}]}));
+    let filtered =
+        with(first[0].clone(), json!({"filters": [{"module": "builtin:sample", "params": {"fraction": 0.5}}]}));
     let path = format!("/v1/tenants/default/rules/{}", first[0]["name"].as_str().unwrap());
     let filtered = server.admin.put(&path, filtered).await.ok();
 

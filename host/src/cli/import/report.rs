@@ -65,6 +65,10 @@ pub fn summary(plan: &Plan) -> String {
 
 /// Warns if clients will see other ARNs than at MinIO. `ours` is `None` while the server's region is unknown.
 pub fn region_note(minio: &BTreeSet<String>, ours: Option<&str>) -> Option<String> {
+    if minio.is_empty() {
+        let ours = ours.filter(|region| !region.is_empty())?;
+        return Some(format!("this server spells ARNs `arn:minio:sqs:{ours}:…`, and the inputs name no region"));
+    }
     let theirs = minio.iter().find(|region| Some(region.as_str()) != ours)?;
     Some(match ours {
         None => {

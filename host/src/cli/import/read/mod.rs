@@ -45,7 +45,7 @@ fn file(bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {
 pub fn content(bytes: &[u8], bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {
     ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a zip file; unpack it and give the directory");
     let text = text_file::text(bytes)?;
-    match (recognise(&text.replace("\r\n", "\n").replace('\r', "\n"), found)?, bucket) {
+    match (recognise(&tidy(&text), found)?, bucket) {
         (Content::Rules(entries), _) => {
             let bucket = bucket_name(bucket, path)?;
             found.buckets.entry(bucket).or_default().extend(entries);
@@ -54,9 +54,19 @@ pub fn content(bytes: &[u8], bucket: Option<&str>, path: &Path, found: &mut Foun
         (Content::Targets, Some(_)) => bail!("it holds targets, not a bucket's rules; leave out `BUCKET=`"),
         (Content::Nothing, None) => bail!("it is empty"),
         // That is what `aws` and `mc event ls` print for a bucket without rules.
-        (Content::Nothing, Some(_)) => drop(found.buckets.entry(bucket_name(bucket, path)?).or_default()),
+        (Content::Nothing, Some(_)) => {
+            let bucket = bucket_name(bucket, path)?;
+            found.notes.push(format!("the file for {bucket} is empty: it has no rules, or their export failed"));
+            found.buckets.entry(bucket).or_default();
+        }
     }
     Ok(())
+}
+
+/// With one kind of line end, and without a manual's code fences. Each line keeps its number.
+fn tidy(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    text.split(['\n', '\r']).map(|line| if line.starts_with("```") { "" } else { line }).collect::<Vec<_>>().join("\n")
 }
 
 enum Content {

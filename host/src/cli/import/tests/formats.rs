@@ -17,7 +17,7 @@ fn each_way_to_write_a_target_gives_the_same() {
     let texts = [
         format!(r#"{{"version": "19", "logger": {{"amqp": {{}}}}, "notify": {{{block}, "redis": {{"1": {{"enable": false, "address": ""}}}}}}}}"#),
         format!("// pasted\n\"notify\": {{ /* here */ {block}, }},"),
-        block.to_owned(),
+        format!("```json\n{block}\n```"),
         "# MINIO_NOTIFY_AMQP_INTERNAL_Main_1=on\r\nMINIO_OPTS=\"$A\"\r\nexport MINIO_NOTIFY_AMQP_ENABLE_Main_1=on # why\r\n\
          MINIO_NOTIFY_AMQP_URL_Main_1='amqp://u:p@broker:5672'\r\nMINIO_NOTIFY_AMQP_EXCHANGE_Main_1=old\r\n\
          MINIO_NOTIFY_AMQP_EXCHANGE_Main_1 = \"events\"\r\nMINIO_NOTIFY_AMQP_EXCHANGE_TYPE_Main_1=fanout\r\n\
