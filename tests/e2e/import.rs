@@ -160,6 +160,10 @@ async fn setup_makes_takes_or_rotates_the_token() {
     let record = json!({"eventName": "s3:ObjectCreated:Put", "s3": {"bucket": {"name": "b"}, "object": {"key": "k"}}});
     let store = server.admin.with_token(rotated["token"].as_str().unwrap());
     assert_eq!(store.ingest(json!({"Records": [record]})).await.ok()["accepted"], 1);
+    shell.run("source setup pool --shared").await;
+    server.admin.put("/v1/sources/pool/buckets/claimed", json!({"tenant": "default"})).await.ok();
+    let script = shell.run("source setup pool --shared --rotate").await;
+    assert_mentions(script, &["\nmc event add store/claimed arn:minio:sqs::sieve_shared_pool:webhook"]);
     shell.run("source put script kind=native").await;
     shell.fails("source setup script --rotate", &["`native` source"]).await;
 }

@@ -8,7 +8,7 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::{
-    client::Client,
+    client::{Client, ClientArgs},
     fields::{self, Fields},
     setup::{self, SetupArgs},
 };
@@ -78,6 +78,12 @@ pub enum KeyAction {
         /// A time such as 2030-01-01T00:00:00Z
         #[arg(long, value_name = "TIME")]
         expires_at: Option<jiff::Timestamp>,
+        /// For the S3 API: the access key that the tenant has at its store [default: a new one]
+        #[arg(long, requires = "secret_key")]
+        access_key: Option<String>,
+        /// Its secret key
+        #[arg(long, env = "BUCKETSIEVE_S3_SECRET_KEY", hide_env_values = true)]
+        secret_key: Option<String>,
     },
     #[command(flatten)]
     Basic(Basic),
@@ -157,8 +163,8 @@ pub async fn status(client: &Client, of: &Collection, name: &Name) -> Result<()>
 impl KeyAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::Create { role, name, expires_at } => {
-                let key = json!({"role": role, "name": name, "expires_at": expires_at});
+            Self::Create { role, name, expires_at, access_key, secret_key } => {
+                let key = json!({"role": role, "name": name, "expires_at": expires_at, "access_key": access_key, "secret_key": secret_key});
                 write(client, Method::POST, &Collection::KEYS.path(client), &key).await
             }
             Self::Basic(basic) => basic.run(client, &Collection::KEYS).await,
@@ -167,7 +173,8 @@ impl KeyAction {
 }
 
 impl SourceAction {
-    pub async fn run(self, client: &Client, url: &str) -> Result<()> {
+    pub async fn run(self, args: ClientArgs, shared: bool) -> Result<()> {
+        let client = &Client::new(args.clone())?.shared(shared);
         let of = &Collection::SOURCES;
         match self {
             Self::Common(common) => common.run(client, of).await,
@@ -176,7 +183,7 @@ impl SourceAction {
                 write(client, Method::POST, &path, &json!({"revoke_previous": revoke_previous})).await
             }
             Self::Status { name } => status(client, of, &name).await,
-            Self::Setup(args) => setup::run(args, client, url).await,
+            Self::Setup(setup) => setup::run(setup, client, &args.url, shared).await,
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct SetupArgs {
     /// Make a new token instead. The one before works until the next rotation
     #[arg(long)]
     rotate: bool,
-    /// A bucket whose events are wanted; may be repeated [default: those that the tenant's rules name]
+    /// A bucket whose events are wanted; may be repeated [default: those that rules or claims name]
     #[arg(long = "bucket", value_name = "BUCKET")]
     buckets: Vec<String>,
     /// Where the store reaches this server [default: the same as --url]
@@ -51,7 +51,8 @@ pub struct SetupArgs {
 /// What the steps of any store are made from.
 struct Setup<'a> {
     args: &'a SetupArgs,
-    tenant: &'a Name,
+    /// The tenant's name, or `shared`.
+    owner: &'a str,
     endpoint: String,
     token: String,
     buckets: Buckets,
@@ -59,7 +60,7 @@ struct Setup<'a> {
 
 struct Buckets {
     named: BTreeSet<String>,
-    /// Rules' patterns, whose buckets only the store knows.
+    /// Patterns, whose buckets only the store knows.
     patterns: BTreeSet<String>,
 }
 
@@ -71,7 +72,7 @@ struct Step {
     variables: Vec<String>,
 }
 
-pub async fn run(args: SetupArgs, client: &Client, url: &str) -> Result<()> {
+pub async fn run(args: SetupArgs, client: &Client, url: &str, shared: bool) -> Result<()> {
     // All that can fail comes before the token, which is shown only once.
     let endpoint = ingest_url(args.public_url.as_deref().unwrap_or(url))?;
     ensure!(args.queue_dir.starts_with('/'), "--queue-dir: MinIO takes only an absolute path");
@@ -87,10 +88,11 @@ pub async fn run(args: SetupArgs, client: &Client, url: &str) -> Result<()> {
         "minio" => minio,
         kind => bail!("`{}` is a `{kind}` source, which needs no setup: post its events to {endpoint}", args.name),
     };
-    let buckets = buckets(&args, client).await?;
+    let buckets = buckets(&args, client, shared, source.is_some()).await?;
     let (token, about) = token(&args, client, source.is_some()).await?;
 
-    let setup = Setup { args: &args, tenant: &client.tenant, endpoint, token, buckets };
+    let owner = if shared { "shared" } else { &client.tenant };
+    let setup = Setup { args: &args, owner, endpoint, token, buckets };
     let steps: Vec<_> = std::iter::once(Step { about, ..Step::default() }).chain(steps_of(&setup)).collect();
     let answer = json!({"source": args.name, "endpoint": setup.endpoint, "token": setup.token, "steps": steps});
     client.output.show(&answer, || steps.iter().map(Step::script).collect::<Vec<_>>().join("\n\n"))
@@ -102,9 +104,12 @@ fn ingest_url(base: &str) -> Result<String> {
     Ok(format!("{}{path}/v1/ingest", endpoint.origin()))
 }
 
-async fn buckets(args: &SetupArgs, client: &Client) -> Result<Buckets> {
+async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) -> Result<Buckets> {
     let mut buckets = args.buckets.clone();
-    if buckets.is_empty() {
+    if buckets.is_empty() && shared && exists {
+        let claims = client.list(&client.path(&format!("sources/{}/buckets", args.name))).await?;
+        buckets.extend(items(&claims["items"]).map(|claim| text(&claim["bucket"])));
+    } else if buckets.is_empty() && !shared {
         let rules = client.list(&client.path("rules")).await?;
         let hears = |rule: &&Value| {
             items(&rule["source"]).next().is_none() || items(&rule["source"]).any(|source| *source == *args.name)
@@ -136,9 +141,9 @@ async fn token(args: &SetupArgs, client: &Client, exists: bool) -> Result<(Strin
     Ok((token.to_owned(), format!("{about}. The token below is shown only now.")))
 }
 
-fn minio(Setup { args, tenant, endpoint, token, buckets }: &Setup<'_>) -> Vec<Step> {
+fn minio(Setup { args, owner, endpoint, token, buckets }: &Setup<'_>) -> Vec<Step> {
     // One MinIO may feed several sources and tenants. A variable's name cannot hold a `-`.
-    let owner = if &***tenant == DEFAULT_TENANT { String::new() } else { format!("{tenant}_") };
+    let owner = if *owner == DEFAULT_TENANT { String::new() } else { format!("{owner}_") };
     let id = format!("sieve_{owner}{}", args.name).replace('-', "_");
     let alias = quoted(&args.alias);
     let settings = [("endpoint", endpoint), ("auth_token", token), ("queue_dir", &args.queue_dir)];
