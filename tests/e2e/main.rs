@@ -18,6 +18,7 @@ mod filter_command;
 mod filters;
 mod front;
 mod generated;
+mod import;
 mod ingest;
 mod ledger;
 mod listen;

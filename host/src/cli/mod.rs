@@ -7,10 +7,12 @@ mod demo;
 mod dry_run;
 mod fields;
 mod filter;
+mod import;
 mod operator;
 mod output;
 mod records;
 mod resources;
+mod setup;
 mod target;
 mod trace;
 mod watch;
@@ -85,6 +87,8 @@ enum Command {
     Rule(Remote<resources::RuleAction>),
     /// List, replay or purge the deliveries that were given up
     DeadLetters(Remote<dead_letters::DeadLetterAction>),
+    /// Take over MinIO's notification targets and rules
+    ImportMinio(import::ImportArgs),
     /// Show what the rules would do with events, without storing or sending anything
     DryRun(dry_run::DryRunArgs),
     /// Post events, as a store would
@@ -141,11 +145,12 @@ async fn run(command: Command) -> Result<()> {
         Command::Filter(action) => action.run().await,
         Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
         Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
-        Command::Source(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
+        Command::Source(Shareable { shared, client, action }) => action.run(client, shared).await,
         Command::Target(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
         Command::Module(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
         Command::Rule(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::DeadLetters(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
         Command::Status(client) => records::status(&Client::new(client)?).await,

@@ -8,8 +8,9 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::{
-    client::Client,
+    client::{Client, ClientArgs},
     fields::{self, Fields},
+    setup::{self, SetupArgs},
 };
 use crate::model::Name;
 
@@ -101,6 +102,8 @@ pub enum SourceAction {
     },
     /// Show when it last posted, and how much
     Status { name: Name },
+    /// Print the commands that point a store at this server
+    Setup(SetupArgs),
 }
 
 #[derive(Subcommand)]
@@ -170,7 +173,8 @@ impl KeyAction {
 }
 
 impl SourceAction {
-    pub async fn run(self, client: &Client) -> Result<()> {
+    pub async fn run(self, args: ClientArgs, shared: bool) -> Result<()> {
+        let client = &Client::new(args.clone())?.shared(shared);
         let of = &Collection::SOURCES;
         match self {
             Self::Common(common) => common.run(client, of).await,
@@ -179,6 +183,7 @@ impl SourceAction {
                 write(client, Method::POST, &path, &json!({"revoke_previous": revoke_previous})).await
             }
             Self::Status { name } => status(client, of, &name).await,
+            Self::Setup(setup) => setup::run(setup, client, &args.url, shared).await,
         }
     }
 }
