@@ -7,6 +7,7 @@ mod hanging;
 mod latency;
 mod load;
 mod report;
+mod targets;
 mod throughput;
 mod usage;
 
@@ -16,12 +17,13 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
-const BENCHMARKS: [Benchmark; 5] = [
+const BENCHMARKS: [Benchmark; 6] = [
     ("latency", latency::run),
     ("throughput", throughput::run),
     ("filters", filters::run),
     ("backlog", backlog::run),
     ("hanging", hanging::run),
+    ("targets", targets::run),
 ];
 
 /// Fails if a figure misses its goal.

@@ -35,9 +35,49 @@ async fn elasticsearch() {
     contract(crate::sinks::outside::Index::new().await).await;
 }
 
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn nats() {
+    contract(crate::sinks::nats::Subscription::new().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn nats_jetstream() {
+    contract(crate::sinks::nats::JetStream::new().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn kafka() {
+    contract(crate::sinks::kafka::Topic::new(3).await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn postgresql() {
+    contract(crate::sinks::table::Table::new("postgresql").numbered().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn mysql() {
+    contract(crate::sinks::table::Table::new("mysql").numbered().await).await;
+}
+
+#[cfg(feature = "servers")]
+#[tokio::test]
+async fn mqtt() {
+    contract(crate::sinks::mqtt::Subscriber::new().await).await;
+}
+
 async fn contract<S: Sink>(mut sink: S) {
     let server = Server::start().await;
     let tenant = server.tenant().await;
+    if ["nats", "kafka", "mysql", "mqtt"].iter().any(|kind| sink.target()["kind"] == *kind) {
+        tenant.put("/targets/out", sink.target()).await.refused(422, &["only for trusted tenants"]);
+        server.admin.put("/v1/tenants/acme", json!({"trusted": true})).await.ok();
+    }
     tenant.route(sink.target(), json!([])).await;
     each_object_arrives_whole_and_in_order(&tenant, &mut sink).await;
     the_dry_run_shows_the_bytes_that_arrive(&tenant, &mut sink).await;
@@ -80,7 +120,7 @@ async fn the_dry_run_shows_the_bytes_that_arrive<S: Sink>(tenant: &Tenant, sink:
         tenant.minio.ingest(body).await.ok();
         tenant.drained("out").await;
         let shown = report["results"][0]["rules"][0]["message"]["body"].as_str().unwrap();
-        assert_eq!(sink.bodies().await[before..], [shown.as_bytes()], "{filters}");
+        assert_eq!(sink.bodies().await[before..], [S::stored(shown.as_bytes())], "{filters}");
     }
 }
 
@@ -88,7 +128,8 @@ async fn nothing_settles_without_the_servers_confirmation<S: Sink>(tenant: &Tena
     let before = sink.bodies().await.len();
     let url = sink.target()["url"].as_str().unwrap().to_owned();
     let port = free_ports();
-    let elsewhere = format!("{}:{port}", url.rsplit_once(':').unwrap().0);
+    let (host, rest) = url.rsplit_once(':').unwrap();
+    let elsewhere = format!("{host}:{port}{}", rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     tenant.put("/targets/out", with(sink.target(), json!({"url": elsewhere, "timeout_seconds": 1}))).await.ok();
 
     tenant.send((0..20).map(|number| numbered(put(&format!("held-{}", number % 4)), number))).await;

@@ -11,6 +11,7 @@ mod contract;
 mod crash;
 mod delivery;
 mod dry_run;
+mod envelopes;
 mod filter_command;
 mod filters;
 mod generated;

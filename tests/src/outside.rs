@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 
-use crate::{Process, free_ports, repository};
+use crate::{Process, Server, Tenant, free_ports, repository};
 
 #[derive(Clone)]
 pub struct Address {
@@ -26,8 +26,11 @@ impl Address {
 
     /// A target's `tls` that trusts this server and has a certificate that it accepts.
     pub fn tls(&self) -> Value {
-        let pem = |name: &str| std::fs::read_to_string(self.dir.join(name)).unwrap();
-        json!({"ca": pem("ca.pem"), "cert": pem("client.pem"), "key": pem("client.key")})
+        json!({"ca": self.pem("ca.pem"), "cert": self.pem("client.pem"), "key": self.pem("client.key")})
+    }
+
+    pub fn pem(&self, name: &str) -> String {
+        std::fs::read_to_string(self.dir.join(name)).unwrap()
     }
 }
 
@@ -59,6 +62,38 @@ impl Own {
         self.process.kill();
         self.process = Self::spawn(&mut self.command, &self.dir, self.address.port).await;
     }
+}
+
+/// librdkafka's mock cluster. It makes a topic, with four partitions, when it is first asked about it.
+pub struct MockKafka {
+    /// Of the first broker.
+    pub address: Address,
+    /// Each as `host:port`.
+    pub brokers: Vec<String>,
+    _process: Process,
+    _dir: TempDir,
+}
+
+impl MockKafka {
+    pub async fn start(brokers: usize) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let (dir, mut command) = (scratch.path().join("kafka"), Command::new(repository().join("scripts/server")));
+        let mut process =
+            Process::spawn(command.arg("kafka").arg(&dir).arg(brokers.to_string()), &scratch.path().join("log"));
+        let listed =
+            |process: &Process| Some(process.log().split_once("replaced with ")?.1.split_once('\n')?.0.to_owned());
+        process.wait_until("the mock names its brokers", async |process| listed(process).is_some()).await;
+        let brokers: Vec<_> = listed(&process).unwrap().split(',').map(str::to_owned).collect();
+        let port = brokers[0].rsplit_once(':').unwrap().1.parse().unwrap();
+        Self { address: Address { port, dir }, brokers, _process: process, _dir: scratch }
+    }
+}
+
+/// The tenant `acme`, who may use every kind of target.
+pub async fn trusted_tenant(server: &Server) -> Tenant {
+    let tenant = server.tenant().await;
+    server.admin.put("/v1/tenants/acme", json!({"trusted": true})).await.ok();
+    tenant
 }
 
 /// The `bin` directory of one of the environments in `scripts/env`.

@@ -71,6 +71,7 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
 
 /// Only a courtesy, since every connection is checked again. A name that does not resolve yet is let through.
 async fn check_egress(egress: &Egress, target: &Target) -> Result<(), Invalid> {
+    target.check_trust(egress)?;
     if *egress != Egress::Anywhere
         && let Ok(Err(refused @ DialError::Refused { .. })) =
             tokio::time::timeout(LOOKUP_TIMEOUT, egress.resolve(target.endpoint())).await

@@ -46,6 +46,20 @@ impl Endpoint {
         Ok(Self { host, port: url.port().unwrap_or(default_port), secure: is_secure, tls, url })
     }
 
+    /// For a protocol whose URL does not say by its scheme whether there is TLS. The schemes mean the same.
+    pub fn negotiating(url: &str, schemes: Schemes, tls: &TlsSettings) -> Result<Self, Invalid> {
+        let endpoint = Self::new(url, schemes, &TlsSettings::default())?;
+        Ok(Self { secure: false, tls: Tls::new(tls).map_err(|error| error.under("tls"))?, ..endpoint })
+    }
+
+    /// Another server of the same cluster, with the same TLS settings.
+    pub fn sibling(&self, host: &str, port: u16) -> Option<Self> {
+        let mut url = self.url.clone();
+        url.set_host(Some(&if host.contains(':') { format!("[{host}]") } else { host.to_owned() })).ok()?;
+        url.set_port(Some(port)).ok()?;
+        Some(Self { url, host: host.to_owned(), port, secure: self.secure, tls: self.tls.clone() })
+    }
+
     /// The host and, if the URL gives one, the port.
     pub fn authority(&self) -> String {
         self.url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()
@@ -72,7 +86,20 @@ impl Endpoint {
         if self.url.query().is_some() {
             return Err(Invalid::new("url", "takes no options after `?`"));
         }
-        Ok(decode(self.url.path().strip_prefix('/').unwrap_or_default()))
+        Ok(self.path())
+    }
+
+    /// The decoded path without its first slash.
+    pub fn path(&self) -> String {
+        decode(self.url.path().strip_prefix('/').unwrap_or_default())
+    }
+
+    /// Refuses a path too, which the user may have meant as the setting `instead`.
+    pub fn no_path(&self, instead: &str) -> Result<(), Invalid> {
+        if !self.sole_path()?.is_empty() {
+            return Err(Invalid::new("url", format!("takes no path; use `{instead}`")));
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@
 mod egress;
 mod endpoint;
 mod http;
+mod scrutiny;
 mod stream;
 mod tls;
 
@@ -15,6 +16,7 @@ pub use self::{
     egress::Egress,
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection},
+    scrutiny::Scrutiny,
     stream::{Leash, Stream},
     tls::{Roots, TlsSettings},
 };
@@ -44,12 +46,29 @@ pub struct Dialer {
 impl Dialer {
     /// The peer may send `read_budget` bytes until the leash renews them.
     pub async fn dial(&self, endpoint: &Endpoint, read_budget: usize) -> Result<(Stream, Leash), DialError> {
-        let tcp = connect(&self.egress.resolve(endpoint).await?).await;
-        let tcp = tcp.map_err(|error| DialError::Connect(endpoint.authority(), error))?;
-        if !endpoint.secure {
-            return Ok(Stream::new(tcp, read_budget));
+        let tcp = self.reach(endpoint).await?;
+        if endpoint.secure {
+            self.encrypt(endpoint, tcp, Scrutiny::Full, read_budget).await
+        } else {
+            Ok(Stream::new(tcp, read_budget))
         }
-        let tls = endpoint.tls.connect(&self.roots, &endpoint.host, tcp).await;
+    }
+
+    /// The first half of [`Self::dial`], for a protocol that talks before it starts TLS. The caller bounds what it
+    /// reads, and goes on with [`Self::encrypt`] or [`Stream::new`].
+    pub async fn reach(&self, endpoint: &Endpoint) -> Result<TcpStream, DialError> {
+        let tcp = connect(&self.egress.resolve(endpoint).await?).await;
+        tcp.map_err(|error| DialError::Connect(endpoint.authority(), error))
+    }
+
+    pub async fn encrypt(
+        &self,
+        endpoint: &Endpoint,
+        tcp: TcpStream,
+        scrutiny: Scrutiny,
+        read_budget: usize,
+    ) -> Result<(Stream, Leash), DialError> {
+        let tls = endpoint.tls.connect(&self.roots, &endpoint.host, scrutiny, tcp).await;
         Ok(Stream::new(tls.map_err(|error| DialError::Tls(endpoint.authority(), error))?, read_budget))
     }
 }

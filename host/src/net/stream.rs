@@ -59,7 +59,7 @@ impl Drop for Leash {
 }
 
 impl Stream {
-    pub(super) fn new(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, budget: usize) -> (Self, Leash) {
+    pub fn new(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, budget: usize) -> (Self, Leash) {
         let (reader, writer) = (AtomicWaker::new(), AtomicWaker::new());
         let shared = Arc::new(Shared { unread: budget.into(), cut: false.into(), reader, writer });
         (Self { io: Box::new(io), shared: Arc::clone(&shared) }, Leash { budget, shared })

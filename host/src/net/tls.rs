@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
+use super::{Scrutiny, scrutiny::Lenient};
 use crate::model::Invalid;
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +39,12 @@ impl Roots {
             Arc::new(roots)
         }))
     }
+
+    /// The same authorities, for a library that builds its own store. It reads files, so it blocks.
+    pub fn certificates() -> Vec<CertificateDer<'static>> {
+        let all = rustls_native_certs::load_native_certs().certs.into_iter();
+        all.filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok()).collect()
+    }
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
@@ -63,11 +70,25 @@ impl Tls {
         Ok(Self { ca: settings.ca.as_deref().map(authorities).transpose()?, identity })
     }
 
-    pub async fn connect(&self, roots: &Roots, host: &str, tcp: TcpStream) -> Result<TlsStream<TcpStream>, String> {
-        let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
+    pub async fn connect(
+        &self,
+        roots: &Roots,
+        host: &str,
+        scrutiny: Scrutiny,
+        tcp: TcpStream,
+    ) -> Result<TlsStream<TcpStream>, String> {
+        let provider = Arc::new(provider());
+        let algorithms = provider.signature_verification_algorithms;
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_root_certificates(self.ca.clone().unwrap_or_else(|| roots.get()));
+            .map_err(|error| error.to_string())?;
+        let roots = || self.ca.clone().unwrap_or_else(|| roots.get());
+        let builder = if scrutiny == Scrutiny::Full {
+            builder.with_root_certificates(roots())
+        } else {
+            let roots = (scrutiny == Scrutiny::Issuer).then(roots);
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient { roots, algorithms }))
+        };
         let config = match self.identity.clone() {
             Some(identity) => builder.with_client_cert_resolver(identity),
             None => builder.with_no_client_auth(),

@@ -1,7 +1,8 @@
 //! The open connections of one lane to its target, and the deadline on every send.
 
-use std::sync::Arc;
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::{Answer, Connection, Message, Outgoing, Target};
@@ -28,7 +29,11 @@ impl Link {
     /// One answer for each message.
     pub async fn send(&self, messages: &[Message]) -> Vec<Answer> {
         let timeout = self.target.common.timeout();
-        let answer = match tokio::time::timeout(timeout, self.exchange(messages)).await {
+        // The connection that a panic would leave in doubt is dropped with it.
+        let exchange = AssertUnwindSafe(self.exchange(messages)).catch_unwind().map(|outcome| {
+            outcome.unwrap_or_else(|_| Err("the client library failed on the server's answer".to_owned()))
+        });
+        let answer = match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok(answers)) if answers.len() == messages.len() => return answers,
             Ok(Ok(answers)) => Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())),
             Ok(Err(reason)) => Answer::Down(printable(&reason, MAX_REASON_BYTES)),
@@ -66,6 +71,7 @@ impl Link {
         {
             return Ok(answers);
         }
+        self.target.check_trust(&self.dialer.egress).map_err(|refusal| refusal.message)?;
         self.send_on(self.target.kind.connect(&self.dialer).await?, messages).await
     }
 

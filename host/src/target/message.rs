@@ -3,6 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::settings::Format;
@@ -10,6 +11,8 @@ use crate::{
     event::{Attributes, Event},
     model::ShortId,
 };
+
+const JSON: &str = "application/json";
 
 /// An event that has passed its filters.
 pub struct Outgoing<'a> {
@@ -38,11 +41,25 @@ pub struct Message {
     pub body: Bytes,
     pub key: String,
     pub route: Option<String>,
+    /// Also a subject or a topic.
     pub routing_key: Option<String>,
+    /// The event's time, for a table that has a column for it.
+    pub time: Option<Timestamp>,
     /// In a mirror, a message with a lower one changes nothing.
     pub version: Option<u64>,
     /// Without the target's own headers, which may be secret.
     pub headers: BTreeMap<String, String>,
+}
+
+impl Message {
+    /// The content type, unless it is the one that MinIO's consumers take for granted.
+    pub(super) fn unusual_content_type(&self) -> Option<&str> {
+        Some(&*self.content_type).filter(|content_type| *content_type != JSON)
+    }
+
+    pub(super) fn destination(&self) -> &str {
+        self.routing_key.as_deref().unwrap_or_default()
+    }
 }
 
 impl Outgoing<'_> {
@@ -52,11 +69,12 @@ impl Outgoing<'_> {
         Message {
             id: self.id,
             operation: Operation::Send,
-            content_type: content_type.map_or(Cow::Borrowed("application/json"), Cow::Owned),
+            content_type: content_type.map_or(Cow::Borrowed(JSON), Cow::Owned),
             body: self.emitted.unwrap_or(self.current.envelope()).clone(),
             key: key.unwrap_or_else(|| self.original.path().to_owned()),
             route,
             routing_key: None,
+            time: None,
             version: None,
             headers,
         }

@@ -2,12 +2,19 @@
 
 mod amqp;
 mod elasticsearch;
+mod envelope;
+mod kafka;
 mod link;
 mod message;
+mod mqtt;
+mod nats;
 mod redis;
 mod secrets;
 mod settings;
+mod sharing;
 mod signature;
+mod sql;
+mod tally;
 mod template;
 mod webhook;
 
@@ -23,7 +30,7 @@ pub use self::{
 use crate::{
     event::Event,
     model::{Invalid, Name, merged},
-    net::{Dialer, Endpoint},
+    net::{Dialer, Egress, Endpoint},
 };
 
 /// What a kind of target does differently from the others.
@@ -71,6 +78,8 @@ pub struct Target {
     pub common: Common,
     kind: Box<dyn Kind>,
     given: Map<String, Value>,
+    /// The tenant who uses it, if it is the operator's.
+    lent_to: Option<Name>,
 }
 
 impl Target {
@@ -81,8 +90,23 @@ impl Target {
             KindName::Amqp => Box::new(amqp::Amqp::new(own, &common, tenant)?),
             KindName::Redis => Box::new(redis::Redis::new(own, &common, tenant)?),
             KindName::Elasticsearch => Box::new(elasticsearch::Elasticsearch::new(own, &common, tenant)?),
+            KindName::Nats => Box::new(nats::Nats::new(own, &common, tenant)?),
+            KindName::Kafka => Box::new(kafka::Kafka::new(own, &common, tenant)?),
+            KindName::Postgresql => Box::new(sql::Postgres::new(own, &common, tenant)?),
+            KindName::Mysql => Box::new(sql::Mysql::new(own, &common, tenant)?),
+            KindName::Mqtt => Box::new(mqtt::Mqtt::new(own, &common, tenant)?),
         };
-        Ok(Self { name, common, kind, given })
+        Ok(Self { name, common, kind, given, lent_to: None })
+    }
+
+    /// Refuses a kind that only a trusted tenant may use.
+    pub fn check_trust(&self, egress: &Egress) -> Result<(), Invalid> {
+        if self.common.kind.needs_trust() && *egress != Egress::Anywhere {
+            let kind = self.common.kind.as_str();
+            let message = format!("`{kind}` is only for trusted tenants; the operator can share such a target");
+            return Err(Invalid::new("kind", message));
+        }
+        Ok(())
     }
 
     /// The settings as they were given, secrets included.
@@ -105,6 +129,9 @@ impl Target {
     pub fn view(&self, region: &str) -> Value {
         let mut view = self.in_force();
         secrets::hide(&mut view);
+        if self.lent_to.is_some() {
+            view.retain(|field, _| sharing::SHOWN.contains(&field.as_str()));
+        }
         let id = self.common.arn_id.as_deref().unwrap_or(&self.name);
         view.insert("arn".to_owned(), format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind.as_str()).into());
         view.into()
@@ -131,7 +158,19 @@ impl Target {
 
     /// The exact message that this target would get. An error means that it can never take it.
     pub fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        self.kind.encode(outgoing)
+        let style = self.common.envelope;
+        let mut message = match style.restyle(outgoing, self.common.kind, self.kind.format())? {
+            Some(body) => {
+                let mut attributes = outgoing.attributes.clone();
+                attributes.content_type = attributes.content_type.or_else(|| style.content_type().map(str::to_owned));
+                self.kind.encode(&Outgoing { emitted: Some(&body), attributes: &attributes, ..*outgoing })?
+            }
+            None => self.kind.encode(outgoing)?,
+        };
+        if let (Some(tenant), KindName::Webhook) = (&self.lent_to, self.common.kind) {
+            message.headers.insert(sharing::TENANT_HEADER.to_owned(), tenant.to_string());
+        }
+        Ok(message)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::Operation;
+use super::{Operation, envelope::EnvelopeStyle};
 use crate::{
     event::names,
     model::{Invalid, from_json, from_json_beside},
@@ -19,6 +19,11 @@ pub enum KindName {
     Amqp,
     Redis,
     Elasticsearch,
+    Nats,
+    Kafka,
+    Postgresql,
+    Mysql,
+    Mqtt,
 }
 
 impl KindName {
@@ -28,15 +33,19 @@ impl KindName {
             Self::Amqp => "amqp",
             Self::Redis => "redis",
             Self::Elasticsearch => "elasticsearch",
+            Self::Nats => "nats",
+            Self::Kafka => "kafka",
+            Self::Postgresql => "postgresql",
+            Self::Mysql => "mysql",
+            Self::Mqtt => "mqtt",
         }
     }
-}
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum EnvelopeStyle {
-    #[default]
-    Minio,
+    /// Whether it is kept from tenants whose servers may be hostile. The clients for Kafka and MySQL let the server
+    /// choose the size of what they allocate.
+    pub(super) fn needs_trust(self) -> bool {
+        matches!(self, Self::Nats | Self::Kafka | Self::Mysql | Self::Mqtt)
+    }
 }
 
 /// How a database keeps events.
@@ -75,14 +84,14 @@ impl Format {
 pub struct Common {
     pub kind: KindName,
     /// Optional only so that a misspelt `url` is reported as that, not as missing.
-    url: Option<String>,
+    pub(super) url: Option<String>,
     #[serde(default = "default_enabled")]
     pub enabled: bool,
     #[serde(default)]
-    envelope: EnvelopeStyle,
+    pub(super) envelope: EnvelopeStyle,
     pub arn_id: Option<String>,
     #[serde(default)]
-    tls: TlsSettings,
+    pub(super) tls: TlsSettings,
     #[serde(default = "default_timeout_seconds")]
     timeout_seconds: u64,
     pub concurrency: Option<usize>,
@@ -149,8 +158,11 @@ impl Common {
     }
 
     pub(super) fn endpoint(&self, schemes: Schemes) -> Result<Endpoint, Invalid> {
-        let url = self.url.as_deref().ok_or_else(|| Invalid::new("url", "this field is required"))?;
-        Endpoint::new(url, schemes, &self.tls)
+        Endpoint::new(self.required_url()?, schemes, &self.tls)
+    }
+
+    pub(super) fn required_url(&self) -> Result<&str, Invalid> {
+        self.url.as_deref().ok_or_else(|| Invalid::new("url", "this field is required"))
     }
 
     pub fn rate(&self) -> Option<f64> {

@@ -1,7 +1,10 @@
-//! Placeholders in the name of a key, an index or a routing key.
+//! Placeholders in the name of a key, an index, a table, a routing key, a subject or a topic.
 
 use super::Outgoing;
 use crate::model::{Invalid, Name};
+
+/// The placeholders whose values an event or a filter chooses.
+pub const VARYING: [&str; 3] = ["{bucket}", "{event}", "{route}"];
 
 #[derive(Debug)]
 enum Part {
@@ -9,6 +12,17 @@ enum Part {
     Bucket,
     Event,
     Route,
+}
+
+impl Part {
+    fn text<'a>(&'a self, outgoing: &Outgoing<'a>) -> &'a str {
+        match self {
+            Self::Text(text) => text,
+            Self::Bucket => outgoing.original.bucket(),
+            Self::Event => outgoing.original.name(),
+            Self::Route => outgoing.attributes.route.as_deref().unwrap_or_default(),
+        }
+    }
 }
 
 /// A name that can differ from message to message.
@@ -38,19 +52,30 @@ impl Template {
     }
 
     pub fn render(&self, outgoing: &Outgoing<'_>) -> String {
-        let texts = self.0.iter().map(|part| match part {
-            Part::Text(text) => text,
-            Part::Bucket => outgoing.original.bucket(),
-            Part::Event => outgoing.original.name(),
-            Part::Route => outgoing.attributes.route.as_deref().unwrap_or_default(),
-        });
-        texts.collect()
+        self.0.iter().map(|part| part.text(outgoing)).collect()
+    }
+
+    /// Like [`Self::render`], with `_` for each character of a placeholder's value that is not `allowed`.
+    pub fn render_within(&self, outgoing: &Outgoing<'_>, allowed: fn(char) -> bool) -> String {
+        let mut name = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => name.push_str(text),
+                _ => name.extend(part.text(outgoing).chars().map(|c| if allowed(c) { c } else { '_' })),
+            }
+        }
+        name
+    }
+
+    /// The name with one harmless letter for each placeholder, by which the rest can be checked.
+    pub fn sample(&self) -> String {
+        self.0.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
     }
 }
 
 /// A name that is the same for every message. Other braces stay, since they are hash tags to Redis.
 pub fn fixed(field: &str, text: &str, tenant: &Name) -> Result<String, Invalid> {
-    if let Some(varying) = ["{bucket}", "{event}", "{route}"].iter().find(|name| text.contains(**name)) {
+    if let Some(varying) = VARYING.iter().find(|name| text.contains(**name)) {
         return Err(Invalid::new(field, format!("takes `{{tenant}}` but not `{varying}`")));
     }
     let name = text.replace("{tenant}", tenant);

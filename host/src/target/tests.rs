@@ -40,6 +40,28 @@ fn wrong_settings_are_refused_by_field() {
         (json!({"kind": "amqp", "url": "amqp://h", "exchange": "x".repeat(256)}), "exchange: AMQP allows"),
         (json!({"kind": "amqp", "url": "amqp://h", "routing_key": "{buckte}"}), "routing_key: unknown placeholder"),
         (json!({"kind": "elasticsearch", "url": "http://h", "index": "a/../b"}), "index: must be"),
+        (json!({"kind": "webhook", "url": "http://h", "envelope": "minio2017"}), "envelope: unknown value"),
+        (json!({"kind": "nats", "url": "nats://h", "subject": "a.>"}), "subject: must be words"),
+        (json!({"kind": "nats", "url": "nats://h", "subject": "a 1\r\nPUB b"}), "subject: must be words"),
+        (json!({"kind": "nats", "url": "nats://h/a", "subject": "a"}), "url: takes no path; use `subject`"),
+        (json!({"kind": "nats", "url": "nats://h", "subject": "a", "tls_first": true}), "tls_first: has no effect"),
+        (json!({"kind": "nats", "url": "nats://h", "subject": "a", "nkey_seed": "SUé"}), "nkey_seed: must be"),
+        (json!({"kind": "nats", "url": "nats://h", "subject": "a", "credentials": "/a.creds"}), "credentials: must be"),
+        (json!({"kind": "kafka", "topic": "t"}), "brokers: this field is required"),
+        (json!({"kind": "kafka", "topic": "t", "brokers": "a:1,"}), "brokers: each must be HOST:PORT"),
+        (json!({"kind": "kafka", "topic": "t", "brokers": ["u:p@a:1"]}), "brokers: each must be HOST:PORT"),
+        (json!({"kind": "kafka", "topic": "t", "brokers": "a:1", "url": "kafka://a"}), "brokers: cannot be used"),
+        (json!({"kind": "kafka", "topic": "t", "brokers": "a:1", "tls": {"ca": "x"}}), "tls: has no effect"),
+        (json!({"kind": "kafka", "topic": "t", "url": "kafka://u:p@a"}), "url: takes no user"),
+        (json!({"kind": "kafka", "topic": "a/b", "url": "kafka://a"}), "topic: must be"),
+        (json!({"kind": "kafka", "topic": "t", "url": "kafka://a", "sasl": {"username": "u"}}), "sasl.password: this"),
+        (json!({"kind": "postgresql", "url": "postgres://h/d", "table": "t"}), "url: needs a user"),
+        (json!({"kind": "postgresql", "url": "postgres://u@h/d?host=/run", "table": "t"}), "url: its only option"),
+        (json!({"kind": "postgresql", "url": "postgres://u@h", "table": "t", "format": "stream"}), "format: `stream`"),
+        (json!({"kind": "mysql", "url": "mysql://u@h/d?socket=/s", "table": "t"}), "url: takes no options"),
+        (json!({"kind": "mysql", "url": "mysql://u@h/d", "table": "t; DROP TABLE u"}), "table: must be"),
+        (json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a/#"}), "topic: must be"),
+        (json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a", "qos": 0}), "qos: must be 1 or 2: at 0 the broker"),
     ] {
         let error = parse(settings).err().unwrap().to_string();
         assert!(error.starts_with(expected), "{error}");
@@ -94,4 +116,62 @@ fn secrets_are_hidden_kept_and_never_moved_to_another_server() {
     );
     assert_eq!(update(json!({"kind": "webhook", "url": "https://other"})).unwrap_err().field, "auth_token");
     assert_eq!(update(json!({"kind": "webhook", "url": "http://h"})).unwrap_err().field, "auth_token");
+}
+
+#[test]
+fn the_secrets_of_brokers_are_hidden_and_stay_with_the_same_brokers() {
+    let seed = nkeys::KeyPair::new_user().seed().unwrap();
+    let credentials = format!("-----BEGIN NATS USER JWT-----\nhunter2\n------END NATS USER JWT------\n{seed}\n");
+    for (field, secret) in [("credentials", &credentials), ("nkey_seed", &seed)] {
+        let view = parse(json!({"kind": "nats", "url": "nats://h", "subject": "s", field: secret})).unwrap().view("");
+        assert!(!view.to_string().contains(&seed), "{view}");
+        assert_eq!(view["secrets"], json!(["url", field]));
+    }
+
+    let kafka = json!({"kind": "kafka", "topic": "t", "brokers": "a:1,b:1", "secure": true, "sasl": {"username": "u"}});
+    let mut saved = kafka.clone();
+    saved["sasl"]["password"] = "hunter2".into();
+    let saved = parse(saved).unwrap();
+    assert!(!saved.view("").to_string().contains("hunter2"));
+    let update = |changes: Value| {
+        let mut settings = merged([kafka.clone(), changes]);
+        carry_over_secrets(&mut settings, &saved).map(|()| settings["sasl"]["password"].clone())
+    };
+    assert_eq!(update(json!({"brokers": ["b:1", "a:1"]})).unwrap(), "hunter2");
+    for moved in
+        [json!({"brokers": "a:1,b:1,c:1"}), json!({"secure": false}), json!({"brokers": [], "url": "kafkas://c"})]
+    {
+        assert_eq!(update(moved).unwrap_err().field, "sasl.password");
+    }
+}
+
+#[test]
+fn what_an_event_brings_to_a_subject_or_topic_is_made_fit_for_it() {
+    let s3 = json!({"bucket": {"name": "$a+#>..\u{ffff}"}, "object": {"key": ""}});
+    let event = Event::from_record(&json!({"eventName": "s3:BucketCreated:*", "s3": s3}).to_string()).unwrap();
+    let attributes = Attributes::default();
+    let outgoing =
+        Outgoing { id: ShortId([0; 16]), original: &event, current: &event, emitted: None, attributes: &attributes };
+    let name = |kind: &str, field: &str, template: &str| {
+        let target = parse(json!({"kind": kind, "url": format!("{kind}://h"), field: template})).unwrap();
+        target.encode(&outgoing).map(|message| message.routing_key.unwrap())
+    };
+    let all = "{bucket}.{event}.{route}";
+    assert_eq!(name("nats", "subject", all).unwrap(), "_a+#_._.\u{ffff}.s3:BucketCreated:_._");
+    assert_eq!(name("mqtt", "topic", all).unwrap(), "_a__>.._.s3:BucketCreated:*.");
+    assert_eq!(name("kafka", "topic", all).unwrap(), "_a___.._.s3_BucketCreated__.");
+    for (kind, field) in [("nats", "subject"), ("mqtt", "topic"), ("kafka", "topic")] {
+        assert!(name(kind, field, &"{event}".repeat(99)).is_err(), "{kind}");
+    }
+    assert!(name("mqtt", "topic", "{route}").is_err() && name("kafka", "topic", ".{route}").is_err());
+}
+
+#[tokio::test]
+async fn a_link_does_not_connect_for_a_tenant_who_has_lost_its_trust() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("mqtt://{}", listener.local_addr().unwrap());
+    let target = parse(json!({"kind": "mqtt", "url": url, "topic": "t", "timeout_seconds": 1})).unwrap();
+    let egress = Egress::Public(["127.0.0.0/8".parse().unwrap()].into());
+    let answer = Link::new(target.into(), Dialer { egress, roots: Default::default() }).test(ShortId([0; 16])).await;
+    assert!(matches!(&answer, Answer::Down(reason) if reason.contains("only for trusted tenants")), "{answer:?}");
 }

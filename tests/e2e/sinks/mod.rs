@@ -1,7 +1,19 @@
 //! The consumer's side of each kind of target, read with that server's own client.
 
 #[cfg(feature = "servers")]
+pub mod kafka;
+#[cfg(feature = "servers")]
+pub mod kafka_front;
+#[cfg(feature = "servers")]
+pub mod mqtt;
+#[cfg(feature = "servers")]
+pub mod nats;
+#[cfg(feature = "servers")]
 pub mod outside;
+#[cfg(feature = "servers")]
+pub mod table;
+#[cfg(feature = "servers")]
+pub mod tls;
 
 use bucketsieve_tests::Receiver;
 use serde_json::Value;
@@ -12,6 +24,11 @@ pub trait Sink {
 
     /// All that has arrived so far, in order.
     async fn bodies(&mut self) -> Vec<Vec<u8>>;
+
+    /// What is left of a body once this server has stored it.
+    fn stored(body: &[u8]) -> Vec<u8> {
+        body.to_vec()
+    }
 
     /// The S3 record in what arrives when there is no filter.
     fn record(body: &[u8]) -> Value {

@@ -6,28 +6,33 @@ use bucketsieve_tests::{
     Server, Tenant,
     events::{delete, number_of, numbered, put, with},
     guests,
+    outside::trusted_tenant,
 };
 use serde_json::{Value, json};
 
 use crate::sinks::{
     Sink,
     outside::{Index, RedisKey},
+    table::Table,
 };
 
 enum Rows {
     Redis(RedisKey),
     Search(Index),
+    Sql(Table),
 }
 
 impl Rows {
-    async fn both() -> [Self; 2] {
-        [Self::Redis(RedisKey::new()), Self::Search(Index::new().await)]
+    async fn all() -> [Self; 4] {
+        let [postgresql, mysql] = Table::both().map(Self::Sql);
+        [Self::Redis(RedisKey::new()), Self::Search(Index::new().await), postgresql, mysql]
     }
 
     fn target(&self, format: &str) -> Value {
         let target = match self {
             Self::Redis(key) => key.target(),
             Self::Search(index) => index.target(),
+            Self::Sql(table) => table.target(),
         };
         with(target, json!({"format": format}))
     }
@@ -38,6 +43,7 @@ impl Rows {
         let values: Vec<String> = match self {
             Self::Redis(key) => key.hash().await.into_values().collect(),
             Self::Search(index) => index.documents().await.into_iter().map(|(_, source)| source).collect(),
+            Self::Sql(table) => table.entries().await.into_values().collect(),
         };
         let records = values.iter().map(|value| serde_json::from_str::<Value>(value).unwrap()["Records"][0].take());
         json!(
@@ -54,9 +60,9 @@ fn named(event: &str, key: &str, number: u64) -> Value {
 
 #[tokio::test]
 async fn after_1000_pairs_in_any_order_a_mirror_holds_no_live_object() {
-    for rows in Rows::both().await {
+    for rows in Rows::all().await {
         let server = Server::start().await;
-        let tenant = server.tenant().await;
+        let tenant = trusted_tenant(&server).await;
         tenant.route(rows.target("mirror"), json!([])).await;
         // Sequencers as MinIO's are, which Lua's numbers cannot tell apart.
         let pair = |n: u64| {
@@ -74,9 +80,9 @@ async fn after_1000_pairs_in_any_order_a_mirror_holds_no_live_object() {
 
 #[tokio::test]
 async fn only_newer_creations_and_removals_change_a_mirror() {
-    for rows in Rows::both().await {
+    for rows in Rows::all().await {
         let server = Server::start().await;
-        let tenant = server.tenant().await;
+        let tenant = trusted_tenant(&server).await;
         tenant.put("/targets/out", rows.target("mirror")).await.ok();
         tenant.rule("all", json!({"events": ["put", "delete", "get"]})).await.ok();
         tenant
@@ -111,9 +117,11 @@ async fn only_newer_creations_and_removals_change_a_mirror() {
 async fn a_replay_never_revives_a_deleted_object() {
     // Without a journal, the dead letters and the backlog alone must tell what came later.
     for (format, journal_bytes) in [("namespace", 0), ("namespace", 1 << 20), ("mirror", 1 << 20)] {
-        for rows in Rows::both().await {
+        for rows in Rows::all().await {
             let server = Server::start().await;
-            let tenant = server.tenant_with("acme", json!({"journal_bytes": journal_bytes})).await;
+            let tenant = server.tenant().await;
+            let settings = json!({"trusted": true, "limits": {"journal_bytes": journal_bytes}});
+            server.admin.put("/v1/tenants/acme", settings).await.ok();
             tenant.upload("fail", guests::filter("(call $fail «no»)")).await.ok();
             tenant.route(rows.target(format), json!([{"module": "fail"}])).await;
             tenant.send(["alive", "deleted", "deleted-in-backlog", "updated"].map(|key| numbered(put(key), 1))).await;

@@ -1,10 +1,16 @@
 mod amqp;
+mod differential;
 mod disk;
 mod elasticsearch;
 mod examples;
 mod faults;
+mod kafka;
 mod mirror;
+mod mqtt;
+mod nats;
+mod real_minio;
 mod redis;
 mod scaffold;
 mod scenario;
+mod sql;
 mod tls;

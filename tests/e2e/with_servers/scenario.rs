@@ -1,69 +1,13 @@
-//! The main job: uploads to a real MinIO go through a tenant's module to all four kinds of target.
+//! The main job: uploads to a real MinIO go through a tenant's module to four kinds of target.
 
-use bucketsieve_tests::{
-    Api, Receiver, Server,
-    events::with,
-    eventually, guests,
-    outside::{Own, programs},
-};
+use bucketsieve_tests::{Api, Receiver, Server, events::with, eventually, guests};
 use serde_json::{Value, json};
 
+use super::real_minio::{Minio, Notify};
 use crate::sinks::{
     Sink,
     outside::{Index, Queue, RedisKey},
 };
-
-/// MinIO with the bucket `photos`, whose events go to each of its webhooks.
-struct Minio {
-    server: Own,
-    dir: tempfile::TempDir,
-}
-
-impl Minio {
-    /// Each webhook is a name, a URL and a token.
-    async fn start(webhooks: &[(&str, String, &str)]) -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let queue = dir.path().join("queue").display().to_string();
-        let mut variables = Vec::new();
-        for (name, url, token) in webhooks {
-            let settings = [("ENABLE", "on"), ("ENDPOINT", url), ("AUTH_TOKEN", token), ("QUEUE_DIR", &queue)];
-            variables
-                .extend(settings.map(|(key, value)| (format!("MINIO_NOTIFY_WEBHOOK_{key}_{name}"), value.to_owned())));
-        }
-        let variables: Vec<_> = variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let minio = Self { server: Own::start("minio", &variables).await, dir };
-        let health = Api::new(&format!("http://127.0.0.1:{}", minio.server.address.port), "");
-        eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
-        minio.mc(&["mb", "store/photos"]).await;
-        for (name, ..) in webhooks {
-            minio
-                .mc(&[
-                    "event",
-                    "add",
-                    "store/photos",
-                    &format!("arn:minio:sqs::{name}:webhook"),
-                    "--event",
-                    "put,delete",
-                ])
-                .await;
-        }
-        minio
-    }
-
-    async fn mc(&self, arguments: &[&str]) {
-        let mut mc = tokio::process::Command::new(programs("servers").join("mc"));
-        let alias = format!("http://tester:tester-secret@127.0.0.1:{}", self.server.address.port);
-        mc.env("MC_HOST_store", alias).env("MC_CONFIG_DIR", self.dir.path().join("mc")).args(arguments);
-        let output = mc.output().await.unwrap();
-        assert!(output.status.success(), "mc {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-    }
-
-    async fn upload(&self, key: &str, size: usize) {
-        let file = self.dir.path().join("upload");
-        std::fs::write(&file, vec![b'x'; size]).unwrap();
-        self.mc(&["cp", "--attr", "Color=red & <b>", file.to_str().unwrap(), &format!("store/photos/{key}")]).await;
-    }
-}
 
 async fn accepted(tenant: &Api, count: u64) {
     eventually("MinIO's events", async || {
@@ -87,7 +31,7 @@ async fn an_upload_arrives_reshaped_everywhere_and_a_dropped_one_nowhere() {
         tenant.rule(name, json!({"events": "put", "filters": filters, "target": name})).await.ok();
     }
 
-    let minio = Minio::start(&[("sieve", format!("{}/v1/ingest", server.admin.url), &tenant.minio.token)]).await;
+    let minio = Minio::start(&[Notify::ingest(&tenant.minio)], true).await;
     minio.upload("too small.jpg", 999).await;
     minio.upload("2026/red flower+é.jpg", 4096).await;
     accepted(&tenant, 2).await;
@@ -110,8 +54,8 @@ async fn without_a_filter_a_webhook_gets_what_minio_itself_sends() {
     let (direct, through) = (Receiver::start().await, Receiver::start().await);
     tenant.route(with(through.target(), json!({"auth_token": "t0ken"})), json!([])).await;
 
-    let ingest = format!("{}/v1/ingest", server.admin.url);
-    let minio = Minio::start(&[("sieve", ingest, &tenant.minio.token), ("direct", direct.url(), "t0ken")]).await;
+    let minio =
+        Minio::start(&[Notify::ingest(&tenant.minio), Notify::webhook("direct", &direct.url(), "t0ken")], true).await;
     minio.upload("a b+c&<d>/日本%2F.txt", 3).await;
     minio.upload("empty", 0).await;
     minio.mc(&["rm", "store/photos/empty"]).await;

@@ -1,21 +1,26 @@
-//! TLS and credentials for every kind. nginx stands in front of the two that speak HTTP.
+//! TLS and credentials for every kind. nginx stands in front of the two that speak HTTP, and a relay in front of Kafka's mock.
 
 use bucketsieve_tests::{
     Receiver, Server,
     events::{put, with},
-    outside::Address,
+    outside::{Address, trusted_tenant},
 };
 use serde_json::json;
 
 use crate::sinks::{
     Sink,
+    kafka::Topic,
+    kafka_front::Front,
+    mqtt::Subscriber,
+    nats::JetStream,
     outside::{Index, Queue, RedisKey},
+    table::Table,
 };
 
 /// `wrong` is what spoils the login, and `refusal` what the target says to that.
 async fn check(mut sink: impl Sink, url: String, front: &Address, wrong: serde_json::Value, refusal: &str) {
     let server = Server::start().await;
-    let tenant = server.tenant().await;
+    let tenant = trusted_tenant(&server).await;
     let target = with(sink.target(), json!({"url": url, "tls": front.tls()}));
     tenant.route(with(target.clone(), json!({"tls": null})), json!([])).await;
     tenant.send([put("a")]).await;
@@ -61,4 +66,43 @@ async fn redis() {
     let valkey = Address::shared("valkey");
     let url = format!("rediss://:secret@localhost:{}/3", valkey.port + 1);
     check(RedisKey::new(), url, &valkey, without_certificate(&valkey), "Redis refused the connection").await;
+}
+
+#[tokio::test]
+async fn nats() {
+    let nats = Address::shared("nats");
+    let url = format!("tls://tester:p%40ss@localhost:{}", nats.port);
+    check(JetStream::new().await, url, &nats, without_certificate(&nats), "the connection to NATS failed").await;
+}
+
+#[tokio::test]
+async fn mqtt() {
+    let broker = Address::shared("mosquitto");
+    let url = format!("mqtts://tester:p%40ss@localhost:{}", broker.port + 1);
+    let wrong = json!({"url": url.replace("p%40ss", "wrong")});
+    check(Subscriber::new().await, url, &broker, wrong, "refused the connection: not authorized").await;
+}
+
+#[tokio::test]
+async fn kafka() {
+    let topic = Topic::new(1).await;
+    let mock = topic.cluster.address.clone();
+    let front = Front::secure(&mock).await;
+    let url = format!("kafkas://localhost:{}", front.port);
+    check(topic, url, &mock, without_certificate(&mock), "does not answer as Kafka does").await;
+}
+
+#[tokio::test]
+async fn postgresql() {
+    let database = Address::shared("postgresql");
+    let url = format!("postgresql://certified@localhost:{}/postgres?sslmode=verify-full", database.port);
+    let table = Table::new("postgresql").numbered().await;
+    check(table, url, &database, without_certificate(&database), "requires a valid client certificate").await;
+}
+
+#[tokio::test]
+async fn mysql() {
+    let database = Address::shared("mysql");
+    let url = format!("mysqls://certified@localhost:{}/events", database.port);
+    check(Table::new("mysql").numbered().await, url, &database, without_certificate(&database), "Access denied").await;
 }

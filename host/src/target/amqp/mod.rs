@@ -196,7 +196,7 @@ impl Publisher {
         let options = BasicPublishOptions { mandatory: self.settings.mandatory, immediate: false };
         let mut confirms = Vec::with_capacity(messages.len());
         for message in messages {
-            let (exchange, key) = (self.settings.exchange.as_str(), message.routing_key.as_deref().unwrap_or_default());
+            let (exchange, key) = (self.settings.exchange.as_str(), message.destination());
             let properties = properties(message, self.settings.delivery_mode);
             confirms.push(
                 self.channel.basic_publish(exchange.into(), key.into(), options, &message.body, properties).await?,

@@ -1,0 +1,167 @@
+//! What one producer knows of the cluster: its brokers, who leads which partition, and the open connections.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use rskafka::{
+    messenger::Messenger,
+    protocol::{
+        messages::{MetadataRequest, MetadataRequestTopic, MetadataResponseTopic, ProduceRequest, ProduceResponse},
+        primitives::String_,
+    },
+};
+use tokio::{
+    io::BufStream,
+    time::{Instant, timeout},
+};
+
+use super::Access;
+use crate::net::{Dialer, Endpoint, Leash, Stream};
+
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// Leaves time for the other brokers when one of them never answers.
+const PER_BOOTSTRAP: Duration = Duration::from_secs(5);
+/// Partitions that are added to a topic are noticed within this time.
+const METADATA_LIFE: Duration = Duration::from_secs(60);
+const MAX_TOPICS: usize = 1024;
+
+pub type BrokerId = i32;
+
+pub struct Broker {
+    messenger: Messenger<BufStream<Stream>>,
+    leash: Leash,
+}
+
+impl Broker {
+    async fn open(dialer: &Dialer, endpoint: &Endpoint, access: &Access) -> Result<Self, String> {
+        let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?;
+        let mut messenger = Messenger::new(BufStream::new(stream), MAX_ANSWER_BYTES, "bucketsieve".into());
+        let broker = endpoint.authority();
+        messenger.sync_versions().await.map_err(|error| format!("{broker} does not answer as Kafka does: {error}"))?;
+        if let Some(sasl) = access.sasl.clone() {
+            messenger.do_sasl(sasl).await.map_err(|error| format!("{broker} refused the login: {error}"))?;
+        }
+        Ok(Self { messenger, leash })
+    }
+}
+
+pub struct Cluster {
+    dialer: Dialer,
+    access: Arc<Access>,
+    /// The broker that is asked for metadata.
+    guide: Broker,
+    addresses: HashMap<BrokerId, Endpoint>,
+    /// Those that are not in use at the moment.
+    connections: HashMap<BrokerId, Broker>,
+    /// The leader of each partition, or why the topic cannot be written.
+    topics: HashMap<String, Result<Vec<BrokerId>, String>>,
+    fetched: Instant,
+}
+
+impl Cluster {
+    pub async fn join(dialer: Dialer, access: Arc<Access>) -> Result<Self, String> {
+        let mut candidates: Vec<_> = access.bootstrap.iter().collect();
+        fastrand::shuffle(&mut candidates);
+        let mut failures = Vec::new();
+        while let Some(endpoint) = candidates.pop() {
+            let patience = if candidates.is_empty() { Duration::MAX } else { PER_BOOTSTRAP };
+            match timeout(patience, Broker::open(&dialer, endpoint, &access)).await {
+                Ok(Ok(guide)) => {
+                    let (addresses, connections, topics) = Default::default();
+                    return Ok(Self { dialer, access, guide, addresses, connections, topics, fetched: Instant::now() });
+                }
+                Ok(Err(reason)) => failures.push(reason),
+                Err(_) => failures.push(format!("{} does not answer", endpoint.authority())),
+            }
+        }
+        Err(failures.join("; "))
+    }
+
+    /// Asks about those of `topics` that are not known to be in order. A broker that is set to create topics does so.
+    pub async fn learn(&mut self, topics: BTreeSet<&str>) -> Result<(), String> {
+        if self.fetched.elapsed() > METADATA_LIFE || self.topics.len() > MAX_TOPICS {
+            (self.topics, self.fetched) = (HashMap::new(), Instant::now());
+        }
+        let unknown = topics.into_iter().filter(|topic| !matches!(self.topics.get(*topic), Some(Ok(_))));
+        let unknown: Vec<_> = unknown.map(|topic| MetadataRequestTopic { name: String_(topic.to_owned()) }).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        self.guide.leash.renew();
+        let request = MetadataRequest { topics: Some(unknown), allow_auto_topic_creation: None };
+        let answer = self.guide.messenger.request(&request).await;
+        let answer = answer.map_err(|error| format!("asking Kafka about the topic failed: {error}"))?;
+        let address = |host: &str, port: i32| self.access.bootstrap[0].sibling(host, port.try_into().ok()?);
+        let brokers = answer.brokers.iter();
+        self.addresses = brokers.filter_map(|it| Some((it.node_id.0, address(&it.host.0, it.port.0)?))).collect();
+        self.connections.retain(|id, _| self.addresses.contains_key(id));
+        self.topics.extend(answer.topics.into_iter().map(|topic| (topic.name.0.clone(), leaders(topic))));
+        Ok(())
+    }
+
+    /// The leader of each partition. There is at least one.
+    pub fn leaders(&self, topic: &str) -> Result<&[BrokerId], String> {
+        match self.topics.get(topic) {
+            Some(known) => known.as_deref().map_err(Clone::clone),
+            None => Err(format!("Kafka says nothing of the topic `{topic}`")),
+        }
+    }
+
+    /// After an error, since a leader may have changed.
+    pub fn forget(&mut self, topic: &str) {
+        self.topics.remove(topic);
+    }
+
+    /// How long a broker may wait for its replicas.
+    pub fn replication_wait(&self) -> Duration {
+        self.access.timeout / 3
+    }
+
+    /// Sends each broker its request, all at once. One that hangs does not take the others' answers with it.
+    pub async fn produce(&mut self, requests: Vec<(BrokerId, ProduceRequest)>) -> Vec<Result<ProduceResponse, String>> {
+        let open: Vec<_> = requests.iter().map(|(id, _)| self.connections.remove(id)).collect();
+        let calls = requests.iter().zip(open).map(|((id, request), open)| {
+            let call = timeout(self.access.timeout / 2, self.call(*id, open, request));
+            async move { call.await.unwrap_or_else(|_| Err(format!("the broker {id} does not answer"))) }
+        });
+        let outcomes = futures_util::future::join_all(calls).await;
+        let keep = |((id, _), outcome): (&(BrokerId, _), Result<_, String>)| {
+            let (broker, response) = outcome?;
+            self.connections.insert(*id, broker);
+            Ok(response)
+        };
+        requests.iter().zip(outcomes).map(keep).collect()
+    }
+
+    async fn call(
+        &self,
+        id: BrokerId,
+        open: Option<Broker>,
+        request: &ProduceRequest,
+    ) -> Result<(Broker, ProduceResponse), String> {
+        let broker = match (open, self.addresses.get(&id)) {
+            (Some(broker), _) => broker,
+            (None, Some(endpoint)) => Broker::open(&self.dialer, endpoint, &self.access).await?,
+            (None, None) => return Err("the partition has no leader".to_owned()),
+        };
+        broker.leash.renew();
+        let response = broker.messenger.request(request).await;
+        Ok((broker, response.map_err(|error| format!("the connection to the broker {id} failed: {error}"))?))
+    }
+}
+
+fn leaders(mut topic: MetadataResponseTopic) -> Result<Vec<BrokerId>, String> {
+    let name = &topic.name.0;
+    if let Some(error) = topic.error {
+        return Err(format!("Kafka refused the topic `{name}`: {error}"));
+    }
+    topic.partitions.sort_by_key(|partition| partition.partition_index.0);
+    let in_a_row = (0..).zip(&topic.partitions).all(|(index, partition)| partition.partition_index.0 == index);
+    if topic.partitions.is_empty() || !in_a_row {
+        return Err(format!("the partitions of the topic `{name}` are not all known yet"));
+    }
+    Ok(topic.partitions.iter().map(|partition| partition.leader_id.0).collect())
+}

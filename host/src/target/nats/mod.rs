@@ -1,0 +1,108 @@
+//! NATS: publishes to a subject, and waits for the server's `PONG` or for JetStream's acknowledgements.
+//!
+//! The protocol is spoken here because async-nats's `flush` only empties its own buffer, and it does not say which
+//! publish a permissions error is about.
+
+mod login;
+mod publisher;
+mod wire;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::{login::Login, publisher::Publisher, wire::Wire};
+use super::{
+    Connection, Kind, Message, Outgoing,
+    settings::{Common, Own},
+    template::Template,
+};
+use crate::{
+    model::{Invalid, Name},
+    net::{Dialer, Endpoint, Schemes},
+};
+
+const SCHEMES: Schemes = Schemes { plain: ("nats", 4222), secure: ("tls", 4222) };
+/// Well within the server's default limit on a protocol line.
+const MAX_SUBJECT_BYTES: usize = 1024;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    subject: String,
+    #[serde(default)]
+    jetstream: bool,
+    #[serde(default)]
+    tls_first: bool,
+    auth_token: Option<String>,
+    credentials: Option<String>,
+    nkey_seed: Option<String>,
+}
+
+pub struct Nats {
+    settings: Settings,
+    endpoint: Endpoint,
+    login: Login,
+    subject: Template,
+    timeout: Duration,
+}
+
+impl Nats {
+    pub fn new(own: Own, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
+        let settings: Settings = own.read()?;
+        let endpoint = common.endpoint(SCHEMES)?;
+        endpoint.no_path("subject")?;
+        if settings.tls_first && !endpoint.secure {
+            return Err(Invalid::new("tls_first", "has no effect unless `url` starts with tls://"));
+        }
+        let subject = Template::parse("subject", &settings.subject, tenant)?;
+        let sample = subject.sample();
+        let unfit =
+            |token: &str| matches!(token, "" | "*" | ">") || token.contains(|c: char| c <= ' ' || c.is_control());
+        if sample.split('.').any(unfit) || sample.len() > MAX_SUBJECT_BYTES {
+            let message =
+                format!("must be words between dots, without white space or wildcards, in {MAX_SUBJECT_BYTES} bytes");
+            return Err(Invalid::new("subject", message));
+        }
+        let login = Login::new(&settings, &endpoint)?;
+        Ok(Self { settings, endpoint, login, subject, timeout: common.timeout() })
+    }
+}
+
+#[async_trait]
+impl Kind for Nats {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    fn settings(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
+        // `$` begins the subjects of the server's own interfaces.
+        let subject = self.subject.render_within(outgoing, |c| !"*>$".contains(c));
+        let tokens: Vec<_> = subject.split('.').map(|token| if token.is_empty() { "_" } else { token }).collect();
+        let subject = tokens.join(".");
+        if subject.len() > MAX_SUBJECT_BYTES {
+            return Err(format!("the subject has {} bytes; the limit is {MAX_SUBJECT_BYTES}", subject.len()));
+        }
+        let mut message = Message { routing_key: Some(subject), ..outgoing.message() };
+        // They are orders to the server, such as to empty a stream.
+        if let Some(name) = message.headers.keys().find(|name| name.starts_with("nats-")) {
+            return Err(format!("the header `{name}` is reserved by NATS"));
+        }
+        let content_type = message.unusual_content_type().map(|value| ("Content-Type".to_owned(), value.to_owned()));
+        message.headers.extend(content_type);
+        Ok(message)
+    }
+
+    async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
+        let (wire, server) = Wire::open(dialer, &self.endpoint, self.settings.tls_first).await?;
+        let hello = self.login.hello(&server)?;
+        let ack_wait = self.settings.jetstream.then_some(self.timeout / 2);
+        Ok(Box::new(Publisher::start(wire, server, &hello, ack_wait).await?))
+    }
+}

@@ -1,0 +1,110 @@
+//! A connection to a NATS server, up to its greeting, and the frames that it sends after that.
+
+use serde::Deserialize;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use crate::net::{Dialer, Endpoint, Leash, Scrutiny, Stream};
+
+/// Room for an error that quotes the subject, for each message of a batch.
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+const MAX_FRAME_BYTES: u64 = 64 << 10;
+
+#[derive(Deserialize)]
+pub struct ServerInfo {
+    pub max_payload: usize,
+    #[serde(default)]
+    pub headers: bool,
+    #[serde(default)]
+    pub nonce: String,
+    #[serde(default)]
+    tls_required: bool,
+    #[serde(default)]
+    tls_available: bool,
+}
+
+pub enum Frame {
+    Pong,
+    Error(String),
+    Reply { subject: String, headers: Vec<u8>, body: Vec<u8> },
+}
+
+pub struct Wire {
+    stream: BufReader<Stream>,
+    pub leash: Leash,
+}
+
+impl Wire {
+    /// The server greets in the clear and TLS starts after that, unless `tls_first`.
+    pub async fn open(dialer: &Dialer, endpoint: &Endpoint, tls_first: bool) -> Result<(Self, ServerInfo), String> {
+        let wire = |(stream, leash)| Self { stream: BufReader::new(stream), leash };
+        if tls_first {
+            let mut wire = wire(dialer.dial(endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?);
+            let server = greeting(&mut wire.stream).await?;
+            return Ok((wire, server));
+        }
+        let mut tcp = dialer.reach(endpoint).await.map_err(|error| error.to_string())?;
+        let server = greeting(&mut BufReader::new(&mut tcp)).await?;
+        if !endpoint.secure && !server.tls_required {
+            return Ok((wire(Stream::new(tcp, MAX_ANSWER_BYTES)), server));
+        }
+        if !server.tls_required && !server.tls_available {
+            return Err("the server does not offer TLS".to_owned());
+        }
+        let encrypted = dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await;
+        Ok((wire(encrypted.map_err(|error| error.to_string())?), server))
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.stream.write_all(bytes).await.map_err(failed)?;
+        self.stream.flush().await.map_err(failed)
+    }
+
+    /// Answers the server's pings on the way.
+    pub async fn next(&mut self) -> Result<Frame, String> {
+        loop {
+            let line = line(&mut self.stream).await?;
+            match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
+                ["PONG"] => return Ok(Frame::Pong),
+                ["PING"] => self.write(b"PONG\r\n").await?,
+                ["+OK"] | ["INFO", ..] => {}
+                ["-ERR", ..] => {
+                    return Ok(Frame::Error(line.trim()["-ERR".len()..].trim().trim_matches('\'').to_owned()));
+                }
+                ["MSG", subject, .., total] => return self.reply(subject, "0", total).await,
+                ["HMSG", subject, .., head, total] => return self.reply(subject, head, total).await,
+                _ => return Err(not_nats()),
+            }
+        }
+    }
+
+    async fn reply(&mut self, subject: &str, head: &str, total: &str) -> Result<Frame, String> {
+        let sizes = head.parse::<usize>().ok().zip(total.parse::<usize>().ok());
+        let (head, total) =
+            sizes.filter(|(head, total)| head <= total && *total <= MAX_FRAME_BYTES as usize).ok_or_else(not_nats)?;
+        let mut headers = vec![0; total + "\r\n".len()];
+        self.stream.read_exact(&mut headers).await.map_err(failed)?;
+        let body = headers.split_off(head);
+        Ok(Frame::Reply { subject: subject.to_owned(), headers, body })
+    }
+}
+
+async fn greeting(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<ServerInfo, String> {
+    line(stream).await?.strip_prefix("INFO ").and_then(|info| serde_json::from_str(info).ok()).ok_or_else(not_nats)
+}
+
+async fn line(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<String, String> {
+    let mut line = Vec::new();
+    match stream.take(MAX_FRAME_BYTES).read_until(b'\n', &mut line).await.map_err(failed)? {
+        0 => Err("NATS closed the connection".to_owned()),
+        _ if !line.ends_with(b"\n") => Err(not_nats()),
+        _ => Ok(String::from_utf8_lossy(&line).into_owned()),
+    }
+}
+
+fn failed(error: std::io::Error) -> String {
+    format!("the connection to NATS failed: {error}")
+}
+
+fn not_nats() -> String {
+    "the server's answer is not one that NATS gives".to_owned()
+}

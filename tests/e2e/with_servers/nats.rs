@@ -1,0 +1,173 @@
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use bucketsieve_tests::{
+    Server, Tenant, assert_mentions,
+    events::{numbered, put, with},
+    eventually, guests,
+    outside::{Address, Own, trusted_tenant},
+};
+use nkeys::KeyPair;
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::{
+    contract::assert_complete_and_ordered,
+    sinks::{
+        Sink,
+        nats::{JetStream, Subscription},
+        tls::acceptor,
+    },
+};
+
+fn padded(key: &str, bytes: usize) -> Value {
+    with(put(key), json!({"user_agent": "x".repeat(bytes)}))
+}
+
+/// So that they go in one batch.
+async fn send_together(tenant: &Tenant, events: impl IntoIterator<Item = Value>) {
+    tenant.act("pause", json!({})).await;
+    tenant.send(events).await;
+    tenant.act("resume", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_filter_chooses_subject_and_headers_but_gives_the_server_no_orders() {
+    let (server, mut subscription) = (Server::start().await, Subscription::new().await);
+    let tenant = trusted_tenant(&server).await;
+    let subject = format!("{}.{{tenant}}.{{bucket}}.{{route}}", subscription.name);
+    tenant.put("/targets/out", with(subscription.target(), json!({"subject": subject}))).await.ok();
+    for (name, header) in [("good", "X-Why"), ("bad", "Nats-Rollup")] {
+        let set = format!("(call $set «route» «a..b») (call $set «header:{header}» «all») (call $emit «hello»)");
+        tenant.upload(name, guests::filter(&set)).await.ok();
+        tenant.rule(name, json!({"prefix": name, "filters": [{"module": name}]})).await.ok();
+    }
+    tenant.send([put("bad"), put("good")]).await;
+    tenant.drained("out").await;
+
+    let subject = format!("{}.acme.photos.a._.b", subscription.name);
+    let [message] = subscription.messages().await else { panic!("expected one message") };
+    let header = |name: &str| message.headers.as_ref().unwrap().get(name).unwrap().as_str();
+    assert_eq!((&*message.subject, &*message.payload, header("x-why")), (&*subject, &b"hello"[..], "all"));
+    assert_eq!(tenant.trace("good").await["rules"][0]["delivery_id"], header("Nats-Msg-Id"));
+    assert_mentions(&tenant.dead_letters().await[0]["reason"], &["`nats-rollup` is reserved"]);
+}
+
+#[tokio::test]
+async fn a_forbidden_subject_waits_and_an_oversized_message_is_given_up_while_others_go() {
+    let (server, mut subscription) = (Server::start().await, Subscription::new().await);
+    let tenant = trusted_tenant(&server).await;
+    tenant.put("/targets/out", with(subscription.target(), json!({"subject": "{bucket}.events"}))).await.ok();
+    tenant.rule("all", json!({"bucket": "*"})).await.ok();
+    let name = &*subscription.name;
+    let events = [(name, "a", 0), ("forbidden", "b", 0), (name, "c", 100_000), (name, "d", 0)];
+    send_together(&tenant, events.map(|(bucket, key, bytes)| with(padded(key, bytes), json!({"bucket": bucket}))))
+        .await;
+
+    eventually("the others", async || (tenant.status("out").await["backlog"] == 1).then_some(())).await;
+    tenant.down("out", "Permissions Violation").await;
+    assert_eq!(subscription.bodies().await.len(), 2);
+    assert_mentions(json!(tenant.dead_letters().await), &["max_payload"]);
+}
+
+#[tokio::test]
+async fn jetstream_waits_for_a_stream_and_gives_up_only_what_that_refuses() {
+    let (server, mut stream) = (Server::start().await, JetStream::absent(&Address::shared("nats")));
+    let tenant = trusted_tenant(&server).await;
+    tenant.route(stream.target(), json!([])).await;
+    tenant.send([put("a"), padded("large", 5000), put("b")]).await;
+    assert_eq!(tenant.down("out", "no stream takes the subject").await["backlog"], 3);
+
+    stream.create(json!({"max_msg_size": 4000})).await;
+    tenant.drained("out").await;
+    assert_eq!(stream.bodies().await.len(), 2);
+    assert_mentions(json!(tenant.dead_letters().await), &["large", "exceeds maximum"]);
+}
+
+#[tokio::test]
+async fn a_plain_subscriber_does_not_pass_for_a_stream() {
+    let (server, subscription) = (Server::start().await, Subscription::new().await);
+    let tenant = trusted_tenant(&server).await;
+    tenant.route(with(subscription.target(), json!({"jetstream": true, "timeout_seconds": 2})), json!([])).await;
+    tenant.send([put("a")]).await;
+    assert_eq!(tenant.down("out", "no stream acknowledged").await["backlog"], 1);
+}
+
+#[tokio::test]
+async fn a_server_that_is_killed_in_mid_stream_stores_each_event_once() {
+    let (server, mut nats) = (Server::start().await, Own::start("nats", &[]).await);
+    let (tenant, mut stream) = (trusted_tenant(&server).await, JetStream::absent(&nats.address));
+    stream.create(json!({})).await;
+    tenant.route(stream.target(), json!([])).await;
+    tenant.send((0..2000).map(|number| numbered(put(&format!("k{}", number % 10)), number))).await;
+    eventually("a first part", async || (tenant.status("out").await["backlog"] != 2000).then_some(())).await;
+    nats.restart().await;
+    tenant.drained("out").await;
+
+    let bodies = stream.bodies().await;
+    assert_eq!(bodies.len(), 2000);
+    assert_complete_and_ordered(bodies.iter().map(|body| JetStream::record(body)), 2000);
+}
+
+fn jwt(issuer: &KeyPair, subject: &KeyPair, claims: Value) -> String {
+    let head = json!({"typ": "JWT", "alg": "ed25519-nkey"});
+    let claims = with(json!({"version": 2}), claims);
+    let body =
+        json!({"iss": issuer.public_key(), "sub": subject.public_key(), "iat": 1, "name": "test", "nats": claims});
+    let signed = [head, body].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    format!("{signed}.{}", URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
+}
+
+#[tokio::test]
+async fn a_token_a_seed_and_a_credentials_file_each_log_in() {
+    let [operator, account, user, stranger] =
+        [KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_user(), KeyPair::new_user()];
+    let unlimited = json!({"subs": -1, "data": -1, "payload": -1});
+    let account_claims = json!({"type": "account", "limits": with(unlimited.clone(), json!({"conn": -1}))});
+    let by_operator = format!(
+        "operator: {}\nresolver: MEMORY\nresolver_preload: {{ {}: {} }}",
+        jwt(&operator, &operator, json!({"type": "operator"})),
+        account.public_key(),
+        jwt(&operator, &account, account_claims)
+    );
+    let user_jwt = jwt(&account, &user, with(unlimited, json!({"type": "user"})));
+    let seeds = [&stranger, &user].map(|key| key.seed().unwrap());
+    let files = seeds.clone().map(|seed| {
+        let jwt = format!("-----BEGIN NATS USER JWT-----\n{user_jwt}\n------END NATS USER JWT------");
+        format!("{jwt}\n\n-----BEGIN USER NKEY SEED-----\n{seed}\n------END USER NKEY SEED------\n")
+    });
+
+    let server = Server::start().await;
+    let tenant = trusted_tenant(&server).await;
+    for (login, field, [wrong, right]) in [
+        ("authorization { token: t0ken }".to_owned(), "auth_token", ["hunter2", "t0ken"].map(str::to_owned)),
+        (format!("authorization {{ users: [{{ nkey: {} }}] }}", user.public_key()), "nkey_seed", seeds),
+        (by_operator, "credentials", files),
+    ] {
+        let nats = Own::start("nats", &[("NATS_LOGIN", &login)]).await;
+        let url = format!("nats://127.0.0.1:{}", nats.address.port);
+        for (secret, reason) in
+            [(wrong, json!("NATS refused the connection: Authorization Violation")), (right, Value::Null)]
+        {
+            let target = json!({"kind": "nats", "url": url, "subject": "events", field: secret});
+            tenant.delete("/targets/out").await;
+            tenant.put("/targets/out", target).await.ok();
+            assert_eq!(tenant.act("test", json!({})).await["reason"], reason, "{field}");
+        }
+    }
+}
+
+/// The server here is too old to start with TLS itself, so a relay does that for it.
+#[tokio::test]
+async fn tls_can_come_before_the_greeting() {
+    let (server, mut stream, nats) = (Server::start().await, JetStream::new().await, Address::shared("nats"));
+    let tenant = trusted_tenant(&server).await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("tls://tester:p%40ss@{}", listener.local_addr().unwrap());
+    tenant.route(with(stream.target(), json!({"url": url, "tls": nats.tls(), "tls_first": true})), json!([])).await;
+    tokio::spawn(async move {
+        let mut client = acceptor(&nats).accept(listener.accept().await?.0).await?;
+        tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(("127.0.0.1", nats.port)).await?).await
+    });
+    tenant.send([put("a")]).await;
+    tenant.drained("out").await;
+    assert_eq!(stream.bodies().await.len(), 1);
+}
