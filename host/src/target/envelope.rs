@@ -44,7 +44,7 @@ impl EnvelopeStyle {
             Self::Minio2017 if is_database && format != Format::Stream => Ok(None),
             Self::Minio2017 => Ok(Some(minio_2017(outgoing.current))),
             Self::Aws => aws(outgoing.current).map(Some),
-            Self::Cloudevents => Ok(Some(cloud_event(outgoing))),
+            Self::Cloudevents => Ok(Some(cloud_event(outgoing.current))),
         }
     }
 
@@ -93,14 +93,13 @@ fn aws(event: &Event) -> Result<Bytes, String> {
 }
 
 /// CloudEvents 1.0 in structured mode, with the record as its data.
-fn cloud_event(outgoing: &Outgoing<'_>) -> Bytes {
+fn cloud_event(event: &Event) -> Bytes {
     const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    let event = outgoing.current;
     let name = event.name();
     let mut head = json!({
         "specversion": "1.0",
         // Not the delivery id, which a dry run could not show and a replay would change.
-        "id": Digest::of_parts(&[outgoing.original.record(), event.record()]).short(),
+        "id": Digest::of(event.record()).short(),
         "source": format!("arn:aws:s3:::{}", utf8_percent_encode(event.bucket(), IN_URI)),
         "type": format!("com.amazonaws.s3.{}", name.strip_prefix("s3:").unwrap_or(name)),
         "datacontenttype": "application/json",
