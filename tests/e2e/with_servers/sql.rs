@@ -92,6 +92,18 @@ async fn rows_that_the_server_cannot_store_are_the_only_dead_letters() {
 }
 
 #[tokio::test]
+async fn a_batch_is_cut_to_mysqls_largest_packet() {
+    let database = Own::start("mysql", &[]).await;
+    let table = Table::on("mysql", &database.address);
+    table.query("SET GLOBAL max_allowed_packet = 32768").await;
+    let (_server, tenant) = start(&table, "mirror").await;
+    let large = with(put("large"), json!({"user_agent": "x".repeat(40_000)}));
+    deliver_together(&tenant, [large].into_iter().chain((0..200).map(|number| put(&number.to_string())))).await;
+    assert_eq!(table.keys().await.len(), 200);
+    assert_mentions(&tenant.dead_letters().await[0]["reason"], &["max_allowed_packet"]);
+}
+
+#[tokio::test]
 async fn a_row_that_a_constraint_refuses_waits_alone() {
     for table in Table::both() {
         let (_server, tenant) = start(&table, "namespace").await;
