@@ -10,6 +10,7 @@ mod load;
 mod neighbour;
 mod report;
 mod tenants;
+mod targets;
 mod throughput;
 mod usage;
 
@@ -28,6 +29,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("listeners", listeners::run),
     ("neighbour", neighbour::run),
     ("tenants", tenants::run),
+    ("targets", targets::run),
 ];
 
 /// Fails if a figure misses its goal.

@@ -14,6 +14,7 @@ mod crash;
 mod delivery;
 mod dry_run;
 mod egress;
+mod envelopes;
 mod filter_command;
 mod filters;
 mod front;
