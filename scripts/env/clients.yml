@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - awscli
   - boto3
+  - curl
   - minio
   - prometheus
   - python=3.12

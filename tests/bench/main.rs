@@ -9,8 +9,8 @@ mod listeners;
 mod load;
 mod neighbour;
 mod report;
-mod tenants;
 mod targets;
+mod tenants;
 mod throughput;
 mod usage;
 

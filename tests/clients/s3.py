@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import boto3
 import urllib3
 from botocore import auth, awsrequest, config, credentials, exceptions
-from minio import Minio, notificationconfig
+from minio import Minio, datatypes, notificationconfig
 
 URL = os.environ["AWS_ENDPOINT_URL"]
 ACCESS, SECRET = os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
@@ -55,7 +55,10 @@ def minio_configure(arn):
 
 
 def minio_listen(bucket):
-    with minio().listen_bucket_notification(bucket, prefix="img/") as events:
+    """The public call insists on a bucket, so for all of them its reader gets the request from here."""
+    client, query = minio(), {"prefix": "img/", "events": ["s3:ObjectCreated:*"]}
+    everywhere = datatypes.EventIterable(lambda: client._execute("GET", query_params=query, preload_content=False))
+    with client.listen_bucket_notification(bucket, **query) if bucket else everywhere as events:
         for event in events:
             yield event["Records"][0]["s3"]["object"]["key"]
 

@@ -14,9 +14,10 @@ fn targets(authority: &str) -> Vec<Value> {
         ("amqp", "amqp", json!({"exchange": "x", "exchange_type": "topic"})),
         ("redis", "redis", json!({"key": "x"})),
         ("elasticsearch", "http", json!({"index": "x"})),
+        ("postgresql", "postgres", json!({"table": "x"})),
     ];
     let target = |(kind, scheme, more)| {
-        with(json!({"kind": kind, "url": format!("{scheme}://ann:pw@{authority}"), "timeout_seconds": 2}), more)
+        with(json!({"kind": kind, "url": format!("{scheme}://ann:pw@{authority}/0"), "timeout_seconds": 2}), more)
     };
     kinds.map(target).into()
 }
@@ -49,6 +50,22 @@ async fn every_spelling_of_a_forbidden_address_is_refused_when_saved() {
         for target in hosts.iter().flat_map(|host| targets(&format!("{host}:9"))) {
             tenant.put("/targets/out", target).await.refused(422, &[class, "allow_egress"]);
         }
+    }
+}
+
+#[tokio::test]
+async fn kinds_that_cannot_be_guarded_take_trust() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    for (kind, field) in [("nats", "subject"), ("kafka", "topic"), ("mqtt", "topic"), ("mysql", "table")] {
+        let url = format!(
+            "{kind}://{}127.0.0.1:9{}",
+            if kind == "mysql" { "ann@" } else { "" },
+            if kind == "mysql" { "/db" } else { "" }
+        );
+        let target = json!({"kind": kind, "url": url, field: "x"});
+        tenant.put("/targets/out", target.clone()).await.refused(422, &["only for trusted tenants"]);
+        server.admin.put(&format!("/v1/targets/{kind}"), with(target, json!({"tenants": "acme"}))).await.ok();
     }
 }
 
@@ -97,11 +114,12 @@ async fn a_server_that_never_stops_talking_is_cut_off() {
     let (tenant, quiet) = (server.tenant().await, server.tenant_with("quiet", json!({})).await);
     quiet.route(hook.target(), json!([])).await;
     // Each announces something huge in its own protocol, and then goes on sending it.
-    let openings: [&[u8]; 4] = [
+    let openings: [&[u8]; 5] = [
         b"HTTP/1.1 500 No\r\ncontent-length: 99999999999\r\n\r\n",
         b"\x01\0\0\x7f\xff\xff\xff",
         b"$2000000000\r\n",
         b"HTTP/1.1 200 OK\r\nx-endless: ",
+        b"NR\x7f\xff\xff\xff",
     ];
     let mut babblers = JoinSet::new();
     for (number, opening) in openings.into_iter().enumerate() {

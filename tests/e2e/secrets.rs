@@ -20,13 +20,19 @@ async fn no_secret_is_in_an_answer_the_log_or_the_database() {
     });
     let closed = Receiver::closed().port;
     let at = |kind: &str, scheme: &str, more| {
-        with(json!({"kind": kind, "url": format!("{scheme}://ann:hunter2@127.0.0.1:{closed}")}), more)
+        let database = if kind.contains("sql") { "/db" } else { "" };
+        with(json!({"kind": kind, "url": format!("{scheme}://ann:hunter2@127.0.0.1:{closed}{database}")}), more)
     };
     let targets = [
         webhook.clone(),
         at("amqp", "amqp", json!({"exchange": "x", "exchange_type": "topic"})),
         at("redis", "redis", json!({"key": "x"})),
         at("elasticsearch", "http", json!({"index": "x"})),
+        at("postgresql", "postgres", json!({"table": "x"})),
+        at("mysql", "mysql", json!({"table": "x"})),
+        at("mqtt", "mqtt", json!({"topic": "x"})),
+        at("nats", "nats", json!({"subject": "x"})),
+        json!({"kind": "kafka", "brokers": format!("127.0.0.1:{closed}"), "topic": "x", "sasl": {"mechanism": "plain", "username": "ann", "password": "hunter2"}}),
     ];
     let mut said =
         vec![server.admin.put("/v1/targets/0", with(webhook, json!({"tenants": "*"}))).await.ok().to_string()];

@@ -17,6 +17,7 @@ use tokio::{
 };
 
 use super::Tenant;
+use crate::net::Lookups;
 
 #[derive(Default)]
 pub struct Gates {
@@ -38,6 +39,7 @@ pub struct Gates {
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.
     pub removed_buckets: Mutex<HashMap<String, Timestamp>>,
+    pub lookups: Lookups,
     listeners: AtomicU64,
     dry_runs: Rate,
     uploads: Rate,

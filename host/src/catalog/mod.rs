@@ -6,7 +6,6 @@ mod claims;
 mod commons;
 mod gates;
 mod keyring;
-mod pending;
 mod resources;
 mod targets;
 mod tenant;

@@ -235,7 +235,11 @@ impl Tenant {
     }
 
     pub fn egress(&self) -> Egress {
-        if self.spec.trusted { Egress::Anywhere } else { Egress::Public(self.spec.allow_egress.as_slice().into()) }
+        if self.spec.trusted {
+            Egress::Anywhere
+        } else {
+            Egress::Public(self.spec.allow_egress.as_slice().into(), self.gates.lookups.clone())
+        }
     }
 
     /// One of its own, or a shared one that it may use.

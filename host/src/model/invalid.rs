@@ -99,6 +99,12 @@ fn explain(path: String, message: &str, siblings: &[&str]) -> Invalid {
             return Invalid::unknown(what, given, known).under(path);
         }
     }
+    // The value may be a secret in the wrong shape, so only its type is repeated.
+    let mistyped = message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    let unquoted = mistyped.map(|(found, expected)| {
+        format!("invalid type: {}, expected {expected}", found.split(['"', '`']).next().unwrap_or_default().trim_end())
+    });
+    let message = unquoted.as_deref().unwrap_or(message);
     let in_words =
         |message: String, rust: &str| message.replace(&format!("expected {rust}"), "expected a whole number");
     Invalid::new(path, ["u8", "u32", "u64", "usize"].into_iter().fold(printable(message, 300), in_words))
@@ -130,6 +136,7 @@ mod tests {
             refusal(json!({"keys": [{"role": "wirte"}]})),
             "keys[0].role: unknown value `wirte`; did you mean `write`?"
         );
+        assert_eq!(refusal(json!({"keys": "hunter2"})), "keys: invalid type: string, expected a sequence");
         assert_eq!(refusal(json!([])), "expected a JSON object");
     }
 

@@ -1,28 +1,46 @@
 //! The egress guard: keeps a tenant's targets away from the host's own networks.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
     sync::Arc,
 };
 
 use ipnet::IpNet;
+use tokio::sync::Semaphore;
 
 use super::{DialError, Endpoint};
 
 /// Where a tenant's connections may go.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Egress {
     Anywhere,
     /// Public addresses, and these networks.
-    Public(Arc<[IpNet]>),
+    Public(Arc<[IpNet]>, Lookups),
+}
+
+/// A tenant's turns at the system's resolver. A lookup holds a thread and cannot be cancelled, so a name server that
+/// never answers could otherwise take every thread.
+#[derive(Clone, Debug)]
+pub struct Lookups(Arc<Semaphore>);
+
+impl Default for Lookups {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(4)))
+    }
+}
+
+impl PartialEq for Lookups {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Egress {
     /// The endpoint's addresses that pass the guard. Connecting to these, not to the name, leaves a DNS answer no
     /// room to change.
     pub async fn resolve(&self, endpoint: &Endpoint) -> Result<Vec<SocketAddr>, DialError> {
-        let found = tokio::net::lookup_host((&*endpoint.host, endpoint.port)).await;
-        let found: Vec<_> = found.map_err(|error| DialError::Resolve(endpoint.host.clone(), error))?.collect();
+        let found = self.look_up(endpoint.host.clone(), endpoint.port).await;
+        let found = found.map_err(|error| DialError::Resolve(endpoint.host.clone(), error))?;
         let allowed: Vec<_> = found.iter().copied().filter(|address| self.refusal(address.ip()).is_none()).collect();
         match found.iter().find_map(|address| self.refusal(address.ip())) {
             Some(class) if allowed.is_empty() => Err(DialError::Refused { host: endpoint.host.clone(), class }),
@@ -30,10 +48,25 @@ impl Egress {
         }
     }
 
+    async fn look_up(&self, host: String, port: u16) -> std::io::Result<Vec<SocketAddr>> {
+        if let Ok(address) = host.parse() {
+            return Ok(vec![SocketAddr::new(address, port)]);
+        }
+        let turn = match self {
+            Self::Public(_, Lookups(turns)) => Arc::clone(turns).acquire_owned().await.ok(),
+            Self::Anywhere => None,
+        };
+        let look_up = move || {
+            let _turn = turn;
+            (host, port).to_socket_addrs().map(Iterator::collect)
+        };
+        tokio::task::spawn_blocking(look_up).await?
+    }
+
     fn refusal(&self, address: IpAddr) -> Option<&'static str> {
         let address = address.to_canonical();
         match self {
-            Self::Public(allowed) if !allowed.iter().any(|network| network.contains(&address)) => classify(address),
+            Self::Public(allowed, _) if !allowed.iter().any(|network| network.contains(&address)) => classify(address),
             _ => None,
         }
     }
@@ -86,7 +119,7 @@ mod tests {
     use super::*;
 
     fn refusal(allowed: &[&str], address: &str) -> Option<&'static str> {
-        Egress::Public(allowed.iter().map(|network| network.parse().unwrap()).collect())
+        Egress::Public(allowed.iter().map(|network| network.parse().unwrap()).collect(), Lookups::default())
             .refusal(address.parse().unwrap())
     }
 

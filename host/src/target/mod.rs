@@ -132,9 +132,13 @@ impl Target {
         if self.lent_to.is_some() {
             view.retain(|field, _| sharing::SHOWN.contains(&field.as_str()));
         }
-        let id = self.common.arn_id.as_deref().unwrap_or(&self.name);
-        view.insert("arn".to_owned(), format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind.as_str()).into());
+        view.insert("arn".to_owned(), self.arn(region).into());
         view.into()
+    }
+
+    pub fn arn(&self, region: &str) -> String {
+        let id = self.common.arn_id.as_deref().unwrap_or(self.name.bare());
+        format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind.as_str())
     }
 
     pub fn endpoint(&self) -> &Endpoint {

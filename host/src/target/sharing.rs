@@ -12,7 +12,6 @@ pub(super) const TENANT_HEADER: &str = "bucketsieve-tenant";
 
 impl Target {
     /// One of the operator's targets, for the use of `tenant`.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the catalog has no shared targets yet"))]
     pub fn parse_shared(tenant: &Name, name: Name, given: Map<String, Value>) -> Result<Self, Invalid> {
         Ok(Self { lent_to: Some(tenant.clone()), ..Self::parse(tenant, name, given)? })
     }
@@ -22,7 +21,6 @@ impl Target {
     /// What passes is fixed text, the tenant's name, and then the end or a character that no name has. So the name
     /// can be read back from everything that is written, whatever follows it. A mirror's side keys and tables add
     /// such a character, and a name that is too long is refused, never cut.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the catalog has no shared targets yet"))]
     pub fn check_separates_tenants(&self) -> Result<(), Invalid> {
         let field = match self.common.kind {
             KindName::Webhook => return Ok(()),

@@ -171,7 +171,7 @@ async fn a_link_does_not_connect_for_a_tenant_who_has_lost_its_trust() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("mqtt://{}", listener.local_addr().unwrap());
     let target = parse(json!({"kind": "mqtt", "url": url, "topic": "t", "timeout_seconds": 1})).unwrap();
-    let egress = Egress::Public(["127.0.0.0/8".parse().unwrap()].into());
+    let egress = Egress::Public(["127.0.0.0/8".parse().unwrap()].into(), Default::default());
     let answer = Link::new(target.into(), Dialer { egress, roots: Default::default() }).test(ShortId([0; 16])).await;
     assert!(matches!(&answer, Answer::Down(reason) if reason.contains("only for trusted tenants")), "{answer:?}");
 }

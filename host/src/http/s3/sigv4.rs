@@ -29,7 +29,8 @@ pub struct Signed {
     /// What the client says that the SHA-256 of the body is, or `UNSIGNED-PAYLOAD`.
     pub payload: String,
     scope: String,
-    to_sign: String,
+    /// One for each order of the query.
+    to_sign: [String; 2],
     signature: Vec<u8>,
 }
 
@@ -70,11 +71,15 @@ impl Signed {
         }
 
         let payload = header("x-amz-content-sha256").map_or_else(|| sha256_hex(b""), str::to_owned);
-        let mut canonical = format!("{}\n{}\n{}\n", request.method, path(request), query(request)).into_bytes();
-        canonical.extend(headers(request, names)?);
-        canonical.extend(format!("\n{names}\n{payload}").bytes());
-        let scope = &credential[access_key.len() + 1..];
-        let to_sign = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256_hex(&canonical));
+        let (scope, headers) = (&credential[access_key.len() + 1..], headers(request, names)?);
+        let to_sign = queries(request).map(|query| {
+            let (before, after) =
+                (format!("{}\n{}\n{query}\n", request.method, path(request)), format!("\n{names}\n{payload}"));
+            format!(
+                "{ALGORITHM}\n{time}\n{scope}\n{}",
+                sha256_hex(&[before.as_bytes(), &headers, after.as_bytes()].concat())
+            )
+        });
         Ok(Self { access_key: access_key.to_owned(), payload, scope: scope.to_owned(), to_sign, signature })
     }
 
@@ -83,7 +88,8 @@ impl Signed {
         let first = hmac::Key::new(hmac::HMAC_SHA256, &[b"AWS4", secret].concat());
         let derive =
             |key: hmac::Key, part: &str| hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&key, part.as_bytes()).as_ref());
-        hmac::verify(&self.scope.split('/').fold(first, derive), self.to_sign.as_bytes(), &self.signature).is_ok()
+        let key = self.scope.split('/').fold(first, derive);
+        self.to_sign.iter().any(|text| hmac::verify(&key, text.as_bytes(), &self.signature).is_ok())
     }
 }
 
@@ -95,12 +101,15 @@ fn path(request: &Parts) -> String {
     request.uri.path().split('/').map(respell).collect::<Vec<_>>().join("/")
 }
 
-fn query(request: &Parts) -> String {
+/// AWS sorts a repeated parameter by its values. MinIO's Go client leaves them in the order in which it sends them.
+fn queries(request: &Parts) -> [String; 2] {
     let query = request.uri.query().unwrap_or_default().replace('+', " ");
     let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     let mut pairs: Vec<_> = pairs.map(|(name, value)| [respell(name), respell(value)]).collect();
-    pairs.sort();
-    pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")
+    [1, 2].map(|compared| {
+        pairs.sort_by(|a, b| a[..compared].cmp(&b[..compared]));
+        pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")
+    })
 }
 
 fn headers(request: &Parts, names: &str) -> Result<Vec<u8>, Refusal> {

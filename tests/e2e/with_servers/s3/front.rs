@@ -1,9 +1,12 @@
 //! One endpoint for the store and for notifications, with the nginx configuration from the manual.
 
-use bucketsieve_tests::{Api, Server, eventually, free_ports, outside::Own, repository};
-use serde_json::json;
+use bucketsieve_tests::{
+    Api, Server, eventually, free_ports,
+    outside::{Own, programs},
+    repository,
+};
 
-use super::{ARN, Clients, acme, listeners};
+use super::{ARN, CREDENTIAL, Clients, acme, listeners};
 
 #[tokio::test]
 async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
@@ -20,8 +23,8 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
 
     let (manual, front) =
         (std::fs::read_to_string(repository().join("docs/s3-api.md")).unwrap(), format!("127.0.0.1:{}", free_ports()));
-    let http = manual.split_once("```nginx").unwrap().1.split_once("```").unwrap().0;
-    let http = http
+    let block = |language: &str| manual.split_once(&format!("```{language}")).unwrap().1.split_once("```").unwrap().0;
+    let http = block("nginx")
         .replace("127.0.0.1:9400", server.address())
         .replace("127.0.0.1:9000", &store)
         .replace("listen 8080", &format!("listen {front}"));
@@ -38,12 +41,7 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
 
     let clients = Clients::path_style(&format!("http://{front}")).await;
     clients.mc(&["mb", "s/photos"]).await.unwrap();
-    let everything = json!({"QueueArn": "arn:minio:sqs::sieve:webhook", "Events": ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:BucketRemoved:*"]});
-    let configuration = json!({"Bucket": "photos", "NotificationConfiguration": {"QueueConfigurations": [everything]}});
-    assert_eq!(
-        direct.python("boto3", json!([["put_bucket_notification_configuration", configuration]])).await,
-        [json!({})]
-    );
+    direct.mc(&["event", "add", "s/photos", "arn:minio:sqs::sieve:webhook"]).await.unwrap();
     clients.mc(&["event", "add", "s/photos", ARN, "--event", "put"]).await.unwrap();
     let mut watch = clients.spawn(clients.command("servers", "mc", &["watch", "s/photos"]));
     listeners(&server, 1).await;
@@ -54,6 +52,20 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
     watch.wait_until("mc shows it", async |watch| watch.log().contains("events&notification")).await;
     assert!(!direct.mc(&["event", "ls", "s/photos"]).await.unwrap().contains(ARN));
 
-    clients.mc(&["rb", "--force", "s/photos"]).await.unwrap();
-    eventually("the bucket's rule to go", async || tenant.items("/rules").await.is_empty().then_some(())).await;
+    let mut relay = std::process::Command::new("/bin/sh");
+    relay.args(["-c", block("sh")]).env_clear().env("PATH", programs("clients")).envs([
+        ("MINIO_URL", &*health.url),
+        ("MINIO_USER", CREDENTIAL[0]),
+        ("MINIO_PASSWORD", CREDENTIAL[1]),
+        ("BUCKETSIEVE_URL", &server.admin.url),
+        ("SOURCE_TOKEN", &tenant.minio.token),
+    ]);
+    let _relay = direct.spawn(relay);
+    // Again and again, since nothing shows when the relay has connected.
+    eventually("the bucket's rule to go", async || {
+        clients.mc(&["rb", "--force", "s/photos"]).await.unwrap();
+        clients.mc(&["mb", "s/photos"]).await.unwrap();
+        tenant.items("/rules").await.is_empty().then_some(())
+    })
+    .await;
 }
