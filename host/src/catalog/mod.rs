@@ -92,18 +92,8 @@ impl State {
 }
 
 impl Catalog {
-    /// `documents` must be ordered by tenant.
-    pub fn load(
-        documents: Vec<(TenantId, Document)>,
-        keyring: &Keyring,
-        default_limits: Limits,
-    ) -> Result<Self, LoadError> {
-        let mut documents = documents.into_iter().peekable();
-        let mut next_changes = || {
-            let id = documents.peek()?.0;
-            let own = std::iter::from_fn(|| documents.next_if(|(owner, _)| *owner == id));
-            Some((id, own.map(|(_, document)| Change::Put(document)).collect::<Vec<_>>()))
-        };
+    /// With no tenant yet.
+    pub fn new(default_limits: Limits) -> Self {
         let operator = Arc::new(Tenant::operator(default_limits));
         let mut state = State {
             tenants: HashMap::new(),
@@ -113,19 +103,25 @@ impl Catalog {
             commons: Arc::clone(&operator.commons),
             operator: Arc::clone(&operator),
         };
-        let mut claims = Claims::default();
         state.install(operator);
-        // The operator has the lowest id, so it comes before the tenants that depend on it.
-        while let Some((id, changes)) = next_changes() {
+        Self { state: RwLock::new(state), claims: RwLock::default() }
+    }
+
+    /// Takes in a page of the store's documents. The operator has the lowest id, so it comes before all who need it.
+    pub fn load(&mut self, documents: Vec<(TenantId, Document)>, keyring: &Keyring) -> Result<(), LoadError> {
+        let (state, mut documents) = (self.state.get_mut(), documents.into_iter().peekable());
+        while let Some(&(id, _)) = documents.peek() {
+            let own = std::iter::from_fn(|| documents.next_if(|(owner, _)| *owner == id));
+            let changes: Vec<_> = own.map(|(_, document)| Change::Put(document)).collect();
             let tenant = if id == TenantId::OPERATOR {
-                claims.apply(&state.operator, &changes)?;
+                self.claims.get_mut().apply(&state.operator, &changes)?;
                 state.operator.after(&changes, keyring)
             } else {
                 Tenant::load(id, &changes, keyring, &state.commons)
             };
             state.install(Arc::new(tenant?));
         }
-        Ok(Self { state: RwLock::new(state), claims: RwLock::new(claims) })
+        Ok(())
     }
 
     /// A new tenant, before anything is stored of it.

@@ -42,6 +42,8 @@ pub type Result<T, E = ControlError> = std::result::Result<T, E>;
 
 /// The actor of what the server does by itself.
 const SERVER: &str = "server";
+/// When something is done for every tenant, so many share a commit.
+const AT_ONCE: usize = 128;
 
 #[derive(Clone)]
 pub struct Control {

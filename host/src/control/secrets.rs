@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::future::try_join_all;
 
-use super::{Control, ControlError, Result};
+use super::{AT_ONCE, Control, ControlError, Result};
 use crate::catalog::{Key, Keyring, Resource, Tenant};
-
-/// So many tenants share a commit.
-const AT_ONCE: usize = 64;
 
 impl Control {
     /// Refuses a keyring that could not open all that is stored.
@@ -26,14 +23,17 @@ impl Control {
 
     /// Encrypts every secret with the current key, and returns for how many tenants that changed something.
     pub async fn reseal(&self) -> Result<usize> {
-        let each: Vec<_> = self.catalog.everyone().into_iter().map(|tenant| self.reseal_one(tenant)).collect();
-        let changed: Vec<bool> = futures_util::stream::iter(each).buffer_unordered(AT_ONCE).try_collect().await?;
-        Ok(changed.into_iter().filter(|changed| *changed).count())
+        let mut count = 0;
+        for tenants in self.catalog.everyone().chunks(AT_ONCE) {
+            let changed = try_join_all(tenants.iter().map(|tenant| self.reseal_one(tenant))).await?;
+            count += changed.into_iter().filter(|changed| *changed).count();
+        }
+        Ok(count)
     }
 
-    async fn reseal_one(&self, tenant: Arc<Tenant>) -> Result<bool> {
+    async fn reseal_one(&self, tenant: &Tenant) -> Result<bool> {
         // It may have been deleted meanwhile.
-        let Ok(edit) = self.edit(&tenant).await else { return Ok(false) };
+        let Ok(edit) = self.edit(tenant).await else { return Ok(false) };
         let (tenant, keyring) = (&edit.tenant, self.keyring());
         if tenant.seals().all(|id| id == keyring.current()) {
             return Ok(false);

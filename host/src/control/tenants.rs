@@ -1,8 +1,9 @@
 //! Making, changing and deleting tenants.
 
+use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::{Control, ControlError, Precondition, Result, Saved, filters::pin_apart, random_id, settings};
+use super::{AT_ONCE, Control, ControlError, Precondition, Result, Saved, filters::pin_apart, random_id, settings};
 use crate::{
     catalog::Tenant,
     model::{Invalid, Name, TenantId, TenantSpec, from_json},
@@ -81,10 +82,10 @@ impl Control {
 
     /// At each start: the store learns of changed default limits, and the default tenant is made if it is missing.
     pub async fn prepare(&self) -> Result<()> {
-        let bounds = self.catalog.everyone().into_iter().map(|tenant| {
-            self.pipeline.store.change(tenant.id, vec![Change::PutTenant(tenant.name.clone(), Box::new(tenant.limits))])
-        });
-        futures_util::future::try_join_all(bounds).await?;
+        for tenants in self.catalog.everyone().chunks(AT_ONCE) {
+            let bounds = |tenant: &Tenant| vec![Change::PutTenant(tenant.name.clone(), Box::new(tenant.limits))];
+            try_join_all(tenants.iter().map(|tenant| self.pipeline.store.change(tenant.id, bounds(tenant)))).await?;
+        }
         if self.catalog.tenant(DEFAULT_TENANT).is_none() {
             let trusted = serde_json::json!({"trusted": true});
             self.put_tenant(&DEFAULT_TENANT.parse()?, trusted, &Precondition::default()).await?;

@@ -9,6 +9,7 @@ use crate::{
     sandbox::HostFault,
 };
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are events")]
 pub enum Seen {
     Event(Event),
     /// A record that is no event, of a tenant on which the operator has no filters.

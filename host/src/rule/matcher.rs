@@ -47,8 +47,8 @@ impl<'a> Subject<'a> {
 /// The conditions of a rule that need preparing. The others are read from its spec.
 #[derive(Debug)]
 pub struct Matcher {
-    prefix: Vec<String>,
-    suffix: Vec<String>,
+    /// The prefixes and suffixes in lower case, for a rule that ignores case.
+    folded: Option<Box<[Vec<String>; 2]>>,
     glob: Option<Regex>,
     exclude: Option<Regex>,
     content_type: Vec<String>,
@@ -61,8 +61,7 @@ impl Matcher {
             list.iter().map(|item| if spec.ignore_case { fold(item) } else { item.clone() }).collect()
         };
         Ok(Self {
-            prefix: for_keys(&spec.prefix),
-            suffix: for_keys(&spec.suffix),
+            folded: spec.ignore_case.then(|| Box::new([for_keys(&spec.prefix), for_keys(&spec.suffix)])),
             glob: pattern::globs("glob", &for_keys(&spec.glob))?,
             exclude: pattern::globs("exclude", &for_keys(&spec.exclude))?,
             content_type: spec.content_type.iter().map(|item| media_type(item)).collect(),
@@ -78,8 +77,9 @@ impl Matcher {
         require(pattern::wildcard(&spec.bucket, event.bucket()), Miss::Bucket)?;
         require(subject.source.is_none_or(|source| any(&spec.source, |name| name == &**source)), Miss::Source)?;
         require(any(&spec.events, |name| names::covers(name, event.name())), Miss::Events)?;
-        require(any(&self.prefix, |prefix| key.starts_with(prefix)), Miss::Prefix)?;
-        require(any(&self.suffix, |suffix| key.ends_with(suffix)), Miss::Suffix)?;
+        let [prefixes, suffixes] = self.folded.as_deref().map_or([&spec.prefix.0, &spec.suffix.0], <[_; 2]>::each_ref);
+        require(any(prefixes, |prefix| key.starts_with(prefix)), Miss::Prefix)?;
+        require(any(suffixes, |suffix| key.ends_with(suffix)), Miss::Suffix)?;
         require(self.glob.as_ref().is_none_or(|glob| glob.is_match(key)), Miss::Glob)?;
         require(self.exclude.as_ref().is_none_or(|glob| !glob.is_match(key)), Miss::Exclude)?;
         // A removal says nothing of the object's content, and its entry must still go.

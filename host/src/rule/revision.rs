@@ -78,6 +78,8 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(revision: Revision) -> Result<Self, Invalid> {
+        // A copy has none of the spare room that parsing leaves in each list, and a server holds many rules.
+        let revision = revision.clone();
         let mut chain: Value = revision.steps().map(|step| serde_json::json!([step.code, step.params])).collect();
         chain.sort_all_objects();
         Ok(Self { chain: Digest::of(chain.to_string().as_bytes()), matcher: Matcher::new(&revision.spec)?, revision })

@@ -99,8 +99,11 @@ impl Sandbox {
     /// Runs the filter's set-up, so that bad params are found before any event is.
     pub async fn configure(&self, tenant: TenantId, filter: Filter) -> Result<Result<(), Fault>, HostFault> {
         let configure = |runner: &Runner, filter: Filter| {
-            let instance = runner.take(&filter)?;
-            Ok(instance.map(|instance| runner.put(&filter, instance)).or_else(|report| report.verdict.map(drop)))
+            if runner.idle.lock().get(&filter.key).is_some() {
+                return Ok(Ok(()));
+            }
+            // The instance is not kept, since a rule that is saved may never get an event.
+            Ok(Instance::configure(&filter)?.map(drop).or_else(|report| report.verdict.map(drop)))
         };
         self.map(tenant, vec![filter], configure).await?.pop().unwrap_or(Ok(Ok(())))
     }

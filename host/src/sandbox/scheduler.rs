@@ -1,7 +1,7 @@
 //! The filter threads, and the fair share of their time.
 //!
 //! The tenant who has used the least time goes next. A job yields after a short slice, and no tenant gets every
-//! thread, so a quiet tenant waits neither for a flood nor for one long call.
+//! core, so a quiet tenant waits neither for a flood nor for one long call.
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -32,7 +32,8 @@ struct Shared {
 impl Scheduler {
     pub fn start() -> Result<Self, HostFault> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let scheduler = Self(Arc::new(Shared { turns: Mutex::new(Turns::new(cores)), work: Condvar::new() }));
+        let scheduler =
+            Self(Arc::new(Shared { turns: Mutex::new(Turns::new((cores - 1).max(1))), work: Condvar::new() }));
         for _ in 0..=cores {
             let shared = Arc::clone(&scheduler.0);
             let thread = std::thread::Builder::new().name("filter".to_owned()).stack_size(8 * engine::STACK_BYTES);

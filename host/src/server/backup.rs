@@ -62,9 +62,11 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
     let files = backup::unpack(copy.path()).with_context(cannot)?;
 
     let (store, _) = Sqlite::open(copy.path(), 0).with_context(cannot)?;
-    let mut pauses = Vec::new();
-    for (tenant, document) in store.documents().await? {
-        pauses.extend(SavedTarget::pause(document)?.map(|change| store.change(tenant, vec![change])));
+    let (mut pauses, mut page) = (Vec::new(), store.documents(None).await?);
+    while let Some(&(last, _)) = page.last() {
+        for (tenant, document) in std::mem::replace(&mut page, store.documents(Some(last)).await?) {
+            pauses.extend(SavedTarget::pause(document)?.map(|change| store.change(tenant, vec![change])));
+        }
     }
     let paused = futures_util::future::try_join_all(pauses).await?.len();
     store.close().await;

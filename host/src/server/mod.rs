@@ -70,8 +70,13 @@ impl Server {
         let sandbox =
             Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path("compiled")) })?;
         let pipeline = Pipeline { sandbox: Arc::new(sandbox), store: Arc::new(store) };
-        let catalog =
-            Arc::new(Catalog::load(pipeline.store.documents().await?, &secrets.keyring, config.default_limits)?);
+        let (mut catalog, mut page) = (Catalog::new(config.default_limits), pipeline.store.documents(None).await?);
+        // A page at a time, since the allocator would keep the room that all documents at once had taken.
+        while let Some(&(last, _)) = page.last() {
+            catalog.load(page, &secrets.keyring)?;
+            page = pipeline.store.documents(Some(last)).await?;
+        }
+        let catalog = Arc::new(catalog);
         let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
         control.prepare().await?;
         let metrics = Arc::<Metrics>::default();

@@ -22,8 +22,8 @@ pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<LaneKey>;
 
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// The whole catalog, ordered by tenant.
-    async fn documents(&self) -> Result<Vec<(TenantId, Document)>>;
+    /// All documents of the next few tenants, ordered by tenant. There are none after the last.
+    async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>>;
 
     /// Applies all of the changes or none.
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()>;

@@ -223,7 +223,7 @@ async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
     fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
     fixture.append(vec![event(ACME, "late", &["x"])]).await;
 
-    assert_eq!(fixture.store.documents().await.unwrap(), [(OTHER, document)]);
+    assert_eq!(fixture.store.documents(None).await.unwrap(), [(OTHER, document)]);
     assert_eq!(fixture.busy_lanes().await, [lane(OTHER, "x")]);
     assert_eq!((fixture.store.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
     assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");

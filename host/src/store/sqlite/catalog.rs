@@ -16,9 +16,12 @@ fn blob_name(key: BlobKey) -> String {
     }
 }
 
-pub fn documents(db: &Connection) -> Result<Vec<(TenantId, Document)>> {
-    db.prepare("SELECT tenant, kind, name, body FROM documents ORDER BY tenant")?
-        .query_map([], |row| Ok((row.get(0)?, Document { kind: row.get(1)?, name: row.get(2)?, body: row.get(3)? })))?
+pub fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+    db.prepare_cached(
+        "SELECT tenant, kind, name, body FROM documents
+         WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
+    )?
+        .query_map([after.unwrap_or(TenantId(-1))], |row| Ok((row.get(0)?, Document { kind: row.get(1)?, name: row.get(2)?, body: row.get(3)? })))?
         .collect()
 }
 

@@ -9,6 +9,7 @@ use crate::{
     store::{Cause, DeadLetter, DeadLetters, LaneKey, Selection},
 };
 
+pub const PURGE_SLICE: usize = 1000;
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
                         AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
 
@@ -95,7 +96,7 @@ pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, li
 /// Removes a slice of the selection, and returns how many that were.
 pub fn purge_some(db: &Connection, tenant: TenantId, which: &Selection) -> Result<u64> {
     let selected: Vec<u64> = db
-        .prepare_cached(&format!("SELECT id FROM dead_letters WHERE {SELECTED} LIMIT 1000"))?
+        .prepare_cached(&format!("SELECT id FROM dead_letters WHERE {SELECTED} LIMIT {PURGE_SLICE}"))?
         .query_map(params![tenant, ids(which), which.rule, which.target], |row| unsigned(row, 0))?
         .collect::<Result<_>>()?;
     selected.iter().try_for_each(|id| remove(db, tenant, *id).map(drop))?;

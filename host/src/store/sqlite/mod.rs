@@ -7,6 +7,7 @@ mod history;
 mod journal;
 mod ledger;
 mod outbox;
+mod queue;
 mod readers;
 mod replay;
 mod rows;
@@ -22,15 +23,24 @@ use async_trait::async_trait;
 
 pub use self::schema::OpenError;
 use self::{
+    queue::Weight,
     readers::Readers,
     writer::{Headroom, Writer},
 };
 use super::{
     Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Followed, Journalled,
-    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail,
-    UsageQuery, UsageRow, Wakeups,
+    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settled, Settlement, SourceActivity, Store,
+    StoreError, Trail, UsageQuery, UsageRow, Wakeups,
 };
 use crate::model::{Name, TenantId};
+
+/// For weighing writes: about what a small row takes, and one that holds an event.
+const ROW_BYTES: usize = 128;
+const EVENT_BYTES: usize = 2048;
+
+fn weight(tenant: TenantId, bytes: usize) -> Weight {
+    if tenant == TenantId::OPERATOR { Weight::COMMON } else { Weight { tenant, bytes } }
+}
 
 pub struct Sqlite {
     writer: Writer,
@@ -59,21 +69,29 @@ impl Sqlite {
 
     /// Brings the journal's index up to date, so that a read sees every event acknowledged before it.
     async fn catch_up(&self) -> Result<()> {
-        self.writer.write(journal::index).await
+        self.writer.write(Weight::COMMON, journal::index).await
     }
 }
 
 #[async_trait]
 impl Store for Sqlite {
-    async fn documents(&self) -> Result<Vec<(TenantId, Document)>> {
-        self.readers.read(catalog::documents).await
+    async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+        self.readers.read(move |db| catalog::documents(db, after)).await
     }
 
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
         if changes.iter().any(|change| matches!(change, Change::PutBlob(BlobKey::Module(_), _))) {
             self.writer.check_room()?;
         }
-        self.writer.write(move |txn| changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))).await
+        let bytes = changes
+            .iter()
+            .map(|change| if let Change::PutBlob(_, blob) = change { blob.len() } else { ROW_BYTES })
+            .sum();
+        self.writer
+            .write(weight(tenant, bytes), move |txn| {
+                changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
+            })
+            .await
     }
 
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
@@ -82,7 +100,13 @@ impl Store for Sqlite {
 
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
         self.writer.check_room()?;
-        self.writer.write(move |txn| outbox::append(txn, &append)).await
+        let owner = append
+            .events
+            .first()
+            .filter(|_| !append.source.is_shared())
+            .map_or(TenantId::OPERATOR, |event| event.tenant);
+        let bytes = append.events.iter().map(|event| event.body.len() + ROW_BYTES * event.deliveries.len()).sum();
+        self.writer.write(weight(owner, bytes), move |txn| outbox::append(txn, &append)).await
     }
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
@@ -94,12 +118,20 @@ impl Store for Sqlite {
     }
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
-        self.writer.write(move |txn| outbox::settle(txn, &lane, &settlements)).await
+        let size = |one: &Settlement| {
+            one.note.len() + if matches!(one.outcome, Settled::Dead(_)) { EVENT_BYTES } else { ROW_BYTES }
+        };
+        let weight = weight(lane.tenant, settlements.iter().map(size).sum());
+        self.writer.write(weight, move |txn| outbox::settle(txn, &lane, &settlements)).await
     }
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
         self.writer.check_room()?;
-        self.writer.write(move |txn| replay::queue(txn, &lane, &replays, newest_seen)).await
+        self.writer
+            .write(weight(lane.tenant, EVENT_BYTES * replays.len()), move |txn| {
+                replay::queue(txn, &lane, &replays, newest_seen)
+            })
+            .await
     }
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
@@ -115,7 +147,13 @@ impl Store for Sqlite {
         // In slices, so that other tenants' commits get in between.
         loop {
             let which = which.clone();
-            match self.writer.write(move |txn| dead_letters::purge_some(txn.db, tenant, &which)).await? {
+            match self
+                .writer
+                .write(weight(tenant, ROW_BYTES * dead_letters::PURGE_SLICE), move |txn| {
+                    dead_letters::purge_some(txn.db, tenant, &which)
+                })
+                .await?
+            {
                 0 => return Ok(purged),
                 some => purged += some,
             }

@@ -43,12 +43,12 @@ impl Sweeper {
 
     /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.
     pub fn return_space(&mut self, db: &Connection) -> Result<()> {
-        if std::mem::take(&mut self.shrunk) {
-            db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
-        } else {
-            Ok(())
-        }
+        if std::mem::take(&mut self.shrunk) { checkpoint(db) } else { Ok(()) }
     }
+}
+
+pub fn checkpoint(db: &Connection) -> Result<()> {
+    db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
 /// Deletes the blobs that were retired before the tenant's oldest waiting event came. Any tenant's may need the

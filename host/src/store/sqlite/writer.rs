@@ -14,11 +14,16 @@ use std::{
 use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, oneshot};
 
-use super::{schema::OpenError, sweep::Sweeper, transaction::Txn};
+use super::{
+    journal,
+    queue::{Queue, Weight},
+    schema::OpenError,
+    sweep::{Sweeper, checkpoint},
+    transaction::Txn,
+};
 use crate::store::{LaneKey, Result, StoreError, Wakeups};
 
 const MAX_QUEUED: usize = 4096;
-const MAX_PER_COMMIT: usize = 1024;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 
 trait Job: Send {
@@ -46,7 +51,7 @@ impl<F: FnMut(&mut Txn<'_>) -> rusqlite::Result<T> + Send, T: Send> Job for Writ
 }
 
 enum Order {
-    Write(Box<dyn Job>),
+    Write(Weight, Box<dyn Job>),
     Close(oneshot::Sender<()>),
 }
 
@@ -93,12 +98,13 @@ impl Writer {
     /// Returns once the commit is synced. An error from any write rolls back all that share its commit.
     pub async fn write<T: Send + 'static>(
         &self,
+        weight: Weight,
         work: impl FnMut(&mut Txn<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| closed())?;
         let (reply, result) = oneshot::channel();
         let job = Box::new(Write { work, result: None, reply, _slot: slot });
-        if self.orders.send(Order::Write(job)).is_err() {
+        if self.orders.send(Order::Write(weight, job)).is_err() {
             self.state.healthy.store(false, Relaxed);
         }
         result.await.map_err(|_| closed())?
@@ -136,28 +142,39 @@ struct Thread {
 }
 
 impl Thread {
-    fn run(mut self, queue: &mpsc::Receiver<Order>) {
-        let (mut sweeper, mut next_sweep) = (Sweeper::default(), Instant::now());
+    fn run(mut self, orders: &mpsc::Receiver<Order>) {
+        let (mut sweeper, mut next_sweep, mut queue) = (Sweeper::default(), Instant::now(), Queue::new());
+        let (mut close, mut checkpoint_is_due) = (None, false);
         loop {
-            let first = match queue.recv_timeout(next_sweep.saturating_duration_since(Instant::now())) {
+            let patience =
+                if queue.is_empty() { next_sweep.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
+            let first = match orders.recv_timeout(patience) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            let (mut jobs, mut close) = (Vec::new(), None);
-            for order in first.into_iter().chain(queue.try_iter().take(MAX_PER_COMMIT)) {
+            let now = Instant::now();
+            for order in first.into_iter().chain(orders.try_iter()) {
                 match order {
-                    Order::Write(job) => jobs.push(job),
+                    Order::Write(weight, job) if close.is_none() => queue.push(weight, job, now),
+                    Order::Write(_, job) => job.finish(Err(closed())),
                     Order::Close(done) => close = Some(done),
                 }
             }
+            let mut jobs = queue.next_commit(now);
             if !jobs.is_empty() {
                 let committed = self.commit(|txn| jobs.iter_mut().try_for_each(|job| job.apply(txn)));
                 jobs.into_iter().for_each(|job| job.finish(committed.clone()));
             }
-            if let Some(done) = close {
+            if let Some(done) = close.take_if(|_| queue.is_empty()) {
                 drop(self);
                 let _ = done.send(());
                 return;
+            }
+            // In two rounds, so that waiting writes get in between.
+            if std::mem::take(&mut checkpoint_is_due) {
+                let _ = checkpoint(&self.db);
+            } else if queue.take_need_to_tidy() {
+                checkpoint_is_due = self.commit(journal::index).is_ok();
             }
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
