@@ -5,10 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bucketsieve_tests::Reply;
+use bucketsieve_tests::{Receiver, Reply};
 
 use crate::{
-    load::{FILTERS, Setup, runtime, scratch},
+    load::{FILTERS, Sender, Setup, runtime, scratch},
     report::{Report, head, median, percentile},
 };
 
@@ -19,15 +19,52 @@ const GOAL_MS: f64 = 5.0;
 
 pub fn run(report: &mut Report) {
     head(&["", "median ms", "p99 ms"]);
-    let row =
-        |name: &str, samples: &[f64]| println!("| {name} | {:.2} | {:.2} |", median(samples), percentile(samples, 99));
-    row("one write and `fdatasync`", &syncs());
+    row("one write and `fdatasync`", &syncs(PAUSE));
     for filter in FILTERS {
         let (to_answer, to_webhook) = runtime().block_on(async { measure(&Setup::new(filter).await, 0..EVENTS).await });
         row(&format!("{filter}: to the 200"), &to_answer);
         row(&format!("{filter}: to the webhook"), &to_webhook);
         report.at_most(&format!("median ms to the webhook, {filter}"), median(&to_webhook), GOAL_MS);
     }
+    in_a_row(report);
+}
+
+/// One connection posts an event as soon as the last is answered, as MinIO's queue does.
+fn in_a_row(report: &mut Report) {
+    let waits = async |mut sender: Sender| {
+        let mut waits = Vec::new();
+        for number in 0..10 * EVENTS {
+            let start = Instant::now();
+            sender.post(number).await;
+            waits.push(milliseconds(start.elapsed()));
+        }
+        waits
+    };
+    // The bare server has a thread of its own, so that a round trip wakes somebody, as ours does.
+    let elsewhere = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let bare = elsewhere.block_on(Receiver::start());
+    bare.reply(|_| Reply::Forget);
+    let (trips, ours) = runtime().block_on(async {
+        let setup = Setup::new(FILTERS[1]).await;
+        setup.hook.reply(|_| Reply::Forget);
+        (
+            waits(Sender::connect(&format!("127.0.0.1:{}", bare.port), &[String::new()]).await).await,
+            waits(setup.connect().await).await,
+        )
+    });
+    let syncs = syncs(Duration::ZERO);
+    row("in a row: a bare round trip", &trips);
+    row("in a row: one write and `fdatasync`", &syncs);
+    row("in a row: Rust filter, to the 200", &ours);
+    report.at_most(
+        "time to the 200 in a row, over a round trip and a sync",
+        median(&ours) / (median(&trips) + median(&syncs)),
+        2.0,
+    );
+}
+
+fn row(name: &str, samples: &[f64]) {
+    println!("| {name} | {:.2} | {:.2} |", median(samples), percentile(samples, 99));
 }
 
 pub fn milliseconds(duration: Duration) -> f64 {
@@ -35,11 +72,11 @@ pub fn milliseconds(duration: Duration) -> f64 {
 }
 
 /// What the disk alone takes, at the same pace.
-fn syncs() -> Vec<f64> {
+fn syncs(pause: Duration) -> Vec<f64> {
     let dir = scratch();
     let mut file = std::fs::File::create(dir.path().join("file")).unwrap();
     let sync = |_| {
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(pause);
         let start = Instant::now();
         file.write_all(&[0; 4096]).and_then(|()| file.sync_data()).unwrap();
         milliseconds(start.elapsed())

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use bucketsieve_tests::{Server, events::put};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use crate::{
@@ -16,8 +15,6 @@ const TENANTS: usize = 50;
 const EACH: usize = 20;
 
 pub fn run(report: &mut Report) {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
     runtime().block_on(async {
         let (server, mut tenants, mut listeners) = (Server::start_in(scratch()).await, Vec::new(), Vec::new());
         for number in 0..TENANTS {

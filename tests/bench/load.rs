@@ -1,6 +1,7 @@
 //! A server with one rule to a webhook, and a lean client that posts to it.
 
 use bucketsieve_tests::{Receiver, Server, Tenant, events, guests};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::{
@@ -41,28 +42,48 @@ impl Setup {
     }
 
     pub async fn connect(&self) -> Sender {
-        let stream = TcpStream::connect(self.server.address()).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        let head =
-            format!("POST /v1/ingest HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {}\r\n", self.tenant.minio.token);
-        Sender { stream, head }
+        Sender::connect(self.server.address(), std::slice::from_ref(&self.tenant.minio.token)).await
     }
+}
+
+/// The usual 1,024 descriptors are too few for a thousand connections.
+pub fn raise_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
 }
 
 pub struct Sender {
     stream: TcpStream,
-    head: String,
+    tokens: Vec<String>,
 }
 
 impl Sender {
+    /// Events take the sources' `tokens` in turn.
+    pub async fn connect(address: &str, tokens: &[String]) -> Self {
+        let stream = TcpStream::connect(address).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self { stream, tokens: tokens.to_vec() }
+    }
+
     /// Posts one event with a key of its own, and waits for its 200.
     pub async fn post(&mut self, number: u64) {
-        let body = events::minio(&format!("{number:09}.jpg"), number);
-        let request =
-            format!("{}Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}", self.head, body.len());
+        self.post_body(number, &events::minio(&format!("{number:09}.jpg"), number)).await;
+    }
+
+    pub async fn post_body(&mut self, number: u64, body: &str) {
+        let request = format!(
+            "POST /v1/ingest HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            self.tokens[number as usize % self.tokens.len()],
+            body.len()
+        );
         self.stream.write_all(request.as_bytes()).await.unwrap();
         let mut answer = Vec::with_capacity(512);
-        while !answer.ends_with(b"}") {
+        // Ours is a JSON object, and every other server's is empty.
+        let is_empty = |head: &[u8]| {
+            head.ends_with(b"\r\n\r\n") && head.windows(10).any(|text| text.eq_ignore_ascii_case(b"length: 0\r"))
+        };
+        while !answer.ends_with(b"}") && !is_empty(&answer) {
             assert_ne!(self.stream.read_buf(&mut answer).await.unwrap(), 0, "the server hung up");
         }
         assert!(answer.starts_with(b"HTTP/1.1 200"), "{}", String::from_utf8_lossy(&answer));

@@ -2,13 +2,16 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark fails at the first surprise")]
 
 mod backlog;
+mod drain;
 mod filters;
 mod hanging;
 mod latency;
 mod listeners;
 mod load;
 mod neighbour;
+mod peers;
 mod report;
+mod round;
 mod targets;
 mod tenants;
 mod throughput;
@@ -23,6 +26,7 @@ type Benchmark = (&'static str, fn(&mut Report));
 const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
+    ("drain", drain::run),
     ("filters", filters::run),
     ("backlog", backlog::run),
     ("hanging", hanging::run),
@@ -43,6 +47,7 @@ fn main() -> ExitCode {
         );
         return ExitCode::FAILURE;
     }
+    load::raise_file_limit();
     let mut report = Report::default();
     for (name, run) in
         BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))

@@ -1,79 +1,126 @@
-//! Events a second from ingest to a webhook, one event to a request on both sides.
+//! Events a second from ingest to a target, beside a proxy that stores nothing.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Instant,
-};
+use std::time::Instant;
 
-use bucketsieve_tests::{Reply, eventually};
+use bucketsieve_tests::{Receiver, Tenant, events, eventually, guests, outside::Own};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
 
 use crate::{
-    load::{FILTERS, Setup, number_in, runtime},
-    report::{Report, head, spread},
-    usage::{cpu_seconds, peak_mb},
+    load::{FILTERS, Setup, runtime},
+    peers::Nginx,
+    report::{Report, median},
+    round::{Arrivals, Meter, Round, flood, table},
 };
 
-const CONNECTIONS: u64 = 64;
 /// About twice the default journal, so that trimming it is part of the work.
 const EVENTS: u64 = 100_000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
+const TENANTS: usize = 10_000;
+const ACTIVE: usize = 200;
+const PER_POST: u64 = 100;
 
-struct Round {
-    per_second: f64,
-    cpu_micros: f64,
-    peak_mb: f64,
-}
-
-pub fn run(_: &mut Report) {
-    head(&["", "events/s", "server CPU µs an event", "peak MB"]);
-    for filter in FILTERS {
-        let rounds: Vec<_> = (0..ROUNDS).map(|_| runtime().block_on(round(filter))).collect();
-        let column = |figure: fn(&Round) -> f64| spread(&rounds.iter().map(figure).collect::<Vec<_>>(), 0);
-        let [rate, cpu, peak] =
-            [column(|round| round.per_second), column(|round| round.cpu_micros), column(|round| round.peak_mb)];
-        println!("| {filter} | {rate} | {cpu} | {peak} |");
-    }
-}
-
-/// Which events have arrived, how many have not, and when the last new one did.
-struct Arrivals {
-    seen: Vec<bool>,
-    missing: u64,
-    last: Instant,
-}
-
-async fn round(filter: &str) -> Round {
-    let setup = Setup::new(filter).await;
-    let pid = setup.server.process.pid();
-    let arrivals =
-        Arc::new(Mutex::new(Arrivals { seen: vec![false; EVENTS as usize], missing: EVENTS, last: Instant::now() }));
-    let counted = Arc::clone(&arrivals);
-    setup.hook.reply(move |got| {
-        let mut arrivals = counted.lock().unwrap();
-        if !std::mem::replace(&mut arrivals.seen[number_in(&got.body)], true) {
-            (arrivals.missing, arrivals.last) = (arrivals.missing - 1, got.at);
-        }
-        Reply::Forget
-    });
-
-    let (start, cpu_before) = (Instant::now(), cpu_seconds(pid));
-    let mut senders = tokio::task::JoinSet::new();
-    for connection in 0..CONNECTIONS {
-        let mut sender = setup.connect().await;
-        senders.spawn(async move {
-            for number in (connection..EVENTS).step_by(CONNECTIONS as usize) {
-                sender.post(number).await;
-            }
+pub fn run(report: &mut Report) {
+    let mut rows = [
+        "nginx with njs",
+        FILTERS[0],
+        FILTERS[1],
+        "1,000 prefix rules",
+        "200 active tenants of 10,000",
+        "100 to a POST, to Redis",
+    ]
+    .map(|name| (name, Vec::new()));
+    // In turn, so that a noisy minute hits all alike.
+    for _ in 0..ROUNDS {
+        let rounds = runtime().block_on(async {
+            [
+                nginx().await,
+                plain(FILTERS[0]).await,
+                plain(FILTERS[1]).await,
+                many_rules().await,
+                many_tenants().await,
+                batches().await,
+            ]
         });
+        rows.iter_mut().zip(rounds).for_each(|((_, row), round)| row.push(round));
     }
-    senders.join_all().await;
-    let last =
-        eventually("every event", async || arrivals.lock().ok().filter(|all| all.missing == 0).map(|all| all.last))
-            .await;
+    let peak = median(&Vec::from_iter(rows[2].1.iter().map(|round| round.peak_mb)));
+    let [nginx, _, one, rules, tenants, batches] = table(rows);
+    report.at_least("the Rust filter's rate, over nginx's", one / nginx, 0.8);
+    report.at_most("its peak MB", peak, 150.0);
+    report.at_least("the rate with 1,000 rules, over that with one", rules / one, 0.9);
+    report.at_least("the rate with 200 tenants, over that with one", tenants / one, 0.75);
+    report.at_least("the rate in batches to Redis, over nginx's", batches / nginx, 3.0);
+}
+
+fn one_event(number: u64) -> String {
+    events::minio(&format!("{number:09}.jpg"), number)
+}
+
+async fn nginx() -> Round {
+    let hook = Receiver::start().await;
+    let nginx = Nginx::to(hook.port).await;
+    let (arrivals, meter) = (Arrivals::expect(&hook, EVENTS), Meter::start(nginx.pids()));
+    let waits = flood(&nginx.address, &["none".to_owned()], EVENTS, one_event).await;
+    meter.finish(EVENTS, arrivals.span().await.1, waits)
+}
+
+async fn to_webhook(setup: &Setup, tenants: &[Tenant]) -> Round {
+    let tokens = Vec::from_iter(tenants.iter().map(|tenant| tenant.minio.token.clone()));
+    let (arrivals, meter) = (Arrivals::expect(&setup.hook, EVENTS), Meter::start(vec![setup.server.process.pid()]));
+    let waits = flood(setup.server.address(), &tokens, EVENTS, one_event).await;
+    let (_, last) = arrivals.span().await;
+    for tenant in tenants {
+        tenant.drained("out").await;
+    }
+    meter.finish(EVENTS, last, waits)
+}
+
+async fn plain(filter: &str) -> Round {
+    let setup = Setup::new(filter).await;
+    to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await
+}
+
+async fn many_rules() -> Round {
+    let setup = Setup::new(FILTERS[1]).await;
+    let matching = events::with(setup.tenant.get("/rules/all").await.ok(), json!({"prefix": "000"}));
+    setup.tenant.put("/rules/all", matching).await.ok();
+    for number in 1..1000 {
+        setup.tenant.rule(&format!("rule-{number}"), json!({"prefix": format!("folder-{number}/")})).await.ok();
+    }
+    to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await
+}
+
+async fn many_tenants() -> Round {
+    let (setup, module) = (Setup::new(FILTERS[1]).await, guests::example("pick"));
+    let idle = async |number| drop(setup.server.configure(&format!("idle-{number}"), json!({})).await.ok());
+    stream::iter(ACTIVE..TENANTS).for_each_concurrent(64, idle).await;
+    let active = async |number: usize| {
+        let tenant = setup.server.tenant_with(&format!("active-{number}"), json!({})).await;
+        tenant.upload("pick", module.clone()).await.ok();
+        tenant.route(setup.hook.target(), json!([{"module": "pick", "params": {"min_size": 1000 + number}}])).await;
+        tenant
+    };
+    to_webhook(&setup, &stream::iter(0..ACTIVE).map(active).buffered(16).collect::<Vec<_>>().await).await
+}
+
+async fn batches() -> Round {
+    let (setup, valkey, events) = (Setup::new(FILTERS[1]).await, Own::start("valkey", &[]).await, 2 * EVENTS);
+    let url = format!("redis://:secret@127.0.0.1:{}", valkey.address.port);
+    let mut redis = redis::Client::open(&*url).unwrap().get_connection().unwrap();
+    // Its default, which the tests change.
+    redis::cmd("CONFIG").arg(&["SET", "appendonly", "no"]).exec(&mut redis).unwrap();
+    setup.tenant.delete("/rules/all").await.ok();
+    setup.tenant.delete("/targets/out").await.ok();
+    let filters = json!([{"module": "pick", "params": {"min_size": 1000}}]);
+    setup.tenant.route(json!({"kind": "redis", "url": url, "key": "objects"}), filters).await;
+
+    let meter = Meter::start(vec![setup.server.process.pid()]);
+    let body = |number: u64| events::minio_batch(number * PER_POST..(number + 1) * PER_POST);
+    let waits =
+        flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), events / PER_POST, body).await;
+    let mut stored = || redis::cmd("HLEN").arg("objects").query::<u64>(&mut redis).unwrap();
+    let last = eventually("every event", async || (stored() == events).then(Instant::now)).await;
     setup.tenant.drained("out").await;
-    Round {
-        per_second: EVENTS as f64 / (last - start).as_secs_f64(),
-        cpu_micros: (cpu_seconds(pid) - cpu_before) * 1e6 / EVENTS as f64,
-        peak_mb: peak_mb(pid),
-    }
+    meter.finish(events, last, waits)
 }

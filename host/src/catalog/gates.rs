@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::Tenant;
-use crate::net::Lookups;
+use crate::net::Turns;
 
 #[derive(Default)]
 pub struct Gates {
@@ -39,7 +39,7 @@ pub struct Gates {
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.
     pub removed_buckets: Mutex<HashMap<String, Timestamp>>,
-    pub lookups: Lookups,
+    pub dialling: Arc<Turns>,
     listeners: AtomicU64,
     dry_runs: Rate,
     uploads: Rate,

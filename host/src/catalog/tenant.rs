@@ -238,7 +238,7 @@ impl Tenant {
         if self.spec.trusted {
             Egress::Anywhere
         } else {
-            Egress::Public(self.spec.allow_egress.as_slice().into(), self.gates.lookups.clone())
+            Egress::Public(self.spec.allow_egress.as_slice().into(), Arc::clone(&self.gates.dialling))
         }
     }
 
@@ -282,7 +282,7 @@ impl Tenant {
     /// The rules under which the event is delivered. Of those with the same target and filters, only the first is.
     pub fn route(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
         let mut winners: Vec<&Arc<Rule>> = Vec::new();
-        for rule in self.index.candidates(subject.event.bucket()) {
+        for rule in self.index.candidates(subject.event.bucket(), subject.event.key()) {
             if self.check(rule, subject).is_ok() && !winners.iter().any(|winner| winner.delivers_like(rule)) {
                 winners.push(rule);
             }

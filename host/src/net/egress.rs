@@ -15,23 +15,27 @@ use super::{DialError, Endpoint};
 pub enum Egress {
     Anywhere,
     /// Public addresses, and these networks.
-    Public(Arc<[IpNet]>, Lookups),
+    Public(Arc<[IpNet]>, Arc<Turns>),
 }
 
-/// A tenant's turns at the system's resolver. A lookup holds a thread and cannot be cancelled, so a name server that
-/// never answers could otherwise take every thread.
-#[derive(Clone, Debug)]
-pub struct Lookups(Arc<Semaphore>);
+/// A tenant's turns at work that holds a thread for as long as a server of its choice likes.
+#[derive(Debug)]
+pub struct Turns {
+    /// The system's resolver cannot be cancelled.
+    lookups: Arc<Semaphore>,
+    /// The server says how many rounds of hashing a login takes.
+    logins: Semaphore,
+}
 
-impl Default for Lookups {
+impl Default for Turns {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(4)))
+        Self { lookups: Arc::new(Semaphore::new(4)), logins: Semaphore::new(1) }
     }
 }
 
-impl PartialEq for Lookups {
+impl PartialEq for Turns {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        std::ptr::eq(self, other)
     }
 }
 
@@ -48,12 +52,19 @@ impl Egress {
         }
     }
 
+    /// Runs a login that may compute for long, without holding up the async threads.
+    pub async fn log_in<T>(&self, login: impl Future<Output = T>) -> T {
+        let Self::Public(_, turns) = self else { return login.await };
+        let (_turn, mut login) = (turns.logins.acquire().await, std::pin::pin!(login));
+        std::future::poll_fn(|cx| tokio::task::block_in_place(|| login.as_mut().poll(cx))).await
+    }
+
     async fn look_up(&self, host: String, port: u16) -> std::io::Result<Vec<SocketAddr>> {
         if let Ok(address) = host.parse() {
             return Ok(vec![SocketAddr::new(address, port)]);
         }
         let turn = match self {
-            Self::Public(_, Lookups(turns)) => Arc::clone(turns).acquire_owned().await.ok(),
+            Self::Public(_, turns) => Arc::clone(&turns.lookups).acquire_owned().await.ok(),
             Self::Anywhere => None,
         };
         let look_up = move || {
@@ -119,7 +130,7 @@ mod tests {
     use super::*;
 
     fn refusal(allowed: &[&str], address: &str) -> Option<&'static str> {
-        Egress::Public(allowed.iter().map(|network| network.parse().unwrap()).collect(), Lookups::default())
+        Egress::Public(allowed.iter().map(|network| network.parse().unwrap()).collect(), Arc::default())
             .refusal(address.parse().unwrap())
     }
 

@@ -13,7 +13,7 @@ use std::{io, net::SocketAddr, time::Duration};
 use tokio::net::TcpStream;
 
 pub use self::{
-    egress::{Egress, Lookups},
+    egress::{Egress, Turns},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection},
     scrutiny::Scrutiny,

@@ -80,5 +80,27 @@ fn the_index_offers_only_rules_that_can_match_the_bucket() {
     let rules = [json!({"bucket": "p*"}), json!({}), json!({"bucket": "logs"}), json!({"enabled": false})];
     let rules = rules.map(|conditions| Arc::new(rule(conditions)));
     let index = RuleIndex::new(&rules);
-    assert_eq!(index.candidates("photos").map(|rule| &*rule.spec().bucket).collect::<Vec<_>>(), ["photos", "p*"]);
+    assert_eq!(index.candidates("photos", "a").map(|rule| &*rule.spec().bucket).collect::<Vec<_>>(), ["photos", "p*"]);
+}
+
+#[test]
+fn the_index_by_prefix_misses_no_match_and_keeps_the_order() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut word = move || (0..random.usize(..4)).filter_map(|_| random.choice(['a', 'A', 'é'])).collect::<String>();
+    let conditions = |number: usize| json!({"prefix": Vec::from_iter((0..number % 3).map(|_| word())), "ignore_case": number.is_multiple_of(7)});
+    let rules: Vec<_> = (0..60).map(conditions).map(|conditions| Arc::new(rule(conditions))).collect();
+    let index = RuleIndex::new(&rules);
+    for key in (0..200).map(|_| word()) {
+        let event = Event::sample(PUT, json!({"key": key}));
+        let matches = |rule: &&Arc<Rule>| rule.check(&Subject::new(&event, None), false).is_ok();
+        assert!(
+            index
+                .candidates("photos", &key)
+                .filter(matches)
+                .map(Arc::as_ptr)
+                .eq(rules.iter().filter(matches).map(Arc::as_ptr)),
+            "{key}"
+        );
+        assert!(index.candidates("photos", &key).count() < rules.len());
+    }
 }

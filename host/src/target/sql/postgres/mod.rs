@@ -128,7 +128,7 @@ impl Kind for Postgres {
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let (stream, leash) = self.dial(dialer).await?;
-        let opened = self.login.connect_raw(stream, NoTls).await;
+        let opened = dialer.egress.log_in(self.login.connect_raw(stream, NoTls)).await;
         let (client, driver) =
             opened.map_err(|error| format!("PostgreSQL refused the connection: {}", describe(&error)))?;
         tokio::spawn(driver);

@@ -1,0 +1,57 @@
+//! A backlog on disk goes to a webhook: ours, and MinIO's `queue_dir`.
+
+use bucketsieve_tests::{Receiver, events, outside::Own};
+use serde_json::json;
+
+use crate::{
+    load::{FILTERS, Setup, runtime, scratch},
+    report::Report,
+    round::{Arrivals, Meter, Round, flood, table},
+};
+
+const ROUNDS: usize = 3;
+const OURS: u64 = 100_000;
+const MINIOS: u64 = 10_000;
+
+pub fn run(report: &mut Report) {
+    let (minio, ours) = (0..ROUNDS).map(|_| runtime().block_on(async { (minio().await, ours().await) })).unzip();
+    let [minio, ours] = table([("MinIO", minio), ("bucketsieve", ours)]);
+    report.at_least("the rate of draining, over MinIO's", ours / minio, 10.0);
+}
+
+async fn ours() -> Round {
+    let setup = Setup::new(FILTERS[0]).await;
+    setup.tenant.act("pause", json!({})).await;
+    let body = |number: u64| events::minio_batch(number * 100..(number + 1) * 100);
+    flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), OURS / 100, body).await;
+    let (arrivals, meter) = (Arrivals::expect(&setup.hook, OURS), Meter::start(vec![setup.server.process.pid()]));
+    setup.tenant.act("resume", json!({})).await;
+    let (_, last) = arrivals.span().await;
+    setup.tenant.drained("out").await;
+    meter.finish(OURS, last, Vec::new())
+}
+
+/// Its queue is one file for each record. Its clock starts with the first arrival, since it polls.
+async fn minio() -> Round {
+    let (mut hook, dir) = (Receiver::closed(), scratch());
+    let queue = dir.path().join("minio-webhook-bench");
+    std::fs::create_dir(&queue).unwrap();
+    for number in 0..MINIOS {
+        let event = events::minio(&format!("{number:09}.jpg"), number);
+        std::fs::write(queue.join(format!("00000000-0000-4000-8000-{number:012}.event")), events::record_of(&event))
+            .unwrap();
+    }
+    let variables = [
+        ("MINIO_NOTIFY_WEBHOOK_ENABLE_bench", "on"),
+        ("MINIO_NOTIFY_WEBHOOK_ENDPOINT_bench", &hook.url()),
+        ("MINIO_NOTIFY_WEBHOOK_QUEUE_DIR_bench", dir.path().to_str().unwrap()),
+    ];
+    let minio = Own::start("minio", &variables).await;
+    // Long enough for its start-up not to be counted.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    let (arrivals, mut meter) = (Arrivals::expect(&hook, MINIOS), Meter::start(vec![minio.process.pid()]));
+    hook.open().await;
+    let (first, last) = arrivals.span().await;
+    meter.start = first;
+    meter.finish(MINIOS, last, Vec::new())
+}
