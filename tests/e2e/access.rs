@@ -68,3 +68,16 @@ async fn every_route_admits_exactly_its_callers() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_key_cannot_make_one_that_outlives_it() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    let until = "2999-01-01T00:00:00Z";
+    let guest = tenant.with_token(&tenant.post("/keys", json!({"role": "write", "expires_at": until})).await.token());
+    assert_eq!(guest.post("/keys", json!({"role": "read"})).await.ok()["expires_at"], until);
+    guest
+        .post("/keys", json!({"role": "read", "expires_at": "3000-01-01T00:00:00Z"}))
+        .await
+        .refused(422, &["no later"]);
+}

@@ -167,3 +167,27 @@ async fn setup_makes_takes_or_rotates_the_token() {
     shell.run("source put script kind=native").await;
     shell.fails("source setup script --rotate", &["`native` source"]).await;
 }
+
+#[tokio::test]
+async fn the_server_takes_every_kind_as_it_is_imported() {
+    let (server, mut shell) = (Server::start().await, Shell::default());
+    shell.export("URL", &server.admin.url);
+    shell.export("TOKEN", &server.admin.token);
+    let config = [
+        "notify_nats:1 address=127.0.0.1:1 subject=events username=ann password=pw jetstream=on",
+        "notify_kafka:1 brokers=127.0.0.1:1,127.0.0.1:2 topic=events tls=on sasl=on sasl_username=ann sasl_password=pw sasl_mechanism=sha512 compression_codec=zstd",
+        "notify_postgres:1 connection_string=\"host=127.0.0.1 port=1 user=ann password=pw dbname=db sslmode=disable\" table=events format=access",
+        "notify_mysql:1 dsn_string=ann:pw@tcp(127.0.0.1:1)/db table=events format=namespace",
+        "notify_mqtt:1 broker=tcp://127.0.0.1:1 topic=a/b qos=0 username=ann password=pw",
+    ];
+    shell.write("minio.conf", config.join("\n"));
+    assert_eq!(shell.json("import-minio minio.conf --envelope minio-2017").await["left_out"], json!([]));
+    let targets = server.admin.items("/v1/tenants/default/targets").await;
+    let shown = Vec::from_iter(
+        targets
+            .iter()
+            .map(|target| format!("{} {}", target["arn"].as_str().unwrap(), target["envelope"].as_str().unwrap())),
+    );
+    let expected = ["kafka minio-2017", "mqtt minio-2017", "mysql minio", "nats minio-2017", "postgresql minio"];
+    assert_eq!(shown, expected.map(|rest| format!("arn:minio:sqs::1:{rest}")));
+}

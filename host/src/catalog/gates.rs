@@ -31,8 +31,8 @@ pub struct Gates {
     pub follow: tokio::sync::Mutex<()>,
     /// The bytes of its POSTs that are in memory.
     pub ingest_bytes: Allowance<{ 32 << 20 }>,
-    /// Those of them that wait for a commit, which other tenants' events share.
-    pub commit_bytes: Allowance<{ 1 << 20 }>,
+    /// Those of them that are being decoded or committed.
+    pub commit_bytes: Allowance<{ 512 << 10 }>,
     /// Its calls of the API that are being worked on.
     pub requests: Allowance<16>,
     /// Told of each commit that brought it events.

@@ -100,8 +100,8 @@ impl Edit<'_> {
             });
             changes.extend(deeds.collect::<Vec<_>>());
         }
-        // Built before the commit, so that nothing is stored that a restart could not load.
-        let next = tenant.after(&changes, &control.keyring())?;
+        // Built before the commit, so that nothing is stored that a restart could not load. With many rules it takes long.
+        let next = tokio::task::block_in_place(|| tenant.after(&changes, &control.keyring()))?;
         control.store(next.id, changes).await?;
         Ok(match next.is_operator() {
             // It goes to every tenant, which takes a while.

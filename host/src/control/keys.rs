@@ -18,11 +18,20 @@ const CREDENTIAL: [&str; 2] = ["access_key", "secret_key"];
 const PER_ACCESS_KEY: usize = 2;
 
 impl Control {
-    pub async fn create_key(&self, tenant: &Tenant, mut body: Value) -> Result<Saved> {
+    /// `until` is when the key that asks expires. It cannot make one that outlives it.
+    pub async fn create_key(&self, tenant: &Tenant, mut body: Value, until: Option<Timestamp>) -> Result<Saved> {
         let given = take_credential(&mut body)?;
-        let spec: KeySpec = from_json_beside(body, &CREDENTIAL)?;
+        let mut spec: KeySpec = from_json_beside(body, &CREDENTIAL)?;
         if spec.expires_at.is_some_and(|at| at <= Timestamp::now()) {
             return Err(Invalid::new("expires_at", "is in the past").into());
+        }
+        spec.expires_at = spec.expires_at.or(until);
+        if let Some(until) = until.filter(|until| spec.expires_at > Some(*until)) {
+            return Err(Invalid::new(
+                "expires_at",
+                format!("must be no later than that of the key that asks, {until}"),
+            )
+            .into());
         }
         let id: Name = hex::encode(random::<8>()).parse()?;
         let edit = self.edit(tenant).await?;

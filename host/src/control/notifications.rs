@@ -83,7 +83,11 @@ impl Control {
     /// Replaces the bucket's entries, all or none. A rule whose entry survives keeps all that the XML cannot say.
     pub async fn put_notifications(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Arc<Tenant>> {
         let edit = self.edit(tenant).await?;
-        let tenant = &edit.tenant;
+        // A thousand entries take a while.
+        edit.commit(tokio::task::block_in_place(|| self.plan(&edit.tenant, bucket, entries))?).await
+    }
+
+    fn plan(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Vec<Change>> {
         let shown = tenant.s3_rules(bucket).filter(|rule| tenant.target(&rule.spec().target).is_some());
         let mut old: Vec<_> = shown.map(|rule| (Wanted::of(&rule.revision), &rule.revision)).collect();
         let (total, limit) = (tenant.rules.len() - old.len() + entries.len(), tenant.limits.rules);
@@ -115,7 +119,7 @@ impl Control {
             changes.extend(revise(previous, wanted.revision(bucket, previous)?));
         }
         changes.extend(old.into_iter().flat_map(|(_, gone)| delete(gone)));
-        edit.commit(changes).await
+        Ok(changes)
     }
 
     fn resolve(&self, tenant: &Tenant, entry: Entry, old: &[(Wanted, &Revision)]) -> Result<Wanted, Invalid> {

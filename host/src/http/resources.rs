@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     App, Result,
-    auth::{Access, By, Named, Referenced},
+    auth::{Access, By, Caller, Named, Referenced},
     body::{self, JsonBody},
     paging::{ListQuery, page},
 };
@@ -97,8 +97,13 @@ pass_on! {
     delete: delete_key, delete_source, delete_target, delete_module, delete_rule
 }
 
-pub async fn create_key(Access(tenant): Access, By(control): By, JsonBody(body): JsonBody) -> Result<Saved> {
-    Ok(control.create_key(&tenant, body).await?)
+pub async fn create_key(
+    Access(tenant): Access,
+    By(control): By,
+    caller: Caller,
+    JsonBody(body): JsonBody,
+) -> Result<Saved> {
+    Ok(control.create_key(&tenant, body, caller.key().and_then(|key| key.spec.expires_at)).await?)
 }
 
 pub async fn rotate_source_token(

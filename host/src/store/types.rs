@@ -34,7 +34,7 @@ pub enum BlobKey {
 pub enum Change {
     /// Makes the tenant, or changes the bounds on its backlog, journal and dead letters.
     PutTenant(Name, Box<Limits>),
-    /// Removes the tenant with all that it has.
+    /// Removes the tenant. What it has goes with it, or soon after.
     DeleteTenant,
     Put(Document),
     Delete {

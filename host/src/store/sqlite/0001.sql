@@ -16,6 +16,9 @@ CREATE TABLE tenants (
     dead_evicted      INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
+-- Deleted tenants whose rows have not all gone yet.
+CREATE TABLE remains (tenant INTEGER PRIMARY KEY) STRICT;
+
 CREATE TABLE documents (
     tenant INTEGER NOT NULL,
     kind   TEXT NOT NULL,

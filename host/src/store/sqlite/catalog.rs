@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{journal, ledger, rows::signed, transaction::Txn};
+use super::{journal, ledger, remains, rows::signed, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{BlobKey, Change, Document},
@@ -48,7 +48,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
                 params![tenant, backlog, journal, age, dead, name],
             )
         }
-        Change::DeleteTenant => delete_tenant(txn, tenant),
+        Change::DeleteTenant => remains::delete_tenant(txn, tenant),
         Change::Put(Document { kind, name, body }) => {
             execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)", params![tenant, kind, name, body])
         }
@@ -73,18 +73,4 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         }
         Change::Audit(deed) => ledger::add_deed(db, tenant, deed),
     }
-}
-
-fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
-    txn.forget(tenant, true)?;
-    journal::index(txn)?;
-    let db = txn.db;
-    let entries = "FROM outbox WHERE lane IN (SELECT id FROM lanes WHERE tenant = ?)";
-    db.execute(&format!("DELETE FROM events WHERE id IN (SELECT position >> 16 {entries})"), [tenant])?;
-    db.execute(&format!("DELETE {entries}"), [tenant])?;
-    journal::delete_events(db, tenant)?;
-    for table in ["lanes", "journal", "source_activity", "dead_letters", "blobs", "documents"] {
-        db.execute(&format!("DELETE FROM {table} WHERE tenant = ?"), [tenant])?;
-    }
-    db.execute("DELETE FROM tenants WHERE id = ?", [tenant]).map(drop)
 }

@@ -120,17 +120,6 @@ pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
     outbox::release_events(db, tenant, &events)
 }
 
-/// Deletes every event in the tenant's journal. Its outbox must be empty.
-pub fn delete_events(db: &Connection, tenant: TenantId) -> Result<()> {
-    db.prepare("SELECT ids FROM journal WHERE tenant = ?")?
-        .query_map([tenant], |row| row.get::<_, Vec<u8>>(0))?
-        .try_for_each(|packed| {
-            let run = ids(&packed?);
-            trails::remove(db, &run)?;
-            outbox::release_events(db, tenant, &run)
-        })
-}
-
 pub fn activity(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
     let mut query = db.prepare_cached(
         "SELECT last_event_at, accepted, invalid, unclaimed FROM source_activity WHERE tenant = ? AND source = ?",

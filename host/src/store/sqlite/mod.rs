@@ -9,6 +9,7 @@ mod ledger;
 mod outbox;
 mod queue;
 mod readers;
+mod remains;
 mod replay;
 mod rows;
 mod schema;

@@ -237,7 +237,7 @@ pub fn backlog(db: &Connection, lane: &LaneKey) -> Result<Backlog> {
 }
 
 pub fn backlogs(db: &Connection) -> Result<Vec<(LaneKey, Backlog)>> {
-    db.prepare_cached(&format!("{BACKLOGS} WHERE l.entries > 0 OR l.shed > 0"))?
+    db.prepare_cached(&format!("{BACKLOGS} WHERE (l.entries > 0 OR l.shed > 0) AND l.tenant NOT IN remains"))?
         .query_map([], |row| Ok((LaneKey { tenant: row.get(4)?, target: row.get(5)? }, read_backlog(row)?)))?
         .collect()
 }

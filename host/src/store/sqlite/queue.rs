@@ -12,7 +12,7 @@ use crate::model::TenantId;
 
 const MAX_PER_COMMIT: usize = 1024;
 const SHARE_BYTES: usize = 96 << 10;
-const TIDY_BYTES: usize = 1 << 20;
+const TIDY_BYTES: usize = 512 << 10;
 /// For this long after one tenant's write followed another's, neither is alone.
 const COMPANY: Duration = Duration::from_secs(2);
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
-use super::{journal, ledger, outbox, transaction::Txn};
+use super::{journal, ledger, outbox, remains, transaction::Txn};
 use crate::model::TenantId;
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -36,6 +36,7 @@ impl Sweeper {
             journal::trim(db, tenant, 20)?;
             collect_blobs(db, tenant, Timestamp::now().as_millisecond())?;
         }
+        remains::clear_some(db)?;
         ledger::trim(db, Timestamp::now().as_millisecond())?;
         self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
         Ok(())
@@ -111,6 +112,20 @@ mod tests {
         assert_eq!(left_at(now + 2 * GRACE_MS), 2);
         fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
         assert_eq!((left_at(now), left_at(now + 2 * GRACE_MS)), (2, 1));
+    }
+
+    #[tokio::test]
+    async fn a_large_tenant_goes_in_slices() {
+        let fixture = Fixture::new(Limits::default()).await;
+        fixture
+            .append((0..3000).map(|_| event(ACME, "a", &["x", "y"])).chain([event(TenantId(2), "b", &["x"])]).collect())
+            .await;
+        fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+        fixture.store.close().await;
+        let db = connect(&fixture);
+        assert!(count(&db, "outbox") > 1);
+        (0..5).for_each(|_| remains::clear_some(&db).unwrap());
+        assert_eq!(["events", "outbox", "journal", "lanes", "remains"].map(|table| count(&db, table)), [1, 1, 1, 1, 0]);
     }
 
     #[tokio::test]
