@@ -2,6 +2,7 @@
 
 mod backlog;
 mod health;
+mod inbox;
 mod lane;
 mod note;
 mod outbound;
@@ -19,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::lane::Lane;
+use self::{inbox::Inbox, lane::Lane};
 pub use self::{
     replay::Span,
     status::{State, Status},
@@ -30,7 +31,7 @@ use crate::{
     model::{Name, ShortId},
     net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
-    store::{LaneKey, StoreError, Wakeups},
+    store::{Fed, LaneKey, StoreError, Wakeups},
     target::{Answer, Link, Target},
 };
 
@@ -48,6 +49,7 @@ pub struct Delivery {
 #[derive(Default)]
 struct Handle {
     wake: Notify,
+    inbox: Mutex<Inbox>,
     trouble: Mutex<Trouble>,
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -95,19 +97,24 @@ impl Delivery {
             tasks,
             stop,
         });
-        backlog.into_iter().filter(|(_, backlog)| backlog.entries > 0).for_each(|(key, _)| drop(delivery.wake(key)));
+        backlog
+            .into_iter()
+            .filter(|(_, backlog)| backlog.entries > 0)
+            .for_each(|(key, _)| drop(delivery.wake(key, None)));
         let follower = Arc::clone(&delivery);
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
-            while let Some(key) = wakeups.recv().await {
-                follower.wake(key);
+            while let Some((key, fed)) = wakeups.recv().await {
+                follower.wake(key, Some(fed));
             }
         }));
         Ok(delivery)
     }
 
-    fn wake(self: &Arc<Self>, key: LaneKey) -> Arc<Handle> {
+    /// A lane that starts reads its backlog in any case.
+    fn wake(self: &Arc<Self>, key: LaneKey, fed: Option<Fed>) -> Arc<Handle> {
         let mut lanes = self.lanes.lock();
         if let Some(handle) = lanes.get(&key) {
+            fed.into_iter().for_each(|fed| handle.inbox.lock().push(fed));
             handle.wake.notify_one();
             return Arc::clone(handle);
         }
@@ -119,7 +126,7 @@ impl Delivery {
 
     /// Stops the lane until the result is dropped. It then reads its backlog anew. What was in flight is sent again.
     async fn hold(self: &Arc<Self>, key: LaneKey) -> Hold {
-        let claim = Claim(self.wake(key));
+        let claim = Claim(self.wake(key, None));
         claim.0.claims.send_modify(|claims| *claims += 1);
         Hold { _turn: Arc::clone(&claim.0.turn).lock_owned().await, _claim: claim }
     }

@@ -17,8 +17,8 @@ pub struct StoreError(pub String);
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
-/// Names each lane that a commit has added to, once that commit is readable.
-pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<LaneKey>;
+/// Names each lane that a commit has added to, once that commit is synced and readable.
+pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<(LaneKey, Fed)>;
 
 #[async_trait]
 pub trait Store: Send + Sync {

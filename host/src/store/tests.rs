@@ -323,3 +323,16 @@ async fn usage_and_the_audit_log_outlast_their_tenant() {
     );
     assert!(fixture.store.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
 }
+
+#[tokio::test]
+async fn a_wakeup_holds_what_a_read_would_give_or_nothing() {
+    let mut fixture = Fixture::new(Limits::default()).await;
+    let mut last = 0;
+    for (count, handed_over) in [(1, 2), (3, 6), (11_000, 0)] {
+        fixture.append((0..count).map(|_| event(ACME, "a", &["x", "x"])).collect()).await;
+        let (key, fed) = fixture.wakeups.recv().await.unwrap();
+        let read = LaneRead { positions: last + 1..=u64::MAX, object: None, limit: handed_over };
+        assert_eq!((fed.after, &fed.entries), (last, &fixture.store.read_lane(key, read).await.unwrap().items));
+        assert!(std::mem::replace(&mut last, fed.last) < fed.last);
+    }
+}

@@ -175,6 +175,18 @@ pub struct Entry {
     pub event: Bytes,
 }
 
+/// What one commit added to a lane, so that a lane that keeps up need not read it back.
+#[derive(Debug)]
+pub struct Fed {
+    /// The lane had no position between this one and the first of `entries`.
+    pub after: u64,
+    pub last: u64,
+    /// All of them, or none if the lane is far behind.
+    pub entries: Vec<Entry>,
+    /// From before the commit.
+    pub at: std::time::Instant,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settlement {
     pub position: u64,

@@ -59,6 +59,7 @@ pub struct Lane {
     window: Window,
     /// Whether the store may have entries beyond the window's cursor.
     unread: bool,
+    started: std::time::Instant,
     outbound: Outbound,
     settlements: Vec<Settlement>,
     /// The objects that `settlements` release.
@@ -86,6 +87,7 @@ impl Lane {
             throttle: Throttle::new(None, Instant::now()),
             window: Window::default(),
             unread: true,
+            started: std::time::Instant::now(),
             outbound: Outbound::default(),
             settlements: Vec::new(),
             releases: Vec::new(),
@@ -110,6 +112,7 @@ impl Lane {
             let (now, stopping) = (Instant::now(), stop.is_cancelled());
             let active = !stopping && !self.preparer.tenant.holds(&self.key.target);
             if active {
+                self.empty_inbox();
                 self.start_sends(now);
                 self.start_prepares(now);
                 self.start_reads(now);
@@ -131,7 +134,7 @@ impl Lane {
                         self.finish(step);
                     }
                 }
-                () = handle.wake.notified() => self.unread = true,
+                () = handle.wake.notified() => {}
                 _ = self.snapshots.changed() => self.snapshots.mark_changed(),
                 () = &mut timer, if alarm.is_some() => if idle { return },
                 () = &mut stopped, if !stopping => {}
@@ -174,6 +177,17 @@ impl Lane {
     fn recall_outbound(&mut self) {
         let now = Instant::now();
         self.outbound.clear().for_each(|object| self.window.put_back(object, now));
+    }
+
+    fn empty_inbox(&mut self) {
+        while !self.unread
+            && !self.running.read
+            && self.window.next_read().is_some()
+            && let Some(fed) = self.handle.inbox.lock().pop()
+        {
+            // What came before this lane started may have been settled, purged or requeued since.
+            self.unread = fed.at < self.started || !self.window.follow(fed);
+        }
     }
 
     fn start_reads(&mut self, now: Instant) {

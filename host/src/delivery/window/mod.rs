@@ -15,7 +15,7 @@ use std::{
 use tokio::time::Instant;
 
 use super::health::Failures;
-use crate::store::{Entry, LaneRead};
+use crate::store::{Entry, Fed, LaneRead};
 
 const MAX_ENTRIES: usize = 1024;
 const MAX_BYTES: usize = 2 << 20;
@@ -79,6 +79,15 @@ impl Window {
                 object.queue.push_back(entry);
             }
         }
+    }
+
+    /// Takes in a commit's entries if they come right after the last that it has seen. If not, they must be read.
+    #[must_use]
+    pub fn follow(&mut self, fed: Fed) -> bool {
+        if fed.after + 1 == self.cursor {
+            self.admit(fed.entries);
+        }
+        fed.last < self.cursor
     }
 
     /// When the next parked object wants to be read, unless there is no room for it.

@@ -3,17 +3,18 @@ use std::{collections::BTreeMap, time::Duration};
 use super::*;
 use crate::{model::ShortId, rule::RevisionId};
 
+fn entry(position: u64, object: ObjectId) -> Entry {
+    let (id, revision, accepted_at) = (ShortId([0; 16]), RevisionId(0), jiff::Timestamp::UNIX_EPOCH);
+    Entry { position, id, revision, object, attempts: 0, origin: 0, accepted_at, event: "{}".into() }
+}
+
 /// An outbox in memory.
 #[derive(Default)]
 struct Disk(BTreeMap<u64, Entry>);
 
 impl Disk {
     fn append(&mut self, position: u64, object: ObjectId) {
-        let (id, revision, accepted_at) = (ShortId([0; 16]), RevisionId(0), jiff::Timestamp::UNIX_EPOCH);
-        self.0.insert(
-            position,
-            Entry { position, id, revision, object, attempts: 0, origin: 0, accepted_at, event: "{}".into() },
-        );
+        self.0.insert(position, entry(position, object));
     }
 
     fn read(&self, read: &LaneRead) -> Vec<Entry> {
@@ -87,4 +88,19 @@ fn failing_objects_and_their_successors_leave_room_for_others() {
         entry.object == GOOD
     });
     assert!(reached);
+}
+
+#[test]
+fn only_a_commit_that_follows_without_a_gap_is_taken_in() {
+    let mut window = Window::default();
+    window.admit(vec![entry(5, 5)]);
+    let mut follow = |after, last, positions: &[u64]| {
+        let entries = positions.iter().map(|position| entry(*position, *position)).collect();
+        window.follow(Fed { after, last, entries, at: std::time::Instant::now() })
+    };
+    assert_eq!(
+        [follow(0, 5, &[5]), follow(5, 9, &[7, 9]), follow(11, 12, &[12]), follow(9, 11, &[])],
+        [true, true, false, false]
+    );
+    assert_eq!(Vec::from_iter(std::iter::from_fn(|| window.take(|_| true)).map(|entry| entry.position)), [5, 7, 9]);
 }

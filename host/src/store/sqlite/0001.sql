@@ -83,6 +83,8 @@ CREATE TABLE lanes (
     entries INTEGER NOT NULL DEFAULT 0,
     bytes   INTEGER NOT NULL DEFAULT 0,
     shed    INTEGER NOT NULL DEFAULT 0,
+    -- The last position that it was given.
+    last    INTEGER NOT NULL DEFAULT 0,
     UNIQUE (tenant, target)
 ) STRICT;
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
@@ -61,7 +62,7 @@ pub struct Arrival<'a> {
 
 pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Result<()> {
     let (db, id, bytes) = (txn.db, txn.next_event(), event.body.len() as i64);
-    let mut routes = Vec::with_capacity(event.deliveries.len());
+    let (mut routes, mut copy) = (Vec::with_capacity(event.deliveries.len()), None);
     for (delivery, position) in event.deliveries.iter().zip(id << EVENT_SHIFT..) {
         let lane = txn.lane(lane_of(event, delivery))?;
         let shed = !lane.has_room(bytes, arrival.max_bytes);
@@ -73,7 +74,17 @@ pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Res
         let entry =
             params![lane.id, position, delivery.route.id.0, delivery.revision.0, event.object.cast_signed(), bytes];
         db.prepare_cached("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, 0)")?.execute(entry)?;
-        (lane.entries, lane.bytes, lane.fed) = (lane.entries + 1, lane.bytes + bytes, true);
+        lane.add(position, bytes, || Entry {
+            position: position.cast_unsigned(),
+            id: delivery.route.id,
+            revision: delivery.revision,
+            object: event.object,
+            attempts: 0,
+            origin: arrival.origin.unwrap_or(id).cast_unsigned(),
+            accepted_at: Timestamp::from_millisecond(arrival.received_at).unwrap_or_default(),
+            // The body may be a slice of a far larger buffer, which it would keep alive.
+            event: copy.get_or_insert_with(|| Bytes::copy_from_slice(&event.body)).clone(),
+        });
     }
     let Arrival { source, received_at, origin, .. } = arrival;
     let row = params![

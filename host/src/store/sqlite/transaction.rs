@@ -4,7 +4,10 @@ use std::collections::{HashMap, hash_map::Entry};
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use crate::{model::TenantId, store::LaneKey};
+use crate::{
+    model::TenantId,
+    store::{Entry as Waiting, Fed, LaneKey},
+};
 
 pub struct Txn<'a> {
     pub db: &'a Connection,
@@ -19,11 +22,29 @@ pub struct Lane {
     pub entries: i64,
     pub bytes: i64,
     pub shed: i64,
-    /// Whether this transaction added an entry.
-    pub fed: bool,
+    last: i64,
+    /// What this transaction added.
+    fed: Option<Fed>,
 }
 
 impl Lane {
+    /// A lane that has more waiting reads its entries from disk.
+    const HANDED_OVER_BYTES: i64 = 2 << 20;
+
+    /// Counts a new entry at `position`.
+    pub fn add(&mut self, position: i64, bytes: i64, entry: impl FnOnce() -> Waiting) {
+        let (after, last) = (std::mem::replace(&mut self.last, position).cast_unsigned(), position.cast_unsigned());
+        let fed =
+            self.fed.get_or_insert_with(|| Fed { after, last, entries: Vec::new(), at: std::time::Instant::now() });
+        (self.entries, self.bytes, fed.last) = (self.entries + 1, self.bytes + bytes, last);
+        let is_whole = fed.entries.last().map_or(fed.after, |entry| entry.position) == after;
+        if is_whole && self.bytes <= Self::HANDED_OVER_BYTES {
+            fed.entries.push(entry());
+        } else {
+            fed.entries = Vec::new();
+        }
+    }
+
     /// An empty lane takes anything, or what is larger than the limit would be refused for ever.
     pub fn has_room(&self, bytes: i64, max_bytes: i64) -> bool {
         self.entries == 0 || self.bytes + bytes <= max_bytes
@@ -43,7 +64,7 @@ impl<'a> Txn<'a> {
         db: &'a Connection,
         last_event: &'a mut i64,
         work: impl FnOnce(&mut Txn<'_>) -> Result<()>,
-    ) -> Result<Vec<LaneKey>> {
+    ) -> Result<Vec<(LaneKey, Fed)>> {
         let mut txn = Self { db, last_event, tenants: HashMap::new(), lanes: HashMap::new() };
         let attempt = || {
             db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
@@ -56,7 +77,7 @@ impl<'a> Txn<'a> {
             let _ = db.execute_batch("ROLLBACK");
             return Err(error);
         }
-        Ok(txn.lanes.into_iter().filter(|(_, lane)| lane.fed).map(|(key, _)| key).collect())
+        Ok(txn.lanes.into_iter().filter_map(|(key, lane)| Some((key, lane.fed?))).collect())
     }
 
     pub fn next_event(&mut self) -> i64 {
@@ -83,14 +104,22 @@ impl<'a> Txn<'a> {
         };
         let key = params![place.key().tenant, place.key().target];
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Lane { id: row.get(0)?, entries: row.get(1)?, bytes: row.get(2)?, shed: row.get(3)?, fed: false })
+            Ok(Lane {
+                id: row.get(0)?,
+                entries: row.get(1)?,
+                bytes: row.get(2)?,
+                shed: row.get(3)?,
+                last: row.get(4)?,
+                fed: None,
+            })
         };
-        let mut select =
-            self.db.prepare_cached("SELECT id, entries, bytes, shed FROM lanes WHERE tenant = ? AND target = ?")?;
+        let mut select = self
+            .db
+            .prepare_cached("SELECT id, entries, bytes, shed, last FROM lanes WHERE tenant = ? AND target = ?")?;
         let lane = match select.query_row(key, read).optional()? {
             Some(lane) => lane,
             None => self.db.query_row(
-                "INSERT INTO lanes (tenant, target) VALUES (?, ?) RETURNING id, 0, 0, 0",
+                "INSERT INTO lanes (tenant, target) VALUES (?, ?) RETURNING id, 0, 0, 0, 0",
                 key,
                 read,
             )?,
@@ -100,10 +129,11 @@ impl<'a> Txn<'a> {
 
     /// Writes the counters out, for a job that is about to read them with SQL.
     pub fn save_lanes(&self) -> Result<()> {
-        let mut update = self.db.prepare_cached("UPDATE lanes SET entries = ?, bytes = ?, shed = ? WHERE id = ?")?;
+        let mut update =
+            self.db.prepare_cached("UPDATE lanes SET entries = ?, bytes = ?, shed = ?, last = ? WHERE id = ?")?;
         self.lanes
             .values()
-            .try_for_each(|lane| update.execute([lane.entries, lane.bytes, lane.shed, lane.id]).map(drop))
+            .try_for_each(|lane| update.execute([lane.entries, lane.bytes, lane.shed, lane.last, lane.id]).map(drop))
     }
 
     /// Forgets what is known of a tenant whose rows are about to change. A lane with entries stays, to be woken.

@@ -21,7 +21,7 @@ use super::{
     sweep::{Sweeper, checkpoint},
     transaction::Txn,
 };
-use crate::store::{LaneKey, Result, StoreError, Wakeups};
+use crate::store::{Fed, LaneKey, Result, StoreError, Wakeups};
 
 const MAX_QUEUED: usize = 4096;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -136,7 +136,7 @@ fn probe(txn: &mut Txn<'_>) -> rusqlite::Result<()> {
 struct Thread {
     db: Connection,
     last_event: i64,
-    wake: UnboundedSender<LaneKey>,
+    wake: UnboundedSender<(LaneKey, Fed)>,
     headroom: Headroom,
     state: Arc<State>,
 }
