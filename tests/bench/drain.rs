@@ -15,8 +15,8 @@ const MINIOS: u64 = 10_000;
 
 pub fn run(report: &mut Report) {
     let (minio, ours) = (0..ROUNDS).map(|_| runtime().block_on(async { (minio().await, ours().await) })).unzip();
-    let [minio, ours] = table([("MinIO", minio), ("bucketsieve", ours)]);
-    report.at_least("the rate of draining, over MinIO's", ours / minio, 10.0);
+    let rates = table(&[("MinIO", minio), ("bucketsieve", ours)]);
+    report.at_least("the rate of draining, over MinIO's", rates[1] / rates[0], 10.0);
 }
 
 async fn ours() -> Round {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark fails at the first surprise")]
 
 mod backlog;
+mod chart;
 mod drain;
 mod filters;
 mod hanging;
@@ -12,6 +13,7 @@ mod neighbour;
 mod peers;
 mod report;
 mod round;
+mod soak;
 mod targets;
 mod tenants;
 mod throughput;
@@ -23,6 +25,8 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
+/// It takes half an hour.
+const ONLY_BY_NAME: &str = "soak";
 const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
@@ -34,6 +38,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("neighbour", neighbour::run),
     ("tenants", tenants::run),
     ("targets", targets::run),
+    (ONLY_BY_NAME, soak::run),
 ];
 
 /// Fails if a figure misses its goal.
@@ -49,9 +54,9 @@ fn main() -> ExitCode {
     }
     load::raise_file_limit();
     let mut report = Report::default();
-    for (name, run) in
-        BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
-    {
+    let is_wanted =
+        |name: &str| if wanted.is_empty() { name != ONLY_BY_NAME } else { wanted.iter().any(|wanted| wanted == name) };
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         println!("\n## {name}\n");
         run(&mut report);
     }

@@ -1,8 +1,12 @@
-//! The proxy that is measured in the same run.
+//! The proxies that are measured in the same run. They store nothing.
 
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use bucketsieve_tests::{Process, free_ports, repository};
+use bucketsieve_tests::{Process, events::with, free_ports, repository};
+use serde_json::json;
 use tempfile::TempDir;
 
 /// What the example `pick` does.
@@ -15,21 +19,38 @@ function pick(request) {
 }
 export default {pick};";
 
-/// Debian's nginx, which filters with njs and stores nothing.
-pub struct Nginx {
+pub struct Peer {
     pub address: String,
     process: Process,
     _dir: TempDir,
 }
 
-impl Nginx {
-    pub async fn to(port: u16) -> Self {
-        let installed = Command::new(repository().join("scripts/install-deb"))
-            .args(["nginx", "libnginx-mod-http-js"])
-            .output()
-            .unwrap();
-        assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
-        let root = str::from_utf8(&installed.stdout).unwrap().trim();
+fn output(command: &mut Command) -> String {
+    let done = command.output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    str::from_utf8(&done.stdout).unwrap().trim().to_owned()
+}
+
+pub fn has_envoy() -> bool {
+    Command::new("envoy").arg("--version").output().is_ok()
+}
+
+fn envoy_filter() -> PathBuf {
+    let bin = Path::new(&output(Command::new(repository().join("scripts/install-env")).arg("guest-rust"))).join("bin");
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join("envoy-filter");
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    let mut cargo = Command::new(bin.join("cargo"));
+    cargo.current_dir(repository().join("tests/bench/envoy-filter")).env("PATH", path).env("RUSTC", bin.join("rustc"));
+    cargo.args(["build", "--locked", "--release", "--target", "wasm32-unknown-unknown", "--target-dir"]).arg(&built);
+    output(&mut cargo);
+    built.join("wasm32-unknown-unknown/release/envoy_filter.wasm")
+}
+
+impl Peer {
+    /// Debian's nginx, which filters with njs.
+    pub async fn nginx(port: u16) -> Self {
+        let root =
+            output(Command::new(repository().join("scripts/install-deb")).args(["nginx", "libnginx-mod-http-js"]));
         let (dir, address) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_ports()));
         let temporary =
             ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path t;")).concat();
@@ -50,13 +71,46 @@ impl Nginx {
         );
         std::fs::write(dir.path().join("nginx.conf"), config).unwrap();
         std::fs::write(dir.path().join("pick.js"), SCRIPT).unwrap();
-        let mut command = Command::new(Path::new(root).join("usr/sbin/nginx"));
+        let mut command = Command::new(Path::new(&root).join("usr/sbin/nginx"));
         command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(dir.path());
         let mut process = Process::spawn(&mut command, &dir.path().join("log"));
         process
             .wait_until("nginx has its workers", async |process| children(process.pid()).len() == workers.get())
             .await;
         Self { address, process, _dir: dir }
+    }
+
+    /// The Envoy on the PATH, which filters with WebAssembly.
+    pub async fn envoy(port: u16) -> Self {
+        let (dir, own_port) = (tempfile::tempdir().unwrap(), free_ports());
+        let at = |port: u16| json!({"socket_address": {"address": "127.0.0.1", "port_value": port}});
+        let filter = |kind: &str, settings| {
+            let kind = json!({"@type": format!("type.googleapis.com/envoy.extensions.filters.{kind}")});
+            json!({"name": "filter", "typed_config": with(kind, settings)})
+        };
+        let vm = json!({"runtime": "envoy.wasm.runtime.v8", "code": {"local": {"filename": envoy_filter()}}});
+        let route = json!({"match": {"prefix": "/"}, "route": {"cluster": "hook"}});
+        let http = json!({
+            "stat_prefix": "bench",
+            "generate_request_id": false,
+            "route_config": {"virtual_hosts": [{"name": "all", "domains": ["*"], "routes": [route]}]},
+            "http_filters": [
+                filter("http.wasm.v3.Wasm", json!({"config": {"vm_config": vm, "allow_on_headers_stop_iteration": true}})),
+                filter("http.router.v3.Router", json!({"dynamic_stats": false})),
+            ],
+        });
+        let chain = json!({"filters": [filter("network.http_connection_manager.v3.HttpConnectionManager", http)]});
+        let hook =
+            json!({"cluster_name": "hook", "endpoints": [{"lb_endpoints": [{"endpoint": {"address": at(port)}}]}]});
+        let config = json!({"static_resources": {
+            "listeners": [{"address": at(own_port), "filter_chains": [chain]}],
+            "clusters": [{"name": "hook", "load_assignment": hook}],
+        }});
+        let mut command = Command::new("envoy");
+        command.args(["--disable-hot-restart", "--config-yaml", &config.to_string()]);
+        let mut process = Process::spawn(&mut command, &dir.path().join("log"));
+        process.wait_until("Envoy has its workers", async |process| process.log().contains("starting workers")).await;
+        Self { address: format!("127.0.0.1:{own_port}"), process, _dir: dir }
     }
 
     pub fn pids(&self) -> Vec<u32> {

@@ -48,9 +48,13 @@ impl Arrivals {
         arrivals
     }
 
-    /// Waits for all of them.
+    /// Waits for all of them, for as long as more keep coming.
     pub async fn span(&self) -> (Instant, Instant) {
-        eventually("every event", async || self.0.lock().ok().filter(|seen| seen.missing == 0)?.span).await
+        let missing = || self.0.lock().unwrap().missing;
+        while let before @ 1.. = missing() {
+            eventually("another event", async || (missing() < before).then_some(())).await;
+        }
+        self.0.lock().unwrap().span.unwrap()
     }
 }
 
@@ -96,9 +100,9 @@ pub async fn flood(address: &str, tokens: &[String], count: u64, body: fn(u64) -
 }
 
 /// Prints a row for each name, and returns their median rates.
-pub fn table<const N: usize>(rows: [(&str, Vec<Round>); N]) -> [f64; N] {
+pub fn table(rows: &[(&str, Vec<Round>)]) -> Vec<f64> {
     head(&["", "events/s", "CPU µs an event", "ms to the answer: p50", "p99", "peak MB"]);
-    rows.map(|(name, rounds)| {
+    let row = |(name, rounds): &(&str, Vec<Round>)| {
         let all = |figure: fn(&Round) -> f64| rounds.iter().map(figure).collect::<Vec<_>>();
         let (rates, waits) =
             (all(|round| round.per_second), Vec::from_iter(rounds.iter().flat_map(|round| round.waits.clone())));
@@ -109,5 +113,6 @@ pub fn table<const N: usize>(rows: [(&str, Vec<Round>); N]) -> [f64; N] {
         let (cpu, peak) = (spread(&all(|round| round.cpu_micros), 0), median(&all(|round| round.peak_mb)));
         println!("| {name} | {} | {cpu} | {p50} | {p99} | {peak:.0} |", spread(&rates, 0));
         median(&rates)
-    })
+    };
+    rows.iter().map(row).collect()
 }

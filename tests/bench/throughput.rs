@@ -1,4 +1,4 @@
-//! Events a second from ingest to a target, beside a proxy that stores nothing.
+//! Events a second from ingest to a target, beside proxies that store nothing.
 
 use std::time::Instant;
 
@@ -7,8 +7,9 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use crate::{
+    chart::{self, Bar},
     load::{FILTERS, Setup, runtime},
-    peers::Nginx,
+    peers::{Peer, has_envoy},
     report::{Report, median},
     round::{Arrivals, Meter, Round, flood, table},
 };
@@ -20,32 +21,44 @@ const TENANTS: usize = 10_000;
 const ACTIVE: usize = 200;
 const PER_POST: u64 = 100;
 
+const OURS: [&str; 5] =
+    [FILTERS[0], FILTERS[1], "1,000 prefix rules", "200 active tenants of 10,000", "100 to a POST, to Redis"];
+const PEERS: [&str; 2] = ["nginx with njs", "Envoy with a WASM filter"];
+
+fn round(row: &str) -> Round {
+    runtime().block_on(async {
+        match row {
+            _ if row == OURS[2] => many_rules().await,
+            _ if row == OURS[3] => many_tenants().await,
+            _ if row == OURS[4] => batches().await,
+            _ if row == PEERS[0] => through(Peer::nginx).await,
+            _ if row == PEERS[1] => through(Peer::envoy).await,
+            filter => plain(filter).await,
+        }
+    })
+}
+
 pub fn run(report: &mut Report) {
-    let mut rows = [
-        "nginx with njs",
-        FILTERS[0],
-        FILTERS[1],
-        "1,000 prefix rules",
-        "200 active tenants of 10,000",
-        "100 to a POST, to Redis",
-    ]
-    .map(|name| (name, Vec::new()));
+    let names = OURS.into_iter().chain(PEERS).filter(|name| *name != PEERS[1] || has_envoy());
+    // One round of some rows, for a profiler.
+    if let Ok(words) = std::env::var("BENCH_ROWS") {
+        let wanted = names.filter(|name| words.split(',').any(|word| name.contains(word)));
+        return drop(table(&Vec::from_iter(wanted.map(|name| (name, vec![round(name)])))));
+    }
+    let mut rows = Vec::from_iter(names.map(|name| (name, Vec::new())));
     // In turn, so that a noisy minute hits all alike.
     for _ in 0..ROUNDS {
-        let rounds = runtime().block_on(async {
-            [
-                nginx().await,
-                plain(FILTERS[0]).await,
-                plain(FILTERS[1]).await,
-                many_rules().await,
-                many_tenants().await,
-                batches().await,
-            ]
-        });
-        rows.iter_mut().zip(rounds).for_each(|((_, row), round)| row.push(round));
+        rows.iter_mut().for_each(|(name, rounds)| rounds.push(round(name)));
     }
-    let peak = median(&Vec::from_iter(rows[2].1.iter().map(|round| round.peak_mb)));
-    let [nginx, _, one, rules, tenants, batches] = table(rows);
+    let rates = table(&rows);
+    if !has_envoy() {
+        println!("\nEnvoy is not on the PATH, and was left out.");
+    }
+    let bars = rows.iter().zip(&rates).map(|((name, _), rate)| Bar { name, rate: *rate, is_ours: OURS.contains(name) });
+    println!("\nThe chart is in {}.", chart::save(&Vec::from_iter(bars)).display());
+
+    let [_, one, rules, tenants, batches, nginx, ..] = rates[..] else { unreachable!() };
+    let peak = median(&Vec::from_iter(rows[1].1.iter().map(|round| round.peak_mb)));
     report.at_least("the Rust filter's rate, over nginx's", one / nginx, 0.8);
     report.at_most("its peak MB", peak, 150.0);
     report.at_least("the rate with 1,000 rules, over that with one", rules / one, 0.9);
@@ -57,11 +70,11 @@ fn one_event(number: u64) -> String {
     events::minio(&format!("{number:09}.jpg"), number)
 }
 
-async fn nginx() -> Round {
+async fn through(start: impl AsyncFn(u16) -> Peer) -> Round {
     let hook = Receiver::start().await;
-    let nginx = Nginx::to(hook.port).await;
-    let (arrivals, meter) = (Arrivals::expect(&hook, EVENTS), Meter::start(nginx.pids()));
-    let waits = flood(&nginx.address, &["none".to_owned()], EVENTS, one_event).await;
+    let peer = start(hook.port).await;
+    let (arrivals, meter) = (Arrivals::expect(&hook, EVENTS), Meter::start(peer.pids()));
+    let waits = flood(&peer.address, &["none".to_owned()], EVENTS, one_event).await;
     meter.finish(EVENTS, arrivals.span().await.1, waits)
 }
 
@@ -105,7 +118,7 @@ async fn many_tenants() -> Round {
 }
 
 async fn batches() -> Round {
-    let (setup, valkey, events) = (Setup::new(FILTERS[1]).await, Own::start("valkey", &[]).await, 2 * EVENTS);
+    let (setup, valkey, events) = (Setup::new(FILTERS[1]).await, Own::start("valkey", &[]).await, 5 * EVENTS);
     let url = format!("redis://:secret@127.0.0.1:{}", valkey.address.port);
     let mut redis = redis::Client::open(&*url).unwrap().get_connection().unwrap();
     // Its default, which the tests change.

@@ -37,3 +37,13 @@ pub async fn idle_percent(pid: u32, watched: std::time::Duration) -> f64 {
     tokio::time::sleep(watched).await;
     100.0 * (cpu_seconds(pid) - before) / watched.as_secs_f64()
 }
+
+pub fn descriptors(pid: u32) -> f64 {
+    std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count() as f64
+}
+
+/// The files right in `dir`.
+pub fn disk_mb(dir: &std::path::Path) -> f64 {
+    let sizes = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
+    sizes.sum::<u64>() as f64 / 1e6
+}

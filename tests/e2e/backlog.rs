@@ -2,7 +2,7 @@
 
 use bucketsieve_tests::{
     Receiver, Reply, Server, assert_mentions,
-    events::{delete, put, with},
+    events::{bulky, delete, put, with},
     eventually, guests,
 };
 use serde_json::{Value, json};
@@ -126,12 +126,7 @@ async fn the_data_file_shrinks_after_a_backlog_drains() {
     hook.reply(|_| Reply::Forget);
     tenant.route(hook.target(), json!([])).await;
     for part in 0..10 {
-        tenant
-            .send(
-                (0..50)
-                    .map(|number| with(put(&format!("{part}-{number}")), json!({"user_agent": "x".repeat(100_000)}))),
-            )
-            .await;
+        tenant.send((0..50).map(|number| bulky(&format!("{part}-{number}"), 100_000))).await;
     }
     let size = || server.data_dir().join("bucketsieve.db").metadata().unwrap().len();
     assert!(size() > 30 << 20);

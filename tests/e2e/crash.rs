@@ -35,6 +35,8 @@ async fn findings_after(sabotage: impl FnOnce(&Path)) -> Findings {
     let senders = Senders::start(&tenant.minio, Duration::from_millis(5));
     senders.progress(150).await;
     let acknowledged = senders.finish().await;
+    // A search moves all of them into the outbox.
+    tenant.get("/events?limit=1").await.ok();
     server.process.kill();
     sabotage(&server.data_dir());
 
@@ -56,7 +58,8 @@ async fn the_checker_fails_when_the_commit_or_the_order_is_broken_and_only_then(
 
     // The lane can no longer tell which entries are of one object.
     let forget_objects = |data: &Path| {
-        rusqlite::Connection::open(data.join("bucketsieve.db"))?.execute("UPDATE outbox SET object = position", [])
+        rusqlite::Connection::open(data.join("bucketsieve.db"))?
+            .execute("UPDATE outbox SET objects = randomblob(length(objects))", [])
     };
     let unordered = findings_after(|data| _ = forget_objects(data).unwrap()).await;
     assert!(unordered.out_of_order > 0 && unordered.missing == 0, "{unordered:?}");

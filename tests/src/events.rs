@@ -13,6 +13,12 @@ pub fn put(key: &str) -> Value {
     json!({"event": "put", "bucket": "photos", "key": key, "size": 5, "content_type": "image/jpeg"})
 }
 
+/// An upload of at least this size, which hardly shrinks when it is stored.
+pub fn bulky(key: &str, bytes: usize) -> Value {
+    let mut rng = fastrand::Rng::with_seed(key.bytes().fold(0, |seed, byte| seed << 8 | u64::from(byte)));
+    with(put(key), json!({"user_agent": String::from_iter((0..bytes).map(|_| rng.alphanumeric()))}))
+}
+
 pub fn delete(key: &str) -> Value {
     json!({"event": "delete", "bucket": "photos", "key": key})
 }

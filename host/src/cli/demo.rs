@@ -139,7 +139,13 @@ async fn start_receiver() -> Result<(String, Receiver<Bytes>)> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/", listener.local_addr()?);
     let router = Router::new().route("/", post(async move |body: Bytes| _ = bodies.send(body).await));
-    tokio::spawn(http::serve(listener, http::Front::default(), router, std::future::pending(), Duration::ZERO));
+    tokio::spawn(http::serve(
+        listener,
+        http::Front::default(),
+        hyper_util::service::TowerToHyperService::new(router),
+        std::future::pending(),
+        Duration::ZERO,
+    ));
     Ok((url, received))
 }
 

@@ -12,8 +12,9 @@ mod status;
 mod throttle;
 mod window;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use foldhash::HashMap;
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;

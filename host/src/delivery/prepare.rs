@@ -1,7 +1,8 @@
 //! Turns outbox entries into messages, or finds that they will never be one.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -67,7 +68,9 @@ impl Preparer {
     }
 
     pub async fn prepare(&self, entries: Vec<Entry>) -> Vec<Prepared> {
-        let (mut prepared, mut tickets, mut work) = (Vec::with_capacity(entries.len()), Vec::new(), Vec::new());
+        let count = entries.len();
+        let (mut prepared, mut tickets, mut work) =
+            (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
         for entry in entries {
             let chain = self.chain(entry.revision).await;
             let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
@@ -97,6 +100,11 @@ impl Preparer {
         if let Some(chain) = self.chains.lock().get(&id) {
             return Ok(Arc::clone(chain));
         }
+        // Boxed, or every batch would carry the room for compiling a module.
+        Box::pin(self.load_chain(id)).await
+    }
+
+    async fn load_chain(&self, id: RevisionId) -> Result<Arc<Chain>, HostFault> {
         let revision = self.pipeline.revision(self.tenant.id, id).await?;
         let chain = Arc::new(self.pipeline.chain(&self.tenant, &revision, &DraftModules::new()).await?);
         let mut chains = self.chains.lock();

@@ -8,12 +8,22 @@ pub const MAX_DEPTH: usize = 64;
 pub fn to_string(value: &impl Serialize) -> String {
     const ESCAPED: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
     let mut json = serde_json::to_string(value).expect("strings and JSON values always serialise");
-    if json.contains(ESCAPED) {
+    // The last two start with this byte. Without an early exit, the search is vectorised.
+    if json.bytes().fold(false, |found, byte| found | matches!(byte, b'<' | b'>' | b'&' | 0xe2)) {
         for c in ESCAPED {
             json = json.replace(c, &format!("\\u{:04x}", u32::from(c)));
         }
     }
     json
+}
+
+/// Appends what [`to_string`] gives for a text.
+pub fn push_text(json: &mut String, text: &str) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&')) {
+        json.extend(["\"", text, "\""]);
+    } else {
+        json.push_str(&to_string(&text));
+    }
 }
 
 /// Whether valid JSON is nested at most [`MAX_DEPTH`] levels deep.

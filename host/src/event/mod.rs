@@ -4,6 +4,7 @@
 //! from them once.
 
 mod attributes;
+mod compact;
 pub mod json;
 pub mod key;
 pub mod names;
@@ -18,6 +19,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::model::{Digest, Invalid, printable};
 pub use attributes::{Attributes, is_framing_header};
+pub use compact::read as read_compact;
 use record::Fields;
 pub use record::MAX_RECORD_BYTES;
 
@@ -73,6 +75,9 @@ const MAX_ENVELOPE_OVERHEAD: usize = 32 << 10;
 impl Event {
     /// Reads an envelope with one record. `EventName` and `Key` are rebuilt unless they agree with the record.
     pub fn from_envelope(body: &Bytes) -> Result<Self, Invalid> {
+        if let Some(event) = read_compact(body, 1).and_then(|mut events| events.pop()) {
+            return Ok(event);
+        }
         let envelope = Envelope::parse(body)?;
         match envelope.records[..] {
             [record] => envelope.event(body, record),
@@ -86,8 +91,8 @@ impl Event {
     }
 
     fn wrap(record: &str, fields: Fields) -> Result<Self, Invalid> {
-        let (name, key) = (json::to_string(&fields.name), json::to_string(&fields.path));
-        let envelope = format!(r#"{{"EventName":{name},"Key":{key},"Records":[{record}]}}"#);
+        let mut envelope = compact::head(&fields, record.len() + "]}".len());
+        envelope.extend([record, "]}"]);
         if !json::within_depth(envelope.as_bytes()) {
             return Err(Invalid::whole(format!("the JSON is nested more than {} levels deep", json::MAX_DEPTH)));
         }

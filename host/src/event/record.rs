@@ -73,7 +73,18 @@ impl Fields {
         if !json.starts_with('{') {
             return Err(Invalid::whole("a record must be a JSON object"));
         }
-        let record: Record<'_> = serde_json::from_str(json).map_err(|error| locate(json, &error))?;
+        Self::check(serde_json::from_str(json).map_err(|error| locate(json, &error))?, json)
+    }
+
+    /// The record that `json` starts with, and its text, if [`Self::read`] would take it.
+    pub fn read_first(json: &str) -> Option<(Self, &str)> {
+        let mut values = serde_json::Deserializer::from_str(json).into_iter();
+        let record = values.next().filter(|_| json.starts_with('{'))?.ok()?;
+        let text = Some(&json[..values.byte_offset()]).filter(|text| text.len() <= MAX_RECORD_BYTES)?;
+        Some((Self::check(record, text).ok()?, text))
+    }
+
+    fn check(record: Record<'_>, json: &str) -> Result<Self, Invalid> {
         let S3 { bucket, object } = record.s3;
 
         let name = record.event_name.filter(|name| is_word(name));
@@ -113,7 +124,9 @@ pub(super) fn key_span(record: &[u8]) -> Option<Range<usize>> {
 }
 
 fn is_word(text: &str) -> bool {
-    (1..=255).contains(&text.len()) && !text.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control())
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/');
+    (1..=255).contains(&text.len())
+        && (is_plain || !text.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control()))
 }
 
 /// Tracking the path slows every parse, so a record that failed is read a second time to find the field.

@@ -77,9 +77,9 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str> {
     token.map(|(_, token)| token.trim()).ok_or_else(|| unauthorized("send a token, as `Authorization: Bearer TOKEN`"))
 }
 
-/// The source that a token belongs to, with its owner.
-pub fn source(services: &Services, token: &str) -> Result<(Arc<Tenant>, Arc<Source>)> {
-    match services.catalog.credential(Digest::of(token.as_bytes())) {
+/// The source that a token with this hash belongs to, with its owner.
+pub fn source(services: &Services, token: Digest) -> Result<(Arc<Tenant>, Arc<Source>)> {
+    match services.catalog.credential(token) {
         Some((tenant, Credential::Source(source))) => Ok((active(tenant)?, source)),
         _ => Err(unauthorized("this is not the token of a source")),
     }

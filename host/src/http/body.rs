@@ -33,7 +33,7 @@ pub async fn read(request: Request, limit: usize, what: &str) -> Result<Bytes> {
     match read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))? {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => {
-            drain(body).await;
+            Box::pin(drain(body)).await;
             Err(too_large())
         }
         Err(error) => Err(Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}"))),
@@ -51,7 +51,8 @@ pub async fn admit<T, E>(request: Request, checked: Result<T, E>) -> Result<(Req
 /// Gives back `problem` once the client can hear it.
 pub async fn refuse<E>(request: Request, problem: E) -> E {
     if !request.headers().contains_key(EXPECT) {
-        drain(request.into_body()).await;
+        // Boxed, or every request would carry the room for it.
+        Box::pin(drain(request.into_body())).await;
     }
     problem
 }

@@ -10,17 +10,20 @@ use super::{App, Result, Services, auth, body};
 use crate::{
     ingest::{Receipt, RemovedBucket},
     metrics::Metrics,
+    model::Digest,
     source::MAX_BODY_BYTES,
 };
 
+pub const PATH: &str = "/v1/ingest";
+
 pub async fn with_header(State(app): App, request: Request) -> Result<Json<Receipt>> {
-    let token = auth::bearer(request.headers()).map(str::to_owned);
+    let token = auth::bearer(request.headers()).map(|token| Digest::of(token.as_bytes()));
     counted(&app, accept(&app, token, request).await)
 }
 
 /// For stores that cannot send a header.
 pub async fn with_path(State(app): App, request: Request) -> Result<Json<Receipt>> {
-    let token = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
+    let token = Digest::of(request.uri().path().rsplit('/').next().unwrap_or_default().as_bytes());
     counted(&app, accept(&app, Ok(token), request).await)
 }
 
@@ -31,15 +34,15 @@ fn counted(app: &Services, result: Result<Receipt>) -> Result<Json<Receipt>> {
     result.map(Json)
 }
 
-async fn accept(app: &Services, token: Result<String>, request: Request) -> Result<Receipt> {
-    let checked = token.and_then(|token| Ok((auth::source(app, &token)?.0, token)));
+async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Result<Receipt> {
+    let checked = token.and_then(|token| Ok((auth::source(app, token)?.0, token)));
     let (request, (owner, token)) = body::admit(request, checked).await?;
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
     let _room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
     let _turn = owner.gates.commit_bytes.take(body.len()).await;
     // Again, since the rules may have changed meanwhile.
-    let (owner, source) = auth::source(app, &token)?;
+    let (owner, source) = auth::source(app, token)?;
     let (receipt, removed) = app.ingest.accept(&owner, &source, &body).await?;
     for RemovedBucket { tenant, bucket, at } in removed {
         app.control.bucket_removed(tenant, &owner.known_as(&source.name), bucket, at);

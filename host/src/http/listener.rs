@@ -1,19 +1,16 @@
 //! Accepts connections, bounds them, and lets requests finish at a stop.
 
 use std::{
+    convert::Infallible,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
-use axum::Router;
-use hyper::{
-    server::conn::http1,
-    service::{Service, service_fn},
-};
+use axum::{extract::Request, response::Response};
+use hyper::{body::Incoming, server::conn::http1, service::Service, service::service_fn};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::{GracefulShutdown, Watcher},
-    service::TowerToHyperService,
 };
 use prometheus_client::metrics::counter::Counter;
 use tokio::net::{TcpListener, TcpStream};
@@ -42,11 +39,22 @@ impl Default for Front {
     }
 }
 
+/// What answers requests.
+pub trait Site:
+    Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+{
+}
+
+impl<S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static> Site
+    for S
+{
+}
+
 /// Serves until `stop` ends, and then for up to `grace` while requests are open.
 pub async fn serve(
     listener: TcpListener,
     front: Front,
-    router: Router,
+    site: impl Site,
     stop: impl Future<Output = ()>,
     grace: Duration,
 ) {
@@ -64,7 +72,7 @@ pub async fn serve(
             };
             let (place, evicted) = connections.admit(peer.ip());
             front.evictions.inc_by(evicted.into());
-            let talk = talk(stream, front.tls.clone(), router.clone(), Arc::clone(&place.line), open.watcher());
+            let talk = talk(stream, front.tls.clone(), site.clone(), Arc::clone(&place.line), open.watcher());
             tokio::spawn(async move {
                 let silence = async {
                     tokio::time::sleep(FIRST_HEAD_TIMEOUT).await;
@@ -93,7 +101,7 @@ pub async fn serve(
 async fn talk(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    router: Router,
+    site: impl Site,
     line: Arc<Line>,
     open: Watcher,
 ) -> std::io::Result<()> {
@@ -105,10 +113,9 @@ async fn talk(
         Some(tls) => Either::Left(Box::new(tls.accept(stream).await?)),
         None => Either::Right(stream),
     };
-    let router = TowerToHyperService::new(router);
     let service = service_fn(move |request| {
         line.spoke.store(true, Relaxed);
-        router.call(request)
+        site.call(request)
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);

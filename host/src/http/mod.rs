@@ -25,19 +25,26 @@ use std::sync::Arc;
 
 use axum::{
     Router,
+    body::Body,
     extract::{Request, State},
     http::{Method, StatusCode},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
+use futures_util::FutureExt;
+use hyper::{
+    body::Incoming,
+    service::{Service, service_fn},
+};
+use hyper_util::service::TowerToHyperService;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
+use self::{listener::Site, problem::Problem, routes::Who};
 pub use self::{
     listener::{Front, serve},
     tls::Certificate,
 };
-use self::{problem::Problem, routes::Who};
 use crate::{
     catalog::Catalog, control::Control, delivery::Delivery, ingest::Ingest, metrics::Metrics, model::Digest,
     pipeline::Pipeline,
@@ -62,7 +69,19 @@ pub struct Services {
 type App = State<Arc<Services>>;
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
-pub fn router(services: Arc<Services>) -> Router {
+/// Events go past the router, whose clones and boxes would add a twentieth to their cost.
+pub fn site(services: Arc<Services>) -> impl Site {
+    let router = Arc::new(TowerToHyperService::new(router(Arc::clone(&services))));
+    service_fn(move |request: Request<Incoming>| {
+        if request.method() != Method::POST || request.uri().path() != ingest::PATH {
+            return router.call(request).boxed();
+        }
+        let answer = ingest::with_header(State(Arc::clone(&services)), request.map(Body::new));
+        answer.map(|answer| Ok(answer.into_response())).boxed()
+    })
+}
+
+fn router(services: Arc<Services>) -> Router {
     let guarded = middleware::from_fn_with_state(Arc::clone(&services), guard);
     let add = |router: Router<Arc<Services>>, route: routes::Route| match route.who {
         Who::Anyone | Who::Source => router.route(&route.path, route.handler),

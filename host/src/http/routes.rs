@@ -144,7 +144,7 @@ fn of_tenants() -> Vec<Route> {
 pub fn all() -> Vec<Route> {
     let claim = "/v1/sources/{name}/buckets/{bucket}";
     let mut routes = vec![
-        route(POST, "/v1/ingest", ingest::with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
+        route(POST, ingest::PATH, ingest::with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
         route(POST, "/v1/ingest/{token}", ingest::with_path, "Posted -> Receipt", "Post events, with the token in the path").open_to(Who::Anyone),
         route(GET, "/-/healthy", async || Json(json!({"status": "ok"})), "Health", "Whether it runs").open_to(Who::Anyone),
         route(GET, "/-/ready", ready, "Health", "Whether it takes events").open_to(Who::Anyone),

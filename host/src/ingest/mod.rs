@@ -3,7 +3,6 @@
 mod repeats;
 
 use std::{
-    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
@@ -12,6 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! A bounded memory of recent records, which suppresses most repeats. One that slips through keeps its delivery id.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::model::ShortId;
 

@@ -70,7 +70,7 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Value, StoreError> {
-        let trails = self.pipeline.store.trails(record.id, record.routes.len()).await?;
+        let trails = self.pipeline.store.trails(self.tenant.id, record.id, record.routes.len()).await?;
         let mut rules: Vec<_> = record.routes.iter().zip(trails).map(|(route, trail)| matched(route, &trail)).collect();
         // A replay was never held against the other rules.
         if let (None, Some(accepted), Some(shown)) = (record.replay_of, record.event(), seen.event()) {

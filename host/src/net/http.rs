@@ -1,17 +1,19 @@
 //! One HTTP/1.1 connection. It follows no redirect and uses no proxy.
 
-use std::time::Duration;
+use std::{future::poll_fn, pin::pin, time::Duration};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http_body_util::{BodyExt, Full};
 use hyper::{
     Request, Response,
-    client::conn::http1::{self, SendRequest},
+    body::Body,
+    client::conn::http1::{self, Connection, SendRequest},
     header::{HOST, HeaderValue, USER_AGENT},
 };
 use hyper_util::rt::TokioIo;
 
-use super::{Dialer, Endpoint, Leash, Schemes};
+use super::{Dialer, Endpoint, Leash, Schemes, Stream};
 use crate::model::causes;
 
 pub const HTTP: Schemes = Schemes { plain: ("http", 80), secure: ("https", 443) };
@@ -21,6 +23,8 @@ const HEAD_BYTES: usize = 128 << 10;
 
 pub struct HttpConnection {
     sender: SendRequest<Full<Bytes>>,
+    /// It runs only within `send`, which saves two switches between tasks for each request. `None` once it has ended.
+    driver: Option<Box<Connection<TokioIo<Stream>, Full<Bytes>>>>,
     host: HeaderValue,
     max_body: usize,
     body_patience: Duration,
@@ -33,8 +37,7 @@ impl HttpConnection {
         let host = HeaderValue::try_from(endpoint.authority()).map_err(|error| error.to_string())?;
         let (stream, leash) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await.map_err(|e| e.to_string())?;
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
-        tokio::spawn(driver);
-        Ok(Self { sender, host, max_body, body_patience: Duration::MAX, leash })
+        Ok(Self { sender, driver: Some(Box::new(driver)), host, max_body, body_patience: Duration::MAX, leash })
     }
 
     /// Also cuts a body that takes longer than this, for a caller that only needs the status.
@@ -42,8 +45,9 @@ impl HttpConnection {
         Self { body_patience, ..self }
     }
 
+    /// That the server has hung up since the last request shows only in the next.
     pub fn is_closed(&self) -> bool {
-        self.sender.is_closed()
+        self.driver.is_none()
     }
 
     /// Fails only if no status arrives: a server that has answered has decided, whatever becomes of the body.
@@ -52,18 +56,36 @@ impl HttpConnection {
         request.headers_mut().insert(HOST, self.host.clone());
         request.headers_mut().entry(USER_AGENT).or_insert(agent);
         self.leash.renew();
-        self.sender.ready().await.map_err(|error| causes(&error))?;
-        let response = self.sender.send_request(request.map(Full::new)).await.map_err(|error| causes(&error))?;
+        drive(&mut self.driver, self.sender.ready()).await.map_err(|error| causes(&error))?;
+        let response = self.sender.send_request(request.map(Full::new));
+        let response = drive(&mut self.driver, response).await.map_err(|error| causes(&error))?;
         let (head, mut incoming) = response.into_parts();
+        if incoming.is_end_stream() {
+            return Ok(Response::from_parts(head, Bytes::new()));
+        }
         let mut body = Vec::new();
         let read = async {
-            while body.len() < self.max_body
-                && let Some(Ok(frame)) = incoming.frame().await
-            {
-                body.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            while body.len() < self.max_body {
+                match incoming.frame().await {
+                    Some(Ok(frame)) => body.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
+                    end => return end.is_none(),
+                }
             }
+            false
         };
-        let _ = tokio::time::timeout(self.body_patience, read).await;
+        if tokio::time::timeout(self.body_patience, drive(&mut self.driver, read)).await != Ok(true) {
+            self.driver = None;
+        }
         Ok(Response::from_parts(head, body.into()))
     }
+}
+
+/// Runs the connection while `work` waits for it. Dropping a driver that has ended fails all that still waits.
+async fn drive<T>(driver: &mut Option<impl Future + Unpin>, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|cx| {
+        driver.take_if(|driver| driver.poll_unpin(cx).is_ready());
+        work.as_mut().poll(cx)
+    })
+    .await
 }

@@ -1,7 +1,6 @@
 //! A least-recently-used cache that is bounded in count and in bytes, and may hold several values under one key.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use hashlink::LinkedHashMap;
 
 use crate::model::{Digest, TenantId};
@@ -24,7 +23,12 @@ pub struct Cache<V> {
 
 impl<V> Cache<V> {
     pub fn new(count: usize, bytes: usize) -> Self {
-        Self { slots: LinkedHashMap::new(), owners: HashMap::new(), used: Size::default(), max: Size { count, bytes } }
+        Self {
+            slots: LinkedHashMap::new(),
+            owners: HashMap::default(),
+            used: Size::default(),
+            max: Size { count, bytes },
+        }
     }
 
     pub fn get(&mut self, key: &Digest) -> Option<&V> {

@@ -2,7 +2,7 @@
 
 use wasmtime::{Global, Memory, Store, TypedFunc, Val};
 
-use super::{Fault, Filter, HostFault, Report, call::Call, engine, wasi::World};
+use super::{Fault, Filter, HostFault, Report, call::Call, engine, image::Image, wasi::World};
 use crate::event::Event;
 
 const PAGE_BYTES: usize = 1 << 16;
@@ -23,7 +23,7 @@ pub struct Live {
 
 /// All that a guest can change. Admission refuses the instructions that would change tables or segments.
 struct Snapshot {
-    memory: Box<[u8]>,
+    memory: Image,
     globals: Vec<Val>,
     world: World,
 }
@@ -35,7 +35,7 @@ impl Instance {
     pub fn configure(filter: &Filter) -> Configured<Self> {
         Ok(Live::configure(filter)?.map(|mut live| {
             let snapshot = Snapshot {
-                memory: live.memory.data(&live.store).into(),
+                memory: Image::of(live.memory.data(&live.store)),
                 globals: live.globals.iter().map(|global| global.get(&mut live.store)).collect(),
                 world: live.store.data().world,
             };
@@ -51,16 +51,16 @@ impl Instance {
     pub fn reset(mut self, filter: &Filter) -> Result<Self, HostFault> {
         let failed = |error: wasmtime::Error| HostFault::from_cause("reset a filter", error);
         // A memory cannot shrink, so a grown one takes a new instance. `configure` is not run again for that.
-        if self.live.memory.data_size(&self.live.store) != self.snapshot.memory.len() {
+        if self.live.memory.data_size(&self.live.store) != self.snapshot.memory.bytes() {
             let mut store = new_store(filter)?;
             let instance = filter.module.0.pre.instantiate(&mut store).map_err(failed)?;
             self.live = Live::new(store, instance, filter)?;
-            let missing = self.snapshot.memory.len() - self.live.memory.data_size(&self.live.store);
+            let missing = self.snapshot.memory.bytes() - self.live.memory.data_size(&self.live.store);
             self.live.memory.grow(&mut self.live.store, (missing / PAGE_BYTES) as u64).map_err(failed)?;
         }
         let Live { store, memory, globals, .. } = &mut self.live;
         store.data_mut().world = self.snapshot.world;
-        memory.data_mut(&mut *store).copy_from_slice(&self.snapshot.memory);
+        self.snapshot.memory.restore(memory.data_mut(&mut *store));
         for (global, value) in globals.iter().zip(&self.snapshot.globals) {
             global.set(&mut *store, *value).map_err(failed)?;
         }
@@ -69,7 +69,7 @@ impl Instance {
 
     /// The code is counted too, since an instance keeps it alive after the module cache has let go.
     pub fn resident_bytes(&self) -> usize {
-        2 * self.snapshot.memory.len() + self.code_bytes
+        2 * self.snapshot.memory.bytes() + self.code_bytes
     }
 }
 

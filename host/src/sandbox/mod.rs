@@ -11,6 +11,7 @@ mod cache;
 mod call;
 mod compile;
 mod engine;
+mod image;
 mod instance;
 #[cfg(feature = "lab")]
 pub mod lab;

@@ -4,13 +4,14 @@
 //! core, so a quiet tenant waits neither for a flood nor for one long call.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, VecDeque},
     num::NonZeroUsize,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
@@ -117,7 +118,13 @@ struct Turns<J> {
 
 impl<J> Turns<J> {
     fn new(max_running: usize) -> Self {
-        Self { accounts: HashMap::new(), waiting: BTreeSet::new(), clock: Duration::ZERO, max_running, stopped: false }
+        Self {
+            accounts: HashMap::default(),
+            waiting: BTreeSet::new(),
+            clock: Duration::ZERO,
+            max_running,
+            stopped: false,
+        }
     }
 
     fn push(&mut self, tenant: TenantId, job: J) {

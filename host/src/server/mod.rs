@@ -126,7 +126,7 @@ impl Server {
             tracing::info!("stopping");
             self.services.stopping.cancel();
         };
-        http::serve(self.listener, self.front, http::router(Arc::clone(&self.services)), stop, GRACE).await;
+        http::serve(self.listener, self.front, http::site(Arc::clone(&self.services)), stop, GRACE).await;
         self.services.delivery.stop(GRACE).await;
         self.services.pipeline.store.close().await;
         tracing::info!("stopped");

@@ -3,13 +3,17 @@
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::{Decoded, KeyEncoding, check_count};
+use super::{Decoded, KeyEncoding, MAX_RECORDS, check_count};
 use crate::{
-    event::{Envelope, Event, json, key},
+    event::{Envelope, Event, json, key, read_compact},
     model::Invalid,
 };
 
 pub fn decode(body: &Bytes, encoding: KeyEncoding) -> Result<Vec<Decoded>, Invalid> {
+    let is_spelt = |events: &Vec<Event>| events.iter().all(|event| is_spelt(event, encoding));
+    if let Some(events) = read_compact(body, MAX_RECORDS).filter(is_spelt) {
+        return Ok(events.into_iter().map(|event| Decoded::Event { event, stamped: false }).collect());
+    }
     let envelope = Envelope::parse(body)
         .map_err(|error| Invalid::whole(format!("the body is not what a `minio` source sends: {error}")))?;
     check_count(envelope.records.len())?;
@@ -22,15 +26,18 @@ pub fn decode(body: &Bytes, encoding: KeyEncoding) -> Result<Vec<Decoded>, Inval
     Ok(decoded.collect())
 }
 
+fn is_spelt(event: &Event, encoding: KeyEncoding) -> bool {
+    event.name().starts_with("s3:") && encoding == KeyEncoding::Form
+}
+
 /// Gives MinIO's spelling of name and key to a record that lacks it.
 fn respell(event: Event, encoding: KeyEncoding) -> Result<Event, Invalid> {
-    let prefixed = event.name().starts_with("s3:");
-    if prefixed && encoding == KeyEncoding::Form {
+    if is_spelt(&event, encoding) {
         return Ok(event);
     }
     let mut record: Value =
         serde_json::from_slice(event.record()).map_err(|error| Invalid::whole(error.to_string()))?;
-    if !prefixed {
+    if !event.name().starts_with("s3:") {
         record["eventName"] = format!("s3:{}", event.name()).into();
     }
     if let (KeyEncoding::Raw, Some(Value::String(plain))) = (encoding, record.pointer_mut("/s3/object/key")) {

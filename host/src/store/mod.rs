@@ -60,8 +60,8 @@ pub trait Store: Send + Sync {
     /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
     async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
 
-    /// One for each of the first `routes` routes of a journalled event.
-    async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>>;
+    /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
+    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
 

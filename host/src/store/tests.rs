@@ -244,7 +244,9 @@ async fn a_trail_is_bounded_but_keeps_its_end() {
     settlements.push(noted(Settled::Finished, "end".to_owned()));
     fixture.store.settle(lane(ACME, "y"), settlements).await.unwrap();
 
-    let [untouched, trail] = &fixture.store.trails(entry.origin, 2).await.unwrap()[..] else { panic!("expected two") };
+    let [untouched, trail] = &fixture.store.trails(ACME, entry.origin, 2).await.unwrap()[..] else {
+        panic!("expected two")
+    };
     assert_eq!((untouched.count, trail.count), (0, 1001));
     assert!(trail.notes.len() < 70_000 && trail.notes.ends_with("\nend\n"));
 }
@@ -335,4 +337,80 @@ async fn a_wakeup_holds_what_a_read_would_give_or_nothing() {
         assert_eq!((fed.after, &fed.entries), (last, &fixture.store.read_lane(key, read).await.unwrap().items));
         assert!(std::mem::replace(&mut last, fed.last) < fed.last);
     }
+}
+
+/// Whatever the engine keeps where, and whenever it is stopped, a lane is a plain queue and a journal a plain list.
+#[tokio::test]
+async fn random_work_agrees_with_a_model() {
+    let (mut fixture, mut rng) =
+        (Fixture::new(Limits { journal_bytes: 30_000, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
+    let keys = [lane(ACME, "x"), lane(ACME, "y"), lane(OTHER, "x")];
+    // For each lane the texts and attempts that wait.
+    let mut queues: [Vec<(String, u32)>; 3] = Default::default();
+    let (mut theirs, mut delivered, mut accepted) = (Vec::new(), 0, 0);
+    for step in 0..400 {
+        let index = rng.usize(..3);
+        let key = keys[index].clone();
+        match rng.u8(..10) {
+            0..4 => {
+                let texts = Vec::from_iter((0..rng.usize(1..60)).map(|_| format!("object-{}", rng.u8(..40))));
+                let (targets, lanes): (&[&str], &[usize]) = match index {
+                    0 => (&["x"], &[0]),
+                    1 => (&["y", "x"], &[1, 0]),
+                    _ => (&["x"], &[2]),
+                };
+                fixture.append(texts.iter().map(|text| event(key.tenant, text, targets)).collect()).await;
+                lanes.iter().for_each(|lane| queues[*lane].extend(texts.iter().map(|text| (text.clone(), 0))));
+                accepted += texts.len() as u64;
+                theirs.extend(texts.into_iter().filter(|_| key.tenant == OTHER));
+            }
+            4..8 => {
+                let (mut settlements, mut left, only_finished) = (Vec::new(), Vec::new(), rng.u8(..3) > 0);
+                for (entry, (text, attempts)) in fixture.entries(key.clone()).await.iter().zip(queues[index].drain(..))
+                {
+                    let (outcome, stays) = match rng.u8(..if only_finished { 8 } else { 10 }) {
+                        0 => (None, Some(attempts)),
+                        8 => (Some(Settled::Attempts(step)), Some(step)),
+                        9 => (Some(dead()), None),
+                        _ => (Some(Settled::Finished), None),
+                    };
+                    left.extend(stays.map(|attempts| (text, attempts)));
+                    delivered += u64::from(stays.is_none());
+                    let (position, used) = (entry.position, Usage { deliveries: 1, ..Usage::default() });
+                    settlements.extend(outcome.map(|outcome| Settlement {
+                        position,
+                        outcome,
+                        note: "{}".into(),
+                        used,
+                    }));
+                }
+                rng.shuffle(&mut settlements);
+                queues[index] = left;
+                // The second time they change nothing.
+                for _ in 0..rng.u8(1..3) {
+                    fixture.store.settle(key.clone(), settlements.clone()).await.unwrap();
+                }
+            }
+            8 => drop(fixture.store.journal(key.tenant, u64::MAX, 1).await.unwrap()),
+            _ => fixture = fixture.reopen().await,
+        }
+        let entries = fixture.entries(key.clone()).await;
+        assert_eq!(Vec::from_iter(entries.iter().map(|entry| (text(&entry.event), entry.attempts))), queues[index]);
+        let (count, oldest) = (entries.len() as u64, entries.first().map(|entry| entry.accepted_at));
+        let backlog = Backlog { entries: count, bytes: 100 * count, oldest, shed: 0 };
+        assert_eq!(fixture.store.backlog(key.clone()).await.unwrap(), backlog);
+        assert_eq!(fixture.busy_lanes().await.contains(&key), count > 0);
+        if let [first, .., last] = &entries[rng.usize(..=entries.len())..] {
+            let positions = first.position..=last.position - 1;
+            let wanted = entries.iter().filter(|it| positions.contains(&it.position) && it.object == first.object);
+            let read = LaneRead { positions: positions.clone(), object: Some(first.object), limit: 1000 };
+            assert_eq!(fixture.store.read_lane(key, read).await.unwrap().items, Vec::from_iter(wanted.cloned()));
+        }
+    }
+    let followed = fixture.store.follow(OTHER, Some(0), 10_000).await.unwrap().page.items;
+    assert_eq!(Vec::from_iter(followed.iter().map(|event| text(&event.body))), theirs);
+    let query = UsageQuery { tenant: None, hours: Timestamp::MIN..Timestamp::MAX, after: None, limit: 10 };
+    let mut total = Usage::default();
+    fixture.store.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
+    assert_eq!((total.events, total.deliveries), (accepted, delivered));
 }

@@ -95,14 +95,12 @@ impl NewDelivery {
 }
 
 /// What the journal remembers of a rule that matched an event.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Route {
     pub rule: Name,
     pub revision: u32,
-    #[serde(deserialize_with = "Name::read_reference")]
     pub target: Name,
     pub id: ShortId,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shed: bool,
 }
 
@@ -116,6 +114,7 @@ pub struct Replay {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stored {
+    /// One that the journal has given.
     Journalled(u64),
     /// It is removed when it is queued.
     DeadLetter(u64),

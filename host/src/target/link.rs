@@ -83,7 +83,7 @@ impl Link {
     async fn send_on(&self, mut connection: Box<dyn Connection>, messages: &[Message]) -> Result<Vec<Answer>, String> {
         let answers = connection.send(messages).await?;
         // Connecting anew follows a name to a new primary, and makes a lost index or exchange again.
-        if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) {
+        if !connection.is_closed() && !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) {
             self.idle.lock().push(connection);
         }
         Ok(answers)

@@ -1,6 +1,6 @@
 //! A webhook: one POST for each message.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -129,11 +129,15 @@ struct Poster {
 impl Head {
     fn request(&self, message: &Message) -> hyper::http::Result<Request<Bytes>> {
         let id = message.id.to_string();
+        let content_type = match &message.content_type {
+            Cow::Borrowed(fixed) => HeaderValue::from_static(fixed),
+            Cow::Owned(text) => text.try_into()?,
+        };
         let mut request = Request::builder()
             .method(Method::POST)
             .uri(self.path.clone())
-            .header(CONTENT_TYPE, &*message.content_type)
-            .header("webhook-id", &id);
+            .header(CONTENT_TYPE, content_type)
+            .header(const { HeaderName::from_static("webhook-id") }, &id);
         if let Some(signer) = &self.signer {
             // The time of this attempt, since receivers refuse old signatures.
             let now = Timestamp::now().as_second();

@@ -2,7 +2,7 @@
 
 use bucketsieve_tests::{
     Receiver, Server, SmallDisk,
-    events::{numbered, put, with},
+    events::{bulky, numbered},
     eventually,
 };
 use serde_json::json;
@@ -16,9 +16,7 @@ async fn near_a_full_disk_ingest_is_refused_while_delivery_goes_on_and_makes_roo
     let tenant = server.tenant_with("acme", json!({"journal_bytes": 100_000})).await;
     tenant.route(hook.target(), json!([])).await;
 
-    let event = |number: u64| {
-        numbered(with(put(&format!("k{}", number % 9)), json!({"user_agent": "x".repeat(200_000)})), number)
-    };
+    let event = |number: u64| numbered(bulky(&format!("k{}", number % 9), 200_000), number);
     let mut accepted = 0;
     let refusal = loop {
         match tenant.native.ingest(event(accepted)).await {

@@ -8,10 +8,11 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BinaryHeap, HashMap, VecDeque},
+    collections::{BinaryHeap, VecDeque},
     ops::RangeInclusive,
 };
 
+use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::health::Failures;
@@ -26,7 +27,6 @@ const READ_LIMIT: usize = 256;
 /// The hash of a `bucket/key`.
 pub type ObjectId = u64;
 
-#[derive(Default)]
 struct Object {
     queue: VecDeque<Entry>,
     /// The positions between which its further entries lie on disk.
@@ -69,7 +69,7 @@ impl Window {
             self.cursor = entry.position + 1;
             let object = self.objects.entry(entry.object).or_insert_with(|| {
                 self.fresh.push_back(entry.object);
-                Object { failures: Failures::resumed(entry.attempts), ..Object::default() }
+                Object { queue: VecDeque::with_capacity(1), parked: None, failures: Failures::resumed(entry.attempts) }
             });
             if object.parked.is_some() || object.queue.len() >= MAX_PER_OBJECT {
                 let first = object.parked.as_ref().map_or(entry.position, |parked| *parked.start());

@@ -9,7 +9,9 @@ CREATE TABLE tenants (
     max_journal_ms    INTEGER NOT NULL,
     max_dead_bytes    INTEGER NOT NULL,
     journal_bytes     INTEGER NOT NULL DEFAULT 0,
-    -- Events up to this id have left the journal, and stay only while an outbox entry needs them.
+    -- Its events up to this id are in runs, whatever the log says.
+    folded_to         INTEGER NOT NULL DEFAULT 0,
+    -- Those up to this id have left the journal.
     trimmed_to        INTEGER NOT NULL DEFAULT 0,
     dead_bytes        INTEGER NOT NULL DEFAULT 0,
     dead_last_id      INTEGER NOT NULL DEFAULT 0,
@@ -36,35 +38,31 @@ CREATE TABLE blobs (
 ) STRICT;
 CREATE INDEX retired_blobs ON blobs (tenant, retired_at) WHERE retired_at IS NOT NULL;
 
--- Appended to in one sequence for all tenants. It has no index, since an index spread over many tenants would
--- dirty a page for each of them in every commit.
-CREATE TABLE events (
-    id          INTEGER PRIMARY KEY,
-    tenant      INTEGER NOT NULL,
-    source      TEXT NOT NULL,
-    received_at INTEGER NOT NULL,
-    invalid     TEXT,
-    -- For a replay, the id of the event that it is a copy of.
-    origin      INTEGER,
-    -- JSON: the deliveries that it caused, in the order of their numbers.
-    routes      TEXT NOT NULL,
-    body        BLOB NOT NULL
+-- One row for each commit since the last fold: its events, and the ends of deliveries of those. See recent.rs.
+CREATE TABLE log (id INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
+
+-- One row: the highest event id at the last fold.
+CREATE TABLE progress (last_event INTEGER NOT NULL) STRICT;
+INSERT INTO progress VALUES (0);
+
+-- Events of one tenant that follow each other, packed together. Ids count the events of all tenants.
+CREATE TABLE runs (
+    -- That of its first event.
+    id     INTEGER PRIMARY KEY,
+    last   INTEGER NOT NULL,
+    events INTEGER NOT NULL,
+    packed BLOB NOT NULL
 ) STRICT;
 
--- The index that `events` lacks, written in arrears: one row for a run of one tenant's events.
+-- The runs that are in a tenant's journal. Of any other run, only the events stay that an outbox entry needs.
 CREATE TABLE journal (
     tenant    INTEGER NOT NULL,
-    first     INTEGER NOT NULL,
+    run       INTEGER NOT NULL,
+    last      INTEGER NOT NULL,
     newest_at INTEGER NOT NULL,
     bytes     INTEGER NOT NULL,
-    -- The events' ids, eight bytes each, little-endian, ascending.
-    ids       BLOB NOT NULL,
-    PRIMARY KEY (tenant, first)
+    PRIMARY KEY (tenant, run)
 ) STRICT, WITHOUT ROWID;
-
--- One row: the id of the last event that `journal` covers.
-CREATE TABLE progress (indexed_to INTEGER NOT NULL) STRICT;
-INSERT INTO progress VALUES (0);
 
 CREATE TABLE source_activity (
     tenant        INTEGER NOT NULL,
@@ -76,6 +74,7 @@ CREATE TABLE source_activity (
     PRIMARY KEY (tenant, source)
 ) STRICT, WITHOUT ROWID;
 
+-- The counters leave out what is still in the log.
 CREATE TABLE lanes (
     id      INTEGER PRIMARY KEY,
     tenant  INTEGER NOT NULL,
@@ -88,26 +87,40 @@ CREATE TABLE lanes (
     UNIQUE (tenant, target)
 ) STRICT;
 
+-- A row is a few entries of one lane, whose events are in one run. An entry's position is its event's id times 65,536,
+-- plus the delivery's number within that event.
 CREATE TABLE outbox (
-    lane     INTEGER NOT NULL,
-    -- The event's id times 65,536, plus the delivery's number within that event.
-    position INTEGER NOT NULL,
-    id       BLOB NOT NULL,
-    revision INTEGER NOT NULL,
-    object   INTEGER NOT NULL,
-    bytes    INTEGER NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (lane, position)
+    lane      INTEGER NOT NULL,
+    -- The position of the last entry that it had when it was written.
+    last      INTEGER NOT NULL,
+    run       INTEGER NOT NULL,
+    oldest_at INTEGER NOT NULL,
+    -- Eight bytes for each entry, little-endian. They are apart so that SQL can search them.
+    objects   BLOB NOT NULL,
+    entries   BLOB NOT NULL,
+    PRIMARY KEY (lane, last)
 ) STRICT, WITHOUT ROWID;
 
--- What happened to each delivery of an event in the journal. It is charged to the journal, and goes with the event.
-CREATE TABLE trails (
-    position INTEGER PRIMARY KEY,
+-- These two say what happened to the deliveries of a run. They are charged to the journal, and leave it with the run.
+CREATE TABLE attempts (
+    run      INTEGER NOT NULL,
+    position INTEGER NOT NULL,
     -- Counts the notes that did not fit too.
     count    INTEGER NOT NULL,
     -- JSON Lines.
-    notes    TEXT NOT NULL
+    notes    TEXT NOT NULL,
+    UNIQUE (run, position)
 ) STRICT;
+
+CREATE TABLE endings (
+    run    INTEGER NOT NULL,
+    -- The lowest and the highest position in it.
+    first  INTEGER NOT NULL,
+    last   INTEGER NOT NULL,
+    bytes  INTEGER NOT NULL,
+    packed BLOB NOT NULL
+) STRICT;
+CREATE INDEX endings_of_run ON endings (run, first, last);
 
 -- Each holds its own copy of the event, charged to the tenant's dead letters.
 CREATE TABLE dead_letters (

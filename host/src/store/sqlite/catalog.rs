@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{journal, ledger, remains, rows::signed, transaction::Txn};
+use super::{fold, ledger, remains, rows::signed, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{BlobKey, Change, Document},
@@ -35,7 +35,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
         Change::PutTenant(name, limits) => {
-            txn.forget(tenant, false)?;
+            fold::tenant(txn, tenant)?;
             let bounds =
                 [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes];
             let [backlog, journal, age, dead] = bounds.map(signed);
@@ -64,11 +64,11 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
             params![Timestamp::now().as_millisecond(), tenant, blob_name(*key)],
         ),
         Change::ForgetLane(target) => {
-            txn.forget(tenant, false)?;
+            fold::tenant(txn, tenant)?;
             execute("DELETE FROM lanes WHERE tenant = ? AND target = ? AND entries = 0", params![tenant, target])
         }
         Change::ForgetSource(source) => {
-            journal::index(txn)?;
+            fold::tenant(txn, tenant)?;
             execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
         }
         Change::Audit(deed) => ledger::add_deed(db, tenant, deed),

@@ -1,9 +1,13 @@
 //! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::rows::{json, page, signed, time, unsigned};
+use super::{
+    record::Record,
+    rows::{json, page, signed, time, unsigned},
+};
 use crate::{
     model::{ShortId, TenantId},
     store::{Cause, DeadLetter, DeadLetters, LaneKey, Selection},
@@ -17,20 +21,18 @@ fn ids(which: &Selection) -> Option<String> {
     which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
 }
 
-pub fn add(db: &Connection, lane: &LaneKey, event: i64, object: i64, delivery: ShortId, cause: &Cause) -> Result<()> {
-    let json = serde_json::json!(cause).to_string();
-    let (id, bytes): (i64, i64) = db
+pub fn add(db: &Connection, lane: &LaneKey, event: &Record<'_>, position: i64, cause: &Cause) -> Result<()> {
+    let (json, delivery) = (serde_json::json!(cause).to_string(), event.entry(position, Bytes::new())?.id);
+    let (Record { source, received_at, body, .. }, now) = (event, Timestamp::now().as_millisecond());
+    let (bytes, object, origin) = ((body.len() + json.len()) as i64, event.object.cast_signed(), event.origin());
+    let (LaneKey { tenant, target }, rule) = (lane, &cause.rule);
+    let row = params![bytes, rule, target, source, delivery.0, received_at, now, object, origin, json, body, tenant];
+    let id: i64 = db
         .prepare_cached(
             "INSERT INTO dead_letters
-             SELECT t.id, t.dead_last_id + 1, length(e.body) + octet_length(?3), ?4, ?5, e.source, ?6, e.received_at, ?7,
-                    ?8, coalesce(e.origin, e.id), 0, ?3, e.body
-             FROM tenants t, events e WHERE t.id = ?1 AND e.id = ?2
-             RETURNING id, bytes",
+             SELECT id, dead_last_id + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ? FROM tenants WHERE id = ? RETURNING id",
         )?
-        .query_row(
-            params![lane.tenant, event, json, cause.rule, lane.target, delivery.0, Timestamp::now().as_millisecond(), object],
-            |row| Ok((row.get(0)?, row.get(1)?)),
-        )?;
+        .query_row(row, |row| row.get(0))?;
     let mut excess: i64 = db
         .prepare_cached(
             "UPDATE tenants SET dead_last_id = ?, dead_bytes = dead_bytes + ? WHERE id = ?
@@ -57,14 +59,13 @@ pub fn remove(db: &Connection, tenant: TenantId, id: u64) -> Result<i64> {
     Ok(bytes)
 }
 
-/// Marks the dead letters that `event` of the same object has overtaken.
-pub fn supersede(db: &Connection, lane: &LaneKey, event: i64, object: i64) -> Result<()> {
+/// Marks the dead letters that an event of this object and origin has overtaken.
+pub fn supersede(db: &Connection, lane: &LaneKey, object: u64, origin: i64) -> Result<()> {
     db.prepare_cached(
         "UPDATE dead_letters INDEXED BY newest_dead_letters SET superseded = 1
-         WHERE tenant = ? AND object = ? AND NOT superseded AND target = ?
-           AND origin < (SELECT coalesce(origin, id) FROM events WHERE id = ?)",
+         WHERE tenant = ? AND object = ? AND NOT superseded AND target = ? AND origin < ?",
     )?
-    .execute(params![lane.tenant, object, lane.target, event])
+    .execute(params![lane.tenant, object.cast_signed(), lane.target, origin])
     .map(drop)
 }
 

@@ -1,71 +1,77 @@
 //! Reading a tenant's journal: backwards for a search, and forwards for a listener.
 
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use bytes::Bytes;
+use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{
-    journal,
-    rows::{json, page, signed, time, unsigned},
-    transaction::Txn,
+    journal, packed,
+    recent::{Recent, Shared},
+    record::Record,
+    rows::{page, signed},
+    runs,
 };
 use crate::{
     model::TenantId,
     store::{Followed, Journalled, Page},
 };
 
-/// The events whose ids are in `runs`, as far as `wanted` picks and orders them within each run.
+/// The events of these runs that are `wanted`. `arrange` may reorder those of each run.
 fn events_of(
-    runs: impl Iterator<Item = Result<Vec<u8>>>,
-    wanted: impl Fn(Vec<i64>) -> Vec<i64>,
-) -> impl Iterator<Item = Result<i64>> {
-    runs.flat_map(move |run| match run {
-        Ok(packed) => wanted(journal::ids(&packed)).into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
+    db: &Connection,
+    ids: impl Iterator<Item = Result<i64>>,
+    wanted: impl Fn(i64) -> bool,
+    arrange: fn(&mut [Result<Journalled>]),
+) -> impl Iterator<Item = Result<Journalled>> {
+    ids.flat_map(move |run| {
+        let mut events = match run.and_then(|run| runs::expand(db, run)) {
+            Ok(bytes) => packed::values::<Record<'_>>(&bytes)
+                .filter(|value| value.as_ref().map_or(true, |(record, _)| wanted(record.id)))
+                .map(|value| value?.0.journalled())
+                .collect(),
+            Err(error) => vec![Err(error)],
+        };
+        arrange(&mut events);
+        events
     })
 }
 
-fn load(db: &Connection, ids: impl Iterator<Item = Result<i64>>, limit: usize) -> Result<Page<Journalled>> {
-    let mut event =
-        db.prepare_cached("SELECT id, source, received_at, invalid, body, origin, routes FROM events WHERE id = ?")?;
-    let read = |row: &Row<'_>| {
-        Ok(Journalled {
-            id: unsigned(row, 0)?,
-            source: row.get(1)?,
-            received_at: time(row, 2)?,
-            invalid: row.get(3)?,
-            body: row.get::<_, Vec<u8>>(4)?.into(),
-            replay_of: row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned),
-            routes: json(row, 6)?,
-        })
-    };
-    page(ids.map(|id| event.query_row([id?], read)), limit, |event| event.body.len() + 100 * event.routes.len())
+fn size(event: &Journalled) -> usize {
+    event.body.len() + 100 * event.routes.len()
 }
 
+/// It leaves out what is recent.
 pub fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-    let before = signed(before);
-    let mut runs = db.prepare_cached("SELECT ids FROM journal WHERE tenant = ? AND first < ? ORDER BY first DESC")?;
-    let runs = runs.query_map(params![tenant, before], |row| row.get(0))?;
-    load(db, events_of(runs, |ids| ids.into_iter().rev().filter(|id| *id < before).collect()), limit)
+    let (_snapshot, before) = (db.unchecked_transaction()?, signed(before));
+    let mut query = db.prepare_cached("SELECT run FROM journal WHERE tenant = ? AND run < ? ORDER BY run DESC")?;
+    let ids = query.query_map(params![tenant, before], |row| row.get(0))?;
+    page(events_of(db, ids, |id| id < before, <[_]>::reverse), limit, size)
 }
 
-/// It also reads the events that are not indexed yet, so that a listener causes no write.
-pub fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
-    let _one_snapshot = db.unchecked_transaction()?;
-    let newest = Txn::last_event(db)?;
+/// It also reads what is recent, so that a listener causes no write.
+pub fn after(
+    db: &Connection,
+    shared: &Shared,
+    tenant: TenantId,
+    cursor: Option<u64>,
+    limit: usize,
+) -> Result<Followed> {
+    let recent = |recent: &Recent| {
+        let cursor = cursor.map_or(recent.last_event, signed);
+        let events = recent.accounts.get(&tenant).map_or(&[][..], |account| &account.events);
+        let unseen = events[events.partition_point(|(id, _)| *id <= cursor)..].iter().take(limit.saturating_add(1));
+        (recent.last_event, cursor, unseen.map(|(_, record)| record.clone()).collect::<Vec<Bytes>>())
+    };
+    let ((newest, cursor, recent), _snapshot) = shared.look(db, recent)?;
     let mut trimmed = db.prepare_cached("SELECT trimmed_to FROM tenants WHERE id = ?")?;
     let trimmed_to = trimmed.query_row([tenant], |row| row.get(0)).optional()?.unwrap_or(0);
-    let cursor = cursor.map_or(newest, signed);
 
-    let mut runs = db.prepare_cached(
-        "SELECT ids FROM journal
-         WHERE tenant = ?1 AND first >= coalesce((SELECT max(first) FROM journal WHERE tenant = ?1 AND first <= ?2), 0)
-         ORDER BY first",
-    )?;
-    let runs = runs.query_map(params![tenant, cursor], |row| row.get(0))?;
-    let indexed = events_of(runs, |ids| ids.into_iter().filter(|id| *id > cursor).collect());
-    let mut rest = db.prepare_cached(
-        "SELECT id FROM events WHERE id > max(?2, (SELECT indexed_to FROM progress)) AND tenant = ?1 ORDER BY id",
-    )?;
-    let page = load(db, indexed.chain(rest.query_map(params![tenant, cursor], |row| row.get(0))?), limit)?;
+    let first = journal::run_of(db, tenant, cursor)?.unwrap_or(0);
+    let mut query =
+        db.prepare_cached("SELECT run FROM journal WHERE tenant = ? AND run >= ? AND last > ? ORDER BY run")?;
+    let folded =
+        events_of(db, query.query_map(params![tenant, first, cursor], |row| row.get(0))?, |id| id > cursor, |_| {});
+    let recent = recent.iter().map(|bytes| packed::read::<Record<'_>>(bytes)?.journalled());
+    let page = page(folded.chain(recent), limit, size)?;
     let next = page.items.last().filter(|_| page.more).map_or(newest.cast_unsigned(), |last| last.id);
     Ok(Followed { page, cursor: next, gap: !(trimmed_to..=newest).contains(&cursor) })
 }

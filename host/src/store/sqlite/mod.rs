@@ -3,16 +3,24 @@
 pub mod backup;
 mod catalog;
 mod dead_letters;
+mod fold;
 mod history;
+mod intake;
 mod journal;
+mod lanes;
 mod ledger;
 mod outbox;
+mod packed;
 mod queue;
 mod readers;
+mod recent;
+mod record;
 mod remains;
 mod replay;
 mod rows;
+mod runs;
 mod schema;
+mod settle;
 mod sweep;
 mod trails;
 mod transaction;
@@ -26,6 +34,8 @@ pub use self::schema::OpenError;
 use self::{
     queue::Weight,
     readers::Readers,
+    recent::Shared,
+    transaction::Txn,
     writer::{Headroom, Writer},
 };
 use super::{
@@ -49,6 +59,7 @@ pub struct Sqlite {
     readers: Readers,
     /// For what people and listeners ask, so that no amount of asking holds up a delivery.
     onlookers: Readers,
+    recent: Shared,
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -63,14 +74,18 @@ impl Sqlite {
     /// Nothing new is taken in while the disk has less than `min_free_bytes`. On a full disk deletes fail too, so
     /// this headroom is what lets delivery go on and free the space.
     pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
-        let (writer, wakeups) =
-            Writer::start(schema::open_for_writing(path)?, Headroom { file: path.to_owned(), min_free_bytes })?;
-        Ok((Self { writer, readers: Readers::new(path), onlookers: Readers::new(path) }, wakeups))
+        let (recent, headroom) = (Shared::default(), Headroom { file: path.to_owned(), min_free_bytes });
+        let (writer, wakeups) = Writer::start(schema::open_for_writing(path)?, recent.clone(), headroom)?;
+        Ok((Self { writer, readers: Readers::new(path), onlookers: Readers::new(path), recent }, wakeups))
     }
 
-    /// Brings the journal's index up to date, so that a read sees every event acknowledged before it.
-    async fn catch_up(&self) -> Result<()> {
-        self.writer.write(Weight::COMMON, journal::index).await
+    /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
+    async fn catch_up(&self, tenant: Option<TenantId>) -> Result<()> {
+        let fold = move |txn: &mut Txn<'_>| match tenant {
+            Some(tenant) => fold::tenant(txn, tenant),
+            None => fold::all(txn),
+        };
+        self.writer.write(Weight::COMMON, fold).await
     }
 }
 
@@ -107,15 +122,17 @@ impl Store for Sqlite {
             .filter(|_| !append.source.is_shared())
             .map_or(TenantId::OPERATOR, |event| event.tenant);
         let bytes = append.events.iter().map(|event| event.body.len() + ROW_BYTES * event.deliveries.len()).sum();
-        self.writer.write(weight(owner, bytes), move |txn| outbox::append(txn, &append)).await
+        self.writer.write(weight(owner, bytes), move |txn| intake::append(txn, &append)).await
     }
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
-        self.onlookers.read(outbox::backlogs).await
+        let recent = self.recent.clone();
+        self.onlookers.read(move |db| lanes::backlogs(db, &recent)).await
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
-        self.readers.read(move |db| outbox::read(db, &lane, &read)).await
+        let recent = self.recent.clone();
+        self.readers.read(move |db| lanes::read(db, &recent, &lane, &read)).await
     }
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
@@ -123,7 +140,7 @@ impl Store for Sqlite {
             one.note.len() + if matches!(one.outcome, Settled::Dead(_)) { EVENT_BYTES } else { ROW_BYTES }
         };
         let weight = weight(lane.tenant, settlements.iter().map(size).sum());
-        self.writer.write(weight, move |txn| outbox::settle(txn, &lane, &settlements)).await
+        self.writer.write(weight, move |txn| settle::settle(txn, &lane, &settlements)).await
     }
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
@@ -136,7 +153,8 @@ impl Store for Sqlite {
     }
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
-        self.readers.read(move |db| outbox::backlog(db, &lane)).await
+        let recent = self.recent.clone();
+        self.readers.read(move |db| lanes::backlog(db, &recent, &lane)).await
     }
 
     async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
@@ -162,25 +180,26 @@ impl Store for Sqlite {
     }
 
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-        self.catch_up().await?;
+        self.catch_up(Some(tenant)).await?;
         self.onlookers.read(move |db| history::before(db, tenant, before, limit)).await
     }
 
     async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
-        self.onlookers.read(move |db| history::after(db, tenant, cursor, limit)).await
+        let recent = self.recent.clone();
+        self.onlookers.read(move |db| history::after(db, &recent, tenant, cursor, limit)).await
     }
 
-    async fn trails(&self, event: u64, routes: usize) -> Result<Vec<Trail>> {
-        self.onlookers.read(move |db| trails::read(db, event, routes)).await
+    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
+        self.onlookers.read(move |db| trails::read(db, tenant, event, routes)).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
-        self.catch_up().await?;
+        self.catch_up(Some(tenant)).await?;
         self.onlookers.read(move |db| journal::activity(db, tenant, &source)).await
     }
 
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
-        self.catch_up().await?;
+        self.catch_up(query.tenant).await?;
         self.onlookers.read(move |db| ledger::usage(db, &query)).await
     }
 

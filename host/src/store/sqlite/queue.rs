@@ -4,9 +4,11 @@
 //! each is small, and so are the steps in which its writes are tidied up, so that theirs never wait long.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     time::{Duration, Instant},
 };
+
+use foldhash::HashMap;
 
 use crate::model::TenantId;
 
@@ -43,7 +45,7 @@ impl<J> Queue<J> {
             waiting: VecDeque::new(),
             last_writer: None,
             company_until: None,
-            untidy: HashMap::new(),
+            untidy: HashMap::default(),
             needs_tidying: false,
         }
     }
@@ -66,7 +68,7 @@ impl<J> Queue<J> {
         if self.company_until.is_none_or(|until| until < now) {
             return self.waiting.drain(..self.waiting.len().min(MAX_PER_COMMIT)).map(|(_, job)| job).collect();
         }
-        let (mut jobs, mut taken) = (Vec::new(), HashMap::<TenantId, usize>::new());
+        let (mut jobs, mut taken) = (Vec::new(), HashMap::<TenantId, usize>::default());
         for (weight, job) in std::mem::take(&mut self.waiting) {
             let taken = taken.entry(weight.tenant).or_default();
             if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT {
@@ -84,7 +86,7 @@ impl<J> Queue<J> {
         jobs
     }
 
-    /// Whether one tenant has written so much that the journal's index and the checkpoint should not wait for more.
+    /// Whether one tenant has written so much that the fold and the checkpoint should not wait for more.
     pub fn take_need_to_tidy(&mut self) -> bool {
         if self.needs_tidying {
             self.untidy.clear();

@@ -1,13 +1,15 @@
 //! Deleting a tenant. It is gone with one commit, and its bulk follows in slices, so that others' commits get in between.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, OptionalExtension, Result};
 
-use super::{journal, outbox, trails, transaction::Txn};
+use super::{fold, journal, runs, transaction::Txn};
 use crate::model::TenantId;
 
 pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
-    txn.forget(tenant, true)?;
-    journal::index(txn)?;
+    // All, so that the log keeps nothing of it.
+    fold::all(txn)?;
     for sql in [
         "DELETE FROM documents WHERE tenant = ?",
         "DELETE FROM source_activity WHERE tenant = ?",
@@ -26,27 +28,17 @@ pub fn clear_some(db: &Connection) -> Result<()> {
 }
 
 fn clear_slice(db: &Connection, tenant: TenantId) -> Result<()> {
-    let entries: Vec<i64> = db
-        .prepare(
-            "DELETE FROM outbox WHERE (lane, position) IN (
-                 SELECT lane, position FROM outbox WHERE lane IN (SELECT id FROM lanes WHERE tenant = ?) LIMIT 2000)
-             RETURNING position >> 16",
-        )?
-        .query_map([tenant], |row| row.get(0))?
-        .collect::<Result<_>>()?;
-    outbox::release_events(db, tenant, &entries)?;
-    let runs: Vec<Vec<u8>> = db
-        .prepare(
-            "DELETE FROM journal WHERE tenant = ?1 AND first IN (SELECT first FROM journal WHERE tenant = ?1 LIMIT 20)
-             RETURNING ids",
-        )?
-        .query_map([tenant], |row| row.get(0))?
-        .collect::<Result<_>>()?;
-    for run in runs.iter().map(|packed| journal::ids(packed)) {
-        trails::remove(db, &run)?;
-        outbox::release_events(db, tenant, &run)?;
-    }
-    let mut deleted = entries.len() + runs.len();
+    let runs_in =
+        |sql: &str| db.prepare(sql)?.query_map([tenant], |row| row.get(0))?.collect::<Result<BTreeSet<i64>>>();
+    let waiting = runs_in(
+        "DELETE FROM outbox WHERE (lane, last) IN (
+             SELECT lane, last FROM outbox WHERE lane IN (SELECT id FROM lanes WHERE tenant = ?) LIMIT 200)
+         RETURNING run",
+    )?;
+    waiting.iter().try_for_each(|run| runs::release(db, tenant, *run))?;
+    let journalled = runs_in("SELECT run FROM journal WHERE tenant = ? LIMIT 100")?;
+    journalled.iter().try_for_each(|run| journal::remove(db, tenant, *run).map(drop))?;
+    let mut deleted = waiting.len() + journalled.len();
     for (table, slice) in [("dead_letters", 1000), ("blobs", 50)] {
         let sql =
             format!("DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE tenant = ? LIMIT {slice})");

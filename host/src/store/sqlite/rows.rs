@@ -45,9 +45,11 @@ pub fn unsigned(row: &Row<'_>, column: usize) -> Result<u64> {
 }
 
 pub fn time(row: &Row<'_>, column: usize) -> Result<Timestamp> {
-    let milliseconds = row.get(column)?;
-    Timestamp::from_millisecond(milliseconds)
-        .map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, milliseconds))
+    instant(row.get(column)?)
+}
+
+pub fn instant(milliseconds: i64) -> Result<Timestamp> {
+    Timestamp::from_millisecond(milliseconds).map_err(super::packed::damaged)
 }
 
 pub fn json<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {

@@ -28,7 +28,7 @@ pub enum OpenError {
 pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
     let mut db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
-    db.set_prepared_statement_cache_capacity(96);
+    db.set_prepared_statement_cache_capacity(128);
     let found = check_format(&db)?;
 
     // It can be chosen only before the first write. Setting it again would be a write, and fail on a full disk.

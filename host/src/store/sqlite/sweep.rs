@@ -1,9 +1,9 @@
-//! Housekeeping between commits, a little at a time: the journal, unused blobs and free pages.
+//! Housekeeping between commits, a little at a time: the log, the journal, unused blobs and free pages.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
-use super::{journal, ledger, outbox, remains, transaction::Txn};
+use super::{fold, journal, ledger, outbox, remains, transaction::Txn};
 use crate::model::TenantId;
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -23,9 +23,8 @@ pub struct Sweeper {
 
 impl Sweeper {
     pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
-        journal::index(txn)?;
-        let db = txn.db;
-        let last_event = Txn::last_event(db)?;
+        fold::all(txn)?;
+        let (db, last_event) = (txn.db, txn.recent.last_event);
         let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
         let tenants: Vec<TenantId> = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
@@ -103,6 +102,7 @@ mod tests {
         let fixture = Fixture::new(Limits::default()).await;
         let [retired, current] = [1, 2].map(|id| BlobKey::Revision(RevisionId(id)));
         fixture.append(vec![event(ACME, "a", &["x"])]).await;
+        fixture.journal(ACME).await;
         let changes =
             vec![Change::PutBlob(retired, "".into()), Change::PutBlob(current, "".into()), Change::RetireBlob(retired)];
         fixture.store.change(ACME, changes).await.unwrap();
@@ -118,14 +118,14 @@ mod tests {
     async fn a_large_tenant_goes_in_slices() {
         let fixture = Fixture::new(Limits::default()).await;
         fixture
-            .append((0..3000).map(|_| event(ACME, "a", &["x", "y"])).chain([event(TenantId(2), "b", &["x"])]).collect())
+            .append((0..5000).map(|_| event(ACME, "a", &["x", "y"])).chain([event(TenantId(2), "b", &["x"])]).collect())
             .await;
         fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
         fixture.store.close().await;
         let db = connect(&fixture);
         assert!(count(&db, "outbox") > 1);
         (0..5).for_each(|_| remains::clear_some(&db).unwrap());
-        assert_eq!(["events", "outbox", "journal", "lanes", "remains"].map(|table| count(&db, table)), [1, 1, 1, 1, 0]);
+        assert_eq!(["runs", "outbox", "journal", "lanes", "remains"].map(|table| count(&db, table)), [1, 1, 1, 1, 0]);
     }
 
     #[tokio::test]
@@ -133,16 +133,18 @@ mod tests {
         let fixture = Fixture::new(Limits { journal_bytes: 0, ..Limits::default() }).await;
         fixture.append(vec![event(ACME, "queued", &["x"]), event(ACME, "unmatched", &[])]).await;
         fixture.journal(ACME).await;
-        assert_eq!(count(&connect(&fixture), "events"), 1);
+        let kept: i64 = connect(&fixture).query_row("SELECT sum(events) FROM runs", [], |row| row.get(0)).unwrap();
+        assert_eq!(kept, 1);
         fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
-        assert_eq!(count(&connect(&fixture), "events"), 0);
+        assert_eq!(count(&connect(&fixture), "runs"), 0);
 
         fixture.append(vec![event(ACME, "queued", &["x"]), event(TenantId(2), "journalled", &[])]).await;
         fixture.append(vec![event(TenantId(2), "noted", &["x"])]).await;
+        fixture.settle_all(lane(TenantId(2), "x"), Settled::Attempts(1)).await;
         fixture.settle_all(lane(TenantId(2), "x"), Settled::Finished).await;
         for tenant in [ACME, TenantId(2)] {
             fixture.store.change(tenant, vec![Change::DeleteTenant]).await.unwrap();
         }
-        assert_eq!((count(&connect(&fixture), "events"), count(&connect(&fixture), "trails")), (0, 0));
+        assert_eq!(["log", "runs", "endings", "attempts"].map(|table| count(&connect(&fixture), table)), [0; 4]);
     }
 }

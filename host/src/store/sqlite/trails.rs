@@ -1,51 +1,87 @@
-//! The notes on what happened to each delivery.
+//! The notes on what happened to each delivery: any number of attempts, and one ending.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{
-    outbox::EVENT_SHIFT,
+    journal, packed,
+    record::first_position,
     rows::{signed, unsigned},
 };
-use crate::store::Trail;
+use crate::{model::TenantId, store::Trail};
 
-/// Beyond this, only the note on how the delivery ended is kept.
+/// Beyond this, attempts are only counted.
 const MAX_BYTES: i64 = 64 << 10;
+const ROW_ENDINGS: usize = 128;
 
 /// Returns the bytes that were added.
-pub fn add(db: &Connection, position: i64, note: &str, is_last: bool) -> Result<i64> {
-    let line = format!("{note}\n");
-    if db.prepare_cached("INSERT OR IGNORE INTO trails VALUES (?, 1, ?)")?.execute(params![position, line])? == 1 {
-        return Ok(line.len() as i64);
-    }
-    let length: i64 = db
-        .prepare_cached("SELECT octet_length(notes) FROM trails WHERE position = ?")?
-        .query_row([position], |row| row.get(0))?;
-    let line = if is_last || length < MAX_BYTES { &line } else { "" };
-    db.prepare_cached("UPDATE trails SET count = count + 1, notes = notes || ? WHERE position = ?")?
-        .execute(params![line, position])?;
+pub fn add_attempt(db: &Connection, run: i64, position: i64, note: &str) -> Result<i64> {
+    let mut query = db.prepare_cached("SELECT octet_length(notes) FROM attempts WHERE run = ? AND position = ?")?;
+    let length: i64 = query.query_row([run, position], |row| row.get(0)).optional()?.unwrap_or(0);
+    let line = if length < MAX_BYTES { format!("{note}\n") } else { String::new() };
+    db.prepare_cached(
+        "INSERT INTO attempts VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET count = count + 1, notes = notes || ?3",
+    )?
+    .execute(params![run, position, line])?;
     Ok(line.len() as i64)
 }
 
-/// Removes the trails of these events, which are in ascending order, and returns their bytes.
-pub fn remove(db: &Connection, events: &[i64]) -> Result<i64> {
-    let mut measure =
-        db.prepare_cached("SELECT coalesce(sum(octet_length(notes)), 0) FROM trails WHERE position BETWEEN ? AND ?")?;
-    let mut delete = db.prepare_cached("DELETE FROM trails WHERE position BETWEEN ? AND ?")?;
-    let mut bytes = 0;
-    // Other tenants' events lie in the gaps.
-    for stretch in events.chunk_by(|a, b| a + 1 == *b) {
-        let (first, beyond) = (stretch[0], stretch[0] + stretch.len() as i64);
-        let positions = [first << EVENT_SHIFT, (beyond << EVENT_SHIFT) - 1];
-        bytes += measure.query_row(positions, |row| row.get::<_, i64>(0))?;
-        delete.execute(positions)?;
+/// Takes positions and notes, and returns the bytes that were added.
+pub fn add_endings(db: &Connection, run: i64, mut endings: Vec<(i64, &str)>) -> Result<i64> {
+    endings.sort_unstable();
+    let mut added = 0;
+    for some in endings.chunks(ROW_ENDINGS) {
+        let mut bytes = Vec::with_capacity(some.iter().map(|(_, note)| note.len() + 16).sum());
+        some.iter().for_each(|ending| packed::push(&mut bytes, ending));
+        let (first, last, size) = (some[0].0, some[some.len() - 1].0, bytes.len() as i64);
+        db.prepare_cached("INSERT INTO endings VALUES (?, ?, ?, ?, ?)")?.execute(params![
+            run,
+            first,
+            last,
+            size,
+            packed::compress(&bytes)
+        ])?;
+        added += size;
     }
-    Ok(bytes)
+    Ok(added)
 }
 
-pub fn read(db: &Connection, event: u64, routes: usize) -> Result<Vec<Trail>> {
-    let mut query = db.prepare_cached("SELECT count, notes FROM trails WHERE position = ?")?;
-    let read = |position| {
-        query.query_row([position], |row| Ok(Trail { count: unsigned(row, 0)?, notes: row.get(1)? })).optional()
-    };
-    (signed(event) << EVENT_SHIFT..).take(routes).map(read).map(|trail| trail.map(Option::unwrap_or_default)).collect()
+/// Removes those of a run, and returns their bytes.
+pub fn remove(db: &Connection, run: i64) -> Result<i64> {
+    let mut measure = db.prepare_cached(
+        "SELECT (SELECT coalesce(sum(octet_length(notes)), 0) FROM attempts WHERE run = ?1),
+                (SELECT coalesce(sum(bytes), 0) FROM endings WHERE run = ?1)",
+    )?;
+    let (attempts, endings): (i64, i64) = measure.query_row([run], |row| row.try_into())?;
+    if attempts > 0 {
+        db.prepare_cached("DELETE FROM attempts WHERE run = ?")?.execute([run])?;
+    }
+    db.prepare_cached("DELETE FROM endings WHERE run = ?")?.execute([run])?;
+    Ok(attempts + endings)
+}
+
+pub fn read(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
+    let _snapshot = db.unchecked_transaction()?;
+    let mut trails = Vec::from_iter(std::iter::repeat_with(Trail::default).take(routes));
+    let Some(run) = journal::run_of(db, tenant, signed(event))? else { return Ok(trails) };
+    let first = first_position(signed(event));
+    let (span, index) = ([run, first, first + routes as i64], |position: i64| (position - first) as usize);
+
+    let mut query = db.prepare_cached(
+        "SELECT position, count, notes FROM attempts WHERE run = ? AND position >= ? AND position < ?",
+    )?;
+    let mut rows = query.query(span)?;
+    while let Some(row) = rows.next()? {
+        trails[index(row.get(0)?)] = Trail { count: unsigned(row, 1)?, notes: row.get(2)? };
+    }
+    let mut query = db.prepare_cached("SELECT packed FROM endings WHERE run = ? AND last >= ? AND first < ?")?;
+    for bytes in query.query_map(span, |row| packed::expand(row.get_ref(0)?.as_blob()?))? {
+        for ending in packed::values::<(i64, &str)>(&bytes?) {
+            let ((position, note), _) = ending?;
+            if let Some(trail) = trails.get_mut(index(position)) {
+                trail.count += 1;
+                trail.notes.extend([note, "\n"]);
+            }
+        }
+    }
+    Ok(trails)
 }

@@ -15,8 +15,9 @@ use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, oneshot};
 
 use super::{
-    journal,
+    fold,
     queue::{Queue, Weight},
+    recent::Shared,
     schema::OpenError,
     sweep::{Sweeper, checkpoint},
     transaction::Txn,
@@ -86,11 +87,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(db: Connection, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
+    pub fn start(db: Connection, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
         let (orders, queue) = mpsc::channel();
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
         let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
-        let thread = Thread { last_event: Txn::last_event(&db)?, db, wake, headroom, state: Arc::clone(&state) };
+        recent.look(&db, |_| ())?;
+        let thread = Thread { db, recent, wake, headroom, state: Arc::clone(&state) };
         std::thread::Builder::new().name("db-writer".to_owned()).spawn(move || thread.run(&queue))?;
         Ok((Self { orders, slots: Arc::new(Semaphore::new(MAX_QUEUED)), state }, wakeups))
     }
@@ -129,13 +131,13 @@ impl Writer {
 /// A write that changes nothing in the end, but has to reach the disk.
 fn probe(txn: &mut Txn<'_>) -> rusqlite::Result<()> {
     txn.db.execute_batch(
-        "UPDATE progress SET indexed_to = indexed_to + 1; UPDATE progress SET indexed_to = indexed_to - 1",
+        "UPDATE progress SET last_event = last_event + 1; UPDATE progress SET last_event = last_event - 1",
     )
 }
 
 struct Thread {
     db: Connection,
-    last_event: i64,
+    recent: Shared,
     wake: UnboundedSender<(LaneKey, Fed)>,
     headroom: Headroom,
     state: Arc<State>,
@@ -174,7 +176,7 @@ impl Thread {
             if std::mem::take(&mut checkpoint_is_due) {
                 let _ = checkpoint(&self.db);
             } else if queue.take_need_to_tidy() {
-                checkpoint_is_due = self.commit(journal::index).is_ok();
+                checkpoint_is_due = self.commit(fold::all).is_ok();
             }
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
@@ -199,7 +201,7 @@ impl Thread {
 
     fn commit(&mut self, work: impl FnOnce(&mut Txn<'_>) -> rusqlite::Result<()>) -> Result<()> {
         let changes_before = self.db.total_changes();
-        match Txn::run(&self.db, &mut self.last_event, work) {
+        match Txn::run(&self.db, &self.recent, work) {
             Ok(fed) => {
                 // A commit that wrote nothing says nothing about the disk.
                 if self.db.total_changes() > changes_before && !self.state.healthy.swap(true, Relaxed) {

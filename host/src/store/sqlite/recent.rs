@@ -1,0 +1,222 @@
+//! What has happened since the last fold, in memory. On disk it is the table `log`, from which it can be rebuilt.
+//!
+//! A commit thus writes one row, however many tenants it serves, and a delivery that ends before the next fold never
+//! gets into the outbox. Whoever reads a lane or a journal must add what is here to what the tables have.
+
+use std::{
+    collections::{BTreeMap, hash_map},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Result, Row, Transaction, params};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    packed::{self, at_once, damaged},
+    record::{Record, first_position},
+};
+use crate::{
+    model::{Name, TenantId},
+    store::{Backlog, Entry, LaneKey, Usage},
+};
+
+/// One line of the log.
+#[derive(Serialize, Deserialize)]
+pub enum Logged<'a> {
+    Event {
+        tenant: i64,
+        #[serde(serialize_with = "at_once")]
+        record: &'a [u8],
+    },
+    /// A delivery of a recent event was finished.
+    End {
+        tenant: i64,
+        target: &'a str,
+        position: u64,
+        note: &'a str,
+        hour: i64,
+        deliveries: u64,
+        bytes: u64,
+        fuel: u64,
+    },
+}
+
+#[derive(Default)]
+pub struct Recent {
+    /// Those that were written to since they were last folded.
+    pub accounts: HashMap<TenantId, Account>,
+    /// The highest event id ever used.
+    pub last_event: i64,
+    /// Of the log, before it is compressed.
+    pub bytes: usize,
+}
+
+pub struct Account {
+    tenant: TenantId,
+    pub max_backlog: i64,
+    /// It may stay true for too long.
+    pub has_dead_letters: bool,
+    pub folded_to: i64,
+    /// Ids and records, ascending.
+    pub events: Vec<(i64, Bytes)>,
+    pub lanes: BTreeMap<Name, Lane>,
+    /// By hour.
+    pub usage: BTreeMap<i64, Usage>,
+}
+
+/// Its counters include what is folded.
+pub struct Lane {
+    pub id: i64,
+    pub target: Name,
+    pub entries: i64,
+    pub bytes: i64,
+    pub shed: i64,
+    /// The last position that it was given.
+    pub last: i64,
+    /// Ascending, each with the note on its end once it has one.
+    pub recent: Vec<(Entry, Option<Arc<str>>)>,
+}
+
+impl Recent {
+    pub fn load(db: &Connection) -> Result<Self> {
+        let last_event = db.query_row("SELECT last_event FROM progress", [], |row| row.get(0))?;
+        let mut recent = Self { last_event, ..Self::default() };
+        for commit in db.prepare("SELECT packed FROM log ORDER BY id")?.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
+            let lines = packed::expand(&commit?)?;
+            recent.bytes += lines.len();
+            packed::values(&lines).try_for_each(|line| recent.redo(db, &line?.0))?;
+        }
+        Ok(recent)
+    }
+
+    /// What has been folded since is passed over.
+    fn redo(&mut self, db: &Connection, line: &Logged<'_>) -> Result<()> {
+        match *line {
+            Logged::Event { tenant, record } => {
+                let (bytes, record) = (Bytes::copy_from_slice(record), packed::read::<Record<'_>>(record)?);
+                self.last_event = self.last_event.max(record.id);
+                if let Some(account) = self.account(db, TenantId(tenant))?.filter(|it| it.folded_to < record.id) {
+                    account.add(db, &record, bytes, |_, _| {})?;
+                }
+            }
+            Logged::End { tenant, target, position, note, hour, deliveries, bytes, fuel } => {
+                if let Some(account) = self.account(db, TenantId(tenant))? {
+                    account.end(target, position, &note.into(), hour, Usage { events: 0, deliveries, bytes, fuel });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the tenant was deleted while the write was on its way.
+    pub fn account(&mut self, db: &Connection, tenant: TenantId) -> Result<Option<&mut Account>> {
+        let place = match self.accounts.entry(tenant) {
+            hash_map::Entry::Occupied(known) => return Ok(Some(known.into_mut())),
+            hash_map::Entry::Vacant(place) => place,
+        };
+        let read = |row: &Row<'_>| {
+            let (max_backlog, has_dead_letters, folded_to) = row.try_into()?;
+            let (events, lanes, usage) = Default::default();
+            Ok(Account { tenant, max_backlog, has_dead_letters, folded_to, events, lanes, usage })
+        };
+        let mut query =
+            db.prepare_cached("SELECT max_backlog_bytes, dead_bytes > 0, folded_to FROM tenants WHERE id = ?")?;
+        Ok(query.query_row([tenant], read).optional()?.map(|account| place.insert(account)))
+    }
+
+    pub fn lane(&self, key: &LaneKey) -> Option<&Lane> {
+        self.accounts.get(&key.tenant)?.lanes.get(&key.target)
+    }
+}
+
+impl Account {
+    /// It is made if it does not exist.
+    pub fn lane(&mut self, db: &Connection, target: &str) -> Result<&mut Lane> {
+        if !self.lanes.contains_key(target) {
+            let (key, name) = (params![self.tenant, target], Name::reference(target).map_err(damaged)?);
+            let mut select =
+                db.prepare_cached("SELECT id, entries, bytes, shed, last FROM lanes WHERE tenant = ? AND target = ?")?;
+            let insert = "INSERT INTO lanes (tenant, target) VALUES (?, ?) RETURNING id, 0, 0, 0, 0";
+            let (id, entries, bytes, shed, last) = match select.query_row(key, |row| row.try_into()).optional()? {
+                Some(counters) => counters,
+                None => db.query_row(insert, key, |row| row.try_into())?,
+            };
+            self.lanes.insert(name.clone(), Lane { id, target: name, entries, bytes, shed, last, recent: Vec::new() });
+        }
+        Ok(self.lanes.get_mut(target).expect("it was just put there"))
+    }
+
+    /// Takes in an event, whose `bytes` they are. `queued` is shown each entry, before its lane has counted it.
+    pub fn add(
+        &mut self,
+        db: &Connection,
+        record: &Record<'_>,
+        bytes: Bytes,
+        mut queued: impl FnMut(&Lane, &Entry),
+    ) -> Result<()> {
+        let start = bytes.len() - record.body.len();
+        // The body comes last. An entry must not keep much more alive than it is charged for.
+        let body = if start <= record.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(record.body) };
+        for (delivery, position) in record.deliveries.iter().zip(first_position(record.id)..) {
+            let lane = self.lane(db, delivery.target)?;
+            if delivery.shed {
+                lane.shed += 1;
+                continue;
+            }
+            let entry = record.entry(position, body.clone())?;
+            queued(lane, &entry);
+            (lane.entries, lane.bytes, lane.last) = (lane.entries + 1, lane.bytes + body.len() as i64, position);
+            lane.recent.push((entry, None));
+        }
+        self.events.push((record.id, bytes));
+        Ok(())
+    }
+
+    /// Finishes a recent entry and returns it, unless it is gone.
+    pub fn end(&mut self, target: &str, position: u64, note: &Arc<str>, hour: i64, used: Usage) -> Option<&Entry> {
+        let lane = self.lanes.get_mut(target)?;
+        let index = lane.recent.binary_search_by_key(&position, |(entry, _)| entry.position).ok()?;
+        let (entry, end @ None) = &mut lane.recent[index] else { return None };
+        *end = Some(Arc::clone(note));
+        (lane.entries, lane.bytes) = (lane.entries - 1, lane.bytes - entry.event.len() as i64);
+        *self.usage.entry(hour).or_default() += used;
+        Some(entry)
+    }
+}
+
+impl Lane {
+    /// The recent entries that have not ended.
+    pub fn waiting(&self) -> impl Iterator<Item = &Entry> {
+        self.recent.iter().filter(|(_, end)| end.is_none()).map(|(entry, _)| entry)
+    }
+
+    /// With only the recent entries counting for `oldest`.
+    pub fn backlog(&self) -> Backlog {
+        let [entries, bytes, shed] = [self.entries, self.bytes, self.shed].map(i64::cast_unsigned);
+        Backlog { entries, bytes, shed, oldest: self.waiting().next().map(|entry| entry.accepted_at) }
+    }
+
+    /// An empty lane takes anything, or what is larger than the limit would be refused for ever.
+    pub fn has_room(&self, bytes: i64, max_bytes: i64) -> bool {
+        self.entries == 0 || self.bytes + bytes <= max_bytes
+    }
+}
+
+/// The writer holds this through each transaction, and leaves it empty if that fails.
+#[derive(Clone, Default)]
+pub struct Shared(pub Arc<Mutex<Option<Recent>>>);
+
+impl Shared {
+    /// What `look` sees, and a snapshot of the tables at the same moment. The writer waits for `look`.
+    pub fn look<'a, T>(&self, db: &'a Connection, look: impl FnOnce(&Recent) -> T) -> Result<(T, Transaction<'a>)> {
+        let mut slot = self.0.lock();
+        let snapshot = db.unchecked_transaction()?;
+        // A snapshot starts with its first read.
+        db.prepare_cached("SELECT 1 FROM progress")?.exists([])?;
+        let recent = slot.take().map_or_else(|| Recent::load(db), Ok)?;
+        Ok((look(slot.insert(recent)), snapshot))
+    }
+}

@@ -1,0 +1,91 @@
+//! An event as it is stored, in the log and in a run.
+
+use bytes::Bytes;
+use rusqlite::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    packed::{at_once, damaged},
+    rows::instant,
+};
+use crate::{
+    model::{Name, ShortId},
+    rule::RevisionId,
+    store::{Entry, Journalled, Route},
+};
+
+/// A position is the event's id, shifted by this much, plus the delivery's number.
+const EVENT_SHIFT: u32 = 16;
+
+pub fn event_at(position: i64) -> i64 {
+    position >> EVENT_SHIFT
+}
+
+pub fn first_position(event: i64) -> i64 {
+    event << EVENT_SHIFT
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record<'a> {
+    pub id: i64,
+    pub source: &'a str,
+    pub received_at: i64,
+    pub invalid: Option<&'a str>,
+    /// For a replay, the id of the event that it is a copy of.
+    pub copy_of: Option<i64>,
+    pub object: u64,
+    /// In the order of their numbers.
+    pub deliveries: Vec<Delivery<'a>>,
+    #[serde(serialize_with = "at_once")]
+    pub body: &'a [u8],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Delivery<'a> {
+    pub rule: &'a str,
+    pub revision_number: u32,
+    pub revision: i64,
+    pub target: &'a str,
+    pub id: [u8; 16],
+    pub shed: bool,
+}
+
+impl Record<'_> {
+    /// The id under which it was first accepted.
+    pub fn origin(&self) -> i64 {
+        self.copy_of.unwrap_or(self.id)
+    }
+
+    /// The entry as it was queued. `event` is the body.
+    pub fn entry(&self, position: i64, event: Bytes) -> Result<Entry> {
+        let delivery = self.deliveries.get((position - first_position(self.id)) as usize);
+        let delivery = delivery.ok_or_else(|| damaged("an event lacks a delivery"))?;
+        Ok(Entry {
+            position: position.cast_unsigned(),
+            id: ShortId(delivery.id),
+            revision: RevisionId(delivery.revision),
+            object: self.object,
+            attempts: 0,
+            origin: self.origin().cast_unsigned(),
+            accepted_at: instant(self.received_at)?,
+            event,
+        })
+    }
+
+    pub fn journalled(&self) -> Result<Journalled> {
+        let name = |text| Name::reference(text).map_err(damaged);
+        let mut routes = Vec::with_capacity(self.deliveries.len());
+        for &Delivery { rule, revision_number: revision, target, id, shed, .. } in &self.deliveries {
+            routes.push(Route { rule: name(rule)?, revision, target: name(target)?, id: ShortId(id), shed });
+        }
+        Ok(Journalled {
+            id: self.id.cast_unsigned(),
+            source: self.source.to_owned(),
+            received_at: instant(self.received_at)?,
+            invalid: self.invalid.map(str::to_owned),
+            replay_of: self.copy_of.map(i64::cast_unsigned),
+            routes,
+            body: Bytes::copy_from_slice(self.body),
+        })
+    }
+}
