@@ -1,4 +1,4 @@
-//! Memory, start-up and the rate of draining with a backlog of five million events. It needs 8 GB of disk.
+//! Memory, start-up and the rate of draining with a backlog of five million events.
 
 use std::time::Instant;
 

@@ -75,7 +75,7 @@ impl Preparer {
             let chain = self.chain(entry.revision).await;
             let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
             let ticket = Ticket { object: entry.object, rule, filters: Vec::new(), bytes: 0 };
-            let event = Event::from_envelope(&entry.event);
+            let event = Event::from_stored(&entry.event, &entry.outline);
             let event = event.map_err(|error| HostFault(format!("the stored event cannot be read: {error}")));
             match (self.doom(&entry), chain, event) {
                 (Some(doom), ..) => prepared.push((ticket, Ok(Outcome::Error(doom)))),

@@ -8,6 +8,7 @@ mod compact;
 pub mod json;
 pub mod key;
 pub mod names;
+mod outline;
 mod record;
 
 use std::{collections::BTreeMap, ops::Range};

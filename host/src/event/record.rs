@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap, ops::Range};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::key;
@@ -12,7 +12,8 @@ pub const MAX_RECORD_BYTES: usize = 256 << 10;
 /// S3 allows 1,024 bytes; stores built on file systems allow a little more.
 const MAX_KEY_BYTES: usize = 4096;
 
-#[derive(Clone, Debug)]
+/// These are stored, as the outline.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Fields {
     pub name: String,
     pub path: String,

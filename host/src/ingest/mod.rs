@@ -195,12 +195,14 @@ impl Batch {
             self.receipt.errors.push(RecordError { index, reason: reason.to_string() });
         }
         let invalid = Some(reason.to_string());
-        self.events.push(NewEvent { tenant: tenant.id, body: raw, invalid, object: 0, deliveries: Vec::new() });
+        let (outline, deliveries) = (Vec::new(), Vec::new());
+        self.events.push(NewEvent { tenant: tenant.id, body: raw, outline, invalid, object: 0, deliveries });
     }
 }
 
 fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) -> NewEvent {
     let rules = tenant.route(&Subject::new(event, Some(source)));
+    let outline = if rules.is_empty() { Vec::new() } else { event.outline() };
     let deliveries = rules.into_iter().map(|rule| {
         // Nothing of this process is in it, so a record that is posted again causes the same id.
         let id = Digest::of_parts(&[&fingerprint.0, rule.spec().target.as_bytes(), &rule.chain.0]).short();
@@ -209,6 +211,7 @@ fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) ->
     NewEvent {
         tenant: tenant.id,
         body: event.envelope().clone(),
+        outline,
         invalid: None,
         object: event.object(),
         deliveries: deliveries.collect(),

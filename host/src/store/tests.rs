@@ -36,7 +36,14 @@ pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent 
         },
     };
     let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
-    NewEvent { tenant, body, invalid: None, object, deliveries: targets.iter().map(delivery).collect() }
+    NewEvent {
+        tenant,
+        body,
+        outline: text.into(),
+        invalid: None,
+        object,
+        deliveries: targets.iter().map(delivery).collect(),
+    }
 }
 
 fn text(body: &[u8]) -> String {
@@ -396,6 +403,7 @@ async fn random_work_agrees_with_a_model() {
         }
         let entries = fixture.entries(key.clone()).await;
         assert_eq!(Vec::from_iter(entries.iter().map(|entry| (text(&entry.event), entry.attempts))), queues[index]);
+        assert!(entries.iter().all(|entry| entry.outline == text(&entry.event)));
         let (count, oldest) = (entries.len() as u64, entries.first().map(|entry| entry.accepted_at));
         let backlog = Backlog { entries: count, bytes: 100 * count, oldest, shed: 0 };
         assert_eq!(fixture.store.backlog(key.clone()).await.unwrap(), backlog);

@@ -72,6 +72,8 @@ pub struct NewEvent {
     pub tenant: TenantId,
     /// The envelope, or the start of an invalid record.
     pub body: Bytes,
+    /// From [`Event::outline`], or empty.
+    pub outline: Vec<u8>,
     /// Why the record is invalid.
     pub invalid: Option<String>,
     /// A hash of `bucket/key`. Entries with the same one are delivered in order.
@@ -172,6 +174,7 @@ pub struct Entry {
     pub origin: u64,
     pub accepted_at: Timestamp,
     pub event: Bytes,
+    pub outline: Bytes,
 }
 
 /// What one commit added to a lane, so that a lane that keeps up need not read it back.

@@ -53,6 +53,8 @@ pub struct Lane {
     handle: Arc<Handle>,
     snapshots: watch::Receiver<Arc<Tenant>>,
     preparer: Arc<Preparer>,
+    /// Whether the target is paused, or the like.
+    is_held: bool,
     link: Option<Arc<Link>>,
     health: Health,
     throttle: Throttle,
@@ -82,6 +84,7 @@ impl Lane {
             handle,
             snapshots,
             preparer,
+            is_held: false,
             link: None,
             health: Health::default(),
             throttle: Throttle::new(None, Instant::now()),
@@ -100,8 +103,9 @@ impl Lane {
 
     /// Returns when the lane has been idle for a while, its tenant is deleted, or the server stops.
     pub async fn run(mut self) {
-        let (handle, stop) = (Arc::clone(&self.handle), self.delivery.stop.clone());
-        let (mut timer, mut stopped) = (pin!(tokio::time::sleep(LINGER)), pin!(stop.cancelled()));
+        let (handle, mut timer) = (Arc::clone(&self.handle), pin!(tokio::time::sleep(LINGER)));
+        // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
+        let (mut news, mut stopping) = (FuturesUnordered::new(), false);
         loop {
             // Before anything starts, so that no entry meets an older snapshot than the one that accepted it.
             match self.snapshots.has_changed() {
@@ -109,8 +113,11 @@ impl Lane {
                 Ok(false) => {}
                 Err(_) => return,
             }
-            let (now, stopping) = (Instant::now(), stop.is_cancelled());
-            let active = !stopping && !self.preparer.tenant.holds(&self.key.target);
+            if news.is_empty() {
+                stopping = self.delivery.stop.is_cancelled();
+                news.push(self.news(stopping));
+            }
+            let (now, active) = (Instant::now(), !stopping && !self.is_held);
             if active {
                 self.empty_inbox();
                 self.start_sends(now);
@@ -128,6 +135,8 @@ impl Lane {
                 timer.as_mut().reset(at);
             }
             tokio::select! {
+                biased;
+                _ = news.next() => {}
                 Some(step) = self.steps.next() => {
                     self.finish(step);
                     while let Some(Some(step)) = self.steps.next().now_or_never() {
@@ -135,9 +144,18 @@ impl Lane {
                     }
                 }
                 () = handle.wake.notified() => {}
-                _ = self.snapshots.changed() => self.snapshots.mark_changed(),
                 () = &mut timer, if alarm.is_some() => if idle { return },
-                () = &mut stopped, if !stopping => {}
+            }
+        }
+    }
+
+    /// Ends when the tenant changes or the server begins to stop.
+    fn news(&self, stopping: bool) -> impl Future<Output = ()> + use<> {
+        let (mut snapshots, stop) = (self.snapshots.clone(), self.delivery.stop.clone());
+        async move {
+            tokio::select! {
+                _ = snapshots.changed() => {}
+                () = stop.cancelled(), if !stopping => {}
             }
         }
     }
@@ -152,6 +170,7 @@ impl Lane {
     fn follow_catalog(&mut self) {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
         let dialer = self.delivery.dialer(&tenant, &self.key.target);
+        self.is_held = tenant.holds(&self.key.target);
         if tenant.spec.filters != self.preparer.tenant.spec.filters {
             self.recall_outbound();
         }

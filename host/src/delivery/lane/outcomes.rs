@@ -183,5 +183,6 @@ impl Lane {
         metrics.fuel.inc_by(used.fuel);
         self.settlements.push(Settlement { position: entry.position, outcome, note, used });
         self.releases.push(object);
+        self.window.lighten(object);
     }
 }

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::health::Failures;
 use crate::store::{Entry, Fed, LaneRead};
 
-const MAX_ENTRIES: usize = 1024;
+const MAX_ENTRIES: usize = 4096;
 const MAX_BYTES: usize = 2 << 20;
 const MAX_OBJECTS: usize = 65_536;
 const MAX_PER_OBJECT: usize = 16;
@@ -145,6 +145,14 @@ impl Window {
     /// A taken head was not tried after all.
     pub fn put_back(&mut self, id: ObjectId, now: Instant) {
         self.schedule(id, now);
+    }
+
+    /// A taken head has settled for good, so its event need not take up room while that is committed.
+    pub fn lighten(&mut self, id: ObjectId) {
+        if let Some(entry) = self.objects.get_mut(&id).and_then(|object| object.queue.front_mut()) {
+            self.bytes -= std::mem::take(&mut entry.event).len();
+            entry.outline = bytes::Bytes::new();
+        }
     }
 
     /// A taken head has settled for good, and the settlement is committed.

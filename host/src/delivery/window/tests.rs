@@ -5,7 +5,17 @@ use crate::{model::ShortId, rule::RevisionId};
 
 fn entry(position: u64, object: ObjectId) -> Entry {
     let (id, revision, accepted_at) = (ShortId([0; 16]), RevisionId(0), jiff::Timestamp::UNIX_EPOCH);
-    Entry { position, id, revision, object, attempts: 0, origin: 0, accepted_at, event: "{}".into() }
+    Entry {
+        position,
+        id,
+        revision,
+        object,
+        attempts: 0,
+        origin: 0,
+        accepted_at,
+        event: "{}".into(),
+        outline: "".into(),
+    }
 }
 
 /// An outbox in memory.

@@ -1,6 +1,5 @@
 //! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -22,11 +21,11 @@ fn ids(which: &Selection) -> Option<String> {
 }
 
 pub fn add(db: &Connection, lane: &LaneKey, event: &Record<'_>, position: i64, cause: &Cause) -> Result<()> {
-    let (json, delivery) = (serde_json::json!(cause).to_string(), event.entry(position, Bytes::new())?.id);
+    let (json, delivery) = (serde_json::json!(cause).to_string(), event.delivery(position)?.id);
     let (Record { source, received_at, body, .. }, now) = (event, Timestamp::now().as_millisecond());
     let (bytes, object, origin) = ((body.len() + json.len()) as i64, event.object.cast_signed(), event.origin());
     let (LaneKey { tenant, target }, rule) = (lane, &cause.rule);
-    let row = params![bytes, rule, target, source, delivery.0, received_at, now, object, origin, json, body, tenant];
+    let row = params![bytes, rule, target, source, delivery, received_at, now, object, origin, json, body, tenant];
     let id: i64 = db
         .prepare_cached(
             "INSERT INTO dead_letters

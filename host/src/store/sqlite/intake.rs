@@ -59,7 +59,8 @@ pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Res
     }
     let Arrival { source, received_at, copy_of, .. } = *arrival;
     let (invalid, object, body) = (event.invalid.as_deref(), event.object, &event.body);
-    txn.add(event.tenant, &Record { id, source, received_at, invalid, copy_of, object, deliveries, body })
+    let outline = &event.outline;
+    txn.add(event.tenant, &Record { id, source, received_at, invalid, copy_of, object, deliveries, outline, body })
 }
 
 pub fn first_without_room(txn: &mut Txn<'_>, events: &[NewEvent]) -> Result<Option<BacklogFull>> {

@@ -61,7 +61,8 @@ fn read_before(db: &Connection, key: &LaneKey, read: &LaneRead, recent: Vec<Entr
     let folded = waiting.map(|waiting| {
         let (run, Waiting { position, revision, attempts, object, .. }) = waiting?;
         let record = events.get(db, run, event_at(position))?;
-        let entry = record.entry(position, Bytes::copy_from_slice(record.body))?;
+        let entry =
+            record.entry(position, Bytes::copy_from_slice(record.body), Bytes::copy_from_slice(record.outline))?;
         Ok(Entry { revision: RevisionId(revision), attempts, object, ..entry })
     });
     page(folded.chain(recent.into_iter().map(Ok)), read.limit, |entry| entry.event.len())

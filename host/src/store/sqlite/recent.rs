@@ -157,18 +157,19 @@ impl Account {
         bytes: Bytes,
         mut queued: impl FnMut(&Lane, &Entry),
     ) -> Result<()> {
-        let start = bytes.len() - record.body.len();
         // The body comes last. An entry must not keep much more alive than it is charged for.
-        let body = if start <= record.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(record.body) };
+        let start = bytes.len() - record.body.len();
+        let event = if start <= record.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(record.body) };
+        let outline = Bytes::copy_from_slice(record.outline);
         for (delivery, position) in record.deliveries.iter().zip(first_position(record.id)..) {
             let lane = self.lane(db, delivery.target)?;
             if delivery.shed {
                 lane.shed += 1;
                 continue;
             }
-            let entry = record.entry(position, body.clone())?;
+            let entry = record.entry(position, event.clone(), outline.clone())?;
             queued(lane, &entry);
-            (lane.entries, lane.bytes, lane.last) = (lane.entries + 1, lane.bytes + body.len() as i64, position);
+            (lane.entries, lane.bytes, lane.last) = (lane.entries + 1, lane.bytes + event.len() as i64, position);
             lane.recent.push((entry, None));
         }
         self.events.push((record.id, bytes));

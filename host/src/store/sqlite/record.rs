@@ -37,6 +37,8 @@ pub struct Record<'a> {
     /// In the order of their numbers.
     pub deliveries: Vec<Delivery<'a>>,
     #[serde(serialize_with = "at_once")]
+    pub outline: &'a [u8],
+    #[serde(serialize_with = "at_once")]
     pub body: &'a [u8],
 }
 
@@ -56,10 +58,14 @@ impl Record<'_> {
         self.copy_of.unwrap_or(self.id)
     }
 
-    /// The entry as it was queued. `event` is the body.
-    pub fn entry(&self, position: i64, event: Bytes) -> Result<Entry> {
+    pub fn delivery(&self, position: i64) -> Result<&Delivery<'_>> {
         let delivery = self.deliveries.get((position - first_position(self.id)) as usize);
-        let delivery = delivery.ok_or_else(|| damaged("an event lacks a delivery"))?;
+        delivery.ok_or_else(|| damaged("an event lacks a delivery"))
+    }
+
+    /// The entry as it was queued, with copies of the body and the outline.
+    pub fn entry(&self, position: i64, event: Bytes, outline: Bytes) -> Result<Entry> {
+        let delivery = self.delivery(position)?;
         Ok(Entry {
             position: position.cast_unsigned(),
             id: ShortId(delivery.id),
@@ -69,6 +75,7 @@ impl Record<'_> {
             origin: self.origin().cast_unsigned(),
             accepted_at: instant(self.received_at)?,
             event,
+            outline,
         })
     }
 

@@ -42,8 +42,14 @@ pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: 
             tally.skipped += 1;
             continue;
         };
-        let event =
-            NewEvent { tenant, body: body.into(), invalid: None, object: *object, deliveries: vec![delivery.clone()] };
+        let event = NewEvent {
+            tenant,
+            body: body.into(),
+            outline: Vec::new(),
+            invalid: None,
+            object: *object,
+            deliveries: vec![delivery.clone()],
+        };
         // Once one has no room, none after it may pass it.
         if tally.no_room > 0 || intake::first_without_room(txn, std::slice::from_ref(&event))?.is_some() {
             tally.no_room += 1;

@@ -77,7 +77,8 @@ impl Txn<'_> {
     /// Journals an event and queues its deliveries.
     pub fn add(&mut self, tenant: TenantId, record: &Record<'_>) -> Result<()> {
         let Some(account) = self.recent.account(self.db, tenant)? else { return Ok(()) };
-        let mut bytes = Vec::with_capacity(record.body.len() + 64 + 64 * record.deliveries.len());
+        let mut bytes =
+            Vec::with_capacity(record.body.len() + record.outline.len() + 64 + 64 * record.deliveries.len());
         packed::push(&mut bytes, record);
         packed::push(&mut self.lines, &Logged::Event { tenant: tenant.0, record: &bytes });
         let hand_over = |lane: &Lane, entry: &Entry| {
