@@ -63,7 +63,11 @@ async fn what_is_no_whole_backup_is_refused_and_leaves_nothing() {
     shell.run(&format!("backup whole --data-dir {}", server.data_dir().display())).await;
     let whole = std::fs::read(shell.cwd.join("whole")).unwrap();
     let database = std::fs::read(server.data_dir().join("bucketsieve.db")).unwrap();
+    // Within a secret key, which SQLite has no way to check.
+    let mut altered = whole.clone();
+    altered[whole.windows(11).rposition(|text| text == b"secret-keys").unwrap() + 20] ^= 1;
     for (bytes, cause) in [
+        (&altered[..], "checksum"),
         (&whole[..whole.len() / 2], "malformed"),
         (&[b'x'; 5000][..], "not a database"),
         (b"", "not made by `bucketsieve backup`"),

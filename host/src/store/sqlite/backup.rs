@@ -1,7 +1,14 @@
 //! A backup is the database at one instant, with one more table for the files that belong beside it.
+//!
+//! Its SHA-256 follows the last page, where SQLite does not look. SQLite's own check misses damage within a value.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::Path,
+};
 
+use ring::digest::{Context, Digest, SHA256, SHA256_OUTPUT_LEN};
 use rusqlite::Connection;
 
 use super::schema::{self, OpenError};
@@ -16,12 +23,32 @@ pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<(
     for (name, body) in files {
         copy.execute("INSERT INTO backup_files VALUES (?, ?)", [name, body])?;
     }
-    Ok(())
+    drop(copy);
+    let mut file = File::options().read(true).append(true).open(to)?;
+    let checksum = checksum(&file)?;
+    Ok(file.write_all(checksum.as_ref())?)
+}
+
+fn checksum(mut from: impl Read) -> io::Result<Digest> {
+    let (mut context, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
+    while let read @ 1.. = from.read(&mut buffer)? {
+        context.update(&buffer[..read]);
+    }
+    Ok(context.finish())
+}
+
+/// Takes the checksum off, if it is right.
+fn unseal(copy: &Path) -> io::Result<bool> {
+    let (mut file, mut stated) = (File::options().read(true).write(true).open(copy)?, Vec::new());
+    let length = file.metadata()?.len().saturating_sub(SHA256_OUTPUT_LEN as u64);
+    let found = checksum((&file).take(length))?;
+    file.read_to_end(&mut stated)?;
+    if stated == found.as_ref() { file.set_len(length).map(|()| true) } else { Ok(false) }
 }
 
 /// Checks a copy of a backup and turns it into a database, in place. Returns the files that it held.
 pub fn unpack(copy: &Path) -> Result<Vec<(String, String)>, OpenError> {
-    let db = Connection::open(copy)?;
+    let (is_whole, db) = (unseal(copy)?, Connection::open(copy)?);
     schema::check_format(&db)?;
     let verdict: String = db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {
@@ -29,6 +56,9 @@ pub fn unpack(copy: &Path) -> Result<Vec<(String, String)>, OpenError> {
     }
     if !db.table_exists(None::<&str>, "backup_files")? {
         return Err(OpenError::NoBackup);
+    }
+    if !is_whole {
+        return Err(OpenError::Damaged("its checksum does not match".to_owned()));
     }
     let files = db
         .prepare("SELECT name, body FROM backup_files")?

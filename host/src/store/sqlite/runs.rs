@@ -32,12 +32,11 @@ pub fn release(db: &Connection, tenant: TenantId, run: i64) -> Result<()> {
     if needed.is_empty() {
         db.prepare_cached("DELETE FROM runs WHERE id = ?")?.execute([run])?;
     } else if (needed.len() as i64) < events {
-        let (bytes, mut kept) = (expand(db, run)?, Vec::new());
-        for value in packed::values::<Record<'_>>(&bytes) {
-            let (record, bytes) = value?;
-            kept.extend(needed.contains(&record.id).then_some(bytes));
-        }
-        put(db, run, last, &kept)?;
+        // One that cannot be read stays as it is. An error here would fail every fold, for every tenant.
+        let Ok(bytes) = expand(db, run) else { return Ok(()) };
+        let Ok(all) = packed::values::<Record<'_>>(&bytes).collect::<Result<Vec<_>>>() else { return Ok(()) };
+        let kept = all.into_iter().filter(|(record, _)| needed.contains(&record.id));
+        put(db, run, last, &Vec::from_iter(kept.map(|(_, bytes)| bytes)))?;
     }
     Ok(())
 }

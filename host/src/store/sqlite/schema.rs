@@ -40,7 +40,7 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
-         PRAGMA cache_size = -16384;
+         PRAGMA cache_size = -6144;
          PRAGMA temp_store = MEMORY;
          PRAGMA wal_autocheckpoint = 4096;
          PRAGMA journal_size_limit = 33554432;",
