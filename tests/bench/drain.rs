@@ -9,7 +9,7 @@ use crate::{
     round::{Arrivals, Meter, Round, flood, table},
 };
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const OURS: u64 = 100_000;
 const MINIOS: u64 = 10_000;
 

@@ -16,7 +16,7 @@ use crate::{
 
 /// About twice the default journal, so that trimming it is part of the work.
 const EVENTS: u64 = 100_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const TENANTS: usize = 10_000;
 const ACTIVE: usize = 200;
 const PER_POST: u64 = 100;

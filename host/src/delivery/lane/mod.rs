@@ -27,6 +27,8 @@ const LINGER: Duration = Duration::from_secs(30);
 const PREPARE_BATCH: usize = 64;
 const MAX_PREPARING: usize = 2;
 const MAX_RELOADING: usize = 2;
+/// While messages wait for a connection, settlements gather for this long, which spares most of their syncs.
+const SETTLE_PAUSE: Duration = Duration::from_millis(5);
 
 /// The end of something that the lane started.
 enum Step {
@@ -66,6 +68,7 @@ pub struct Lane {
     settlements: Vec<Settlement>,
     /// The objects that `settlements` release.
     releases: Vec<ObjectId>,
+    next_settle: Instant,
     running: Running,
     steps: FuturesUnordered<BoxFuture<'static, Step>>,
 }
@@ -94,6 +97,7 @@ impl Lane {
             outbound: Outbound::default(),
             settlements: Vec::new(),
             releases: Vec::new(),
+            next_settle: Instant::now(),
             running: Running::default(),
             steps: FuturesUnordered::new(),
         };
@@ -124,7 +128,9 @@ impl Lane {
                 self.start_prepares(now);
                 self.start_reads(now);
             }
-            self.start_settle();
+            if !active || self.outbound.is_empty() || self.next_settle <= now {
+                self.start_settle(now);
+            }
             if stopping && self.running.sends == 0 && !self.running.settle {
                 return;
             }
@@ -163,7 +169,11 @@ impl Lane {
     /// The next time at which there is something to start although nothing has happened.
     fn alarm(&self, now: Instant) -> Option<Instant> {
         let reload = self.window.next_due().filter(|_| self.running.reloads < MAX_RELOADING);
-        let waits = [self.health.next_probe(), Some(self.throttle.next()).filter(|_| !self.outbound.is_empty())];
+        let waits = [
+            self.health.next_probe(),
+            Some(self.throttle.next()).filter(|_| !self.outbound.is_empty()),
+            Some(self.next_settle).filter(|_| !self.settlements.is_empty() && !self.running.settle),
+        ];
         waits.into_iter().flatten().filter(|at| *at > now).chain(reload).min()
     }
 
@@ -277,11 +287,11 @@ impl Lane {
     }
 
     /// One at a time, taking whatever has gathered since the last.
-    fn start_settle(&mut self) {
+    fn start_settle(&mut self, now: Instant) {
         if self.running.settle || self.settlements.is_empty() {
             return;
         }
-        self.running.settle = true;
+        (self.running.settle, self.next_settle) = (true, now + SETTLE_PAUSE);
         let (store, key) = (Arc::clone(&self.delivery.pipeline.store), self.key.clone());
         let (settlements, releases) = (std::mem::take(&mut self.settlements), std::mem::take(&mut self.releases));
         self.steps.push(Box::pin(async move {

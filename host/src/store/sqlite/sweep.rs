@@ -7,6 +7,8 @@ use super::{fold, journal, ledger, outbox, remains, transaction::Txn};
 use crate::model::TenantId;
 
 const TENANTS_PER_SWEEP: u32 = 16;
+/// A fold costs the same for a tenant with one event as for one with fifty, so while they come it waits this long.
+const BUSY_FOLD_MS: i64 = 1000;
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
 const GRACE_MS: i64 = 10 * 60 * 1000;
 /// Free pages up to here are kept for reuse, while events come and when none do.
@@ -18,14 +20,18 @@ pub struct Sweeper {
     /// Tenants are visited in turn; this is the last one.
     visited: Option<TenantId>,
     last_event: i64,
+    folded_at: i64,
     shrunk: bool,
 }
 
 impl Sweeper {
     pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
-        fold::all(txn)?;
-        let (db, last_event) = (txn.db, txn.recent.last_event);
+        let (db, last_event, now) = (txn.db, txn.recent.last_event, Timestamp::now().as_millisecond());
         let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
+        if !busy || !(0..BUSY_FOLD_MS).contains(&(now - self.folded_at)) {
+            fold::all(txn)?;
+            self.folded_at = now;
+        }
         let tenants: Vec<TenantId> = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
             .query_map(params![self.visited.unwrap_or(TenantId(i64::MIN)), TENANTS_PER_SWEEP], |row| row.get(0))?
@@ -33,12 +39,18 @@ impl Sweeper {
         self.visited = tenants.last().copied().filter(|_| tenants.len() == TENANTS_PER_SWEEP as usize);
         for tenant in tenants {
             journal::trim(db, tenant, 20)?;
-            collect_blobs(db, tenant, Timestamp::now().as_millisecond())?;
+            // The outbox knows nothing of what came later.
+            collect_blobs(db, tenant, self.folded_at)?;
         }
         remains::clear_some(db)?;
-        ledger::trim(db, Timestamp::now().as_millisecond())?;
+        ledger::trim(db, now)?;
         self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
         Ok(())
+    }
+
+    /// For when its commit has failed.
+    pub fn forget_fold(&mut self) {
+        self.folded_at = 0;
     }
 
     /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.
