@@ -1,6 +1,9 @@
 //! Content hashes and the ids derived from them.
 
-use std::fmt;
+use std::{
+    fmt,
+    io::{self, Read},
+};
 
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
@@ -28,6 +31,15 @@ impl Digest {
             context.update(part);
         }
         Self::finish(context)
+    }
+
+    /// Hashes all that is left to read, without holding it in memory.
+    pub fn of_reader(mut from: impl Read) -> io::Result<Self> {
+        let (mut context, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
+        while let read @ 1.. = from.read(&mut buffer)? {
+            context.update(&buffer[..read]);
+        }
+        Ok(Self::finish(context))
     }
 
     fn finish(context: Context) -> Self {

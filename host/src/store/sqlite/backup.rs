@@ -8,10 +8,10 @@ use std::{
     path::Path,
 };
 
-use ring::digest::{Context, Digest, SHA256, SHA256_OUTPUT_LEN};
 use rusqlite::Connection;
 
 use super::schema::{self, OpenError};
+use crate::model::Digest;
 
 /// Copies `database`, which a server may be writing, into the empty file `to`. `files` are names and contents.
 pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<(), OpenError> {
@@ -25,25 +25,17 @@ pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<(
     }
     drop(copy);
     let mut file = File::options().read(true).append(true).open(to)?;
-    let checksum = checksum(&file)?;
-    Ok(file.write_all(checksum.as_ref())?)
-}
-
-fn checksum(mut from: impl Read) -> io::Result<Digest> {
-    let (mut context, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
-    while let read @ 1.. = from.read(&mut buffer)? {
-        context.update(&buffer[..read]);
-    }
-    Ok(context.finish())
+    let checksum = Digest::of_reader(&file)?;
+    Ok(file.write_all(&checksum.0)?)
 }
 
 /// Takes the checksum off, if it is right.
 fn unseal(copy: &Path) -> io::Result<bool> {
     let (mut file, mut stated) = (File::options().read(true).write(true).open(copy)?, Vec::new());
-    let length = file.metadata()?.len().saturating_sub(SHA256_OUTPUT_LEN as u64);
-    let found = checksum((&file).take(length))?;
+    let length = file.metadata()?.len().saturating_sub(size_of::<Digest>() as u64);
+    let found = Digest::of_reader((&file).take(length))?;
     file.read_to_end(&mut stated)?;
-    if stated == found.as_ref() { file.set_len(length).map(|()| true) } else { Ok(false) }
+    if stated == found.0 { file.set_len(length).map(|()| true) } else { Ok(false) }
 }
 
 /// Checks a copy of a backup and turns it into a database, in place. Returns the files that it held.
