@@ -52,6 +52,8 @@ pub struct Recent {
     pub last_event: i64,
     /// Of the log, before it is compressed.
     pub bytes: usize,
+    /// When the sweeper last folded. Here, so that a commit that fails takes it along.
+    pub folded_at: i64,
 }
 
 pub struct Account {

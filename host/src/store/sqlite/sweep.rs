@@ -20,7 +20,6 @@ pub struct Sweeper {
     /// Tenants are visited in turn; this is the last one.
     visited: Option<TenantId>,
     last_event: i64,
-    folded_at: i64,
     shrunk: bool,
 }
 
@@ -28,9 +27,9 @@ impl Sweeper {
     pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
         let (db, last_event, now) = (txn.db, txn.recent.last_event, Timestamp::now().as_millisecond());
         let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
-        if !busy || !(0..BUSY_FOLD_MS).contains(&(now - self.folded_at)) {
+        if !busy || !(0..BUSY_FOLD_MS).contains(&(now - txn.recent.folded_at)) {
             fold::all(txn)?;
-            self.folded_at = now;
+            txn.recent.folded_at = now;
         }
         let tenants: Vec<TenantId> = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
@@ -40,17 +39,12 @@ impl Sweeper {
         for tenant in tenants {
             journal::trim(db, tenant, 20)?;
             // The outbox knows nothing of what came later.
-            collect_blobs(db, tenant, self.folded_at)?;
+            collect_blobs(db, tenant, txn.recent.folded_at)?;
         }
         remains::clear_some(db)?;
         ledger::trim(db, now)?;
         self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
         Ok(())
-    }
-
-    /// For when its commit has failed.
-    pub fn forget_fold(&mut self) {
-        self.folded_at = 0;
     }
 
     /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.

@@ -181,9 +181,7 @@ impl Thread {
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
                 let low = self.state.low.load(Relaxed);
-                if self.commit(|txn| sweeper.sweep(txn, low)).is_err() {
-                    sweeper.forget_fold();
-                }
+                let _ = self.commit(|txn| sweeper.sweep(txn, low));
                 let _ = sweeper.return_space(&self.db);
                 // A load balancer sends nothing to a server that is not ready, so no other write would come.
                 if !self.state.healthy.load(Relaxed) {
