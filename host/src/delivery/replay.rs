@@ -167,8 +167,9 @@ impl Delivery {
             while target.keeps_rows()
                 && let Some(entries) = walk.next(now).await?
             {
-                let events =
-                    entries.iter().filter_map(|entry| Some((Event::from_envelope(&entry.event).ok()?, entry.origin)));
+                let events = entries
+                    .iter()
+                    .filter_map(|entry| Some((Event::from_stored(&entry.event, &entry.outline).ok()?, entry.origin)));
                 events.for_each(|(event, origin)| newest.note(&event, origin));
             }
             let (overtaken, slice): (Vec<_>, Vec<_>) =
