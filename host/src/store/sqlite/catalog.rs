@@ -35,7 +35,6 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
         Change::PutTenant(name, limits) => {
-            fold::tenant(txn, tenant)?;
             let bounds =
                 [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes];
             let [backlog, journal, age, dead] = bounds.map(signed);
@@ -46,7 +45,9 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
                  SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5
                  WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) != (?2, ?3, ?4, ?5)",
                 params![tenant, backlog, journal, age, dead, name],
-            )
+            )?;
+            // What is recent has a copy of the bounds. Every start puts them again, and must work on a full disk.
+            if db.changes() > 0 { fold::tenant(txn, tenant) } else { Ok(()) }
         }
         Change::DeleteTenant => remains::delete_tenant(txn, tenant),
         Change::Put(Document { kind, name, body }) => {
@@ -72,5 +73,48 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
             execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
         }
         Change::Audit(deed) => ledger::add_deed(db, tenant, deed),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Limits,
+        source::OnFull,
+        store::{
+            Append,
+            sqlite::{intake, recent::Shared, schema},
+            tests::event,
+        },
+    };
+
+    const ACME: TenantId = TenantId(1);
+
+    #[test]
+    fn the_same_limits_cost_no_write_and_new_ones_hold_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let (db, shared) = (schema::open_for_writing(&dir.path().join("db")).unwrap(), Shared::default());
+        let put = |limits| {
+            let change = Change::PutTenant("acme".parse().unwrap(), Box::new(limits));
+            Txn::run(&db, &shared, |txn| apply(txn, ACME, &change)).unwrap();
+        };
+        let is_accepted = || {
+            let (source, events, mut accepted) = ("s".parse().unwrap(), vec![event(ACME, "a", &["x"])], false);
+            let append =
+                Append { source, on_full: OnFull::Refuse, received_at: Timestamp::now(), events, unclaimed: 0 };
+            Txn::run(&db, &shared, |txn| intake::append(txn, &append).map(|room| accepted = room.is_ok())).unwrap();
+            accepted
+        };
+        put(Limits::default());
+        assert!(is_accepted());
+
+        let before = db.total_changes();
+        put(Limits::default());
+        assert_eq!(db.total_changes(), before);
+
+        assert!(is_accepted());
+        put(Limits { backlog_bytes: 1, ..Limits::default() });
+        assert!(!is_accepted());
     }
 }
