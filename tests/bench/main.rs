@@ -3,7 +3,9 @@
 
 mod backlog;
 mod chart;
+mod decoders;
 mod drain;
+mod dry_run;
 mod filters;
 mod hanging;
 mod latency;
@@ -38,6 +40,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("neighbour", neighbour::run),
     ("tenants", tenants::run),
     ("targets", targets::run),
+    ("decoders", decoders::run),
+    ("dry-run", dry_run::run),
     (ONLY_BY_NAME, soak::run),
 ];
 

@@ -8,6 +8,7 @@ mod dry_run;
 mod fields;
 mod filter;
 mod import;
+mod migrate;
 mod operator;
 mod output;
 mod records;
@@ -111,6 +112,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Fill an empty data directory from a backup, with every target paused
     Restore(backup::BackupArgs),
+    /// Move a one-machine installation into PostgreSQL. Its server must be stopped
+    Migrate(migrate::MigrateArgs),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     CompileModule { cpu_seconds: u64 },
 }
@@ -162,6 +165,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Audit(args) => operator::audit(args).await,
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args).await,
+        Command::Migrate(args) => migrate::run(args).await,
         Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),
     }
 }

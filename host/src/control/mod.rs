@@ -2,6 +2,7 @@
 //!
 //! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the store.
 
+pub mod apply;
 mod claims;
 mod drafts;
 mod edit;

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use axum::{
+    Json,
     extract::{FromRequestParts, RawPathParams},
     http::{HeaderMap, Method, StatusCode, header::AUTHORIZATION, request::Parts},
 };
+use serde_json::{Value, json};
 
 use super::{Problem, Result, Services};
 use crate::{
@@ -55,7 +57,7 @@ impl Caller {
 
     pub fn require(&self, needed: Role) -> Result<()> {
         if self.key().is_some_and(|key| key.spec.role < needed) {
-            let detail = format!("this takes a key with the role {}", serde_json::json!(needed));
+            let detail = format!("this takes a key with the role {}", json!(needed));
             return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         }
         Ok(())
@@ -64,6 +66,13 @@ impl Caller {
     pub fn control(&self, services: &Services) -> Control {
         services.control.by(&self.key().map_or_else(|| "admin".to_owned(), |key| format!("key/{}", key.id)))
     }
+}
+
+pub async fn caller(caller: Caller) -> Json<Value> {
+    Json(match caller {
+        Caller::Admin => json!({"admin": true, "tenant": null, "role": null}),
+        Caller::Key(tenant, key) => json!({"admin": false, "tenant": tenant.name, "role": key.spec.role}),
+    })
 }
 
 fn unauthorized(detail: &str) -> Problem {

@@ -4,9 +4,13 @@ use axum::{
     Json,
     body::HttpBody,
     extract::{Request, State},
+    http::Method,
 };
 
-use super::{App, Result, Services, auth, body};
+use super::{
+    App, Result, Services, auth, body,
+    routes::{Route, Who, route},
+};
 use crate::{
     ingest::{Receipt, RemovedBucket},
     metrics::Metrics,
@@ -15,6 +19,14 @@ use crate::{
 };
 
 pub const PATH: &str = "/v1/ingest";
+
+#[rustfmt::skip]
+pub fn routes() -> Vec<Route> {
+    vec![
+        route(Method::POST, PATH, with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
+        route(Method::POST, "/v1/ingest/{token}", with_path, "Posted -> Receipt", "Post events, with the token in the path").open_to(Who::Anyone),
+    ]
+}
 
 pub async fn with_header(State(app): App, request: Request) -> Result<Json<Receipt>> {
     let token = auth::bearer(request.headers()).map(|token| Digest::of(token.as_bytes()));

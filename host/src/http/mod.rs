@@ -1,9 +1,11 @@
 //! The HTTP interface. It only translates: requests to calls, and results to answers.
 
+mod apply;
 mod auth;
 mod body;
 mod claims;
 mod connections;
+mod console;
 mod dry_run;
 mod ingest;
 mod lanes;
@@ -58,7 +60,7 @@ pub struct Services {
     pub domains: Vec<String>,
     pub catalog: Arc<Catalog>,
     pub control: Control,
-    pub ingest: Ingest,
+    pub ingest: Arc<Ingest>,
     pub delivery: Arc<Delivery>,
     pub pipeline: Pipeline,
     pub metrics: Arc<Metrics>,
@@ -87,7 +89,7 @@ fn router(services: Arc<Services>) -> Router {
         Who::Anyone | Who::Source => router.route(&route.path, route.handler),
         Who::Admin | Who::Key(_) => router.route(&route.path, route.handler.route_layer(guarded.clone())),
     };
-    let router = routes::all().into_iter().fold(Router::new(), add).fallback(other);
+    let router = routes::all().into_iter().fold(console::router(), add).fallback(other);
     router
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods")

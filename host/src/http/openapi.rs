@@ -1,4 +1,4 @@
-//! `/v1/openapi.json`: the list of routes, with the schemas in `schemas.json5`.
+//! `/v1/openapi.json`: the list of routes, with the schemas in `schemas/`.
 
 use axum::{Json, http::Method};
 use serde_json::{Value, json};
@@ -14,7 +14,11 @@ pub async fn get() -> Result<Json<Value>> {
 }
 
 fn document() -> Result<Value, json5::Error> {
-    let (mut components, mut paths): (Value, _) = (json5::from_str(include_str!("schemas.json5"))?, json!({}));
+    let (mut components, mut paths): (Value, _) =
+        (json5::from_str(include_str!("schemas/components.json5"))?, json!({}));
+    for more in [include_str!("schemas/input.json5"), include_str!("schemas/testing.json5")] {
+        components["schemas"] = merged([components["schemas"].take(), json5::from_str(more)?]).into();
+    }
     for (name, highest) in merged([json!(Limits::HIGHEST)]) {
         components["schemas"]["Limits"]["properties"][name] =
             json!({"type": "integer", "minimum": 0, "maximum": highest});

@@ -12,7 +12,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    App, Result, Services, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi, records,
+    App, Result, Services, auth, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi, records,
     resources::{self, list, one},
     s3, tenants,
 };
@@ -51,7 +51,7 @@ const DELETE: Method = Method::DELETE;
 const PAGED: &[&str] = &["after", "limit"];
 
 /// `bodies` is `"TAKES -> GIVES"`, or only what it gives.
-fn route<H: Handler<X, Arc<Services>>, X: 'static>(
+pub fn route<H: Handler<X, Arc<Services>>, X: 'static>(
     method: Method,
     path: &str,
     handler: H,
@@ -65,7 +65,7 @@ fn route<H: Handler<X, Arc<Services>>, X: 'static>(
 }
 
 impl Route {
-    fn open_to(self, who: Who) -> Self {
+    pub fn open_to(self, who: Who) -> Self {
         Self { who, ..self }
     }
 
@@ -144,8 +144,7 @@ fn of_tenants() -> Vec<Route> {
 pub fn all() -> Vec<Route> {
     let claim = "/v1/sources/{name}/buckets/{bucket}";
     let mut routes = vec![
-        route(POST, ingest::PATH, ingest::with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
-        route(POST, "/v1/ingest/{token}", ingest::with_path, "Posted -> Receipt", "Post events, with the token in the path").open_to(Who::Anyone),
+        route(GET, "/v1/caller", auth::caller, "Caller", "Show whose the token is").open_to(Who::Key(Role::Test)),
         route(GET, "/-/healthy", async || Json(json!({"status": "ok"})), "Health", "Whether it runs").open_to(Who::Anyone),
         route(GET, "/-/ready", ready, "Health", "Whether it takes events").open_to(Who::Anyone),
         route(GET, "/-/metrics", metrics::get, "application/openmetrics-text", "Metrics").asking(&["per_tenant"]),
@@ -159,6 +158,7 @@ pub fn all() -> Vec<Route> {
         route(DELETE, claim, claims::delete, "", "End a claim"),
         route(POST, "/dry-run", dry_run::post, "DryRun -> DryRunReport", "Show what rules would do").under(T).open_to(Who::Key(Role::Test)),
     ];
+    routes.extend(ingest::routes());
     routes.extend(twofold().into_iter().map(|route| route.under("/v1")));
     routes.extend(twofold().into_iter().chain(of_tenants()).map(Route::of_tenant));
     routes

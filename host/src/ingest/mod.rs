@@ -89,8 +89,14 @@ struct Batch {
 }
 
 impl Ingest {
-    pub fn new(store: Arc<dyn Store>, catalog: Arc<Catalog>, metrics: Arc<Metrics>, region: String) -> Self {
-        Self { store, catalog, metrics, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) }
+    pub fn start(
+        store: Arc<dyn Store>,
+        catalog: Arc<Catalog>,
+        metrics: Arc<Metrics>,
+        region: String,
+        _stopping: tokio_util::sync::CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self { store, catalog, metrics, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) })
     }
 
     /// Returns `Ok` only when all that was accepted is synced to disk. `owner` is the source's.

@@ -82,17 +82,19 @@ impl Server {
         let metrics = Arc::<Metrics>::default();
         let mut front = Front { tls, evictions: metrics.connections_evicted.clone(), ..Front::default() };
         front.max_connections = config.max_connections.map_or(front.max_connections, NonZeroUsize::get);
+        let stopping = CancellationToken::new();
         let services = Arc::new(Services {
-            ingest: Ingest::new(
+            ingest: Ingest::start(
                 Arc::clone(&pipeline.store),
                 Arc::clone(&catalog),
                 Arc::clone(&metrics),
                 config.region.clone(),
+                stopping.clone(),
             ),
             delivery: Delivery::start(Arc::clone(&catalog), pipeline.clone(), Arc::clone(&metrics), wakeups).await?,
             region: config.region,
             domains: config.domains,
-            stopping: CancellationToken::new(),
+            stopping,
             admin_tokens,
             catalog,
             control,

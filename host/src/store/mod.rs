@@ -63,6 +63,9 @@ pub trait Store: Send + Sync {
     /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
     async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
 
+    /// Records that a source spoke just now, and what it got wrong, if anything. An earlier error stays otherwise.
+    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
+
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
 
     /// In order of hour.

@@ -303,6 +303,10 @@ pub struct Trail {
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct SourceActivity {
     pub last_event_at: Option<Timestamp>,
+    /// With or without an event.
+    pub last_seen_at: Option<Timestamp>,
+    pub last_error: Option<String>,
+    pub last_error_at: Option<Timestamp>,
     pub accepted: u64,
     pub invalid: u64,
     pub unclaimed: u64,

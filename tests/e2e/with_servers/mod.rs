@@ -1,4 +1,5 @@
 mod amqp;
+mod console;
 mod differential;
 mod disk;
 mod elasticsearch;
@@ -16,4 +17,5 @@ mod s3;
 mod scaffold;
 mod scenario;
 mod sql;
+mod stores;
 mod tls;

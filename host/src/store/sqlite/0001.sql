@@ -67,10 +67,14 @@ CREATE TABLE journal (
 CREATE TABLE source_activity (
     tenant        INTEGER NOT NULL,
     source        TEXT NOT NULL,
-    last_event_at INTEGER NOT NULL,
-    accepted      INTEGER NOT NULL,
-    invalid       INTEGER NOT NULL,
-    unclaimed     INTEGER NOT NULL,
+    last_event_at INTEGER,
+    accepted      INTEGER NOT NULL DEFAULT 0,
+    invalid       INTEGER NOT NULL DEFAULT 0,
+    unclaimed     INTEGER NOT NULL DEFAULT 0,
+    -- When it last spoke without bringing an event.
+    noted_at      INTEGER,
+    last_error    TEXT,
+    last_error_at INTEGER,
     PRIMARY KEY (tenant, source)
 ) STRICT, WITHOUT ROWID;
 

@@ -193,6 +193,12 @@ impl Store for Sqlite {
         self.onlookers.read(move |db| trails::read(db, tenant, event, routes)).await
     }
 
+    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
+        let now = jiff::Timestamp::now().as_millisecond();
+        let note = move |txn: &mut Txn<'_>| journal::note(txn.db, tenant, &source, now, error.as_deref());
+        self.writer.write(weight(tenant, ROW_BYTES), note).await
+    }
+
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up(Some(tenant)).await?;
         self.onlookers.read(move |db| journal::activity(db, tenant, &source)).await

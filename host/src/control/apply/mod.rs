@@ -1,0 +1,1 @@
+//! Many changes to a tenant in one commit.

@@ -1,0 +1,1 @@
+//! A tenant's rules, targets and modules as a whole.

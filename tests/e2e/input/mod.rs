@@ -1,0 +1,1 @@
+//! Each store's format, and input as people write it.

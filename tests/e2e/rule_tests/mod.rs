@@ -1,0 +1,1 @@
+//! Drafts against saved rules, `apply` and `export`, and offline cases.
