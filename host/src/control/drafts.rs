@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Control, Result, rules, targets};
+use super::{Control, Result, find, rules, targets};
 use crate::{
     catalog::{SavedTarget, Tenant},
     model::{Digest, Invalid, Name},
@@ -14,13 +14,22 @@ use crate::{
     sandbox::Purpose,
 };
 
+#[derive(Default)]
 pub struct Drafts {
+    /// `null` in place of a rule leaves the saved one out.
     pub rules: Option<Value>,
     pub targets: Option<Value>,
     /// Base64.
     pub modules: BTreeMap<Name, String>,
     /// Leaves the saved rules out.
     pub isolated: bool,
+}
+
+impl Drafts {
+    pub fn is_empty(&self) -> bool {
+        let none = |drafts: &Option<Value>| drafts.as_ref().is_none_or(|all| [json!({}), json!([])].contains(all));
+        none(&self.rules) && none(&self.targets) && self.modules.is_empty()
+    }
 }
 
 impl Control {
@@ -50,6 +59,11 @@ impl Control {
         }
         for (name, body) in named("rules", drafts.rules, tenant.limits.rules)? {
             let field = format!("rules.{name}");
+            if body.is_null() {
+                find::<Rule>(saved, &name).map_err(|error| Invalid::new(field, error.to_string()))?;
+                tenant.rules.remove(&name);
+                continue;
+            }
             let rule = rules::parse(&tenant, &name, body, &digests).map_err(|error| error.under(&field))?;
             self.configure(&tenant, rule.revision.steps().collect(), &modules)
                 .await
@@ -103,7 +117,7 @@ fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Va
         }
         Some(_) => return Err(Invalid::new(field, "must be an object from names to drafts")),
     };
-    check_count(field, pairs.len(), limit)?;
+    check_count(field, pairs.iter().filter(|(_, body)| !body.is_null()).count(), limit)?;
     pairs
         .into_iter()
         .map(|(name, body)| Ok((name.parse::<Name>().map_err(|error| error.under(field))?, body)))

@@ -29,6 +29,7 @@ pub struct Input {
 }
 
 /// One event of a dry run.
+#[derive(Clone)]
 pub struct Case {
     pub event: Event,
     /// What the answer may say of it.

@@ -1,6 +1,7 @@
 //! Looking at what happens to events without changing it.
 
 pub mod dead_letter;
+pub mod diff;
 pub mod dry_run;
 mod input;
 pub mod listen;

@@ -22,7 +22,7 @@ pub struct Chain {
 }
 
 /// What one filter did with one event.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FilterRun {
     pub module: Arc<str>,
     /// `keep`, `drop`, `rewrite`, `emit`, `fail`, or `error` if the host stopped it.

@@ -132,14 +132,19 @@ impl Pipeline {
             return work.iter().map(|work| Ok(encode(work, &target, Vec::new(), Filtered::untouched()))).collect();
         }
         let count = work.len();
-        let run = move |runner: &Runner, work: Work| {
-            let (filters, filtered) = work.chain.run(runner, &work.event)?;
-            Ok(encode(&work, &target, filters, filtered))
-        };
+        let run = move |runner: &Runner, work: Work| work.run(runner, &target);
         self.sandbox
             .map(tenant, work, run)
             .await
             .unwrap_or_else(|fault| (0..count).map(|_| Err(fault.clone())).collect())
+    }
+}
+
+impl Work {
+    /// Filters and encodes on the calling thread.
+    pub fn run(&self, runner: &Runner, target: &Target) -> Result<Processed, HostFault> {
+        let (filters, filtered) = self.chain.run(runner, &self.event)?;
+        Ok(encode(self, target, filters, filtered))
     }
 }
 

@@ -1,1 +1,3 @@
-//! Drafts against saved rules, `apply` and `export`, and offline cases.
+//! Knowing what rules will do before they go live: comparisons, rule files and offline cases.
+
+mod compare;

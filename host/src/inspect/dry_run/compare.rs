@@ -1,0 +1,131 @@
+//! What drafts change, as the targets would notice it: a rule that takes over another's message changes nothing.
+
+use serde::Serialize;
+
+use super::{
+    report::{Budget, RuleResult, ShownMessage},
+    trial::{Side, Trial},
+};
+use crate::{
+    event::Event,
+    inspect::{Summary, diff},
+    model::{Invalid, Name},
+};
+
+#[derive(Default, Serialize)]
+pub struct Comparison {
+    events: usize,
+    changed_events: usize,
+    newly_delivered: usize,
+    no_longer_delivered: usize,
+    different_bytes: usize,
+    newly_failing: usize,
+    changes: Vec<Placed>,
+}
+
+#[derive(Serialize)]
+struct Placed {
+    /// The event's place in `results`.
+    index: usize,
+    event: Summary,
+    #[serde(flatten)]
+    change: Change,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    change: Kind,
+    rule: Name,
+    target: Name,
+    before: Option<RuleResult>,
+    after: Option<RuleResult>,
+    diff: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    NewlyDelivered,
+    NoLongerDelivered,
+    DifferentBytes,
+    /// It was not delivered before either, but would now become a dead letter.
+    NewlyFailing,
+}
+
+impl Comparison {
+    pub fn add(&mut self, index: usize, event: &Event, changes: Vec<Change>) {
+        self.events += 1;
+        self.changed_events += usize::from(!changes.is_empty());
+        for change in changes {
+            *match change.change {
+                Kind::NewlyDelivered => &mut self.newly_delivered,
+                Kind::NoLongerDelivered => &mut self.no_longer_delivered,
+                Kind::DifferentBytes => &mut self.different_bytes,
+                Kind::NewlyFailing => &mut self.newly_failing,
+            } += 1;
+            self.changes.push(Placed { index, event: event.into(), change });
+        }
+    }
+}
+
+type Delivery<'a> = (&'a Trial, &'a ShownMessage);
+
+/// The changes for one event.
+pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<Change>, Invalid> {
+    let on = |side: Side| trials.iter().filter(move |trial| trial.compared && trial.side == side);
+    let namesake = |side: Side, of: &Trial| on(side).find(|trial| trial.rule.name() == of.rule.name());
+    let [mut old, mut new] = [Side::Saved, Side::Drafted].map(|side| {
+        on(side).filter_map(|trial| Some((trial, trial.result.ending.message.as_deref()?))).collect::<Vec<_>>()
+    });
+    let same_rule = |old: Delivery, new: Delivery| old.0.rule.name() == new.0.rule.name();
+    pair(&mut old, &mut new, |old, new| same_rule(old, new) && old.1 == new.1);
+    pair(&mut old, &mut new, |old, new| old.1 == new.1);
+    let mut different = pair(&mut old, &mut new, same_rule);
+    different.extend(pair(&mut old, &mut new, |_, _| true));
+
+    let mut changes = Vec::new();
+    let mut note = |change, of: &Trial, before: Option<&Trial>, after: Option<&Trial>, diff: Option<String>| {
+        let [before, after] = [before, after].map(|trial| trial.map(|trial| trial.result.clone()));
+        budget.spend(after.as_ref().map_or(0, RuleResult::bytes) + diff.as_ref().map_or(0, String::len))?;
+        let (rule, target) = (of.rule.name().clone(), of.rule.spec().target.clone());
+        changes.push(Change { change, rule, target, before, after, diff });
+        Ok::<_, Invalid>(())
+    };
+    for ((before, old), (after, new)) in different {
+        budget.spend(0)?;
+        let [old_body, new_body] = diff::bodies(&old.body, &new.body);
+        let diff = diff::unified(&format!("{}\n{old_body}", old.head()), &format!("{}\n{new_body}", new.head()));
+        note(Kind::DifferentBytes, after, Some(before), Some(after), Some(diff))?;
+    }
+    for (before, _) in &old {
+        note(Kind::NoLongerDelivered, before, Some(before), namesake(Side::Drafted, before), None)?;
+    }
+    for (after, _) in new {
+        note(Kind::NewlyDelivered, after, namesake(Side::Saved, after), Some(after), None)?;
+    }
+    let fails = |trial: &&Trial| trial.result.ending.outcome == "error";
+    for after in on(Side::Drafted).filter(fails) {
+        let failed_before = on(Side::Saved)
+            .filter(fails)
+            .any(|before| before.rule.name() == after.rule.name() || before.rule.delivers_like(&after.rule));
+        if !failed_before && !old.iter().any(|(lost, _)| lost.rule.name() == after.rule.name()) {
+            note(Kind::NewlyFailing, after, namesake(Side::Saved, after), Some(after), None)?;
+        }
+    }
+    Ok(changes)
+}
+
+/// Takes out of both lists the deliveries to one target that `belong` together.
+fn pair<'a>(
+    old: &mut Vec<Delivery<'a>>,
+    new: &mut Vec<Delivery<'a>>,
+    belong: impl Fn(Delivery, Delivery) -> bool,
+) -> Vec<(Delivery<'a>, Delivery<'a>)> {
+    let mut pairs = Vec::new();
+    old.retain(|&old| {
+        let found = new.iter().position(|&new| old.1.target == new.1.target && belong(old, new));
+        pairs.extend(found.map(|at| (old, new.remove(at))));
+        found.is_none()
+    });
+    pairs
+}

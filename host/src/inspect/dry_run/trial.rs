@@ -1,0 +1,115 @@
+//! Which rules a dry run tries on an event, and what matching says of each.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{
+    conditions::Conditions,
+    report::{Budget, Ending, RuleResult},
+};
+use crate::{
+    catalog::Tenant,
+    inspect::input::Case,
+    model::{Invalid, Name},
+    pipeline::Failure,
+    rule::{Rule, Subject},
+    target::Target,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    Saved,
+    Drafted,
+}
+
+/// One event under one rule.
+pub struct Trial {
+    pub side: Side,
+    pub rule: Arc<Rule>,
+    /// Whether it is among the answer's `results`.
+    pub shown: bool,
+    /// Whether the drafts may have changed it.
+    pub compared: bool,
+    /// The target, if the event goes on to the filters. They then decide the `result`'s ending.
+    pub matched: Option<Arc<Target>>,
+    pub result: RuleResult,
+}
+
+pub struct Bench {
+    pub drafted: Arc<Tenant>,
+    pub saved: Option<Arc<Tenant>>,
+    pub shown: Vec<(Option<Conditions>, Arc<Rule>)>,
+    pub budget: Arc<Budget>,
+}
+
+/// An event as one set of rules routes it.
+struct Routed<'a> {
+    side: Side,
+    tenant: &'a Tenant,
+    case: &'a Case,
+    subject: &'a Subject<'a>,
+    winners: Vec<&'a Arc<Rule>>,
+}
+
+impl Bench {
+    pub fn match_rules(&self, case: &Case) -> Result<Vec<Trial>, Invalid> {
+        self.budget.spend(0)?;
+        let subject = &Subject::new(&case.event, case.source.as_ref());
+        let drafted = Routed::new(Side::Drafted, &self.drafted, case, subject);
+        let saved = self.saved.as_ref().map(|saved| Routed::new(Side::Saved, saved, case, subject));
+        let mut touched = BTreeSet::new();
+        if let Some(saved) = &saved {
+            touched.extend(saved.unlike(&drafted).chain(drafted.unlike(saved)));
+        }
+
+        let mut trials: Vec<_> = saved.iter().flat_map(|saved| saved.compared(&touched)).collect();
+        for (conditions, rule) in &self.shown {
+            let mut trial = Trial { shown: true, compared: touched.remove(rule.name()), ..drafted.trial(rule) };
+            trial.result.conditions = conditions.as_ref().map(|each| each.check(&self.drafted, subject, &case.shown));
+            trials.push(trial);
+        }
+        trials.extend(drafted.compared(&touched));
+        self.budget.spend(trials.iter().map(|trial| trial.result.bytes()).sum())?;
+        Ok(trials)
+    }
+}
+
+impl<'a> Routed<'a> {
+    fn new(side: Side, tenant: &'a Tenant, case: &'a Case, subject: &'a Subject<'a>) -> Self {
+        Self { side, tenant, case, subject, winners: tenant.route(subject) }
+    }
+
+    /// The rules that pass the event on here, and not in the same way in `other`. Filters are pure, so only these
+    /// need running twice.
+    fn unlike(&self, other: &Self) -> impl Iterator<Item = &Name> {
+        let target = |tenant: &Tenant, rule: &Rule| tenant.target(&rule.spec().target).map(Arc::as_ptr);
+        let is_twin = move |ours: &Rule, theirs: &Rule| {
+            ours.name() == theirs.name()
+                && ours.delivers_like(theirs)
+                && ours.spec().on_error == theirs.spec().on_error
+                && target(self.tenant, ours) == target(other.tenant, theirs)
+        };
+        let alone = self.winners.iter().filter(move |ours| !other.winners.iter().any(|theirs| is_twin(ours, theirs)));
+        alone.map(|rule| rule.name())
+    }
+
+    fn compared(&self, names: &BTreeSet<&Name>) -> impl Iterator<Item = Trial> {
+        names.iter().filter_map(|name| self.tenant.rules.get(*name)).map(|rule| self.trial(rule))
+    }
+
+    fn trial(&self, rule: &Arc<Rule>) -> Trial {
+        let checked = self.tenant.check(rule, self.subject).map_err(|miss| {
+            let reason = miss.explain(rule.spec(), &self.case.shown);
+            Ending::undelivered("no_match", Failure { code: miss.code(), reason })
+        });
+        let checked = checked.and_then(|target| {
+            let mut others = self.winners.iter().filter(|winner| winner.name() != rule.name());
+            let Some(winner) = others.find(|winner| winner.delivers_like(rule)) else { return Ok(target) };
+            let reason = format!("the rule `{}` sends it through the same filters to the same target", winner.name());
+            Err(Ending::undelivered("duplicate", Failure { code: "duplicate", reason }))
+        });
+        let matched = checked.as_ref().ok().map(|target| Arc::clone(target));
+        let result =
+            RuleResult { rule: rule.name().clone(), ending: checked.err().unwrap_or_default(), conditions: None };
+        Trial { side: self.side, rule: Arc::clone(rule), shown: false, compared: true, matched, result }
+    }
+}
