@@ -1,5 +1,7 @@
 //! The kinds of resource that a tenant has: how each is stored, and how it is shown.
 
+mod source;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -7,11 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::source::Source;
 use super::{Tenant, random};
 use crate::{
     model::{Digest, KeySpec, Name, merged},
     rule::{Revision, Rule},
-    source::SourceSpec,
     store::{Change, Document},
 };
 
@@ -91,32 +93,6 @@ impl Resource for Key {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Source {
-    pub name: Name,
-    pub spec: SourceSpec,
-    /// Newest first. There are two during a rotation.
-    pub tokens: Vec<Token>,
-}
-
-impl Resource for Source {
-    const KIND: &'static str = "source";
-    const SHOWN_ONLY: &'static [&'static str] = &["tokens_created_at"];
-
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
-        &tenant.sources
-    }
-
-    fn limit(tenant: &Tenant) -> u64 {
-        tenant.limits.sources
-    }
-
-    fn view(&self, _: &str) -> Value {
-        let created: Vec<_> = self.tokens.iter().map(|token| token.created_at).collect();
-        merged([json!({"name": self.name}), json!(self.spec), json!({"tokens_created_at": created})]).into()
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
 pub struct SavedModule {
     pub name: Name,
     /// Newest first.
@@ -149,7 +125,7 @@ impl Resource for SavedModule {
 
 impl Resource for Rule {
     const KIND: &'static str = "rule";
-    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at", "s3"];
+    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at", "s3", "warnings"];
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.rules
@@ -171,6 +147,7 @@ impl Revision {
             json!(self.spec),
             json!({"saved_at": self.saved_at}),
             json!(self.s3.as_ref().map(|mark| json!({"s3": {"id": mark.id}}))),
+            json!(Some(self.spec.warnings()).filter(|all| !all.is_empty()).map(|all| json!({"warnings": all}))),
         ])
         .into()
     }

@@ -188,7 +188,10 @@ impl Tenant {
             PAUSE if body.is_some() => drop(self.paused_grants.insert(name)),
             PAUSE => drop(self.paused_grants.remove(&name)),
             Key::KIND => shelve(&mut self.keys, name, parse(body)?),
-            Source::KIND => shelve(&mut self.sources, name, parse(body)?),
+            Source::KIND => {
+                let source = body.map(|body| Source::open(self, body, keyring)).transpose()?;
+                shelve(&mut self.sources, name, source);
+            }
             SavedModule::KIND => shelve(&mut self.modules, name, parse(body)?),
             Rule::KIND => shelve(&mut self.rules, name, parse(body)?.map(Rule::new).transpose()?),
             SavedTarget::KIND => {
@@ -219,7 +222,8 @@ impl Tenant {
     /// The keys that its secrets are encrypted with.
     pub fn seals(&self) -> impl Iterator<Item = KeyId> {
         let keys = self.keys.values().filter_map(|key| KeyId::of_sealed(&key.sealed_secret_key));
-        keys.chain(self.targets.values().filter_map(|saved| saved.sealed_by))
+        let queues = self.sources.values().filter_map(|source| source.sealed_by());
+        keys.chain(queues).chain(self.targets.values().filter_map(|saved| saved.sealed_by))
     }
 
     /// What a resource's secrets are bound to.

@@ -100,7 +100,7 @@ pub enum SourceAction {
         #[arg(long)]
         revoke_previous: bool,
     },
-    /// Show when it last posted, and how much
+    /// Show when it last spoke, how much it sent and what it last got wrong
     Status { name: Name },
     /// Print the commands that point a store at this server
     Setup(SetupArgs),

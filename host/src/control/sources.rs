@@ -1,5 +1,7 @@
 //! Sources and their tokens.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,12 +9,14 @@ use super::{Control, ControlError, Precondition, Result, Saved, find, settings};
 use crate::{
     catalog::{Credential, Resource, Source, Tenant, Token},
     model::{Invalid, Name, from_json},
+    net::{DialError, Egress},
     rule::RuleSpec,
-    source::{OnFull, SourceSpec},
+    source::OnFull,
     store::Change,
 };
 
 const PREFIX: &str = "bss";
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,13 +26,24 @@ struct Rotation {
     revoke_previous: bool,
 }
 
-fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<SourceSpec, Invalid> {
+fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
     let mut fields = settings(body, name, Source::SHOWN_ONLY)?;
     if tenant.is_operator() {
         // One refused event would stall the store's queue for every tenant.
         fields.entry("on_full").or_insert(serde_json::json!(OnFull::Shed));
     }
-    from_json(fields.into())
+    Source::parse(name, fields, tenant.sources.get(name).map(|saved| &**saved))
+}
+
+/// Only a courtesy, since every connection is checked again. A name that does not resolve yet is let through.
+async fn check_egress(egress: &Egress, source: &Source) -> Result<(), Invalid> {
+    if let Some(queue) = source.queue.as_ref().filter(|_| *egress != Egress::Anywhere)
+        && let Ok(Err(refused @ DialError::Refused { .. })) =
+            tokio::time::timeout(LOOKUP_TIMEOUT, egress.resolve(&queue.endpoint)).await
+    {
+        return Err(Invalid::new("queue_url", refused.to_string()));
+    }
+    Ok(())
 }
 
 impl Control {
@@ -40,25 +55,26 @@ impl Control {
         body: Value,
         precondition: &Precondition,
     ) -> Result<Saved> {
-        let spec = parse(tenant, name, body)?;
         let edit = self.edit(tenant).await?;
-        let (tokens, shown_once) = match edit.before_put::<Source>(name, precondition)? {
-            Some(existing) => (existing.tokens.clone(), Vec::new()),
-            None => {
-                let (text, token) = Token::generate(PREFIX);
-                (vec![token], vec![("token", text)])
-            }
-        };
-        let source = Source { name: name.clone(), spec, tokens };
-        Ok(Saved { shown_once, ..edit.put::<Source>(name, vec![Source::put(name, &source)]).await? })
+        let mut source = parse(&edit.tenant, name, body)?;
+        let mut shown_once = Vec::new();
+        if edit.before_put::<Source>(name, precondition)?.is_none() {
+            let (text, token) = Token::generate(PREFIX);
+            source.tokens.push(token);
+            shown_once.push(("token", text));
+        }
+        check_egress(&edit.tenant.egress(), &source).await?;
+        let change = source.seal(&edit.tenant, &self.keyring());
+        Ok(Saved { shown_once, ..edit.put::<Source>(name, vec![change]).await? })
     }
 
     /// A shared source whose tokens the operator chose.
     pub async fn declare_source(&self, name: &Name, body: Value, tokens: &[String]) -> Result<()> {
         let edit = self.edit(&self.catalog.operator()).await?;
-        let spec = parse(&edit.tenant, name, body)?;
+        let mut source = parse(&edit.tenant, name, body)?;
         let is_sound = |text: &String| text.len() >= 16 && text.bytes().all(|byte| byte.is_ascii_graphic());
-        if tokens.is_empty() || !tokens.iter().all(is_sound) {
+        // One that polls needs none.
+        if (tokens.is_empty() && source.queue.is_none()) || !tokens.iter().all(is_sound) {
             return Err(
                 Invalid::new("token", "give one, or a list, of at least 16 ASCII characters without spaces").into()
             );
@@ -71,9 +87,9 @@ impl Control {
         if tokens.iter().any(is_anothers) {
             return Err(Invalid::new("token", "belongs to another source or key").into());
         }
-        let hashes = |tokens: &[Token]| tokens.iter().map(|token| token.sha256).collect::<Vec<_>>();
-        if edit.tenant.sources.get(name).is_none_or(|old| old.spec != spec || hashes(&old.tokens) != hashes(&tokens)) {
-            edit.commit(vec![Source::put(name, &Source { name: name.clone(), spec, tokens })]).await?;
+        source.tokens = tokens;
+        if edit.tenant.sources.get(name).is_none_or(|old| !old.is_like(&source)) {
+            edit.commit(vec![source.seal(&edit.tenant, &self.keyring())]).await?;
         }
         Ok(())
     }
@@ -85,7 +101,7 @@ impl Control {
         let (text, token) = Token::generate(PREFIX);
         source.tokens.truncate(if revoke_previous { 0 } else { 1 });
         source.tokens.insert(0, token);
-        let changes = vec![Source::put(name, &source), self.deed("rotate", format!("source/{name}"))];
+        let changes = vec![source.seal(&edit.tenant, &self.keyring()), self.deed("rotate", format!("source/{name}"))];
         Ok(Saved { created: true, shown_once: vec![("token", text)], ..edit.put::<Source>(name, changes).await? })
     }
 

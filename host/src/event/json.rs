@@ -1,6 +1,10 @@
 //! JSON as MinIO writes it, and the bound on nesting.
 
-use serde::Serialize;
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Invalid, printable};
 
 pub const MAX_DEPTH: usize = 64;
 
@@ -19,11 +23,27 @@ pub fn to_string(value: &impl Serialize) -> String {
 
 /// Appends what [`to_string`] gives for a text.
 pub fn push_text(json: &mut String, text: &str) {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&')) {
+    let is_escaped = |byte| matches!(byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2);
+    if !text.bytes().fold(false, |found, byte| found | is_escaped(byte)) {
         json.extend(["\"", text, "\""]);
     } else {
         json.push_str(&to_string(&text));
     }
+}
+
+pub fn push_number(json: &mut String, number: u64) {
+    let _ = write!(json, "{number}");
+}
+
+/// Tracking the path slows every parse, so JSON that failed as a `T` is read a second time to find the field.
+pub fn locate<'a, T: Deserialize<'a>>(json: &'a str, error: &serde_json::Error) -> Invalid {
+    let again = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+    let path = again.err().map(|error| error.path().to_string()).filter(|path| path != ".");
+    Invalid::new(printable(&path.unwrap_or_default(), 200), printable(&error.to_string(), 300))
+}
+
+pub fn too_deep() -> Invalid {
+    Invalid::whole(format!("the JSON is nested more than {MAX_DEPTH} levels deep"))
 }
 
 /// Whether valid JSON is nested at most [`MAX_DEPTH`] levels deep.

@@ -2,12 +2,29 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
+use percent_encoding::percent_decode_str;
 
 pub fn encode(plain: &str) -> String {
-    utf8_percent_encode(plain, ESCAPED).to_string().replace(' ', "+")
+    let mut encoded = String::with_capacity(plain.len());
+    push_encoded(&mut encoded, plain);
+    encoded
+}
+
+/// Appends the encoded key as a JSON string, in which it never needs an escape.
+pub fn push_encoded_json(json: &mut String, plain: &str) {
+    json.push('"');
+    push_encoded(json, plain);
+    json.push('"');
+}
+
+fn push_encoded(out: &mut String, plain: &str) {
+    for byte in plain.bytes() {
+        match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => out.push(byte.into()),
+            b' ' => out.push('+'),
+            _ => out.push_str(percent_encoding::percent_encode_byte(byte)),
+        }
+    }
 }
 
 /// Bytes that are not UTF-8 become U+FFFD; the record itself keeps them.

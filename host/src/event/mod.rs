@@ -5,11 +5,13 @@
 
 mod attributes;
 mod compact;
+pub mod credentials;
 pub mod json;
 pub mod key;
 pub mod names;
 mod outline;
 mod record;
+pub mod sequencer;
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -22,7 +24,7 @@ use crate::model::{Digest, Invalid, printable};
 pub use attributes::{Attributes, is_framing_header};
 pub use compact::read as read_compact;
 use record::Fields;
-pub use record::MAX_RECORD_BYTES;
+pub use record::{Facts, MAX_RECORD_BYTES, check_size as check_record_size};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -91,11 +93,31 @@ impl Event {
         Self::wrap(record, Fields::read(record)?)
     }
 
+    /// For a decoder that knows the record's `facts`, so that it need not be read again. `write` appends the record, of
+    /// about `length` bytes, and returns where its `userMetadata` lies.
+    pub fn assemble(
+        facts: Facts<'_>,
+        length: usize,
+        write: impl FnOnce(&mut String) -> Option<Range<usize>>,
+    ) -> Result<Self, Invalid> {
+        let mut fields = Fields::new(facts)?;
+        let mut envelope = compact::head(&fields, length + "]}".len());
+        let start = envelope.len();
+        fields.metadata = write(&mut envelope).map(|at| at.start - start..at.end - start);
+        let record = start..envelope.len();
+        check_record_size(record.len())?;
+        envelope.push_str("]}");
+        if !json::within_depth(envelope.as_bytes()) {
+            return Err(json::too_deep());
+        }
+        Ok(Self { envelope: envelope.into(), record, fields })
+    }
+
     fn wrap(record: &str, fields: Fields) -> Result<Self, Invalid> {
         let mut envelope = compact::head(&fields, record.len() + "]}".len());
         envelope.extend([record, "]}"]);
         if !json::within_depth(envelope.as_bytes()) {
-            return Err(Invalid::whole(format!("the JSON is nested more than {} levels deep", json::MAX_DEPTH)));
+            return Err(json::too_deep());
         }
         let end = envelope.len() - "]}".len();
         Ok(Self { envelope: envelope.into(), record: end - record.len()..end, fields })
@@ -137,7 +159,7 @@ impl Event {
         Digest::of(self.path().as_bytes()).to_u64()
     }
 
-    /// Orders the events of one object: its sequencer, or else its time in nanoseconds, which is what MinIO's is.
+    /// Orders the events of one object: its [`sequencer`], or else its time in nanoseconds, which is what MinIO's is.
     pub fn sequence(&self) -> Option<u64> {
         self.fields.sequencer.or_else(|| self.time()?.as_nanosecond().try_into().ok())
     }

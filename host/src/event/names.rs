@@ -1,5 +1,7 @@
 //! Event names: MinIO's, the further ones of AWS, and the short forms that people type.
 
+use std::borrow::Cow;
+
 use crate::model::Invalid;
 
 /// Every name that a rule may list. One that ends in `:*` stands for its family.
@@ -54,6 +56,9 @@ const KNOWN: &[&str] = &[
     "s3:LifecycleTransition",
     "s3:IntelligentTiering",
     "s3:ReducedRedundancyLostObject",
+    // Only Ceph sends these families.
+    "s3:ObjectLifecycle:*",
+    "s3:ObjectSynced:*",
 ];
 
 /// In a rule, the short names mean what they mean to `mc`.
@@ -112,6 +117,20 @@ pub fn for_event(text: &str) -> Result<&'static str, Invalid> {
     })
 }
 
+/// The name in a store's record, as MinIO spells it or else AWS. One that is unknown only gains its `s3:`.
+pub fn from_store(name: &str) -> Cow<'_, str> {
+    const CEPH: [(&str, &str); 2] = [
+        ("ObjectLifecycle:Expiration:Current", "s3:LifecycleExpiration:Delete"),
+        ("ObjectLifecycle:Transition:Current", "s3:LifecycleTransition"),
+    ];
+    let of_ceph = || CEPH.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(name)).map(|(_, ours)| ours);
+    match known(name).or_else(of_ceph) {
+        Some(known) => Cow::Borrowed(known),
+        None if name.is_empty() || name.starts_with("s3:") => name.into(),
+        None => format!("s3:{name}").into(),
+    }
+}
+
 /// A wildcard covers its whole family, so a name that a newer store adds is not lost.
 pub fn covers(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |family| name.starts_with(family))
@@ -132,6 +151,29 @@ pub fn is_removal(name: &str) -> bool {
 pub fn metadata(name: &str) -> String {
     let name = name.to_lowercase();
     name.strip_prefix("x-amz-meta-").unwrap_or(&name).to_owned()
+}
+
+/// What follows `x-amz-meta-`, in any case.
+pub fn own_metadata(name: &str) -> Option<&str> {
+    const PREFIX: &str = "x-amz-meta-";
+    name.split_at_checked(PREFIX.len()).filter(|(start, _)| start.eq_ignore_ascii_case(PREFIX)).map(|(_, rest)| rest)
+}
+
+/// MinIO keeps standard headers in lower case, and writes the user's own as `X-Amz-Meta-Like-This`.
+pub fn spell_metadata(name: &str) -> String {
+    const STANDARD: [&str; 6] =
+        ["cache-control", "content-disposition", "content-encoding", "content-language", "content-type", "expires"];
+    let (own, of_amazon) =
+        (own_metadata(name), name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-")));
+    if own.is_none() && (of_amazon || STANDARD.iter().any(|standard| standard.eq_ignore_ascii_case(name))) {
+        return name.to_lowercase();
+    }
+    let mut spelled = String::with_capacity(name.len() + 11);
+    spelled.push_str("X-Amz-Meta-");
+    for c in own.unwrap_or(name).to_lowercase().chars() {
+        spelled.push(if spelled.ends_with('-') { c.to_ascii_uppercase() } else { c });
+    }
+    spelled
 }
 
 #[cfg(test)]

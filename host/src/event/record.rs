@@ -5,8 +5,8 @@ use std::{borrow::Cow, collections::HashMap, ops::Range};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::key;
-use crate::model::{Invalid, printable};
+use super::{credentials, json::locate, key, sequencer};
+use crate::model::Invalid;
 
 pub const MAX_RECORD_BYTES: usize = 256 << 10;
 /// S3 allows 1,024 bytes; stores built on file systems allow a little more.
@@ -31,6 +31,8 @@ pub(super) struct Fields {
 struct Record<'a> {
     event_name: Option<String>,
     event_time: Option<String>,
+    event_source: Option<&'a RawValue>,
+    request_parameters: Option<&'a RawValue>,
     #[serde(borrow, default)]
     s3: S3<'a>,
 }
@@ -63,54 +65,79 @@ struct Object<'a> {
     sequencer: Option<&'a RawValue>,
 }
 
+/// What a record says, before it is checked.
+pub struct Facts<'a> {
+    pub name: String,
+    pub bucket: &'a str,
+    /// Plain.
+    pub key: Option<&'a str>,
+    pub time: String,
+    pub size: Option<u64>,
+    /// `eventSource`.
+    pub source: &'a str,
+    pub sequencer: Option<&'a str>,
+    pub content_type: Option<String>,
+}
+
+pub fn check_size(bytes: usize) -> Result<(), Invalid> {
+    if bytes > MAX_RECORD_BYTES {
+        return Err(Invalid::whole(format!("the record has {bytes} bytes; the limit is {MAX_RECORD_BYTES}")));
+    }
+    Ok(())
+}
+
 impl Fields {
     pub fn read(json: &str) -> Result<Self, Invalid> {
-        if json.len() > MAX_RECORD_BYTES {
-            return Err(Invalid::whole(format!(
-                "the record has {} bytes; the limit is {MAX_RECORD_BYTES}",
-                json.len()
-            )));
-        }
+        check_size(json.len())?;
         if !json.starts_with('{') {
             return Err(Invalid::whole("a record must be a JSON object"));
         }
-        Self::check(serde_json::from_str(json).map_err(|error| locate(json, &error))?, json)
+        Self::check(serde_json::from_str(json).map_err(|error| locate::<Record<'_>>(json, &error))?, json)
     }
 
-    /// The record that `json` starts with, and its text, if [`Self::read`] would take it.
+    /// The record that `json` starts with, and its text, if [`Self::read`] would take it and it holds no credentials.
     pub fn read_first(json: &str) -> Option<(Self, &str)> {
         let mut values = serde_json::Deserializer::from_str(json).into_iter();
-        let record = values.next().filter(|_| json.starts_with('{'))?.ok()?;
-        let text = Some(&json[..values.byte_offset()]).filter(|text| text.len() <= MAX_RECORD_BYTES)?;
+        let record: Record<'_> = values.next().filter(|_| json.starts_with('{'))?.ok()?;
+        let is_clean = record.request_parameters.is_none_or(|raw| !credentials::may_be_in(raw.get()));
+        let text = Some(&json[..values.byte_offset()]).filter(|text| is_clean && text.len() <= MAX_RECORD_BYTES)?;
         Some((Self::check(record, text).ok()?, text))
     }
 
     fn check(record: Record<'_>, json: &str) -> Result<Self, Invalid> {
         let S3 { bucket, object } = record.s3;
+        let key = object.key.as_deref().map(key::decode);
+        let fields = Self::new(Facts {
+            name: record.event_name.unwrap_or_default(),
+            bucket: &bucket.name,
+            key: key.as_deref(),
+            time: record.event_time.unwrap_or_default(),
+            size: object.size,
+            source: record.event_source.map_or("", |raw| raw.get().trim_matches('"')),
+            sequencer: object.sequencer.map(|raw| raw.get().trim_matches('"')),
+            content_type: object.content_type,
+        })?;
+        let metadata = object.user_metadata.map(RawValue::get).map(|raw| {
+            let start = raw.as_ptr().addr() - json.as_ptr().addr();
+            start..start + raw.len()
+        });
+        Ok(Self { metadata, ..fields })
+    }
 
-        let name = record.event_name.filter(|name| is_word(name));
-        let name = name.ok_or_else(|| Invalid::new("eventName", "must be a name such as s3:ObjectCreated:Put"))?;
-        if !is_word(&bucket.name) {
+    pub fn new(facts: Facts<'_>) -> Result<Self, Invalid> {
+        let Facts { name, bucket, key, time, size, source, sequencer, content_type } = facts;
+        if !is_word(&name) {
+            return Err(Invalid::new("eventName", "must be a name such as s3:ObjectCreated:Put"));
+        }
+        if !is_word(bucket) {
             return Err(Invalid::new("s3.bucket.name", "must be 1 to 255 characters, without `/` or white space"));
         }
-        let key = object.key.ok_or_else(|| Invalid::new("s3.object.key", "this field is required"))?;
-        let key = key::decode(&key);
+        let key = key.ok_or_else(|| Invalid::new("s3.object.key", "this field is required"))?;
         if key.len() > MAX_KEY_BYTES {
             return Err(Invalid::new("s3.object.key", format!("must be at most {MAX_KEY_BYTES} bytes")));
         }
-        Ok(Self {
-            name,
-            path: [&*bucket.name, &*key].join("/"),
-            bucket_len: bucket.name.len(),
-            time: record.event_time.unwrap_or_default(),
-            size: object.size,
-            sequencer: object.sequencer.and_then(|raw| u64::from_str_radix(raw.get().trim_matches('"'), 16).ok()),
-            content_type: object.content_type,
-            metadata: object.user_metadata.map(RawValue::get).map(|raw| {
-                let start = raw.as_ptr().addr() - json.as_ptr().addr();
-                start..start + raw.len()
-            }),
-        })
+        let (path, sequencer) = ([bucket, key].join("/"), sequencer.and_then(|text| sequencer::read(source, text)));
+        Ok(Self { name, path, bucket_len: bucket.len(), time, size, sequencer, content_type, metadata: None })
     }
 }
 
@@ -128,11 +155,4 @@ fn is_word(text: &str) -> bool {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/');
     (1..=255).contains(&text.len())
         && (is_plain || !text.contains(|c: char| c == '/' || c.is_whitespace() || c.is_control()))
-}
-
-/// Tracking the path slows every parse, so a record that failed is read a second time to find the field.
-fn locate(json: &str, error: &serde_json::Error) -> Invalid {
-    let again = serde_path_to_error::deserialize::<_, Record<'_>>(&mut serde_json::Deserializer::from_str(json));
-    let path = again.err().map(|error| error.path().to_string()).filter(|path| path != ".");
-    Invalid::new(printable(&path.unwrap_or_default(), 200), printable(&error.to_string(), 300))
 }

@@ -12,7 +12,13 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::Value;
 
 use super::{Problem, Result};
-use crate::{event::json, model::printable};
+use crate::{
+    event::json,
+    model::{
+        gzip::{self, GzipError},
+        printable, text_file,
+    },
+};
 
 const MAX_JSON_BYTES: usize = 1 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -62,10 +68,25 @@ async fn drain(body: Body) {
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }
 
+/// Goes by gzip's first bytes, whatever `Content-Encoding` says, since `curl` says nothing.
+pub fn inflate(body: &Bytes, limit: usize) -> Result<Bytes> {
+    if !gzip::is_gzip(body) {
+        return Ok(body.clone());
+    }
+    gzip::inflate(body, limit).map(Bytes::from).map_err(|error| {
+        let status = match error {
+            GzipError::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            GzipError::Broken(_) => StatusCode::BAD_REQUEST,
+        };
+        Problem::new(status, format!("the body cannot be read: {error}"))
+    })
+}
+
 /// No body is the same as `{}`.
 pub fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let bad = |detail: String| Problem::new(StatusCode::BAD_REQUEST, printable(&detail, 300));
+    let body = inflate(&Bytes::copy_from_slice(body), MAX_JSON_BYTES)?;
+    let body = &*text_file::unmarked(&body).map_err(|error| bad(format!("the body cannot be read: {error}")))?;
     if !json::within_depth(body) {
         return Err(bad(format!("the JSON is nested more than {} levels deep", json::MAX_DEPTH)));
     }

@@ -4,17 +4,19 @@ use axum::{
     Json,
     body::HttpBody,
     extract::{Request, State},
-    http::Method,
+    http::{HeaderMap, Method, StatusCode},
 };
+use bytes::Bytes;
 
 use super::{
-    App, Result, Services, auth, body,
+    App, Problem, Result, Services, auth, body,
     routes::{Route, Who, route},
 };
 use crate::{
-    ingest::{Receipt, RemovedBucket},
+    catalog::{Source, Tenant},
+    ingest::{INLINE_BYTES, PostError, Receipt, RemovedBucket, SnsError, check_topic},
     metrics::Metrics,
-    model::Digest,
+    model::{Digest, gzip},
     source::MAX_BODY_BYTES,
 };
 
@@ -25,6 +27,8 @@ pub fn routes() -> Vec<Route> {
     vec![
         route(Method::POST, PATH, with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
         route(Method::POST, "/v1/ingest/{token}", with_path, "Posted -> Receipt", "Post events, with the token in the path").open_to(Who::Anyone),
+        route(Method::HEAD, PATH, probe, "text/plain", "Answer a store's probe").open_to(Who::Anyone),
+        route(Method::HEAD, "/v1/ingest/{token}", probe, "text/plain", "Answer a store's probe").open_to(Who::Anyone),
     ]
 }
 
@@ -46,13 +50,49 @@ fn counted(app: &Services, result: Result<Receipt>) -> Result<Json<Receipt>> {
     result.map(Json)
 }
 
+/// RustFS asks so whether its webhook is up, and without a token.
+async fn probe(State(app): App, request: Request) {
+    let in_path = request.uri().path().rsplit('/').next().unwrap_or_default();
+    let token = Digest::of(auth::bearer(request.headers()).unwrap_or(in_path).as_bytes());
+    if let Ok((owner, source)) = auth::source(&app, token) {
+        app.ingest.note(&owner, &source, None).await;
+    }
+}
+
 async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Result<Receipt> {
-    let checked = token.and_then(|token| Ok((auth::source(app, token)?.0, token)));
-    let (request, (owner, token)) = body::admit(request, checked).await?;
+    let checked = token.and_then(|token| Ok((auth::source(app, token)?, token)));
+    let (request, ((owner, source), token)) = body::admit(request, checked).await?;
+    let checked = check_head(request.headers(), &source);
+    let taken = async { take(app, &owner, token, body::admit(request, checked).await?.0).await }.await;
+    if let Err(problem) = &taken {
+        app.ingest.note(&owner, &source, Some(problem.detail.clone())).await;
+    }
+    taken
+}
+
+fn check_head(headers: &HeaderMap, source: &Source) -> Result<()> {
+    let text = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
+    if let Some(coding) = text("content-encoding").filter(|coding| ["br", "deflate", "zstd"].contains(&&**coding)) {
+        let detail = format!("the `Content-Encoding` {coding} is not read; send gzip, or nothing");
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+    }
+    // With raw delivery, only this says which topic it is from.
+    let pinned = &source.spec.topic_arn;
+    if let Some(topic) = (!pinned.is_empty()).then(|| headers.get("x-amz-sns-topic-arn")).flatten() {
+        check_topic(&String::from_utf8_lossy(topic.as_bytes()), pinned).map_err(PostError::Sns)?;
+    }
+    Ok(())
+}
+
+async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -> Result<Receipt> {
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
     let _room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
-    let _turn = owner.gates.commit_bytes.take(body.len()).await;
+    // What may inflate to much takes the tenant's whole turn, so that only one such body is in memory.
+    let is_cheap = body.len() <= INLINE_BYTES || !gzip::is_gzip(&body);
+    let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
+    let _turn = owner.gates.commit_bytes.take(plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len)).await;
+    let body = plain.map_or_else(|| tokio::task::block_in_place(|| body::inflate(&body, MAX_BODY_BYTES)), Ok)?;
     // Again, since the rules may have changed meanwhile.
     let (owner, source) = auth::source(app, token)?;
     let (receipt, removed) = app.ingest.accept(&owner, &source, &body).await?;
@@ -60,4 +100,14 @@ async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Resu
         app.control.bucket_removed(tenant, &owner.known_as(&source.name), bucket, at);
     }
     Ok(receipt)
+}
+
+impl From<PostError> for Problem {
+    fn from(error: PostError) -> Self {
+        match error {
+            PostError::Ingest(error) => error.into(),
+            PostError::Sns(SnsError::Refused(_)) => Self::new(StatusCode::FORBIDDEN, error),
+            PostError::Sns(SnsError::Unreachable(..)) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+        }
+    }
 }

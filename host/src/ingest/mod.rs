@@ -1,6 +1,14 @@
-//! From a store's POST to one commit: decode, suppress repeats, match. It never waits for a target or a filter.
+//! From a store's POST, or a poll of its queue, to one commit: decode, suppress repeats, match. It never waits for a target or a filter.
 
+mod batch;
+#[cfg(feature = "lab")]
+#[allow(dead_code, reason = "it is for other crates")]
+pub mod lab;
+mod notes;
 mod repeats;
+mod sns;
+mod sqs;
+mod upkeep;
 
 use std::{
     sync::{
@@ -11,27 +19,29 @@ use std::{
 };
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
-use self::repeats::Repeats;
+pub use self::sns::{SnsError, check_topic};
+use self::{
+    batch::Batch,
+    notes::{Note, Notes},
+    repeats::Repeats,
+    sns::{Notice, Sns},
+};
 use crate::{
     catalog::{Catalog, Source, Tenant},
-    event::{Event, names},
     metrics::Metrics,
-    model::{Digest, Invalid, Name, ShortId, TenantId},
-    rule::Subject,
-    source::{Decoded, Defaults},
-    store::{Append, BacklogFull, NewDelivery, NewEvent, Store, StoreError},
+    model::{Invalid, Name, printable},
+    net::{Dialer, Roots},
+    source::{Contents, Defaults},
+    store::{Append, BacklogFull, Store, StoreError},
 };
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
-const INLINE_BYTES: usize = 32 << 10;
-const MAX_ERRORS_SHOWN: usize = 10;
-/// Bounds the memory of one POST, whose records may each match many rules.
-const MAX_DELIVERIES: usize = 1_000_000;
+pub const INLINE_BYTES: usize = 32 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IngestError {
@@ -41,6 +51,14 @@ pub enum IngestError {
     Full(Name),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PostError {
+    #[error(transparent)]
+    Ingest(#[from] IngestError),
+    #[error(transparent)]
+    Sns(#[from] SnsError),
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -75,17 +93,9 @@ pub struct Ingest {
     region: String,
     repeats: Mutex<Repeats>,
     last_stamp: AtomicI64,
-}
-
-/// A POST that is ready to commit.
-#[derive(Default)]
-struct Batch {
-    receipt: Receipt,
-    events: Vec<NewEvent>,
-    fingerprints: HashSet<ShortId>,
-    /// Those that get an event.
-    tenants: HashMap<TenantId, Arc<Tenant>>,
-    removed: Vec<RemovedBucket>,
+    notes: Notes,
+    sns: Sns,
+    roots: Roots,
 }
 
 impl Ingest {
@@ -94,9 +104,12 @@ impl Ingest {
         catalog: Arc<Catalog>,
         metrics: Arc<Metrics>,
         region: String,
-        _stopping: tokio_util::sync::CancellationToken,
+        stopping: CancellationToken,
     ) -> Arc<Self> {
-        Arc::new(Self { store, catalog, metrics, region, repeats: Mutex::default(), last_stamp: AtomicI64::new(0) })
+        let (repeats, last_stamp, notes, sns, roots) = Default::default();
+        let ingest = Arc::new(Self { store, catalog, metrics, region, repeats, last_stamp, notes, sns, roots });
+        tokio::spawn(upkeep::run(Arc::clone(&ingest), stopping));
+        ingest
     }
 
     /// Returns `Ok` only when all that was accepted is synced to disk. `owner` is the source's.
@@ -105,12 +118,60 @@ impl Ingest {
         owner: &Arc<Tenant>,
         source: &Source,
         body: &Bytes,
-    ) -> Result<(Receipt, Vec<RemovedBucket>), IngestError> {
+    ) -> Result<(Receipt, Vec<RemovedBucket>), PostError> {
         let started = Instant::now();
-        let prepare = || self.prepare(owner, source, body);
-        let Batch { receipt, events, fingerprints, tenants, removed } =
-            if body.len() <= INLINE_BYTES { prepare() } else { tokio::task::block_in_place(prepare) }?;
-        if !events.is_empty() || receipt.unclaimed > 0 {
+        let prepared = sized(body.len(), || {
+            let Contents { records, notices } = self.read(source, body)?;
+            Ok((self.prepare(owner, source, records)?, notices))
+        });
+        let (batch, notices) = prepared.map_err(IngestError::Body)?;
+        if let Some(notice) = Notice::only(&notices)? {
+            // Boxed, or every POST would carry the room for it.
+            Box::pin(self.verify(owner, source, &notice)).await?;
+        }
+        Ok(self.commit(owner, source, batch, started).await?)
+    }
+
+    /// For the source's status: it spoke just now, and perhaps got something wrong.
+    pub async fn note(&self, owner: &Tenant, source: &Source, error: Option<String>) {
+        let error = error.map(|error| printable(&error, 1000));
+        if let Some(note) = self.notes.admit(Note { tenant: owner.id, source: source.name.clone(), error }) {
+            self.write(note).await;
+        }
+    }
+
+    async fn write(&self, Note { tenant, source, error }: Note) {
+        let Some(owner) = self.catalog.by_id(tenant).filter(|owner| owner.sources.contains_key(&source)) else {
+            return;
+        };
+        if let Err(error) = self.store.note_source(tenant, owner.known_as(&source), error).await {
+            tracing::debug!(%error, "cannot note a source's status");
+        }
+    }
+
+    fn dialer(&self, owner: &Tenant) -> Dialer {
+        Dialer { egress: owner.egress(), roots: self.roots.clone() }
+    }
+
+    fn read(&self, source: &Source, body: &Bytes) -> Result<Contents, Invalid> {
+        source.spec.read(body, &Defaults { region: &self.region, stamp: &|| self.stamp() })
+    }
+
+    async fn verify(&self, owner: &Tenant, source: &Source, notice: &Notice) -> Result<(), SnsError> {
+        let dialer = self.dialer(owner);
+        self.sns.verify(notice, &source.spec.topic_arn, |url| sns::fetch(&dialer, url)).await
+    }
+
+    async fn commit(
+        &self,
+        owner: &Tenant,
+        source: &Source,
+        batch: Batch,
+        started: Instant,
+    ) -> Result<(Receipt, Vec<RemovedBucket>), IngestError> {
+        let Batch { receipt, events, fingerprints, error, tenants, removed } = batch;
+        let is_stored = !events.is_empty() || receipt.unclaimed > 0;
+        if is_stored {
             let (on_full, source, unclaimed) =
                 (source.spec.on_full, owner.known_as(&source.name), receipt.unclaimed as u64);
             let append = Append { source, on_full, received_at: Timestamp::now(), events, unclaimed };
@@ -127,62 +188,10 @@ impl Ingest {
             self.metrics.records.add(result, count as u64);
         }
         self.metrics.ingested(started.elapsed());
+        if error.is_some() || !is_stored {
+            self.note(owner, source, error).await;
+        }
         Ok((receipt, removed))
-    }
-
-    /// Whose event this is. The token decides, and on a shared source the claim; the body never names a tenant.
-    fn recipient(&self, owner: &Arc<Tenant>, source: &Source, event: &Event) -> Option<Arc<Tenant>> {
-        if !owner.is_operator() {
-            return Some(Arc::clone(owner));
-        }
-        let claimant = self
-            .catalog
-            .claims
-            .read()
-            .covering(&source.name, event.bucket())
-            .filter(|claim| claim.admits(|| event.time()))?
-            .owner;
-        self.catalog.by_id(claimant)
-    }
-
-    fn prepare(&self, owner: &Arc<Tenant>, source: &Source, body: &Bytes) -> Result<Batch, Invalid> {
-        let decoded = source.spec.decode(body, &Defaults { region: &self.region, stamp: &|| self.stamp() })?;
-        let (mut batch, mut deliveries, name) = (Batch::default(), 0, owner.known_as(&source.name));
-        for (index, decoded) in decoded.into_iter().enumerate() {
-            let (event, stamped) = match decoded {
-                Decoded::Event { event, stamped } => (event, stamped),
-                Decoded::Invalid { raw, reason } => {
-                    batch.add_invalid(owner, index, raw, &reason);
-                    continue;
-                }
-            };
-            let Some(tenant) = self.recipient(owner, source, &event) else {
-                batch.receipt.unclaimed += 1;
-                continue;
-            };
-            let salt = if stamped { self.stamp().as_nanosecond() } else { 0 };
-            let parts = [&tenant.id.0.to_le_bytes()[..], name.as_bytes(), &salt.to_le_bytes(), event.record()];
-            let fingerprint = Digest::of_parts(&parts).short();
-            if !stamped && (self.repeats.lock().contains(&fingerprint) || !batch.fingerprints.insert(fingerprint)) {
-                batch.receipt.duplicate += 1;
-                continue;
-            }
-            let routed = route(&tenant, &name, &event, fingerprint);
-            deliveries += routed.deliveries.len();
-            if deliveries > MAX_DELIVERIES {
-                return Err(Invalid::whole(format!(
-                    "the body causes more than {MAX_DELIVERIES} deliveries; send it in parts"
-                )));
-            }
-            batch.receipt.accepted += 1;
-            batch.events.push(routed);
-            if event.name() == names::BUCKET_REMOVED {
-                let (tenant, at) = (Arc::clone(&tenant), event.time().unwrap_or_else(Timestamp::now));
-                batch.removed.push(RemovedBucket { tenant, bucket: event.bucket().to_owned(), at });
-            }
-            batch.tenants.entry(tenant.id).or_insert(tenant);
-        }
-        Ok(batch)
     }
 
     /// The time, but always later than the last stamp, so that sequencers derived from it keep the order of arrival.
@@ -194,32 +203,7 @@ impl Ingest {
     }
 }
 
-impl Batch {
-    fn add_invalid(&mut self, tenant: &Tenant, index: usize, raw: Bytes, reason: &Invalid) {
-        self.receipt.invalid += 1;
-        if self.receipt.errors.len() < MAX_ERRORS_SHOWN {
-            self.receipt.errors.push(RecordError { index, reason: reason.to_string() });
-        }
-        let invalid = Some(reason.to_string());
-        let (outline, deliveries) = (Vec::new(), Vec::new());
-        self.events.push(NewEvent { tenant: tenant.id, body: raw, outline, invalid, object: 0, deliveries });
-    }
-}
-
-fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) -> NewEvent {
-    let rules = tenant.route(&Subject::new(event, Some(source)));
-    let outline = if rules.is_empty() { Vec::new() } else { event.outline() };
-    let deliveries = rules.into_iter().map(|rule| {
-        // Nothing of this process is in it, so a record that is posted again causes the same id.
-        let id = Digest::of_parts(&[&fingerprint.0, rule.spec().target.as_bytes(), &rule.chain.0]).short();
-        NewDelivery::under(rule, id)
-    });
-    NewEvent {
-        tenant: tenant.id,
-        body: event.envelope().clone(),
-        outline,
-        invalid: None,
-        object: event.object(),
-        deliveries: deliveries.collect(),
-    }
+/// Runs work whose time grows with `bytes`.
+fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes <= INLINE_BYTES { work() } else { tokio::task::block_in_place(work) }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Invalid;
+use super::{Invalid, size};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -10,7 +10,7 @@ const GIB: u64 = 1 << 30;
 const DAY: u64 = 86_400;
 
 macro_rules! limits {
-    ($($name:ident: $default:expr, at most $max:expr;)*) => {
+    ($($(#[$size:meta])? $name:ident: $default:expr, at most $max:expr;)*) => {
         /// The limits in force for a tenant.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
         pub struct Limits {
@@ -31,7 +31,7 @@ macro_rules! limits {
         #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct LimitOverrides {
-            $(#[serde(skip_serializing_if = "Option::is_none")] $name: Option<u64>,)*
+            $(#[serde(skip_serializing_if = "Option::is_none")] $(#[$size])? $name: Option<u64>,)*
         }
 
         impl LimitOverrides {
@@ -43,13 +43,18 @@ macro_rules! limits {
 }
 
 limits! {
+    #[serde(deserialize_with = "size::optional")]
     module_bytes: 16 * MIB, at most 256 * MIB;
     compile_seconds: 60, at most 600;
+    #[serde(deserialize_with = "size::optional")]
     memory_bytes: 32 * MIB, at most 2 * GIB;
     fuel: 20_000_000, at most 1 << 40;
     configure_fuel: 500_000_000, at most 1 << 40;
+    #[serde(deserialize_with = "size::optional")]
     output_bytes: 256 * KIB, at most 16 * MIB;
+    #[serde(deserialize_with = "size::optional")]
     params_bytes: 64 * KIB, at most MIB;
+    #[serde(deserialize_with = "size::optional")]
     log_bytes: 4 * KIB, at most MIB;
     filters_per_rule: 8, at most 64;
     // An outbox position has 16 bits for the deliveries of one event.
@@ -60,8 +65,11 @@ limits! {
     keys: 100, at most 65_535;
     listeners: 20, at most 65_535;
     connections: 3_200, at most 1 << 32;
+    #[serde(deserialize_with = "size::optional")]
     backlog_bytes: GIB, at most 1 << 50;
+    #[serde(deserialize_with = "size::optional")]
     dead_letter_bytes: 256 * MIB, at most 1 << 50;
+    #[serde(deserialize_with = "size::optional")]
     journal_bytes: 64 * MIB, at most 1 << 50;
     journal_seconds: 3 * DAY, at most 36_500 * DAY;
     dry_runs_per_second: 50, at most 1_000_000;

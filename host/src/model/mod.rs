@@ -2,14 +2,18 @@
 
 mod digest;
 mod filter;
+pub mod gzip;
 mod invalid;
 mod limits;
 mod list;
 mod name;
 mod object;
+mod region;
+pub mod size;
 mod tenant;
 mod text;
 pub mod text_file;
+pub mod time;
 
 pub use digest::{Digest, ShortId};
 pub use filter::FilterSpec;
@@ -18,5 +22,6 @@ pub use limits::{LimitOverrides, Limits};
 pub use list::List;
 pub use name::{Name, SHARED};
 pub use object::merged;
+pub use region::is_region;
 pub use tenant::{KeySpec, Role, TenantId, TenantSpec};
 pub use text::{causes, printable};

@@ -4,6 +4,7 @@
 mod egress;
 mod endpoint;
 mod http;
+mod queue;
 mod scrutiny;
 mod stream;
 mod tls;
@@ -16,6 +17,7 @@ pub use self::{
     egress::{Egress, Turns},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection},
+    queue::Queue,
     scrutiny::Scrutiny,
     stream::{Leash, Stream},
     tls::{Roots, TlsSettings, provider},

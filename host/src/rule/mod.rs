@@ -7,6 +7,7 @@ mod pattern;
 mod revision;
 mod s3;
 mod spec;
+mod warnings;
 
 pub use index::RuleIndex;
 pub use matcher::{Matcher, Miss, Subject};

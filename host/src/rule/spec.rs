@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     event::names,
-    model::{FilterSpec, Invalid, List, Name, from_json},
+    model::{FilterSpec, Invalid, List, Name, from_json, size},
 };
 
 const MAX_ITEMS: usize = 100;
@@ -54,9 +54,9 @@ fn enabled() -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `min` or `max`")]
 pub struct SizeRange {
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "size::optional", skip_serializing_if = "Option::is_none")]
     pub min: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "size::optional", skip_serializing_if = "Option::is_none")]
     pub max: Option<u64>,
 }
 

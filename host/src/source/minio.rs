@@ -1,47 +1,37 @@
-//! What MinIO's webhook target posts: an envelope with S3 records.
+//! What the webhooks of MinIO and RustFS post: an envelope with S3 records.
 
 use bytes::Bytes;
-use serde_json::Value;
 
-use super::{Decoded, KeyEncoding, MAX_RECORDS, check_count};
+use super::{
+    Contents, Decoded, KeyEncoding, MAX_RECORDS, check_count,
+    record::{self, Dialect, Store},
+};
 use crate::{
-    event::{Envelope, Event, json, key, read_compact},
+    event::{Envelope, Event, names, read_compact},
     model::Invalid,
 };
 
-pub fn decode(body: &Bytes, encoding: KeyEncoding) -> Result<Vec<Decoded>, Invalid> {
-    let is_spelt = |events: &Vec<Event>| events.iter().all(|event| is_spelt(event, encoding));
-    if let Some(events) = read_compact(body, MAX_RECORDS).filter(is_spelt) {
-        return Ok(events.into_iter().map(|event| Decoded::Event { event, stamped: false }).collect());
+pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Contents) -> Result<(), Invalid> {
+    let dialect = Dialect { store: Store::Minio, encoding: encoding.unwrap_or(KeyEncoding::Form) };
+    if dialect.encoding == KeyEncoding::Form
+        && let Some(events) = read_compact(body, MAX_RECORDS).filter(|events| events.iter().all(is_spelt))
+    {
+        contents.records.extend(events.into_iter().map(|event| Decoded::Event { event, stamped: false }));
+        return Ok(());
     }
-    let envelope = Envelope::parse(body)
-        .map_err(|error| Invalid::whole(format!("the body is not what a `minio` source sends: {error}")))?;
+    let envelope = Envelope::parse(body)?;
     check_count(envelope.records.len())?;
-    let decoded = envelope.records.iter().map(|record| {
-        match envelope.event(body, record).and_then(|event| respell(event, encoding)) {
-            Ok(event) => Decoded::Event { event, stamped: false },
-            Err(reason) => Decoded::invalid(record.get().as_bytes(), reason),
-        }
-    });
-    Ok(decoded.collect())
+    contents.records.extend(envelope.records.iter().map(|raw| {
+        let text = raw.get();
+        // A record that needs no change keeps the envelope that it came in.
+        let is_intact = |event: &Event| envelope.records.len() == 1 && event.record() == text.as_bytes();
+        let event = record::read(text, dialect);
+        let event = event.and_then(|event| if is_intact(&event) { envelope.event(body, raw) } else { Ok(event) });
+        Decoded::of(text.as_bytes(), event, false)
+    }));
+    Ok(())
 }
 
-fn is_spelt(event: &Event, encoding: KeyEncoding) -> bool {
-    event.name().starts_with("s3:") && encoding == KeyEncoding::Form
-}
-
-/// Gives MinIO's spelling of name and key to a record that lacks it.
-fn respell(event: Event, encoding: KeyEncoding) -> Result<Event, Invalid> {
-    if is_spelt(&event, encoding) {
-        return Ok(event);
-    }
-    let mut record: Value =
-        serde_json::from_slice(event.record()).map_err(|error| Invalid::whole(error.to_string()))?;
-    if !event.name().starts_with("s3:") {
-        record["eventName"] = format!("s3:{}", event.name()).into();
-    }
-    if let (KeyEncoding::Raw, Some(Value::String(plain))) = (encoding, record.pointer_mut("/s3/object/key")) {
-        *plain = key::encode(plain);
-    }
-    Event::from_record(&json::to_string(&record))
+fn is_spelt(event: &Event) -> bool {
+    names::from_store(event.name()) == event.name() && record::is_spelt_time(event.time_text())
 }

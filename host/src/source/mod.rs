@@ -1,51 +1,32 @@
 //! Decoders: from the body that a store posts to events. One module for each kind of store.
 
+mod aws;
+mod documents;
+mod draft;
+mod edits;
+mod eventbridge;
 mod minio;
 mod native;
+mod record;
+mod respell;
+mod seaweedfs;
+mod spec;
+mod values;
+
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::{event::Event, model::Invalid};
+pub use self::spec::{KeyEncoding, OnFull, SourceKind, SourceSpec};
+use crate::{
+    event::{Event, credentials},
+    model::{Invalid, text_file},
+};
 
 pub const MAX_BODY_BYTES: usize = 8 << 20;
 /// Bounds what a body of tiny records can expand to.
 const MAX_RECORDS: usize = 100_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SourceKind {
-    Minio,
-    Native,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum KeyEncoding {
-    Form,
-    Raw,
-}
-
-/// What ingest does with an event whose target has a full backlog.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnFull {
-    /// Answer 503, so that the store keeps the event.
-    #[default]
-    Refuse,
-    /// Accept it, skip that target and count the gap.
-    Shed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SourceSpec {
-    pub kind: SourceKind,
-    pub key_encoding: Option<KeyEncoding>,
-    #[serde(default)]
-    pub on_full: OnFull,
-}
 
 /// What a decoder fills in where the store said nothing.
 pub struct Defaults<'a> {
@@ -65,30 +46,78 @@ pub enum Decoded {
 }
 
 impl Decoded {
-    fn invalid(raw: &[u8], reason: Invalid) -> Self {
+    /// Keeps the start of `raw`, up to what may be a credential or an object's content.
+    pub fn invalid(raw: &[u8], reason: Invalid) -> Self {
         const KEPT_BYTES: usize = 4096;
-        Self::Invalid { raw: Bytes::copy_from_slice(&raw[..raw.len().min(KEPT_BYTES)]), reason }
+        const CONTENT: &[u8] = br#""content""#;
+        let raw = credentials::before_any(&raw[..raw.len().min(KEPT_BYTES)]);
+        let end = raw.windows(CONTENT.len()).position(|word| word == CONTENT).unwrap_or(raw.len());
+        Self::Invalid { raw: Bytes::copy_from_slice(&raw[..end]), reason }
+    }
+
+    fn of(raw: &[u8], event: Result<Event, Invalid>, stamped: bool) -> Self {
+        event.map_or_else(|reason| Self::invalid(raw, reason), |event| Self::Event { event, stamped })
     }
 }
 
+/// All that a body holds.
+#[derive(Default)]
+pub struct Contents {
+    pub records: Vec<Decoded>,
+    /// The messages of SNS that the records came in, or that hold none. Nothing has checked them yet.
+    pub notices: Vec<Bytes>,
+}
+
 impl SourceSpec {
-    pub fn of_kind(kind: SourceKind) -> Self {
-        Self { kind, key_encoding: None, on_full: OnFull::default() }
+    /// For dry runs and tests, which take an SNS message at its word.
+    pub fn decode(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Vec<Decoded>, Invalid> {
+        Ok(self.read(body, defaults)?.records)
     }
 
     /// Fails only if no record at all can be made out.
-    pub fn decode(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Vec<Decoded>, Invalid> {
-        if body.starts_with(b"\xff\xfe") || body.starts_with(b"\xfe\xff") {
-            return Err(Invalid::whole("the body is UTF-16; send UTF-8"));
-        }
-        let body = body.strip_prefix("\u{feff}".as_bytes()).map_or_else(|| body.clone(), |rest| body.slice_ref(rest));
+    pub fn read(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Contents, Invalid> {
+        let body = text_file::unmarked(body)?;
         if body.trim_ascii().is_empty() {
             return Err(Invalid::whole("the body is empty"));
         }
-        match self.kind {
-            SourceKind::Minio => minio::decode(&body, self.key_encoding.unwrap_or(KeyEncoding::Form)),
-            SourceKind::Native => native::decode(&body, self.key_encoding.unwrap_or(KeyEncoding::Raw), defaults),
+        let mut contents = Contents::default();
+        let one = |document: &Bytes, contents: &mut Contents| match self.kind {
+            SourceKind::Minio => minio::decode(document, self.key_encoding, contents),
+            SourceKind::Native => native::decode(document, self.key_encoding, defaults, contents),
+            SourceKind::Ceph => record::decode_ceph(document, self.key_encoding, contents),
+            SourceKind::Aws | SourceKind::Sqs => aws::decode(document, self.key_encoding, defaults, contents),
+            SourceKind::Seaweedfs => seaweedfs::decode(document, self, defaults, contents),
+        };
+        if let Err(error) = one(&body, &mut contents) {
+            documents::each(&body, self.kind, error, &mut contents, one)?;
         }
+        if matches!(self.kind, SourceKind::Ceph | SourceKind::Aws | SourceKind::Sqs) {
+            put_in_order(&mut contents.records);
+        }
+        Ok(contents)
+    }
+}
+
+/// Sorts each object's events by their sequencers, within the places that they have.
+pub fn put_in_order(records: &mut [Decoded]) {
+    if records.len() < 2 {
+        return;
+    }
+    let mut objects: HashMap<&str, Vec<(u64, usize)>> = HashMap::new();
+    for (place, record) in records.iter().enumerate() {
+        if let Decoded::Event { event, .. } = record
+            && let Some(sequence) = event.sequence()
+        {
+            objects.entry(event.path()).or_default().push((sequence, place));
+        }
+    }
+    let disordered: Vec<_> = objects.into_values().filter(|events| !events.is_sorted()).collect();
+    for mut events in disordered {
+        let places: Vec<_> = events.iter().map(|(_, place)| *place).collect();
+        events.sort_unstable();
+        let hole = || Decoded::Invalid { raw: Bytes::new(), reason: Invalid::whole("") };
+        let sorted: Vec<_> = events.iter().map(|(_, place)| std::mem::replace(&mut records[*place], hole())).collect();
+        places.into_iter().zip(sorted).for_each(|(place, record)| records[place] = record);
     }
 }
 

@@ -90,7 +90,7 @@ fn a_bad_native_event_costs_only_itself() {
 #[test]
 fn a_body_without_any_record_is_refused() {
     for (body, cause) in
-        [(&b"hello"[..], "not JSON"), (b" \n", "empty"), (b"[{}", "not JSON"), (b"\xff\xfe{\0", "UTF-16")]
+        [(&b"hello"[..], "not JSON"), (b" \n", "empty"), (b"[{}", "not JSON"), (b"\xff\xfe{", "UTF-16")]
     {
         assert!(native(body).unwrap_err().message.contains(cause));
     }

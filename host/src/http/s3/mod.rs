@@ -35,6 +35,13 @@ type Result<T> = std::result::Result<T, S3Error>;
 const PROBE: &str = "probe-bsign-";
 
 pub async fn answer(app: &Services, request: Request) -> Result<Response> {
+    // RustFS asks so whether the server of its webhook is up.
+    if request.method() == Method::HEAD
+        && request.uri() == "/"
+        && !request.headers().contains_key(header::AUTHORIZATION)
+    {
+        return Ok(StatusCode::OK.into_response());
+    }
     let (parts, body) = request.into_parts();
     let query = Query::of(&parts.uri);
     let (bucket, has_key) = locate(&parts, &query, &app.domains);

@@ -1,4 +1,7 @@
-//! `source setup`: the commands that point a store at us, as a script. Each kind of store has one function here.
+//! `source setup`: the commands that point a store at us, as a script. Each kind of store has one function.
+
+mod aws;
+mod webhooks;
 
 use std::{borrow::Cow, collections::BTreeSet};
 
@@ -21,10 +24,28 @@ pub const SOURCE_TOKEN_PREFIX: &str = "bss_";
 /// Every family that `mc event add` can name.
 const MINIO_EVENTS: [&str; 6] = ["put", "delete", "get", "replica", "ilm", "scanner"];
 
+type Steps = fn(&Setup<'_>) -> Vec<Step>;
+
+/// Each store, and the kind of source that takes its events.
+const STORES: [(&str, &str, Steps); 6] = [
+    ("minio", "minio", webhooks::minio),
+    ("rustfs", "minio", webhooks::rustfs),
+    ("seaweedfs", "seaweedfs", webhooks::seaweedfs),
+    ("ceph", "ceph", aws::ceph),
+    ("aws", "aws", aws::aws),
+    ("sqs", "sqs", aws::sqs),
+];
+
 #[derive(clap::Args)]
 pub struct SetupArgs {
-    /// The source. If there is none of this name, it is made, of the kind `minio`
+    /// The source. If there is none of this name, it is made
     name: Name,
+    /// The kind of store [default: the source's, or minio]
+    #[arg(long, value_parser = STORES.map(|(store, ..)| store))]
+    kind: Option<String>,
+    /// For a new `aws` source: the SNS topic. Without one, the steps are EventBridge's
+    #[arg(long, value_name = "ARN")]
+    topic_arn: Option<String>,
     /// The token of an existing source
     #[arg(long, env = "BUCKETSIEVE_SOURCE_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     source_token: Option<String>,
@@ -37,13 +58,13 @@ pub struct SetupArgs {
     /// Where the store reaches this server [default: the same as --url]
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
-    /// The name that mc has for MinIO
+    /// The name that mc has for MinIO or RustFS
     #[arg(long, default_value = "store")]
     alias: String,
-    /// Where MinIO keeps events until they are accepted; a directory on its own machine
-    #[arg(long, default_value = "/var/lib/minio/events", value_name = "DIR")]
-    queue_dir: String,
-    /// The families of events that MinIO sends [default: all]
+    /// Where MinIO or RustFS keeps events until they are accepted [default: /var/lib/minio/events, /opt/rustfs/events]
+    #[arg(long, value_name = "DIR")]
+    queue_dir: Option<String>,
+    /// The families of events that MinIO or RustFS sends [default: all]
     #[arg(long = "event", value_delimiter = ',', value_parser = MINIO_EVENTS, value_name = "FAMILY")]
     events: Vec<String>,
 }
@@ -53,6 +74,7 @@ struct Setup<'a> {
     args: &'a SetupArgs,
     /// The tenant's name, or `shared`.
     owner: &'a str,
+    source: &'a Value,
     endpoint: String,
     token: String,
     buckets: Buckets,
@@ -64,7 +86,7 @@ struct Buckets {
     patterns: BTreeSet<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Step {
     about: String,
     commands: Vec<String>,
@@ -75,27 +97,48 @@ struct Step {
 pub async fn run(args: SetupArgs, client: &Client, url: &str, shared: bool) -> Result<()> {
     // All that can fail comes before the token, which is shown only once.
     let endpoint = ingest_url(args.public_url.as_deref().unwrap_or(url))?;
-    ensure!(args.queue_dir.starts_with('/'), "--queue-dir: MinIO takes only an absolute path");
-    ensure!(!args.queue_dir.contains(['"', '\'']), "--queue-dir: MinIO takes no quotes in it");
-    let mut texts = args.buckets.iter().chain([&args.alias, &args.queue_dir]);
+    if let Some(queue_dir) = &args.queue_dir {
+        ensure!(queue_dir.starts_with('/'), "--queue-dir: the store takes only an absolute path");
+        ensure!(!queue_dir.contains(['"', '\'']), "--queue-dir: the store takes no quotes in it");
+    }
+    let mut texts = args.buckets.iter().chain([&args.alias]).chain(&args.queue_dir);
     ensure!(
         texts.all(|text| !text.is_empty() && !text.contains(char::is_control)),
         "an option is not one line of text"
     );
     let sources = client.list(&client.path("sources")).await?;
     let source = items(&sources["items"]).find(|source| source["name"] == *args.name);
-    let steps_of = match source.map_or_else(|| "minio".to_owned(), |source| text(&source["kind"])).as_str() {
-        "minio" => minio,
-        kind => bail!("`{}` is a `{kind}` source, which needs no setup: post its events to {endpoint}", args.name),
-    };
+    let (kind, steps_of) = store(&args, source, &endpoint)?;
     let buckets = buckets(&args, client, shared, source.is_some()).await?;
-    let (token, about) = token(&args, client, source.is_some()).await?;
+    let new = json!({"kind": kind, "topic_arn": Vec::from_iter(&args.topic_arn)});
+    let (token, about) = match kind {
+        "sqs" => (String::new(), format!("For the source `{}`, which polls and so needs no token.", args.name)),
+        _ => token(&args, client, source.is_none().then_some(&new)).await?,
+    };
 
     let owner = if shared { "shared" } else { &client.tenant };
-    let setup = Setup { args: &args, owner, endpoint, token, buckets };
-    let steps: Vec<_> = std::iter::once(Step { about, ..Step::default() }).chain(steps_of(&setup)).collect();
+    let setup = Setup { args: &args, owner, source: source.unwrap_or(&new), endpoint, token, buckets };
+    let steps: Vec<_> = std::iter::once(Step::new(about, [])).chain(steps_of(&setup)).collect();
     let answer = json!({"source": args.name, "endpoint": setup.endpoint, "token": setup.token, "steps": steps});
     client.output.show(&answer, || steps.iter().map(Step::script).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn store(args: &SetupArgs, source: Option<&Value>, endpoint: &str) -> Result<(&'static str, Steps)> {
+    let (name, saved) = (&args.name, source.and_then(|source| source["kind"].as_str()));
+    let wanted = args.kind.as_deref().or(saved).unwrap_or(if args.topic_arn.is_some() { "aws" } else { "minio" });
+    let Some((_, kind, steps)) = STORES.into_iter().find(|(store, ..)| *store == wanted) else {
+        bail!("`{name}` is a `{wanted}` source, which needs no setup: post its events to {endpoint}");
+    };
+    if let Some(saved) = saved.filter(|saved| *saved != kind) {
+        bail!("`{name}` is a `{saved}` source; choose another name for a `{kind}` one");
+    }
+    ensure!(saved.is_none() || args.topic_arn.is_none(), "--topic-arn: `{name}` exists; change it with `source put`");
+    ensure!(
+        saved.is_some() || kind != "sqs",
+        "make the source first, even if its queue does not exist yet:\n  bucketsieve source put {name} kind=sqs \
+         queue_url=https://sqs.REGION.amazonaws.com/ACCOUNT/QUEUE access_key=KEY secret_key@FILE"
+    );
+    Ok((kind, steps))
 }
 
 fn ingest_url(base: &str) -> Result<String> {
@@ -121,10 +164,10 @@ async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) 
 }
 
 /// The token, and a sentence on where it came from.
-async fn token(args: &SetupArgs, client: &Client, exists: bool) -> Result<(String, String)> {
+async fn token(args: &SetupArgs, client: &Client, new: Option<&Value>) -> Result<(String, String)> {
     let (name, path) = (&args.name, client.path(&format!("sources/{}", args.name)));
-    let (answer, about) = if !exists {
-        (client.send_json(Method::PUT, &path, &json!({"kind": "minio"})).await?, format!("Made the source `{name}`"))
+    let (answer, about) = if let Some(new) = new {
+        (client.send_json(Method::PUT, &path, new).await?, format!("Made the source `{name}`"))
     } else if args.rotate {
         let answer = client.send_json(Method::POST, &format!("{path}/tokens"), &json!({})).await?;
         (answer, format!("Rotated the token of `{name}`"))
@@ -141,55 +184,39 @@ async fn token(args: &SetupArgs, client: &Client, exists: bool) -> Result<(Strin
     Ok((token.to_owned(), format!("{about}. The token below is shown only now.")))
 }
 
-fn minio(Setup { args, owner, endpoint, token, buckets }: &Setup<'_>) -> Vec<Step> {
-    // One MinIO may feed several sources and tenants. A variable's name cannot hold a `-`.
-    let owner = if *owner == DEFAULT_TENANT { String::new() } else { format!("{owner}_") };
-    let id = format!("sieve_{owner}{}", args.name).replace('-', "_");
-    let alias = quoted(&args.alias);
-    let settings = [("endpoint", endpoint), ("auth_token", token), ("queue_dir", &args.queue_dir)];
-    let pairs = settings.map(|(key, value)| format!("{key}={}", quoted(value))).join(" ");
-    let variables = std::iter::once(("enable", "on")).chain(settings.map(|(key, value)| (key, value.as_str())));
-    let variables =
-        variables.map(|(key, value)| format!("MINIO_NOTIFY_WEBHOOK_{}_{id}={}", key.to_uppercase(), quoted(value)));
+impl Setup<'_> {
+    /// What the store calls this source. One store may feed several, and a variable's name cannot hold a `-`.
+    fn id(&self) -> String {
+        let owner = if self.owner == DEFAULT_TENANT { String::new() } else { format!("{}_", self.owner) };
+        format!("sieve_{owner}{}", self.args.name).replace('-', "_")
+    }
 
-    let events = if args.events.is_empty() { MINIO_EVENTS.join(",") } else { args.events.join(",") };
-    let subscribe = |bucket: &str| {
-        let place = format!("{}/{bucket}", args.alias);
-        format!("mc event add {} arn:minio:sqs::{id}:webhook --event {events} --ignore-existing", quoted(&place))
-    };
-    let step = |about: String, commands: Vec<String>| Step { about, commands, variables: Vec::new() };
-    let mut steps = vec![
-        step(
-            "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away."
-                .to_owned(),
-            vec![
-                format!("mc admin config set {alias} notify_webhook:{id} {pairs}"),
-                // Without --json it needs a terminal. With --wait it can take the old process for the new one.
-                format!("mc admin service restart {alias} --json"),
-                format!("sleep 2 && mc ready {alias}"),
-            ],
-        ),
-        Step {
-            about: "Or, in place of those, give MinIO these variables and restart it.".to_owned(),
-            variables: variables.collect(),
-            ..Step::default()
-        },
-    ];
-    if !buckets.named.is_empty() {
-        steps.push(step(
-            "Send each bucket's events.".to_owned(),
-            buckets.named.iter().map(|name| subscribe(name)).collect(),
-        ));
+    /// For a store that cannot send a header.
+    fn endpoint_with_token(&self) -> String {
+        format!("{}/{}", self.endpoint, self.token)
     }
-    if buckets.named.is_empty() || !buckets.patterns.is_empty() {
-        let which: String = buckets.patterns.iter().map(|pattern| format!(" `{pattern}`")).collect();
+
+    fn for_each_bucket(&self, about: &str, command: impl Fn(&str) -> String) -> Vec<Step> {
+        let Buckets { named, patterns } = &self.buckets;
+        let mut steps = Vec::new();
+        if !named.is_empty() {
+            steps.push(Step::new(about, named.iter().map(|name| command(name))));
+        }
+        if named.is_empty() || !patterns.is_empty() {
+            let which: String = patterns.iter().map(|pattern| format!(" `{pattern}`")).collect();
+            let caveat = about.split_once(". ").map(|(_, caveat)| Step::new(caveat, [])).filter(|_| named.is_empty());
+            steps.push(Step::new(format!("For each bucket{which} whose events are wanted: {}", command("BUCKET")), []));
+            steps.extend(caveat);
+        }
         steps
-            .push(step(format!("For each bucket{which} whose events are wanted: {}", subscribe("BUCKET")), Vec::new()));
     }
-    steps
 }
 
 impl Step {
+    fn new(about: impl Into<String>, commands: impl IntoIterator<Item = String>) -> Self {
+        Self { about: about.into(), commands: commands.into_iter().collect(), variables: Vec::new() }
+    }
+
     /// Only the commands are live, so that the whole can be piped to a shell.
     fn script(&self) -> String {
         let variables = self.variables.iter().map(|variable| format!("#   {variable}"));

@@ -1,0 +1,108 @@
+//! A source as it is stored.
+
+use std::{error::Error, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Resource, Shelf, Token};
+use crate::{
+    catalog::{KeyId, Keyring, Tenant},
+    model::{Invalid, Name, from_json_beside, merged},
+    net::Queue,
+    source::{SourceKind, SourceSpec},
+    store::Change,
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub name: Name,
+    pub spec: SourceSpec,
+    /// Newest first. There are two during a rotation.
+    pub tokens: Vec<Token>,
+    /// Only the kind `sqs` has one.
+    #[serde(skip)]
+    pub queue: Option<Arc<Queue>>,
+    /// All of the queue's settings, encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sealed_queue: Option<String>,
+    /// Makes a change of secrets alone show in the `ETag`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saved_at: Option<Timestamp>,
+}
+
+impl Source {
+    /// The source that `fields` describe. It has the tokens of the `saved` one, and the secrets that they leave out.
+    pub fn parse(
+        name: &Name,
+        mut fields: serde_json::Map<String, Value>,
+        saved: Option<&Self>,
+    ) -> Result<Self, Invalid> {
+        let of_queue = Queue::FIELDS.into_iter().filter_map(|field| fields.shift_remove_entry(field));
+        let of_queue: serde_json::Map<_, _> = of_queue.collect();
+        let spec: SourceSpec = from_json_beside(fields.into(), &Queue::FIELDS)?;
+        spec.check()?;
+        let saved_queue = saved.and_then(|saved| saved.queue.as_deref());
+        let queue = match (spec.kind, of_queue.keys().next()) {
+            (SourceKind::Sqs, _) => Some(Queue::parse(of_queue, saved_queue)?),
+            (_, Some(field)) => return Err(Invalid::new(field, "is only for the kind `sqs`")),
+            (_, None) => None,
+        };
+        let is_same = queue.as_ref().map(|queue| &queue.settings) == saved_queue.map(|queue| &queue.settings);
+        let saved_at = queue
+            .as_ref()
+            .map(|_| saved.filter(|_| is_same).and_then(|saved| saved.saved_at).unwrap_or_else(Timestamp::now));
+        let tokens = saved.map(|saved| saved.tokens.clone()).unwrap_or_default();
+        Ok(Self { name: name.clone(), spec, tokens, queue: queue.map(Arc::new), sealed_queue: None, saved_at })
+    }
+
+    /// Whether it has the same settings and tokens.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let hashes = |source: &Self| source.tokens.iter().map(|token| token.sha256).collect::<Vec<_>>();
+        (&self.spec, self.saved_at, hashes(self)) == (&other.spec, other.saved_at, hashes(other))
+    }
+
+    /// The change that stores it.
+    pub fn seal(&self, tenant: &Tenant, keyring: &Keyring) -> Change {
+        let seal = |queue: &Arc<Queue>| {
+            keyring.seal(&tenant.place_of::<Self>(&self.name), json!(queue.settings).to_string().as_bytes())
+        };
+        Self::put(&self.name, &Self { sealed_queue: self.queue.as_ref().map(seal), ..self.clone() })
+    }
+
+    pub(in crate::catalog) fn open(tenant: &Tenant, body: &str, keyring: &Keyring) -> Result<Self, Box<dyn Error>> {
+        let mut source: Self = serde_json::from_str(body)?;
+        if let Some(sealed) = &source.sealed_queue {
+            let opened = keyring.open(&tenant.place_of::<Self>(&source.name), sealed);
+            let opened =
+                opened.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
+            source.queue = Some(Arc::new(Queue::new(serde_json::from_slice(&opened)?)?));
+        }
+        Ok(source)
+    }
+
+    pub fn sealed_by(&self) -> Option<KeyId> {
+        KeyId::of_sealed(self.sealed_queue.as_ref()?)
+    }
+}
+
+impl Resource for Source {
+    const KIND: &'static str = "source";
+    const SHOWN_ONLY: &'static [&'static str] = &["tokens_created_at", "secrets", "saved_at"];
+
+    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+        &tenant.sources
+    }
+
+    fn limit(tenant: &Tenant) -> u64 {
+        tenant.limits.sources
+    }
+
+    fn view(&self, _: &str) -> Value {
+        let created: Vec<_> = self.tokens.iter().map(|token| token.created_at).collect();
+        let queue = self.queue.as_ref().map(|queue| merged([queue.view(), json!({"saved_at": self.saved_at})]));
+        merged([json!({"name": self.name}), json!(self.spec), json!(queue), json!({"tokens_created_at": created})])
+            .into()
+    }
+}

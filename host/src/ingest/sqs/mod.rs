@@ -1,0 +1,127 @@
+//! Polls one queue: receive, commit, and only then delete. Whatever fails before that, SQS hands the message out again,
+//! to this node or another.
+
+mod client;
+mod sign;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use tokio::{sync::watch, time::Instant};
+
+use self::client::{Client, Message};
+use super::{Ingest, sns::Notice};
+use crate::{
+    catalog::{Source, Tenant},
+    model::{Name, TenantId},
+    source::{Contents, Decoded, put_in_order},
+};
+
+/// Also the least time between polls that bring nothing.
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+
+struct Poller {
+    ingest: Arc<Ingest>,
+    /// As they were at the start. The poller ends when what it uses of them changes.
+    owner: Arc<Tenant>,
+    source: Arc<Source>,
+    snapshots: watch::Receiver<Arc<Tenant>>,
+}
+
+/// Runs until the source or its tenant's egress changes, or either goes away.
+pub async fn poll(ingest: Arc<Ingest>, tenant: TenantId, name: Name) {
+    let Some(snapshots) = ingest.catalog.watch(tenant) else { return };
+    let owner = Arc::clone(&snapshots.borrow());
+    let Some(source) = owner.sources.get(&name).cloned() else { return };
+    let Some(queue) = source.queue.clone() else { return };
+    let mut client = Client::new(queue, ingest.dialer(&owner));
+    let (mut poller, mut backoff) = (Poller { ingest, owner, source, snapshots }, FIRST_BACKOFF);
+    loop {
+        let started = Instant::now();
+        let Some(received) = poller.unless_changed(client.receive()).await else { return };
+        let pause = match async { poller.take(&mut client, received?).await }.await {
+            Ok(taken) => {
+                backoff = FIRST_BACKOFF;
+                if taken == 0 { FIRST_BACKOFF.saturating_sub(started.elapsed()) } else { continue }
+            }
+            Err(error) => {
+                poller.ingest.note(&poller.owner, &poller.source, Some(error)).await;
+                let next = MAX_BACKOFF.min(2 * backoff);
+                std::mem::replace(&mut backoff, next)
+            }
+        };
+        if poller.unless_changed(tokio::time::sleep(pause)).await.is_none() {
+            return;
+        }
+    }
+}
+
+impl Poller {
+    async fn unless_changed<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        let Self { owner, source, snapshots, .. } = self;
+        let has_changed = |now: &Arc<Tenant>| {
+            let is_same = now.sources.get(&source.name).is_some_and(|now| now.is_like(source));
+            !is_same || now.spec.suspended || now.egress() != owner.egress()
+        };
+        tokio::select! {
+            biased;
+            _ = snapshots.wait_for(has_changed) => None,
+            result = work => Some(result),
+        }
+    }
+
+    /// Returns how many are done with.
+    async fn take(&self, client: &mut Client, messages: Vec<Message>) -> Result<usize, String> {
+        let Self { ingest, source, snapshots, .. } = self;
+        let bytes = messages.iter().map(|message| message.body.len()).sum();
+        let turn = self.owner.gates.commit_bytes.take(bytes).await;
+        let (mut records, mut handles, mut trouble) = (Vec::new(), Vec::new(), None);
+        for Message { receipt_handle, body } in messages {
+            match self.open(body.into()).await {
+                Ok(found) => {
+                    records.extend(found);
+                    handles.push(receipt_handle);
+                }
+                Err(error) => trouble = Some(error),
+            }
+        }
+        let owner = Arc::clone(&snapshots.borrow());
+        let batch = super::sized(bytes, || {
+            put_in_order(&mut records);
+            ingest.prepare(&owner, source, records)
+        });
+        let committed = async { ingest.commit(&owner, source, batch?, Instant::now().into_std()).await }.await;
+        drop(turn);
+        committed.map_err(|error| error.to_string())?;
+        if !handles.is_empty() {
+            client.delete(&handles).await?;
+        }
+        // Not as a failure, or such messages would slow the others down.
+        if trouble.is_some() {
+            ingest.note(&owner, source, trouble).await;
+        }
+        Ok(handles.len())
+    }
+
+    /// Fails for a message that other settings could take, which therefore stays in the queue.
+    async fn open(&self, body: Bytes) -> Result<Vec<Decoded>, String> {
+        let Self { ingest, owner, source, .. } = self;
+        let Contents { records, notices } = match super::sized(body.len(), || ingest.read(source, &body)) {
+            Ok(contents) => contents,
+            Err(reason) => return Ok(vec![Decoded::invalid(&body, reason)]),
+        };
+        if let Some(notice) = Notice::only(&notices).map_err(|error| error.to_string())? {
+            // The queue's policy has decided who may send, so only a link to follow needs its signature checked.
+            let checked = if notice.asks_to_confirm() {
+                ingest.verify(owner, source, &notice).await
+            } else if source.spec.topic_arn.is_empty() {
+                Ok(())
+            } else {
+                notice.check_topic(&source.spec.topic_arn)
+            };
+            checked.map_err(|error| error.to_string())?;
+        }
+        Ok(records)
+    }
+}

@@ -1,0 +1,51 @@
+//! Conditions that are valid, but probably not what was meant.
+
+use super::RuleSpec;
+use crate::model::printable;
+
+const MAX_WARNINGS: usize = 20;
+
+impl RuleSpec {
+    /// Each starts with its field.
+    pub fn warnings(&self) -> Vec<String> {
+        let lists =
+            [("prefix", &self.prefix), ("suffix", &self.suffix), ("glob", &self.glob), ("exclude", &self.exclude)];
+        let items = lists.into_iter().flat_map(|(field, list)| list.iter().map(move |item| (field, item)));
+        let warnings = items.filter_map(|(field, item)| {
+            Some(printable(&format!("{field}: `{item}` {}", doubt(field, item, &self.bucket)?), 1000))
+        });
+        warnings.take(MAX_WARNINGS).collect()
+    }
+}
+
+fn doubt(field: &str, item: &str, bucket: &str) -> Option<String> {
+    let is_literal = matches!(field, "prefix" | "suffix");
+    let meant = |text: &str| match text {
+        "" => "you probably meant to leave it out".to_owned(),
+        text => format!("did you mean `{text}`?"),
+    };
+    let in_url = item.strip_prefix("s3://").and_then(|rest| rest.strip_prefix(bucket)?.strip_prefix('/'));
+    if field != "suffix" && item.starts_with('/') {
+        let bare = item.trim_start_matches('/');
+        let bare = if is_literal { bare.trim_end_matches('*') } else { bare };
+        Some(format!("starts with `/`, which keys seldom do; {}", meant(bare)))
+    } else if let Some(key) = in_url.filter(|_| field != "suffix") {
+        Some(format!("is compared with the key alone; {}", meant(key)))
+    } else if is_literal && item.contains('*') {
+        let bare = if field == "prefix" { item.trim_end_matches('*') } else { item.trim_start_matches(['*', '/']) };
+        let advice = if bare.contains('*') { "patterns belong in `glob`".to_owned() } else { meant(bare) };
+        Some(format!("is literal, so its `*` matches only a `*`; {advice}"))
+    } else if field == "suffix"
+        && item.starts_with('.')
+        && [",.", ", .", "|.", ";."].iter().any(|gap| item.contains(gap))
+    {
+        let list: Vec<_> = item.split([',', '|', ';']).map(str::trim).collect();
+        Some(format!("is one suffix; did you mean the list {list:?}?"))
+    } else if field == "prefix" && item.contains('\\') {
+        Some(format!("has a `\\`, but the parts of a key are set off by `/`; {}", meant(&item.replace('\\', "/"))))
+    } else if item.trim() != item {
+        Some(format!("starts or ends with white space; {}", meant(item.trim())))
+    } else {
+        None
+    }
+}
