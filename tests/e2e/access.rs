@@ -12,6 +12,8 @@ fn refusal(method: &str, path: &str, caller: &str) -> Option<u16> {
     let rank = |name: &str| CALLERS.iter().position(|known| *known == name);
     let needed = match (method, path) {
         (_, "/-/healthy" | "/-/ready" | "/v1/openapi.json") => return None,
+        ("HEAD", "/v1/ingest" | "/v1/ingest/{token}") => return None,
+        (_, "/v1/caller") => "test",
         (_, "/v1/ingest" | "/v1/ingest/{token}") => return (caller != "source").then_some(401),
         ("GET", _) if path.starts_with(T) => "read",
         _ if path == format!("{T}/dry-run") => "test",
