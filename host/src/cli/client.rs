@@ -9,12 +9,15 @@ use hyper::{
     Method, Request, StatusCode,
     body::Incoming,
     client::conn::http1,
-    header::{AUTHORIZATION, HOST},
+    header::{AUTHORIZATION, HOST, RETRY_AFTER},
 };
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 
-use super::output::{Output, plain};
+use super::{
+    output::{Output, plain},
+    progress::Progress,
+};
 use crate::{
     control::DEFAULT_TENANT,
     model::{Name, causes},
@@ -24,6 +27,7 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 /// An upload waits for its module to be compiled.
 const TIMEOUT: Duration = Duration::from_secs(1500);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -49,6 +53,7 @@ pub struct Refusal {
     pub status: u16,
     detail: String,
     pub field: String,
+    retry_after: Option<Duration>,
 }
 
 pub struct Client {
@@ -98,6 +103,32 @@ impl Client {
         self.call(method, path, body.to_string().into()).await
     }
 
+    /// Posts what may take long, and prints the answer.
+    pub async fn act(&self, doing: &'static str, path: &str, body: &Value) -> Result<()> {
+        self.output.object(&Progress::during(doing, self.send_json(Method::POST, path, body)).await?)
+    }
+
+    /// Waits and tries again while a rate limit is in the way.
+    pub async fn post_patiently(&self, path: &str, body: &Value, tries: usize) -> Result<Value> {
+        let body = Bytes::from(body.to_string());
+        for _ in 1..tries {
+            let answer = self.call(Method::POST, path, body.clone()).await;
+            match answer.as_ref().map_err(anyhow::Error::downcast_ref) {
+                Err(Some(Refusal { status: 429, retry_after: Some(wait), .. })) if *wait <= LONGEST_WAIT => {
+                    tokio::time::sleep(*wait).await;
+                }
+                _ => return answer,
+            }
+        }
+        self.call(Method::POST, path, body).await
+    }
+
+    /// An answer that is not JSON.
+    pub async fn bytes(&self, path: &str) -> Result<Bytes> {
+        let exchange = async { whole(self.open(Method::GET, path, Bytes::new()).await?.1).await };
+        tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?
+    }
+
     /// Every page of a list, as one page.
     pub async fn list(&self, path: &str) -> Result<Value> {
         let first = format!("{path}{}limit=1000", if path.contains('?') { '&' } else { '?' });
@@ -139,6 +170,7 @@ impl Client {
         };
         let response =
             exchange.await.map_err(|error| anyhow!("{error}; is a server running at {}?", self.endpoint.origin()))?;
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let (status, body) = (response.status(), response.into_body());
         if status.is_success() {
             return Ok((status, body));
@@ -146,7 +178,13 @@ impl Client {
         match serde_json::from_slice::<Value>(&whole(body).await?) {
             Ok(problem) if problem["detail"].is_string() => {
                 let [detail, field] = ["detail", "field"].map(|name| plain(&problem[name], 4000));
-                Err(Refusal { status: status.as_u16(), detail, field }.into())
+                Err(Refusal {
+                    status: status.as_u16(),
+                    detail,
+                    field,
+                    retry_after: retry_after.map(Duration::from_secs),
+                }
+                .into())
             }
             _ => Err(self.stranger(status)),
         }

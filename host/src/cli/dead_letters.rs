@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use hyper::Method;
 use serde_json::json;
 
-use super::{client::Client, resources::write};
+use super::client::Client;
 use crate::model::Name;
 
 #[derive(clap::Args)]
@@ -56,16 +55,16 @@ impl DeadLetterAction {
                     .table(&page, &["id", "failed_at", "rule", "target", "event/bucket", "event/key", "reason"])
             }
             Self::Get { id } => client.output.object(&client.get(&client.path(&format!("dead-letters/{id}"))).await?),
-            Self::Replay(chosen) => chosen.post(client, "dead-letters/replay").await,
-            Self::Purge(chosen) => chosen.post(client, "dead-letters/purge").await,
+            Self::Replay(chosen) => chosen.post(client, "replaying", "dead-letters/replay").await,
+            Self::Purge(chosen) => chosen.post(client, "purging", "dead-letters/purge").await,
         }
     }
 }
 
 impl Chosen {
-    async fn post(self, client: &Client, path: &str) -> Result<()> {
+    async fn post(self, client: &Client, doing: &'static str, path: &str) -> Result<()> {
         let Self { ids, which: Which { rule, target }, .. } = self;
         let which = json!({"ids": (!ids.is_empty()).then_some(ids), "rule": rule, "target": target});
-        write(client, Method::POST, &client.path(path), &which).await
+        client.act(doing, &client.path(path), &which).await
     }
 }

@@ -1,18 +1,24 @@
 //! The command line. Most commands are clients of the HTTP API.
 
+mod apply;
 mod backup;
 mod client;
 mod dead_letters;
 mod demo;
+mod document;
 mod dry_run;
+mod export;
 mod fields;
 mod filter;
+mod help;
 mod import;
 mod migrate;
 mod operator;
 mod output;
+mod progress;
 mod records;
 mod resources;
+mod rule_file;
 mod setup;
 mod target;
 mod trace;
@@ -21,7 +27,7 @@ mod watch;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
@@ -88,6 +94,10 @@ enum Command {
     Rule(Remote<resources::RuleAction>),
     /// List, replay or purge the deliveries that were given up
     DeadLetters(Remote<dead_letters::DeadLetterAction>),
+    /// Save the targets, modules and rules of a file, all or nothing
+    Apply(apply::ApplyArgs),
+    /// Write the tenant's targets, modules and rules to a file, without secrets
+    Export(export::ExportArgs),
     /// Take over MinIO's notification targets and rules
     ImportMinio(import::ImportArgs),
     /// Show what the rules would do with events, without storing or sending anything
@@ -114,13 +124,19 @@ enum Command {
     Restore(backup::BackupArgs),
     /// Move a one-machine installation into PostgreSQL. Its server must be stopped
     Migrate(migrate::MigrateArgs),
+    /// Print a script that completes commands in your shell
+    Completions { shell: clap_complete::Shell },
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     CompileModule { cpu_seconds: u64 },
 }
 
+fn command() -> clap::Command {
+    help::with_examples(Cli::command())
+}
+
 /// The whole program.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit()).command;
     // Before any thread is started, since its limits count them too.
     if let Command::CompileModule { cpu_seconds } = command {
         return sandbox::compile_stdin(cpu_seconds);
@@ -134,6 +150,7 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::Differs>() => output::Differs::CODE.into(),
         Err(error) => {
             eprintln!("bucketsieve: {error:#}");
             ExitCode::FAILURE
@@ -153,6 +170,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Module(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
         Command::Rule(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::DeadLetters(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Apply(args) => apply::run(args).await,
+        Command::Export(args) => export::run(args).await,
         Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
@@ -166,6 +185,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args).await,
         Command::Migrate(args) => migrate::run(args).await,
+        Command::Completions { shell } => help::completions(shell, self::command()),
         Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),
     }
 }
@@ -183,10 +203,8 @@ async fn serve(args: ServeArgs) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     #[test]
     fn the_command_line_is_consistent() {
-        super::Cli::command().debug_assert();
+        super::command().debug_assert();
     }
 }

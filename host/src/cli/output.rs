@@ -1,8 +1,12 @@
 //! Prints answers: tables for people, JSON for scripts.
 
-use std::io::{ErrorKind, Write, stdout};
+use std::{
+    fs,
+    io::{ErrorKind, IsTerminal, Write, stdout},
+    path::Path,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::model::printable;
@@ -12,6 +16,40 @@ const MAX_CELL_BYTES: usize = 200;
 #[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,
+}
+
+/// Not a failure, but what `--exit-code` asks to be told.
+#[derive(Debug, thiserror::Error)]
+#[error("there are differences")]
+pub struct Differs;
+
+impl Differs {
+    /// 1 is an error, and 2 a wrong command line.
+    pub const CODE: u8 = 3;
+
+    pub fn exit_if(differs: bool) -> Result<()> {
+        if differs { Err(Self.into()) } else { Ok(()) }
+    }
+}
+
+/// Makes its directory too.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The lines of a unified diff, safe for a terminal, and in colour if they go to one.
+pub fn diff_lines(diff: &str, indent: &str) -> Vec<String> {
+    let colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    // Line numbers would say nothing, since there is no file to find them in.
+    let lines = diff.split_terminator('\n').enumerate().filter(|(index, line)| *index > 0 || !line.starts_with("@@"));
+    let show = |(_, line): (usize, &str)| match (printable(line, usize::MAX), line.chars().next()) {
+        (line, Some('-')) if colour => format!("{indent}\x1b[31m{line}\x1b[0m"),
+        (line, Some('+')) if colour => format!("{indent}\x1b[32m{line}\x1b[0m"),
+        (line, _) if line.starts_with("@@") => format!("{indent} …"),
+        (line, _) => format!("{indent}{line}"),
+    };
+    lines.map(show).collect()
 }
 
 /// Unlike `println!`, it does not panic when the reader has gone.

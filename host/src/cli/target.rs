@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     client::Client,
     output::{items, plain},
+    progress::Progress,
     resources::{Collection, Common, status, write},
 };
 use crate::model::Name;
@@ -78,19 +79,15 @@ impl TargetAction {
             Self::Status { name } => status(client, TARGETS, &name).await,
             Self::Pause(targets) => targets.post(client, "pause").await,
             Self::Resume(targets) => targets.post(client, "resume").await,
-            Self::Purge { name } => write(client, Method::POST, &path(&name, "purge"), &json!({})).await,
-            Self::Requeue { name } => write(client, Method::POST, &path(&name, "requeue"), &json!({})).await,
+            Self::Purge { name } => client.act("purging", &path(&name, "purge"), &json!({})).await,
+            Self::Requeue { name } => client.act("requeuing", &path(&name, "requeue"), &json!({})).await,
             Self::Replay { name, since, until, rule } => {
-                write(
-                    client,
-                    Method::POST,
-                    &path(&name, "replay"),
-                    &json!({"since": since, "until": until, "rule": rule}),
-                )
-                .await
+                let span = json!({"since": since, "until": until, "rule": rule});
+                client.act("replaying", &path(&name, "replay"), &span).await
             }
             Self::Test { name } => {
-                let answer = client.send_json(Method::POST, &path(&name, "test"), &json!({})).await?;
+                let (path, nothing) = (path(&name, "test"), json!({}));
+                let answer = Progress::during("sending", client.send_json(Method::POST, &path, &nothing)).await?;
                 client.output.object(&answer)?;
                 ensure!(answer["ok"] == true, "the target did not take the test message");
                 Ok(())
@@ -111,7 +108,7 @@ impl Targets {
             owners = names(client.list("/v1/tenants").await?).into_iter().map(of_tenant).collect();
             owners.push(("(shared)".to_owned(), "/v1/targets".to_owned()));
         }
-        let mut done = Vec::new();
+        let (mut done, progress) = (Vec::new(), Progress::counting("tenants", owners.len()));
         for (tenant, targets) in owners {
             for target in names(client.list(&targets).await?) {
                 let status =
@@ -120,7 +117,9 @@ impl Targets {
                     json!({"tenant": tenant, "target": target, "state": status["state"], "backlog": status["backlog"]}),
                 );
             }
+            progress.step();
         }
+        drop(progress);
         client.output.table(&json!({"items": done}), &["tenant", "target", "state", "backlog"])
     }
 }

@@ -1,6 +1,9 @@
 //! Lays a dry run's drafts over a tenant. They pass the checks that saving would, and nothing is stored.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
@@ -8,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Control, Result, find, rules, targets};
 use crate::{
     catalog::{SavedTarget, Tenant},
-    model::{Digest, Invalid, Name},
+    model::{Digest, Invalid, Name, printable},
     pipeline::DraftModules,
     rule::{Code, Rule},
     sandbox::Purpose,
@@ -75,17 +78,19 @@ impl Control {
     }
 
     async fn draft_module(&self, tenant: &Tenant, base64: &str) -> Result<crate::sandbox::Module> {
-        // `base64` wraps its lines.
-        let joined: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-        let wasm = STANDARD
-            .decode(joined)
-            .map_err(|error| Invalid::whole(format!("must be the module's bytes in base64: {error}")))?;
+        let wasm = decode_module(base64)?;
         // Trying the same draft again and again costs no upload.
         if self.pipeline.sandbox.modules.cached(Digest::of(&wasm)).await.is_none() {
             tenant.count_upload()?;
         }
         self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await
     }
+}
+
+pub(super) fn decode_module(base64: &str) -> Result<Vec<u8>, Invalid> {
+    // `base64` wraps its lines.
+    let joined: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    STANDARD.decode(joined).map_err(|error| Invalid::whole(format!("must be the module's bytes in base64: {error}")))
 }
 
 /// A saved rule with drafts in place of the modules of the same name, if it uses any of them.
@@ -104,7 +109,7 @@ fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule
 }
 
 /// Drafts come as an object by name, or as a list in which each has its `name`, as a GET gives them.
-fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Value)>, Invalid> {
+pub(super) fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Value)>, Invalid> {
     let pairs: Vec<(String, Value)> = match drafts {
         None => Vec::new(),
         Some(Value::Object(by_name)) => by_name.into_iter().collect(),
@@ -115,9 +120,13 @@ fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Va
             };
             list.into_iter().enumerate().map(name).collect::<Result<_, _>>()?
         }
-        Some(_) => return Err(Invalid::new(field, "must be an object from names to drafts")),
+        Some(_) => return Err(Invalid::new(field, "must be an object from names to settings")),
     };
     check_count(field, pairs.iter().filter(|(_, body)| !body.is_null()).count(), limit)?;
+    let mut seen = BTreeSet::new();
+    if let Some((twice, _)) = pairs.iter().find(|(name, _)| !seen.insert(name)) {
+        return Err(Invalid::new(field, format!("`{}` is there twice", printable(twice, 80))));
+    }
     pairs
         .into_iter()
         .map(|(name, body)| Ok((name.parse::<Name>().map_err(|error| error.under(field))?, body)))

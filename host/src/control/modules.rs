@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions};
+use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions, find};
 use crate::{
     catalog::{ModuleVersion, Resource, SavedModule, Tenant},
     model::{Digest, Invalid, Name},
@@ -43,9 +43,7 @@ impl Control {
         let chains = tenants
             .iter()
             .flat_map(|tenant| tenant.rules.values().map(|rule| &rule.spec().filters).chain([&tenant.spec.filters]));
-        let pinned: BTreeSet<_> = chains.flat_map(|filters| pinned_versions(filters, &reference)).collect();
-        let old = KEPT_VERSIONS.min(versions.len())..;
-        let dropped: Vec<_> = versions.extract_if(old, |old| !pinned.contains(&old.version)).collect();
+        let dropped = trim(&mut versions, &chains.flat_map(|filters| pinned_versions(filters, &reference)).collect());
         let mut changes = retire(&edit.tenant, name, &dropped, &versions);
         changes.push(Change::PutBlob(BlobKey::Module(sha256), wasm));
         changes.push(SavedModule::put(name, &SavedModule { name: name.clone(), versions }));
@@ -65,6 +63,15 @@ impl Control {
         edit.delete(name, precondition, uses, blobs).await
     }
 
+    pub async fn module_bytes(&self, tenant: &Tenant, name: &Name, version: &str) -> Result<Vec<u8>> {
+        let versions = &find::<SavedModule>(tenant, name)?.versions;
+        let found = versions.iter().find(|kept| kept.version.to_string() == version).ok_or_else(|| {
+            let kept = versions.iter().map(|kept| kept.version.to_string());
+            ControlError::NotFound(Invalid::unknown("version", version, kept).message)
+        })?;
+        Ok(self.pipeline.blob(tenant.id, BlobKey::Module(found.sha256)).await?)
+    }
+
     /// Checks and compiles a tenant's bytes.
     pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
         tenant.limits.check_module_size(wasm.len())?;
@@ -73,6 +80,12 @@ impl Control {
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)
     }
+}
+
+/// Takes out the versions that are not kept.
+pub(super) fn trim(versions: &mut Vec<ModuleVersion>, pinned: &BTreeSet<u32>) -> Vec<ModuleVersion> {
+    let old = KEPT_VERSIONS.min(versions.len())..;
+    versions.extract_if(old, |old| !pinned.contains(&old.version)).collect()
 }
 
 /// Retires the bytes of the `dropped` versions of `name`, unless a `kept` version or another module has the same.

@@ -26,12 +26,9 @@ impl Control {
     ) -> Result<Saved> {
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
-        let mut revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
+        let revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
         self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
-        // One that was made through the S3 API stays in its bucket's XML, unless it moves to another bucket.
-        let previous = existing.as_deref().map(|rule| &rule.revision);
-        revision.s3 = previous.filter(|old| old.spec.bucket == revision.spec.bucket).and_then(|old| old.s3.clone());
-        edit.put::<Rule>(name, revise(previous, revision)).await
+        edit.put::<Rule>(name, replace(existing.as_deref().map(|rule| &rule.revision), revision)).await
     }
 
     /// What it has already matched is still delivered, through its filters.
@@ -48,6 +45,12 @@ impl Control {
         }
         Ok(revisions)
     }
+}
+
+/// Like [`revise`]. A rule that was made through the S3 API stays in its bucket's XML, unless it moves to another bucket.
+pub(super) fn replace(previous: Option<&Revision>, mut revision: Revision) -> Vec<Change> {
+    revision.s3 = previous.filter(|old| old.spec.bucket == revision.spec.bucket).and_then(|old| old.s3.clone());
+    revise(previous, revision)
 }
 
 /// The changes that make `revision`, which is a first one, follow `previous`. There are none if it says the same.

@@ -93,7 +93,7 @@ fn check_grants(target: &Target, tenants: &BTreeSet<String>) -> Result<(), Inval
     if tenants.len() > 1 || tenants.contains(EVERY_TENANT) { target.check_separates_tenants() } else { Ok(()) }
 }
 
-fn check_beside_others(tenant: &Tenant, target: &Target) -> Result<()> {
+pub(super) fn check_beside_others(tenant: &Tenant, target: &Target) -> Result<()> {
     let others = || tenant.targets.values().map(|saved| &*saved.target).filter(|other| other.name != target.name);
     let arn = target.arn("");
     if let Some(twin) = others().find(|other| other.arn("") == arn) {
@@ -121,7 +121,7 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
 }
 
 /// Only a courtesy, since every connection is checked again. A name that does not resolve yet is let through.
-async fn check_egress(egress: &Egress, target: &Target) -> Result<(), Invalid> {
+pub(super) async fn check_egress(egress: &Egress, target: &Target) -> Result<(), Invalid> {
     target.check_trust(egress)?;
     if *egress != Egress::Anywhere
         && let Ok(Err(refused @ DialError::Refused { .. })) =

@@ -1,1 +1,43 @@
 //! A tenant's rules, targets and modules as a whole.
+
+use axum::{
+    Json,
+    extract::{Path, Request, State},
+    http::header::CONTENT_TYPE,
+    response::IntoResponse,
+};
+use serde_json::Value;
+
+use super::{
+    App, Result,
+    auth::{Access, By, Named},
+    body,
+};
+use crate::{
+    control::apply::{self, Applied},
+    source::MAX_BODY_BYTES,
+};
+
+pub async fn post(access: Result<Access>, by: Result<By>, request: Request) -> Result<Json<Applied>> {
+    let (request, Access(tenant)) = body::admit(request, access).await?;
+    // Before the body is read, so that those that wait hold no memory.
+    let _one_at_a_time = tenant.gates.dry_run.lock().await;
+    // Room for three modules of the largest size in base64.
+    let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 4;
+    let body = body::read(request, limit, "for applying").await?;
+    let wanted = tokio::task::block_in_place(move || body::parse(&body))?;
+    Ok(Json(by?.0.apply(&tenant, wanted).await?))
+}
+
+pub async fn export(Access(tenant): Access) -> Json<Value> {
+    Json(tokio::task::block_in_place(|| apply::export(&tenant)))
+}
+
+pub async fn wasm(
+    State(app): App,
+    Access(tenant): Access,
+    Named(name): Named,
+    Path((_, _, version)): Path<(String, String, String)>,
+) -> Result<impl IntoResponse> {
+    Ok(([(CONTENT_TYPE, "application/wasm")], app.control.module_bytes(&tenant, &name, &version).await?))
+}

@@ -12,7 +12,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    App, Result, Services, auth, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi, records,
+    App, Result, Services, apply, auth, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi, records,
     resources::{self, list, one},
     s3, tenants,
 };
@@ -130,6 +130,9 @@ fn of_tenants() -> Vec<Route> {
         route(PUT, "/rules/{name}", resources::put_rule, "Rule -> Rule", "Save a rule"),
         route(DELETE, "/rules/{name}", resources::delete_rule, "", "Delete a rule"),
         route(GET, "/rules/{name}/revisions", resources::rule_revisions, "[Rule]", "List a rule's revisions").asking(&[]),
+        route(GET, "/modules/{name}/versions/{version}", apply::wasm, "application/wasm", "Download a version of a module"),
+        route(GET, "/export", apply::export, "RuleSet", "Show all rules, targets and modules, without secrets"),
+        route(POST, "/apply", apply::post, "RuleSet -> Plan", "Save rules, targets and modules in one commit"),
         route(GET, "/notifications/{bucket}", s3::get_notifications, "Notifications", "Show a bucket's S3 configuration"),
         route(PUT, "/notifications/{bucket}", s3::put_notifications, "application/xml -> Notifications", "Replace it"),
         route(GET, "/listen", listen::get, "text/event-stream", "Follow events as they come").asking(listening),

@@ -54,7 +54,7 @@ impl Pipeline {
         serde_json::from_slice(&json).map_err(|error| HostFault(format!("a rule's revision cannot be read: {error}")))
     }
 
-    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Vec<u8>, HostFault> {
+    pub async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Vec<u8>, HostFault> {
         let blob = self.store.blob(tenant, key).await.map_err(|error| HostFault(error.to_string()))?;
         blob.ok_or_else(|| HostFault(format!("{key:?} is missing from the database")))
     }

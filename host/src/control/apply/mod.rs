@@ -1,1 +1,107 @@
-//! Many changes to a tenant in one commit.
+//! A tenant's rules, targets and modules as a whole: saved in one commit, and exported in the same form.
+
+mod describe;
+mod export;
+mod modules;
+mod plan;
+
+use std::{collections::HashSet, sync::Arc};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::{describe::Applied, export::export};
+use self::{modules::WantedModules, plan::Plan};
+use super::{Control, ControlError, Result, drafts::named, targets::check_egress};
+use crate::{
+    catalog::Tenant,
+    model::{Digest, Name, from_json},
+    pipeline::DraftModules,
+};
+
+/// How often it starts again because another write has changed what must be checked.
+const ATTEMPTS: usize = 3;
+const LOOKUPS_AT_ONCE: usize = 4;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Request {
+    targets: Option<Value>,
+    modules: Option<serde_json::Map<String, Value>>,
+    rules: Option<Value>,
+    check: bool,
+    prune: bool,
+}
+
+struct Wanted {
+    targets: Vec<(Name, Value)>,
+    modules: WantedModules,
+    rules: Vec<(Name, Value)>,
+    /// Deletes what is not among these.
+    prune: bool,
+}
+
+/// What has passed the checks that take too long to be made under the tenant's lock.
+#[derive(Default)]
+struct Vetted {
+    targets: HashSet<Name>,
+    chains: HashSet<Digest>,
+}
+
+impl Control {
+    /// All of it or nothing. With `check` it stops short of the commit.
+    pub async fn apply(&self, tenant: &Arc<Tenant>, body: Value) -> Result<Applied> {
+        let Request { targets, modules, rules, check, prune } = from_json(body)?;
+        let wanted = Wanted {
+            targets: named("targets", targets, tenant.limits.targets.max(tenant.targets.len() as u64))?,
+            rules: named("rules", rules, tenant.limits.rules.max(tenant.rules.len() as u64))?,
+            modules: tokio::task::block_in_place(|| WantedModules::parse(modules.unwrap_or_default(), tenant))?,
+            prune,
+        };
+        let make_plan = |tenant: &Tenant| tokio::task::block_in_place(|| Plan::new(tenant, &wanted, &self.keyring()));
+        // First, so that a slip in a rule is reported before anything is compiled.
+        let (mut plan, mut base, mut vetted) = (make_plan(tenant)?, Arc::clone(tenant), Vetted::default());
+        let compiled = self.admit_all(tenant, &wanted.modules, check).await?;
+        for _ in 0..ATTEMPTS {
+            self.vet(&plan, &compiled, &mut vetted).await?;
+            if !check {
+                let edit = self.edit(&base).await?;
+                if !Arc::ptr_eq(&edit.tenant, &base) {
+                    (plan, base) = (make_plan(&edit.tenant)?, Arc::clone(&edit.tenant));
+                }
+                if !vetted.covers(&plan) {
+                    continue;
+                }
+                edit.commit(std::mem::take(&mut plan.changes)).await?;
+            }
+            return Ok(tokio::task::block_in_place(|| Applied::new(&base, &plan.next, &wanted, !check)));
+        }
+        Err(ControlError::Conflict("the tenant keeps being changed by others; try again".to_owned()))
+    }
+
+    async fn vet(&self, plan: &Plan, compiled: &DraftModules, vetted: &mut Vetted) -> Result<()> {
+        let egress = &plan.next.egress();
+        let new = plan.targets.iter().filter(|target| vetted.targets.insert(target.name.clone()));
+        let lookups: Vec<_> = new
+            .map(|target| async move {
+                check_egress(egress, target).await.map_err(|error| error.under(format_args!("targets.{}", target.name)))
+            })
+            .collect();
+        stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).try_collect::<()>().await?;
+        for rule in &plan.rules {
+            if vetted.chains.insert(rule.chain) {
+                let configured = self.configure(&plan.next, rule.revision.steps().collect(), compiled).await;
+                configured.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Vetted {
+    fn covers(&self, plan: &Plan) -> bool {
+        plan.targets.iter().all(|target| self.targets.contains(&target.name))
+            && plan.rules.iter().all(|rule| self.chains.contains(&rule.chain))
+    }
+}

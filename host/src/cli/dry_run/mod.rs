@@ -1,0 +1,171 @@
+//! `dry-run`: on a server or offline, with events or with cases that say what is expected.
+
+mod cases;
+mod describe;
+mod engine;
+mod expect;
+mod junit;
+mod offline;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+pub use self::describe::{describe_event, describe_filters};
+use self::{
+    cases::Suite,
+    describe::{describe_comparison, describe_rule},
+    engine::Engine,
+    offline::{Offline, Setting},
+};
+use super::{
+    client::{Client, ClientArgs},
+    document, fields,
+    output::{Differs, Output, items},
+    progress::Progress,
+    records::EventArgs,
+    rule_file::{self, Module, RuleFile, Sections, Use},
+};
+use crate::model::Name;
+
+#[derive(clap::Args)]
+#[command(mut_arg("fields", |fields| fields.required_unless_present_any(["recent", "cases"])))]
+pub struct DryRunArgs {
+    #[command(flatten)]
+    events: EventArgs,
+    /// The tenant's latest events, in place of given ones. With a draft it shows what would change
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["fields", "file", "offline"])]
+    recent: Option<usize>,
+    /// The format of --file [default: that of --source, or else native]
+    #[arg(long, value_name = "KIND", requires = "file")]
+    source_kind: Option<String>,
+    /// The source that the events come from, for rules that ask
+    #[arg(long, value_name = "NAME", value_parser = Name::reference)]
+    source: Option<Name>,
+    /// Also show the filters' input, and the result of each condition
+    #[arg(long)]
+    explain: bool,
+    /// Show only this rule
+    #[arg(long, value_name = "RULE")]
+    only: Vec<Name>,
+
+    /// A rule file, as `apply` takes it, laid over what is saved
+    #[arg(long, value_name = "FILE", help_heading = "Drafts")]
+    draft: Option<PathBuf>,
+    /// A draft rule, in TOML, YAML or JSON
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Drafts")]
+    rule: Vec<(Name, PathBuf)>,
+    /// A draft target, in TOML, YAML or JSON
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Drafts")]
+    target: Vec<(Name, PathBuf)>,
+    /// A draft module
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Drafts")]
+    module: Vec<(Name, PathBuf)>,
+    /// Leave the saved rules out
+    #[arg(long, help_heading = "Drafts")]
+    isolated: bool,
+    /// Take the saved rules that --draft does not have as deleted
+    #[arg(long, requires = "draft", conflicts_with = "isolated", help_heading = "Drafts")]
+    prune: bool,
+    /// Show what the drafts change for the given events
+    #[arg(long, conflicts_with_all = ["offline", "cases"], help_heading = "Drafts")]
+    compare: bool,
+    /// Compare, and exit with 3 if the drafts change anything
+    #[arg(long, conflicts_with_all = ["offline", "cases"], help_heading = "Drafts")]
+    exit_code: bool,
+
+    /// Use this rule file and no server
+    #[arg(long, value_name = "FILE", conflicts_with = "draft", help_heading = "Tests")]
+    offline: Option<PathBuf>,
+    /// Events with their expected outcomes, in TOML, YAML or JSON. A mismatch exits with 1
+    #[arg(long, value_name = "FILE", help_heading = "Tests")]
+    #[arg(conflicts_with_all = ["fields", "file", "recent", "source", "only", "explain"])]
+    cases: Option<PathBuf>,
+    /// Also write the cases' results as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "cases", help_heading = "Tests")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+fn named_file(argument: &str) -> Result<(Name, PathBuf)> {
+    let (name, file) = argument.split_once('=').context("write NAME=FILE")?;
+    Ok((name.parse()?, file.into()))
+}
+
+pub async fn run(args: DryRunArgs) -> Result<()> {
+    let (output, drafts) = (Output { json: args.client.json }, args.drafts()?);
+    if let Some(path) = &args.cases {
+        let (suite, setting) = Suite::read(path)?;
+        let engine = args.engine(drafts, setting).await?;
+        let results = suite.run(&engine).await;
+        engine.close().await;
+        return results?.report(output, args.junit.as_deref());
+    }
+
+    let compare = args.compare || args.exit_code || (args.recent.is_some() && !drafts.is_empty());
+    let listed = !compare || output.json || args.explain || !args.only.is_empty();
+    let mut request = args.input()?;
+    (request["compare"], request["explain"]) = (compare.into(), args.explain.into());
+    request["only"] = json!((!listed || !args.only.is_empty()).then_some(&args.only));
+    let engine = args.engine(drafts, Setting::default()).await?;
+    let progress = Progress::start("running the rules");
+    let report = engine.run(request).await;
+    engine.close().await;
+    drop(progress);
+
+    let report = report?;
+    let shown = output.show(&report, || {
+        let results = items(&report["results"]).filter(|result| listed || result["event"].is_null());
+        let mut parts: Vec<_> = results.map(|result| describe_event(result, describe_rule)).collect();
+        parts.extend(report.get("comparison").map(describe_comparison));
+        if parts.is_empty() { "there are no events".to_owned() } else { parts.join("\n\n") }
+    });
+    ensure!(items(&report["results"]).all(|result| result["invalid"].is_null()), "not every record was valid");
+    Differs::exit_if(args.exit_code && report["comparison"]["changed_events"] != 0).and(shown)
+}
+
+impl DryRunArgs {
+    fn drafts(&self) -> Result<RuleFile> {
+        let file = self.offline.as_deref().or(self.draft.as_deref());
+        let mut drafts = file.map(|file| RuleFile::read(file, None, Use::Testing)).transpose()?.unwrap_or_default();
+        let single = |name: &Name, file: &Path, place: fn(Value) -> Sections| {
+            let sections = place(json!({&**name: document::read(file, None)?}));
+            RuleFile::new(sections, rule_file::dir_of(file), Use::Testing)
+                .with_context(|| format!("cannot use {}", file.display()))
+        };
+        for (name, file) in &self.rule {
+            drafts.extend(single(name, file, |rules| Sections { rules, ..Sections::default() })?);
+        }
+        for (name, file) in &self.target {
+            drafts.extend(single(name, file, |targets| Sections { targets, ..Sections::default() })?);
+        }
+        for (name, file) in &self.module {
+            drafts.modules.insert(name.to_string(), Module::Wasm(fields::read(file)?));
+        }
+        Ok(drafts)
+    }
+
+    fn input(&self) -> Result<Value> {
+        let source = &self.source;
+        Ok(match (self.recent, &self.events.file) {
+            (Some(count), _) => json!({"source": source, "recent": count}),
+            (_, Some(_)) => engine::posted(self.events.body()?, self.source_kind.as_deref(), source.as_ref()),
+            _ => {
+                let hint =
+                    if self.offline.is_some() { "a file of cases takes --cases" } else { "cannot read the event" };
+                json!({"source": source, "event": self.events.body().context(hint)?})
+            }
+        })
+    }
+
+    async fn engine(&self, drafts: RuleFile, setting: Setting) -> Result<Engine> {
+        let _progress = Progress::start("loading the rules");
+        let Some(file) = &self.offline else {
+            return Engine::on_server(Client::new(self.client.clone())?, drafts, self.isolated, self.prune).await;
+        };
+        let offline = Offline::start(drafts, setting, &self.client.tenant).await;
+        Ok(Engine::Offline(Box::new(offline.with_context(|| format!("cannot use {}", file.display()))?)))
+    }
+}

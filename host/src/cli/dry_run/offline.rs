@@ -1,0 +1,153 @@
+//! The server's own code on a scratch database, without its listener and without delivery.
+//!
+//! No target is dialled, since nothing delivers. None is resolved, since the tenant is trusted.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::to_raw_value};
+use tempfile::TempDir;
+
+use crate::{
+    catalog::{Catalog, Keyring, Tenant},
+    cli::{
+        apply,
+        output::items,
+        rule_file::{Module, RuleFile, Sections, Use},
+    },
+    control::{Control, Precondition},
+    inspect::{Input, dry_run::DryRun},
+    model::{Limits, List, Name, SHARED, from_json, printable},
+    pipeline::{DraftModules, Pipeline},
+    sandbox::{Sandbox, SandboxConfig},
+    server,
+    source::SourceKind,
+    store::sqlite::Sqlite,
+};
+
+/// What a server would have besides the rule file.
+#[derive(Default)]
+pub struct Setting {
+    pub tenant: Option<Name>,
+    pub region: String,
+    pub limits: Map<String, Value>,
+    pub filters: Vec<Value>,
+    /// Targets and modules that are kept elsewhere, and the directory of the file that names them.
+    pub stand_ins: (Sections, PathBuf),
+}
+
+#[derive(Deserialize)]
+struct Request {
+    event: Option<Value>,
+    body: Option<Value>,
+    source_kind: Option<SourceKind>,
+    #[serde(default, deserialize_with = "Name::read_optional_reference")]
+    source: Option<Name>,
+    only: Option<BTreeSet<Name>>,
+    #[serde(default)]
+    explain: bool,
+}
+
+pub struct Offline {
+    pipeline: Pipeline,
+    tenant: Arc<Tenant>,
+    region: String,
+    _scratch: TempDir,
+}
+
+impl Offline {
+    pub async fn start(mut file: RuleFile, setting: Setting, tenant: &Name) -> Result<Self> {
+        let Setting { tenant: named, region, mut limits, mut filters, stand_ins: (stand_ins, dir) } = setting;
+        let name = named.as_ref().unwrap_or(tenant);
+        file.extend(RuleFile::new(stand_ins, &dir, Use::Testing).context("the cases' stand-ins")?);
+        for filters in file.rules.values_mut().filter_map(|rule| rule.get_mut("filters")?.as_array_mut()) {
+            filters.iter_mut().try_for_each(|filter| find_module(filter, &file.modules))?;
+        }
+        filters.iter_mut().try_for_each(|filter| find_module(filter, &file.modules))?;
+
+        let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
+        let (store, _) = Sqlite::open(&scratch.path().join("offline.db"), 0)?;
+        let sandbox = Sandbox::start(SandboxConfig { compiler: server::own_binary()?, cache_dir: None })?;
+        let pipeline = Pipeline { sandbox: Arc::new(sandbox), store: Arc::new(store) };
+        let catalog = Arc::new(Catalog::new(Limits::default()));
+        let keyring = Keyring::parse(&Keyring::generate()).map_err(|error| anyhow!(error))?;
+        let control = Control::new(Arc::clone(&catalog), pipeline.clone(), keyring, &region);
+        control.prepare().await?;
+
+        let (any, operator) = (&Precondition::default(), &catalog.operator());
+        let (mut modules, mut targets) = (Map::new(), Map::new());
+        for (label, module) in file.modules {
+            let field = format!("modules.{}", printable(&label, 80));
+            let Module::Wasm(wasm) = &module else { bail!("{field}: offline this must be a .wasm file, not a hash") };
+            match label.strip_prefix(SHARED) {
+                Some(bare) => {
+                    drop(control.put_module(operator, &bare.parse()?, wasm.clone().into(), any).await.context(field)?)
+                }
+                None => drop(modules.insert(label, module.to_json())),
+            }
+        }
+        for (label, mut target) in file.targets {
+            if let Some(bare) = label.strip_prefix(SHARED) {
+                target["tenants"] = json!([name]);
+                let saved = control.put_target(operator, &bare.parse()?, target, any).await;
+                saved.map_err(|error| error.under(format_args!("targets.{label}")))?;
+            } else {
+                targets.insert(label, target);
+            }
+        }
+        limits.insert("uploads_per_minute".to_owned(), Limits::HIGHEST.uploads_per_minute.into());
+        control.put_tenant(name, json!({"trusted": true, "limits": limits, "filters": filters}), any).await?;
+        let tenant = || catalog.tenant(name).context("the scratch tenant is missing");
+
+        // Only their names matter. A wrong one is reported with its rule.
+        let sources = file.rules.values().flat_map(|rule| List::deserialize(&rule["source"]).unwrap_or_default().0);
+        for source in sources.filter_map(|source| Name::reference(&source).ok()).collect::<BTreeSet<_>>() {
+            let owner = if source.is_shared() { Arc::clone(operator) } else { tenant()? };
+            control.put_source(&owner, &source.bare().parse()?, json!({"kind": "native"}), any).await?;
+        }
+        let wanted = json!({"targets": targets, "modules": modules, "rules": file.rules});
+        let applied = control.apply(&tenant()?, wanted).await.map_err(|error| match error.to_string() {
+            text if text.contains(SHARED) => {
+                anyhow!("{text}\nwhat the operator shares needs a stand-in in the file of cases")
+            }
+            text => anyhow!(text),
+        });
+        for warning in items(&json!(applied?)["warnings"]) {
+            apply::warn(warning);
+        }
+        Ok(Self { tenant: tenant()?, pipeline, region, _scratch: scratch })
+    }
+
+    pub async fn run(&self, request: Value) -> Result<Value> {
+        let Request { event, body, source_kind, source, only, explain } = from_json(request)?;
+        ensure!(body.is_none() || source_kind.is_some(), "offline a source has no kind, so give the source kind too");
+        let [event, body] = [event, body].map(|json| json.as_ref().map(to_raw_value).transpose());
+        let input = Input { event: event?, events: None, body: body?, recent: None, source_kind, source: None };
+        let mut cases = input.cases(&self.pipeline, &self.tenant, &self.region).await?;
+        cases.iter_mut().flatten().for_each(|case| case.source.clone_from(&source));
+        let (tenant, modules) = (Arc::clone(&self.tenant), &DraftModules::new());
+        Ok(json!(DryRun { pipeline: &self.pipeline, tenant, modules, saved: None, only, explain }.run(cases).await?))
+    }
+
+    pub async fn close(self) {
+        self.pipeline.store.close().await;
+    }
+}
+
+/// A stand-in serves for every version of a shared module. One's own version must not be taken for another.
+fn find_module(filter: &mut Value, modules: &BTreeMap<String, Module>) -> Result<()> {
+    let Some((label, (name, _))) = filter["module"].as_str().and_then(|it| Some((it, it.split_once('@')?))) else {
+        return Ok(());
+    };
+    if name.starts_with(SHARED) {
+        filter["module"] = name.into();
+    } else if !modules.contains_key(label) {
+        bail!("a rule uses `{}`; offline that version needs its own entry in `modules`", printable(label, 80));
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! The examples in `--help`, and shell completions.
+
+use anyhow::Result;
+use clap::Command;
+use clap_complete::Shell;
+
+use super::output::print;
+
+/// By command, each line without the program's name. A command that has its own examples is not here.
+const EXAMPLES: &[(&str, &[&str])] = &[
+    ("", &["demo", "apply rules.toml --check", "dry-run --recent 100 --draft rules.toml", "trace photos/cat.jpg"]),
+    ("serve", &["serve --data-dir /var/lib/bucketsieve --listen 0.0.0.0:9400", "serve --config bucketsieve.toml"]),
+    ("demo", &["demo"]),
+    ("filter", &["filter new thumbs", "filter build thumbs", "filter test thumbs/filter.wasm thumbs/events"]),
+    ("tenant", &["tenant put acme limits.fuel:=50000000", "tenant list"]),
+    ("key", &["key create --role test --name ci --tenant acme", "key list"]),
+    ("source", &["source put store kind=minio", "source setup store", "source status store"]),
+    (
+        "target",
+        &["target put hook kind=webhook url=https://example.com/events", "target test hook", "target pause --all"],
+    ),
+    ("module", &["module put thumbs filter.wasm", "module versions thumbs"]),
+    ("rule", &["rule put images bucket=photos suffix=.jpg target=hook", "rule revisions images", "rule list --json"]),
+    ("dead-letters", &["dead-letters list --rule images", "dead-letters get 17", "dead-letters replay --rule images"]),
+    (
+        "apply",
+        &["apply rules.toml --check", "apply rules.toml --prune", "apply rules.yaml --check --prune --exit-code"],
+    ),
+    ("export", &["export rules.toml", "export --format yaml"]),
+    (
+        "dry-run",
+        &[
+            "dry-run event=put bucket=photos key=a.jpg size:=5000 --explain",
+            "dry-run --file event.json --source-kind minio --rule images=draft.json --module mine=filter.wasm",
+            "dry-run --recent 1000 --draft rules.toml",
+            "dry-run --offline rules.toml --cases cases.toml --junit report.xml",
+        ],
+    ),
+    ("send", &["send event=put bucket=photos key=a.jpg size:=5000", "send --file events.jsonl"]),
+    ("status", &["status --tenant acme", "status --json"]),
+    ("trace", &["trace photos/cat.jpg", "trace photos --limit 5"]),
+    ("claim", &["claim put store 'acme-*' --tenant acme", "claim list store"]),
+    ("shared", &["shared --tenant acme"]),
+    ("usage", &["usage --from 2030-01-01 --to 2030-02-01 --csv --all-tenants"]),
+    ("audit", &["audit --limit 20"]),
+    ("backup", &["backup nightly.backup --data-dir /var/lib/bucketsieve"]),
+    ("restore", &["restore nightly.backup --data-dir /var/lib/bucketsieve"]),
+    (
+        "completions",
+        &[
+            "completions bash > ~/.local/share/bash-completion/completions/bucketsieve",
+            "completions zsh > ~/.zfunc/_bucketsieve",
+            "completions fish > ~/.config/fish/completions/bucketsieve.fish",
+        ],
+    ),
+];
+
+pub fn with_examples(mut root: Command) -> Command {
+    for (name, lines) in EXAMPLES {
+        let add = |command: Command| {
+            let own = command.get_after_help().map(|own| format!("{own}\n\n")).unwrap_or_default();
+            let lines: String = lines.iter().map(|line| format!("\n  bucketsieve {line}")).collect();
+            command.after_help(format!("{own}Examples:{lines}"))
+        };
+        root = if name.is_empty() { add(root) } else { root.mut_subcommand(name, add) };
+    }
+    root
+}
+
+pub fn completions(shell: Shell, mut root: Command) -> Result<()> {
+    // Into memory, since the generator panics when it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut root, "bucketsieve", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_is_a_valid_command_line() {
+        let root = crate::cli::command();
+        for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
+            let words = line.split(' ').take_while(|word| *word != ">").map(|word| word.trim_matches('\''));
+            let parsed = root.clone().try_get_matches_from(std::iter::once("bucketsieve").chain(words));
+            assert!(parsed.is_ok(), "{line}: {}", parsed.unwrap_err());
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A file of targets, modules and rules, as `export` writes it and as `apply` and `dry-run` read it.
+
+pub mod references;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use self::references::Resolver;
+use super::{
+    document::{self, Format},
+    fields,
+    output::text,
+};
+use crate::model::{from_json, printable};
+
+/// The settings that only say how a target is reached. No message depends on them.
+const CONNECTION: [&str; 10] =
+    ["url", "brokers", "secure", "tls", "sasl", "auth_token", "headers", "signing_secrets", "credentials", "nkey_seed"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Saving,
+    /// Nothing is sent, so a target needs none of its secrets.
+    Testing,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sections {
+    pub targets: Value,
+    pub modules: Option<BTreeMap<String, Value>>,
+    pub rules: Value,
+}
+
+pub enum Module {
+    Wasm(Vec<u8>),
+    /// Names by its `sha256` what the server has.
+    Kept(Value),
+}
+
+#[derive(Default)]
+pub struct RuleFile {
+    pub targets: Map<String, Value>,
+    pub modules: BTreeMap<String, Module>,
+    pub rules: Map<String, Value>,
+}
+
+impl Module {
+    /// As the API takes it.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Wasm(wasm) => STANDARD.encode(wasm).into(),
+            Self::Kept(kept) => kept.clone(),
+        }
+    }
+}
+
+/// A file that another one names. Windows' separators work too.
+pub fn beside(dir: &Path, file: &str) -> PathBuf {
+    dir.join(file.replace('\\', "/"))
+}
+
+pub fn dir_of(file: &Path) -> &Path {
+    file.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."))
+}
+
+impl RuleFile {
+    pub fn read(path: &Path, format: Option<Format>, purpose: Use) -> Result<Self> {
+        let document = document::read(path, format)?;
+        let read = || {
+            // Pruning by a file that was cut to nothing would delete everything.
+            let is_empty = document.as_object().is_none_or(Map::is_empty);
+            ensure!(!is_empty, "it has none of `targets`, `modules` and `rules`");
+            Self::new(from_json(document)?, dir_of(path), purpose)
+        };
+        read().with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    pub fn new(sections: Sections, dir: &Path, purpose: Use) -> Result<Self> {
+        let variable = |name: &str| std::env::var(name).ok();
+        let (mut file, mut resolver) = (Self::default(), Resolver::new(dir, &variable));
+        for (name, mut target) in by_name("targets", sections.targets)? {
+            if purpose == Use::Testing && !is_reachable(&target, Resolver::new(dir, &variable)) {
+                disconnect(&mut target);
+            }
+            let target = resolver.resolve(target, &format!("targets.{name}"), false)?;
+            file.targets.insert(name, target.unwrap_or_else(|| json!({})));
+        }
+        for (name, rule) in by_name("rules", sections.rules)? {
+            let rule = resolver.resolve(rule, &format!("rules.{name}"), false)?;
+            file.rules.insert(name, rule.unwrap_or_else(|| json!({})));
+        }
+        let missing = Vec::from_iter(resolver.missing).join(", ");
+        ensure!(missing.is_empty(), "these environment variables are not set, or empty: {missing}");
+        for (name, module) in sections.modules.unwrap_or_default() {
+            let field = format!("modules.{}", printable(&name, 80));
+            let module = match module {
+                Value::String(path) => Module::Wasm(fields::read(&beside(dir, &path)).context(field)?),
+                kept if kept["sha256"].is_string() => Module::Kept(kept),
+                _ => bail!("{field}: must be the path of a .wasm file, or an object with `sha256`"),
+            };
+            file.modules.insert(name, module);
+        }
+        Ok(file)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.modules.is_empty() && self.rules.is_empty()
+    }
+
+    /// Lays `other` over it.
+    pub fn extend(&mut self, other: Self) {
+        self.targets.extend(other.targets);
+        self.modules.extend(other.modules);
+        self.rules.extend(other.rules);
+    }
+}
+
+/// A section is an object by name, or a list in which each has its `name`, as the API lists them.
+fn by_name(section: &str, given: Value) -> Result<Map<String, Value>> {
+    let mut all = Map::new();
+    match given {
+        Value::Null => {}
+        Value::Object(by_name) => all = by_name,
+        Value::Array(list) => {
+            for (index, item) in list.into_iter().enumerate() {
+                let name = item["name"].as_str().with_context(|| format!("{section}[{index}].name is required"))?;
+                ensure!(!all.contains_key(name), "{section}: `{}` is given twice", text(&item["name"]));
+                all.insert(name.to_owned(), item);
+            }
+        }
+        _ => bail!("{section}: must be an object from names to settings"),
+    }
+    match all.iter().find(|(_, settings)| !settings.is_object()) {
+        Some((name, _)) => bail!("{section}.{}: must be an object of settings", printable(name, 80)),
+        None => Ok(all),
+    }
+}
+
+fn is_reachable(target: &Value, mut resolver: Resolver<'_>) -> bool {
+    CONNECTION.iter().all(|field| resolver.resolve(target[field].clone(), field, false).is_ok())
+        && resolver.missing.is_empty()
+        && resolver.skipped.is_empty()
+        && !(target["url"].is_null() && target["brokers"].is_null())
+}
+
+fn disconnect(target: &mut Value) {
+    CONNECTION.iter().for_each(|field| target[field] = Value::Null);
+    target["url"] = match target["kind"].as_str().unwrap_or_default() {
+        "webhook" | "elasticsearch" => "http://stand-in.invalid".to_owned(),
+        "postgresql" => "postgres://user@stand-in.invalid/db".to_owned(),
+        "mysql" => "mysql://user@stand-in.invalid/db".to_owned(),
+        kind => format!("{kind}://stand-in.invalid"),
+    }
+    .into();
+}

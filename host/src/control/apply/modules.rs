@@ -1,0 +1,148 @@
+//! The modules of a rule file, and the versions that they become.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    catalog::{ModuleVersion, SavedModule, Tenant},
+    control::{Control, Result, drafts::decode_module},
+    model::{Digest, Invalid, Name, from_json},
+    pipeline::DraftModules,
+    sandbox::Purpose,
+};
+
+/// Far above any real version, and far below an overflow.
+const MAX_VERSION: u32 = 1_000_000_000;
+
+/// Bytes that the tenant has already.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kept {
+    sha256: Digest,
+    /// Only shown.
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+}
+
+pub struct Code {
+    /// `NAME` or `NAME@VERSION`.
+    label: String,
+    pub sha256: Digest,
+    pub wasm: Option<Bytes>,
+}
+
+pub struct WantedModule {
+    newest: Code,
+    /// What the file's rules mean by `NAME@VERSION`. Another server may have these bytes under another number.
+    earlier: BTreeMap<u32, Code>,
+}
+
+pub struct WantedModules(pub BTreeMap<Name, WantedModule>);
+
+impl Code {
+    fn parse(label: &str, given: Value) -> Result<Self, Invalid> {
+        let (sha256, wasm) = match given {
+            Value::String(base64) => decode_module(&base64).map(|wasm| (Digest::of(&wasm), Some(wasm.into())))?,
+            Value::Object(_) => (from_json::<Kept>(given)?.sha256, None),
+            _ => return Err(Invalid::whole("must be the module's bytes in base64, or an object with `sha256`")),
+        };
+        Ok(Self { label: label.to_owned(), sha256, wasm })
+    }
+
+    fn kept_by(&self, tenant: &Tenant) -> Option<u64> {
+        let mut versions = tenant.modules.values().flat_map(|module| &module.versions);
+        versions.find(|version| version.sha256 == self.sha256).map(|version| version.size)
+    }
+
+    /// Makes these bytes the newest of `versions`, under at least that number.
+    fn push(&self, tenant: &Tenant, versions: &mut Vec<ModuleVersion>, at_least: u32) -> Result<u32, Invalid> {
+        let size = self.wasm.as_ref().map(|wasm| wasm.len() as u64).or_else(|| self.kept_by(tenant));
+        let missing = "the tenant has no module with this `sha256`; give the module itself";
+        let size = size.ok_or_else(|| Invalid::new(format!("modules.{}", self.label), missing))?;
+        let version = at_least.max(versions.first().map_or(0, |newest| newest.version) + 1);
+        versions.insert(0, ModuleVersion { version, sha256: self.sha256, size, created_at: Timestamp::now() });
+        Ok(version)
+    }
+}
+
+impl WantedModules {
+    pub fn parse(given: Map<String, Value>, tenant: &Tenant) -> Result<Self, Invalid> {
+        let (earlier, newest): (Vec<_>, Vec<_>) = given.into_iter().partition(|(label, _)| label.contains('@'));
+        let mut modules = BTreeMap::<Name, _>::new();
+        for (label, given) in newest {
+            let name = label.parse().map_err(|error: Invalid| error.under("modules"))?;
+            let newest = Code::parse(&label, given).map_err(|error| error.under(format_args!("modules.{name}")))?;
+            modules.insert(name, WantedModule { newest, earlier: BTreeMap::new() });
+        }
+        // No more can be pinned.
+        let most = tenant.limits.rules.max(tenant.rules.len() as u64) * tenant.limits.filters_per_rule.max(1);
+        if earlier.len() as u64 > most {
+            return Err(Invalid::new("modules", format!("takes at most {most} earlier versions")));
+        }
+        for (label, given) in earlier {
+            let found = label.split_once('@').and_then(|(name, version)| {
+                Some((modules.get_mut(name)?, version.parse().ok().filter(|n| (1..=MAX_VERSION).contains(n))?))
+            });
+            let wrong = "an earlier version is written `NAME@NUMBER`, and stands beside `NAME`";
+            let (module, version) = found.ok_or_else(|| Invalid::new("modules", wrong))?;
+            let code = Code::parse(&label, given).map_err(|error| error.under(format_args!("modules.{label}")))?;
+            module.earlier.insert(version, code);
+        }
+        Ok(Self(modules))
+    }
+
+    /// The bytes that `tenant` does not have yet.
+    pub fn new_to<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = (&'a Code, &'a Bytes)> {
+        let all = self.0.values().flat_map(|module| module.earlier.values().chain([&module.newest]));
+        all.filter_map(|code| Some((code, code.wasm.as_ref()?))).filter(|(code, _)| code.kept_by(tenant).is_none())
+    }
+}
+
+impl WantedModule {
+    /// The module as it will be saved. `pins` learns what each `NAME@VERSION` of the file is called here.
+    pub fn settle(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        pins: &mut BTreeMap<String, String>,
+    ) -> Result<SavedModule, Invalid> {
+        let mut versions = tenant.modules.get(name).map(|saved| saved.versions.clone()).unwrap_or_default();
+        for (&number, code) in &self.earlier {
+            let same = versions.iter().filter(|version| version.sha256 == code.sha256).map(|version| version.version);
+            let version = match same.min_by_key(|version| *version != number) {
+                Some(version) => version,
+                None => code.push(tenant, &mut versions, number)?,
+            };
+            pins.insert(code.label.clone(), format!("{name}@{version}"));
+        }
+        if versions.first().is_none_or(|newest| newest.sha256 != self.newest.sha256) {
+            self.newest.push(tenant, &mut versions, 1)?;
+        }
+        Ok(SavedModule { name: name.clone(), versions })
+    }
+}
+
+impl Control {
+    /// Each that must be compiled counts as an upload. So a call that meets the limit gets further when it is repeated.
+    pub(super) async fn admit_all(&self, tenant: &Tenant, wanted: &WantedModules, check: bool) -> Result<DraftModules> {
+        let cpu_seconds = tenant.limits.compile_seconds;
+        let purpose = if check { Purpose::Draft { cpu_seconds } } else { Purpose::Upload { cpu_seconds } };
+        let (mut compiled, mut counted) = (DraftModules::new(), check);
+        for (code, wasm) in wanted.new_to(tenant).collect::<Vec<_>>() {
+            if self.pipeline.sandbox.modules.cached(code.sha256).await.is_none() {
+                tenant.count_upload()?;
+                counted = true;
+            }
+            let module = self.admit(tenant, wasm, purpose).await;
+            compiled.insert(code.sha256, module.map_err(|error| error.under(format_args!("modules.{}", code.label)))?);
+        }
+        if !counted && !compiled.is_empty() {
+            tenant.count_upload()?;
+        }
+        Ok(compiled)
+    }
+}

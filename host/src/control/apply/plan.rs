@@ -1,0 +1,157 @@
+//! The changes that take one snapshot of a tenant to what is wanted. Nothing here waits.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{Wanted, export};
+use crate::{
+    catalog::{Keyring, Resource, SavedModule, SavedTarget, Tenant},
+    control::{ControlError, Result, filters::pinned_versions, modules::trim, rules, targets},
+    model::{Digest, Invalid, Name},
+    rule::{Rule, RuleSpec},
+    store::{BlobKey, Change},
+    target::Target,
+};
+
+pub struct Plan {
+    pub changes: Vec<Change>,
+    /// What stays as it is has the same `Arc` here.
+    pub next: Tenant,
+    /// The new and the changed.
+    pub targets: Vec<Arc<Target>>,
+    pub rules: Vec<Arc<Rule>>,
+}
+
+impl Plan {
+    pub fn new(saved: &Tenant, wanted: &Wanted, keyring: &Keyring) -> Result<Self> {
+        let mut plan = Self { changes: Vec::new(), next: saved.clone(), targets: Vec::new(), rules: Vec::new() };
+        let mut pins = BTreeMap::new();
+        for (name, module) in &wanted.modules.0 {
+            let module = module.settle(saved, name, &mut pins)?;
+            if saved.modules.get(name).is_none_or(|old| old.versions.len() != module.versions.len()) {
+                plan.next.modules.insert(name.clone(), Arc::new(module));
+            }
+        }
+        for (name, body) in &wanted.targets {
+            plan.put_target(name, body, keyring).map_err(|error| error.under(format_args!("targets.{name}")))?;
+        }
+        for (name, body) in &wanted.rules {
+            plan.put_rule(name, repinned(body, &pins)).map_err(|error| error.under(format_args!("rules.{name}")))?;
+        }
+        if wanted.prune {
+            plan.prune(wanted)?;
+        }
+        plan.store_modules(saved, wanted);
+        plan.check_room::<SavedModule>(saved)?;
+        plan.check_room::<SavedTarget>(saved)?;
+        plan.check_room::<Rule>(saved)?;
+        for target in &plan.targets {
+            targets::check_beside_others(&plan.next, target)
+                .map_err(|error| ControlError::Conflict(format!("targets.{}: {error}", target.name)))?;
+        }
+        Ok(plan)
+    }
+
+    fn put_target(&mut self, name: &Name, body: &Value, keyring: &Keyring) -> Result<(), Invalid> {
+        let (target, old) = (targets::parse(&self.next, name, body.clone())?, self.next.targets.get(name));
+        if old.is_none_or(|old| !old.target.is_like(&target)) {
+            let new = SavedTarget { paused: old.is_some_and(|old| old.paused), ..SavedTarget::new(target) };
+            self.changes.push(new.seal(&self.next, keyring));
+            self.targets.push(Arc::clone(&new.target));
+            self.next.targets.insert(name.clone(), Arc::new(new));
+        }
+        Ok(())
+    }
+
+    fn put_rule(&mut self, name: &Name, body: Value) -> Result<(), Invalid> {
+        let old = self.next.rules.get(name);
+        // It may stay as it is even if it could not be saved now, as when its shared target is no longer granted.
+        let given = RuleSpec::parse(body.clone());
+        if old.is_some_and(|old| given.is_ok_and(|given| given == export::unpinned(&self.next, old.spec()))) {
+            return Ok(());
+        }
+        let mut rule = rules::parse(&self.next, name, body, &BTreeMap::new())?;
+        let changes = rules::replace(old.map(|old| &old.revision), rule.revision.clone());
+        if !changes.is_empty() {
+            rule.revision.number += old.map_or(0, |old| old.revision.number);
+            let rule = Arc::new(rule);
+            self.changes.extend(changes);
+            self.rules.push(Arc::clone(&rule));
+            self.next.rules.insert(name.clone(), rule);
+        }
+        Ok(())
+    }
+
+    fn prune(&mut self, wanted: &Wanted) -> Result<()> {
+        let Self { changes, next, .. } = self;
+        let [rules, targets] =
+            [&wanted.rules, &wanted.targets].map(|all| all.iter().map(|(name, _)| name).collect::<BTreeSet<_>>());
+        for (name, rule) in next.rules.extract_if(.., |name, _| !rules.contains(name)) {
+            changes.extend(rules::retire_all(&rule.revision).chain([delete::<Rule>(&name)]));
+        }
+        let check_unused = |kind: &str, name: &Name, uses: &dyn Fn(&RuleSpec) -> bool| {
+            let Some(user) = next.rules.values().find(|rule| uses(rule.spec())) else { return Ok(()) };
+            let advice = format!("add it to `{kind}s`, or do not prune");
+            let message =
+                format!("the {kind} `{name}` would be pruned, but the rule `{}` uses it; {advice}", user.name());
+            Err(ControlError::Conflict(message))
+        };
+        for (name, _) in next.targets.extract_if(.., |name, _| !targets.contains(name)) {
+            check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
+            changes.extend([Change::ForgetLane(name.clone()), delete::<SavedTarget>(&name)]);
+        }
+        for (name, _) in next.modules.extract_if(.., |name, _| !wanted.modules.0.contains_key(name)) {
+            check_unused(SavedModule::KIND, &name, &|rule| pinned_versions(&rule.filters, &name).next().is_some())?;
+            changes.push(delete::<SavedModule>(&name));
+        }
+        Ok(())
+    }
+
+    /// Last, since the rules decide which versions are kept.
+    fn store_modules(&mut self, saved: &Tenant, wanted: &Wanted) {
+        let Self { changes, next, .. } = self;
+        for (name, module) in &mut next.modules {
+            if saved.modules.get(name).is_none_or(|old| !Arc::ptr_eq(old, module)) {
+                let pinned = next.rules.values().flat_map(|rule| pinned_versions(&rule.spec().filters, name));
+                trim(&mut Arc::make_mut(module).versions, &pinned.collect());
+                changes.push(SavedModule::put(name, module));
+            }
+        }
+        let [before, after] = [saved, next].map(|tenant| -> HashSet<Digest> {
+            tenant.modules.values().flat_map(|module| &module.versions).map(|version| version.sha256).collect()
+        });
+        changes.extend(before.difference(&after).map(|unused| Change::RetireBlob(BlobKey::Module(*unused))));
+        let new = wanted.modules.new_to(saved).filter(|(code, _)| after.contains(&code.sha256));
+        changes.extend(new.map(|(code, wasm)| Change::PutBlob(BlobKey::Module(code.sha256), wasm.clone())));
+    }
+
+    /// A tenant that is over a lowered limit may keep what it has.
+    fn check_room<R: Resource>(&self, saved: &Tenant) -> Result<()> {
+        let (count, limit, kind) = (R::shelf(&self.next).len(), R::limit(saved), R::KIND);
+        if count as u64 > limit && R::shelf(&self.next).keys().any(|name| !R::shelf(saved).contains_key(name)) {
+            let message = format!("there would be {count} {kind}s, and the limit `{kind}s` is {limit}");
+            return Err(ControlError::Conflict(message));
+        }
+        Ok(())
+    }
+}
+
+fn delete<R: Resource>(name: &Name) -> Change {
+    Change::Delete { kind: R::KIND, name: name.to_string() }
+}
+
+/// A rule with the versions that its file names replaced by those that have the same bytes here.
+fn repinned(body: &Value, pins: &BTreeMap<String, String>) -> Value {
+    let mut body = body.clone();
+    let filters = body.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+    for module in filters.filter_map(|filter| filter.get_mut("module")) {
+        if let Some(here) = module.as_str().and_then(|label| pins.get(label)) {
+            *module = here.clone().into();
+        }
+    }
+    body
+}
