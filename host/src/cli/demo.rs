@@ -154,7 +154,11 @@ fn next_steps(url: &str, key: &str, source_token: &str, admin_token: &str) -> St
     let binary = if binary.contains(' ') { format!("'{binary}'") } else { binary };
     format!(
         "
-Try this in another terminal:
+Open the rule in the console, signed in. Edit the filter, and see what would change for these events:
+
+  {url}/ui/#token={key}&to=/t/{TENANT}/workbench/uploads
+
+Or try this in another terminal:
 
   export BUCKETSIEVE_URL={url} BUCKETSIEVE_TENANT={TENANT}
   export BUCKETSIEVE_TOKEN={key}

@@ -1,1 +1,59 @@
-//! The console in a real browser.
+//! The console in Chromium. Each test starts a server, and the script of `tests/console/` does the rest.
+
+use bucketsieve_tests::{ADMIN_TOKEN, Process, Server, assert_mentions, bucketsieve, guests, repository};
+use tokio::process::Command;
+
+async fn browse(script: &str, url: &str, variables: &[(&str, &str)]) {
+    let mut command = Command::new(repository().join("scripts/console"));
+    command.args(["run", script]).env("CONSOLE_SERVER", url).envs(variables.iter().copied());
+    let output = command.kill_on_drop(true).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+async fn on_a_new_server(script: &str) {
+    let server = Server::start().await;
+    let modules = tempfile::tempdir().unwrap();
+    for build in ["first", "second"] {
+        let wasm =
+            guests::filter(&format!("(call $log (i32.const 1) «the {build} build ran») (call $emit «{build} build»)"));
+        std::fs::write(modules.path().join(format!("{build}.wasm")), wasm).unwrap();
+    }
+    let variables = [("CONSOLE_ADMIN_TOKEN", ADMIN_TOKEN), ("CONSOLE_MODULES", modules.path().to_str().unwrap())];
+    browse(script, &server.admin.url, &variables).await;
+}
+
+#[tokio::test]
+async fn a_new_tenant_gets_a_filtered_delivery_then_mends_a_filter_and_replays() {
+    on_a_new_server("journey.js").await;
+}
+
+#[tokio::test]
+async fn the_workbench_explains_compares_takes_modules_and_rolls_back() {
+    on_a_new_server("workbench.js").await;
+}
+
+#[tokio::test]
+async fn markup_stays_text() {
+    on_a_new_server("markup.js").await;
+}
+
+#[tokio::test]
+async fn the_operator_and_each_role_manage_what_is_theirs() {
+    on_a_new_server("managing.js").await;
+}
+
+#[tokio::test]
+async fn every_page_is_accessible_in_light_and_dark_and_fits_a_phone() {
+    on_a_new_server("pages.js").await;
+}
+
+#[tokio::test]
+async fn the_link_of_the_demo_signs_in() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut demo = Process::spawn(bucketsieve().args(["demo", "--listen", "127.0.0.1:0"]), &dir.path().join("out"));
+    demo.wait_until("the demo's advice", async |demo| demo.log().contains("Ctrl-C")).await;
+    let shown = demo.log();
+    assert_mentions(&shown, &["/ui/#token="]);
+    let link = shown.split_whitespace().find(|word| word.contains("/ui/")).unwrap();
+    browse("demo.js", link.split_once("/ui/").unwrap().0, &[("CONSOLE_LINK", link)]).await;
+}

@@ -1,0 +1,88 @@
+// The settings of each kind of target.
+
+/** @import { Field } from "../ui/form.js" */
+
+/** @param {string} placeholder @returns {Field} */
+const url = (placeholder) => ({ name: "url", label: "URL", placeholder, required: true, secret: true });
+/** @param {string} name @param {string} label @returns {Field} */
+const needed = (name, label) => ({ name, label, required: true });
+/** @param {string} name @param {string} label @returns {Field} */
+const flag = (name, label) => ({ name, label, type: "check" });
+/** @param {string} name @param {string} label @param {string} placeholder @returns {Field} */
+const amount = (name, label, placeholder) => ({ name, label, type: "number", placeholder });
+/** @param {...string} more @returns {Field} */
+const format = (...more) => ({
+  name: "format",
+  label: "Format",
+  options: ["namespace", "mirror", "access", ...more],
+  hint: "namespace and mirror keep an entry for each object; the others, for each event.",
+});
+/** @type {Field} */
+const TOKEN = { name: "auth_token", label: "Auth token", secret: true };
+
+/** @type {Record<string, Field[]>} */
+export const KINDS = {
+  webhook: [
+    url("https://example.com/events"),
+    TOKEN,
+    { name: "signing_secrets", label: "Signing secrets", type: "list", secret: true, placeholder: "whsec_…" },
+    { name: "headers", label: "Headers", type: "json", secret: true, placeholder: '{"x-team": "media"}' },
+  ],
+  amqp: [
+    url("amqps://user:password@host/vhost"),
+    { name: "exchange", label: "Exchange" },
+    { name: "exchange_type", label: "Exchange type", placeholder: "direct" },
+    { name: "routing_key", label: "Routing key", hint: "It may hold {bucket}, {event} and {route}." },
+    amount("delivery_mode", "Delivery mode", "2, persistent"),
+    flag("durable", "Durable exchange"),
+    flag("mandatory", "Hold unroutable messages"),
+    flag("internal", "Internal exchange"),
+    flag("auto_deleted", "Auto-deleted exchange"),
+  ],
+  redis: [
+    url("rediss://user:password@host:6379/0"),
+    needed("key", "Key"),
+    format("stream"),
+    amount("max_len", "Longest stream", "no limit"),
+  ],
+  elasticsearch: [url("https://host:9200"), needed("index", "Index"), format(), TOKEN],
+  postgresql: [url("postgres://user:password@host/database"), needed("table", "Table"), format()],
+  mysql: [url("mysqls://user:password@host/database"), needed("table", "Table"), format()],
+  nats: [
+    url("nats://host:4222"),
+    needed("subject", "Subject"),
+    TOKEN,
+    { name: "nkey_seed", label: "NKey seed", secret: true },
+    { name: "credentials", label: "Credentials", type: "area", secret: true },
+    flag("jetstream", "Wait for JetStream"),
+    flag("tls_first", "TLS before the greeting"),
+  ],
+  kafka: [
+    { name: "brokers", label: "Brokers", type: "list", placeholder: "host:9092, other:9092" },
+    needed("topic", "Topic"),
+    { name: "compression", label: "Compression", options: ["none", "gzip", "snappy", "lz4", "zstd"] },
+    { name: "sasl.mechanism", label: "SASL mechanism", options: ["", "plain", "scram-sha-256", "scram-sha-512"] },
+    { name: "sasl.username", label: "SASL user" },
+    { name: "sasl.password", label: "SASL password", secret: true },
+    flag("secure", "TLS"),
+  ],
+  mqtt: [url("mqtts://user:password@host"), needed("topic", "Topic"), amount("qos", "QoS", "1")],
+};
+
+/** What a new target's check boxes start as. */
+export const DEFAULTS = { enabled: true, mandatory: true };
+
+/** @type {Field[]} */
+export const COMMON = [
+  { name: "envelope", label: "Envelope", options: ["minio", "minio-2017", "aws", "cloudevents"] },
+  amount("timeout_seconds", "Timeout in seconds", "30"),
+  amount("concurrency", "Connections", "the kind’s default"),
+  amount("rate_limit", "Messages a second", "no limit"),
+  amount("max_attempts", "Attempts", "20"),
+  amount("max_age_seconds", "Longest wait in seconds", "no limit"),
+  { name: "arn_id", label: "Id in the ARN", placeholder: "the name" },
+  flag("enabled", "Enabled"),
+  { name: "tls.ca", label: "Certificate authority (PEM)", type: "area" },
+  { name: "tls.cert", label: "Client certificate (PEM)", type: "area" },
+  { name: "tls.key", label: "Client key (PEM)", type: "area", secret: true },
+];

@@ -1,0 +1,117 @@
+// The pieces that pages are made of.
+
+import { h } from "./dom.js";
+import { words } from "./format.js";
+import { icon } from "./icons.js";
+
+/** @import { IconName } from "./icons.js" */
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {string} text @param {"good" | "bad"} tone */
+export function toast(text, tone = "good") {
+  const note = h("div", { class: `toast ${tone}` }, icon(tone === "good" ? "check" : "alert"), h("span", {}, text));
+  const toasts = document.getElementById("toasts");
+  toasts?.append(note);
+  if (toasts && toasts.childElementCount > 3) toasts.firstElementChild?.remove();
+  setTimeout(() => note.remove(), tone === "good" ? 5000 : 12_000);
+}
+
+/** It ignores clicks while `action` runs, and reports its failure.
+ * @param {Child} label @param {() => unknown} action @param {string} [style]
+ */
+export function button(label, action, style) {
+  const element = h("button", { type: "button", class: style }, label);
+  element.addEventListener("click", async () => {
+    // Not `disabled`, which would drop the focus.
+    if (element.ariaDisabled) return;
+    element.ariaDisabled = "true";
+    try {
+      await action();
+    } catch (error) {
+      toast(messageOf(error), "bad");
+    }
+    element.ariaDisabled = null;
+  });
+  return element;
+}
+
+/** @param {IconName} name @param {string} label @param {() => unknown} action */
+export function iconButton(name, label, action) {
+  return Object.assign(button(icon(name), action, "quiet square"), { ariaLabel: label, title: label });
+}
+
+/** The main action of a page, for a caller who may write. @param {Place} place @param {string} label @param {() => unknown} action */
+export const adder = (place, label, action) => place.canWrite && button([icon("plus"), label], action, "primary");
+
+export const brand = () => h("div", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "bucketsieve");
+
+/** @param {Child} title @param {Child} [about] @param {...Child} actions */
+export function header(title, about, ...actions) {
+  const text = h("div", {}, h("h1", { tabindex: -1 }, title), about && h("p", { class: "muted" }, about));
+  return h("div", { class: "heading" }, text, h("div", { class: "row" }, actions));
+}
+
+/** @param {Child} title @param {Child} aside @param {...Child} body */
+export function card(title, aside, ...body) {
+  const head = h("div", { class: "card-head" }, h("h2", {}, title), h("div", { class: "row" }, aside));
+  return h("section", { class: "card stack" }, head, body);
+}
+
+/** What an empty page says. @param {IconName} name @param {string} title @param {Child} advice @param {Child} [action] */
+export function empty(name, title, advice, action) {
+  return h("div", { class: "empty" }, icon(name), h("h2", {}, title), h("p", { class: "muted" }, advice), action);
+}
+
+/** @param {"good" | "warn" | "bad" | "info"} tone @param {...Child} body */
+export const notice = (tone, ...body) => h("div", { class: `notice ${tone}` }, body);
+
+const TONES = {
+  good: "deliver delivered done keep sending active receiving",
+  info: "emit rewrite pending requeued",
+  warn: "drop dropped paused retry shed purged suspended withheld",
+  bad: "error fail down dead_letter host_fault invalid expired failing",
+};
+
+/** @param {string} code a state, outcome or verdict */
+export const toneOf = (code) =>
+  Object.entries(TONES).find(([, codes]) => codes.split(" ").includes(code))?.[0] ?? "plain";
+
+/** @param {string} code @param {string} text */
+export const badge = (code, text = words(code)) => h("span", { class: `badge ${toneOf(code)}` }, text);
+
+/** @param {Child} text */
+export const tag = (text) => h("span", { class: "tag" }, text);
+
+/** @param {[string, Child][]} pairs */
+export function facts(pairs) {
+  return h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
+}
+
+/** At phone width each row becomes a block, with the headings beside its cells.
+ * @param {string[]} headings an empty one is over the row's buttons @param {Child[][]} rows
+ */
+export function table(headings, rows) {
+  const heads = headings.map((text) => h("th", {}, text || h("span", { class: "unseen" }, "Actions")));
+  /** @param {Child} cell @param {number} index */
+  const td = (cell, index) =>
+    h("td", { "data-label": headings[index] }, h("div", { class: !headings[index] && "row end" }, cell));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) => h("tr", {}, cells.map(td))),
+  );
+  return h("div", { class: "table" }, h("table", {}, h("thead", {}, h("tr", {}, heads)), body));
+}
+
+/** A line that opens. Its body is made only then. @param {Child} summary @param {() => Child} body */
+export function opening(summary, body, open = false) {
+  const details = h("details", { class: "entry", open }, h("summary", {}, summary));
+  details.addEventListener("toggle", () => details.append(h("div", { class: "stack" }, body())), { once: true });
+  return details;
+}

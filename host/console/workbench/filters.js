@@ -1,0 +1,99 @@
+// The draft's chain of filters.
+
+import { fill, h } from "../ui/dom.js";
+import { dropZone } from "../ui/drop.js";
+import { select } from "../ui/form.js";
+import { icon } from "../ui/icons.js";
+import { button, card, iconButton } from "../ui/parts.js";
+import { filterPanel } from "./filter.js";
+
+const JQ = `# false drops the event, true keeps it, and any other value is sent.
+.Records[0].s3.object
+| {key: (.key | decode_key), size}`;
+
+const JS = `// false drops the event, true keeps it, and any other value is sent.
+function filter(event, params) {
+  const object = event.Records[0].s3.object;
+  return { key: decodeKey(object.key), size: object.size };
+}`;
+
+/** @type {[string, Api.Filter][]} */
+const STARTERS = [
+  ["jq", { module: "builtin:jq", params: { program: JQ } }],
+  ["JavaScript", { module: "builtin:js", params: { script: JS } }],
+  ["redact", { module: "builtin:redact", params: { remove: ["source", "requestParameters"] } }],
+  ["sample", { module: "builtin:sample", params: { fraction: 0.1 } }],
+];
+
+/** @param {import("./draft.js").Draft} draft @param {Api.Module[]} modules @param {number} [fuel] the limit */
+export function filtersCard(draft, modules, fuel) {
+  const { filters } = draft.rule;
+  const list = h("div", { class: "stack" });
+  /** @type {ReturnType<typeof filterPanel>[]} */
+  let panels = [];
+
+  /** @param {Api.Filter} filter @param {number} index */
+  const panel = (filter, index) => {
+    const newest = modules.find(({ name }) => name === filter.module.split("@")[0]);
+    const versions = [...new Set([filter.module, newest ? `${newest.name}@${newest.version}` : filter.module])];
+    const raise = () => edit(() => filters.splice(index - 1, 0, ...filters.splice(index, 1)), index - 1);
+    const remove = () => edit(() => filters.splice(index, 1), index);
+    const buttons = [
+      index > 0 && iconButton("up", "Run this filter earlier", raise),
+      iconButton("trash", "Remove this filter", remove),
+    ];
+    return filterPanel(draft, filter, { versions, fuel, buttons });
+  };
+  const paint = () => {
+    draft.unreadable.clear();
+    panels = filters.map(panel);
+    const none = h(
+      "p",
+      { class: "muted" },
+      "Without a filter, the target gets the whole event. Add one, or drop a .wasm file here.",
+    );
+    fill(list, panels.length ? panels.map(({ node }) => node) : none);
+  };
+  /** @param {() => void} change @param {number} focus the filter to go to, from the end if it is negative */
+  const edit = (change, focus) => {
+    change();
+    paint();
+    (panels.at(focus)?.node.querySelector("textarea") ?? adders.querySelector("button"))?.focus();
+    draft.changed();
+  };
+
+  /** @param {Api.Filter} filter */
+  const add = (filter) => edit(() => filters.push(structuredClone(filter)), -1);
+  const starters = STARTERS.map(([label, filter]) =>
+    Object.assign(
+      button([icon("plus"), label], () => add(filter), "add"),
+      { ariaLabel: `Add ${label}` },
+    ),
+  );
+  const saved = select([["", "Saved module…"], ...modules.map(({ name }) => name)], "", (module) => {
+    saved.value = "";
+    add({ module, params: {} });
+  });
+  Object.assign(saved, { ariaLabel: "Add a saved module", className: "add", hidden: modules.length === 0 });
+  const adders = h("div", { class: "row tight" }, starters, saved);
+  const node = card("Filter", null, list, adders);
+  const choose = dropZone(node, async (file) => {
+    await draft.drop(file);
+    edit(() => {}, -1);
+  });
+  adders.append(button([icon("upload"), ".wasm file"], choose, "add"));
+  paint();
+
+  return {
+    node,
+    paint,
+    /** @param {Api.FilterRun[]} runs @param {import("./trial.js").Refusal} [refusal] */
+    show(runs, refusal) {
+      for (const [index, each] of panels.entries()) {
+        const blamed =
+          refusal?.field.startsWith(`filters[${index}]`) || refusal?.field === `modules.${filters[index]?.module}`;
+        each.show(runs[index], blamed ? refusal?.message.replace(/^.*? in set-up: (params\.\w+: )?/, "") : undefined);
+      }
+    },
+  };
+}

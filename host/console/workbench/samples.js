@@ -1,0 +1,52 @@
+// A made-up event, and the form that edits it.
+
+import { fields } from "../ui/form.js";
+
+/** @type {import("../ui/form.js").Field[]} */
+const FIELDS = [
+  {
+    name: "event",
+    label: "Event",
+    options: [
+      "put",
+      "post",
+      "copy",
+      "s3:ObjectCreated:CompleteMultipartUpload",
+      "delete",
+      "s3:ObjectRemoved:DeleteMarkerCreated",
+      "get",
+      "head",
+    ],
+  },
+  { name: "bucket", label: "Bucket", required: true },
+  { name: "key", label: "Key", required: true },
+  { name: "size", label: "Size", type: "number" },
+  { name: "content_type", label: "Content type" },
+  { name: "metadata", label: "Metadata", placeholder: "color=red&owner=ops" },
+];
+
+/** A form for a native event, which starts as one that the rule is likely to match. @param {Api.RuleSpec} [rule] */
+export function sampleForm(rule) {
+  const removal = rule?.events.length && rule.events.every((name) => name.includes("Removed"));
+  const form = fields(FIELDS, {
+    event: removal ? "delete" : "put",
+    bucket: !rule || rule.bucket === "*" ? "photos" : rule.bucket.replaceAll("*", "1"),
+    key: `${rule?.prefix[0] ?? ""}red flower${rule?.suffix[0] ?? ".jpg"}`,
+    size: rule?.size?.min ?? rule?.size?.max ?? 48_213,
+    content_type: rule?.content_type[0]?.replace("image/*", "image/jpeg").replaceAll("*", "plain") ?? "image/jpeg",
+    metadata: Object.entries(rule?.metadata ?? {})
+      .map(([name, values]) => `${name}=${values[0]}`)
+      .join("&"),
+  });
+  return {
+    node: form.node,
+    event() {
+      const { metadata, ...event } = form.into();
+      const pairs = String(metadata ?? "")
+        .split("&")
+        .filter(Boolean)
+        .map((pair) => pair.split("="));
+      return { ...event, metadata: Object.fromEntries(pairs.map(([name, ...value]) => [name, value.join("=")])) };
+    },
+  };
+}
