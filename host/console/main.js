@@ -20,6 +20,7 @@ function leave() {
   visit.abort();
   visit = new AbortController();
   unsaved = () => false;
+  app.removeAttribute("aria-busy");
   return visit.signal;
 }
 
@@ -71,7 +72,9 @@ async function show(again) {
   const focused = document.activeElement;
   document.title = [place.name ?? page.title, place.tenant, "bucketsieve"].filter(Boolean).join(" · ");
   fill(app, frame(place, page, content));
-  const twins = [...app.querySelectorAll("main button")].filter((other) => again && other.isEqualNode(focused));
+  const twins = [...app.querySelectorAll("main button, main input:checked")].filter(
+    (other) => again && (other.isEqualNode(focused) || (other.matches("input") && focused?.matches(":checked"))),
+  );
   const next = twins.length === 1 ? twins[0] : app.querySelector("h1");
   if (next instanceof HTMLElement) next.focus({ preventScroll: true });
   if (!again) scrollTo(0, 0);

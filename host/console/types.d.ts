@@ -88,6 +88,7 @@ declare namespace Api {
   type Change = { index: number; change: string; rule: string; target: string; diff: string | null };
   type Report = { results: Result[]; comparison?: { changes: Change[] } };
 
+  type Attempt = { at: string; result: string; reason: string | null };
   type Route = {
     rule: string;
     outcome: string;
@@ -96,7 +97,7 @@ declare namespace Api {
     target?: string;
     delivery_id?: string;
     filters?: FilterRun[];
-    attempts?: { at: string; result: string; reason: string | null }[];
+    attempts?: Attempt[];
     attempts_not_shown?: number;
   };
   type Trace = {
@@ -124,7 +125,13 @@ declare namespace Api {
   };
   type Replayed = { replayed: number; skipped: number; no_room: number };
   type Heard = {
-    Records: { eventName: string; s3: { bucket: { name: string }; object: { key: string; size?: number } } }[] | null;
+    Records:
+      | {
+          eventName: string;
+          eventTime?: string;
+          s3: { bucket: { name: string }; object: { key: string; size?: number } };
+        }[]
+      | null;
     Cursor?: string;
     Gap?: boolean;
     Output?: string;

@@ -10,9 +10,15 @@ import { traceEntry } from "./timeline.js";
 /** @param {Place} place */
 export async function eventsPage(place) {
   const query = { bucket: place.query.get("bucket"), key: place.query.get("key") };
-  const found = await paged(place, "events", query, (/** @type {Api.Trace} */ trace, index) =>
-    traceEntry(place, trace, index === 0 && query.key !== null),
-  );
+  /** @param {Query} wanted */
+  const find = (wanted) =>
+    paged(place, "events", wanted, (/** @type {Api.Trace} */ trace, index) =>
+      traceEntry(place, trace, index === 0 && query.key !== null),
+    );
+  let found = await find(query);
+  // Lists show an object as `bucket/key`, so that is what people paste.
+  const [, bucket, key] = /^([^/]+)\/(.+)$/s.exec(query.key ?? "") ?? [];
+  if (found.isEmpty && key && !query.bucket) found = await find({ bucket, key });
   if (!place.tenant) {
     return [
       header("Invalid records", "What shared sources posted that is no event, and so belongs to no tenant."),
@@ -28,7 +34,7 @@ export async function eventsPage(place) {
 
   const form = fields(
     [
-      { name: "key", label: "Object key", placeholder: "The whole key, as in 2026/red flower.jpg" },
+      { name: "key", label: "Object key", placeholder: "2026/red flower.jpg" },
       { name: "bucket", label: "Bucket", placeholder: "any" },
     ],
     query,
@@ -48,11 +54,7 @@ export async function eventsPage(place) {
   );
   const none =
     query.key || query.bucket
-      ? empty(
-          "search",
-          "No such event",
-          "The key must be whole and without its bucket. The journal keeps only recent events.",
-        )
+      ? empty("search", "No such event", "The key must be whole. The journal keeps only recent events.")
       : empty(
           "search",
           "No events yet",

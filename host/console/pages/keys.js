@@ -3,14 +3,14 @@
 import { copyable } from "../ui/code.js";
 import { ask, askToDelete, tell } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { fields } from "../ui/form.js";
+import { fields, NAME } from "../ui/form.js";
 import { ago } from "../ui/format.js";
 import { adder, badge, empty, header, iconButton, notice, table, tag } from "../ui/parts.js";
 
 /** @param {Place} place */
 function makeKey(place) {
   const form = fields([
-    { name: "name", label: "Name", placeholder: "Who or what uses it" },
+    { ...NAME, required: false, placeholder: "ci" },
     { name: "role", label: "Role", options: ["write", "read", "test"], hint: "test may only run dry runs, as in CI." },
     { name: "expires_at", label: "Expires", type: "time" },
   ]);

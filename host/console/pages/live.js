@@ -21,7 +21,7 @@ function entry(place, { Records, Gap }) {
     objectName(event),
     h("small", {}, typeof size === "number" && bytes(size)),
     h("small", { class: "kind" }, eventName(record.eventName)),
-    h("small", { class: "when" }, clock(new Date().toISOString())),
+    h("small", { class: "when" }, record.eventTime && clock(record.eventTime)),
   ];
   return opening(summary, () => [
     jsonBlock(JSON.stringify(record)),

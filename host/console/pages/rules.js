@@ -8,9 +8,9 @@ import { badge, empty, header, iconButton, table, tag } from "../ui/parts.js";
 
 /** @param {Api.Rule} rule */
 function matches({ bucket, events, prefix, suffix, glob, content_type }) {
-  const keys = [...prefix.map((text) => `${text}…`), ...suffix.map((text) => `…${text}`), ...glob, ...content_type];
+  const keys = [...prefix.map((text) => `${text}*`), ...suffix.map((text) => `*${text}`), ...glob, ...content_type];
   return [
-    h("code", {}, [bucket, ...keys].join("  ")),
+    h("div", { class: "row tight" }, h("code", {}, bucket), keys.map(tag)),
     h("small", { class: "under" }, events.map(eventName).join(", ")),
   ];
 }

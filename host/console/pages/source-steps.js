@@ -8,13 +8,16 @@ const STEPS = {
   minio: ({ endpoint, token }, id) => [
     [
       "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir, it keeps events while bucketsieve is away.",
-      `mc admin config set store notify_webhook:${id} endpoint=${endpoint} auth_token=${token} queue_dir=/var/lib/minio/events
+      `mc admin config set store notify_webhook:${id} endpoint=${endpoint} \\
+  auth_token=${token} \\
+  queue_dir=/var/lib/minio/events
 mc admin service restart store --json
 sleep 2 && mc ready store`,
     ],
     [
       "Send the events of each bucket.",
-      `mc event add store/BUCKET arn:minio:sqs::${id}:webhook --event put,delete --ignore-existing`,
+      `mc event add store/BUCKET arn:minio:sqs::${id}:webhook \\
+  --event put,delete --ignore-existing`,
     ],
   ],
   native: ({ endpoint, token }) => [

@@ -25,7 +25,10 @@ function targetCard(place, { name, kind, enabled, url_display }) {
       /** @type {Api.TargetStatus} */
       const status = await place.api.get(`targets/${name}/status`);
       const { rate, chart } = throughput(`${place.tenant}/${name}`, status.delivered ?? 0);
-      const backlog = [number(status.backlog), status.backlog > 0 && h("small", {}, ` ${bytes(status.backlog_bytes)}`)];
+      const backlog = [
+        number(status.backlog),
+        status.backlog > 0 && h("small", {}, ` (${bytes(status.backlog_bytes)})`),
+      ];
       const oldest = status.oldest_age_seconds == null ? "–" : duration(status.oldest_age_seconds);
       fill(state, enabled ? badge(status.state) : badge("", "disabled"));
       fill(

@@ -16,6 +16,22 @@ const step = (code, at, what, detail) =>
     h("div", { class: "stack tight" }, h("div", { class: "row tight" }, what), detail),
   );
 
+/** Attempts in a row that met the same are one step. @param {Api.Attempt[]} attempts @param {string} [target] */
+function attemptSteps(attempts, target) {
+  /** @type {{first: Api.Attempt, last: Api.Attempt, times: number}[]} */
+  const runs = [];
+  for (const attempt of attempts) {
+    const run = runs.at(-1);
+    if (run?.last.result === attempt.result && run.last.reason === attempt.reason)
+      Object.assign(run, { last: attempt, times: run.times + 1 });
+    else runs.push({ first: attempt, last: attempt, times: 1 });
+  }
+  return runs.map(({ first: { at, result, reason }, last, times }) => {
+    const what = [badge(result), h("bdi", {}, result === "done" ? `${target} confirmed it` : reason)];
+    return step(result, at, what, times > 1 && h("small", {}, `${number(times)} times, last at `, clock(last.at)));
+  });
+}
+
 /** @param {Place} place @param {Api.Route} route */
 function matched(
   place,
@@ -38,15 +54,8 @@ function matched(
         logs(run.logs),
       ),
     ),
-    attempts.map((attempt, index) => [
-      index === attempts.length - 1 && attempts_not_shown
-        ? step("", null, h("small", {}, `${count(attempts_not_shown, "attempt")} not shown`))
-        : null,
-      step(attempt.result, attempt.at, [
-        badge(attempt.result),
-        h("bdi", {}, attempt.result === "done" ? `${target} confirmed it` : attempt.reason),
-      ]),
-    ]),
+    attemptSteps(attempts, target),
+    attempts_not_shown ? step("", null, h("small", {}, `${count(attempts_not_shown, "attempt")} not shown`)) : null,
     reason && !said && step(outcome, null, h("bdi", {}, reason)),
   ];
 }

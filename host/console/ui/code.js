@@ -45,11 +45,15 @@ export function coloured(text, language) {
   return [pieces, text.slice(done)];
 }
 
-/** It can scroll, so the keyboard must be able to reach it. @param {Child} content */
-export const block = (content) => h("pre", { class: "code", tabindex: 0 }, content);
+/** It can scroll, so the keyboard must be able to reach it. @param {Child} content @param {boolean} wrap */
+export const block = (content, wrap = true) =>
+  h("pre", { class: wrap ? "code" : "code unwrapped", tabindex: 0 }, content);
 
-/** @param {string} text */
-export const jsonBlock = (text) => block(coloured(indent(text), "json"));
+/** Text that is not JSON is shown as it is. @param {string} text */
+export function jsonBlock(text) {
+  const indented = indent(text);
+  return indented === text ? block(text) : block(coloured(indented, "json"), false);
+}
 
 /** @param {string} text @param {string} what */
 export function copyable(text, what) {
@@ -69,7 +73,10 @@ export function diffBlock(diff) {
   /** @type {Record<string, string>} */
   const kinds = { "+": "added", "-": "removed", "@": "code-comment" };
   const lines = diff.trimEnd().split("\n");
-  return block(lines.map((line) => h("div", { class: kinds[line.charAt(0)] }, line)));
+  return block(
+    lines.map((line) => h("div", { class: kinds[line.charAt(0)] }, line)),
+    false,
+  );
 }
 
 /** @param {Api.Log[]} lines */

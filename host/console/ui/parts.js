@@ -45,6 +45,10 @@ export function iconButton(name, label, action) {
 /** The main action of a page, for a caller who may write. @param {Place} place @param {string} label @param {() => unknown} action */
 export const adder = (place, label, action) => place.canWrite && button([icon("plus"), label], action, "primary");
 
+/** Adds something optional to a form. @param {string} label @param {() => unknown} action */
+export const extra = (label, action) =>
+  Object.assign(button([icon("plus"), label], action, "add"), { ariaLabel: `Add ${label}` });
+
 export const brand = () => h("div", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "bucketsieve");
 
 /** @param {Child} title @param {Child} [about] @param {...Child} actions */

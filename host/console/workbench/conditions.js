@@ -4,7 +4,7 @@ import { chips } from "../ui/chips.js";
 import { fill, h, newId } from "../ui/dom.js";
 import { checkbox, PLAIN_TEXT } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
-import { button, card } from "../ui/parts.js";
+import { card, extra } from "../ui/parts.js";
 
 /** @import { Draft } from "./draft.js" */
 /** @typedef {{input: HTMLElement, node: HTMLElement}} Control */
@@ -96,10 +96,7 @@ export function conditionsCard(draft, sources) {
       add.hidden = true;
       input.focus();
     };
-    const add = Object.assign(button([icon("plus"), label], reveal, "add"), {
-      hidden: !hidden,
-      ariaLabel: `Add ${label}`,
-    });
+    const add = Object.assign(extra(label, reveal), { hidden: !hidden });
     return { name, row, add, mark, reason };
   });
   const anyCase = checkbox("Keys in any case", draft.rule.ignore_case, (checked) => {

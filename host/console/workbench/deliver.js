@@ -24,8 +24,7 @@ export function deliverCard(draft, targets) {
   /** @param {Api.Target} target @returns {[string, string]} */
   const option = ({ name, kind }) => [name, `${name} (${kind})`];
   const options = targets.map(option);
-  if (!targets.some(({ name }) => name === rule.target))
-    options.unshift([rule.target, rule.target || "none yet: shown as a webhook"]);
+  if (!targets.some(({ name }) => name === rule.target)) options.unshift([rule.target, rule.target || "none yet"]);
   const choice = select(options, rule.target, (target) => set({ target }));
 
   /** @param {Api.Target} target */

@@ -7,7 +7,7 @@ import { isObject } from "../json.js";
 
 const NAME = /^[a-z0-9-]{1,63}$/;
 /** Lets a rule be tried before there is a target. A dry run sends nothing, and this name never resolves. */
-export const STAND_IN = { name: "a-webhook", settings: { kind: "webhook", url: "https://preview.invalid/" } };
+export const STAND_IN = { name: "stand-in-webhook", settings: { kind: "webhook", url: "https://preview.invalid/" } };
 
 /** @param {Api.Rule} rule @returns {Api.RuleSpec} */
 export function specOf({ name: _name, revision: _revision, saved_at: _at, warnings: _warnings, ...spec }) {

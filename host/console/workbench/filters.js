@@ -1,10 +1,11 @@
 // The draft's chain of filters.
 
+import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { dropZone } from "../ui/drop.js";
-import { select } from "../ui/form.js";
+import { fields } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
-import { button, card, iconButton } from "../ui/parts.js";
+import { button, card, extra, iconButton } from "../ui/parts.js";
 import { filterPanel } from "./filter.js";
 
 const JQ = `# false drops the event, true keeps it, and any other value is sent.
@@ -64,24 +65,21 @@ export function filtersCard(draft, modules, fuel) {
 
   /** @param {Api.Filter} filter */
   const add = (filter) => edit(() => filters.push(structuredClone(filter)), -1);
-  const starters = STARTERS.map(([label, filter]) =>
-    Object.assign(
-      button([icon("plus"), label], () => add(filter), "add"),
-      { ariaLabel: `Add ${label}` },
-    ),
-  );
-  const saved = select([["", "Saved module…"], ...modules.map(({ name }) => name)], "", (module) => {
-    saved.value = "";
-    add({ module, params: {} });
-  });
-  Object.assign(saved, { ariaLabel: "Add a saved module", className: "add", hidden: modules.length === 0 });
-  const adders = h("div", { class: "row tight" }, starters, saved);
+  const starters = STARTERS.map(([label, filter]) => extra(label, () => add(filter)));
+  const pick = () => {
+    const form = fields([{ name: "module", label: "Module", options: modules.map(({ name }) => name) }]);
+    const run = async () =>
+      dialog.addEventListener("close", () => add({ module: String(form.into().module), params: {} }));
+    /** @type {HTMLDialogElement} */
+    const dialog = ask({ title: "Add a saved module", body: form.node, verb: "Add", run });
+  };
+  const adders = h("div", { class: "row tight" }, starters, modules.length > 0 && extra("module", pick));
   const node = card("Filter", null, list, adders);
   const choose = dropZone(node, async (file) => {
     await draft.drop(file);
     edit(() => {}, -1);
   });
-  adders.append(button([icon("upload"), ".wasm file"], choose, "add"));
+  adders.append(button([icon("upload"), ".wasm"], choose, "add"));
   paint();
 
   return {

@@ -5,6 +5,7 @@ import { fill, h } from "../ui/dom.js";
 import { checkbox } from "../ui/form.js";
 import { bytes } from "../ui/format.js";
 import { badge, card, notice } from "../ui/parts.js";
+import { STAND_IN } from "./draft.js";
 import { changeTag } from "./recent.js";
 
 /** @type {Record<string, string>} */
@@ -57,7 +58,9 @@ export function resultCard() {
     const message = own?.message;
     panes.hidden = !own;
     panes.classList.remove("stale");
-    const sentence = message ? ["to ", h("strong", {}, message.target)] : own?.reason;
+    const sentence = message
+      ? ["to ", message.target === STAND_IN.name ? "a webhook" : h("strong", {}, message.target)]
+      : own?.reason;
     const tags = changes.map(({ change }) => changeTag(change));
     fill(
       status,

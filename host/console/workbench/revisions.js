@@ -63,7 +63,7 @@ export async function showRevisions(place, live, load) {
   const about = h(
     "p",
     { class: "muted" },
-    "Each shows the lines that it would change in the live rule. Rolling back saves it as a new revision.",
+    "Each shows the lines that it would change in the live rule. Rolling back saves it as a new revision. Trying one and rolling back both replace your unsaved edits.",
   );
   const dialog = tell(`History of ${live.name}`, about, value.items.sort((a, b) => b.revision - a.revision).map(entry));
 }
