@@ -4,11 +4,11 @@ import { readFileSync } from "node:fs";
 import { api, eventually, jq, js, MODULES, newTenant, receiver } from "./harness.js";
 
 export const PROGRAM = `# What the thumbnailer needs, and no more.
-.Records[0].s3 as {$bucket, $object}
-| $object.key | decode_key | debug
+.Records[0].s3.object
+| (.key | decode_key | debug) as $path
 | {
-    image: "\\($bucket.name)/\\(.)",
-    bytes: $object.size
+    file: ($path | split("/") | last),
+    bytes: .size
   }`;
 
 const SCRIPT = `function filter(event) {
@@ -40,6 +40,7 @@ export async function busyTenant() {
     events: "put",
     prefix: "uploads/",
     suffix: [".jpg", ".png"],
+    size: { min: 1024 },
     target: "thumbnailer",
   };
   await call("PUT", "rules/thumbnails", images);
@@ -60,7 +61,7 @@ export async function busyTenant() {
   const post = await source("scripts");
   await post({ event: "putt", key: "typo" });
   for (const event of EVENTS) await post(event);
-  await up.got(3);
+  await up.got(2);
   await eventually("a dead letter", async () => (await call("GET", "dead-letters")).items.length > 0);
   return { token, post };
 }

@@ -50,6 +50,6 @@ await browse(async (page) => {
   await open(page, token, "/t/acme/workbench/all");
   await showsAsText(page.locator(".picks"), "key", "broken");
   await showsAsText(page.locator(".verdict"), "log");
-  await showsAsText(page.locator(".input"), "key");
+  await sees(page.locator(".input"), "img class=planted");
   await showsAsText(page.locator(".output"), "payload");
 });

@@ -65,7 +65,7 @@ await browse(async (page) => {
   await open(page, token, "/t/acme/workbench/thumbnails");
   await field(page, "Suffix").pressSequentially(".webp\n");
   await field(page, "jq program").fill(
-    PROGRAM.replace("bytes: $object.size", "type: $object.contentType,\n    kib: ($object.size / 1024 | round)"),
+    PROGRAM.replace("bytes: .size", "type: .contentType,\n    kib: (.size / 1024 | round)"),
   );
   await field(page, "jq program").blur();
   await sees(page.locator(".output .added"), "kib");

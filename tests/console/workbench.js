@@ -101,10 +101,6 @@ await browse(async (page) => {
   await saves(4);
   assert.deepEqual((await call("GET", "rules/images")).filters, [{ module: "my-thumbs@2", params: {} }]);
 
-  await press(page, "Add module");
-  await press(dialog(page), "Add");
-  await sees(page.locator(".outcome"), "only a rule's last filter may `emit`");
-
   await press(page, "History");
   const first = dialog(page).getByRole("region", { name: "Revision 1" });
   await sees(first.locator(".added"), "{key: .Key}");
@@ -133,6 +129,10 @@ await browse(async (page) => {
     headers: { authorization: `Bearer ${ADMIN}` },
   });
   assert.match(await stored.text(), /"videos".*9007199254740993/);
+  await field(page, "Bucket").fill("photos");
+  await press(page, "Add module");
+  await press(dialog(page), "Add");
+  await sees(page.locator(".outcome"), "only a rule's last filter may `emit`");
   await call("PUT", "rules/images", { bucket: "theirs", target: "hook" });
   await press(page, "Save");
   await sees(page, "Someone has changed this rule");

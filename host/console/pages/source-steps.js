@@ -8,7 +8,8 @@ const STEPS = {
   minio: ({ endpoint, token }, id) => [
     [
       "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir, it keeps events while bucketsieve is away.",
-      `mc admin config set store notify_webhook:${id} endpoint=${endpoint} \\
+      `mc admin config set store notify_webhook:${id} \\
+  endpoint=${endpoint} \\
   auth_token=${token} \\
   queue_dir=/var/lib/minio/events
 mc admin service restart store --json

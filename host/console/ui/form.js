@@ -112,7 +112,7 @@ function put(document, [name = "", ...rest], value) {
   }
   const inner = isObject(document[name]) ? { ...document[name] } : {};
   put(inner, rest, value);
-  document[name] = Object.values(inner).some((each) => each !== undefined) ? inner : undefined;
+  document[name] = Object.values(inner).some((each) => each != null) ? inner : undefined;
 }
 
 /** `into` lays the form's values over a document, so that what the form does not know of stays.

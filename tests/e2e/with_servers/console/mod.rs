@@ -43,6 +43,11 @@ async fn the_operator_and_each_role_manage_what_is_theirs() {
 }
 
 #[tokio::test]
+async fn every_kind_of_source_and_target_has_a_form_that_saves_it() {
+    on_a_new_server("kinds.js").await;
+}
+
+#[tokio::test]
 async fn every_page_is_accessible_in_light_and_dark_and_fits_a_phone() {
     on_a_new_server("pages.js").await;
 }

@@ -1,0 +1,60 @@
+// Every kind that the server has can be made in the console, and an edit that changes nothing changes nothing.
+
+import assert from "node:assert/strict";
+import { ADMIN, api, browse, dialog, open, press, receiver, sees, submit, turning, visit } from "./harness.js";
+
+// Saving a target does not contact it.
+const { host } = new URL((await receiver()).url);
+const TARGETS = {
+  webhook: { URL: `http://${host}`, Headers: '{"x-team": "media"}', "Signing secrets": `whsec_${"A".repeat(32)}` },
+  amqp: { URL: `amqp://${host}`, Exchange: "events", "Durable exchange": true },
+  redis: { URL: `redis://${host}`, Key: "events", Format: "stream", "Longest stream": "1000" },
+  elasticsearch: { URL: `http://${host}`, Index: "events", "Auth token": "ApiKey secret" },
+  postgresql: { URL: `postgres://user@${host}/db`, Table: "events", Format: "mirror" },
+  mysql: { URL: `mysql://user@${host}/db`, Table: "events" },
+  nats: { URL: `nats://${host}`, Subject: "events", "Wait for JetStream": true },
+  kafka: { Brokers: host, Topic: "events", "SASL user": "user", "SASL password": "secret" },
+  mqtt: { URL: `mqtt://${host}`, Topic: "events", QoS: "2" },
+};
+/** Each with what its steps must say. */
+const SOURCES = {
+  minio: [{}, /auth_token=bss_/],
+  native: [{}, /Bearer bss_/],
+};
+
+const { schemas } = (await api("GET", "openapi.json")).components;
+assert.deepEqual(Object.keys(TARGETS).sort(), schemas.Target.properties.kind.enum.sort());
+assert.deepEqual(Object.keys(SOURCES).sort(), schemas.Source.properties.kind.enum.sort());
+
+await browse(async (page) => {
+  const settings = async (noun, name) => ({
+    ...(await api("GET", `tenants/default/${noun}s/${name}`)),
+    saved_at: null,
+  });
+  const edit = async (noun, name, values) => {
+    await press(page.getByRole("region", { name, exact: true }), "Edit");
+    await turning(page, () => submit(page, values, `Save ${noun}`));
+    return settings(noun, name);
+  };
+  await open(page, ADMIN, "/t/default/targets");
+  for (const [kind, values] of Object.entries(TARGETS)) {
+    await press(page, "New target");
+    await turning(page, () => submit(page, { Name: kind, Kind: kind, ...values }, "Save target"));
+    const before = await settings("target", kind);
+    assert.deepEqual(await edit("target", kind, {}), before);
+  }
+  assert.equal((await settings("target", "amqp")).mandatory, true);
+  assert.deepEqual((await edit("target", "elasticsearch", { "Remove the stored auth token": true })).secrets, ["url"]);
+  const withoutSasl = { "SASL mechanism": "", "SASL user": "", "Remove the stored sasl password": true };
+  assert.deepEqual((await edit("target", "kafka", withoutSasl)).secrets, []);
+
+  await visit(page, "Sources");
+  for (const [kind, [values, steps]] of Object.entries(SOURCES)) {
+    await press(page, "New source");
+    await submit(page, { Name: kind, Kind: kind, ...values }, "Save source");
+    await sees(dialog(page), steps);
+    await turning(page, () => press(page, "Close"));
+    const before = await settings("source", kind);
+    assert.deepEqual(await edit("source", kind, {}), before);
+  }
+});
