@@ -23,7 +23,14 @@ declare namespace Api {
     token?: string;
     secret_key?: string;
   };
-  type Source = { name: string; kind: string; on_full: string; token?: string; secrets?: string[] };
+  type Source = {
+    name: string;
+    kind: string;
+    on_full: string;
+    token?: string;
+    topic_arn?: string[];
+    buckets_path?: string;
+  };
   type SourceStatus = {
     accepted: number;
     invalid: number;

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { ADMIN, api, browse, dialog, open, press, receiver, sees, submit, turning, visit } from "./harness.js";
 
-// Saving a target does not contact it.
-const { host } = new URL((await receiver()).url);
+// Saving a target does not contact it. Only the `sqs` source calls this.
+const { host } = new URL((await receiver(() => [403, "no such key"])).url);
 const TARGETS = {
   webhook: { URL: `http://${host}`, Headers: '{"x-team": "media"}', "Signing secrets": `whsec_${"A".repeat(32)}` },
   amqp: { URL: `amqp://${host}`, Exchange: "events", "Durable exchange": true },
@@ -19,6 +19,13 @@ const TARGETS = {
 /** Each with what its steps must say. */
 const SOURCES = {
   minio: [{}, /auth_token=bss_/],
+  ceph: [{}, /"push-endpoint": "http.*\/v1\/ingest\/bss_/],
+  aws: [{ "SNS topics": "arn:aws:sns:eu-west-1:123456789012:events" }, /^http.*\/v1\/ingest\/bss_/],
+  sqs: [
+    { "Queue URL": `http://${host}/1/events`, Region: "eu-west-1", "Access key": "id", "Secret key": "secret" },
+    "sqs:ReceiveMessage",
+  ],
+  seaweedfs: [{ "The filer’s directory of buckets": "/data" }, 'path_prefixes = ["/data/"]'],
   native: [{}, /Bearer bss_/],
 };
 
@@ -57,4 +64,7 @@ await browse(async (page) => {
     const before = await settings("source", kind);
     assert.deepEqual(await edit("source", kind, {}), before);
   }
+  const queue = page.getByRole("region", { name: "sqs" });
+  await sees(queue, "failing");
+  await sees(queue, "403");
 });

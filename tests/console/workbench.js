@@ -124,7 +124,11 @@ await browse(async (page) => {
   await call("PUT", "rules/images", Buffer.from(exact));
   await open(page, token, "/t/acme/workbench/images");
   await field(page, "Bucket").fill("videos");
+  await press(page, "Add Prefix");
+  await page.keyboard.type("/clips");
   await saves(7);
+  await sees(page, "did you mean `clips`?");
+  await field(page, "Prefix").fill("");
   const stored = await fetch(`${SERVER}/v1/tenants/acme/rules/images`, {
     headers: { authorization: `Bearer ${ADMIN}` },
   });

@@ -2,8 +2,37 @@
 
 /** @import { Field } from "../ui/form.js" */
 
+/** @param {string} hint @returns {Field} */
+const topics = (hint) => ({
+  name: "topic_arn",
+  label: "SNS topics",
+  type: "list",
+  placeholder: "arn:aws:sns:REGION:ACCOUNT:NAME",
+  hint,
+});
+
 /** @type {Record<string, Field[]>} */
-export const KINDS = { minio: [], native: [] };
+export const KINDS = {
+  minio: [],
+  ceph: [],
+  aws: [topics("Leave it empty for EventBridge.")],
+  sqs: [
+    {
+      name: "queue_url",
+      label: "Queue URL",
+      required: true,
+      placeholder: "https://sqs.REGION.amazonaws.com/ACCOUNT/NAME",
+    },
+    { name: "access_key", label: "Access key", required: true },
+    { name: "secret_key", label: "Secret key", required: true, secret: true },
+    { name: "session_token", label: "Session token", secret: true },
+    { name: "region", label: "Region", placeholder: "the URL’s" },
+    topics("Only if SNS feeds the queue."),
+    { name: "ca", label: "Certificate authority (PEM)", type: "area" },
+  ],
+  seaweedfs: [{ name: "buckets_path", label: "The filer’s directory of buckets", placeholder: "/buckets" }],
+  native: [],
+};
 
 /** Those that post to us, with a token. */
 export const PUSHING_KINDS = Object.keys(KINDS).filter((kind) => kind !== "sqs");

@@ -20,13 +20,7 @@ export function showSetup(place, source) {
   const key = `${place.tenant}/${name}`;
   if (token) TOKENS.set(key, token);
   const known = TOKENS.get(key);
-  const steps = stepsFor({
-    kind,
-    name,
-    owner: place.tenant ?? "shared",
-    endpoint: `${V1}/ingest`,
-    token: known ?? "TOKEN",
-  });
+  const steps = stepsFor({ source, tenant: place.tenant, endpoint: `${V1}/ingest`, token: known ?? "TOKEN" });
   const aboutToken = known
     ? [notice("warn", "Copy the token now. The server cannot show it again."), copyable(known, "the token")]
     : notice("info", "Put the source’s token in place of TOKEN. If it is lost, make a new one.");

@@ -1,11 +1,19 @@
 // What connects each kind of store. `bucketsieve source setup` prints the same with the buckets filled in.
 
-/** @typedef {{kind: string, name: string, owner: string, endpoint: string, token: string}} Setup */
+/** @typedef {{source: Api.Source, tenant: string | null, endpoint: string, token: string}} Setup */
 /** What to do, and the lines for it. @typedef {[string, string?]} Step */
+
+/** The steps for AWS hold access policies, which the command line works out. @param {Setup} setup @param {string} flags */
+function byCommand({ source, tenant, endpoint }, flags) {
+  const [owner, url] = [tenant ? `--tenant ${tenant}` : "--shared", endpoint.replace(/\/v1\/ingest$/, "")];
+  return `bucketsieve source setup ${source.name} ${owner} --url ${url}${flags}`;
+}
+
+const PRINTS = "With a key in BUCKETSIEVE_TOKEN, this prints the aws commands for all of it, with the access policies.";
 
 /** @type {Record<string, (setup: Setup, id: string) => Step[]>} */
 const STEPS = {
-  minio: ({ endpoint, token }, id) => [
+  minio: ({ endpoint, token, ...rest }, id) => [
     [
       "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir, it keeps events while bucketsieve is away.",
       `mc admin config set store notify_webhook:${id} \\
@@ -20,6 +28,62 @@ sleep 2 && mc ready store`,
       `mc event add store/BUCKET arn:minio:sqs::${id}:webhook \\
   --event put,delete --ignore-existing`,
     ],
+    [
+      "For RustFS, this prints the steps.",
+      byCommand({ ...rest, endpoint, token }, ` --kind rustfs \\\n  --source-token ${token}`),
+    ],
+  ],
+  ceph: ({ endpoint, token }, id) => [
+    [
+      "With aws pointed at the gateway, and the zonegroup’s name as its region, make a topic. A persistent one keeps events while bucketsieve is away.",
+      `topic=$(aws sns create-topic --name ${id} --query TopicArn --output text \\
+  --attributes '{"push-endpoint": "${endpoint}/${token}", "persistent": "true"}')`,
+    ],
+    [
+      "Send the events of each bucket. This replaces its notification settings, so merge in any that it has.",
+      `aws s3api put-bucket-notification-configuration --bucket BUCKET \\
+  --notification-configuration '{"TopicConfigurations": [{"Id": "${id}",
+    "TopicArn": "'"$topic"'", "Events": ["s3:ObjectCreated:*", "s3:ObjectRemoved:*"]}]}'`,
+    ],
+  ],
+  aws: (setup) => {
+    const { source, endpoint, token } = setup;
+    /** @type {Step[]} */
+    const steps = source.topic_arn?.length
+      ? [
+          [
+            "Subscribe this address to the SNS topic; bucketsieve confirms it. SNS retries for under an hour, so use SQS if no event may be lost.",
+            `${endpoint}/${token}`,
+          ],
+          ["Let S3 publish to the topic, and name it in each bucket’s notification settings."],
+        ]
+      : [
+          ["In EventBridge, make an API destination that posts to this address, which must be https.", endpoint],
+          ["Give its connection an API key named Authorization, with this value.", `Bearer ${token}`],
+          [
+            "Add a rule that sends the source aws.s3 there, and turn on EventBridge in each bucket’s notification settings.",
+          ],
+        ];
+    return [...steps, [PRINTS, byCommand(setup, ` \\\n  --source-token ${token}`)]];
+  },
+  sqs: (setup) => [
+    ["Let S3 send to the queue, and name it in each bucket’s notification settings."],
+    [
+      "Allow the source’s access key sqs:ReceiveMessage and sqs:DeleteMessage. bucketsieve polls, so it needs no public address.",
+    ],
+    [PRINTS, byCommand(setup, "")],
+  ],
+  seaweedfs: ({ source, endpoint, token }) => [
+    [
+      "Add this to notification.toml, in each filer’s working directory or in /etc/seaweedfs. One worker keeps events in order.",
+      `[notification.webhook]
+enabled = true
+endpoint = "${endpoint}"
+bearer_token = "${token}"
+path_prefixes = [${JSON.stringify((source.buckets_path ?? "/buckets").replace(/\/*$/, "/"))}]
+workers = 1`,
+    ],
+    ["Restart the filers. They keep no events on disk, so some are lost while bucketsieve is away."],
   ],
   native: ({ endpoint, token }) => [
     [
@@ -33,7 +97,7 @@ sleep 2 && mc ready store`,
 
 /** @param {Setup} setup @returns {Step[]} */
 export function stepsFor(setup) {
-  const { kind, name, owner } = setup;
-  const id = `sieve_${owner === "default" ? "" : `${owner}_`}${name}`.replaceAll("-", "_");
-  return STEPS[kind]?.(setup, id) ?? [["The command line prints the steps.", `bucketsieve source setup ${name}`]];
+  const { source, tenant } = setup;
+  const id = `sieve_${tenant === "default" ? "" : `${tenant ?? "shared"}_`}${source.name}`.replaceAll("-", "_");
+  return STEPS[source.kind]?.(setup, id) ?? [];
 }
