@@ -23,4 +23,6 @@ mod target;
 
 pub use cli::main;
 #[cfg(feature = "lab")]
+pub use ingest::lab as ingest_lab;
+#[cfg(feature = "lab")]
 pub use sandbox::lab;

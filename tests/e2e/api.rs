@@ -168,8 +168,7 @@ async fn no_secret_is_shown_logged_or_stored_in_the_clear() {
     let answers =
         json!([tenant.down("out", "connect").await, tenant.get("/targets").await.ok(), tenant.dry_run(put("a")).await]);
     server.stop().await;
-    let database = std::fs::read(server.data_dir().join("bucketsieve.db")).unwrap();
-    let everything = format!("{answers}{}{}", server.process.log(), String::from_utf8_lossy(&database));
+    let everything = format!("{answers}{}{}", server.process.log(), server.stored().await);
     assert!(everything.contains("s3:ObjectCreated:Put"), "the database's content is searched");
     for secret in ["hunter2", &tenant.token, &tenant.native.token, secret_key.as_str().unwrap()] {
         assert!(!everything.contains(secret), "{secret}");

@@ -121,7 +121,7 @@ async fn dead_letters_are_inspected_and_replayed_under_the_mended_rule() {
 
 #[tokio::test]
 async fn the_data_file_shrinks_after_a_backlog_drains() {
-    let (server, mut hook) = (Server::start().await, Receiver::closed());
+    let (server, mut hook) = (Server::on_sqlite().await, Receiver::closed());
     let tenant = server.tenant_with("acme", json!({"journal_bytes": 100_000})).await;
     hook.reply(|_| Reply::Forget);
     tenant.route(hook.target(), json!([])).await;

@@ -26,7 +26,7 @@ async fn every_acknowledged_event_is_delivered_afterwards() {
 
 /// Builds a backlog, kills the server, lets `sabotage` at its data directory, and delivers what is there.
 async fn findings_after(sabotage: impl FnOnce(&Path)) -> Findings {
-    let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+    let (mut server, mut hook) = (Server::on_sqlite().await, Receiver::closed());
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     // A clean stop moves the catalog out of the write-ahead log.

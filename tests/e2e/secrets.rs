@@ -79,9 +79,7 @@ async fn no_secret_is_in_an_answer_the_log_or_the_database() {
     }
     server.process.kill();
     said.push(server.process.log());
-    for file in ["bucketsieve.db", "bucketsieve.db-wal"] {
-        said.push(String::from_utf8_lossy(&std::fs::read(server.data_dir().join(file)).unwrap()).into_owned());
-    }
+    said.push(server.stored().await);
     let basic = STANDARD.encode("ann:hunter2");
     let generated = ["token", "secret_key"].map(|field| made[field].as_str().unwrap());
     for secret in ["hunter2", &basic, &signing, ADMIN_TOKEN, &tenant.token, &tenant.native.token, &store.token]

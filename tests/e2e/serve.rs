@@ -54,7 +54,7 @@ async fn a_first_start_takes_flags_variables_and_a_file_and_makes_what_is_missin
 
 #[tokio::test]
 async fn a_second_server_a_wrong_key_and_newer_data_are_refused() {
-    let mut server = Server::start().await;
+    let mut server = Server::on_sqlite().await;
     server.tenant().await.put("/targets/out", Receiver::closed().target()).await.ok();
     assert_mentions(refusal(&server, &[]), &["in use by another bucketsieve server"]);
     server.admin.get("/-/ready").await.ok();

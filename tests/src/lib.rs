@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a harness fails the test at the first surprise")]
 
 mod api;
+mod database;
 mod disk;
 pub mod events;
 pub mod guests;
@@ -21,6 +22,7 @@ use std::{
 
 pub use self::{
     api::{Answer, Api, Tenant},
+    database::{Database, Postgres},
     disk::SmallDisk,
     lines::Lines,
     process::{Process, free_ports},

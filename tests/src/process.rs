@@ -50,6 +50,11 @@ impl Process {
         self.child.id()
     }
 
+    /// Whether its id is still its own.
+    pub fn is_running(&self) -> bool {
+        !self.reaped
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()
     }

@@ -28,14 +28,19 @@ pub struct Senders {
 impl Senders {
     /// Each sender waits for `pause` between two events.
     pub fn start(source: &Api, pause: Duration) -> Self {
+        Self::across(std::slice::from_ref(source), pause)
+    }
+
+    /// Each try goes to any of `nodes`, as through a load balancer that knows nothing of their health.
+    pub fn across(nodes: &[Api], pause: Duration) -> Self {
         let mut senders = Self { acknowledged: Arc::default(), stop: Arc::default(), tasks: JoinSet::new() };
         for sender in 0..SENDERS {
-            let (source, acknowledged, stop) =
-                (source.clone(), Arc::clone(&senders.acknowledged), Arc::clone(&senders.stop));
+            let (nodes, acknowledged, stop) =
+                (nodes.to_vec(), Arc::clone(&senders.acknowledged), Arc::clone(&senders.stop));
             senders.tasks.spawn(async move {
                 for number in (sender..MAX_EVENTS).step_by(SENDERS as usize).take_while(|_| !stop.load(SeqCst)) {
                     let object = format!("k{}", number % OBJECTS);
-                    post(&source, events::minio(&object, number)).await;
+                    post(&nodes, events::minio(&object, number)).await;
                     acknowledged.lock().unwrap().insert(number, object);
                     tokio::time::sleep(pause).await;
                 }
@@ -59,9 +64,11 @@ impl Senders {
     }
 }
 
-async fn post(source: &Api, body: String) {
+async fn post(nodes: &[Api], body: String) {
+    let patience = if nodes.len() > 1 { Duration::from_millis(700) } else { Duration::MAX };
     for _ in 0..MAX_TRIES {
-        if source.try_call("POST", "/v1/ingest", &[], body.clone()).await.is_some_and(|answer| answer.status == 200) {
+        let call = nodes[fastrand::usize(..nodes.len())].try_call("POST", "/v1/ingest", &[], body.clone());
+        if tokio::time::timeout(patience, call).await.ok().flatten().is_some_and(|answer| answer.status == 200) {
             return;
         }
         tokio::time::sleep(Duration::from_millis(10)).await;

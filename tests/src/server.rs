@@ -8,9 +8,10 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Answer, Api, Process, SmallDisk, Tenant, events::with, free_ports};
+use crate::{Answer, Api, Database, Process, SmallDisk, Tenant, events::with, free_ports};
 
 pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
+const SECRET_KEY: &str = "dGhlIGtleSBvZiB0aGUgdGVzdHMnIGNsdXN0ZXJzISE=";
 
 /// The binary, without the `BUCKETSIEVE_*` variables of whoever runs the tests.
 pub fn bucketsieve() -> Command {
@@ -25,24 +26,59 @@ pub fn bucketsieve() -> Command {
 pub struct Server {
     pub process: Process,
     pub admin: Api,
+    /// `None` on SQLite.
+    pub database: Option<Database>,
     command: Command,
     dir: TempDir,
 }
 
 impl Server {
+    /// On the store that `TEST_STORE` names.
     pub async fn start() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        Self::start_as(bucketsieve(), &dir.path().join("data"), dir, Database::of_this_run().await).await
+    }
+
+    /// For a test of what only SQLite has.
+    pub async fn on_sqlite() -> Self {
         Self::start_in(tempfile::tempdir().unwrap()).await
     }
 
+    /// On SQLite.
     pub async fn start_in(dir: TempDir) -> Self {
-        Self::start_as(bucketsieve(), &dir.path().join("data"), dir).await
+        Self::start_as(bucketsieve(), &dir.path().join("data"), dir, None).await
+    }
+
+    pub async fn node_of(database: &Database) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        Self::start_as(bucketsieve(), &dir.path().join("data"), dir, Some(database.clone())).await
+    }
+
+    /// They start at the same time.
+    pub async fn nodes_of<const N: usize>(database: &Database) -> [Self; N] {
+        let nodes = futures_util::future::join_all((0..N).map(|_| Self::node_of(database))).await;
+        nodes.try_into().ok().unwrap()
+    }
+
+    /// The same tenant, reached through this node.
+    pub fn door_to(&self, tenant: &Tenant) -> Tenant {
+        let path = &tenant.api.url[tenant.minio.url.len()..];
+        let [native, minio] = [&tenant.native, &tenant.minio].map(|source| self.admin.with_token(&source.token));
+        Tenant { api: self.admin.under(path).with_token(&tenant.api.token), native, minio }
+    }
+
+    /// The value of a series without labels.
+    pub async fn metric(&self, name: &str) -> f64 {
+        let text = self.admin.get("/-/metrics").await.text();
+        let value = text.lines().find_map(|line| line.strip_prefix(&format!("bucketsieve_{name} ")));
+        value.unwrap_or_else(|| panic!("{name} is missing from: {text}")).parse().unwrap()
     }
 
     /// With its data on `disk`, of which it keeps `min_free_bytes` free.
     pub async fn start_on(disk: &SmallDisk, min_free_bytes: u64) -> Self {
         let mut command = disk.enter(&bucketsieve());
         command.env("BUCKETSIEVE_MIN_FREE_BYTES", min_free_bytes.to_string());
-        Self::start_as(command, disk.path(), tempfile::tempdir().unwrap()).await
+        Self::start_as(command, disk.path(), tempfile::tempdir().unwrap(), None).await
     }
 
     /// With `toml` as its config file, in `dir`. The file decides the admin token, which is put first.
@@ -50,7 +86,7 @@ impl Server {
         let (mut command, config) = (bucketsieve(), dir.path().join("config.toml"));
         std::fs::write(&config, format!("admin_token = '{ADMIN_TOKEN}'\n{toml}")).unwrap();
         command.env("BUCKETSIEVE_CONFIG", config);
-        Self::start_as(command, &dir.path().join("data"), dir).await
+        Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
     }
 
     /// With a hosts file of its own, which the test may rewrite in place. That takes a user namespace.
@@ -60,7 +96,7 @@ impl Server {
             .args(["-Urm", "sh", "-c", r#"mount --bind "$0" /etc/hosts && exec "$@""#])
             .arg(hosts)
             .arg(bucketsieve().get_program());
-        Self::start_as(command, &dir.path().join("data"), dir).await
+        Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
     }
 
     /// Replaces the file of [`Self::start_with`], sends SIGHUP, and returns what the server logs in answer.
@@ -95,14 +131,22 @@ impl Server {
         self.admin.put(&format!("/v1/tenants/{tenant}"), with(json!({"allow_egress": ["127.0.0.0/8"]}), settings)).await
     }
 
-    async fn start_as(mut command: Command, data_dir: &Path, dir: TempDir) -> Self {
+    async fn start_as(mut command: Command, data_dir: &Path, dir: TempDir, database: Option<Database>) -> Self {
         let address = format!("127.0.0.1:{}", free_ports());
         command.args(["serve", "--log-level", "debug", "--listen", &address, "--data-dir"]).arg(data_dir);
         if command.get_envs().all(|(name, value)| name != "BUCKETSIEVE_CONFIG" || value.is_none()) {
             command.env("BUCKETSIEVE_ADMIN_TOKEN", ADMIN_TOKEN);
         }
+        if let Some(database) = &database {
+            command.env("BUCKETSIEVE_DATABASE", &database.url);
+            // As a file, so that a config file wins over it.
+            std::fs::create_dir_all(data_dir).unwrap();
+            if !data_dir.join("secret-keys").exists() {
+                std::fs::write(data_dir.join("secret-keys"), SECRET_KEY).unwrap();
+            }
+        }
         let process = Self::spawn(&mut command, &dir).await;
-        Self { process, admin: Api::new(&format!("http://{address}"), ADMIN_TOKEN), command, dir }
+        Self { process, admin: Api::new(&format!("http://{address}"), ADMIN_TOKEN), database, command, dir }
     }
 
     async fn spawn(command: &mut Command, dir: &TempDir) -> Process {
@@ -123,6 +167,27 @@ impl Server {
     pub async fn restart(&mut self) {
         self.process.kill();
         self.process = Self::spawn(&mut self.command, &self.dir).await;
+    }
+
+    /// Stops, and starts with the same data directory as a node of `database`.
+    pub async fn restart_on(&mut self, database: &Database) {
+        self.command.env("BUCKETSIEVE_DATABASE", &database.url);
+        self.database = Some(database.clone());
+        self.restart().await;
+    }
+
+    /// All that it has stored, as text.
+    pub async fn stored(&self) -> String {
+        let Some(Database { url }) = &self.database else {
+            let read = |name| std::fs::read(self.data_dir().join(name)).unwrap_or_default();
+            return String::from_utf8_lossy(&["bucketsieve.db", "bucketsieve.db-wal"].map(read).concat()).into_owned();
+        };
+        // Otherwise its bytes would be in hex.
+        let url = url.replace("options=", "options=-cbytea_output%3Descape%20");
+        let mut dump = Command::new(crate::outside::programs("servers").join("pg_dump"));
+        let dump = dump.args(["--schema", url.rsplit_once("%3D").unwrap().1, &url]).output().unwrap();
+        assert!(dump.status.success(), "{}", String::from_utf8_lossy(&dump.stderr));
+        String::from_utf8(dump.stdout).unwrap()
     }
 
     /// The tenant `acme`.

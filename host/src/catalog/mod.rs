@@ -4,6 +4,7 @@
 
 mod claims;
 mod commons;
+mod follower;
 mod gates;
 mod keyring;
 mod resources;
@@ -22,6 +23,7 @@ use tokio::sync::watch;
 use self::commons::Commons;
 pub use self::{
     claims::{Claim, Claims},
+    follower::{Follower, STALENESS},
     gates::{RateLimited, Seat},
     keyring::{KeyId, Keyring, random},
     resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Source, Token},
@@ -30,7 +32,7 @@ pub use self::{
 };
 use crate::{
     model::{Digest, Limits, Name, TenantId},
-    store::{Change, Document},
+    store::{Change, Document, Store, StoreError, Version},
 };
 
 /// What a token opens.
@@ -43,6 +45,8 @@ pub enum Credential {
 pub struct Catalog {
     state: RwLock<State>,
     pub claims: RwLock<Claims>,
+    /// In a cluster, the version from before it was read.
+    read_at: Option<Version>,
 }
 
 struct State {
@@ -104,11 +108,32 @@ impl Catalog {
             operator: Arc::clone(&operator),
         };
         state.install(operator);
-        Self { state: RwLock::new(state), claims: RwLock::default() }
+        Self { state: RwLock::new(state), claims: RwLock::default(), read_at: None }
+    }
+
+    /// All that `store` has.
+    pub async fn read(
+        store: &dyn Store,
+        default_limits: Limits,
+        keyring: &Keyring,
+    ) -> Result<Result<Self, LoadError>, StoreError> {
+        let mut catalog = Self::new(default_limits);
+        if let Some(cluster) = store.cluster() {
+            catalog.read_at = Some(cluster.catalog_since(None).await?.0);
+        }
+        // A page at a time, since the allocator would keep the room that all documents at once had taken.
+        let mut page = store.documents(None).await?;
+        while let Some(&(last, _)) = page.last() {
+            if let Err(error) = catalog.load(page, keyring) {
+                return Ok(Err(error));
+            }
+            page = store.documents(Some(last)).await?;
+        }
+        Ok(Ok(catalog))
     }
 
     /// Takes in a page of the store's documents. The operator has the lowest id, so it comes before all who need it.
-    pub fn load(&mut self, documents: Vec<(TenantId, Document)>, keyring: &Keyring) -> Result<(), LoadError> {
+    fn load(&mut self, documents: Vec<(TenantId, Document)>, keyring: &Keyring) -> Result<(), LoadError> {
         let (state, mut documents) = (self.state.get_mut(), documents.into_iter().peekable());
         while let Some(&(id, _)) = documents.peek() {
             let own = std::iter::from_fn(|| documents.next_if(|(owner, _)| *owner == id));
@@ -153,6 +178,13 @@ impl Catalog {
     /// Every tenant, and the operator.
     pub fn everyone(&self) -> Vec<Arc<Tenant>> {
         self.state.read().tenants.values().map(|channel| Arc::clone(&channel.borrow())).collect()
+    }
+
+    /// The tenants that have a listener on this node.
+    pub fn listened_to(&self) -> Vec<Arc<Tenant>> {
+        let state = self.state.read();
+        let all = state.tenants.values().map(watch::Sender::borrow);
+        all.filter(|tenant| tenant.listeners() > 0).map(|tenant| Arc::clone(&tenant)).collect()
     }
 
     /// Follows a tenant's snapshots. The channel closes when the tenant is deleted.

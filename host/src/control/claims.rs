@@ -99,8 +99,10 @@ impl Control {
     }
 
     async fn change_claims(&self, operator: &Edit<'_>, changes: Vec<Change>) -> Result<()> {
-        self.store(operator.tenant.id, changes.clone()).await?;
-        Ok(self.catalog.claims.write().apply(&operator.tenant, &changes)?)
+        if self.enact(operator.tenant.id, changes.clone()).await? {
+            self.catalog.claims.write().apply(&operator.tenant, &changes)?;
+        }
+        Ok(())
     }
 
     /// Ends the S3 rules and the listeners of the buckets that a tenant no longer has.

@@ -7,23 +7,50 @@ use tokio::sync::OwnedMutexGuard;
 use super::{Control, ControlError, Precondition, Result, Saved, find};
 use crate::{
     catalog::{Resource, Tenant},
-    model::Name,
+    model::{Name, TenantId},
     rule::RuleSpec,
     store::Change,
 };
+
+type ClusterLock = Option<Box<dyn Send + Sync>>;
 
 /// The newest snapshot of a tenant, with the right to replace it.
 pub struct Edit<'a> {
     control: &'a Control,
     pub tenant: Arc<Tenant>,
-    _lock: OwnedMutexGuard<()>,
+    /// In the order in which they are given back.
+    _locks: (ClusterLock, OwnedMutexGuard<()>),
 }
 
 impl Control {
     pub(super) async fn edit(&self, tenant: &Tenant) -> Result<Edit<'_>> {
         let lock = Arc::clone(&tenant.gates.write).lock_owned().await;
-        let newest = self.catalog.by_id(tenant.id).ok_or_else(|| ControlError::no_tenant(&tenant.name))?;
-        Ok(Edit { control: self, tenant: newest, _lock: lock })
+        let locks = (self.exclude_other_nodes(tenant.id).await?, lock);
+        Ok(Edit { control: self, tenant: self.newest(tenant)?, _locks: locks })
+    }
+
+    /// Afterwards the catalog has all that they wrote before.
+    pub(super) async fn exclude_other_nodes(&self, tenant: TenantId) -> Result<ClusterLock> {
+        let Some(cluster) = self.pipeline.store.cluster() else { return Ok(None) };
+        let lock = cluster.lock(tenant).await?;
+        self.follower.catch_up().await?;
+        Ok(Some(lock))
+    }
+
+    fn newest(&self, tenant: &Tenant) -> Result<Arc<Tenant>> {
+        self.catalog.by_id(tenant.id).ok_or_else(|| ControlError::no_tenant(&tenant.name))
+    }
+
+    /// Commits the `changes` that follow `tenant`, and returns the new snapshot.
+    pub(super) async fn advance(&self, tenant: &Tenant, changes: Vec<Change>) -> Result<Arc<Tenant>> {
+        // Built before the commit, so that nothing is stored that a restart could not load. With many rules it takes long.
+        let next = tokio::task::block_in_place(|| tenant.after(&changes, &self.keyring()))?;
+        match self.enact(tenant.id, changes).await? {
+            // It goes to every tenant, which takes a while.
+            true if next.is_operator() => Ok(tokio::task::block_in_place(|| self.catalog.publish(next))),
+            true => Ok(self.catalog.publish(next)),
+            false => self.newest(tenant),
+        }
     }
 }
 
@@ -100,13 +127,6 @@ impl Edit<'_> {
             });
             changes.extend(deeds.collect::<Vec<_>>());
         }
-        // Built before the commit, so that nothing is stored that a restart could not load. With many rules it takes long.
-        let next = tokio::task::block_in_place(|| tenant.after(&changes, &control.keyring()))?;
-        control.store(next.id, changes).await?;
-        Ok(match next.is_operator() {
-            // It goes to every tenant, which takes a while.
-            true => tokio::task::block_in_place(|| control.catalog.publish(next)),
-            false => control.catalog.publish(next),
-        })
+        control.advance(tenant, changes).await
     }
 }

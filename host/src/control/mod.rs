@@ -33,7 +33,7 @@ pub use self::{
     tenants::DEFAULT_TENANT,
 };
 use crate::{
-    catalog::{Catalog, Keyring, Resource, Tenant, random},
+    catalog::{Catalog, Follower, Keyring, Resource, Tenant, random},
     model::{Invalid, Name, TenantId},
     pipeline::Pipeline,
     store::{Change, Deed},
@@ -51,6 +51,7 @@ pub struct Control {
     catalog: Arc<Catalog>,
     pipeline: Pipeline,
     keyring: Arc<RwLock<Arc<Keyring>>>,
+    pub follower: Arc<Follower>,
     region: Arc<str>,
     /// Held while a tenant is made, which has no lock of its own yet.
     new_tenants: Arc<Mutex<()>>,
@@ -70,7 +71,16 @@ pub struct Saved {
 impl Control {
     pub fn new(catalog: Arc<Catalog>, pipeline: Pipeline, keyring: Keyring, region: &str) -> Self {
         let keyring = Arc::new(RwLock::new(Arc::new(keyring)));
-        Self { catalog, pipeline, keyring, region: region.into(), new_tenants: Arc::default(), actor: SERVER.into() }
+        let follower = Arc::new(Follower::new(Arc::clone(&catalog), Arc::clone(&pipeline.store), Arc::clone(&keyring)));
+        Self {
+            catalog,
+            pipeline,
+            keyring,
+            follower,
+            region: region.into(),
+            new_tenants: Arc::default(),
+            actor: SERVER.into(),
+        }
     }
 
     /// The same, with `actor` in the audit log.
@@ -104,6 +114,14 @@ impl Control {
             tracing::info!(tenant = name.as_deref(), actor, action, resource, "audit");
         }
         Ok(())
+    }
+
+    /// Stores `changes`, and says whether the caller must put them in force. In a cluster that has happened already, as
+    /// it does on the other nodes.
+    async fn enact(&self, tenant: TenantId, changes: Vec<Change>) -> Result<bool> {
+        self.store(tenant, changes).await?;
+        self.follower.catch_up().await?;
+        Ok(!self.follower.is_active())
     }
 }
 

@@ -14,12 +14,16 @@ use crate::{
 
 /// The operator's own tenant, made at the first start.
 pub const DEFAULT_TENANT: &str = "default";
+/// Stands for a tenant that is being made, which has no lock of its own yet.
+const NEW_TENANT: TenantId = TenantId(-1);
 const MAX_FILTERS: usize = 16;
 
 impl Control {
     pub async fn put_tenant(&self, name: &Name, body: Value, precondition: &Precondition) -> Result<Saved> {
         let spec: TenantSpec = from_json(settings(body, name, &["limits_in_force"])?.into())?;
-        let making = self.new_tenants.lock().await;
+        let here = self.new_tenants.lock().await;
+        let is_new = self.catalog.tenant(name).is_none();
+        let making = (if is_new { self.exclude_other_nodes(NEW_TENANT).await? } else { None }, here);
         let (created, tenant) = match self.catalog.tenant(name) {
             Some(existing) => {
                 drop(making);
@@ -30,10 +34,7 @@ impl Control {
             None => {
                 precondition.check(|| None)?;
                 let blank = self.catalog.blank(TenantId(random_id()), name.clone());
-                let changes = self.settle_tenant(&blank, spec).await?;
-                let first = blank.after(&changes, &self.keyring())?;
-                self.store(first.id, changes).await?;
-                (true, self.catalog.publish(first))
+                (true, self.advance(&blank, self.settle_tenant(&blank, spec).await?).await?)
             }
         };
         Ok(Saved { created, view: tenant.view(), shown_once: Vec::new() })
@@ -74,22 +75,38 @@ impl Control {
         let claims: Vec<_> = self.catalog.claims.read().owned_by(tenant.id).cloned().collect();
         self.release(&operator, &claims).await?;
         self.revoke_grants(&operator, &tenant.name).await?;
-        self.store(tenant.id, vec![self.deed("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant])
-            .await?;
-        self.catalog.remove(tenant);
+        let changes = vec![self.deed("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant];
+        if self.enact(tenant.id, changes).await? {
+            self.catalog.remove(tenant);
+        }
         Ok(())
     }
 
     /// At each start: the store learns of changed default limits, and the default tenant is made if it is missing.
     pub async fn prepare(&self) -> Result<()> {
-        for tenants in self.catalog.everyone().chunks(AT_ONCE) {
-            let bounds = |tenant: &Tenant| vec![Change::PutTenant(tenant.name.clone(), Box::new(tenant.limits))];
-            try_join_all(tenants.iter().map(|tenant| self.pipeline.store.change(tenant.id, bounds(tenant)))).await?;
+        let mut tenants = self.catalog.everyone();
+        if let Some(cluster) = self.pipeline.store.cluster() {
+            let limits = Vec::from_iter(tenants.iter().map(|tenant| (tenant.id, tenant.limits)));
+            tenants =
+                cluster.bounded_otherwise(&limits).await?.into_iter().filter_map(|id| self.catalog.by_id(id)).collect();
+        }
+        for some in tenants.chunks(AT_ONCE) {
+            try_join_all(some.iter().map(|tenant| self.put_bounds(tenant))).await?;
         }
         if self.catalog.tenant(DEFAULT_TENANT).is_none() {
             let trusted = serde_json::json!({"trusted": true});
             self.put_tenant(&DEFAULT_TENANT.parse()?, trusted, &Precondition::default()).await?;
         }
         Ok(())
+    }
+
+    async fn put_bounds(&self, tenant: &Tenant) -> Result<()> {
+        let edit = match self.edit(tenant).await {
+            // Another node has deleted it.
+            Err(ControlError::NotFound(_)) => return Ok(()),
+            edit => edit?,
+        };
+        let bounds = Change::PutTenant(tenant.name.clone(), Box::new(edit.tenant.limits));
+        Ok(self.pipeline.store.change(tenant.id, vec![bounds]).await?)
     }
 }

@@ -43,7 +43,7 @@ impl Delivery {
     /// Drops what waits for the target, and returns how many deliveries that were.
     pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
         let (key, store) = (LaneKey { tenant: tenant.id, target: target.clone() }, &*self.pipeline.store);
-        let _hold = self.hold(key.clone()).await;
+        let _hold = self.hold(key.clone()).await?;
         let (mut walk, now, note, mut purged) =
             (Walk::new(store, &key), Timestamp::now(), Note::line("purged", None, &[]), 0);
         while let Some(entries) = walk.next(now).await? {
@@ -63,7 +63,7 @@ impl Delivery {
     /// is gone, or now has another target, keeps its revision.
     pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
         let (key, store) = (LaneKey { tenant: tenant.id, target: target.clone() }, &*self.pipeline.store);
-        let _hold = self.hold(key.clone()).await;
+        let _hold = self.hold(key.clone()).await?;
         let (mut walk, now, mut successors, mut moved) = (Walk::new(store, &key), Timestamp::now(), HashMap::new(), 0);
         while let Some(entries) = walk.next(now).await? {
             let mut settlements = Vec::new();

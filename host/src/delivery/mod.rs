@@ -9,6 +9,7 @@ mod outbound;
 mod prepare;
 mod replay;
 mod status;
+mod tenure;
 mod throttle;
 mod window;
 
@@ -16,28 +17,28 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{inbox::Inbox, lane::Lane};
+use self::{inbox::Inbox, lane::Lane, tenure::Tenure};
 pub use self::{
     replay::Span,
     status::{State, Status},
 };
 use crate::{
-    catalog::{Catalog, Tenant, random},
+    catalog::{Catalog, Follower, Tenant, random},
     metrics::Metrics,
     model::{Name, ShortId},
     net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
-    store::{Fed, LaneKey, StoreError, Wakeups},
+    store::{Fed, LaneKey, StoreError, Vitals, Wakeups},
     target::{Answer, Link, Target},
 };
 
 pub struct Delivery {
     catalog: Arc<Catalog>,
+    follower: Arc<Follower>,
     pipeline: Pipeline,
     metrics: Arc<Metrics>,
     roots: Roots,
@@ -51,7 +52,7 @@ pub struct Delivery {
 struct Handle {
     wake: Notify,
     inbox: Mutex<Inbox>,
-    trouble: Mutex<Trouble>,
+    vitals: Arc<Mutex<Vitals>>,
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
     turn: Arc<tokio::sync::Mutex<()>>,
     /// How many wait for the turn or have it, besides the lane.
@@ -67,30 +68,38 @@ impl Drop for Claim {
 }
 
 struct Hold {
+    _tenure: Tenure,
     _claim: Claim,
     _turn: OwnedMutexGuard<()>,
 }
 
-#[derive(Clone, Default)]
-struct Trouble {
-    /// Whether nothing has been confirmed since the last error.
-    failing: bool,
-    /// As the target said it.
-    last_error: Option<(Timestamp, String)>,
+enum Ended {
+    /// It has no work, or none for this node.
+    Idle,
+    /// It lost its lease, or gave it back.
+    Interrupted,
+    /// Its tenant is deleted, or the server stops.
+    ForGood,
 }
 
 impl Delivery {
     /// Resumes the backlog on disk, and then follows the store's commits.
     pub async fn start(
         catalog: Arc<Catalog>,
+        follower: Arc<Follower>,
         pipeline: Pipeline,
         metrics: Arc<Metrics>,
         mut wakeups: Wakeups,
     ) -> Result<Arc<Self>, StoreError> {
-        let backlog = pipeline.store.backlogs().await?;
+        let backlog = match pipeline.store.cluster() {
+            // It then names the lanes that fall to this node.
+            Some(cluster) => cluster.join().await.map(|()| Vec::new())?,
+            None => pipeline.store.backlogs().await?,
+        };
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let delivery = Arc::new(Self {
             catalog,
+            follower,
             pipeline,
             metrics,
             roots: Roots::default(),
@@ -102,10 +111,10 @@ impl Delivery {
             .into_iter()
             .filter(|(_, backlog)| backlog.entries > 0)
             .for_each(|(key, _)| drop(delivery.wake(key, None)));
-        let follower = Arc::clone(&delivery);
+        let woken = Arc::clone(&delivery);
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
             while let Some((key, fed)) = wakeups.recv().await {
-                follower.wake(key, Some(fed));
+                woken.wake(key, Some(fed));
             }
         }));
         Ok(delivery)
@@ -126,10 +135,11 @@ impl Delivery {
     }
 
     /// Stops the lane until the result is dropped. It then reads its backlog anew. What was in flight is sent again.
-    async fn hold(self: &Arc<Self>, key: LaneKey) -> Hold {
-        let claim = Claim(self.wake(key, None));
+    async fn hold(self: &Arc<Self>, key: LaneKey) -> Result<Hold, StoreError> {
+        let claim = Claim(self.wake(key.clone(), None));
         claim.0.claims.send_modify(|claims| *claims += 1);
-        Hold { _turn: Arc::clone(&claim.0.turn).lock_owned().await, _claim: claim }
+        let turn = Arc::clone(&claim.0.turn).lock_owned().await;
+        Ok(Hold { _tenure: self.tenure_to_edit(&key).await?, _turn: turn, _claim: claim })
     }
 
     /// Sends a test message past the queue and the filters.
@@ -152,16 +162,19 @@ impl Delivery {
         loop {
             let _ = claims.wait_for(|claims| *claims == 0).await;
             let _turn = handle.turn.lock().await;
-            let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else { break };
-            let lane = Lane::new(Arc::clone(&self), key.clone(), Arc::clone(&handle), tenant);
-            let panicked = tokio::select! {
-                ended = std::panic::AssertUnwindSafe(lane.run()).catch_unwind() => ended.is_err(),
+            let ended = tokio::select! {
+                ended = std::panic::AssertUnwindSafe(self.deliver(&key, &handle)).catch_unwind() => ended,
                 _ = claims.wait_for(|claims| *claims > 0).map(drop) => continue,
             };
-            if panicked {
-                tracing::error!(target_name = %key.target, "a lane panicked and starts again");
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                continue;
+            match ended {
+                Ok(Ended::Idle) => {}
+                Ok(Ended::Interrupted) => continue,
+                Ok(Ended::ForGood) => break,
+                Err(_) => {
+                    tracing::error!(target_name = %key.target, "a lane panicked and starts again");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    continue;
+                }
             }
             // Under the lock that `wake` takes, so that no wake-up or hold falls between the check and the removal.
             let mut lanes = self.lanes.lock();
@@ -171,6 +184,23 @@ impl Delivery {
             }
         }
         self.lanes.lock().remove(&key);
+    }
+
+    async fn deliver(self: &Arc<Self>, key: &LaneKey, handle: &Arc<Handle>) -> Ended {
+        // Another node may have queued events for a tenant that this one has yet to hear of.
+        if self.catalog.by_id(key.tenant).is_none() {
+            let _ = self.follower.catch_up().await;
+        }
+        let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else {
+            return Ended::ForGood;
+        };
+        let Some(tenure) = self.tenure_to_deliver(key, handle).await else { return Ended::Idle };
+        let stop = self.stop.child_token();
+        let lane = Lane::new(Arc::clone(self), key.clone(), Arc::clone(handle), tenant, stop.clone());
+        match tenure.cover(&stop, lane.run()).await {
+            Some(()) if !stop.is_cancelled() => Ended::Idle,
+            _ => Ended::Interrupted,
+        }
     }
 
     /// Starts nothing new, and waits up to `grace` for the sends in flight to settle. The rest is sent again after

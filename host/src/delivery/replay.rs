@@ -67,7 +67,7 @@ impl Delivery {
         span: &Span,
     ) -> Result<Replayed, StoreError> {
         let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
-        let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await) } else { None };
+        let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
         let (salt, mut newest, mut candidates) = (random::<16>(), Newest::default(), Vec::new());
         // The journal keeps milliseconds.
         let [since, until] =
@@ -125,7 +125,7 @@ impl Delivery {
             by_target.into_iter().filter_map(|(name, all)| Some((tenant.target(name)?, all)))
         {
             let (key, mut newest) = (LaneKey { tenant: tenant.id, target: target.name.clone() }, Newest::default());
-            let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await) } else { None };
+            let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
             if target.keeps_rows() {
                 self.walk_journal(tenant, |record, event| newest.note_journalled(target, record, event)).await?;
             }

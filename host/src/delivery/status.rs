@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Delivery, Trouble, reason_for_tenant};
+use super::{Delivery, reason_for_tenant};
 use crate::{
     catalog::Tenant,
     model::Name,
-    store::{Backlog, LaneKey, StoreError},
+    store::{Backlog, LaneKey, StoreError, Vitals},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,20 +26,23 @@ pub struct Status {
     pub backlog_bytes: u64,
     pub oldest_age_seconds: Option<u64>,
     pub shed: u64,
+    /// It starts again from 0 when the lane has been idle, or moves.
+    pub delivered: u64,
     pub last_error: Option<String>,
     pub last_error_at: Option<Timestamp>,
 }
 
 impl Status {
-    fn new(backlog: &Backlog, trouble: Trouble, held: bool) -> Self {
+    fn new(backlog: Backlog, held: bool) -> Self {
+        let vitals = backlog.vitals;
         let state = match backlog.entries {
             _ if held => State::Paused,
             0 => State::Idle,
-            _ if trouble.failing => State::Down,
+            _ if vitals.failing => State::Down,
             _ => State::Sending,
         };
         // An error is news until the backlog that met it has got through.
-        let (last_error_at, last_error) = trouble.last_error.filter(|_| trouble.failing || backlog.entries > 0).unzip();
+        let (last_error_at, last_error) = vitals.last_error.filter(|_| vitals.failing || backlog.entries > 0).unzip();
         let age = |oldest: Timestamp| Timestamp::now().duration_since(oldest).as_secs().max(0) as u64;
         Self {
             state,
@@ -47,6 +50,7 @@ impl Status {
             backlog_bytes: backlog.bytes,
             oldest_age_seconds: backlog.oldest.map(age),
             shed: backlog.shed,
+            delivered: vitals.delivered,
             last_error,
             last_error_at,
         }
@@ -54,8 +58,10 @@ impl Status {
 }
 
 impl Delivery {
-    fn trouble(&self, key: &LaneKey) -> Trouble {
-        self.lanes.lock().get(key).map(|handle| handle.trouble.lock().clone()).unwrap_or_default()
+    /// In a cluster the store has the vitals, wherever the lane runs.
+    fn with_vitals(&self, key: &LaneKey, backlog: Backlog) -> Backlog {
+        let handle = self.lanes.lock().get(key).filter(|_| !self.follower.is_active()).cloned();
+        Backlog { vitals: handle.map_or(backlog.vitals, |handle| handle.vitals.lock().clone()), ..backlog }
     }
 
     pub async fn status(&self, tenant: &Tenant, target: &Name) -> Result<Status, StoreError> {
@@ -63,29 +69,37 @@ impl Delivery {
             return self.shared_status(&target.shared(), tenant.holds(target)).await;
         }
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let status =
-            Status::new(&self.pipeline.store.backlog(key.clone()).await?, self.trouble(&key), tenant.holds(target));
+        let backlog = self.with_vitals(&key, self.pipeline.store.backlog(key.clone()).await?);
+        let status = Status::new(backlog, tenant.holds(target));
         Ok(Status { last_error: status.last_error.map(|reason| reason_for_tenant(target, reason)), ..status })
     }
 
     /// The sum of every tenant's lane to a shared target.
     async fn shared_status(&self, target: &Name, held: bool) -> Result<Status, StoreError> {
-        let (mut total, mut worst) = (Backlog::default(), Trouble::default());
-        for (key, backlog) in self.pipeline.store.backlogs().await?.iter().filter(|(key, _)| key.target == *target) {
-            (total.entries, total.bytes) = (total.entries + backlog.entries, total.bytes + backlog.bytes);
-            (total.shed, total.oldest) =
-                (total.shed + backlog.shed, total.oldest.into_iter().chain(backlog.oldest).min());
-            worst =
-                std::cmp::max_by_key(worst, self.trouble(key), |trouble| (trouble.failing, trouble.last_error.clone()));
+        let mut total = Backlog::default();
+        for (key, backlog) in self.pipeline.store.backlogs().await?.into_iter().filter(|(key, _)| key.target == *target)
+        {
+            let Backlog { entries, bytes, oldest, shed, vitals } = self.with_vitals(&key, backlog);
+            (total.entries, total.bytes, total.shed) =
+                (total.entries + entries, total.bytes + bytes, total.shed + shed);
+            total.oldest = total.oldest.into_iter().chain(oldest).min();
+            let delivered = total.vitals.delivered + vitals.delivered;
+            let worst = std::cmp::max_by_key(total.vitals, vitals, |it| (it.failing, it.last_error.clone()));
+            total.vitals = Vitals { delivered, ..worst };
         }
-        Ok(Status::new(&total, worst, held))
+        Ok(Status::new(total, held))
+    }
+
+    /// How many lanes have a task on this node.
+    pub fn running(&self) -> usize {
+        self.lanes.lock().len()
     }
 
     /// Each lane that has a backlog or has shed, with its tenant's name.
     pub async fn statuses(&self) -> Result<Vec<(Name, Status)>, StoreError> {
         let status = |(key, backlog): (LaneKey, Backlog)| {
             let tenant = self.catalog.by_id(key.tenant)?;
-            Some((tenant.name.clone(), Status::new(&backlog, self.trouble(&key), tenant.holds(&key.target))))
+            Some((tenant.name.clone(), Status::new(self.with_vitals(&key, backlog), tenant.holds(&key.target))))
         };
         Ok(self.pipeline.store.backlogs().await?.into_iter().filter_map(status).collect())
     }

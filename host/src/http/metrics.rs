@@ -53,15 +53,21 @@ pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response
     let per_tenant =
         per_tenant.map_or(Ok(false), str::parse).map_err(|_| Invalid::new("per_tenant", "must be true or false"))?;
     let (mut registry, tenants) = (app.metrics.registry(), app.catalog.tenants(None, usize::MAX));
-    let (owners, lanes): (Vec<_>, Vec<_>) = app.delivery.statuses().await?.into_iter().unzip();
-    for (name, help, value) in OF_LANES.map(|(name, help, of)| (name, help, of(&lanes))).into_iter().chain([
-        ("ready", "Whether events are taken", app.pipeline.store.check_ready().is_ok().into()),
+    // While the database is away its gauges are left out, and `ready` says so.
+    let (store, statuses) = (&app.pipeline.store, app.delivery.statuses().await);
+    let is_known = statuses.is_ok();
+    let (owners, lanes): (Vec<_>, Vec<_>) = statuses.unwrap_or_default().into_iter().unzip();
+    let of_lanes = OF_LANES.into_iter().filter(|_| is_known).map(|(name, help, of)| (name, help, of(&lanes)));
+    for (name, help, value) in of_lanes.chain([
+        ("nodes", "Nodes that share the database", store.cluster().map_or(1, |cluster| cluster.size() as u64)),
+        ("lanes_running", "Lanes that this node delivers", app.delivery.running() as u64),
+        ("ready", "Whether events are taken", (is_known && store.check_ready().is_ok()).into()),
         ("tenants", "Tenants", tenants.len() as u64),
         ("listeners", "Open listeners", tenants.iter().map(|tenant| tenant.listeners()).sum()),
     ]) {
         add(&mut registry, name, help, [(None, value)]);
     }
-    if per_tenant {
+    if per_tenant && is_known {
         let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
         owners.into_iter().zip(lanes).for_each(|(owner, lane)| by_tenant.entry(owner).or_default().push(lane));
         let registry = registry.sub_registry_with_prefix("tenant");

@@ -7,6 +7,7 @@ mod claims;
 mod connections;
 mod console;
 mod dry_run;
+mod in_step;
 mod ingest;
 mod lanes;
 mod ledger;
@@ -42,7 +43,7 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use self::{listener::Site, problem::Problem, routes::Who};
+use self::{in_step::InStep, listener::Site, problem::Problem, routes::Who};
 pub use self::{
     listener::{Front, serve},
     tls::Certificate,
@@ -75,11 +76,18 @@ type Result<T, E = Problem> = std::result::Result<T, E>;
 pub fn site(services: Arc<Services>) -> impl Site {
     let router = Arc::new(TowerToHyperService::new(router(Arc::clone(&services))));
     service_fn(move |request: Request<Incoming>| {
-        if request.method() != Method::POST || request.uri().path() != ingest::PATH {
-            return router.call(request).boxed();
+        let in_step = services.control.follower.is_active().then(|| InStep::with(&services, &request)).flatten();
+        let answer = if request.method() == Method::POST && request.uri().path() == ingest::PATH {
+            let answer = ingest::with_header(State(Arc::clone(&services)), request.map(Body::new));
+            answer.map(|answer| Ok(answer.into_response())).boxed()
+        } else {
+            let router = Arc::clone(&router);
+            async move { router.call(request).await }.boxed()
+        };
+        match in_step {
+            Some(in_step) => in_step.around(answer).boxed(),
+            None => answer,
         }
-        let answer = ingest::with_header(State(Arc::clone(&services)), request.map(Body::new));
-        answer.map(|answer| Ok(answer.into_response())).boxed()
     })
 }
 
@@ -111,7 +119,7 @@ async fn other(State(app): App, request: Request) -> Response {
 /// Lets a tenant have only so many calls worked on at once, and runs each write to its end.
 async fn guard(State(app): App, request: Request, next: Next) -> Response {
     let caller = auth::tenant_of(&app, request.headers());
-    let changes_nothing = request.method() == Method::GET || request.uri().path().ends_with("/dry-run");
+    let changes_nothing = changes_nothing(&request);
     // Before anything is spawned, so that a call whose client has given up leaves the queue.
     let turn = match caller {
         Some(tenant) => tenant.gates.requests.take(1).await,
@@ -124,6 +132,10 @@ async fn guard(State(app): App, request: Request, next: Next) -> Response {
     let response = if changes_nothing { call.await } else { to_the_end(call).await.into_response() };
     app.metrics.requests.add(Metrics::class_of(response.status().as_u16()), 1);
     response
+}
+
+fn changes_nothing<B>(request: &Request<B>) -> bool {
+    matches!(*request.method(), Method::GET | Method::HEAD) || request.uri().path().ends_with("/dry-run")
 }
 
 /// hyper drops a handler whose client hangs up, which must not split a commit from its publication.

@@ -20,8 +20,8 @@ fn document() -> Result<Value, json5::Error> {
         components["schemas"] = merged([components["schemas"].take(), json5::from_str(more)?]).into();
     }
     for (name, highest) in merged([json!(Limits::HIGHEST)]) {
-        components["schemas"]["Limits"]["properties"][name] =
-            json!({"type": "integer", "minimum": 0, "maximum": highest});
+        let kind = if name.ends_with("_bytes") { json!(["integer", "string"]) } else { json!("integer") };
+        components["schemas"]["Limits"]["properties"][name] = json!({"type": kind, "minimum": 0, "maximum": highest});
     }
     for route in routes::all() {
         paths[&route.path][route.method.as_str().to_lowercase()] = operation(&route);

@@ -14,6 +14,7 @@ use crate::{
     catalog::SavedTarget,
     store::{
         Store,
+        postgres::{Address, Postgres},
         sqlite::{Sqlite, backup},
     },
 };
@@ -62,6 +63,24 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
     let files = backup::unpack(copy.path()).with_context(cannot)?;
 
     let (store, _) = Sqlite::open(copy.path(), 0).with_context(cannot)?;
+    let paused = pause_all(&store).await?;
+
+    for (name, secret) in files.iter().filter(|(name, _)| SECRETS.contains(&name.as_str())) {
+        dir.create(&dir.path(name), secret.trim().to_owned())?;
+    }
+    // Last, so that a restore that was cut short can be run again.
+    put_in_place(copy, &std::path::absolute(dir.path(DATABASE))?).with_context(cannot)?;
+    Ok(paused)
+}
+
+/// Does for a cluster's database, which PostgreSQL's own tools have filled, what is left of a restore.
+pub async fn finish_restore(database: Address) -> Result<usize> {
+    let place = database.to_string();
+    pause_all(&Postgres::open(database, None).await.map_err(|error| super::unusable(place, &error))?.0).await
+}
+
+/// Pauses every target, closes the store, and returns how many there are.
+async fn pause_all(store: &dyn Store) -> Result<usize> {
     let (mut pauses, mut page) = (Vec::new(), store.documents(None).await?);
     while let Some(&(last, _)) = page.last() {
         for (tenant, document) in std::mem::replace(&mut page, store.documents(Some(last)).await?) {
@@ -70,12 +89,6 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
     }
     let paused = futures_util::future::try_join_all(pauses).await?.len();
     store.close().await;
-
-    for (name, secret) in files.iter().filter(|(name, _)| SECRETS.contains(&name.as_str())) {
-        dir.create(&dir.path(name), secret.trim().to_owned())?;
-    }
-    // Last, so that a restore that was cut short can be run again.
-    put_in_place(copy, &std::path::absolute(dir.path(DATABASE))?).with_context(cannot)?;
     Ok(paused)
 }
 

@@ -12,7 +12,10 @@ use clap::{Args, ValueEnum};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{LimitOverrides, Limits, List, Name, from_json};
+use crate::{
+    model::{LimitOverrides, Limits, List, Name, from_json, size},
+    store::postgres::Address,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -22,7 +25,7 @@ pub enum LogFormat {
 }
 
 /// The flags that lead to the data directory.
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Default, Args)]
 pub struct Place {
     /// A TOML file with a key for each flag of `serve`, such as `data_dir`
     #[arg(long, env = "BUCKETSIEVE_CONFIG", value_name = "FILE")]
@@ -32,16 +35,28 @@ pub struct Place {
     pub data_dir: Option<PathBuf>,
 }
 
+/// It holds a password, so it has no `Debug`.
+#[derive(Clone, Default, Args)]
+pub struct Database {
+    /// The PostgreSQL that a cluster shares: postgres://USER:PASSWORD@HOST,HOST/DATABASE [default: SQLite, in the data directory]
+    #[arg(long, env = "BUCKETSIEVE_DATABASE", hide_env_values = true, value_name = "POSTGRES_URL")]
+    pub database: Option<String>,
+}
+
 impl Place {
-    pub fn resolve(self) -> Result<PathBuf> {
-        Ok(Config::resolve(ServeArgs { place: self, ..ServeArgs::default() }, |_| None)?.data_dir)
+    /// The data directory, and the database if there is one.
+    pub fn resolve(self, database: Database) -> Result<(PathBuf, Option<Address>)> {
+        let config = Config::resolve(ServeArgs { place: self, database, ..ServeArgs::default() }, |_| None)?;
+        Ok((config.data_dir, config.database))
     }
 }
 
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Default, Args)]
 pub struct ServeArgs {
     #[command(flatten)]
     pub place: Place,
+    #[command(flatten)]
+    pub database: Database,
     /// The address to serve on [default: 127.0.0.1:9400]
     #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
     pub listen: Option<String>,
@@ -57,8 +72,8 @@ pub struct ServeArgs {
     /// To the S3 API, the host BUCKET.DOMAIN names a bucket [default: localhost]
     #[arg(long, env = "BUCKETSIEVE_DOMAIN", value_delimiter = ',')]
     pub domain: Vec<String>,
-    /// Events are refused while the data directory's disk has less free space than this [default: 268435456]
-    #[arg(long, env = "BUCKETSIEVE_MIN_FREE_BYTES", value_name = "BYTES")]
+    /// Events are refused while the data directory's disk has less free space than this [default: 256MiB]
+    #[arg(long, env = "BUCKETSIEVE_MIN_FREE_BYTES", value_name = "SIZE", value_parser = size::parse)]
     pub min_free_bytes: Option<u64>,
     /// The region in native events and in targets' ARNs [default: none]
     #[arg(long, env = "BUCKETSIEVE_REGION")]
@@ -76,6 +91,8 @@ pub struct ServeArgs {
 struct File {
     listen: Option<String>,
     data_dir: Option<PathBuf>,
+    database: Option<String>,
+    #[serde(default, deserialize_with = "size::optional")]
     min_free_bytes: Option<u64>,
     region: Option<String>,
     log_format: Option<LogFormat>,
@@ -107,6 +124,7 @@ pub struct Declared {
 pub struct Config {
     pub listen: String,
     pub data_dir: PathBuf,
+    pub database: Option<Address>,
     pub min_free_bytes: u64,
     pub region: String,
     pub log_format: LogFormat,
@@ -146,7 +164,9 @@ impl Config {
         let (cert, key) = (args.tls_cert.or(file.tls_cert), args.tls_key.or(file.tls_key));
         ensure!(cert.is_some() == key.is_some(), "give both tls_cert and tls_key, or neither");
         let domains = [args.domain, file.domain.unwrap_or_default().0].into_iter().find(|given| !given.is_empty());
+        let database = args.database.database.or(file.database).filter(|url| !url.trim().is_empty());
         Ok(Self {
+            database: database.map(|url| Address::parse(url.trim())).transpose().context("database")?,
             tls: cert.zip(key),
             max_connections: args.max_connections.or(file.max_connections),
             domains: domains.map_or_else(
@@ -203,7 +223,7 @@ mod tests {
         std::fs::write(&config, toml).unwrap();
         let variable = |name: &str| (name == "BUCKETSIEVE_ADMIN_TOKEN").then(|| "from-variable".to_owned());
         Ok((
-            Config::resolve(ServeArgs { place: Place { config: Some(config), data_dir: None }, ..args }, variable)?,
+            Config::resolve(ServeArgs { place: Place { config: Some(config), ..Place::default() }, ..args }, variable)?,
             dir,
         ))
     }

@@ -3,20 +3,24 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::model::Digest;
+
 pub const DATABASE: &str = "bucketsieve.db";
+/// It is there once the data has moved to PostgreSQL.
+pub const MIGRATED: &str = "migrated";
 pub const ADMIN_TOKEN: &str = "admin-token";
 pub const SECRET_KEYS: &str = "secret-keys";
 
 pub struct DataDir {
     dir: PathBuf,
     /// The kernel releases it when the process ends, however that happens.
-    _lock: File,
+    lock: File,
 }
 
 impl DataDir {
@@ -25,12 +29,18 @@ impl DataDir {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).with_context(unusable)?;
         let lock = File::options().create(true).append(true).open(dir.join("lock")).with_context(unusable)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { dir: dir.to_owned(), _lock: lock }),
+            Ok(()) => Ok(Self { dir: dir.to_owned(), lock }),
             Err(TryLockError::WouldBlock) => {
                 bail!("the data directory {} is in use by another bucketsieve server", dir.display())
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
         }
+    }
+
+    /// Names the lock, so whoever had this name before has ended. A copy of the directory has another.
+    pub fn identity(&self) -> Option<i64> {
+        let (boot, file) = (fs::read("/proc/sys/kernel/random/boot_id").ok()?, self.lock.metadata().ok()?);
+        Some(Digest::of_parts(&[&boot, &file.dev().to_le_bytes(), &file.ino().to_le_bytes()]).to_u64().cast_signed())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -1,14 +1,16 @@
 //! Builds the parts, hands them to each other, and stops them in order.
 
 pub mod backup;
+mod cluster;
 mod config;
 mod data_dir;
 mod logging;
+pub mod migrate;
 mod reload;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
@@ -16,10 +18,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use self::config::{Config, LogFormat, Place, ServeArgs};
+pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
 pub use self::logging::init as init_logging;
 use self::{
-    data_dir::{DATABASE, DataDir},
+    data_dir::{DATABASE, DataDir, MIGRATED},
     reload::Secrets,
 };
 use crate::{
@@ -31,7 +33,7 @@ use crate::{
     metrics::Metrics,
     pipeline::Pipeline,
     sandbox::{Sandbox, SandboxConfig},
-    store::sqlite::Sqlite,
+    store::{Store, StoreError, Wakeups, postgres::Postgres, sqlite::Sqlite},
 };
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
@@ -61,22 +63,14 @@ impl Server {
             .map_err(|error| anyhow!(error))?;
         let listener =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
-        let database = data_dir.path(DATABASE);
-        let (store, wakeups) = Sqlite::open(&database, config.min_free_bytes)
-            .with_context(|| format!("cannot open {}", database.display()))?;
         let secrets = Secrets::read(&config, &data_dir)?;
+        let (store, wakeups) = open_store(&config, &data_dir).await?;
         let (admin_token, admin_tokens) = (secrets.admin_tokens[0].clone(), secrets.admin_hashes().into());
 
         let sandbox =
             Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path("compiled")) })?;
-        let pipeline = Pipeline { sandbox: Arc::new(sandbox), store: Arc::new(store) };
-        let (mut catalog, mut page) = (Catalog::new(config.default_limits), pipeline.store.documents(None).await?);
-        // A page at a time, since the allocator would keep the room that all documents at once had taken.
-        while let Some(&(last, _)) = page.last() {
-            catalog.load(page, &secrets.keyring)?;
-            page = pipeline.store.documents(Some(last)).await?;
-        }
-        let catalog = Arc::new(catalog);
+        let pipeline = Pipeline { sandbox: Arc::new(sandbox), store };
+        let catalog = Arc::new(Catalog::read(&*pipeline.store, config.default_limits, &secrets.keyring).await??);
         let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
         control.prepare().await?;
         let metrics = Arc::<Metrics>::default();
@@ -91,7 +85,14 @@ impl Server {
                 config.region.clone(),
                 stopping.clone(),
             ),
-            delivery: Delivery::start(Arc::clone(&catalog), pipeline.clone(), Arc::clone(&metrics), wakeups).await?,
+            delivery: Delivery::start(
+                Arc::clone(&catalog),
+                Arc::clone(&control.follower),
+                pipeline.clone(),
+                Arc::clone(&metrics),
+                wakeups,
+            )
+            .await?,
             region: config.region,
             domains: config.domains,
             stopping,
@@ -101,7 +102,12 @@ impl Server {
             pipeline,
             metrics,
         });
-        reload::apply(&services, config.declared).await?;
+        tokio::spawn(cluster::keep_up(Arc::clone(&services)));
+        if let Err(error) = reload::apply(&services, config.declared).await {
+            // It has its share of the lanes already.
+            services.pipeline.store.close().await;
+            return Err(error);
+        }
 
         let address = listener.local_addr()?;
         tracing::info!(%address, data_dir = %config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
@@ -133,6 +139,30 @@ impl Server {
         self.services.pipeline.store.close().await;
         tracing::info!("stopped");
     }
+}
+
+async fn open_store(config: &Config, data_dir: &DataDir) -> Result<(Arc<dyn Store>, Wakeups)> {
+    let (file, marker) = (data_dir.path(DATABASE), data_dir.path(MIGRATED));
+    let Some(address) = &config.database else {
+        ensure!(
+            !marker.exists(),
+            "this data has moved to PostgreSQL; give --database, or delete {} to go back to it as it was then",
+            marker.display()
+        );
+        let (store, wakeups) =
+            Sqlite::open(&file, config.min_free_bytes).with_context(|| format!("cannot open {}", file.display()))?;
+        return Ok((Arc::new(store), wakeups));
+    };
+    if file.exists() && !marker.exists() {
+        tracing::warn!(file = %file.display(), "with a database this file is not used; `migrate` moves its data");
+    }
+    let (store, wakeups) =
+        Postgres::open(address.clone(), data_dir.identity()).await.map_err(|error| unusable(address, &error))?;
+    Ok((Arc::new(store), wakeups))
+}
+
+fn unusable(database: impl std::fmt::Display, StoreError(cause): &StoreError) -> anyhow::Error {
+    anyhow!("cannot use the database {database}: {cause}")
 }
 
 /// Ends at SIGTERM or SIGINT. They are caught from this call on, not from the first poll.

@@ -24,6 +24,15 @@ pub struct Secrets {
 impl Secrets {
     /// Those that are configured, or else those in the data directory.
     pub fn read(config: &Config, data_dir: &DataDir) -> Result<Self> {
+        for (variable, configured, file) in [
+            ("BUCKETSIEVE_ADMIN_TOKEN", &config.admin_token, ADMIN_TOKEN),
+            ("BUCKETSIEVE_SECRET_KEYS", &config.secret_keys, SECRET_KEYS),
+        ] {
+            ensure!(
+                config.database.is_none() || configured.is_some() || data_dir.path(file).exists(),
+                "with a database, set {variable} to the same on every node; `openssl rand -base64 32` makes one"
+            );
+        }
         let tokens = data_dir.secret(ADMIN_TOKEN, config.admin_token.clone(), || Token::generate("bsa").0)?;
         let admin_tokens: Vec<_> = items(&tokens).map(str::to_owned).collect();
         ensure!(!admin_tokens.is_empty(), "the admin token is empty");

@@ -2,16 +2,20 @@
 //!
 //! A write that has returned `Ok` is synced to disk.
 
+mod cluster;
+mod format;
 mod ledger;
+pub mod postgres;
+mod queue;
 pub mod sqlite;
 mod types;
 
 use async_trait::async_trait;
 
-pub use self::{ledger::*, types::*};
+pub use self::{cluster::*, ledger::*, types::*};
 use crate::model::{Name, TenantId};
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the database cannot take this: {0}")]
 pub struct StoreError(pub String);
 
@@ -39,7 +43,7 @@ pub trait Store: Send + Sync {
     /// Entries in accepted order.
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
 
-    /// Entries that are already gone are passed over.
+    /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`].
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
 
     /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
@@ -76,6 +80,11 @@ pub trait Store: Send + Sync {
 
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;
+
+    /// `None` if this is the only node.
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
+    }
 
     /// Finishes the writes that are queued. Later ones fail.
     async fn close(&self);

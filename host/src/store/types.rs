@@ -114,7 +114,7 @@ pub struct Replay {
     pub delivery: NewDelivery,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stored {
     /// One that the journal has given.
     Journalled(u64),
@@ -149,6 +149,12 @@ pub struct LaneRead {
     /// Only this object's entries.
     pub object: Option<u64>,
     pub limit: usize,
+}
+
+impl LaneRead {
+    pub(super) fn wants(&self, position: u64, object: u64) -> bool {
+        self.positions.contains(&position) && self.object.is_none_or(|wanted| wanted == object)
+    }
 }
 
 /// A page ends early when it holds [`PAGE_BYTES`].
@@ -227,6 +233,19 @@ pub struct Backlog {
     pub oldest: Option<Timestamp>,
     /// Deliveries that were skipped because the backlog was full.
     pub shed: u64,
+    /// As of its last settlement. Only a cluster stores them.
+    pub vitals: Vitals,
+}
+
+/// What a lane knows of its target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vitals {
+    /// Whether nothing has been confirmed since the last error.
+    pub failing: bool,
+    /// As the target said it.
+    pub last_error: Option<(Timestamp, String)>,
+    /// Since the lane was last idle, or moved.
+    pub delivered: u64,
 }
 
 /// Which dead letters are meant. What is given must all hold.
@@ -275,6 +294,11 @@ pub struct Journalled {
 }
 
 impl Journalled {
+    /// What it takes up of a page.
+    pub(super) fn size(&self) -> usize {
+        self.body.len() + 100 * self.routes.len()
+    }
+
     /// `None` for an invalid record.
     pub fn event(&self) -> Option<Event> {
         self.invalid.is_none().then(|| Event::from_envelope(&self.body).ok()).flatten()

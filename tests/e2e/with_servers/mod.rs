@@ -1,4 +1,5 @@
 mod amqp;
+mod cluster;
 mod console;
 mod differential;
 mod disk;

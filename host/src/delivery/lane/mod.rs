@@ -7,6 +7,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Delivery, Handle,
@@ -54,6 +55,8 @@ pub struct Lane {
     key: LaneKey,
     handle: Arc<Handle>,
     snapshots: watch::Receiver<Arc<Tenant>>,
+    /// The server stops, or the lane moves to another node.
+    stop: CancellationToken,
     preparer: Arc<Preparer>,
     /// Whether the target is paused, or the like.
     is_held: bool,
@@ -79,6 +82,7 @@ impl Lane {
         key: LaneKey,
         handle: Arc<Handle>,
         snapshots: watch::Receiver<Arc<Tenant>>,
+        stop: CancellationToken,
     ) -> Self {
         let preparer = Arc::new(Preparer::new(delivery.pipeline.clone(), Arc::clone(&snapshots.borrow()), &key.target));
         let mut lane = Self {
@@ -86,6 +90,7 @@ impl Lane {
             key,
             handle,
             snapshots,
+            stop,
             preparer,
             is_held: false,
             link: None,
@@ -105,7 +110,7 @@ impl Lane {
         lane
     }
 
-    /// Returns when the lane has been idle for a while, its tenant is deleted, or the server stops.
+    /// Returns when the lane has been idle for a while, its tenant is deleted, or it is told to stop.
     pub async fn run(mut self) {
         let (handle, mut timer) = (Arc::clone(&self.handle), pin!(tokio::time::sleep(LINGER)));
         // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
@@ -118,7 +123,7 @@ impl Lane {
                 Err(_) => return,
             }
             if news.is_empty() {
-                stopping = self.delivery.stop.is_cancelled();
+                stopping = self.stop.is_cancelled();
                 news.push(self.news(stopping));
             }
             let (now, active) = (Instant::now(), !stopping && !self.is_held);
@@ -155,9 +160,9 @@ impl Lane {
         }
     }
 
-    /// Ends when the tenant changes or the server begins to stop.
+    /// Ends when the tenant changes or the lane is told to stop.
     fn news(&self, stopping: bool) -> impl Future<Output = ()> + use<> {
-        let (mut snapshots, stop) = (self.snapshots.clone(), self.delivery.stop.clone());
+        let (mut snapshots, stop) = (self.snapshots.clone(), self.stop.clone());
         async move {
             tokio::select! {
                 _ = snapshots.changed() => {}
@@ -233,8 +238,15 @@ impl Lane {
     }
 
     fn read(&self, read: LaneRead) -> impl Future<Output = Page<Entry>> + use<> {
-        let (store, key) = (Arc::clone(&self.delivery.pipeline.store), self.key.clone());
-        async move { persist(|| store.read_lane(key.clone(), read.clone())).await }
+        let (delivery, key) = (Arc::clone(&self.delivery), self.key.clone());
+        async move {
+            let page = persist(|| delivery.pipeline.store.read_lane(key.clone(), read.clone())).await;
+            // Another node may have accepted these under a newer snapshot.
+            if !page.items.is_empty() {
+                persist(|| delivery.follower.catch_up()).await;
+            }
+            page
+        }
     }
 
     fn start_prepares(&mut self, now: Instant) {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{LINGER, Lane, Step};
 use crate::{
     delivery::{
-        Trouble, as_tenant_sees,
+        as_tenant_sees,
         health::backoff,
         note::Note,
         prepare::{TOO_OLD, Ticket},
@@ -76,7 +76,7 @@ impl Lane {
                 self.settle(ticket.object, Settled::Finished, note, Usage { fuel: ticket.fuel(), ..Usage::default() });
             }
             Ok(Outcome::Error(mut failure)) => {
-                if let (TOO_OLD, Some((_, error))) = (failure.code, &self.handle.trouble.lock().last_error) {
+                if let (TOO_OLD, Some((_, error))) = (failure.code, &self.handle.vitals.lock().last_error) {
                     let error = reason_for_tenant(&self.key.target, error.clone());
                     failure.reason = format!("{}; the target's last error: {error}", failure.reason);
                 }
@@ -111,7 +111,12 @@ impl Lane {
         let (reason, down) = match answer {
             Answer::Done => {
                 self.health.confirmed(started);
-                if std::mem::take(&mut self.handle.trouble.lock().failing) {
+                let was_failing = {
+                    let mut vitals = self.handle.vitals.lock();
+                    vitals.delivered += 1;
+                    std::mem::take(&mut vitals.failing)
+                };
+                if was_failing {
                     tracing::info!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, "the target takes messages again");
                 }
                 let used = Usage { events: 0, deliveries: 1, bytes: ticket.bytes as u64, fuel: ticket.fuel() };
@@ -140,8 +145,9 @@ impl Lane {
     }
 
     fn report(&self, reason: &str) {
-        let trouble = Trouble { failing: true, last_error: Some((Timestamp::now(), reason.to_owned())) };
-        if !std::mem::replace(&mut *self.handle.trouble.lock(), trouble).failing {
+        let mut vitals = self.handle.vitals.lock();
+        vitals.last_error = Some((Timestamp::now(), reason.to_owned()));
+        if !std::mem::replace(&mut vitals.failing, true) {
             tracing::warn!(tenant = %self.preparer.tenant.name, target_name = %self.key.target, reason, "delivery is failing");
         }
     }

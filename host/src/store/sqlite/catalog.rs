@@ -3,18 +3,14 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{fold, ledger, remains, rows::signed, transaction::Txn};
+use super::{fold, ledger, remains, transaction::Txn};
 use crate::{
     model::TenantId,
-    store::{BlobKey, Change, Document},
+    store::{
+        BlobKey, Change, Document,
+        format::{blob_name, bounds},
+    },
 };
-
-fn blob_name(key: BlobKey) -> String {
-    match key {
-        BlobKey::Module(digest) => format!("module/{digest}"),
-        BlobKey::Revision(id) => format!("revision/{}", id.0),
-    }
-}
 
 pub fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
     db.prepare_cached(
@@ -35,9 +31,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
         Change::PutTenant(name, limits) => {
-            let bounds =
-                [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes];
-            let [backlog, journal, age, dead] = bounds.map(signed);
+            let [backlog, journal, age, dead] = bounds(limits);
             execute(
                 "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, name)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6)

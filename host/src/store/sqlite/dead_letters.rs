@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{
-    record::Record,
-    rows::{json, page, signed, time, unsigned},
-};
+use super::rows::{json, time, unsigned};
 use crate::{
     model::{ShortId, TenantId},
-    store::{Cause, DeadLetter, DeadLetters, LaneKey, Selection},
+    store::{
+        Cause, DeadLetter, DeadLetters, LaneKey, Selection,
+        format::{page, record::Record, signed},
+    },
 };
 
 pub const PURGE_SLICE: usize = 1000;

@@ -1,33 +1,33 @@
 //! Reading a tenant's journal: backwards for a search, and forwards for a listener.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{
-    journal, packed,
+    journal,
     recent::{Recent, Shared},
-    record::Record,
-    rows::{page, signed},
     runs,
 };
 use crate::{
     model::TenantId,
-    store::{Followed, Journalled, Page},
+    store::{
+        Followed, Journalled, Page,
+        format::{packed, page, record::Record, signed},
+    },
 };
 
 /// The events of these runs that are `wanted`. `arrange` may reorder those of each run.
 fn events_of(
     db: &Connection,
     ids: impl Iterator<Item = Result<i64>>,
-    wanted: impl Fn(i64) -> bool,
+    wanted: Range<i64>,
     arrange: fn(&mut [Result<Journalled>]),
 ) -> impl Iterator<Item = Result<Journalled>> {
     ids.flat_map(move |run| {
         let mut events = match run.and_then(|run| runs::expand(db, run)) {
-            Ok(bytes) => packed::values::<Record<'_>>(&bytes)
-                .filter(|value| value.as_ref().map_or(true, |(record, _)| wanted(record.id)))
-                .map(|value| value?.0.journalled())
-                .collect(),
+            Ok(run) => run.journalled(wanted.clone()).map(|event| Ok(event?)).collect(),
             Err(error) => vec![Err(error)],
         };
         arrange(&mut events);
@@ -35,16 +35,12 @@ fn events_of(
     })
 }
 
-fn size(event: &Journalled) -> usize {
-    event.body.len() + 100 * event.routes.len()
-}
-
 /// It leaves out what is recent.
 pub fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
     let (_snapshot, before) = (db.unchecked_transaction()?, signed(before));
     let mut query = db.prepare_cached("SELECT run FROM journal WHERE tenant = ? AND run < ? ORDER BY run DESC")?;
     let ids = query.query_map(params![tenant, before], |row| row.get(0))?;
-    page(events_of(db, ids, |id| id < before, <[_]>::reverse), limit, size)
+    page(events_of(db, ids, 0..before, <[_]>::reverse), limit, Journalled::size)
 }
 
 /// It also reads what is recent, so that a listener causes no write.
@@ -68,10 +64,14 @@ pub fn after(
     let first = journal::run_of(db, tenant, cursor)?.unwrap_or(0);
     let mut query =
         db.prepare_cached("SELECT run FROM journal WHERE tenant = ? AND run >= ? AND last > ? ORDER BY run")?;
-    let folded =
-        events_of(db, query.query_map(params![tenant, first, cursor], |row| row.get(0))?, |id| id > cursor, |_| {});
-    let recent = recent.iter().map(|bytes| packed::read::<Record<'_>>(bytes)?.journalled());
-    let page = page(folded.chain(recent), limit, size)?;
+    let folded = events_of(
+        db,
+        query.query_map(params![tenant, first, cursor], |row| row.get(0))?,
+        cursor.saturating_add(1)..i64::MAX,
+        |_| {},
+    );
+    let recent = recent.iter().map(|bytes| Ok(packed::read::<Record<'_>>(bytes)?.journalled()?));
+    let page = page(folded.chain(recent), limit, Journalled::size)?;
     let next = page.items.last().filter(|_| page.more).map_or(newest.cast_unsigned(), |last| last.id);
     Ok(Followed { page, cursor: next, gap: !(trimmed_to..=newest).contains(&cursor) })
 }

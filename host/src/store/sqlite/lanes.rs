@@ -1,26 +1,18 @@
 //! Reading a lane: what the outbox has, and then what is recent.
 
-use bytes::Bytes;
 use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::{
-    outbox::{OLDEST_AT, Slice, Waiting},
+    outbox::{self, OLDEST_AT},
     recent::{Lane, Recent, Shared},
-    record::event_at,
-    rows::{instant, page, signed, unsigned},
+    rows::unsigned,
     runs::Finder,
 };
-use crate::{
-    rule::RevisionId,
-    store::{Backlog, Entry, LaneKey, LaneRead, Page},
+use crate::store::{
+    Backlog, Entry, LaneKey, LaneRead, Page,
+    format::{instant, page, signed, slice::Slice},
 };
-
-impl LaneRead {
-    fn wants(&self, position: u64, object: u64) -> bool {
-        self.positions.contains(&position) && self.object.is_none_or(|wanted| wanted == object)
-    }
-}
 
 pub fn read(db: &Connection, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
     // A lane that is far behind need not wait for the writer.
@@ -49,7 +41,7 @@ fn read_before(db: &Connection, key: &LaneKey, read: &LaneRead, recent: Vec<Entr
     )?;
     let (from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
     let slices =
-        query.query_map(params![key.tenant, key.target, from, to, read.object.map(u64::to_le_bytes)], Slice::read)?;
+        query.query_map(params![key.tenant, key.target, from, to, read.object.map(u64::to_le_bytes)], outbox::read)?;
     let waiting = slices.flat_map(|slice| match slice {
         Ok(Slice { run, entries, .. }) => {
             let wanted = entries.into_iter().filter(|entry| read.wants(entry.position.cast_unsigned(), entry.object));
@@ -59,11 +51,8 @@ fn read_before(db: &Connection, key: &LaneKey, read: &LaneRead, recent: Vec<Entr
     });
     let mut events = Finder::default();
     let folded = waiting.map(|waiting| {
-        let (run, Waiting { position, revision, attempts, object, .. }) = waiting?;
-        let record = events.get(db, run, event_at(position))?;
-        let entry =
-            record.entry(position, Bytes::copy_from_slice(record.body), Bytes::copy_from_slice(record.outline))?;
-        Ok(Entry { revision: RevisionId(revision), attempts, object, ..entry })
+        let (run, waiting) = waiting?;
+        Ok(events.run(db, run)?.entry(&waiting)?)
     });
     page(folded.chain(recent.into_iter().map(Ok)), read.limit, |entry| entry.event.len())
 }
@@ -73,7 +62,13 @@ fn read_backlog(row: &Row<'_>, recent: Option<Backlog>) -> Result<Backlog> {
     let oldest = row.get::<_, Option<i64>>(3)?.map(instant).transpose()?;
     Ok(match recent {
         Some(recent) => Backlog { oldest: oldest.or(recent.oldest), ..recent },
-        None => Backlog { entries: unsigned(row, 0)?, bytes: unsigned(row, 1)?, shed: unsigned(row, 2)?, oldest },
+        None => Backlog {
+            entries: unsigned(row, 0)?,
+            bytes: unsigned(row, 1)?,
+            shed: unsigned(row, 2)?,
+            oldest,
+            ..Backlog::default()
+        },
     })
 }
 

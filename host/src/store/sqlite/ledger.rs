@@ -3,17 +3,14 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
-use super::rows::{page, signed, time, unsigned};
+use super::rows::{time, unsigned};
 use crate::{
     model::TenantId,
-    store::{AUDIT_ENTRIES, AuditEntry, Deed, LEDGER_DAYS, Page, Usage, UsageQuery, UsageRow},
+    store::{
+        AUDIT_ENTRIES, AuditEntry, Deed, LEDGER_DAYS, Page, Usage, UsageQuery, UsageRow,
+        format::{HOUR_MS, page, signed},
+    },
 };
-
-const HOUR_MS: i64 = 3_600_000;
-
-pub fn hour_of(milliseconds: i64) -> i64 {
-    milliseconds - milliseconds.rem_euclid(HOUR_MS)
-}
 
 pub fn add_usage(db: &Connection, tenant: TenantId, hour: i64, used: Usage) -> Result<()> {
     let [events, deliveries, bytes, fuel] = [used.events, used.deliveries, used.bytes, used.fuel].map(signed);

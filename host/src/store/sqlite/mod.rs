@@ -10,11 +10,8 @@ mod journal;
 mod lanes;
 mod ledger;
 mod outbox;
-mod packed;
-mod queue;
 mod readers;
 mod recent;
-mod record;
 mod remains;
 mod replay;
 mod rows;
@@ -32,7 +29,6 @@ use async_trait::async_trait;
 
 pub use self::schema::OpenError;
 use self::{
-    queue::Weight,
     readers::Readers,
     recent::Shared,
     transaction::Txn,
@@ -40,18 +36,11 @@ use self::{
 };
 use super::{
     Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Followed, Journalled,
-    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settled, Settlement, SourceActivity, Store,
-    StoreError, Trail, UsageQuery, UsageRow, Wakeups,
+    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail,
+    UsageQuery, UsageRow, Wakeups,
+    queue::{EVENT_BYTES, ROW_BYTES, Weight},
 };
 use crate::model::{Name, TenantId};
-
-/// For weighing writes: about what a small row takes, and one that holds an event.
-const ROW_BYTES: usize = 128;
-const EVENT_BYTES: usize = 2048;
-
-fn weight(tenant: TenantId, bytes: usize) -> Weight {
-    if tenant == TenantId::OPERATOR { Weight::COMMON } else { Weight { tenant, bytes } }
-}
 
 pub struct Sqlite {
     writer: Writer,
@@ -79,6 +68,15 @@ impl Sqlite {
         Ok((Self { writer, readers: Readers::new(path), onlookers: Readers::new(path), recent }, wakeups))
     }
 
+    /// A connection to a file whose tables tell everything, for copying them.
+    pub async fn open_folded(path: &Path) -> Result<rusqlite::Connection, OpenError> {
+        let (store, _) = Self::open(path, 0)?;
+        let folded = store.catch_up(None).await;
+        store.close().await;
+        folded.map_err(std::io::Error::other)?;
+        Ok(schema::open_for_reading(path)?)
+    }
+
     /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
     async fn catch_up(&self, tenant: Option<TenantId>) -> Result<()> {
         let fold = move |txn: &mut Txn<'_>| match tenant {
@@ -104,7 +102,7 @@ impl Store for Sqlite {
             .map(|change| if let Change::PutBlob(_, blob) = change { blob.len() } else { ROW_BYTES })
             .sum();
         self.writer
-            .write(weight(tenant, bytes), move |txn| {
+            .write(Weight::of(tenant, bytes), move |txn| {
                 changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
             })
             .await
@@ -116,13 +114,7 @@ impl Store for Sqlite {
 
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
         self.writer.check_room()?;
-        let owner = append
-            .events
-            .first()
-            .filter(|_| !append.source.is_shared())
-            .map_or(TenantId::OPERATOR, |event| event.tenant);
-        let bytes = append.events.iter().map(|event| event.body.len() + ROW_BYTES * event.deliveries.len()).sum();
-        self.writer.write(weight(owner, bytes), move |txn| intake::append(txn, &append)).await
+        self.writer.write(Weight::of_append(&append), move |txn| intake::append(txn, &append)).await
     }
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
@@ -136,17 +128,14 @@ impl Store for Sqlite {
     }
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
-        let size = |one: &Settlement| {
-            one.note.len() + if matches!(one.outcome, Settled::Dead(_)) { EVENT_BYTES } else { ROW_BYTES }
-        };
-        let weight = weight(lane.tenant, settlements.iter().map(size).sum());
+        let weight = Weight::of_settlements(lane.tenant, &settlements);
         self.writer.write(weight, move |txn| settle::settle(txn, &lane, &settlements)).await
     }
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
         self.writer.check_room()?;
         self.writer
-            .write(weight(lane.tenant, EVENT_BYTES * replays.len()), move |txn| {
+            .write(Weight::of(lane.tenant, EVENT_BYTES * replays.len()), move |txn| {
                 replay::queue(txn, &lane, &replays, newest_seen)
             })
             .await
@@ -168,7 +157,7 @@ impl Store for Sqlite {
             let which = which.clone();
             match self
                 .writer
-                .write(weight(tenant, ROW_BYTES * dead_letters::PURGE_SLICE), move |txn| {
+                .write(Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_SLICE), move |txn| {
                     dead_letters::purge_some(txn.db, tenant, &which)
                 })
                 .await?
@@ -196,7 +185,7 @@ impl Store for Sqlite {
     async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
         let now = jiff::Timestamp::now().as_millisecond();
         let note = move |txn: &mut Txn<'_>| journal::note(txn.db, tenant, &source, now, error.as_deref());
-        self.writer.write(weight(tenant, ROW_BYTES), note).await
+        self.writer.write(Weight::of(tenant, ROW_BYTES), note).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {

@@ -14,13 +14,17 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Result, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    packed::{self, at_once, damaged},
-    record::{Record, first_position},
-};
 use crate::{
     model::{Name, TenantId},
-    store::{Backlog, Entry, LaneKey, Usage},
+    store::{
+        Backlog, Entry, LaneKey, Usage,
+        format::{
+            damaged,
+            intake::Depth,
+            packed::{self, at_once},
+            record::Record,
+        },
+    },
 };
 
 /// One line of the log.
@@ -69,15 +73,11 @@ pub struct Account {
     pub usage: BTreeMap<i64, Usage>,
 }
 
-/// Its counters include what is folded.
 pub struct Lane {
     pub id: i64,
     pub target: Name,
-    pub entries: i64,
-    pub bytes: i64,
-    pub shed: i64,
-    /// The last position that it was given.
-    pub last: i64,
+    /// It includes what is folded.
+    pub depth: Depth,
     /// Ascending, each with the note on its end once it has one.
     pub recent: Vec<(Entry, Option<Arc<str>>)>,
 }
@@ -146,7 +146,8 @@ impl Account {
                 Some(counters) => counters,
                 None => db.query_row(insert, key, |row| row.try_into())?,
             };
-            self.lanes.insert(name.clone(), Lane { id, target: name, entries, bytes, shed, last, recent: Vec::new() });
+            let depth = Depth { entries, bytes, shed, last };
+            self.lanes.insert(name.clone(), Lane { id, target: name, depth, recent: Vec::new() });
         }
         Ok(self.lanes.get_mut(target).expect("it was just put there"))
     }
@@ -159,19 +160,15 @@ impl Account {
         bytes: Bytes,
         mut queued: impl FnMut(&Lane, &Entry),
     ) -> Result<()> {
-        // The body comes last. An entry must not keep much more alive than it is charged for.
-        let start = bytes.len() - record.body.len();
-        let event = if start <= record.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(record.body) };
-        let outline = Bytes::copy_from_slice(record.outline);
-        for (delivery, position) in record.deliveries.iter().zip(first_position(record.id)..) {
-            let lane = self.lane(db, delivery.target)?;
-            if delivery.shed {
-                lane.shed += 1;
+        for delivery in record.entries(&bytes) {
+            let (target, entry) = delivery?;
+            let lane = self.lane(db, target)?;
+            let Some(entry) = entry else {
+                lane.depth.shed += 1;
                 continue;
-            }
-            let entry = record.entry(position, event.clone(), outline.clone())?;
+            };
             queued(lane, &entry);
-            (lane.entries, lane.bytes, lane.last) = (lane.entries + 1, lane.bytes + event.len() as i64, position);
+            lane.depth.count(&entry);
             lane.recent.push((entry, None));
         }
         self.events.push((record.id, bytes));
@@ -184,7 +181,8 @@ impl Account {
         let index = lane.recent.binary_search_by_key(&position, |(entry, _)| entry.position).ok()?;
         let (entry, end @ None) = &mut lane.recent[index] else { return None };
         *end = Some(Arc::clone(note));
-        (lane.entries, lane.bytes) = (lane.entries - 1, lane.bytes - entry.event.len() as i64);
+        lane.depth.entries -= 1;
+        lane.depth.bytes -= entry.event.len() as i64;
         *self.usage.entry(hour).or_default() += used;
         Some(entry)
     }
@@ -198,13 +196,9 @@ impl Lane {
 
     /// With only the recent entries counting for `oldest`.
     pub fn backlog(&self) -> Backlog {
-        let [entries, bytes, shed] = [self.entries, self.bytes, self.shed].map(i64::cast_unsigned);
-        Backlog { entries, bytes, shed, oldest: self.waiting().next().map(|entry| entry.accepted_at) }
-    }
-
-    /// An empty lane takes anything, or what is larger than the limit would be refused for ever.
-    pub fn has_room(&self, bytes: i64, max_bytes: i64) -> bool {
-        self.entries == 0 || self.bytes + bytes <= max_bytes
+        let [entries, bytes, shed] = [self.depth.entries, self.depth.bytes, self.depth.shed].map(i64::cast_unsigned);
+        let oldest = self.waiting().next().map(|entry| entry.accepted_at);
+        Backlog { entries, bytes, shed, oldest, ..Backlog::default() }
     }
 }
 

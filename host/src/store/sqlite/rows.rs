@@ -1,4 +1,4 @@
-//! Conversions between our types and SQLite's, and paging.
+//! Conversions between our types and SQLite's.
 
 use jiff::Timestamp;
 use rusqlite::{
@@ -8,7 +8,7 @@ use rusqlite::{
 
 use crate::{
     model::{Name, TenantId},
-    store::{PAGE_BYTES, Page},
+    store::format::{Damaged, instant},
 };
 
 impl ToSql for TenantId {
@@ -35,9 +35,10 @@ impl FromSql for Name {
     }
 }
 
-/// SQLite's integers are signed. A larger number stands for "no bound".
-pub fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
+impl From<Damaged> for rusqlite::Error {
+    fn from(error: Damaged) -> Self {
+        Self::FromSqlConversionFailure(0, rusqlite::types::Type::Blob, error.into())
+    }
 }
 
 pub fn unsigned(row: &Row<'_>, column: usize) -> Result<u64> {
@@ -45,27 +46,10 @@ pub fn unsigned(row: &Row<'_>, column: usize) -> Result<u64> {
 }
 
 pub fn time(row: &Row<'_>, column: usize) -> Result<Timestamp> {
-    instant(row.get(column)?)
-}
-
-pub fn instant(milliseconds: i64) -> Result<Timestamp> {
-    Timestamp::from_millisecond(milliseconds).map_err(super::packed::damaged)
+    Ok(instant(row.get(column)?)?)
 }
 
 pub fn json<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
     let parsed = serde_json::from_str(row.get_ref(column)?.as_str()?);
     parsed.map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
-}
-
-/// Takes items until there are `limit`, or their sizes fill a page.
-pub fn page<T>(mut rows: impl Iterator<Item = Result<T>>, limit: usize, size: impl Fn(&T) -> usize) -> Result<Page<T>> {
-    let (mut items, mut bytes) = (Vec::new(), 0);
-    while let Some(item) = rows.next().transpose()? {
-        if items.len() >= limit || bytes >= PAGE_BYTES {
-            return Ok(Page { items, more: true });
-        }
-        bytes += size(&item);
-        items.push(item);
-    }
-    Ok(Page { items, more: false })
 }

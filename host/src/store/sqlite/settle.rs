@@ -4,20 +4,24 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
 use super::{
-    dead_letters, fold, ledger,
-    outbox::Slice,
-    packed,
+    dead_letters, fold, ledger, outbox,
     recent::{Account, Logged},
-    record::event_at,
-    rows::signed,
     runs::{self, Finder},
     trails,
     transaction::Txn,
 };
-use crate::store::{LaneKey, Settled, Settlement, Usage};
+use crate::store::{
+    LaneKey, Settled, Settlement, Usage,
+    format::{
+        hour_of, packed,
+        record::event_at,
+        signed,
+        slice::{Applied, Slice},
+    },
+};
 
 pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> Result<()> {
-    let (db, hour) = (txn.db, ledger::hour_of(Timestamp::now().as_millisecond()));
+    let (db, hour) = (txn.db, hour_of(Timestamp::now().as_millisecond()));
     let is_recent = |one: &Settlement, account: &Account| event_at(signed(one.position)) > account.folded_to;
     let Some(account) = txn.recent.account(db, key.tenant)? else { return Ok(()) };
     if settlements.iter().any(|one| is_recent(one, account) && !matches!(one.outcome, Settled::Finished)) {
@@ -55,11 +59,11 @@ fn settle_folded(
     settlements.sort_by_key(|one| one.position);
     let mut rest = &settlements[..];
     while let Some(next) = rest.first()
-        && let Some(mut slice) = Slice::around(db, lane, signed(next.position))?
+        && let Some(mut slice) = outbox::around(db, lane, signed(next.position))?
     {
         let (its, later) = rest.split_at(rest.partition_point(|one| signed(one.position) <= slice.last));
         its.iter().try_for_each(|one| changes.apply(db, key, &mut slice, one))?;
-        slice.save(db)?;
+        outbox::save(db, lane, &slice)?;
         rest = later;
     }
 
@@ -71,7 +75,7 @@ fn settle_folded(
         }
     }
     account.has_dead_letters = has_dead_letters;
-    let (counters, entries) = (account.lane(db, &key.target)?, ended.len() as i64);
+    let (counters, entries) = (&mut account.lane(db, &key.target)?.depth, ended.len() as i64);
     (counters.entries, counters.bytes) = (counters.entries - entries, counters.bytes - bytes);
     db.prepare_cached("UPDATE lanes SET entries = entries - ?, bytes = bytes - ? WHERE id = ?")?
         .execute([entries, bytes, lane])?;
@@ -99,25 +103,16 @@ struct Changes<'a> {
 impl<'a> Changes<'a> {
     fn apply(&mut self, db: &Connection, key: &LaneKey, slice: &mut Slice, one: &'a Settlement) -> Result<()> {
         let (run, position) = (slice.run, signed(one.position));
-        let Ok(index) = slice.entries.binary_search_by_key(&position, |entry| entry.position) else { return Ok(()) };
-        let entry = &mut slice.entries[index];
-        let cause = match &one.outcome {
-            Settled::Finished => None,
-            Settled::Dead(cause) => Some(cause),
-            Settled::Attempts(attempts) => {
-                entry.attempts = *attempts;
-                return self.note_attempt(db, run, position, &one.note);
-            }
-            Settled::Requeued(revision) => {
-                (entry.attempts, entry.revision) = (0, revision.0);
-                return self.note_attempt(db, run, position, &one.note);
-            }
-        };
-        self.bytes += slice.entries.remove(index).bytes;
+        match slice.settle(one) {
+            None => return Ok(()),
+            Some(Applied::Stays) => return self.note_attempt(db, run, position, &one.note),
+            Some(Applied::Ended(bytes)) => self.bytes += bytes,
+        }
+        let cause = if let Settled::Dead(cause) = &one.outcome { Some(cause) } else { None };
         self.used += one.used;
         self.ended.push((run, (position, &one.note)));
         if self.has_dead_letters || cause.is_some() {
-            let record = self.events.get(db, run, event_at(position))?;
+            let record = self.events.run(db, run)?.event_of(position)?;
             dead_letters::supersede(db, key, record.object, record.origin())?;
             cause.map_or(Ok(()), |cause| dead_letters::add(db, key, &record, position, cause))?;
             self.has_dead_letters = true;

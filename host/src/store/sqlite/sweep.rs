@@ -4,13 +4,11 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 
 use super::{fold, journal, ledger, outbox, remains, transaction::Txn};
-use crate::model::TenantId;
+use crate::{model::TenantId, store::format::BLOB_GRACE_MS};
 
 const TENANTS_PER_SWEEP: u32 = 16;
 /// A fold costs the same for a tenant with one event as for one with fifty, so while they come it waits this long.
 const BUSY_FOLD_MS: i64 = 1000;
-/// An event that was matched just before a blob was retired may still be on its way to the outbox.
-const GRACE_MS: i64 = 10 * 60 * 1000;
 /// Free pages up to here are kept for reuse, while events come and when none do.
 const SPARE_PAGES_BUSY: i64 = 16_384;
 const SPARE_PAGES_IDLE: i64 = 256;
@@ -62,12 +60,12 @@ pub fn checkpoint(db: &Connection) -> Result<()> {
 pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> {
     if !db
         .prepare_cached("SELECT 1 FROM blobs WHERE tenant = ? AND retired_at < ?")?
-        .exists(params![tenant, now - GRACE_MS])?
+        .exists(params![tenant, now - BLOB_GRACE_MS])?
     {
         return Ok(());
     }
     let needed_since = outbox::oldest_arrival(db, Some(tenant).filter(|id| *id != TenantId::OPERATOR))?.unwrap_or(now);
-    db.execute("DELETE FROM blobs WHERE tenant = ? AND retired_at < ?", params![tenant, needed_since - GRACE_MS])
+    db.execute("DELETE FROM blobs WHERE tenant = ? AND retired_at < ?", params![tenant, needed_since - BLOB_GRACE_MS])
         .map(drop)
 }
 
@@ -115,9 +113,9 @@ mod tests {
         let (db, now) = (connect(&fixture), Timestamp::now().as_millisecond());
         let left_at = |now| collect_blobs(&db, ACME, now).map(|()| count(&db, "blobs")).unwrap();
 
-        assert_eq!(left_at(now + 2 * GRACE_MS), 2);
+        assert_eq!(left_at(now + 2 * BLOB_GRACE_MS), 2);
         fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
-        assert_eq!((left_at(now), left_at(now + 2 * GRACE_MS)), (2, 1));
+        assert_eq!((left_at(now), left_at(now + 2 * BLOB_GRACE_MS)), (2, 1));
     }
 
     #[tokio::test]

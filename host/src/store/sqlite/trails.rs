@@ -2,22 +2,24 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::{
-    journal, packed,
-    record::first_position,
-    rows::{signed, unsigned},
+use super::{journal, rows::unsigned};
+use crate::{
+    model::TenantId,
+    store::{
+        Trail,
+        format::{
+            record::first_position,
+            signed,
+            trail::{self, Endings, MAX_ATTEMPT_BYTES},
+        },
+    },
 };
-use crate::{model::TenantId, store::Trail};
-
-/// Beyond this, attempts are only counted.
-const MAX_BYTES: i64 = 64 << 10;
-const ROW_ENDINGS: usize = 128;
 
 /// Returns the bytes that were added.
 pub fn add_attempt(db: &Connection, run: i64, position: i64, note: &str) -> Result<i64> {
     let mut query = db.prepare_cached("SELECT octet_length(notes) FROM attempts WHERE run = ? AND position = ?")?;
     let length: i64 = query.query_row([run, position], |row| row.get(0)).optional()?.unwrap_or(0);
-    let line = if length < MAX_BYTES { format!("{note}\n") } else { String::new() };
+    let line = if length < MAX_ATTEMPT_BYTES { format!("{note}\n") } else { String::new() };
     db.prepare_cached(
         "INSERT INTO attempts VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET count = count + 1, notes = notes || ?3",
     )?
@@ -26,21 +28,12 @@ pub fn add_attempt(db: &Connection, run: i64, position: i64, note: &str) -> Resu
 }
 
 /// Takes positions and notes, and returns the bytes that were added.
-pub fn add_endings(db: &Connection, run: i64, mut endings: Vec<(i64, &str)>) -> Result<i64> {
-    endings.sort_unstable();
+pub fn add_endings(db: &Connection, run: i64, endings: Vec<(i64, &str)>) -> Result<i64> {
     let mut added = 0;
-    for some in endings.chunks(ROW_ENDINGS) {
-        let mut bytes = Vec::with_capacity(some.iter().map(|(_, note)| note.len() + 16).sum());
-        some.iter().for_each(|ending| packed::push(&mut bytes, ending));
-        let (first, last, size) = (some[0].0, some[some.len() - 1].0, bytes.len() as i64);
-        db.prepare_cached("INSERT INTO endings VALUES (?, ?, ?, ?, ?)")?.execute(params![
-            run,
-            first,
-            last,
-            size,
-            packed::compress(&bytes)
-        ])?;
-        added += size;
+    for Endings { first, last, charge, bytes } in trail::pack(endings) {
+        db.prepare_cached("INSERT INTO endings VALUES (?, ?, ?, ?, ?)")?
+            .execute(params![run, first, last, charge, bytes])?;
+        added += charge;
     }
     Ok(added)
 }
@@ -74,14 +67,9 @@ pub fn read(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Res
         trails[index(row.get(0)?)] = Trail { count: unsigned(row, 1)?, notes: row.get(2)? };
     }
     let mut query = db.prepare_cached("SELECT packed FROM endings WHERE run = ? AND last >= ? AND first < ?")?;
-    for bytes in query.query_map(span, |row| packed::expand(row.get_ref(0)?.as_blob()?))? {
-        for ending in packed::values::<(i64, &str)>(&bytes?) {
-            let ((position, note), _) = ending?;
-            if let Some(trail) = trails.get_mut(index(position)) {
-                trail.count += 1;
-                trail.notes.extend([note, "\n"]);
-            }
-        }
+    let mut rows = query.query(span)?;
+    while let Some(row) = rows.next()? {
+        trail::add_endings(&mut trails, first, row.get_ref(0)?.as_blob()?)?;
     }
     Ok(trails)
 }

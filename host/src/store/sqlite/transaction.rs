@@ -7,19 +7,19 @@ use parking_lot::MutexGuard;
 use rusqlite::{Connection, Result};
 
 use super::{
-    fold, packed,
+    fold,
     recent::{Lane, Logged, Recent, Shared},
-    record::Record,
 };
 use crate::{
     model::TenantId,
-    store::{Entry, Fed, LaneKey},
+    store::{
+        Entry, Fed, LaneKey,
+        format::{packed, record::Record},
+    },
 };
 
 /// Bounds the memory of what is recent, and the time that a fold takes.
 const MAX_LOG_BYTES: usize = 8 << 20;
-/// A lane that has more waiting reads its entries from the store.
-const HANDED_OVER_BYTES: i64 = 2 << 20;
 
 pub struct Txn<'a> {
     pub db: &'a Connection,
@@ -77,21 +77,12 @@ impl Txn<'_> {
     /// Journals an event and queues its deliveries.
     pub fn add(&mut self, tenant: TenantId, record: &Record<'_>) -> Result<()> {
         let Some(account) = self.recent.account(self.db, tenant)? else { return Ok(()) };
-        let mut bytes =
-            Vec::with_capacity(record.body.len() + record.outline.len() + 64 + 64 * record.deliveries.len());
-        packed::push(&mut bytes, record);
+        let bytes = record.pack();
         packed::push(&mut self.lines, &Logged::Event { tenant: tenant.0, record: &bytes });
         let hand_over = |lane: &Lane, entry: &Entry| {
-            let (key, after) = (LaneKey { tenant, target: lane.target.clone() }, lane.last.cast_unsigned());
-            let fed = self.fed.entry(key).or_insert(Fed { after, last: after, entries: Vec::new(), at: self.started });
-            let is_whole = fed.entries.last().map_or(fed.after, |entry| entry.position) == after;
-            if is_whole && lane.bytes + entry.event.len() as i64 <= HANDED_OVER_BYTES {
-                fed.entries.push(entry.clone());
-            } else {
-                fed.entries = Vec::new();
-            }
-            fed.last = entry.position;
+            let key = LaneKey { tenant, target: lane.target.clone() };
+            self.fed.entry(key).or_insert_with(|| Fed::after(lane.depth, self.started)).add(lane.depth, entry);
         };
-        account.add(self.db, record, bytes.into(), hand_over)
+        account.add(self.db, record, bytes, hand_over)
     }
 }

@@ -16,13 +16,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, onesho
 
 use super::{
     fold,
-    queue::{Queue, Weight},
     recent::Shared,
     schema::OpenError,
     sweep::{Sweeper, checkpoint},
     transaction::Txn,
 };
-use crate::store::{Fed, LaneKey, Result, StoreError, Wakeups};
+use crate::store::{
+    Fed, LaneKey, Result, StoreError, Wakeups,
+    queue::{Queue, Weight},
+};
 
 const MAX_QUEUED: usize = 4096;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);

@@ -1,136 +1,9 @@
-//! The contract of [`Store`]. The tests use nothing but the trait, so that any engine can be held to them.
+//! The contract of [`Store`]. It uses nothing but the traits, so that every engine is held to the same.
 
-use jiff::Timestamp;
-use tempfile::TempDir;
+use super::*;
 
-use super::{sqlite::Sqlite, *};
-use crate::{
-    model::{Digest, Limits, ShortId},
-    rule::RevisionId,
-    source::OnFull,
-};
-
-const ACME: TenantId = TenantId(1);
-const OTHER: TenantId = TenantId(2);
-
-pub(super) struct Fixture {
-    pub store: Box<dyn Store>,
-    wakeups: Wakeups,
-    pub dir: TempDir,
-}
-
-pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
-    LaneKey { tenant, target: target.parse().unwrap() }
-}
-
-/// An event of 100 bytes that starts with `text`, for these targets.
-pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
-    let delivery = |target: &&str| NewDelivery {
-        revision: RevisionId(7),
-        route: Route {
-            rule: "r".parse().unwrap(),
-            revision: 1,
-            target: target.parse().unwrap(),
-            id: ShortId([9; 16]),
-            shed: false,
-        },
-    };
-    let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
-    NewEvent {
-        tenant,
-        body,
-        outline: text.into(),
-        invalid: None,
-        object,
-        deliveries: targets.iter().map(delivery).collect(),
-    }
-}
-
-fn text(body: &[u8]) -> String {
-    str::from_utf8(body).unwrap().trim().to_owned()
-}
-
-fn dead() -> Settled {
-    let (rule, reason_code, reason) = (Some("r".parse().unwrap()), "fail".to_owned(), "no".to_owned());
-    Settled::Dead(Box::new(Cause { rule, reason_code, reason, attempts: 1, logs: Vec::new() }))
-}
-
-impl Fixture {
-    /// With the tenants [`ACME`], which has `limits`, and [`OTHER`].
-    pub async fn new(limits: Limits) -> Self {
-        let fixture = Self::open(tempfile::tempdir().unwrap());
-        for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
-            fixture
-                .store
-                .change(tenant, vec![Change::PutTenant(format!("t{}", tenant.0).parse().unwrap(), Box::new(limits))])
-                .await
-                .unwrap();
-        }
-        fixture
-    }
-
-    fn open(dir: TempDir) -> Self {
-        let (store, wakeups) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
-        Self { store: Box::new(store), wakeups, dir }
-    }
-
-    async fn reopen(self) -> Self {
-        self.store.close().await;
-        Self::open(self.dir)
-    }
-
-    async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
-        let append =
-            Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
-        self.store.append(append).await.unwrap()
-    }
-
-    pub async fn append(&self, events: Vec<NewEvent>) {
-        self.try_append(OnFull::Refuse, events).await.unwrap();
-    }
-
-    async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
-        self.store
-            .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
-            .await
-            .unwrap()
-            .items
-    }
-
-    async fn busy_lanes(&self) -> Vec<LaneKey> {
-        self.store.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
-    }
-
-    async fn texts(&self, lane: LaneKey) -> Vec<String> {
-        self.entries(lane).await.iter().map(|entry| text(&entry.event)).collect()
-    }
-
-    pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
-        let entries = self.entries(lane.clone()).await;
-        let settlements = entries.iter().map(|entry| Settlement {
-            position: entry.position,
-            outcome: outcome.clone(),
-            note: "{}".into(),
-            used: Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 },
-        });
-        self.store.settle(lane, settlements.collect()).await.unwrap();
-    }
-
-    pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
-        self.store
-            .journal(tenant, u64::MAX, 10_000)
-            .await
-            .unwrap()
-            .items
-            .iter()
-            .map(|event| text(&event.body))
-            .collect()
-    }
-}
-
-#[tokio::test]
-async fn lanes_are_read_in_order_and_survive_a_reopening() {
-    let mut fixture = Fixture::new(Limits::default()).await;
+pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
+    let mut fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y", "x"]), event(OTHER, "theirs", &["x"])]).await;
     fixture.append(vec![event(ACME, "b", &["x"]), event(ACME, "unmatched", &[])]).await;
     assert!(fixture.wakeups.recv().await.is_some());
@@ -150,9 +23,8 @@ async fn lanes_are_read_in_order_and_survive_a_reopening() {
     assert_eq!((&page.items[..], page.more, entries[0].attempts), (&entries[..1], true, 3));
 }
 
-#[tokio::test]
-async fn a_position_is_never_used_again() {
-    let fixture = Fixture::new(Limits { journal_bytes: 0, ..Limits::default() }).await;
+pub async fn a_position_is_never_used_again(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { journal_bytes: 0, ..Limits::default() }).await;
     fixture.append(vec![event(ACME, "a", &["x"])]).await;
     let first = fixture.entries(lane(ACME, "x")).await[0].position;
     fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
@@ -163,9 +35,8 @@ async fn a_position_is_never_used_again() {
     assert!(fixture.entries(lane(ACME, "x")).await[0].position > first);
 }
 
-#[tokio::test]
-async fn a_post_is_refused_whole_or_shed_by_lane() {
-    let fixture = Fixture::new(Limits { backlog_bytes: 250, ..Limits::default() }).await;
+pub async fn a_post_is_refused_whole_or_shed_by_lane(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { backlog_bytes: 250, ..Limits::default() }).await;
     fixture.append(vec![event(ACME, "a", &["full"])]).await;
     let post = || vec![event(ACME, "b", &["free", "full"]), event(ACME, "c", &["full"])];
     assert_eq!(fixture.try_append(OnFull::Refuse, post()).await, Err(BacklogFull("full".parse().unwrap())));
@@ -176,9 +47,8 @@ async fn a_post_is_refused_whole_or_shed_by_lane() {
     assert_eq!(fixture.store.backlog(lane(ACME, "full")).await.unwrap().shed, 1);
 }
 
-#[tokio::test]
-async fn an_event_outlives_the_journal_while_any_lane_needs_it() {
-    let fixture = Fixture::new(Limits { journal_bytes: 20_000, ..Limits::default() }).await;
+pub async fn an_event_outlives_the_journal_while_any_lane_needs_it(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { journal_bytes: 20_000, ..Limits::default() }).await;
     fixture.append(vec![event(ACME, "needed", &["x", "y"]), event(OTHER, "theirs", &[])]).await;
     fixture.append((0..1000).map(|n| event(ACME, &n.to_string(), &[])).collect()).await;
     let journal = fixture.journal(ACME).await;
@@ -189,9 +59,8 @@ async fn an_event_outlives_the_journal_while_any_lane_needs_it() {
     assert_eq!(fixture.texts(lane(ACME, "y")).await, ["needed"]);
 }
 
-#[tokio::test]
-async fn dead_letters_are_bounded_and_the_loss_is_counted() {
-    let fixture = Fixture::new(Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
+pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
     fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
     let again = Settlement {
         position: fixture.entries(lane(ACME, "x")).await[0].position,
@@ -200,7 +69,7 @@ async fn dead_letters_are_bounded_and_the_loss_is_counted() {
         used: Usage::default(),
     };
     fixture.settle_all(lane(ACME, "x"), dead()).await;
-    fixture.store.settle(lane(ACME, "x"), vec![again]).await.unwrap();
+    fixture.settle(lane(ACME, "x"), vec![again]).await;
 
     let list = async |tenant| fixture.store.dead_letters(tenant, Selection::default(), 0, 10).await.unwrap();
     let letters = list(ACME).await;
@@ -214,9 +83,8 @@ async fn dead_letters_are_bounded_and_the_loss_is_counted() {
     assert_eq!(fixture.store.purge_dead_letters(ACME, Selection::default()).await.unwrap(), 2);
 }
 
-#[tokio::test]
-async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
-    let fixture = Fixture::new(Limits::default()).await;
+pub async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
     let key = BlobKey::Revision(RevisionId(7));
     let document = Document { kind: "rule".to_owned(), name: "r".to_owned(), body: "{}".to_owned() };
     for tenant in [ACME, OTHER] {
@@ -236,9 +104,8 @@ async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more() {
     assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
 }
 
-#[tokio::test]
-async fn a_trail_is_bounded_but_keeps_its_end() {
-    let fixture = Fixture::new(Limits::default()).await;
+pub async fn a_trail_is_bounded_but_keeps_its_end(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y"])]).await;
     let entry = fixture.entries(lane(ACME, "y")).await.remove(0);
     let noted = |outcome, note: String| Settlement {
@@ -249,7 +116,7 @@ async fn a_trail_is_bounded_but_keeps_its_end() {
     };
     let mut settlements = vec![noted(Settled::Attempts(0), "x".repeat(999)); 1000];
     settlements.push(noted(Settled::Finished, "end".to_owned()));
-    fixture.store.settle(lane(ACME, "y"), settlements).await.unwrap();
+    fixture.settle(lane(ACME, "y"), settlements).await;
 
     let [untouched, trail] = &fixture.store.trails(ACME, entry.origin, 2).await.unwrap()[..] else {
         panic!("expected two")
@@ -258,9 +125,8 @@ async fn a_trail_is_bounded_but_keeps_its_end() {
     assert!(trail.notes.len() < 70_000 && trail.notes.ends_with("\nend\n"));
 }
 
-#[tokio::test]
-async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen() {
-    let fixture = Fixture::new(Limits::default()).await;
+pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
     let texts = ["settled since", "queued since", "newest"];
     fixture.append(texts.map(|text| event(ACME, text, &["x"])).into()).await;
     fixture.settle_all(lane(ACME, "x"), dead()).await;
@@ -281,9 +147,8 @@ async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen() {
     assert_eq!(replay(ACME, None).await, (2, 1));
 }
 
-#[tokio::test]
-async fn a_follower_gets_each_event_once_and_hears_of_a_gap() {
-    let fixture = Fixture::new(Limits { journal_bytes: 2000, ..Limits::default() }).await;
+pub async fn a_follower_gets_each_event_once_and_hears_of_a_gap(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { journal_bytes: 2000, ..Limits::default() }).await;
     let follow = async |cursor| {
         let Followed { page, cursor, gap } = fixture.store.follow(ACME, cursor, 2).await.unwrap();
         (page.items.iter().map(|event| text(&event.body)).collect::<Vec<_>>().join(" "), cursor, gap)
@@ -305,9 +170,8 @@ async fn a_follower_gets_each_event_once_and_hears_of_a_gap() {
     assert!(follow(Some(cursor)).await.2, "a cursor behind the journal");
 }
 
-#[tokio::test]
-async fn usage_and_the_audit_log_outlast_their_tenant() {
-    let fixture = Fixture::new(Limits::default()).await;
+pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x"]), event(ACME, "b", &["x"]), event(OTHER, "c", &[])]).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(1)).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
@@ -333,13 +197,12 @@ async fn usage_and_the_audit_log_outlast_their_tenant() {
     assert!(fixture.store.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
 }
 
-#[tokio::test]
-async fn a_wakeup_holds_what_a_read_would_give_or_nothing() {
-    let mut fixture = Fixture::new(Limits::default()).await;
+pub async fn a_wakeup_holds_what_a_read_would_give_or_nothing(engine: Engine) {
+    let mut fixture = Fixture::on(engine, Limits::default()).await;
     let mut last = 0;
     for (count, handed_over) in [(1, 2), (3, 6), (11_000, 0)] {
         fixture.append((0..count).map(|_| event(ACME, "a", &["x", "x"])).collect()).await;
-        let (key, fed) = fixture.wakeups.recv().await.unwrap();
+        let (key, fed) = fixture.next_commit(last).await;
         let read = LaneRead { positions: last + 1..=u64::MAX, object: None, limit: handed_over };
         assert_eq!((fed.after, &fed.entries), (last, &fixture.store.read_lane(key, read).await.unwrap().items));
         assert!(std::mem::replace(&mut last, fed.last) < fed.last);
@@ -347,10 +210,9 @@ async fn a_wakeup_holds_what_a_read_would_give_or_nothing() {
 }
 
 /// Whatever the engine keeps where, and whenever it is stopped, a lane is a plain queue and a journal a plain list.
-#[tokio::test]
-async fn random_work_agrees_with_a_model() {
+pub async fn random_work_agrees_with_a_model(engine: Engine) {
     let (mut fixture, mut rng) =
-        (Fixture::new(Limits { journal_bytes: 30_000, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
+        (Fixture::on(engine, Limits { journal_bytes: 30_000, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
     let keys = [lane(ACME, "x"), lane(ACME, "y"), lane(OTHER, "x")];
     // For each lane the texts and attempts that wait.
     let mut queues: [Vec<(String, u32)>; 3] = Default::default();
@@ -395,7 +257,7 @@ async fn random_work_agrees_with_a_model() {
                 queues[index] = left;
                 // The second time they change nothing.
                 for _ in 0..rng.u8(1..3) {
-                    fixture.store.settle(key.clone(), settlements.clone()).await.unwrap();
+                    fixture.settle(key.clone(), settlements.clone()).await;
                 }
             }
             8 => drop(fixture.store.journal(key.tenant, u64::MAX, 1).await.unwrap()),
@@ -405,7 +267,7 @@ async fn random_work_agrees_with_a_model() {
         assert_eq!(Vec::from_iter(entries.iter().map(|entry| (text(&entry.event), entry.attempts))), queues[index]);
         assert!(entries.iter().all(|entry| entry.outline == text(&entry.event)));
         let (count, oldest) = (entries.len() as u64, entries.first().map(|entry| entry.accepted_at));
-        let backlog = Backlog { entries: count, bytes: 100 * count, oldest, shed: 0 };
+        let backlog = Backlog { entries: count, bytes: 100 * count, oldest, ..Backlog::default() };
         assert_eq!(fixture.store.backlog(key.clone()).await.unwrap(), backlog);
         assert_eq!(fixture.busy_lanes().await.contains(&key), count > 0);
         if let [first, .., last] = &entries[rng.usize(..=entries.len())..] {
@@ -421,4 +283,44 @@ async fn random_work_agrees_with_a_model() {
     let mut total = Usage::default();
     fixture.store.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
     assert_eq!((total.events, total.deliveries), (accepted, delivered));
+}
+
+pub async fn a_source_keeps_its_last_error(engine: Engine) {
+    let (fixture, source) = (Fixture::on(engine, Limits::default()).await, "s".parse::<Name>().unwrap());
+    fixture.store.note_source(ACME, source.clone(), Some("wrong \0".to_owned())).await.unwrap();
+    let first = fixture.store.source_activity(ACME, source.clone()).await.unwrap();
+    assert_eq!(
+        (first.last_event_at, first.last_seen_at.is_some(), first.last_error_at),
+        (None, true, first.last_seen_at)
+    );
+
+    fixture.store.note_source(ACME, source.clone(), None).await.unwrap();
+    fixture
+        .append(vec![event(ACME, "a", &[]), NewEvent { invalid: Some("no".to_owned()), ..event(ACME, "b", &[]) }])
+        .await;
+    let later = fixture.store.source_activity(ACME, source.clone()).await.unwrap();
+    assert_eq!((later.accepted, later.invalid, later.last_error_at), (1, 1, first.last_error_at));
+    assert!(later.last_error.unwrap().starts_with("wrong") && later.last_event_at == later.last_seen_at);
+    assert_eq!(fixture.store.source_activity(OTHER, source).await.unwrap(), SourceActivity::default());
+}
+
+/// The others are large and random, so that an engine has reason to cut them out.
+pub async fn a_run_outside_the_journal_keeps_what_is_needed(engine: Engine) {
+    let (fixture, mut rng) =
+        (Fixture::on(engine, Limits { journal_bytes: 0, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
+    let mut noise =
+        |targets| NewEvent { body: Vec::from_iter((0..9000).map(|_| rng.u8(..))).into(), ..event(ACME, "", targets) };
+    fixture
+        .append(vec![
+            noise(&[]),
+            event(ACME, "a", &["x"]),
+            noise(&["y"]),
+            noise(&[]),
+            noise(&[]),
+            event(ACME, "b", &["x"]),
+        ])
+        .await;
+    assert!(fixture.journal(ACME).await.is_empty());
+    fixture.settle_all(lane(ACME, "y"), Settled::Finished).await;
+    assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "b"]);
 }

@@ -2,12 +2,9 @@
 //!
 //! The order and the types of a stored struct's fields are part of the data format.
 
-use rusqlite::{Error, Result, types::Type};
 use serde::{Deserialize, Serialize, Serializer};
 
-pub fn damaged(why: impl ToString) -> Error {
-    Error::FromSqlConversionFailure(0, Type::Blob, format!("a row is damaged: {}", why.to_string()).into())
-}
+use super::{Result, damaged};
 
 pub fn push(buffer: &mut Vec<u8>, value: &impl Serialize) {
     postcard::to_io(value, buffer).expect("plain values always serialise");

@@ -10,8 +10,12 @@ use std::{
 
 use foldhash::HashMap;
 
+use super::{Append, Settled, Settlement};
 use crate::model::TenantId;
 
+/// About what a small row takes, and one that holds an event.
+pub const ROW_BYTES: usize = 128;
+pub const EVENT_BYTES: usize = 2048;
 const MAX_PER_COMMIT: usize = 1024;
 const SHARE_BYTES: usize = 96 << 10;
 const TIDY_BYTES: usize = 512 << 10;
@@ -28,6 +32,23 @@ pub struct Weight {
 impl Weight {
     /// For what is no single tenant's, such as a POST of a shared source. It never waits.
     pub const COMMON: Self = Self { tenant: TenantId::OPERATOR, bytes: 0 };
+
+    pub fn of(tenant: TenantId, bytes: usize) -> Self {
+        if tenant == TenantId::OPERATOR { Self::COMMON } else { Self { tenant, bytes } }
+    }
+
+    pub fn of_append(append: &Append) -> Self {
+        let first = append.events.first().filter(|_| !append.source.is_shared());
+        let bytes = append.events.iter().map(|event| event.body.len() + ROW_BYTES * event.deliveries.len()).sum();
+        Self::of(first.map_or(TenantId::OPERATOR, |event| event.tenant), bytes)
+    }
+
+    pub fn of_settlements(tenant: TenantId, settlements: &[Settlement]) -> Self {
+        let size = |one: &Settlement| {
+            one.note.len() + if matches!(one.outcome, Settled::Dead(_)) { EVENT_BYTES } else { ROW_BYTES }
+        };
+        Self::of(tenant, settlements.iter().map(size).sum())
+    }
 }
 
 pub struct Queue<J> {

@@ -1,12 +1,11 @@
 //! An event as it is stored, in the log and in a run.
 
 use bytes::Bytes;
-use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    packed::{at_once, damaged},
-    rows::instant,
+    Result, damaged, instant,
+    packed::{self, at_once},
 };
 use crate::{
     model::{Name, ShortId},
@@ -56,6 +55,24 @@ impl Record<'_> {
     /// The id under which it was first accepted.
     pub fn origin(&self) -> i64 {
         self.copy_of.unwrap_or(self.id)
+    }
+
+    pub fn pack(&self) -> Bytes {
+        let mut bytes = Vec::with_capacity(self.body.len() + self.outline.len() + 64 + 64 * self.deliveries.len());
+        packed::push(&mut bytes, self);
+        bytes.into()
+    }
+
+    /// For each delivery its target and, unless it was shed, its entry. `bytes` are the record's own.
+    pub fn entries(&self, bytes: &Bytes) -> impl Iterator<Item = Result<(&str, Option<Entry>)>> {
+        // The body comes last. An entry must not keep much more alive than it is charged for.
+        let start = bytes.len() - self.body.len();
+        let event = if start <= self.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(self.body) };
+        let outline = Bytes::copy_from_slice(self.outline);
+        self.deliveries.iter().zip(first_position(self.id)..).map(move |(delivery, position)| {
+            let entry = (!delivery.shed).then(|| self.entry(position, event.clone(), outline.clone()));
+            Ok((delivery.target, entry.transpose()?))
+        })
     }
 
     pub fn delivery(&self, position: i64) -> Result<&Delivery<'_>> {

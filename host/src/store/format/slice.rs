@@ -1,0 +1,82 @@
+//! A row of the outbox: a few entries of one lane, whose events are in one run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Result, packed, signed};
+use crate::store::{Entry, Settled, Settlement};
+
+/// What of an entry can change, or is needed without its event.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Waiting {
+    pub position: i64,
+    pub revision: i64,
+    pub attempts: u32,
+    pub bytes: i64,
+    received_at: i64,
+    #[serde(skip)]
+    pub object: u64,
+}
+
+pub struct Slice {
+    /// The position of the last entry that it had when it was written.
+    pub last: i64,
+    pub run: i64,
+    /// Ascending.
+    pub entries: Vec<Waiting>,
+}
+
+/// The columns of a row that is not empty.
+pub struct Columns {
+    pub oldest_at: i64,
+    pub objects: Vec<u8>,
+    pub entries: Vec<u8>,
+}
+
+/// What a settlement did.
+pub enum Applied {
+    Stays,
+    /// With the size of its event.
+    Ended(i64),
+}
+
+impl Slice {
+    /// Cuts the entries of one run into rows of up to `length`.
+    pub fn of<'a>(run: i64, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
+        let waiting = Vec::from_iter(entries.map(|entry| Waiting {
+            position: entry.position.cast_signed(),
+            revision: entry.revision.0,
+            attempts: entry.attempts,
+            bytes: entry.event.len() as i64,
+            received_at: entry.accepted_at.as_millisecond(),
+            object: entry.object,
+        }));
+        let slice = |some: &[Waiting]| Self { last: some[some.len() - 1].position, run, entries: some.to_vec() };
+        waiting.chunks(length).map(slice).collect()
+    }
+
+    pub fn unpack(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
+        let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        let mut entries: Vec<Waiting> = packed::read(entries)?;
+        entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
+        Ok(Self { last, run, entries })
+    }
+
+    pub fn pack(&self) -> Option<Columns> {
+        let (oldest_at, mut entries) = (self.entries.first()?.received_at, Vec::with_capacity(32 * self.entries.len()));
+        packed::push(&mut entries, &self.entries);
+        let objects = self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()).collect();
+        Some(Columns { oldest_at, objects, entries })
+    }
+
+    /// `None` if the entry is already gone.
+    pub fn settle(&mut self, one: &Settlement) -> Option<Applied> {
+        let index = self.entries.binary_search_by_key(&signed(one.position), |entry| entry.position).ok()?;
+        let entry = &mut self.entries[index];
+        match one.outcome {
+            Settled::Finished | Settled::Dead(_) => return Some(Applied::Ended(self.entries.remove(index).bytes)),
+            Settled::Attempts(attempts) => entry.attempts = attempts,
+            Settled::Requeued(revision) => (entry.attempts, entry.revision) = (0, revision.0),
+        }
+        Some(Applied::Stays)
+    }
+}

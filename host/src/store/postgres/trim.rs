@@ -1,0 +1,120 @@
+//! Taking runs out of the journal, and deleting them once no lane needs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use tokio_postgres::Row;
+
+use super::{
+    books::slice_at,
+    connection::{Batch, Connection},
+    history,
+};
+use crate::store::{Result, format::record::event_at};
+
+/// A full journal is trimmed by up to this part of its bound more, so that few commits need to.
+const SLACK: i64 = 64;
+
+/// The oldest runs, each with what it and its trails are charged. A position is an event's id shifted by 16.
+const OLDEST: &str = "
+    SELECT g.tenant, t.trimmed_to, t.journal_bytes, t.max_journal_bytes, t.max_journal_ms, r.run, r.last, r.newest_at,
+        (r.bytes
+         + (SELECT coalesce(sum(octet_length(notes)), 0) FROM attempts
+            WHERE tenant = g.tenant AND position >= r.run << 16 AND position < (r.last + 1) << 16)
+         + (SELECT coalesce(sum(bytes), 0) FROM endings
+            WHERE tenant = g.tenant AND first >= r.run << 16 AND first < (r.last + 1) << 16))::bigint
+    FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, most),
+    LATERAL (SELECT * FROM tenants WHERE tenant = g.tenant LIMIT 1) t,
+    LATERAL (SELECT run, last, newest_at, bytes FROM runs WHERE tenant = g.tenant AND run > t.trimmed_to ORDER BY run LIMIT g.most) r
+    ORDER BY g.tenant, r.run";
+
+const CUT: &str = "
+    WITH g AS (SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) AS g (tenant, low, high, remaining)),
+    a AS (DELETE FROM attempts WHERE ctid = ANY (ARRAY (SELECT it.ctid FROM g, LATERAL (
+        SELECT ctid FROM attempts WHERE tenant = g.tenant AND position >= g.low << 16 AND position < (g.high + 1) << 16 OFFSET 0) it))),
+    e AS (DELETE FROM endings WHERE ctid = ANY (ARRAY (SELECT it.ctid FROM g, LATERAL (
+        SELECT ctid FROM endings WHERE tenant = g.tenant AND first >= g.low << 16 AND first < (g.high + 1) << 16 OFFSET 0) it)))
+    UPDATE tenants t SET trimmed_to = g.high, journal_bytes = g.remaining FROM g WHERE t.tenant = g.tenant AND t.tenant = ANY ($1)";
+
+/// Deletes those of the runs that no row of the outbox needs, and gives the rows that need the others.
+const RELEASE: &str = "
+    WITH given AS MATERIALIZED (
+        SELECT g.tenant, g.run, r.* FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, run), LATERAL (
+            SELECT ctid AS place, last, events, octet_length(packed)::bigint AS size
+            FROM runs WHERE tenant = g.tenant AND run = g.run LIMIT 1) r),
+    needs AS MATERIALIZED (
+        SELECT g.tenant, g.events, g.size, g.place, o.* FROM given g LEFT JOIN LATERAL (
+            SELECT o.* FROM (SELECT target FROM lanes WHERE tenant = g.tenant AND entries > 0 OFFSET 0) l, LATERAL (
+                SELECT last, run, objects, entries FROM outbox
+                WHERE tenant = g.tenant AND target = l.target AND last >= g.run << 16 AND last < (g.last + 1) << 16 OFFSET 0) o
+            OFFSET 0) o ON true),
+    gone AS (DELETE FROM runs WHERE ctid = ANY (ARRAY (SELECT place FROM needs WHERE run IS NULL)))
+    SELECT tenant, events, size, last, run, objects, entries FROM needs WHERE run IS NOT NULL";
+
+const CUT_DOWN: &str = "
+    INSERT INTO runs SELECT tenant, run, 0, events, 0, 0, packed
+    FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[]) AS g (tenant, run, events, packed)
+    ON CONFLICT (tenant, run) DO UPDATE SET events = excluded.events, packed = excluded.packed";
+
+/// More than were `added`, so that a journal over its bound shrinks, but not so many that one commit takes long.
+pub fn allowance(added: usize, is_sweep: bool) -> i64 {
+    2 * added as i64 + if is_sweep { 512 } else { 64 }
+}
+
+/// Runs `writes`, trims the journals of `tenants`, and releases what that and the writes have let go.
+pub async fn after(
+    db: &Connection,
+    mut writes: Batch,
+    tenants: Vec<(i64, i64)>,
+    mut released: Vec<(i64, i64)>,
+) -> Result<()> {
+    if !tenants.is_empty() {
+        let [oldest] = db.last(writes.each(OLDEST, tenants)).await?;
+        let of_tenants = oldest.chunk_by(|a, b| a.get::<_, i64>(0) == b.get::<_, i64>(0));
+        writes.each(CUT, Vec::from_iter(of_tenants.filter_map(|runs| cut(runs, &mut released))));
+    }
+    let [needs] = db.last(writes.each(RELEASE, released)).await?;
+    cut_down(db, &needs).await
+}
+
+/// The parameters of [`CUT`] for one tenant's rows of [`OLDEST`].
+fn cut(runs: &[Row], released: &mut Vec<(i64, i64)>) -> Option<(i64, i64, i64, i64)> {
+    let [tenant, from, mut bytes, max_bytes, max_ms] = [0, 1, 2, 3, 4].map(|column| runs[0].get::<_, i64>(column));
+    let goal = if bytes > max_bytes { max_bytes - max_bytes / SLACK } else { max_bytes };
+    let (horizon, mut to) = (Timestamp::now().as_millisecond().saturating_sub(max_ms), from);
+    for [run, last, newest_at, charge] in runs.iter().map(|row| [5, 6, 7, 8].map(|column| row.get::<_, i64>(column))) {
+        let is_in_the_way = bytes > max_bytes || bytes - charge >= goal;
+        if !is_in_the_way && newest_at >= horizon {
+            break;
+        }
+        (to, bytes) = (last, bytes - charge);
+        released.push((tenant, run));
+    }
+    (to > from).then_some((tenant, from + 1, to, bytes))
+}
+
+/// Only what waits is charged, so a run of which little is needed loses the rest.
+async fn cut_down(db: &Connection, needs: &[Row]) -> Result<()> {
+    let mut runs = BTreeMap::<(i64, i64), (i64, i64, BTreeSet<i64>)>::new();
+    for row in needs {
+        let slice = slice_at(row, 3)?;
+        let (_, spare, needed) =
+            runs.entry((row.get(0), slice.run)).or_insert((row.get(1), row.get(2), BTreeSet::new()));
+        for entry in slice.entries {
+            *spare -= 2 * entry.bytes;
+            needed.insert(event_at(entry.position));
+        }
+    }
+    runs.retain(|_, (events, spare, needed)| *spare > 0 && (needed.len() as i64) < *events);
+    for some in Vec::from_iter(runs.keys().copied()).chunks(history::RUNS_AT_ONCE) {
+        let mut smaller = Vec::new();
+        for (key, run) in history::load(db, some).await? {
+            // One that cannot be read stays as it is. An error here would fail the commit of every tenant.
+            let (Ok(run), Some((.., needed))) = (run, runs.get(&key)) else { continue };
+            let (events, packed) = run.cut_down(needed);
+            smaller.push((key.0, key.1, events, packed));
+        }
+        db.query_each(CUT_DOWN, smaller).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! A store of either engine to test, and the list of what both must pass.
+
+#[cfg(feature = "servers")]
+mod cluster;
+mod contract;
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::{sqlite::Sqlite, *};
+use crate::{
+    model::{Digest, Limits, ShortId},
+    rule::RevisionId,
+    source::OnFull,
+};
+
+const ACME: TenantId = TenantId(1);
+const OTHER: TenantId = TenantId(2);
+
+#[derive(Clone, Copy)]
+enum Engine {
+    Sqlite,
+    #[cfg(feature = "servers")]
+    Postgres,
+}
+
+pub(super) struct Fixture {
+    leases: tokio::sync::Mutex<HashMap<LaneKey, Box<dyn Lease>>>,
+    pub store: Box<dyn Store>,
+    wakeups: Wakeups,
+    pub dir: TempDir,
+    /// `None` for SQLite.
+    address: Option<postgres::Address>,
+}
+
+pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
+    LaneKey { tenant, target: target.parse().unwrap() }
+}
+
+/// An event of 100 bytes that starts with `text`, for these targets.
+pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
+    let delivery = |target: &&str| NewDelivery {
+        revision: RevisionId(7),
+        route: Route {
+            rule: "r".parse().unwrap(),
+            revision: 1,
+            target: target.parse().unwrap(),
+            id: ShortId([9; 16]),
+            shed: false,
+        },
+    };
+    let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
+    NewEvent {
+        tenant,
+        body,
+        outline: text.into(),
+        invalid: None,
+        object,
+        deliveries: targets.iter().map(delivery).collect(),
+    }
+}
+
+fn text(body: &[u8]) -> String {
+    str::from_utf8(body).unwrap().trim().to_owned()
+}
+
+fn dead() -> Settled {
+    let (rule, reason_code, reason) = (Some("r".parse().unwrap()), "fail".to_owned(), "no".to_owned());
+    Settled::Dead(Box::new(Cause { rule, reason_code, reason, attempts: 1, logs: Vec::new() }))
+}
+
+impl Fixture {
+    pub async fn new(limits: Limits) -> Self {
+        Self::on(Engine::Sqlite, limits).await
+    }
+
+    /// With the tenants [`ACME`], which has `limits`, and [`OTHER`].
+    async fn on(engine: Engine, limits: Limits) -> Self {
+        let address = match engine {
+            Engine::Sqlite => None,
+            #[cfg(feature = "servers")]
+            Engine::Postgres => Some(cluster::new_schema().await),
+        };
+        let fixture = Self::open(tempfile::tempdir().unwrap(), address).await;
+        for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
+            fixture
+                .store
+                .change(tenant, vec![Change::PutTenant(format!("t{}", tenant.0).parse().unwrap(), Box::new(limits))])
+                .await
+                .unwrap();
+        }
+        fixture
+    }
+
+    async fn open(dir: TempDir, address: Option<postgres::Address>) -> Self {
+        let (store, wakeups): (Box<dyn Store>, _) = match address.clone() {
+            None => Sqlite::open(&dir.path().join("db"), 0).map(|(store, wake)| (Box::new(store) as _, wake)).unwrap(),
+            Some(address) => {
+                let (store, wakeups) = postgres::Postgres::open(address, None).await.unwrap();
+                store.join().await.unwrap();
+                (Box::new(store), wakeups)
+            }
+        };
+        Self { leases: Default::default(), store, wakeups, dir, address }
+    }
+
+    async fn reopen(self) -> Self {
+        self.store.close().await;
+        Self::open(self.dir, self.address).await
+    }
+
+    /// The wakeup of the commit that followed the position `after`. A cluster's store sends others too.
+    async fn next_commit(&mut self, after: u64) -> (LaneKey, Fed) {
+        loop {
+            let (key, fed) = self.wakeups.recv().await.unwrap();
+            if fed.last > after && (fed.after > 0 || !fed.entries.is_empty()) {
+                return (key, fed);
+            }
+        }
+    }
+
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) {
+        let mut leases = self.leases.lock().await;
+        if let Some(cluster) = self.store.cluster().filter(|_| !leases.contains_key(&lane)) {
+            leases.insert(lane.clone(), cluster.claim(lane.clone(), Purpose::Edit).await.unwrap().unwrap());
+        }
+        self.store.settle(lane, settlements).await.unwrap();
+    }
+
+    async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
+        let append =
+            Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
+        self.store.append(append).await.unwrap()
+    }
+
+    pub async fn append(&self, events: Vec<NewEvent>) {
+        self.try_append(OnFull::Refuse, events).await.unwrap();
+    }
+
+    async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
+        self.store
+            .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
+            .await
+            .unwrap()
+            .items
+    }
+
+    async fn busy_lanes(&self) -> Vec<LaneKey> {
+        self.store.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
+    }
+
+    async fn texts(&self, lane: LaneKey) -> Vec<String> {
+        self.entries(lane).await.iter().map(|entry| text(&entry.event)).collect()
+    }
+
+    pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
+        let entries = self.entries(lane.clone()).await;
+        let settlements = entries.iter().map(|entry| Settlement {
+            position: entry.position,
+            outcome: outcome.clone(),
+            note: "{}".into(),
+            used: Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 },
+        });
+        self.settle(lane, settlements.collect()).await;
+    }
+
+    pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
+        self.store
+            .journal(tenant, u64::MAX, 10_000)
+            .await
+            .unwrap()
+            .items
+            .iter()
+            .map(|event| text(&event.body))
+            .collect()
+    }
+}
+
+macro_rules! on_each_engine {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::contract::$test(super::Engine::Sqlite).await;
+            })*
+        }
+
+        #[cfg(feature = "servers")]
+        mod on_postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                super::contract::$test(super::Engine::Postgres).await;
+            })*
+        }
+    };
+}
+
+on_each_engine!(
+    lanes_are_read_in_order_and_survive_a_reopening,
+    a_position_is_never_used_again,
+    a_post_is_refused_whole_or_shed_by_lane,
+    an_event_outlives_the_journal_while_any_lane_needs_it,
+    dead_letters_are_bounded_and_the_loss_is_counted,
+    a_deleted_tenant_leaves_nothing_and_takes_nothing_more,
+    a_trail_is_bounded_but_keeps_its_end,
+    a_guarded_replay_passes_over_what_is_overtaken_or_unseen,
+    a_follower_gets_each_event_once_and_hears_of_a_gap,
+    usage_and_the_audit_log_outlast_their_tenant,
+    a_wakeup_holds_what_a_read_would_give_or_nothing,
+    random_work_agrees_with_a_model,
+    a_source_keeps_its_last_error,
+    a_run_outside_the_journal_keeps_what_is_needed
+);

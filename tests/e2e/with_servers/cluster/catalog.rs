@@ -1,0 +1,100 @@
+//! What is saved on one node holds on all.
+
+use bucketsieve_tests::{Database, Receiver, Server, events::put, guests};
+use futures_util::future::join_all;
+use serde_json::json;
+
+use super::{agree, without_notifications};
+
+#[tokio::test]
+async fn a_write_is_in_force_everywhere_once_it_is_answered() {
+    let (nodes, hook) = (Server::nodes_of::<3>(&without_notifications().await).await, Receiver::start().await);
+    let migrations = nodes.iter().filter(|node| node.process.log().contains("migrated the database"));
+    assert_eq!(migrations.count(), 1);
+
+    let tenant = nodes[0].tenant().await;
+    let doors = nodes.each_ref().map(|node| node.door_to(&tenant));
+    for round in 0..6 {
+        let [first, second, third] = [0, 1, 2].map(|step| &doors[(round + step) % 3]);
+        let name = format!("t{round}");
+        first.upload(&name, guests::emitting(&name)).await.ok();
+        second.put(&format!("/targets/{name}"), hook.target()).await.ok();
+        third.rule("only", json!({"target": name, "filters": [{"module": name}]})).await.ok();
+        first.send([put("a")]).await;
+        assert_eq!(hook.wait_for(round + 1).await[round].body, name);
+
+        let key = first.post("/keys", json!({"role": "read"})).await.ok();
+        let [here, there] = [second, third].map(|door| door.with_token(key["token"].as_str().unwrap()));
+        here.get("/rules").await.ok();
+        second.delete(&format!("/keys/{}", key["id"].as_str().unwrap())).await.ok();
+        there.get("/rules").await.refused(401, &[]);
+    }
+    assert_eq!(tenant.dead_letters().await.len(), 0);
+
+    let store = nodes[0].shared_source("store").await;
+    nodes[1].claim("store", "photos", "acme").await.ok();
+    assert_eq!(nodes[2].admin.with_token(&store.token).ingest(put("b")).await.ok()["accepted"], 1);
+    nodes[2].admin.delete("/v1/tenants/acme").await.ok();
+    doors[0].native.ingest(put("c")).await.refused(401, &[]);
+    assert_eq!(store.ingest(put("d")).await.ok()["unclaimed"], 1);
+}
+
+#[tokio::test]
+async fn writes_on_different_nodes_take_turns() {
+    let nodes = Server::nodes_of::<3>(&Database::fresh().await).await;
+    let made = join_all(nodes.iter().map(|node| node.configure("twin", json!({})))).await;
+    assert_eq!(made.iter().map(|answer| answer.status).sum::<u16>(), 201 + 200 + 200);
+
+    let tenant = nodes[0].tenant_with("acme", json!({"rules": 5})).await;
+    tenant.put("/targets/out", Receiver::closed().target()).await.ok();
+    let doors = nodes.each_ref().map(|node| node.door_to(&tenant));
+    let revise = async |number: usize| doors[number % 3].rule("one", json!({"prefix": number.to_string()})).await.ok();
+    let mut revisions =
+        Vec::from_iter(join_all((0..18).map(revise)).await.iter().map(|it| it["revision"].as_u64().unwrap()));
+    revisions.sort_unstable();
+    assert_eq!(revisions, Vec::from_iter(1..=18));
+
+    let add = async |number: usize| doors[number % 3].rule(&format!("r{number}"), json!({})).await.status;
+    let statuses = join_all((0..12).map(add)).await;
+    assert_eq!([201, 409].map(|wanted| statuses.iter().filter(|status| **status == wanted).count()), [4, 8]);
+}
+
+#[tokio::test]
+async fn a_listener_gets_what_every_node_ingests() {
+    for database in [Database::fresh().await, without_notifications().await] {
+        let nodes = Server::nodes_of::<2>(&database).await;
+        agree(&nodes.each_ref()).await;
+        let tenant = nodes[0].tenant().await;
+        let (elsewhere, mut listener) = (nodes[1].door_to(&tenant), tenant.listen("cursor=now").await);
+        for (door, key) in [(&elsewhere, "a"), (&tenant, "b"), (&elsewhere, "c")] {
+            door.send([put(key)]).await;
+            assert_eq!(listener.key().await, key);
+        }
+        let cursor = listener.line().await.unwrap()["Cursor"].take();
+        tenant.send([put("d")]).await;
+        assert_eq!(elsewhere.listen(&format!("cursor={}", cursor.as_str().unwrap())).await.key().await, "d");
+
+        assert_eq!(listener.key().await, "d");
+        nodes[1].configure("acme", json!({"suspended": true})).await.ok();
+        assert_eq!(listener.news().await, None);
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_has_missed_too_much_reads_the_catalog_again() {
+    let database = Database::fresh().await;
+    let [busy, absent] = Server::nodes_of(&database).await;
+    let (kept, gone) = (busy.tenant().await, busy.tenant_with("gone", json!({})).await);
+    let mut listener = absent.door_to(&kept).listen("cursor=now").await;
+
+    absent.process.freeze(true);
+    busy.admin.delete("/v1/tenants/gone").await.ok();
+    kept.put("/targets/out", Receiver::closed().target()).await.ok();
+    database.execute("UPDATE bucketsieve SET catalog = catalog + 20000; DELETE FROM changes").await;
+    absent.process.freeze(false);
+
+    absent.door_to(&kept).get("/targets/out").await.ok();
+    absent.door_to(&gone).get("/targets").await.refused(401, &[]);
+    absent.door_to(&kept).send([put("a")]).await;
+    assert_eq!(listener.key().await, "a");
+}

@@ -1,0 +1,139 @@
+//! The fault test of a cluster. `scripts/fault-test --cluster` runs it for longer, and with other seeds.
+
+use std::time::Duration;
+
+use bucketsieve_tests::{Database, Postgres, Receiver, Reply, Senders, Server, guests};
+use serde_json::{Value, json};
+
+use super::agree;
+use crate::{
+    checker::{Arrival, Findings, check},
+    with_servers::faults::setting,
+};
+
+const LANES: usize = 6;
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    /// It comes back at once, on the same machine.
+    KillNode,
+    /// It stays away until the others have its lanes.
+    LoseNode,
+    /// For a moment, or until the others have its lanes.
+    FreezeNode(bool),
+    KillPrimary,
+    /// Its connections stay open.
+    CutOffPrimary,
+    RestartOneByOne,
+}
+
+/// They are dealt like cards, so a short run meets them all.
+const DECK: [Fault; 7] = [
+    Fault::KillNode,
+    Fault::LoseNode,
+    Fault::FreezeNode(false),
+    Fault::FreezeNode(true),
+    Fault::KillPrimary,
+    Fault::CutOffPrimary,
+    Fault::RestartOneByOne,
+];
+
+struct World {
+    nodes: [Server; 3],
+    /// The primary comes first.
+    servers: [Postgres; 2],
+    senders: Senders,
+    rng: fastrand::Rng,
+}
+
+impl World {
+    async fn suffer(&mut self, fault: Fault) {
+        self.rng.shuffle(&mut self.nodes);
+        let [victim, second, third] = &mut self.nodes;
+        match fault {
+            Fault::KillNode => victim.restart().await,
+            Fault::LoseNode => {
+                victim.process.kill();
+                agree(&[second, third]).await;
+                self.senders.progress(30).await;
+                victim.restart().await;
+            }
+            Fault::FreezeNode(for_long) => {
+                victim.process.freeze(true);
+                tokio::time::sleep(Duration::from_millis(self.rng.u64(100..3000))).await;
+                if for_long {
+                    agree(&[second, third]).await;
+                    self.senders.progress(30).await;
+                }
+                victim.process.freeze(false);
+            }
+            Fault::KillPrimary => {
+                self.servers[0].kill();
+                self.servers[1].promote().await;
+                self.replace_old_primary().await;
+            }
+            Fault::CutOffPrimary => {
+                self.servers[0].freeze();
+                self.servers[1].promote().await;
+                // The old primary holds its port, so for now the standby has one that the nodes do not know.
+                let standby = self.servers[1].add_standby(bucketsieve_tests::free_ports()).await;
+                self.senders.progress(100).await;
+                self.servers[0].kill();
+                drop(standby);
+                self.replace_old_primary().await;
+            }
+            Fault::RestartOneByOne => {
+                for node in &mut self.nodes {
+                    assert!(node.stop().await.success());
+                    self.senders.progress(10).await;
+                    node.restart().await;
+                }
+            }
+        }
+        self.senders.progress(100).await;
+        agree(&self.nodes.each_ref()).await;
+    }
+
+    async fn replace_old_primary(&mut self) {
+        self.servers[0] = self.servers[1].add_standby(self.servers[0].port).await;
+        self.servers.swap(0, 1);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_acknowledged_is_lost_or_reordered() {
+    let (faults, seed) = (setting("FAULT_KILLS", DECK.len() as u64), setting("FAULT_SEED", 1));
+    let (servers, mut rng, mut hooks) = (Postgres::pair().await, fastrand::Rng::with_seed(seed), Vec::new());
+    let nodes = Server::nodes_of::<3>(&Database::on(&servers.each_ref())).await;
+    let tenant = nodes[0].tenant().await;
+    tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
+    for number in 0..LANES {
+        let (name, hook, mut answers) = (format!("t{number}"), Receiver::start().await, rng.fork());
+        hook.reply(move |_| Reply::Status(if answers.u8(..100) == 0 { 500 } else { 200 }));
+        tenant.put(&format!("/targets/{name}"), hook.target()).await.ok();
+        tenant.rule(&name, json!({"target": name, "filters": [{"module": "keep"}]})).await.ok();
+        hooks.push(hook);
+    }
+
+    let doors = nodes.each_ref().map(|node| node.door_to(&tenant).minio);
+    let mut world = World { senders: Senders::across(&doors, Duration::from_millis(25)), nodes, servers, rng };
+    let mut deck = Vec::new();
+    world.senders.progress(100).await;
+    for _ in 0..faults {
+        if deck.is_empty() {
+            deck.extend(DECK);
+            world.rng.shuffle(&mut deck);
+        }
+        world.suffer(deck.pop().unwrap()).await;
+    }
+    let (acknowledged, tenant) = (world.senders.finish().await, tenant.reconnected());
+
+    println!("seed {seed}, {faults} faults, {} events acknowledged", acknowledged.len());
+    for (number, hook) in hooks.iter().enumerate() {
+        tenant.drained(&format!("t{number}")).await;
+        let (findings, repeats) = check(&acknowledged, &Arrival::all_at(hook));
+        println!("lane {number}: {findings:?}, {repeats} repeats");
+        assert_eq!(findings, Findings::default());
+    }
+    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+}
