@@ -48,7 +48,7 @@ declare namespace Api {
     backlog_bytes: number;
     oldest_age_seconds: number | null;
     shed: number;
-    delivered?: number;
+    delivered: number;
     last_error: string | null;
     last_error_at: string | null;
   };

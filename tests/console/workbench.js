@@ -55,6 +55,7 @@ await browse(async (page) => {
   await field(page, "jq program").fill(".\n| {key: ]");
   await sees(verdict, "line 2");
   assert.equal(await page.locator(".blamed").textContent(), "| {key: ]");
+  await page.locator("[inert] .picks").waitFor();
   await field(page, "jq program").fill('("seen" | debug) as $_ | {name: .Key}');
   await sees(comparison, "1 different bytes");
   await sees(verdict.getByRole("group", { name: "Logs" }), "seen");

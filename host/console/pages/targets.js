@@ -24,7 +24,7 @@ function targetCard(place, { name, kind, enabled, url_display }) {
     try {
       /** @type {Api.TargetStatus} */
       const status = await place.api.get(`targets/${name}/status`);
-      const { rate, chart } = throughput(`${place.tenant}/${name}`, status.delivered ?? 0);
+      const { rate, chart } = throughput(`${place.tenant}/${name}`, status.delivered);
       const backlog = [
         number(status.backlog),
         status.backlog > 0 && h("small", {}, ` (${bytes(status.backlog_bytes)})`),

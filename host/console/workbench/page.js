@@ -69,6 +69,7 @@ export async function workbenchPage(place) {
     refused(refusal) {
       cards.conditions.show([{ field: refusal.field, met: false, reason: refusal.message }]);
       cards.filters.show([], refusal);
+      recent.outdate();
       result.refused(refusal.message);
     },
   });

@@ -1,7 +1,7 @@
 // The events of the last dry run, with what saving would change for each.
 
 import { fill, h, newId } from "../ui/dom.js";
-import { count, eventName, objectName, words } from "../ui/format.js";
+import { count, eventName, number, objectName, words } from "../ui/format.js";
 import { badge } from "../ui/parts.js";
 
 /** @import { Trial } from "./trial.js" */
@@ -15,7 +15,7 @@ function summary({ results, changes }) {
   if (changes.length === 0) return `Saving changes nothing for ${count(results.length, "event")}.`;
   const kinds = [...new Set(changes.map(({ change }) => change))].sort();
   const tags = kinds.map((kind) =>
-    changeTag(kind, `${changes.filter(({ change }) => change === kind).length} ${words(kind)}`),
+    changeTag(kind, `${number(changes.filter(({ change }) => change === kind).length)} ${words(kind)}`),
   );
   return [`Against what is saved, of ${count(results.length, "event")}:`, tags];
 }
@@ -27,11 +27,17 @@ export function recentList(chosen) {
   const list = h("div", { class: "picks", role: "radiogroup", "aria-label": "Recent events" });
   /** The envelope, since new events move the others down. @type {string | null | undefined} */
   let kept;
+  const node = h("div", { class: "stack" }, list, note);
   return {
-    node: h("div", { class: "stack" }, list, note),
+    node,
+    /** What it shows is of an earlier draft, so none of it can be chosen. */
+    outdate() {
+      node.inert = true;
+    },
     /** @param {Trial} trial */
     show(trial) {
       const { results, changes } = trial;
+      node.inert = false;
       /** @param {number} at */
       const changesOf = (at) => changes.filter(({ index }) => index === at);
       /** @param {number} index */
