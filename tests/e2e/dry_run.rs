@@ -116,3 +116,31 @@ async fn a_wrong_request_names_the_field() {
     let none = server.tenant_with("none", json!({"dry_runs_per_second": 0})).await;
     none.post("/dry-run", json!({"event": put("a")})).await.refused(429, &["dry_runs_per_second"]);
 }
+
+#[tokio::test]
+async fn an_endless_dry_run_holds_up_neither_its_tenants_deliveries_nor_a_neighbour() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let (hog, neighbour) = (server.tenant_with("hog", json!({"fuel": 300_000_000})).await, server.tenant().await);
+    for tenant in [&hog, &neighbour] {
+        tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
+        tenant.route(hook.target(), json!([{"module": "keep"}])).await;
+    }
+    hog.upload("spin", guests::filter("(loop (br 0))")).await.ok();
+    let rule =
+        json!({"bucket": "photos", "target": "out", "on_error": "keep", "filters": vec![json!({"module": "spin"}); 2]});
+    let endless = hog.reconnected();
+    let endless = endless.post("/dry-run", json!({"events": vec![put("a"); 1000], "rules": {"spin": rule}}));
+    let others = async {
+        for round in 1..=3 {
+            assert_eq!(neighbour.dry_run(put("a")).await["outcome"], "deliver");
+            hog.send([put(&format!("live-{round}"))]).await;
+            hook.wait_for(round).await;
+        }
+    };
+    tokio::select! {
+        answer = endless => panic!("it ended first: {}", answer.status),
+        () = others => {}
+    }
+    // Its client has gone, so it makes way for the tenant's next.
+    assert_eq!(hog.dry_run(put("a")).await["outcome"], "deliver");
+}

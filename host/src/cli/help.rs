@@ -17,7 +17,12 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("source", &["source put store kind=minio", "source setup store", "source status store"]),
     (
         "target",
-        &["target put hook kind=webhook url=https://example.com/events", "target test hook", "target pause --all"],
+        &[
+            "target put hook kind=webhook url=https://example.com/events",
+            "target test hook",
+            "target pause --all",
+            "target replay hook --since 2030-01-01T09:00:00Z",
+        ],
     ),
     ("module", &["module put thumbs filter.wasm", "module versions thumbs"]),
     ("rule", &["rule put images bucket=photos suffix=.jpg target=hook", "rule revisions images", "rule list --json"]),
@@ -31,8 +36,9 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "dry-run",
         &[
             "dry-run event=put bucket=photos key=a.jpg size:=5000 --explain",
-            "dry-run --file event.json --source-kind minio --rule images=draft.json --module mine=filter.wasm",
-            "dry-run --recent 1000 --draft rules.toml",
+            "dry-run --file event.json --source-kind minio --module mine=filter.wasm",
+            "dry-run --recent 1000 --rule images=images.toml",
+            "dry-run --recent 1000 --draft rules.toml --prune",
             "dry-run --offline rules.toml --cases cases.toml --junit report.xml",
         ],
     ),
@@ -57,14 +63,25 @@ const EXAMPLES: &[(&str, &[&str])] = &[
 
 pub fn with_examples(mut root: Command) -> Command {
     for (name, lines) in EXAMPLES {
-        let add = |command: Command| {
-            let own = command.get_after_help().map(|own| format!("{own}\n\n")).unwrap_or_default();
-            let lines: String = lines.iter().map(|line| format!("\n  bucketsieve {line}")).collect();
-            command.after_help(format!("{own}Examples:{lines}"))
+        root = match *name {
+            "" => add(root, lines.iter()),
+            _ => root.mut_subcommand(name, |command| {
+                // An action that has no examples of its own gets those of its command that use it.
+                let own = |action: Command| {
+                    let name = action.get_after_help().is_none().then(|| action.get_name().to_owned());
+                    add(action, lines.iter().filter(|line| name.is_some() && line.split(' ').nth(1) == name.as_deref()))
+                };
+                add(command.mut_subcommands(own), lines.iter())
+            }),
         };
-        root = if name.is_empty() { add(root) } else { root.mut_subcommand(name, add) };
     }
     root
+}
+
+fn add(command: Command, lines: impl Iterator<Item = &'static &'static str>) -> Command {
+    let own = command.get_after_help().map(|own| format!("{own}\n\n")).unwrap_or_default();
+    let lines: String = lines.map(|line| format!("\n  bucketsieve {line}")).collect();
+    if lines.is_empty() { command } else { command.after_help(format!("{own}Examples:{lines}")) }
 }
 
 pub fn completions(shell: Shell, mut root: Command) -> Result<()> {

@@ -7,6 +7,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
+use tokio::task::block_in_place;
 
 use super::{Control, Result, find, rules, targets};
 use crate::{
@@ -50,37 +51,43 @@ impl Control {
             digests.insert(name, module.digest());
             modules.insert(module.digest(), module);
         }
-        for rule in tenant.rules.values_mut() {
-            if let Some(moved) = on_drafts(rule, &digests)? {
-                *rule = Arc::new(moved);
-            }
-        }
         for (name, body) in named("targets", drafts.targets, tenant.limits.targets)? {
             let target =
                 targets::parse(saved, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
             tenant.targets.insert(name, Arc::new(SavedTarget::new(target)));
         }
-        for (name, body) in named("rules", drafts.rules, tenant.limits.rules)? {
-            let field = format!("rules.{name}");
-            if body.is_null() {
-                find::<Rule>(saved, &name).map_err(|error| Invalid::new(field, error.to_string()))?;
-                tenant.rules.remove(&name);
-                continue;
+        let (gone, given): (Vec<_>, Vec<_>) =
+            named("rules", drafts.rules, tenant.limits.rules)?.into_iter().partition(|(_, body)| body.is_null());
+        for (name, _) in gone {
+            find::<Rule>(saved, &name).map_err(|error| Invalid::new(format!("rules.{name}"), error.to_string()))?;
+            tenant.rules.remove(&name);
+        }
+        // A rule's patterns can take long to compile, so that is done in the tenant's fair share too.
+        let (sandbox, digests) = (&self.pipeline.sandbox, Arc::new(digests));
+        if !digests.is_empty() {
+            let (rules, digests) = (tenant.rules.values().cloned().collect(), Arc::clone(&digests));
+            for moved in sandbox.map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests)).await? {
+                tenant.rules.extend(moved?.map(|rule| (rule.name().clone(), Arc::new(rule))));
             }
-            let rule = rules::parse(&tenant, &name, body, &digests).map_err(|error| error.under(&field))?;
-            self.configure(&tenant, rule.revision.steps().collect(), &modules)
-                .await
-                .map_err(|error| error.under(&field))?;
-            tenant.rules.insert(name, Arc::new(rule));
+        }
+        let known = tenant.clone();
+        let parse = move |_: &_, (name, body): (Name, Value)| {
+            rules::parse(&known, &name, body, &digests).map_err(|error| error.under(format_args!("rules.{name}")))
+        };
+        for rule in sandbox.map(tenant.id, given, parse).await? {
+            let rule = rule?;
+            let ready = self.set_up(&tenant, rule.revision.steps().collect(), &modules, true).await;
+            ready.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?;
+            tenant.rules.insert(rule.name().clone(), Arc::new(rule));
         }
         tenant.reindex();
         Ok((tenant, modules))
     }
 
     async fn draft_module(&self, tenant: &Tenant, base64: &str) -> Result<crate::sandbox::Module> {
-        let wasm = decode_module(base64)?;
+        let (digest, wasm) = block_in_place(|| decode_module(base64).map(|wasm| (Digest::of(&wasm), wasm)))?;
         // Trying the same draft again and again costs no upload.
-        if self.pipeline.sandbox.modules.cached(Digest::of(&wasm)).await.is_none() {
+        if self.pipeline.sandbox.modules.cached(digest).await.is_none() {
             tenant.count_upload()?;
         }
         self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await

@@ -19,9 +19,20 @@ impl Control {
         steps: Vec<Step<'_>>,
         drafts: &DraftModules,
     ) -> Result<Vec<(Arc<str>, Filter)>> {
+        self.set_up(tenant, steps, drafts, false).await
+    }
+
+    /// The same. `keep` is for filters that are about to run.
+    pub(super) async fn set_up(
+        &self,
+        tenant: &Tenant,
+        steps: Vec<Step<'_>>,
+        drafts: &DraftModules,
+        keep: bool,
+    ) -> Result<Vec<(Arc<str>, Filter)>> {
         let filters = self.pipeline.load(tenant, steps, drafts).await?;
         for (index, (module, filter)) in filters.iter().enumerate() {
-            if let Err(fault) = self.pipeline.sandbox.configure(tenant.id, filter.clone()).await? {
+            if let Err(fault) = self.pipeline.sandbox.set_up(tenant.id, filter.clone(), keep).await? {
                 let field = if fault.is_fail() { "params" } else { "module" };
                 return Err(
                     Invalid::new(format!("filters[{index}].{field}"), format!("filter `{module}`: {fault}")).into()

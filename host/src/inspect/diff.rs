@@ -8,13 +8,18 @@ use similar::TextDiff;
 use crate::event::json;
 
 const MAX_DIFF_BYTES: usize = 16 << 10;
-/// After it, the rest is shown as replaced whole.
+/// For a long text. After it, the rest is shown as replaced whole.
 const PATIENCE: Duration = Duration::from_millis(20);
+/// So many lines never take long, and their diff must not depend on how busy the machine is.
+const FEW_LINES: usize = 1000;
 
 /// The hunks of a unified diff, without the two lines that name files.
 pub fn unified(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
-    let mut diff = diff.unified_diff().context_radius(2).to_string();
+    let mut config = TextDiff::configure();
+    if old.bytes().chain(new.bytes()).filter(|byte| matches!(byte, b'\n' | b'\r')).count() > FEW_LINES {
+        config.timeout(PATIENCE);
+    }
+    let mut diff = config.diff_lines(old, new).unified_diff().context_radius(2).to_string();
     if diff.len() > MAX_DIFF_BYTES {
         diff.truncate(diff.floor_char_boundary(MAX_DIFF_BYTES));
         diff.push_str("\n\\ The rest is left out\n");

@@ -99,12 +99,24 @@ impl Sandbox {
 
     /// Runs the filter's set-up, so that bad params are found before any event is.
     pub async fn configure(&self, tenant: TenantId, filter: Filter) -> Result<Result<(), Fault>, HostFault> {
-        let configure = |runner: &Runner, filter: Filter| {
+        // The instance is not kept, since a rule that is saved may never get an event.
+        self.set_up(tenant, filter, false).await
+    }
+
+    /// The same. With `keep`, for a filter that is about to run, its first event finds the instance ready.
+    pub async fn set_up(&self, tenant: TenantId, filter: Filter, keep: bool) -> Result<Result<(), Fault>, HostFault> {
+        let configure = move |runner: &Runner, filter: Filter| {
             if runner.idle.lock().get(&filter.key).is_some() {
                 return Ok(Ok(()));
             }
-            // The instance is not kept, since a rule that is saved may never get an event.
-            Ok(Instance::configure(&filter)?.map(drop).or_else(|report| report.verdict.map(drop)))
+            Ok(match Instance::configure(&filter)? {
+                Ok(instance) if keep => {
+                    runner.put(&filter, instance);
+                    Ok(())
+                }
+                Ok(_) => Ok(()),
+                Err(report) => report.verdict.map(drop),
+            })
         };
         self.map(tenant, vec![filter], configure).await?.pop().unwrap_or(Ok(Ok(())))
     }

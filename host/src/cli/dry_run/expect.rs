@@ -101,6 +101,7 @@ fn outcome(got: &Value) -> String {
 
 impl Expectation {
     fn new(written: Value) -> Result<Self> {
+        ensure!(written.is_string() || written.is_object(), "must be an outcome such as `deliver`, or an object");
         let read: Self = from_json(if written.is_string() { json!({"outcome": written}) } else { written })?;
         let (fields, delivers) = (json!(read), read.outcome == Outcome::Deliver);
         for (field, _) in fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
