@@ -12,7 +12,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The disk is nearly full or cannot be written, so events are refused.
+          summary: The disk is nearly full, or the database cannot be written, so events are refused.
       - alert: BucketsieveRefusingEvents
         expr: rate(bucketsieve_ingest_requests_total{status="5xx"}[5m]) > 0
         for: 10m

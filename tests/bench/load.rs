@@ -30,8 +30,11 @@ pub struct Setup {
 
 impl Setup {
     pub async fn new(filter: &str) -> Self {
-        let (server, hook) = (Server::start_in(scratch()).await, Receiver::start().await);
-        let tenant = server.tenant().await;
+        Self::on(Server::start_in(scratch()).await, filter).await
+    }
+
+    pub async fn on(server: Server, filter: &str) -> Self {
+        let (tenant, hook) = (server.tenant().await, Receiver::start().await);
         let mut filters = json!([]);
         if filter != FILTERS[0] {
             tenant.upload("pick", guests::example("pick")).await.ok();

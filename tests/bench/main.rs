@@ -3,6 +3,8 @@
 
 mod backlog;
 mod chart;
+mod churn;
+mod cluster;
 mod decoders;
 mod drain;
 mod dry_run;
@@ -27,8 +29,8 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
-/// It takes half an hour.
-const ONLY_BY_NAME: &str = "soak";
+/// Each takes half an hour.
+const ONLY_BY_NAME: [&str; 2] = ["soak", "churn"];
 const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
@@ -42,7 +44,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("targets", targets::run),
     ("decoders", decoders::run),
     ("dry-run", dry_run::run),
-    (ONLY_BY_NAME, soak::run),
+    ("cluster", cluster::run),
+    ("soak", soak::run),
+    ("churn", churn::run),
 ];
 
 /// Fails if a figure misses its goal.
@@ -59,7 +63,7 @@ fn main() -> ExitCode {
     load::raise_file_limit();
     let mut report = Report::default();
     let is_wanted =
-        |name: &str| if wanted.is_empty() { name != ONLY_BY_NAME } else { wanted.iter().any(|wanted| wanted == name) };
+        |name: &str| if wanted.is_empty() { !ONLY_BY_NAME.contains(&name) } else { wanted.iter().any(|wanted| wanted == name) };
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         println!("\n## {name}\n");
         run(&mut report);

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// About twice the default journal, so that trimming it is part of the work.
-const EVENTS: u64 = 100_000;
+pub const EVENTS: u64 = 100_000;
 const ROUNDS: usize = 5;
 const TENANTS: usize = 10_000;
 const ACTIVE: usize = 200;
@@ -78,7 +78,7 @@ async fn through(start: impl AsyncFn(u16) -> Peer) -> Round {
     meter.finish(EVENTS, arrivals.span().await.1, waits)
 }
 
-async fn to_webhook(setup: &Setup, tenants: &[Tenant]) -> Round {
+pub async fn to_webhook(setup: &Setup, tenants: &[Tenant]) -> Round {
     let tokens = Vec::from_iter(tenants.iter().map(|tenant| tenant.minio.token.clone()));
     let (arrivals, meter) = (Arrivals::expect(&setup.hook, EVENTS), Meter::start(vec![setup.server.process.pid()]));
     let waits = flood(setup.server.address(), &tokens, EVENTS, one_event).await;
@@ -105,7 +105,13 @@ async fn many_rules() -> Round {
 }
 
 async fn many_tenants() -> Round {
-    let (setup, module) = (Setup::new(FILTERS[1]).await, guests::example("pick"));
+    let setup = Setup::new(FILTERS[1]).await;
+    to_webhook(&setup, &with_many_tenants(&setup).await).await
+}
+
+/// Returns the active ones.
+pub async fn with_many_tenants(setup: &Setup) -> Vec<Tenant> {
+    let module = guests::example("pick");
     let idle = async |number| drop(setup.server.configure(&format!("idle-{number}"), json!({})).await.ok());
     stream::iter(ACTIVE..TENANTS).for_each_concurrent(64, idle).await;
     let active = async |number: usize| {
@@ -114,7 +120,7 @@ async fn many_tenants() -> Round {
         tenant.route(setup.hook.target(), json!([{"module": "pick", "params": {"min_size": 1000 + number}}])).await;
         tenant
     };
-    to_webhook(&setup, &stream::iter(0..ACTIVE).map(active).buffered(16).collect::<Vec<_>>().await).await
+    stream::iter(0..ACTIVE).map(active).buffered(16).collect().await
 }
 
 async fn batches() -> Round {

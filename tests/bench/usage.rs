@@ -4,18 +4,20 @@ fn proc(pid: u32, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{pid}/{file}")).expect("this benchmark needs Linux's /proc")
 }
 
-/// User and system time. Linux reports it in hundredths.
+/// The sum of the first `count` times in `stat`, which Linux reports in hundredths.
+fn seconds_in(stat: &str, count: usize) -> f64 {
+    let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(count);
+    times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
+/// User and system time.
 pub fn cpu_seconds(pid: u32) -> f64 {
-    let stat = proc(pid, "stat");
-    stat.rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / 100.0
+    seconds_in(&proc(pid, "stat"), 2)
+}
+
+/// A process that has just ended counts with its parent.
+pub fn cpu_seconds_with_ended_children(pid: u32) -> f64 {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(0.0, |stat| seconds_in(&stat, 4))
 }
 
 pub fn peak_mb(pid: u32) -> f64 {

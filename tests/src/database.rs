@@ -73,13 +73,19 @@ impl Postgres {
 
     /// A primary and its synchronous standby.
     pub async fn pair() -> [Self; 2] {
-        let primary = Self::start(tempfile::tempdir().unwrap(), free_ports(), "primary", &[]).await;
+        Self::pair_in(tempfile::tempdir().unwrap()).await
+    }
+
+    pub async fn pair_in(dir: TempDir) -> [Self; 2] {
+        let primary = Self::start(dir, free_ports(), "primary", &[]).await;
         let standby = primary.add_standby(free_ports()).await;
         [primary, standby]
     }
 
+    /// Its directory is beside this one's.
     pub async fn add_standby(&self, port: u16) -> Self {
-        let standby = Self::start(tempfile::tempdir().unwrap(), port, &self.port.to_string(), &[]).await;
+        let dir = tempfile::tempdir_in(self.dir.path().parent().unwrap()).unwrap();
+        let standby = Self::start(dir, port, &self.port.to_string(), &[]).await;
         let in_step = "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'";
         eventually("the standby", async || (Database::on(&[self]).number(in_step).await == 1.0).then_some(())).await;
         standby

@@ -1,0 +1,73 @@
+//! The main benchmark with PostgreSQL on the same cores, and what node and database each spend on an event.
+
+use bucketsieve_tests::{Database, Postgres, Server};
+
+use crate::{
+    load::{FILTERS, Setup, runtime, scratch},
+    report::{Report, head, median, spread},
+    round::Round,
+    throughput::{EVENTS, to_webhook, with_many_tenants},
+    usage::cpu_seconds_with_ended_children,
+};
+
+const ROUNDS: usize = 5;
+const ROWS: [&str; 4] = ["SQLite", "PostgreSQL", "PostgreSQL, with a synchronous standby", "PostgreSQL, 200 active tenants of 10,000"];
+
+pub fn database_cpu(postgres: &Postgres) -> f64 {
+    postgres.pids().into_iter().map(cpu_seconds_with_ended_children).sum()
+}
+
+pub async fn node_on(postgres: &Postgres) -> Setup {
+    Setup::on(Server::node_of(&Database::on(&[postgres])).await, FILTERS[1]).await
+}
+
+/// With the primary's CPU µs for each event.
+async fn round(row: &str) -> (Round, f64) {
+    if row == ROWS[0] {
+        let setup = Setup::new(FILTERS[1]).await;
+        return (to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await, 0.0);
+    }
+    let servers =
+        if row == ROWS[2] { Postgres::pair_in(scratch()).await.into() } else { vec![Postgres::alone(scratch(), &[]).await] };
+    let setup = node_on(&servers[0]).await;
+    let tenants = if row == ROWS[3] { with_many_tenants(&setup).await } else { vec![setup.tenant.clone()] };
+    let before = database_cpu(&servers[0]);
+    let round = to_webhook(&setup, &tenants).await;
+    (round, (database_cpu(&servers[0]) - before) * 1e6 / EVENTS as f64)
+}
+
+/// A round of its own, since counting slows the database. It gives statements for each commit, and for each event.
+async fn statements() -> [f64; 2] {
+    let postgres = Postgres::alone(scratch(), &["shared_preload_libraries=pg_stat_statements"]).await;
+    let (database, setup) = (Database::on(&[&postgres]), node_on(&postgres).await);
+    database.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()").await;
+    let logged = "SELECT pg_current_wal_lsn() - '0/0'";
+    let before = database.number(logged).await;
+    to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await;
+    let all = database.number("SELECT sum(calls) FROM pg_stat_statements").await;
+    let commits = database.number("SELECT sum(calls) FROM pg_stat_statements WHERE query = 'COMMIT'").await;
+    let wal = (database.number(logged).await - before) / EVENTS as f64;
+    println!("\n{EVENTS} events took {commits} commits and {all} statements, and {wal:.0} bytes of WAL each.");
+    [all / commits, all / EVENTS as f64]
+}
+
+pub fn run(report: &mut Report) {
+    let mut rows = ROWS.map(|name| (name, Vec::new()));
+    for number in 0..ROUNDS {
+        // Making the tenants takes longer than the round.
+        let rows = rows.iter_mut().filter(|(name, _)| *name != ROWS[3] || number == 0);
+        rows.for_each(|(name, rounds)| rounds.push(runtime().block_on(round(name))));
+    }
+    head(&["", "events/s", "node's CPU µs an event", "primary's", "ms to the answer: p50"]);
+    let rates = rows.map(|(name, rounds)| {
+        let all = |figure: fn(&(Round, f64)) -> f64| Vec::from_iter(rounds.iter().map(figure));
+        let [rate, node, database] =
+            [all(|it| it.0.per_second), all(|it| it.0.cpu_micros), all(|it| it.1)].map(|samples| spread(&samples, 0));
+        println!("| {name} | {rate} | {node} | {database} | {:.1} |", median(&all(|it| median(&it.0.waits))));
+        median(&all(|it| it.0.per_second))
+    });
+    let [per_commit, per_event] = runtime().block_on(statements());
+    report.at_least("the rate on PostgreSQL, over that on SQLite", rates[1] / rates[0], 0.4);
+    report.at_most("statements for each commit", per_commit, 20.0);
+    report.at_most("statements for each event", per_event, 0.5);
+}
