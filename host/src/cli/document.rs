@@ -45,7 +45,9 @@ impl Format {
                 };
                 serde_saphyr::from_str_with_options(text, options).map_err(|error| {
                     let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                    anyhow!("it is not YAML: {}", printable(&cause, 300))
+                    let starred = matches!(error.original_error(), serde_saphyr::Error::UnknownAnchor { .. });
+                    let hint = if starred { "; text that starts with `*` needs quotes" } else { "" };
+                    anyhow!("it is not YAML: {}{hint}", printable(&cause, 300))
                 })
             }
         }
@@ -67,13 +69,15 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(fields::read_text(path)?.replace("\r\n", "\n"))
 }
 
-/// In `format`, or else the one that the file's name says. Failing both, it is JSON if it starts like an object.
+/// In `format`, or else the one that the file's name says. Failing both, in the one that reads it as an object.
 pub fn read(path: &Path, format: Option<Format>) -> Result<Value> {
     let text = read_text(path)?;
     let parsed = match format.or_else(|| Format::of(path)) {
         Some(format) => format.parse(&text),
         None if text.trim_start().starts_with('{') => Format::Json.parse(&text),
-        None => Format::Toml.parse(&text).map_err(|error| anyhow!("{error}; a YAML file's name ends in .yaml")),
+        None => Format::Toml
+            .parse(&text)
+            .or_else(|error| Format::Yaml.parse(&text).ok().filter(Value::is_object).ok_or(error)),
     };
     parsed.with_context(|| format!("cannot use {}", path.display()))
 }

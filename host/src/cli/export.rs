@@ -15,7 +15,10 @@ use super::{
     progress::Progress,
     rule_file::{self, references},
 };
-use crate::model::{Digest, Name};
+use crate::{
+    control::apply::takes_saved_secret,
+    model::{Digest, Name},
+};
 
 /// Beside the file.
 const MODULES_DIR: &str = "modules";
@@ -43,8 +46,13 @@ pub async fn run(args: ExportArgs) -> Result<()> {
     each(&mut all["targets"]).for_each(|(name, target)| refer_to_secrets(name, target));
     for (name, rule) in each(&mut all["rules"]) {
         references::escape(rule, false);
-        if items(&rule["filters"]).any(|filter| filter["params"]["secret"].is_string()) {
-            eprintln!("warning: rule {name}: a filter's `secret` is in the export; put \"${{NAME}}\" in its place");
+        let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+        for (index, filter) in filters.enumerate().filter(|(_, filter)| filter["params"]["secret"].is_string()) {
+            if takes_saved_secret(filter) {
+                filter["params"]["secret"] = optional(&format!("rule_{name}_filter_{index}_secret"));
+            } else {
+                eprintln!("warning: rule {name}: a filter's `secret` is in the export; put \"${{NAME}}\" in its place");
+            }
         }
     }
     if format == Format::Toml {
@@ -65,14 +73,15 @@ fn each(section: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
     section.as_object_mut().into_iter().flatten()
 }
 
+fn optional(name: &str) -> Value {
+    format!("${{?{}}}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()).into()
+}
+
 /// Each secret becomes an optional variable: unset, the saved one stays; set, the file fills another tenant.
 fn refer_to_secrets(name: &str, target: &mut Value) {
     let Some(target) = target.as_object_mut() else { return };
     let [secrets, headers] = ["secrets", "header_names"].map(|field| target.shift_remove(field).unwrap_or_default());
-    let variable = |path: &str| -> Value {
-        let name = format!("target_{name}_{path}").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        format!("${{?{}}}", name.to_ascii_uppercase()).into()
-    };
+    let variable = |path: &str| optional(&format!("target_{name}_{path}"));
     for path in items(&secrets).filter_map(Value::as_str) {
         if path == "headers" {
             let headers = items(&headers).map(text).map(|header| (variable(&format!("header_{header}")), header));

@@ -114,3 +114,23 @@ async fn a_rule_that_could_not_be_saved_now_may_stay() {
     shell.run("export rules.yaml").await;
     assert_eq!(shell.run("apply rules.yaml --prune").await, "nothing to change, 1 unchanged\n");
 }
+
+#[tokio::test]
+async fn the_key_that_redact_hashes_with_stays_out_of_the_export_and_the_plan() {
+    let server = Server::start().await;
+    let (tenant, mut shell) = signed_in(&server, "acme").await;
+    let params = json!({"hash": "s3.object.key", "secret": "hunter2-hunter2-hunter2"});
+    tenant.route(Receiver::closed().target(), json!([{"module": "builtin:redact", "params": params}])).await;
+    assert!(!shell.run("export rules.toml").await.contains("warning") && !shell.read("rules.toml").contains("hunter"));
+    assert_mentions(shell.run("apply rules.toml").await, &["nothing to change"]);
+    shell.write("rules.toml", shell.read("rules.toml").replace("photos", "pictures"));
+    shell.run("apply rules.toml").await;
+    assert_eq!(tenant.get("/rules/all").await.ok()["filters"][0]["params"], params);
+
+    shell
+        .fails("dry-run --offline rules.toml event=put bucket=b key=k", &["not set", "RULE_ALL_FILTER_0_SECRET"])
+        .await;
+    set(&mut shell, "RULE_ALL_FILTER_0_SECRET", "hunter3-hunter3-hunter3");
+    let plan = shell.run("apply rules.toml").await;
+    assert!(plan.contains("+filters[0].params.secret: (new secret)") && !plan.contains("hunter"), "{plan}");
+}

@@ -82,9 +82,14 @@ async fn a_rule_file_means_the_same_however_it_is_saved() {
     write_parts(&shell, 0);
     shell.write("clean.json", JSON);
     shell.run("apply clean.json").await;
-    for (name, text) in
-        [("rules.TOML", TOML), ("rules.yml", YAML), ("rules.json", JSON), ("rules.txt", TOML), ("rules", JSON)]
-    {
+    for (name, text) in [
+        ("rules.TOML", TOML),
+        ("rules.yml", YAML),
+        ("rules.json", JSON),
+        ("rules.txt", TOML),
+        ("rules", JSON),
+        ("rules.conf", YAML),
+    ] {
         for (way, bytes) in saved(&format!("\n\n{text}\n \n")).iter().enumerate() {
             write_parts(&shell, way);
             shell.write(name, bytes);
@@ -98,7 +103,7 @@ async fn a_rule_file_means_the_same_however_it_is_saved() {
         ("a.yaml", YAML.replace("rules:", "rule:").into(), "did you mean `rules`?"),
         ("a.yaml", YAML.replace("café/", "2026").into(), "rules.all.prefix"),
         ("a.yaml", YAML.replace("café/", "${caf é}").into(), "rules.all.prefix: write `${NAME}`"),
-        ("a.conf", YAML.into(), "ends in .yaml"),
+        ("a.yaml", YAML.replace("café/", "*.jpg").into(), "starts with `*` needs quotes"),
         ("a.json", JSON.replace("}}}\n", "},}}\n").into(), "trailing comma at line 4"),
         ("a.toml", TOML.replace("keep.wasm", "gone.wasm").into(), "modules.keep: cannot read"),
     ] {

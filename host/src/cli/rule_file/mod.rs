@@ -18,7 +18,10 @@ use super::{
     fields,
     output::text,
 };
-use crate::model::{from_json, printable};
+use crate::{
+    control::apply::takes_saved_secret,
+    model::{from_json, printable},
+};
 
 /// The settings that only say how a target is reached. No message depends on them.
 const CONNECTION: [&str; 10] =
@@ -93,7 +96,12 @@ impl RuleFile {
             let target = resolver.resolve(target, &format!("targets.{name}"), false)?;
             file.targets.insert(name, target.unwrap_or_else(|| json!({})));
         }
-        for (name, rule) in by_name("rules", sections.rules)? {
+        for (name, mut rule) in by_name("rules", sections.rules)? {
+            // A filter's secret decides its bytes, and only `apply` takes the saved one.
+            let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+            for filter in filters.filter(|filter| purpose == Use::Testing && takes_saved_secret(filter)) {
+                filter.pointer_mut("/params/secret").into_iter().for_each(references::require);
+            }
             let rule = resolver.resolve(rule, &format!("rules.{name}"), false)?;
             file.rules.insert(name, rule.unwrap_or_else(|| json!({})));
         }

@@ -35,6 +35,13 @@ pub fn escape(value: &mut Value, in_params: bool) {
     }
 }
 
+/// Turns `${?NAME}` into `${NAME}`.
+pub fn require(value: &mut Value) {
+    if let Some(rest) = value.as_str().and_then(|text| text.strip_prefix("${?")) {
+        *value = format!("${{{rest}").into();
+    }
+}
+
 impl<'a> Resolver<'a> {
     pub fn new(dir: &'a Path, variable: &'a dyn Fn(&str) -> Option<String>) -> Self {
         Self { dir, variable, missing: BTreeSet::new(), skipped: Vec::new() }

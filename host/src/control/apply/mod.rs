@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::{describe::Applied, export::export};
+pub use self::{describe::Applied, export::export, plan::takes_saved_secret};
 use self::{modules::WantedModules, plan::Plan};
 use super::{Control, ControlError, Result, drafts::named, targets::check_egress};
 use crate::{

@@ -67,8 +67,9 @@ impl Plan {
         Ok(())
     }
 
-    fn put_rule(&mut self, name: &Name, body: Value) -> Result<(), Invalid> {
+    fn put_rule(&mut self, name: &Name, mut body: Value) -> Result<(), Invalid> {
         let old = self.next.rules.get(name);
+        old.into_iter().for_each(|old| carry_over_secrets(&mut body, old.spec()));
         // It may stay as it is even if it could not be saved now, as when its shared target is no longer granted.
         let given = RuleSpec::parse(body.clone());
         if old.is_some_and(|old| given.is_ok_and(|given| given == export::unpinned(&self.next, old.spec()))) {
@@ -142,6 +143,25 @@ impl Plan {
 
 fn delete<R: Resource>(name: &Name) -> Change {
     Change::Delete { kind: R::KIND, name: name.to_string() }
+}
+
+/// Whether this filter cannot do without its `secret`, so that leaving it out can only mean the saved one.
+pub fn takes_saved_secret(filter: &Value) -> bool {
+    let hashed = &filter["params"]["hash"];
+    filter["module"] == "builtin:redact" && !hashed.is_null() && hashed.as_array().is_none_or(|all| !all.is_empty())
+}
+
+fn carry_over_secrets(body: &mut Value, saved: &RuleSpec) {
+    let filters = body.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+    for (filter, saved) in filters.zip(&saved.filters) {
+        if takes_saved_secret(filter)
+            && filter["module"] == saved.module
+            && filter["params"].get("secret").is_none()
+            && let Some(secret) = saved.params.get("secret")
+        {
+            filter["params"]["secret"] = secret.clone();
+        }
+    }
 }
 
 /// A rule with the versions that its file names replaced by those that have the same bytes here.
