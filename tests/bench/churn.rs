@@ -42,7 +42,15 @@ pub fn run(report: &mut Report) {
             }
         };
         let watch = async {
-            head(&["up to minute", "events/s", "node's CPU µs an event", "database's", "database MB", "node MB", "descriptors"]);
+            head(&[
+                "up to minute",
+                "events/s",
+                "node's CPU µs an event",
+                "database's",
+                "database MB",
+                "node MB",
+                "descriptors",
+            ]);
             let (pid, mut periods) = (setup.server.process.pid(), Vec::new());
             let look = || [arrived.load(Relaxed) as f64, cpu_seconds(pid), database_cpu(&postgres)];
             for period in 1..=PERIODS {
@@ -67,6 +75,10 @@ pub fn run(report: &mut Report) {
         println!("\nAll {} events arrived.", posted.load(Relaxed));
         let last = periods[periods.len() - 1];
         report.at_least("the rate in the last five minutes, over the first five", last[0] / periods[0][0], 0.9);
-        report.at_most("the database's size in the last five minutes, over the second five", last[1] / periods[1][1], 1.25);
+        report.at_most(
+            "the database's size in the last five minutes, over the second five",
+            last[1] / periods[1][1],
+            1.25,
+        );
     });
 }

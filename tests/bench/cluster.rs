@@ -11,7 +11,8 @@ use crate::{
 };
 
 const ROUNDS: usize = 5;
-const ROWS: [&str; 4] = ["SQLite", "PostgreSQL", "PostgreSQL, with a synchronous standby", "PostgreSQL, 200 active tenants of 10,000"];
+const ROWS: [&str; 4] =
+    ["SQLite", "PostgreSQL", "PostgreSQL, with a synchronous standby", "PostgreSQL, 200 active tenants of 10,000"];
 
 pub fn database_cpu(postgres: &Postgres) -> f64 {
     postgres.pids().into_iter().map(cpu_seconds_with_ended_children).sum()
@@ -27,8 +28,11 @@ async fn round(row: &str) -> (Round, f64) {
         let setup = Setup::new(FILTERS[1]).await;
         return (to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await, 0.0);
     }
-    let servers =
-        if row == ROWS[2] { Postgres::pair_in(scratch()).await.into() } else { vec![Postgres::alone(scratch(), &[]).await] };
+    let servers = if row == ROWS[2] {
+        Postgres::pair_in(scratch()).await.into()
+    } else {
+        vec![Postgres::alone(scratch(), &[]).await]
+    };
     let setup = node_on(&servers[0]).await;
     let tenants = if row == ROWS[3] { with_many_tenants(&setup).await } else { vec![setup.tenant.clone()] };
     let before = database_cpu(&servers[0]);

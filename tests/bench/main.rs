@@ -18,6 +18,7 @@ mod peers;
 mod report;
 mod round;
 mod soak;
+mod takeover;
 mod targets;
 mod tenants;
 mod throughput;
@@ -45,6 +46,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("decoders", decoders::run),
     ("dry-run", dry_run::run),
     ("cluster", cluster::run),
+    ("takeover", takeover::run),
     ("soak", soak::run),
     ("churn", churn::run),
 ];
@@ -62,8 +64,9 @@ fn main() -> ExitCode {
     }
     load::raise_file_limit();
     let mut report = Report::default();
-    let is_wanted =
-        |name: &str| if wanted.is_empty() { !ONLY_BY_NAME.contains(&name) } else { wanted.iter().any(|wanted| wanted == name) };
+    let is_wanted = |name: &str| {
+        if wanted.is_empty() { !ONLY_BY_NAME.contains(&name) } else { wanted.iter().any(|wanted| wanted == name) }
+    };
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         println!("\n## {name}\n");
         run(&mut report);

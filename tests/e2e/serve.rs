@@ -145,7 +145,7 @@ async fn a_restart_compiles_only_what_is_damaged() {
 #[tokio::test]
 async fn what_cannot_be_written_is_not_acknowledged_and_the_server_recovers() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let (server, hook) = (Server::on_sqlite().await, Receiver::start().await);
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     // To the server, a limit on the size of its files is a disk that takes no more.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use serde_json::json;
 
-use super::output::print;
+use super::{output::Output, progress::Progress};
 use crate::server::{self, Database, Place};
 
 #[derive(clap::Args)]
@@ -15,35 +16,40 @@ pub struct BackupArgs {
     place: Place,
     #[command(flatten)]
     database: Database,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn backup(BackupArgs { file, place, database }: BackupArgs) -> Result<()> {
+pub fn backup(BackupArgs { file, place, database, json }: BackupArgs) -> Result<()> {
     let (data_dir, file) = match (place.resolve(database)?, file) {
-        ((_, Some(_)), _) => bail!(
-            "a cluster's data is all in PostgreSQL: back it up with pg_dump or pg_basebackup, and keep BUCKETSIEVE_SECRET_KEYS"
-        ),
+        ((_, Some(_)), _) => bail!("back up a cluster with pg_dump or pg_basebackup, and keep its secret keys"),
         (_, None) => bail!("give the file to write"),
         ((data_dir, None), Some(file)) => (data_dir, file),
     };
-    let keys = match server::backup::backup(&data_dir, &file)? {
+    let progress = Progress::start("copying");
+    let has_keys = server::backup::backup(&data_dir, &file)?;
+    drop(progress);
+    let keys = match has_keys {
         true => "It holds the server's secret keys, so keep it as safe as the data directory.",
         false => "It can be restored only with the BUCKETSIEVE_SECRET_KEYS that the server has now.",
     };
-    print(format_args!("Wrote {}. {keys}", file.display()))
+    let answer = json!({"file": file.to_string_lossy(), "has_secret_keys": has_keys});
+    Output { json }.show(&answer, || format!("Wrote {}. {keys}", file.display()))
 }
 
-pub async fn restore(BackupArgs { file, place, database }: BackupArgs) -> Result<()> {
+pub async fn restore(BackupArgs { file, place, database, json }: BackupArgs) -> Result<()> {
+    let progress = Progress::start("restoring");
     let (place, paused) = match (place.resolve(database)?, file) {
         ((data_dir, None), Some(file)) => {
             (data_dir.display().to_string(), server::backup::restore(&file, &data_dir).await?)
         }
         ((_, Some(database)), None) => (database.to_string(), server::backup::finish_restore(database).await?),
         ((_, None), None) => bail!("give the backup to restore"),
-        _ => bail!(
-            "restore it without --database and then run `migrate`; for a dump of PostgreSQL, run pg_restore and then this without a file"
-        ),
+        _ => bail!("a cluster takes no file: run pg_restore first, or restore without --database and then migrate"),
     };
-    print(format_args!(
-        "Restored {place}. Targets paused: {paused}. Start the server, then run `bucketsieve target resume --all --all-tenants`."
-    ))
+    drop(progress);
+    let next = "Start the server, then run `bucketsieve target resume --all --all-tenants`";
+    let answer = json!({"restored": place, "targets_paused": paused});
+    Output { json }.show(&answer, || format!("Restored {place}. Targets paused: {paused}. {next}."))
 }

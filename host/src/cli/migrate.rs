@@ -1,8 +1,9 @@
 //! `migrate`.
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
-use super::output::print;
+use super::{output::Output, progress::Progress};
 use crate::server::{
     Database, Place,
     migrate::{Moved, migrate},
@@ -14,16 +15,21 @@ pub struct MigrateArgs {
     place: Place,
     #[command(flatten)]
     database: Database,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub async fn run(MigrateArgs { place, database }: MigrateArgs) -> Result<()> {
+pub async fn run(MigrateArgs { place, database, json }: MigrateArgs) -> Result<()> {
     let (data_dir, database) = place.resolve(database)?;
-    let Moved { tenants, backlog, dead_letters } =
-        migrate(&data_dir, database.context("give the PostgreSQL database to move to, with --database")?).await?;
-    print(format_args!(
-        "Moved. Tenants: {tenants}. Waiting deliveries: {backlog}. Dead letters: {dead_letters}.\n\
-         Start each node with --database, and with the admin token and the secret keys that this server had. Unless \
-         they were configured, those are the files `admin-token` and `secret-keys` in {}.",
-        data_dir.display()
-    ))
+    let database = database.context("give the PostgreSQL database to move to, with --database")?;
+    let Moved { tenants, backlog, dead_letters } = Progress::during("copying", migrate(&data_dir, database)).await?;
+    Output { json }.show(&json!({"tenants": tenants, "backlog": backlog, "dead_letters": dead_letters}), || {
+        format!(
+            "Moved. Tenants: {tenants}. Waiting deliveries: {backlog}. Dead letters: {dead_letters}.\n\
+             Start each node with --database, and with the admin token and the secret keys that this server had. \
+             Unless they were configured, those are the files `admin-token` and `secret-keys` in {}.",
+            data_dir.display()
+        )
+    })
 }

@@ -28,6 +28,8 @@ impl Cluster for Postgres {
     async fn join(&self) -> Result<()> {
         self.node.serving.store(true, Relaxed);
         self.node.beat(&*self.reader().await?).await?;
+        // A beat that was under way still says that it does not serve.
+        self.node.beat_now.notify_one();
         self.node.tell(Notice::Members);
         Ok(())
     }

@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     Node,
-    connection::{Batch, Connection, away, values},
+    connection::{Batch, Connection, values},
 };
 use crate::{
     model::TenantId,
@@ -61,6 +61,10 @@ impl Drop for Locked {
     }
 }
 
+fn busy() -> StoreError {
+    StoreError("another node is still changing the tenant; send this again".to_owned())
+}
+
 impl Node {
     /// This node's own writes to a tenant must take turns before they come here.
     pub(super) async fn lock(self: &Arc<Self>, tenant: TenantId) -> Result<Locked> {
@@ -70,8 +74,9 @@ impl Node {
             return Ok(locked);
         }
         drop(locked);
-        let (started, waited) =
-            (Instant::now(), Arc::clone(&self.locks.waiting).acquire_owned().await.map_err(|_| away())?);
+        // Bounded, since whoever has the sessions may be waiting for one more.
+        let (started, slot) = (Instant::now(), Arc::clone(&self.locks.waiting).acquire_owned());
+        let waited = tokio::time::timeout(PATIENCE, slot).await.ok().and_then(Result::ok).ok_or_else(busy)?;
         let spare = std::iter::from_fn(|| self.locks.spare.lock().pop()).find(|db| db.is_reusable());
         let db = match spare {
             Some(db) => db,
@@ -84,7 +89,7 @@ impl Node {
                 return Ok(locked);
             }
         }
-        Err(StoreError("another node is still changing the tenant; send this again".to_owned()))
+        Err(busy())
     }
 
     async fn take(&self, locked: &Locked, sql: &'static str) -> Result<bool> {
