@@ -32,7 +32,7 @@ use self::{
     sns::{Notice, Sns},
 };
 use crate::{
-    catalog::{Catalog, Source, Tenant},
+    catalog::{Catalog, Follower, Source, Tenant},
     metrics::Metrics,
     model::{Invalid, Name, printable},
     net::{Dialer, Roots},
@@ -89,6 +89,7 @@ pub struct RemovedBucket {
 pub struct Ingest {
     store: Arc<dyn Store>,
     catalog: Arc<Catalog>,
+    follower: Arc<Follower>,
     metrics: Arc<Metrics>,
     region: String,
     repeats: Mutex<Repeats>,
@@ -102,12 +103,14 @@ impl Ingest {
     pub fn start(
         store: Arc<dyn Store>,
         catalog: Arc<Catalog>,
+        follower: Arc<Follower>,
         metrics: Arc<Metrics>,
         region: String,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (repeats, last_stamp, notes, sns, roots) = Default::default();
-        let ingest = Arc::new(Self { store, catalog, metrics, region, repeats, last_stamp, notes, sns, roots });
+        let ingest =
+            Arc::new(Self { store, catalog, follower, metrics, region, repeats, last_stamp, notes, sns, roots });
         tokio::spawn(upkeep::run(Arc::clone(&ingest), stopping));
         ingest
     }

@@ -81,6 +81,7 @@ impl Server {
             ingest: Ingest::start(
                 Arc::clone(&pipeline.store),
                 Arc::clone(&catalog),
+                Arc::clone(&control.follower),
                 Arc::clone(&metrics),
                 config.region.clone(),
                 stopping.clone(),

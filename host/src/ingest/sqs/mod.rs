@@ -12,7 +12,7 @@ use tokio::{sync::watch, time::Instant};
 use self::client::{Client, Message};
 use super::{Ingest, sns::Notice};
 use crate::{
-    catalog::{Source, Tenant},
+    catalog::{STALENESS, Source, Tenant},
     model::{Name, TenantId},
     source::{Contents, Decoded, put_in_order},
 };
@@ -74,6 +74,8 @@ impl Poller {
     /// Returns how many are done with.
     async fn take(&self, client: &mut Client, messages: Vec<Message>) -> Result<usize, String> {
         let Self { ingest, source, snapshots, .. } = self;
+        // As for a request: a rule that was saved on another node before a message came must apply to it.
+        ingest.follower.catch_up_but_for(STALENESS).await.map_err(|error| error.to_string())?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
         let turn = self.owner.gates.commit_bytes.take(bytes).await;
         let (mut records, mut handles, mut trouble) = (Vec::new(), Vec::new(), None);
