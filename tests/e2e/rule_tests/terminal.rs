@@ -7,14 +7,14 @@ use bucketsieve_tests::{Receiver, Reply, Server, Shell, assert_mentions, buckets
 use super::signed_in;
 
 #[tokio::test]
-async fn every_everyday_command_has_examples() {
+async fn every_command_has_examples() {
     let shell = Shell::default();
     let help = shell.run("--help").await;
     let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
     let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(commands.len() > 20);
     assert_mentions(shell.run("key create --help").await, &["Examples:\n  bucketsieve key create"]);
-    for command in commands.into_iter().filter(|command| !["", "help", "migrate"].contains(command)) {
+    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
         assert_mentions(
             shell.run(&format!("{command} --help")).await,
             &["Examples:\n", &format!("bucketsieve {command}")],
