@@ -1,5 +1,7 @@
 //! Events to post.
 
+pub mod stores;
+
 use serde_json::{Value, json};
 
 /// `base` with `fields` laid over it.

@@ -1,3 +1,5 @@
+mod stores;
+
 use serde_json::{Value, json};
 
 use super::*;
