@@ -80,3 +80,12 @@ async fn new_overwrites_nothing_and_build_says_how_to_add_the_target() {
     shell.variables.push(("RUSTC".to_owned(), "echo".to_owned()));
     shell.fails("filter build My_Filter", &["rustup target add wasm32-unknown-unknown"]).await;
 }
+
+#[tokio::test]
+async fn another_stores_events_need_their_kind() {
+    let shell = Shell::default();
+    shell.write("events/ceph.json", bucketsieve_tests::events::stores::ceph("a+b", "").to_string());
+    let line = "filter test builtin:sample --param fraction:=1 --limit memory_bytes=16MiB";
+    shell.fails(line, &["--source-kind"]).await;
+    assert_mentions(shell.run(&format!("{line} --source-kind ceph")).await, &["photos/a+b"]);
+}

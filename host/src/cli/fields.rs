@@ -16,7 +16,7 @@ pub struct Fields {
     /// FIELD=TEXT, FIELD:=JSON or FIELD@FILE. A dot nests (`size.min:=1`), and a repeated field makes a list
     #[arg(value_name = "FIELD=VALUE")]
     fields: Vec<String>,
-    /// Start from this JSON or TOML file; `-` is standard input
+    /// Start from this TOML, YAML or JSON file; `-` is standard input
     #[arg(long, short)]
     file: Option<PathBuf>,
 }
@@ -37,11 +37,9 @@ pub fn read_text(path: &Path) -> Result<String> {
     text_file::text(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
 }
 
-/// TOML if its name ends in `.toml`, and otherwise JSON.
+/// TOML, YAML or JSON, by its name.
 pub fn read_document(path: &Path) -> Result<Value> {
-    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    let parse = if is_toml { text_file::toml } else { text_file::json };
-    parse(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
+    super::document::read(path, None)
 }
 
 impl Fields {

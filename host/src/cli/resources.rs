@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     client::{Client, ClientArgs},
     fields::{self, Fields},
+    progress::Progress,
     setup::{self, SetupArgs},
 };
 use crate::model::Name;
@@ -192,9 +193,11 @@ impl ModuleAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         let of = &Collection::MODULES;
         match self {
-            Self::Put { name, file } => client
-                .output
-                .object(&client.call(Method::PUT, &of.item(client, &name), fields::read(&file)?.into()).await?),
+            Self::Put { name, file } => {
+                let path = of.item(client, &name);
+                let upload = client.call(Method::PUT, &path, fields::read(&file)?.into());
+                client.output.object(&Progress::during("uploading and compiling", upload).await?)
+            }
             Self::Basic(basic) => basic.run(client, of).await,
             Self::Versions { name } => {
                 let versions = client.get(&format!("{}/versions", of.item(client, &name))).await?;

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     cli::fields,
     event::Event,
+    event::sequencer::{AWS, CEPH},
     inspect::FIXED_TIME,
     model::from_json,
     source::{Decoded, Defaults, SourceKind, SourceSpec},
@@ -110,12 +111,23 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Native events or MinIO's, which `Records` tells apart. Another store's keys would be misread as either.
+fn usual_kind(text: &str) -> Result<SourceKind> {
+    let first =
+        serde_json::Deserializer::from_str(text).into_iter::<Value>().next().and_then(Result::ok).unwrap_or_default();
+    let first = first.get(0).unwrap_or(&first);
+    let is_foreign = first["Records"][0]["eventSource"].as_str().is_some_and(|source| [AWS, CEPH].contains(&source))
+        || ["detail-type", "TopicArn", "event_type"].iter().any(|field| first.get(field).is_some());
+    ensure!(!is_foreign, "it is neither native nor MinIO's; give --source-kind ceph, aws or seaweedfs");
+    Ok(if first.get("Records").is_some() { SourceKind::Minio } else { SourceKind::Native })
+}
+
 impl Case {
-    /// Takes native events or a MinIO body, which only the latter's `Records` tells apart.
-    pub fn read(path: PathBuf) -> Result<Self> {
+    pub fn read(path: PathBuf, kind: Option<SourceKind>) -> Result<Self> {
         let text = fields::read_text(&path)?;
-        let is_minio = serde_json::from_str::<Value>(&text).is_ok_and(|json| json.get("Records").is_some());
-        let spec = SourceSpec::of_kind(if is_minio { SourceKind::Minio } else { SourceKind::Native });
+        let kind =
+            kind.map_or_else(|| usual_kind(&text), Ok).with_context(|| format!("cannot use {}", path.display()))?;
+        let spec = SourceSpec::of_kind(kind);
         let decoded = spec.decode(&text.into(), &Defaults { region: "", stamp: &|| FIXED_TIME });
         let event = |(index, decoded): (usize, Decoded)| match decoded {
             Decoded::Event { event, .. } => Ok(event),

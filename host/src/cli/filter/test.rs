@@ -16,6 +16,7 @@ use super::{
     sandbox,
 };
 use crate::{
+    cli::progress::Progress,
     cli::{
         fields,
         output::{Output, plain},
@@ -24,6 +25,7 @@ use crate::{
     pipeline::{Chain, FilterRun, Filtered, Screen},
     rule::OnError,
     sandbox::{Filter, LogLine, Purpose, Sandbox, builtin},
+    source::SourceKind,
 };
 
 const TENANT: TenantId = TenantId(0);
@@ -40,7 +42,7 @@ pub struct TestArgs {
     /// A .wasm file or builtin:NAME [default: filter.wasm], then event files or directories [default: events]
     #[arg(value_name = "MODULE|EVENTS")]
     paths: Vec<PathBuf>,
-    /// The params, as JSON or as a JSON or TOML file [default: params.json, if no module or param is given]
+    /// The params, as JSON or as a TOML, YAML or JSON file [default: params.json, if no module or param is given]
     #[arg(long, value_name = "JSON|FILE")]
     params: Option<String>,
     /// One param: NAME=TEXT, NAME:=JSON or NAME@FILE
@@ -49,6 +51,9 @@ pub struct TestArgs {
     /// A limit in place of its default
     #[arg(long, value_name = "NAME=NUMBER")]
     limit: Vec<String>,
+    /// The kind of source that the event files are from [default: minio if they have `Records`, or else native]
+    #[arg(long, value_name = "KIND", value_parser = source_kind)]
+    source_kind: Option<SourceKind>,
     /// Write what the filter does to the expected files
     #[arg(long)]
     update: bool,
@@ -82,11 +87,11 @@ pub async fn run(mut args: TestArgs) -> Result<()> {
         args.paths.push("events".into());
     }
     let sandbox = sandbox()?;
-    let chain = Arc::new(load(&sandbox, &module, &params, &limits).await?);
+    let chain = Arc::new(Progress::during("compiling", load(&sandbox, &module, &params, &limits)).await?);
 
     let mut tested = Vec::new();
     for path in cases::find(&args.paths)? {
-        tested.extend(run_case(&sandbox, &chain, Case::read(path)?, args.update).await?);
+        tested.extend(run_case(&sandbox, &chain, Case::read(path, args.source_kind)?, args.update).await?);
     }
     let count = |status: &str| tested.iter().filter(|test| test.status == status).count();
     let (passed, failed, unchecked) = (count("ok"), count("failed"), count("unchecked"));
@@ -103,12 +108,18 @@ pub async fn run(mut args: TestArgs) -> Result<()> {
     Ok(())
 }
 
+fn source_kind(text: &str) -> serde_json::Result<SourceKind> {
+    serde_json::from_value(text.into())
+}
+
 fn limits(arguments: &[String]) -> Result<Limits> {
+    // What is no number may be a size with a unit.
+    let typed = |limit: &String| match limit.replace(":=", "=").split_once('=') {
+        Some((name, value)) if value.parse::<u64>().is_ok() => format!("{name}:={value}"),
+        _ => limit.clone(),
+    };
     let mut overrides = json!({});
-    fields::assign(
-        &mut overrides,
-        &arguments.iter().map(|limit| limit.replace(":=", "=").replacen('=', ":=", 1)).collect::<Vec<_>>(),
-    )?;
+    fields::assign(&mut overrides, &arguments.iter().map(typed).collect::<Vec<_>>())?;
     from_json::<LimitOverrides>(overrides).and_then(|overrides| overrides.over(&Limits::default())).context("--limit")
 }
 

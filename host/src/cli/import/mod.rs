@@ -20,6 +20,7 @@ use self::{
 use super::{
     client::{Client, ClientArgs},
     output::print,
+    progress::Progress,
     resources::Collection,
 };
 use crate::rule::notification;
@@ -88,7 +89,8 @@ pub async fn run(args: ImportArgs) -> Result<()> {
     let shown = for_people(format!("{}{verb} {}.", report::describe(&plan), report::summary(&plan)));
     shown.map_err(|error| anyhow!("cannot print the plan, so nothing was written: {error}"))?;
     if let Some(client) = &writer {
-        let region = apply(&plan, client).await.context("the import stopped; run it again to add the rest")?;
+        let region = Progress::during("writing", apply(&plan, client)).await;
+        let region = region.context("the import stopped; run it again to add the rest")?;
         let late = region.filter(|_| present.region().is_none());
         if let Some(note) = late.and_then(|region| report::region_note(&plan.regions, Some(&region))) {
             for_people(format!("Note: {note}"))?;
