@@ -2,7 +2,6 @@
 
 mod batch;
 #[cfg(feature = "lab")]
-#[allow(dead_code, reason = "it is for other crates")]
 pub mod lab;
 mod notes;
 mod repeats;
@@ -15,7 +14,7 @@ use std::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -42,6 +41,7 @@ use crate::{
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
 pub const INLINE_BYTES: usize = 32 << 10;
+const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum IngestError {
@@ -147,8 +147,11 @@ impl Ingest {
         let Some(owner) = self.catalog.by_id(tenant).filter(|owner| owner.sources.contains_key(&source)) else {
             return;
         };
-        if let Err(error) = self.store.note_source(tenant, owner.known_as(&source), error).await {
-            tracing::debug!(%error, "cannot note a source's status");
+        // When the database is what fails, the refusal must not wait for it twice.
+        let written =
+            tokio::time::timeout(NOTE_TIMEOUT, self.store.note_source(tenant, owner.known_as(&source), error));
+        if !matches!(written.await, Ok(Ok(()))) {
+            tracing::debug!("cannot note a source's status");
         }
     }
 

@@ -1,5 +1,7 @@
 //! S3's events as EventBridge has them.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -85,7 +87,10 @@ fn name(detail_type: &str, detail: &Detail<'_>) -> Result<&'static str, Invalid>
             && fits(reason, detail.reason.as_deref().unwrap_or_default())
             && fits(deletion, &detail.deletion_type)
     });
-    let unknown = || Invalid::unknown("kind of event", detail_type, NAMES.map(|(kind, ..)| kind)).under("detail-type");
+    let unknown = || {
+        Invalid::unknown("kind of event", detail_type, BTreeSet::from(NAMES.map(|(kind, ..)| kind)))
+            .under("detail-type")
+    };
     found.map(|(.., name)| *name).ok_or_else(unknown)
 }
 

@@ -69,7 +69,7 @@ async fn a_queues_secrets_are_write_only_and_follow_the_key() {
     assert_mentions(server.reload(&keys(new.clone())).await, &["a key that is in use is missing"]);
     assert_mentions(server.reload(&keys(format!("{new},{old}"))).await, &["now encrypted"]);
     assert_mentions(server.reload(&keys(new)).await, &["reloaded"]);
-    assert!(!format!("{shown}{}", server.process.log()).contains("hunter"));
+    assert!(!format!("{shown}{}{}", server.process.log(), server.stored().await).contains("hunter"));
     server.restart().await;
     let polled = sqs.wait_for(sqs.taken().len() + 1).await.pop().unwrap();
     assert_eq!(polled.header("x-amz-security-token"), "hunter3");

@@ -25,7 +25,11 @@ struct Sieve {
 
 impl Sieve {
     async fn start() -> Self {
-        let (server, hook) = (Server::start().await, Receiver::start().await);
+        Self::on(Server::start()).await
+    }
+
+    async fn on(server: impl Future<Output = Server>) -> Self {
+        let (server, hook) = (server.await, Receiver::start().await);
         let shell = shell_for(&server);
         shell.run(&format!("target put out kind=webhook url={}", hook.url())).await;
         shell.run("rule put all bucket=photos target=out").await;

@@ -1,5 +1,5 @@
 use bucketsieve_tests::{
-    Api, assert_mentions,
+    Api, Database, Server, assert_mentions,
     events::{stores, with},
     eventually,
 };
@@ -50,6 +50,20 @@ async fn a_message_is_deleted_only_after_its_commit_and_outlives_its_poller() {
     let mut keys = Vec::from_iter(second.hook.wait_for(2).await.iter().map(|received| received.key()));
     keys.sort();
     assert_eq!(keys, ["photos/a", "photos/b"]);
+}
+
+#[tokio::test]
+async fn a_cluster_goes_on_polling_when_a_node_is_lost() {
+    let database = Database::fresh().await;
+    let (mut first, moto) = tokio::join!(Sieve::on(Server::node_of(&database)), Store::start("moto", &[]));
+    let _second = Server::node_of(&database).await;
+    moto.call([create("queue"), send(&moto, stores::aws("before", "01"))]).await;
+    first.add_queue(&moto, "queue").await;
+    first.hook.wait_for(1).await;
+    first.server.process.kill();
+    moto.call([send(&moto, stores::aws("after", "01"))]).await;
+    holds(&moto, 0).await;
+    eventually("the later event", async || first.hook.keys().contains(&"photos/after".to_owned()).then_some(())).await;
 }
 
 #[tokio::test]
