@@ -9,19 +9,15 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{Catalog, Claim, Key, Keyring, LoadError, Resource, SavedModule, SavedTarget, Source, Tenant};
+use super::{Catalog, Claim, Keyring, LoadError, Tenant, tenant::KINDS};
 use crate::{
     model::TenantId,
-    rule::Rule,
     store::{Change, Document, Revised, Store, StoreError, Version},
 };
 
 /// A request takes a catalog that was current this long before it came, and a write is answered this long after its
 /// commit. So whatever follows the answer, on any node, sees the write.
 pub const STALENESS: Duration = Duration::from_millis(10);
-
-const KINDS: [&str; 8] =
-    ["tenant", "pause", Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
 
 pub struct Follower {
     catalog: Arc<Catalog>,

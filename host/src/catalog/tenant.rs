@@ -20,6 +20,9 @@ use crate::{
 const KIND: &str = "tenant";
 /// The kind of document that pauses a tenant's lane to a shared target.
 const PAUSE: &str = "pause";
+/// Every kind of document.
+pub(super) const KINDS: [&str; 8] =
+    [KIND, PAUSE, Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot load the {kind} `{name}` of the tenant `{tenant}`: {cause}")]

@@ -32,10 +32,19 @@ impl Control {
     }
 
     async fn reseal_one(&self, tenant: &Tenant) -> Result<bool> {
-        // It may have been deleted meanwhile.
-        let Ok(edit) = self.edit(tenant).await else { return Ok(false) };
+        let is_done = |tenant: &Tenant| tenant.seals().all(|id| id == self.keyring().current());
+        // In a cluster the lock costs round trips, which every start would pay for every tenant.
+        let settled = tenant.gates.write.lock().await;
+        if self.catalog.by_id(tenant.id).is_none_or(|newest| is_done(&newest)) {
+            return Ok(false);
+        }
+        drop(settled);
+        let edit = match self.edit(tenant).await {
+            Err(ControlError::NotFound(_)) => return Ok(false),
+            edit => edit?,
+        };
         let (tenant, keyring) = (&edit.tenant, self.keyring());
-        if tenant.seals().all(|id| id == keyring.current()) {
+        if is_done(tenant) {
             return Ok(false);
         }
         let mut changes: Vec<_> = tenant.targets.values().map(|saved| saved.seal(tenant, &keyring)).collect();

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Problem, Services, changes_nothing, ingest};
+use super::{Problem, Services, changes_nothing, ingest, s3};
 use crate::{catalog::STALENESS, metrics::Metrics};
 
 #[derive(PartialEq)]
@@ -46,7 +46,11 @@ impl InStep {
             let (problem, metrics) = (Problem::from(error), &self.services.metrics);
             let counter = if self.api == Api::Ingest { &metrics.posts } else { &metrics.requests };
             counter.add(Metrics::class_of(problem.status.as_u16()), 1);
-            return Ok(problem.into_response());
+            return Ok(if self.api == Api::S3 {
+                s3::S3Error::from(problem).into_response()
+            } else {
+                problem.into_response()
+            });
         }
         let response = answer.await;
         if self.is_write {

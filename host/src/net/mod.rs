@@ -4,6 +4,7 @@
 mod egress;
 mod endpoint;
 mod http;
+pub mod postgres;
 mod queue;
 mod scrutiny;
 mod stream;

@@ -16,10 +16,10 @@ use jiff::Timestamp;
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
-pub use self::notifications::{get_notifications, put_notifications};
-use self::{
-    error::{DECLARATION, S3Error},
-    sigv4::Signed,
+use self::{error::DECLARATION, sigv4::Signed};
+pub use self::{
+    error::S3Error,
+    notifications::{get_notifications, put_notifications},
 };
 use super::{Problem, Services, auth::Caller, body, listen, paging::Query, to_the_end};
 use crate::{

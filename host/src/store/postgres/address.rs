@@ -6,10 +6,12 @@ use tokio_postgres::{
     config::{Host, SslMode},
 };
 
-use super::wire::{Encryption, SCHEMES};
 use crate::{
     model::{Invalid, causes},
-    net::{Endpoint, TlsSettings},
+    net::{
+        Endpoint, TlsSettings,
+        postgres::{Encryption, SCHEMES},
+    },
 };
 
 const FORM: &str = "postgres://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE";

@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 use tokio_postgres::{Client, Error, Row, Statement, types::ToSql};
 use tokio_util::sync::CancellationToken;
 
-use super::{life::Life, wire::describe};
+use super::life::Life;
 use crate::{
-    net::Leash,
+    net::{Leash, postgres::describe},
     store::{Result, StoreError},
 };
 

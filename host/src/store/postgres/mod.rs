@@ -23,7 +23,6 @@ mod schema;
 mod settle;
 mod sweep;
 mod trim;
-mod wire;
 mod writer;
 
 use std::sync::{Arc, atomic::AtomicBool};

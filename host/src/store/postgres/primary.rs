@@ -12,9 +12,9 @@ use tokio::sync::mpsc;
 use tokio_postgres::{AsyncMessage, NoTls};
 use tokio_util::sync::CancellationToken;
 
-use super::{Address, connection::Connection, life::Life, wire as postgres};
+use super::{Address, connection::Connection, life::Life};
 use crate::{
-    net::{Dialer, Egress, Endpoint, Roots},
+    net::{Dialer, Egress, Endpoint, Roots, postgres},
     store::{Result, StoreError},
 };
 

@@ -38,6 +38,7 @@ async fn events_are_refused_while_it_is_away_and_taken_by_the_new_primary() {
         !refusal.refused(503, &["database"]).to_string().contains("127.0.0.1")
             && refusal.headers.contains_key("retry-after")
     );
+    assert_mentions(node.admin.get("/photos?notification").await.text(), &["<Error>", "database"]);
     node.admin.get("/-/healthy").await.ok();
     assert_eq!(node.metric("ready").await, 0.0);
 

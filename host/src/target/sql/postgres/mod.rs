@@ -6,10 +6,9 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_postgres::{Config, NoTls, config::SslMode};
 
-use self::session::{Session, describe};
+use self::session::Session;
 use super::{
     Settings,
     table::{POSTGRES, Table},
@@ -17,24 +16,18 @@ use super::{
 };
 use crate::{
     model::{Invalid, Name},
-    net::{Dialer, Endpoint, Leash, Schemes, Scrutiny, Stream, TlsSettings},
+    net::{
+        Dialer, Endpoint,
+        postgres::{Encryption, SCHEMES, describe, dial},
+    },
     target::{
         Connection, Kind, Message, Outgoing,
         settings::{Common, Format, Own},
     },
 };
 
-const SCHEMES: Schemes = Schemes { plain: ("postgres", 5432), secure: ("postgresql", 5432) };
 /// An error may quote a whole value.
 const MAX_ANSWER_BYTES: usize = 2 << 20;
-
-/// What `sslmode` asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Encryption {
-    Never,
-    IfOffered(Scrutiny),
-    Always(Scrutiny),
-}
 
 pub struct Postgres {
     settings: Settings,
@@ -49,7 +42,11 @@ impl Postgres {
     pub fn new(own: Own, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
         let settings: Settings = own.read()?;
         let endpoint = Endpoint::negotiating(common.required_url()?, SCHEMES, &common.tls)?;
-        let encryption = Encryption::read(&endpoint, &common.tls)?;
+        if endpoint.url.query_pairs().any(|(name, _)| name != "sslmode") {
+            return Err(Invalid::new("url", "its only option is `sslmode`"));
+        }
+        let encryption =
+            Encryption::of(endpoint.url.query_pairs().last().map(|(_, mode)| mode).as_deref(), &common.tls)?;
         // The library would fall back on the name of the host's own account.
         let credentials = endpoint.credentials().filter(|(user, _)| !user.is_empty());
         let (user, password) =
@@ -61,50 +58,6 @@ impl Postgres {
         }
         let table = Arc::new(Table::new(&settings, &POSTGRES, tenant)?);
         Ok(Self { settings, endpoint, encryption, login, table, timeout: common.timeout() })
-    }
-
-    async fn dial(&self, dialer: &Dialer) -> Result<(Stream, Leash), String> {
-        const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
-        let mut tcp = dialer.reach(&self.endpoint).await.map_err(|error| error.to_string())?;
-        let (Encryption::IfOffered(scrutiny) | Encryption::Always(scrutiny)) = self.encryption else {
-            return Ok(Stream::new(tcp, MAX_ANSWER_BYTES));
-        };
-        // Exactly one byte is read, so nothing that came in the clear can pass as encrypted.
-        let offer = async { tcp.write_all(&SSL_REQUEST).await.and(tcp.read_u8().await) }.await;
-        match (offer.map_err(|error| format!("the connection to PostgreSQL failed: {error}"))?, self.encryption) {
-            (b'S', _) => {
-                dialer.encrypt(&self.endpoint, tcp, scrutiny, MAX_ANSWER_BYTES).await.map_err(|e| e.to_string())
-            }
-            (b'N', Encryption::IfOffered(_)) => Ok(Stream::new(tcp, MAX_ANSWER_BYTES)),
-            (b'N', _) => Err("the server does not offer TLS, which `sslmode` requires".to_owned()),
-            _ => Err("the server's answer is not one that PostgreSQL gives".to_owned()),
-        }
-    }
-}
-
-impl Encryption {
-    /// The modes mean what they mean to libpq. The default is its `prefer`, or `verify-full` with `tls`.
-    fn read(endpoint: &Endpoint, tls: &TlsSettings) -> Result<Self, Invalid> {
-        let has_tls = *tls != TlsSettings::default();
-        let least = if tls.ca.is_some() { Scrutiny::Issuer } else { Scrutiny::None };
-        let mut encryption = if has_tls { Self::Always(Scrutiny::Full) } else { Self::IfOffered(least) };
-        for (name, value) in endpoint.url.query_pairs() {
-            encryption = match (&*name, &*value) {
-                ("sslmode", "disable") if has_tls => {
-                    return Err(Invalid::new("tls", "has no effect with sslmode=disable"));
-                }
-                ("sslmode", "disable") => Self::Never,
-                ("sslmode", "prefer") => Self::IfOffered(least),
-                ("sslmode", "require") => Self::Always(least),
-                ("sslmode", "verify-ca") => Self::Always(Scrutiny::Issuer),
-                ("sslmode", "verify-full") => Self::Always(Scrutiny::Full),
-                _ => {
-                    let message = "its only option is `sslmode`: disable, prefer, require, verify-ca or verify-full";
-                    return Err(Invalid::new("url", message));
-                }
-            };
-        }
-        Ok(encryption)
     }
 }
 
@@ -127,7 +80,7 @@ impl Kind for Postgres {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = self.dial(dialer).await?;
+        let (stream, leash) = dial(dialer, &self.endpoint, self.encryption, MAX_ANSWER_BYTES).await?;
         let opened = dialer.egress.log_in(self.login.connect_raw(stream, NoTls)).await;
         let (client, driver) =
             opened.map_err(|error| format!("PostgreSQL refused the connection: {}", describe(&error)))?;

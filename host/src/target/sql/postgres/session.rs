@@ -9,8 +9,7 @@ use async_trait::async_trait;
 use tokio_postgres::{Client, Error, types::Type};
 
 use crate::{
-    model::causes,
-    net::Leash,
+    net::{Leash, postgres::describe},
     target::{
         settings::Format,
         sql::{
@@ -142,10 +141,6 @@ impl Database for Session {
         }
         self.transact(self.client.batch_execute(&sql)).await.map_err(|error| describe(&error))
     }
-}
-
-pub fn describe(error: &Error) -> String {
-    error.as_db_error().map_or_else(|| causes(error), |error| format!("{} ({})", error.message(), error.code().code()))
 }
 
 fn judge(error: &Error) -> Fault {

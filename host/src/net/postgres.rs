@@ -2,10 +2,8 @@
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::{
-    model::{Invalid, causes},
-    net::{Dialer, Endpoint, Leash, Schemes, Scrutiny, Stream, TlsSettings},
-};
+use super::{Dialer, Endpoint, Leash, Schemes, Scrutiny, Stream, TlsSettings};
+use crate::model::{Invalid, causes};
 
 pub const SCHEMES: Schemes = Schemes { plain: ("postgres", 5432), secure: ("postgresql", 5432) };
 
