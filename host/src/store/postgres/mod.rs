@@ -91,7 +91,7 @@ impl Node {
     /// While the database is away only the heartbeat dials. The error may reach a tenant, so it names no host.
     async fn connect(&self) -> Result<Connection> {
         let life = self.life();
-        let connected = life.ended.run_until_cancelled(self.primary.connect(&life, None)).await.ok_or_else(away)?;
+        let connected = life.ended.run_until_cancelled(self.primary.connect(&life)).await.ok_or_else(away)?;
         connected.inspect_err(|error| tracing::warn!(%error, "cannot connect to the database")).map_err(|_| away())
     }
 }
@@ -102,7 +102,7 @@ impl Postgres {
     /// An `id` that a node had before takes that node's leases at once, so the caller must know that it is dead.
     pub async fn open(address: Address, id: Option<i64>) -> Result<(Self, Wakeups)> {
         let (primary, life) = (Primary::at(address), Arc::new(Life::new()));
-        let installation = schema::prepare(&primary.connect(&life, None).await?).await?;
+        let installation = schema::prepare(&primary.find(&life, None).await?).await?;
         let ((wake, wakeups), (jobs, orders)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let node = Arc::new(Node {
             id: id.unwrap_or_else(random_id),
@@ -184,6 +184,7 @@ impl Store for Postgres {
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
         let db = self.editor().await?;
+        // The job only says whose books to open.
         let mut books = Books::open(&db, &[Job::Trim(lane.tenant)]).await?;
         let replayed = replay::queue(&db, &mut books, &lane, &replays, newest_seen).await?;
         self.node.close_books(&db, books).await.map(|()| replayed)

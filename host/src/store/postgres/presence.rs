@@ -54,7 +54,7 @@ impl Node {
     /// Starts a new life. `warned` is the timeline whose settings were last looked at.
     pub(super) async fn enter(&self, warned: Option<u32>) -> Result<Presence> {
         let (life, (hear, heard)) = (Arc::new(Life::new()), mpsc::channel(MAX_UNREAD_NOTICES));
-        let db = self.primary.connect(&life, Some(hear)).await?;
+        let db = self.primary.find(&life, Some(hear)).await?;
         let entering = async {
             db.client.batch_execute(&format!("LISTEN {}", self.channel())).await?;
             if warned != Some(db.timeline) {

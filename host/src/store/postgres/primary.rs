@@ -1,6 +1,7 @@
 //! Finding the host that takes writes, and opening sessions on it.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
@@ -8,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::sync::mpsc;
 use tokio_postgres::{AsyncMessage, NoTls};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +21,8 @@ use crate::{
 };
 
 const PER_HOST: Duration = Duration::from_secs(4);
+/// Once one host takes writes, the others get this long to answer.
+const FOR_A_RIVAL: Duration = Duration::from_millis(500);
 
 /// A frozen node loses its locks by the first timeout, which the others wait out. The tables are queues whose
 /// statistics are always out of date, so the planner is left no choice but the indexes.
@@ -35,8 +39,8 @@ const TIMELINE: &str = "
 pub struct Primary {
     pub address: Address,
     dialer: Dialer,
-    /// The index of the host that last was it.
-    last: AtomicUsize,
+    /// The index of its host.
+    found: AtomicUsize,
     /// The highest that was seen. Each promotion starts a higher one.
     timeline: AtomicU32,
 }
@@ -44,23 +48,46 @@ pub struct Primary {
 impl Primary {
     pub fn at(address: Address) -> Self {
         let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
-        Self { address, dialer, last: 0.into(), timeline: 0.into() }
+        Self { address, dialer, found: 0.into(), timeline: 0.into() }
     }
 
-    /// The payloads of notifications go to `heard`. The error says what is wrong with each host.
-    pub async fn connect(&self, life: &Arc<Life>, heard: Option<mpsc::Sender<String>>) -> Result<Connection> {
-        let (hosts, first, mut troubles) = (&self.address.hosts, self.last.load(Relaxed), Vec::new());
-        for index in (first..hosts.len()).chain(0..first) {
-            let opened = tokio::time::timeout(PER_HOST, self.open(&hosts[index], life, heard.clone())).await;
-            match opened.unwrap_or_else(|_| Err("it does not answer".to_owned())) {
+    /// Asks every host, since an old primary that has come back claims to take writes too. The payloads of
+    /// notifications go to `heard`. The error says what is wrong with each host.
+    pub async fn find(&self, life: &Arc<Life>, heard: Option<mpsc::Sender<String>>) -> Result<Connection> {
+        let ask = |index: usize| self.open_in_time(index, life, heard.clone()).map(move |opened| (index, opened));
+        let mut answers = FuturesUnordered::from_iter((0..self.address.hosts.len()).map(ask));
+        let (mut found, mut troubles, mut patience) = (Vec::new(), BTreeMap::new(), Duration::MAX);
+        while let Ok(Some((index, opened))) = tokio::time::timeout(patience, answers.next()).await {
+            match opened {
                 Ok(connection) => {
-                    self.last.store(index, Relaxed);
-                    return Ok(connection);
+                    found.push((index, connection));
+                    patience = FOR_A_RIVAL;
                 }
-                Err(trouble) => troubles.push(format!("{}: {trouble}", hosts[index].authority())),
+                Err(StoreError(trouble)) => drop(troubles.insert(index, trouble)),
             }
         }
-        Err(StoreError(troubles.join("; ")))
+        let newest = found.into_iter().max_by_key(|(_, connection)| connection.timeline);
+        let (index, connection) =
+            newest.ok_or_else(|| StoreError(Vec::from_iter(troubles.into_values()).join("; ")))?;
+        self.found.store(index, Relaxed);
+        Ok(connection)
+    }
+
+    /// To the host that was last found.
+    pub async fn connect(&self, life: &Arc<Life>) -> Result<Connection> {
+        self.open_in_time(self.found.load(Relaxed), life, None).await
+    }
+
+    async fn open_in_time(
+        &self,
+        index: usize,
+        life: &Arc<Life>,
+        heard: Option<mpsc::Sender<String>>,
+    ) -> Result<Connection> {
+        let host = &self.address.hosts[index];
+        let opened = tokio::time::timeout(PER_HOST, self.open(host, life, heard)).await;
+        let opened = opened.unwrap_or_else(|_| Err("it does not answer".to_owned()));
+        opened.map_err(|trouble| StoreError(format!("{}: {trouble}", host.authority())))
     }
 
     async fn open(

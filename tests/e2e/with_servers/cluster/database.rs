@@ -54,6 +54,11 @@ async fn events_are_refused_while_it_is_away_and_taken_by_the_new_primary() {
     keys.sort();
     assert_eq!(keys, ["photos/after", "photos/before"]);
 
+    for hosts in [[&primary, &standby], [&standby, &primary]] {
+        let newcomer = Server::node_of(&Database::on(&hosts)).await;
+        assert_eq!(newcomer.door_to(&tenant).items("/events").await.len(), 2);
+    }
+
     drop(standby);
     eventually("a refusal", async || node.process.log().contains("before another was promoted").then_some(())).await;
     is_ready(&node, 503).await;
