@@ -1,4 +1,6 @@
 channels: [conda-forge, nodefaults]
 dependencies:
+  - cargo-deny=0.19
+  - cargo-machete=0.9
   - shellcheck
   - ruff

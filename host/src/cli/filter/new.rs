@@ -17,6 +17,7 @@ macro_rules! files {
 const MANIFESTS: &[(&str, &str)] = &[
     ("Cargo.toml", include_str!("../../../scaffold/project/manifest")),
     ("sdk/Cargo.toml", include_str!("../../../scaffold/sdk-manifest")),
+    ("sdk/LICENSE", include_str!("../../../LICENSE")),
     (".gitignore", "/target/\n/filter.wasm\n"),
 ];
 
