@@ -66,7 +66,7 @@ impl<'a> Envelope<'a> {
     pub fn set_metadata(&mut self, name: &str, value: &str) {
         let metadata = self.entry(METADATA);
         let mut found = false;
-        for (it, old) in metadata.members().into_iter().flatten() {
+        for (it, old) in metadata.members_mut().into_iter().flatten() {
             if same_metadata(it, name) {
                 (*old, found) = (value.into(), true);
             }
@@ -98,10 +98,10 @@ impl<'a> Envelope<'a> {
     /// The record, to walk or change freely. See [`Json`] for an example.
     pub fn record(&mut self) -> &mut Json<'a> {
         let records = self.root.entry("Records");
-        if records.items().is_none_or(|items| items.is_empty()) {
+        if records.items_mut().is_none_or(|items| items.is_empty()) {
             *records = Json::raw("[{}]");
         }
-        &mut records.items().expect("it was just made an array")[0]
+        &mut records.items_mut().expect("it was just made an array")[0]
     }
 
     /// The verdict that passes the edited event on.
@@ -121,9 +121,9 @@ impl<'a> Envelope<'a> {
     }
 
     fn remove_members(&mut self, parent: &[&str], unwanted: impl Fn(&str) -> bool) {
-        let exists = parent.iter().try_fold(self.record(), |at, name| at.get(name)).is_some();
+        let exists = parent.iter().try_fold(self.record(), |at, name| at.get_mut(name)).is_some();
         // Through `entry`, so that shadowed copies of the parents go too.
-        if exists && let Some(members) = self.entry(parent).members() {
+        if exists && let Some(members) = self.entry(parent).members_mut() {
             members.retain(|(name, _)| !unwanted(name));
         }
     }

@@ -18,8 +18,8 @@ use crate::{
 ///
 /// let mut envelope = Event::new(r#"{"Records":[{"z":1.50,"tags":["a"],"x-id":2}]}"#).edit();
 /// let record = envelope.record();
-/// record.members().unwrap().retain(|(name, _)| !name.starts_with("x-"));
-/// record.get("tags").and_then(Json::items).unwrap().push("b".into());
+/// record.members_mut().unwrap().retain(|(name, _)| !name.starts_with("x-"));
+/// record.get_mut("tags").and_then(Json::items_mut).unwrap().push("b".into());
 /// assert_eq!(record.to_string(), r#"{"z":1.50,"tags":["a","b"]}"#);
 /// ```
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl<'a> Json<'a> {
     }
 
     /// The names and values, if this is an object.
-    pub fn members(&mut self) -> Option<&mut Vec<(Cow<'a, str>, Self)>> {
+    pub fn members_mut(&mut self) -> Option<&mut Vec<(Cow<'a, str>, Self)>> {
         self.open();
         match &mut self.0 {
             Node::Object(members) => Some(members),
@@ -68,7 +68,7 @@ impl<'a> Json<'a> {
     }
 
     /// The items, if this is an array.
-    pub fn items(&mut self) -> Option<&mut Vec<Self>> {
+    pub fn items_mut(&mut self) -> Option<&mut Vec<Self>> {
         self.open();
         match &mut self.0 {
             Node::Array(items) => Some(items),
@@ -77,17 +77,17 @@ impl<'a> Json<'a> {
     }
 
     /// The member with this name, if this is an object that has one.
-    pub fn get(&mut self, name: &str) -> Option<&mut Self> {
-        let member = self.members()?.iter_mut().rfind(|(it, _)| it == name);
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Self> {
+        let member = self.members_mut()?.iter_mut().rfind(|(it, _)| it == name);
         member.map(|(_, value)| value)
     }
 
     /// The one member with this name. Makes this an object, and adds the member, if need be.
     pub(crate) fn entry(&mut self, name: &str) -> &mut Self {
-        if self.members().is_none() {
+        if self.members_mut().is_none() {
             self.0 = Node::Object(Vec::new());
         }
-        let members = self.members().expect("it was just made an object");
+        let members = self.members_mut().expect("it was just made an object");
         // Readers see only the last of equal names, so an earlier one would escape the edit.
         let mut copies = members.iter().filter(|(it, _)| it == name).count();
         members.retain(|(it, _)| {

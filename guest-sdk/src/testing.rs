@@ -36,6 +36,7 @@ pub struct Filter(Configured);
 
 /// What a filter did with one event.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The verdict, or the failure message.
     pub verdict: Result<Verdict, String>,

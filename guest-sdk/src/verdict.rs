@@ -18,6 +18,7 @@ use crate::Result;
 /// # assert_eq!(as_text(&Event::new("{}"), &NoParams {}).unwrap(), Verdict::Drop);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Verdict {
     /// Pass the event on unchanged.
     Keep,

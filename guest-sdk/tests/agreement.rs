@@ -157,8 +157,8 @@ fn parse(text: &str) -> Value {
 }
 
 fn open_all(value: &mut Json) {
-    value.members().into_iter().flatten().for_each(|(_, child)| open_all(child));
-    value.items().into_iter().flatten().for_each(open_all);
+    value.members_mut().into_iter().flatten().for_each(|(_, child)| open_all(child));
+    value.items_mut().into_iter().flatten().for_each(open_all);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Routes object-store events through tenants' sandboxed WebAssembly filters.
 //!
-//! The product is the `bucketsieve` binary. `docs/architecture.md` explains how these modules fit together.
+//! The product is the `bucketsieve` binary, and [`main`] is all that this library offers. `docs/architecture.md` in the
+//! repository explains how the modules fit together.
 
 mod catalog;
 mod cli;
@@ -23,6 +24,8 @@ mod target;
 
 pub use cli::main;
 #[cfg(feature = "lab")]
+#[doc(hidden)]
 pub use ingest::lab as ingest_lab;
 #[cfg(feature = "lab")]
+#[doc(hidden)]
 pub use sandbox::lab;

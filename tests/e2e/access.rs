@@ -57,6 +57,7 @@ async fn every_route_admits_exactly_its_callers() {
             let names = [
                 ("{tenant}", "acme"),
                 ("{name}", "1"),
+                ("{id}", "1"),
                 ("{bucket}", "photos"),
                 ("{token}", if token.is_empty() { "-" } else { token }),
             ];

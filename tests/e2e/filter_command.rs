@@ -31,14 +31,14 @@ async fn results_are_compared_with_the_expected_files() {
 
     shell.run("filter test --update").await;
     let recorded: serde_json::Value = serde_json::from_str(&shell.read("events/minio.expected.json")).unwrap();
-    assert_eq!(recorded, json!({"verdict": "emit", "body": {"a": [1, 2], "b": 3}, "route": "r"}));
+    assert_eq!(recorded, json!({"verdict": "emit", "json": {"a": [1, 2], "b": 3}, "route": "r"}));
     assert_mentions(shell.run("filter test").await, &["3 passed, 0 failed"]);
 
-    shell.write("events/minio.expected.json", r#"{"verdict": "emit", "body": {"a": [1, 5]}}"#);
+    shell.write("events/minio.expected.json", r#"{"verdict": "emit", "json": {"a": [1, 5]}}"#);
     shell
         .fails(
             "filter test",
-            &["body.a[1]: expected 5, got 2", "body.b: expected nothing, got 3", "2 passed, 1 failed"],
+            &["json.a[1]: expected 5, got 2", "json.b: expected nothing, got 3", "2 passed, 1 failed"],
         )
         .await;
     shell.write("events/minio.expected.json", r#"{"verdict": "emit", "bdoy": {}}"#);

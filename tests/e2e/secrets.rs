@@ -74,6 +74,7 @@ async fn no_secret_is_in_an_answer_the_log_or_the_database() {
             .chain(["store", "native", "shared:0"].map(str::to_owned))
         {
             let path = path.replace("{tenant}", "acme").replace("{bucket}", "photos").replace("{name}", &name);
+            let path = path.replace("{id}", &name);
             said.push(server.admin.get(&path).await.text());
         }
     }

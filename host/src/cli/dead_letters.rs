@@ -22,6 +22,7 @@ pub struct Which {
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["ids", "all", "rule", "target"]))]
 pub struct Chosen {
     ids: Vec<u64>,
+    /// Every dead letter of the tenant
     #[arg(long, conflicts_with_all = ["ids", "rule", "target"])]
     all: bool,
     #[command(flatten)]

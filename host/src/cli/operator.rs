@@ -29,6 +29,8 @@ pub enum ClaimAction {
     },
     /// List the claims on a shared source
     List { source: Name },
+    /// Show one
+    Get(Which),
     /// End one
     Delete(Which),
 }
@@ -51,6 +53,7 @@ impl ClaimAction {
             Self::List { source } => client
                 .output
                 .table(&client.list(&format!("/v1/sources/{source}/buckets")).await?, &["bucket", "tenant", "since"]),
+            Self::Get(claim) => client.output.object(&client.get(&path(&claim)).await?),
             Self::Delete(claim) => {
                 client.call(Method::DELETE, &path(&claim), Default::default()).await?;
                 client.output.show(&json!({"deleted": claim.bucket}), || format!("deleted {}", claim.bucket))

@@ -71,6 +71,7 @@ const PUT_EXAMPLES: &str = "Examples:
 pub enum KeyAction {
     /// Make a key. Its token and secret are shown only now
     Create {
+        /// `test` may only do dry runs, `read` may also look, and `write` may also change
         #[arg(long, default_value = "write", value_parser = ["write", "read", "test"])]
         role: String,
         /// What it is for

@@ -51,6 +51,7 @@ pub enum TargetAction {
         /// From this time of arrival, such as 2030-01-01T09:00:00Z [default: the journal's start]
         #[arg(long, value_name = "TIME")]
         since: Option<Timestamp>,
+        /// Until this time of arrival [default: now]
         #[arg(long, value_name = "TIME")]
         until: Option<Timestamp>,
         /// Only through this rule

@@ -24,8 +24,10 @@ pub struct WatchArgs {
     /// [default: every bucket]
     #[arg(value_name = "BUCKET[/PREFIX]")]
     place: Option<String>,
+    /// Event names or their short forms
     #[arg(long, value_delimiter = ',', default_value = "put,delete,get")]
     events: Vec<String>,
+    /// Only keys that end so
     #[arg(long)]
     suffix: Option<String>,
     /// A module that each event passes through

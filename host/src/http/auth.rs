@@ -116,10 +116,11 @@ pub fn tenant_of(services: &Services, headers: &HeaderMap) -> Option<Arc<Tenant>
     if let Ok(Caller::Key(tenant, _)) = identify(services, headers) { Some(tenant) } else { None }
 }
 
-async fn path_param(parts: &mut Parts, wanted: &str) -> Result<Option<String>> {
+/// The last that has one of these names.
+async fn path_param(parts: &mut Parts, wanted: &[&str]) -> Result<Option<String>> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
     let params = params.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the path is not UTF-8"))?;
-    Ok(params.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned()))
+    Ok(params.iter().filter(|(name, _)| wanted.contains(name)).last().map(|(_, value)| value.to_owned()))
 }
 
 fn not_admin() -> Problem {
@@ -128,7 +129,7 @@ fn not_admin() -> Problem {
 
 async fn tenant_for(parts: &mut Parts, services: &Services, needed: Role) -> Result<Arc<Tenant>> {
     let caller = identify(services, &parts.headers)?;
-    match (&caller, path_param(parts, "tenant").await?) {
+    match (&caller, path_param(parts, &["tenant"]).await?) {
         (Caller::Admin, None) => Ok(services.catalog.operator()),
         (Caller::Admin, Some(name)) => {
             Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?)
@@ -166,12 +167,12 @@ extractors! {
     };
     TestAccess = |parts, services| tenant_for(parts, services, Role::Test).await.map(Self);
     Named = |parts, _| {
-        let name = path_param(parts, "name").await?.or(path_param(parts, "tenant").await?).unwrap_or_default().parse::<Name>();
+        let name = path_param(parts, &["tenant", "name", "id"]).await?.unwrap_or_default().parse::<Name>();
         Ok(Self(name.map_err(|error| error.under("name"))?))
     };
     Referenced = |parts, _| {
-        let name = Name::reference(&path_param(parts, "name").await?.unwrap_or_default());
+        let name = Name::reference(&path_param(parts, &["name"]).await?.unwrap_or_default());
         Ok(Self(name.map_err(|error| error.under("name"))?))
     };
-    Bucket = |parts, _| Ok(Self(path_param(parts, "bucket").await?.unwrap_or_default()));
+    Bucket = |parts, _| Ok(Self(path_param(parts, &["bucket"]).await?.unwrap_or_default()));
 }

@@ -9,6 +9,9 @@ use super::{
 };
 use crate::model::{Limits, merged};
 
+const MORE_SCHEMAS: [&str; 3] =
+    [include_str!("schemas/input.json5"), include_str!("schemas/targets.json5"), include_str!("schemas/testing.json5")];
+
 pub async fn get() -> Result<Json<Value>> {
     document().map(Json).map_err(|error| Problem::internal(&error))
 }
@@ -16,7 +19,7 @@ pub async fn get() -> Result<Json<Value>> {
 fn document() -> Result<Value, json5::Error> {
     let (mut components, mut paths): (Value, _) =
         (json5::from_str(include_str!("schemas/components.json5"))?, json!({}));
-    for more in [include_str!("schemas/input.json5"), include_str!("schemas/testing.json5")] {
+    for more in MORE_SCHEMAS {
         components["schemas"] = merged([components["schemas"].take(), json5::from_str(more)?]).into();
     }
     for (name, highest) in merged([json!(Limits::HIGHEST)]) {
@@ -40,12 +43,6 @@ fn operation(route: &Route) -> Value {
             (format!("Takes an admin token, or a key of the role {} or above.", json!(role)), json!([{"token": []}]))
         }
     };
-    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-    let in_path =
-        in_path.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-    let in_query = route.query.iter().map(|name| json!({"$ref": format!("#/components/parameters/{name}")}));
-    let conditional = matches!(route.method, Method::PUT | Method::DELETE) && route.takes != "application/xml";
-    let in_head = conditional.then(|| json!({"$ref": "#/components/parameters/If-Match"}));
     let done = match route.gives {
         "" => json!({"204": {"description": "Done"}}),
         gives => json!({"2XX": {"description": "Done", "content": content(gives)}}),
@@ -53,16 +50,49 @@ fn operation(route: &Route) -> Value {
     let problem =
         json!({"description": "Refused", "content": {"application/problem+json": {"schema": schema("Problem")}}});
     let mut operation = json!({
+        "operationId": id(route),
         "summary": route.summary,
         "description": description,
         "security": security,
-        "parameters": in_path.chain(in_query).chain(in_head).collect::<Vec<_>>(),
+        "parameters": parameters(route),
         "responses": merged([done, json!({"default": problem})]),
     });
     if !route.takes.is_empty() {
-        operation["requestBody"] = json!({"content": content(route.takes)});
+        let required = route.method == Method::PUT && route.takes != "Tenant"
+            || ["Key", "Posted", "DryRun"].contains(&route.takes);
+        operation["requestBody"] = json!({"required": required, "content": content(route.takes)});
+    }
+    if route.query.contains(&"format") {
+        operation["responses"]["2XX"]["content"]["text/csv"] = json!({});
     }
     operation
+}
+
+/// Client generators name their functions after it: `put_tenants_tenant_rules_name`.
+fn id(route: &Route) -> String {
+    let words = route.path.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "v1"].contains(word));
+    words.fold(route.method.as_str().to_lowercase(), |id, word| format!("{id}_{word}"))
+}
+
+fn parameters(route: &Route) -> Vec<Value> {
+    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = in_path.map(|name| {
+        let schema = match name {
+            "name" if route.path.contains("/targets/") => schema("Reference"),
+            "tenant" | "name" | "id" => schema("Name"),
+            "version" => json!({"type": "integer", "minimum": 1}),
+            _ => json!({"type": "string", "minLength": 1}),
+        };
+        json!({"name": name, "in": "path", "required": true, "schema": schema})
+    });
+    let in_head: &[&str] = match route.method {
+        Method::PUT if route.takes != "application/xml" => &["If-Match", "If-None-Match"],
+        Method::DELETE => &["If-Match"],
+        _ => &[],
+    };
+    let named =
+        route.query.iter().chain(in_head).map(|name| json!({"$ref": format!("#/components/parameters/{name}")}));
+    in_path.chain(named).collect()
 }
 
 fn content(body: &str) -> Value {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use super::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS};
+use super::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS, existing_database};
 use crate::{
     catalog::SavedTarget,
     store::{
@@ -24,12 +24,7 @@ const SECRETS: [&str; 2] = [ADMIN_TOKEN, SECRET_KEYS];
 /// Writes all of the data directory, as of one instant, to the new file `to`. A server may be running. Returns whether
 /// the file holds the secret keys, which it does unless they are configured elsewhere.
 pub fn backup(data_dir: &Path, to: &Path) -> Result<bool> {
-    let database = data_dir.join(DATABASE);
-    ensure!(
-        database.exists(),
-        "{} holds no bucketsieve data; give the server's --data-dir or --config",
-        data_dir.display()
-    );
+    let database = existing_database(data_dir)?;
     ensure!(!to.exists(), "{} exists already", to.display());
     let mut files = Vec::new();
     for name in SECRETS {

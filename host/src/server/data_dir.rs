@@ -17,6 +17,13 @@ pub const MIGRATED: &str = "migrated";
 pub const ADMIN_TOKEN: &str = "admin-token";
 pub const SECRET_KEYS: &str = "secret-keys";
 
+/// The SQLite file in `dir`, for a command that must not make one.
+pub fn existing_database(dir: &Path) -> Result<PathBuf> {
+    let file = dir.join(DATABASE);
+    ensure!(file.exists(), "{} holds no bucketsieve data; give the server's --data-dir or --config", dir.display());
+    Ok(file)
+}
+
 pub struct DataDir {
     dir: PathBuf,
     /// The kernel releases it when the process ends, however that happens.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::data_dir::{DATABASE, DataDir, MIGRATED};
+use super::data_dir::{DataDir, MIGRATED, existing_database};
 use crate::store::{
     Store,
     postgres::{Address, Postgres},
@@ -20,12 +20,7 @@ pub struct Moved {
 
 /// The file stays, with a marker beside it that keeps a server from delivering its backlog a second time.
 pub async fn migrate(data_dir: &Path, to: Address) -> Result<Moved> {
-    let file = data_dir.join(DATABASE);
-    ensure!(
-        file.exists(),
-        "{} holds no bucketsieve data; give the server's --data-dir or --config",
-        data_dir.display()
-    );
+    let file = existing_database(data_dir)?;
     let dir = DataDir::lock(data_dir).context("stop the server first")?;
     let from = Sqlite::open_folded(&file).await.with_context(|| format!("cannot open {}", file.display()))?;
     let counts = "SELECT (SELECT count(*) FROM tenants WHERE id <> 0),

@@ -28,7 +28,7 @@ async fn a_new_project_builds_passes_its_tests_and_runs_on_a_server() {
     assert_mentions(shell.run("filter build").await, &["Built ./filter.wasm"]);
     let results = shell.json("filter test").await["results"].take();
     assert_eq!([&results[0]["status"], &results[1]["status"]], ["ok"; 2]);
-    assert!(results[0]["memory_bytes"].as_u64().unwrap() <= 192 << 10, "the stack is small");
+    assert!(results[0]["memory"].as_u64().unwrap() <= 192 << 10, "the stack is small");
 
     let (server, hook) = (Server::start().await, Receiver::start().await);
     let tenant = server.tenant().await;

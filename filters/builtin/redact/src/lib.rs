@@ -35,9 +35,9 @@ impl Redactor {
             }
             !removed
         };
-        if let Some(members) = value.members() {
+        if let Some(members) = value.members_mut() {
             members.retain_mut(|(name, child)| stays(name, child));
-        } else if let Some(items) = value.items() {
+        } else if let Some(items) = value.items_mut() {
             let mut index = 0;
             items.retain_mut(|item| {
                 index += 1;

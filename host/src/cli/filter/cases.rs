@@ -27,10 +27,10 @@ pub struct Behaviour {
     pub verdict: String,
     /// What was emitted or rewritten, if that is JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub body: Option<Value>,
+    pub json: Option<Value>,
     /// The same if it is other text.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
+    pub body: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body_base64: Option<String>,
     /// As an expectation, a part of the message is enough.

@@ -71,8 +71,8 @@ struct Tested {
     differences: Vec<String>,
     result: Value,
     fuel: u64,
-    memory_bytes: u64,
-    output_bytes: u64,
+    memory: u64,
+    output: u64,
     logs: Vec<LogLine>,
 }
 
@@ -190,8 +190,8 @@ async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: boo
             differences: differences.unwrap_or_default(),
             result: json!(actual),
             fuel: run.fuel,
-            memory_bytes: run.memory,
-            output_bytes: run.output as u64,
+            memory: run.memory,
+            output: run.output as u64,
             logs: run.logs,
         }
     });
@@ -203,8 +203,8 @@ fn behaviour(run: &FilterRun, filtered: Filtered) -> Behaviour {
     let Filtered::Passed(passed) = filtered else { return behaviour };
     if let Some(bytes) = passed.emitted.as_ref().or(passed.rewritten.as_ref().map(|event| event.envelope())) {
         match (serde_json::from_slice(bytes), str::from_utf8(bytes)) {
-            (Ok(json), _) => behaviour.body = Some(json),
-            (_, Ok(text)) => behaviour.text = Some(text.to_owned()),
+            (Ok(json), _) => behaviour.json = Some(json),
+            (_, Ok(text)) => behaviour.body = Some(text.to_owned()),
             _ => behaviour.body_base64 = Some(STANDARD.encode(bytes)),
         }
     }
@@ -224,8 +224,8 @@ impl Tested {
         lines.push(format!(
             "  {}, {}, {}",
             used("fuel", self.fuel, limits.fuel),
-            used("memory", self.memory_bytes, limits.memory_bytes),
-            used("output", self.output_bytes, limits.output_bytes)
+            used("memory", self.memory, limits.memory_bytes),
+            used("output", self.output, limits.output_bytes)
         ));
         lines.extend(self.differences.iter().map(|difference| format!("  ✗ {difference}")));
         lines.iter().map(|line| printable(line, 4000)).collect::<Vec<_>>().join("\n")

@@ -65,7 +65,7 @@ pub struct SetupArgs {
     #[arg(long, value_name = "DIR")]
     queue_dir: Option<String>,
     /// The families of events that MinIO or RustFS sends [default: all]
-    #[arg(long = "event", value_delimiter = ',', value_parser = MINIO_EVENTS, value_name = "FAMILY")]
+    #[arg(long, value_delimiter = ',', value_parser = MINIO_EVENTS, value_name = "FAMILY")]
     events: Vec<String>,
 }
 

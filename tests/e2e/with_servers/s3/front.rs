@@ -2,8 +2,8 @@
 
 use bucketsieve_tests::{
     Api, Server, eventually, free_ports,
+    manual::Page,
     outside::{Own, programs},
-    repository,
 };
 
 use super::{ARN, CREDENTIAL, Clients, acme, listeners};
@@ -21,10 +21,9 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
     eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
     let direct = Clients::path_style(&health.url).await;
 
-    let (manual, front) =
-        (std::fs::read_to_string(repository().join("docs/s3-api.md")).unwrap(), format!("127.0.0.1:{}", free_ports()));
-    let block = |language: &str| manual.split_once(&format!("```{language}")).unwrap().1.split_once("```").unwrap().0;
-    let http = block("nginx")
+    let (blocks, front) = (Page::named("s3-api").blocks, format!("127.0.0.1:{}", free_ports()));
+    let block = |start: &str| &*blocks.iter().find(|block| block.text.starts_with(start)).unwrap().text;
+    let http = block("upstream")
         .replace("127.0.0.1:9400", server.address())
         .replace("127.0.0.1:9000", &store)
         .replace("listen 8080", &format!("listen {front}"));
@@ -53,7 +52,7 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
     assert!(!direct.mc(&["event", "ls", "s/photos"]).await.unwrap().contains(ARN));
 
     let mut relay = std::process::Command::new("/bin/sh");
-    relay.args(["-c", block("sh")]).env_clear().env("PATH", programs("clients")).envs([
+    relay.args(["-c", block("curl")]).env_clear().env("PATH", programs("clients")).envs([
         ("MINIO_URL", &*health.url),
         ("MINIO_USER", CREDENTIAL[0]),
         ("MINIO_PASSWORD", CREDENTIAL[1]),
