@@ -7,6 +7,7 @@ mod disk;
 pub mod events;
 pub mod guests;
 mod lines;
+pub mod manual;
 pub mod outside;
 mod process;
 mod proxy;
@@ -41,8 +42,12 @@ pub fn repository() -> &'static Path {
 }
 
 /// Waits until `check` gives something.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
+    within(PATIENCE, what, check).await
+}
+
+async fn within<T>(patience: Duration, what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + patience;
     loop {
         if let Some(value) = check().await {
             return value;

@@ -14,7 +14,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::eventually;
+use crate::{PATIENCE, eventually, within};
 
 /// The first of four free ports in a row. They lie below those that the kernel hands out, so they are still free
 /// when a server comes back after a restart.
@@ -74,6 +74,11 @@ impl Process {
         let status = eventually("the process to stop", async || self.child.try_wait().unwrap()).await;
         self.kill();
         status
+    }
+
+    /// For one that ends by itself, and may have builds to do. What it has started goes on until this is dropped.
+    pub async fn wait(&mut self) -> ExitStatus {
+        within(8 * PATIENCE, "the process to end", async || self.child.try_wait().unwrap()).await
     }
 
     pub fn hang_up(&self) {

@@ -1,0 +1,77 @@
+//! Routes, fields, flags and the guest ABI.
+
+use bucketsieve_tests::{Server, Shell, assert_mentions, events::put, guests};
+use serde_json::{Map, Value, json};
+
+use super::{loss, own_files, read_json, releases_and, write_json};
+
+/// Leaves out the wording, and makes each list of required fields one value, since it must not grow.
+fn binding(document: Value) -> Value {
+    let is_wording = |name: &str, value: &Value| match name {
+        "description" | "summary" | "version" => value.is_string(),
+        _ => name == "examples",
+    };
+    match document {
+        Value::Object(members) => {
+            let members = members.into_iter().filter(|(name, value)| !is_wording(name, value));
+            let mut members: Map<_, _> = members.map(|(name, value)| (name, binding(value))).collect();
+            if members.get("additionalProperties") == Some(&json!(false)) {
+                members.insert("required".to_owned(), json!(members.get("required")).to_string().into());
+            }
+            members.into()
+        }
+        Value::Array(items) => items.into_iter().map(binding).collect(),
+        other => other,
+    }
+}
+
+#[tokio::test]
+async fn every_route_and_field_is_still_served() {
+    let ((own, _scratch), server) = (own_files(), Server::on_sqlite().await);
+    let served = server.admin.get("/v1/openapi.json").await.ok();
+    write_json(&own.join("openapi.json"), &served);
+    for release in releases_and(&own) {
+        let released = read_json(&release.join("openapi.json"));
+        assert_eq!(loss(&binding(released), &binding(served.clone())), None, "{}", release.display());
+    }
+}
+
+#[tokio::test]
+async fn every_command_flag_and_variable_is_still_there() {
+    let ((own, _scratch), shell) = (own_files(), Shell::default());
+    let (mut pending, mut found) = (vec![String::new()], Vec::new());
+    while let Some(command) = pending.pop() {
+        let help = shell.run(&format!("{command}--help")).await;
+        let help = help.split("Examples:").next().unwrap();
+        let listed = help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
+        let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        pending.extend(names.filter(|name| !["", "help"].contains(name)).map(|name| format!("{command}{name} ")));
+
+        let rows = help.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
+        let flags =
+            rows.flat_map(|row| row.split("  ").next().unwrap().split([' ', ','])).filter(|word| word.starts_with('-'));
+        let variables = help.split("[env:").skip(1).map(|rest| rest.trim_start().split(['=', ']']).next().unwrap());
+        let mut words = Vec::from_iter(flags.chain(variables).filter(|word| !["-", "-h", "--help"].contains(word)));
+        words.sort_unstable();
+        found.push((format!("bucketsieve {command}").trim_end().to_owned(), json!(words)));
+    }
+    let found = Value::Object(found.into_iter().rev().collect());
+    assert_mentions(&found["bucketsieve serve"], &["--data-dir", "BUCKETSIEVE_DATA_DIR"]);
+    write_json(&own.join("commands.json"), &found);
+    for release in releases_and(&own) {
+        assert_eq!(loss(&read_json(&release.join("commands.json")), &found), None, "{}", release.display());
+    }
+}
+
+#[tokio::test]
+async fn a_compiled_module_still_runs() {
+    let ((own, _scratch), shell) = (own_files(), Shell::default());
+    std::fs::write(own.join("filter.wasm"), guests::example("pick")).unwrap();
+    shell.write("event.json", put("a b").to_string());
+    for release in releases_and(&own) {
+        shell.write("filter.wasm", std::fs::read(release.join("filter.wasm")).unwrap());
+        assert_mentions(shell.run("filter test event.json").await, &["verdict: emit", r#""key":"a b""#]);
+        assert_mentions(shell.run("filter test event.json --param min_size:=99999").await, &["verdict: drop"]);
+        shell.fails("filter test event.json --param min_size=large", &["params.min_size"]).await;
+    }
+}
