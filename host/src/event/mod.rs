@@ -159,9 +159,14 @@ impl Event {
         Digest::of(self.path().as_bytes()).to_u64()
     }
 
-    /// Orders the events of one object: its [`sequencer`], or else its time in nanoseconds, which is what MinIO's is.
+    /// As [`mod@sequencer`] reads it.
+    pub fn sequencer(&self) -> Option<u64> {
+        self.fields.sequencer
+    }
+
+    /// Orders the events of one object: its sequencer, or else its time in nanoseconds, which is what MinIO's is.
     pub fn sequence(&self) -> Option<u64> {
-        self.fields.sequencer.or_else(|| self.time()?.as_nanosecond().try_into().ok())
+        self.sequencer().or_else(|| self.time()?.as_nanosecond().try_into().ok())
     }
 
     pub fn bucket(&self) -> &str {

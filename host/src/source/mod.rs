@@ -99,6 +99,9 @@ impl SourceSpec {
 }
 
 /// Sorts each object's events by their sequencers, within the places that they have.
+///
+/// AWS promises one only for a creation or a removal. An event without one stays where it is, since its time does not
+/// compare with them.
 pub fn put_in_order(records: &mut [Decoded]) {
     if records.len() < 2 {
         return;
@@ -106,9 +109,9 @@ pub fn put_in_order(records: &mut [Decoded]) {
     let mut objects: HashMap<&str, Vec<(u64, usize)>> = HashMap::new();
     for (place, record) in records.iter().enumerate() {
         if let Decoded::Event { event, .. } = record
-            && let Some(sequence) = event.sequence()
+            && let Some(sequencer) = event.sequencer()
         {
-            objects.entry(event.path()).or_default().push((sequence, place));
+            objects.entry(event.path()).or_default().push((sequencer, place));
         }
     }
     let disordered: Vec<_> = objects.into_values().filter(|events| !events.is_sorted()).collect();

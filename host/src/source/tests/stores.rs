@@ -47,6 +47,21 @@ fn one_objects_records_are_put_in_the_order_of_their_sequencers() {
 }
 
 #[test]
+fn a_record_without_a_sequencer_keeps_its_place() {
+    let at = |name, sequencer: Option<&str>| {
+        let mut record = record(name, json!({"key": "a", "sequencer": sequencer}));
+        record["eventTime"] = "2026-05-06T07:08:09.010Z".into();
+        record
+    };
+    let (put, tagged) = (at("ObjectCreated:Put", Some("0069FAE8D90A1B2C3D")), at("ObjectTagging:Put", None));
+    let removed = at("ObjectRemoved:Delete", Some("0069FAE8D90A1B2C3E"));
+    for records in [[&put, &tagged, &removed], [&removed, &tagged, &put]] {
+        let expected = ["ObjectCreated:Put b/a", "ObjectTagging:Put b/a", "ObjectRemoved:Delete b/a"];
+        assert_eq!(told(SourceKind::Aws, &json!({"Records": records})), expected);
+    }
+}
+
+#[test]
 fn aws_is_read_in_every_wrapping() {
     let records = json!({"Records": [record("ObjectCreated:Put", json!({"key": "a/b+c%2B"}))]});
     let bridged =
