@@ -39,6 +39,8 @@ pub struct Detail<'a> {
     source_storage_class: Option<Text<'a>>,
     destination_storage_class: Option<Text<'a>>,
     destination_access_tier: Option<Text<'a>>,
+    object_annotation: Option<&'a RawValue>,
+    object_retention_event_data: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,7 +63,7 @@ struct Object<'a> {
 }
 
 /// By `detail-type`, and then by `reason` or `deletion-type`; an empty one stands for any.
-const NAMES: [(&str, &str, &str, &str); 16] = [
+const NAMES: [(&str, &str, &str, &str); 19] = [
     ("Object Created", "POST Object", "", "s3:ObjectCreated:Post"),
     ("Object Created", "CopyObject", "", "s3:ObjectCreated:Copy"),
     ("Object Created", "CompleteMultipartUpload", "", "s3:ObjectCreated:CompleteMultipartUpload"),
@@ -76,6 +78,9 @@ const NAMES: [(&str, &str, &str, &str); 16] = [
     ("Object Tags Added", "", "", "s3:ObjectTagging:Put"),
     ("Object Tags Deleted", "", "", "s3:ObjectTagging:Delete"),
     ("Object ACL Updated", "", "", "s3:ObjectAcl:Put"),
+    ("Object Annotation Created", "", "", "s3:ObjectAnnotation:Put"),
+    ("Object Annotation Removed", "", "", "s3:ObjectAnnotation:Delete"),
+    ("Object Retention Updated", "", "", "s3:ObjectRetention:Put"),
     ("Object Storage Class Changed", "", "", "s3:LifecycleTransition"),
     ("Object Access Tier Changed", "", "", "s3:IntelligentTiering"),
 ];
@@ -122,6 +127,12 @@ pub fn read(
         (r#","destination-access-tier":"#, &detail.destination_access_tier),
     ] {
         push_if_any(&mut more, json, text.as_deref());
+    }
+    for (json, value) in [
+        (r#","object-annotation":"#, detail.object_annotation),
+        (r#","object-retention-event-data":"#, detail.object_retention_event_data),
+    ] {
+        more.extend(value.into_iter().flat_map(|value| [json, value.get()]));
     }
     more.push('}');
 

@@ -86,11 +86,27 @@ fn eventbridge_names_follow_the_reason() {
         ("Object Deleted", "DeleteObject", "Delete Marker Created", "ObjectRemoved:DeleteMarkerCreated"),
         ("object deleted", "Lifecycle Expiration", "Permanently Deleted", "LifecycleExpiration:Delete"),
         ("Object Tags Added", "", "", "ObjectTagging:Put"),
+        ("Object Annotation Created", "PutObjectAnnotation", "", "ObjectAnnotation:Put"),
+        ("Object Annotation Removed", "DeleteObjectAnnotation", "", "ObjectAnnotation:Delete"),
+        ("Object Retention Updated", "", "", "ObjectRetention:Put"),
     ] {
         let detail =
             json!({"bucket": {"name": "b"}, "object": {"key": "k"}, "reason": reason, "deletion-type": deletion});
         assert_eq!(told(SourceKind::Aws, &json!({"detail-type": kind, "detail": detail})), [format!("{name} b/k")]);
+        assert!(crate::event::names::for_rule(name).is_ok(), "a rule cannot list {name}");
     }
+}
+
+#[test]
+fn eventbridge_keeps_what_a_record_has_no_place_for() {
+    let (annotation, retention) = (json!({"name": "caption", "size": 24}), json!({"event-hold": "ON"}));
+    let detail = json!({"bucket": {"name": "b"}, "object": {"key": "k"},
+        "object-annotation": annotation, "object-retention-event-data": retention});
+    let event =
+        events(SourceKind::Aws, &json!({"detail-type": "Object Annotation Created", "detail": detail})).remove(0);
+    let expected = json!({"detail-type": "Object Annotation Created",
+        "object-annotation": annotation, "object-retention-event-data": retention});
+    assert_eq!(serde_json::from_slice::<Value>(event.record()).unwrap()["eventBridge"], expected);
 }
 
 #[test]
