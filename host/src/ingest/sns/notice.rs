@@ -7,6 +7,9 @@ use url::Url;
 use super::SnsError;
 use crate::model::{is_region, printable};
 
+/// Of most regions, of China's and of the European Sovereign Cloud.
+const DOMAINS: [&str; 3] = ["amazonaws.com", "amazonaws.com.cn", "amazonaws.eu"];
+
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Notice {
@@ -91,7 +94,7 @@ fn foreign(field: &str) -> SnsError {
 fn of_sns(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok().filter(|_| text.len() <= 2048)?;
     let host = url.domain()?.strip_prefix("sns.")?;
-    let region = host.strip_suffix(".amazonaws.com").or_else(|| host.strip_suffix(".amazonaws.com.cn"))?;
+    let (region, _) = host.split_once('.').filter(|(_, domain)| DOMAINS.contains(domain))?;
     let is_bare = url.port().is_none() && url.username().is_empty() && url.password().is_none();
     (url.scheme() == "https" && is_region(region) && is_bare).then_some(url)
 }
@@ -102,9 +105,12 @@ mod tests {
 
     #[test]
     fn only_the_hosts_of_sns_pass() {
-        for host in
-            ["sns.eu-north-1.amazonaws.com", "SNS.us-gov-west-1.amazonaws.com:443", "sns.cn-north-1.amazonaws.com.cn"]
-        {
+        for host in [
+            "sns.eu-north-1.amazonaws.com",
+            "SNS.us-gov-west-1.amazonaws.com:443",
+            "sns.cn-north-1.amazonaws.com.cn",
+            "sns.eusc-de-east-1.amazonaws.eu",
+        ] {
             assert!(of_sns(&format!("https://{host}/a.pem")).is_some(), "{host}");
         }
         for url in [
@@ -120,6 +126,7 @@ mod tests {
             "https://sns.s3-website-us-east-1.amazonaws.com/",
             "https://sns.s3.eu-west-1.amazonaws.com/",
             "https://my.sns.eu-north-1.amazonaws.com/",
+            "https://sns.s3.eusc-de-east-1.amazonaws.eu/",
             "https://127.0.0.1/",
         ] {
             assert_eq!(of_sns(url), None, "{url}");
