@@ -101,14 +101,18 @@ pub fn decode(body: &[u8], spec: &SourceSpec, defaults: &Defaults<'_>, contents:
         let event = event(name, path, entry, spec, defaults).transpose();
         contents.records.extend(event.map(|event| Decoded::of(body, event, true)));
     };
+    let new_path = || [message.new_parent_path.trim_end_matches('/'), &new.name].join("/");
     const TYPES: [&str; 4] = ["create", "update", "delete", "rename"];
     match TYPES.into_iter().find(|known| known.eq_ignore_ascii_case(&event_type)) {
         Some("create") => add(new.created_as(), &path, new),
-        Some("update") => new.updated_as(old).into_iter().for_each(|name| add(name, &path, new)),
         Some("delete") => add(names::DELETE, &path, old),
+        // Older filers call every update a rename.
+        Some(kind) if kind == "update" || new_path() == *path => {
+            new.updated_as(old).into_iter().for_each(|name| add(name, &path, new));
+        }
         Some(_) if !new.name.is_empty() && !message.new_parent_path.is_empty() => {
             add(names::DELETE, &path, old);
-            add(new.created_as(), &[message.new_parent_path.trim_end_matches('/'), &new.name].join("/"), new);
+            add(new.created_as(), &new_path(), new);
         }
         Some(_) => {
             let reason = Invalid::new("message", "a rename needs `new_parent_path` and `new_entry.name`");

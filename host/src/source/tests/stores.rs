@@ -119,6 +119,7 @@ fn seaweedfs_tells_only_of_objects() {
             posted("rename", "/buckets/b/old", "/buckets/c/d", &file),
             &["ObjectRemoved:Delete b/old", "ObjectCreated:Put c/d/new"],
         ),
+        (posted("rename", "/buckets/b/new", "/buckets/b", &file), &["ObjectCreated:Put b/new"]),
         (posted("rename", "/tmp/old", "/buckets/c", &file), &["ObjectCreated:Put c/new"]),
         (posted("create", "/buckets/b/x.versions/v_1", "", &file), &["ObjectCreated:Put b/x.versions/v_1"]),
         (posted("create", "/buckets/b/.uploads/1/0001.part", "", &file), &[]),
