@@ -24,7 +24,7 @@ pub fn may_be_in(json: &str) -> bool {
 
 /// What comes before the first word that could name one, in text whose structure is unknown.
 pub fn before_any(text: &[u8]) -> &[u8] {
-    let lower = text.to_ascii_lowercase();
+    let lower = Vec::from_iter(text.iter().map(|&byte| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() }));
     let is_at = |at: &usize| WORDS.iter().chain(&[CUSTOMER_KEY]).any(|word| lower[*at..].starts_with(word.as_bytes()));
     &text[..(0..text.len()).find(is_at).unwrap_or(text.len())]
 }

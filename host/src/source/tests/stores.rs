@@ -133,7 +133,9 @@ fn seaweedfs_tells_only_of_objects() {
 
 #[test]
 fn an_invalid_record_is_kept_without_credentials_or_content() {
-    for raw in [r#"{"a":1,"Authorization":"hunter2"}"#, r#"{"a":1,"content":"hunter2"}"#] {
+    for raw in
+        [r#"{"a":1,"Authorization":"hunter2"}"#, r#"{"a":1,"api_key":"hunter2"}"#, r#"{"a":1,"content":"hunter2"}"#]
+    {
         let Decoded::Invalid { raw, .. } = Decoded::invalid(raw.as_bytes(), Invalid::whole("")) else { panic!() };
         assert!(raw.starts_with(br#"{"a":1,"#) && raw.len() < 10);
     }
