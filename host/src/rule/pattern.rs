@@ -37,31 +37,35 @@ pub fn globs(field: &str, patterns: &[String]) -> Result<Option<Regex>, Invalid>
 fn translate(glob: &str) -> Result<String, &'static str> {
     let mut regex = String::new();
     let mut chars = glob.chars().peekable();
-    let mut open_braces = 0_usize;
+    // Whether the next character starts a segment, and whether each open brace did.
+    let (mut at_start, mut open_braces) = (true, Vec::new());
     while let Some(c) = chars.next() {
+        let starts_segment = std::mem::replace(&mut at_start, c == '/');
         match c {
             '*' if chars.next_if_eq(&'*').is_none() => regex.push_str("[^/]*"),
             // A whole `**/` segment also stands for no directory at all.
-            '*' if (regex.is_empty() || regex.ends_with('/')) && chars.next_if_eq(&'/').is_some() => {
+            '*' if starts_segment && chars.next_if_eq(&'/').is_some() => {
+                at_start = true;
                 regex.push_str("(?:.*/)?");
             }
             '*' => regex.push_str(".*"),
             '?' => regex.push_str("[^/]"),
             '[' => regex.push_str(&class(&mut chars)?),
             '{' => {
-                open_braces += 1;
+                at_start = starts_segment;
+                open_braces.push(starts_segment);
                 regex.push_str("(?:");
             }
-            ',' if open_braces > 0 => regex.push('|'),
-            '}' if open_braces > 0 => {
-                open_braces -= 1;
-                regex.push(')');
+            ',' if !open_braces.is_empty() => {
+                at_start = open_braces.last() == Some(&true);
+                regex.push('|');
             }
+            '}' if open_braces.pop().is_some() => regex.push(')'),
             '\\' => regex.push_str(&literal(chars.next().ok_or("ends in `\\`; write `\\\\` for a backslash")?)),
             _ => regex.push_str(&literal(c)),
         }
     }
-    if open_braces > 0 { Err("has a `{` without `}`; write `\\{` for a brace") } else { Ok(regex) }
+    if open_braces.is_empty() { Ok(regex) } else { Err("has a `{` without `}`; write `\\{` for a brace") }
 }
 
 fn class(chars: &mut std::iter::Peekable<std::str::Chars<'_>>) -> Result<String, &'static str> {
@@ -119,6 +123,10 @@ mod tests {
             ("**/*.jpg", "d/e/a.jpg", true),
             ("d/**", "d/e/line\nbreak", true),
             ("d/**/x", "d/x", true),
+            ("d/**/**/x", "d/x", true),
+            ("{**/*.jpg,**/*.png}", "a.jpg", true),
+            ("{**/*.jpg,**/*.png}", "a.png", true),
+            ("d{x,**/e}", "de", false),
             ("a?c", "aéc", true),
             ("a?c", "a/c", false),
             ("*.{jpg,png}", "a.png", true),
