@@ -108,7 +108,9 @@ impl Delivery {
         loop {
             let page = self.pipeline.store.dead_letters(tenant.id, which.clone(), after, 1000).await?.page;
             for letter in page.items.iter().filter(|letter| letter.failed_at <= started) {
-                let Some(rule) = letter.cause.rule.as_ref().and_then(|name| tenant.rules.get(name)) else {
+                let rule = letter.cause.rule.as_ref().and_then(|name| tenant.rules.get(name));
+                // A rule outlasts the grant of its shared target.
+                let Some(rule) = rule.filter(|rule| tenant.target(&rule.spec().target).is_some()) else {
                     total.skipped += 1;
                     continue;
                 };

@@ -125,7 +125,7 @@ pub enum Stored {
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Replayed {
     pub replayed: u64,
-    /// Gone, overtaken by a later event, or without a rule.
+    /// Gone, overtaken by a later event, or without a rule or a target.
     pub skipped: u64,
     /// Left as they were, because the backlog is full.
     pub no_room: u64,
