@@ -2,15 +2,13 @@
 
 use std::time::Instant;
 
-use bytes::Bytes;
 use foldhash::HashMap;
-use jiff::Timestamp;
 
 use super::record::{Delivery, Record};
 use crate::{
     model::{Name, TenantId},
     source::OnFull,
-    store::{BacklogFull, Entry, Fed, NewDelivery, NewEvent, Replay},
+    store::{BacklogFull, Entry, Fed, NewDelivery, NewEvent},
 };
 
 /// A lane that has more waiting reads its entries from the store.
@@ -91,32 +89,6 @@ impl<'a> Arrival<'a> {
         let NewEvent { invalid, object, outline, body, .. } = event;
         let (invalid, object) = (invalid.as_deref(), *object);
         Ok(Record { id, source, received_at, invalid, copy_of, object, deliveries, outline, body })
-    }
-}
-
-/// The journalled event or the dead letter that a replay copies.
-pub struct Original {
-    pub source: String,
-    pub origin: i64,
-    pub superseded: bool,
-    pub body: Bytes,
-}
-
-impl Original {
-    pub fn of(record: &Record<'_>) -> Self {
-        let (source, body) = (record.source.to_owned(), Bytes::copy_from_slice(record.body));
-        Self { source, origin: record.id, superseded: false, body }
-    }
-
-    pub fn is_overtaken(&self, newest_seen: Option<u64>) -> bool {
-        newest_seen.is_some() && self.superseded
-    }
-
-    pub fn again(&self, tenant: TenantId, replay: &Replay) -> (NewEvent, Arrival<'_>) {
-        let (body, object, deliveries) = (self.body.clone(), replay.object, vec![replay.delivery.clone()]);
-        let (received_at, copy_of) = (Timestamp::now().as_millisecond(), Some(self.origin));
-        let arrival = Arrival { source: &self.source, received_at, copy_of, on_full: OnFull::Refuse };
-        (NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries }, arrival)
     }
 }
 

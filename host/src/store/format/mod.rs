@@ -3,6 +3,7 @@
 pub mod intake;
 pub mod packed;
 pub mod record;
+pub mod replay;
 pub mod run;
 pub mod slice;
 pub mod trail;

@@ -68,6 +68,11 @@ impl Slice {
         Some(Columns { oldest_at, objects, entries })
     }
 
+    /// The objects of the entries after this position.
+    pub fn objects_beyond(&self, position: i64) -> impl Iterator<Item = u64> {
+        self.entries.iter().filter(move |entry| entry.position > position).map(|entry| entry.object)
+    }
+
     /// `None` if the entry is already gone.
     pub fn settle(&mut self, one: &Settlement) -> Option<Applied> {
         let index = self.entries.binary_search_by_key(&signed(one.position), |entry| entry.position).ok()?;

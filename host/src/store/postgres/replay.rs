@@ -11,7 +11,10 @@ use crate::{
     model::TenantId,
     store::{
         LaneKey, Replay, Replayed, Result, Selection, Stored,
-        format::{intake::Original, signed},
+        format::{
+            replay::{self, Original},
+            signed,
+        },
     },
 };
 
@@ -32,33 +35,24 @@ pub async fn queue(
     replays: &[Replay],
     newest_seen: Option<u64>,
 ) -> Result<Replayed> {
-    let (tenant, seen, mut tally) = (key.tenant, newest_seen.map_or(i64::MAX, signed), Replayed::default());
-    let Some(trimmed_to) = books.accounts.get(&tenant).map(|account| account.trimmed_to) else { return Ok(tally) };
-    let mut unseen = HashSet::new();
-    for row in db.query(UNSEEN, values![tenant.0, key.target.to_string(), seen]).await? {
-        unseen
-            .extend(slice_at(&row, 0)?.entries.iter().filter(|entry| entry.position > seen).map(|entry| entry.object));
-    }
-    let (originals, mut replayed_letters) = (find(db, tenant, trimmed_to, replays).await?, Vec::new());
-
-    for replay in replays {
-        let is_wanted = |original: &&Original| !original.is_overtaken(newest_seen) && !unseen.contains(&replay.object);
-        let Some(original) = originals.get(&replay.of).filter(is_wanted) else {
-            tally.skipped += 1;
-            continue;
-        };
-        let (event, arrival) = original.again(tenant, replay);
-        // Once one has no room, none after it may pass it.
-        if tally.no_room > 0 || books.first_without_room(std::slice::from_ref(&event))?.is_some() {
-            tally.no_room += 1;
-            continue;
+    let (tenant, mut replayed_letters) = (key.tenant, Vec::new());
+    let Some(account) = books.accounts.get(&tenant) else { return Ok(Replayed::default()) };
+    let unseen = match newest_seen {
+        Some(seen) => Some(objects_beyond(db, key, signed(seen)).await?),
+        None => None,
+    };
+    let originals = find(db, tenant, account.trimmed_to, replays).await?;
+    let original = |of: Stored| Result::<_>::Ok(originals.get(&of).cloned());
+    let tally = replay::queue(tenant, replays, unseen, original, |of, event, arrival| {
+        if books.first_without_room(std::slice::from_ref(event))?.is_some() {
+            return Ok(false);
         }
-        books.insert(&event, &arrival)?;
-        if let Stored::DeadLetter(id) = replay.of {
+        books.insert(event, arrival)?;
+        if let Stored::DeadLetter(id) = of {
             replayed_letters.push(id);
         }
-        tally.replayed += 1;
-    }
+        Ok(true)
+    })?;
     let (which, mut after) = (Selection { ids: Some(replayed_letters), ..Selection::default() }, 0);
     while which.ids != Some(Vec::new())
         && let Some((_, last)) = dead_letters::remove_some(db, tenant, &which, after).await?
@@ -66,6 +60,14 @@ pub async fn queue(
         after = last;
     }
     Ok(tally)
+}
+
+async fn objects_beyond(db: &Connection, key: &LaneKey, seen: i64) -> Result<HashSet<u64>> {
+    let mut objects = HashSet::new();
+    for row in db.query(UNSEEN, values![key.tenant.0, key.target.to_string(), seen]).await? {
+        objects.extend(slice_at(&row, 0)?.objects_beyond(seen));
+    }
+    Ok(objects)
 }
 
 async fn find(

@@ -9,34 +9,28 @@ use crate::{
     model::TenantId,
     store::{
         LaneKey, Replay, Replayed, Stored,
-        format::{intake::Original, signed},
+        format::{
+            replay::{self, Original},
+            signed,
+        },
     },
 };
 
 pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: Option<u64>) -> Result<Replayed> {
-    let (db, tenant, mut tally, mut events) = (txn.db, key.tenant, Replayed::default(), Finder::default());
-    let Some(account) = txn.recent.account(db, tenant)? else { return Ok(tally) };
-    let unseen = objects_beyond(db, account.lane(db, &key.target)?, newest_seen.unwrap_or(u64::MAX))?;
-
-    for replay in replays {
-        let is_wanted = |original: &Original| !original.is_overtaken(newest_seen) && !unseen.contains(&replay.object);
-        let Some(original) = find(db, &mut events, tenant, replay.of)?.filter(is_wanted) else {
-            tally.skipped += 1;
-            continue;
-        };
-        let (event, arrival) = original.again(tenant, replay);
-        // Once one has no room, none after it may pass it.
-        if tally.no_room > 0 || intake::first_without_room(txn, std::slice::from_ref(&event))?.is_some() {
-            tally.no_room += 1;
-            continue;
+    let (db, tenant, mut events) = (txn.db, key.tenant, Finder::default());
+    let Some(account) = txn.recent.account(db, tenant)? else { return Ok(Replayed::default()) };
+    let unseen = newest_seen.map(|seen| objects_beyond(db, account.lane(db, &key.target)?, seen)).transpose()?;
+    let original = |of| find(db, &mut events, tenant, of);
+    replay::queue(tenant, replays, unseen, original, |of, event, arrival| {
+        if intake::first_without_room(txn, std::slice::from_ref(event))?.is_some() {
+            return Ok(false);
         }
-        intake::insert(txn, &event, &arrival)?;
-        if let Stored::DeadLetter(id) = replay.of {
+        intake::insert(txn, event, arrival)?;
+        if let Stored::DeadLetter(id) = of {
             dead_letters::remove(db, tenant, id)?;
         }
-        tally.replayed += 1;
-    }
-    Ok(tally)
+        Ok(true)
+    })
 }
 
 fn objects_beyond(db: &Connection, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
@@ -44,7 +38,7 @@ fn objects_beyond(db: &Connection, lane: &Lane, seen: u64) -> Result<HashSet<u64
         HashSet::from_iter(lane.waiting().filter(|entry| entry.position > seen).map(|entry| entry.object));
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last > ?")?;
     for slice in query.query_map([lane.id, signed(seen)], outbox::read)? {
-        objects.extend(slice?.entries.iter().filter(|entry| entry.position > signed(seen)).map(|entry| entry.object));
+        objects.extend(slice?.objects_beyond(signed(seen)));
     }
     Ok(objects)
 }

@@ -1,0 +1,61 @@
+//! Which copies of journalled events and dead letters are queued.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::{intake::Arrival, record::Record};
+use crate::{
+    model::TenantId,
+    source::OnFull,
+    store::{NewEvent, Replay, Replayed, Stored},
+};
+
+/// The journalled event or the dead letter that a replay copies.
+#[derive(Clone)]
+pub struct Original {
+    pub source: String,
+    pub origin: i64,
+    pub superseded: bool,
+    pub body: Bytes,
+}
+
+impl Original {
+    pub fn of(record: &Record<'_>) -> Self {
+        let (source, body) = (record.source.to_owned(), Bytes::copy_from_slice(record.body));
+        Self { source, origin: record.id, superseded: false, body }
+    }
+}
+
+/// Gives `enqueue` the copy of each original that `find` still has, in order. It says whether the lane had room.
+///
+/// `unseen` is for a lane in which no copy may follow a later event: the objects of the entries that its caller missed.
+pub fn queue<E>(
+    tenant: TenantId,
+    replays: &[Replay],
+    unseen: Option<HashSet<u64>>,
+    mut find: impl FnMut(Stored) -> Result<Option<Original>, E>,
+    mut enqueue: impl FnMut(Stored, &NewEvent, &Arrival<'_>) -> Result<bool, E>,
+) -> Result<Replayed, E> {
+    let mut tally = Replayed::default();
+    for &Replay { of, object, ref delivery } in replays {
+        let is_wanted = |original: &Original| {
+            unseen.as_ref().is_none_or(|unseen| !original.superseded && !unseen.contains(&object))
+        };
+        let Some(Original { source, origin, body, .. }) = find(of)?.filter(is_wanted) else {
+            tally.skipped += 1;
+            continue;
+        };
+        let (received_at, deliveries) = (Timestamp::now().as_millisecond(), vec![delivery.clone()]);
+        let event = NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries };
+        let arrival = Arrival { source: &source, received_at, copy_of: Some(origin), on_full: OnFull::Refuse };
+        // Once one has no room, none after it may pass it.
+        if tally.no_room == 0 && enqueue(of, &event, &arrival)? {
+            tally.replayed += 1;
+        } else {
+            tally.no_room += 1;
+        }
+    }
+    Ok(tally)
+}
