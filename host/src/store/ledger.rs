@@ -41,6 +41,14 @@ pub struct UsageQuery {
     pub limit: usize,
 }
 
+impl UsageQuery {
+    /// The hour and the tenant that every row of the page comes after.
+    pub(super) fn start(&self) -> (Timestamp, TenantId) {
+        let first = (self.hours.start, TenantId(-1));
+        self.after.map_or(first, |after| after.max(first))
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct UsageRow {
     pub hour: Timestamp,

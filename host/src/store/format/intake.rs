@@ -4,11 +4,14 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
-use super::record::{Delivery, Record};
+use super::{
+    record::{Delivery, Record},
+    signed,
+};
 use crate::{
     model::{Name, TenantId},
     source::OnFull,
-    store::{BacklogFull, Entry, Fed, NewDelivery, NewEvent},
+    store::{Append, BacklogFull, Entry, Fed, NewDelivery, NewEvent},
 };
 
 /// A lane that has more waiting reads its entries from the store.
@@ -65,6 +68,11 @@ pub struct Arrival<'a> {
 }
 
 impl<'a> Arrival<'a> {
+    pub fn of(append: &'a Append) -> Self {
+        let received_at = append.received_at.as_millisecond();
+        Self { source: &append.source, received_at, copy_of: None, on_full: append.on_full }
+    }
+
     /// `depth` gives that of the lane to a target.
     pub fn record<E>(
         &self,
@@ -90,6 +98,13 @@ impl<'a> Arrival<'a> {
         let (invalid, object) = (invalid.as_deref(), *object);
         Ok(Record { id, source, received_at, invalid, copy_of, object, deliveries, outline, body })
     }
+}
+
+/// How many records of a shared source were accepted, and how many unclaimed. No journal of the operator has these, so
+/// packing one counts only the invalid records.
+pub fn shared_counts(append: &Append) -> Option<[i64; 2]> {
+    let accepted = || append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
+    append.source.is_shared().then(|| [accepted(), signed(append.unclaimed)])
 }
 
 /// `lane` gives the depth and the bound of a lane, unless its tenant is gone.

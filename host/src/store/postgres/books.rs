@@ -23,7 +23,6 @@ use crate::{
         format::{
             damaged,
             intake::{self, Arrival, Depth},
-            signed,
             slice::Slice,
         },
     },
@@ -148,14 +147,11 @@ impl Books {
         {
             return Ok(Some(full));
         }
-        let received_at = append.received_at.as_millisecond();
-        if append.source.is_shared() {
-            // Its invalid records are counted with the operator's journal.
-            let accepted = append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
+        let arrival = Arrival::of(append);
+        if let Some([accepted, unclaimed]) = intake::shared_counts(append) {
             let seen = self.shared.entry(append.source.clone()).or_default();
-            *seen = [received_at, seen[1] + accepted, seen[2] + signed(append.unclaimed)];
+            *seen = [arrival.received_at, seen[1] + accepted, seen[2] + unclaimed];
         }
-        let arrival = Arrival { source: &append.source, received_at, copy_of: None, on_full: append.on_full };
         append.events.iter().try_for_each(|event| self.insert(event, &arrival)).map(|()| None)
     }
 

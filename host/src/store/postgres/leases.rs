@@ -17,14 +17,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Node,
+    books::key_of,
     connection::values,
     life::Life,
     notices::Notice,
     writer::{Done, Job},
 };
 use crate::{
-    model::{Digest, Name, TenantId},
-    store::{LaneKey, Lease, Purpose, Result, Settlement, StoreError, format::damaged},
+    model::Digest,
+    store::{LaneKey, Lease, Purpose, Result, Settlement, StoreError},
 };
 
 /// For a lost notice.
@@ -167,7 +168,7 @@ impl Node {
         let (rows, mut busy) =
             (self.readers.get(self).await?.query(sql, values![self.life().id]).await?, HashMap::default());
         for row in rows {
-            let lane = LaneKey { tenant: TenantId(row.get(0)), target: Name::reference(row.get(1)).map_err(damaged)? };
+            let lane = key_of(&row)?;
             let claimed = self.leases.of(&lane).map(|claim| claim.epoch);
             if let Some(epoch) = row.get::<_, Option<i64>>(3).filter(|epoch| claimed != Some(*epoch)) {
                 self.writer.queue(Job::Release(lane.clone(), epoch));

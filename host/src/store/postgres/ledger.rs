@@ -37,7 +37,7 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
         };
     }
     let sql = if query.tenant.is_some() { usage_where!("tenant = $1") } else { usage_where!("$1::bigint IS NULL") };
-    let (hour, tenant) = query.after.unwrap_or((Timestamp::MIN, TenantId(0))).max((query.hours.start, TenantId(-1)));
+    let (hour, tenant) = query.start();
     let (whose, end) = (query.tenant.map(|tenant| tenant.0), query.hours.end.as_millisecond());
     let rows = db.query(sql, values![whose, hour.as_millisecond(), tenant.0, end, beyond(query.limit)]).await?;
     let read = |row: &Row| {

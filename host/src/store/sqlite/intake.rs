@@ -8,10 +8,7 @@ use crate::{
     source::OnFull,
     store::{
         Append, BacklogFull, NewEvent,
-        format::{
-            intake::{self, Arrival},
-            signed,
-        },
+        format::intake::{self, Arrival},
     },
 };
 
@@ -21,14 +18,16 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
     {
         return Ok(Err(full));
     }
-    let received_at = append.received_at.as_millisecond();
-    if append.source.is_shared() {
-        // Its valid events are in the tenants' journals, so folding the operator's counts only the invalid ones.
-        let accepted = append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
-        let counts = [accepted, 0, signed(append.unclaimed)];
-        journal::add_activity(txn.db, TenantId::OPERATOR, &append.source, received_at, counts)?;
+    let arrival = Arrival::of(append);
+    if let Some([accepted, unclaimed]) = intake::shared_counts(append) {
+        journal::add_activity(
+            txn.db,
+            TenantId::OPERATOR,
+            arrival.source,
+            arrival.received_at,
+            [accepted, 0, unclaimed],
+        )?;
     }
-    let arrival = Arrival { source: &append.source, received_at, copy_of: None, on_full: append.on_full };
     append.events.iter().try_for_each(|event| insert(txn, event, &arrival)).map(Ok)
 }
 

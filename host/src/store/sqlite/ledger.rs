@@ -29,7 +29,7 @@ pub fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>> {
         "SELECT hour, tenant, name, events, deliveries, bytes, fuel FROM usage
          WHERE {whose} AND (hour, tenant) > (?2, ?3) AND hour < ?4 ORDER BY hour, tenant"
     ))?;
-    let (hour, tenant) = query.after.unwrap_or((Timestamp::MIN, TenantId(0))).max((query.hours.start, TenantId(-1)));
+    let (hour, tenant) = query.start();
     let values = params![query.tenant, hour.as_millisecond(), tenant, query.hours.end.as_millisecond()];
     let rows = select.query_map(values, |row| {
         let [events, deliveries, bytes, fuel] = [3, 4, 5, 6].map(|column| unsigned(row, column));
