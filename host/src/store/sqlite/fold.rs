@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Result, params};
 
-use super::{journal, ledger, outbox, recent::Account, runs, trails, transaction::Txn};
+use super::{activity, journal, ledger, outbox, recent::Account, runs, trails, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{
@@ -41,7 +41,7 @@ pub fn tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
         update.execute([lane.depth.entries, lane.depth.bytes, lane.depth.shed, lane.depth.last, lane.id])?;
     }
     for (source, [at, accepted, invalid]) in tally.activity {
-        journal::add_activity(db, tenant, source, at, [accepted, invalid, 0])?;
+        activity::add(db, tenant, source, at, [accepted, invalid, 0])?;
     }
     for (hour, events) in tally.events_in_hour {
         account.usage.entry(hour).or_default().events += events;

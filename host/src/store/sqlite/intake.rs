@@ -2,7 +2,7 @@
 
 use rusqlite::Result;
 
-use super::{journal, transaction::Txn};
+use super::{activity, transaction::Txn};
 use crate::{
     model::TenantId,
     source::OnFull,
@@ -20,13 +20,7 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
     }
     let arrival = Arrival::of(append);
     if let Some([accepted, unclaimed]) = intake::shared_counts(append) {
-        journal::add_activity(
-            txn.db,
-            TenantId::OPERATOR,
-            arrival.source,
-            arrival.received_at,
-            [accepted, 0, unclaimed],
-        )?;
+        activity::add(txn.db, TenantId::OPERATOR, arrival.source, arrival.received_at, [accepted, 0, unclaimed])?;
     }
     append.events.iter().try_for_each(|event| insert(txn, event, &arrival)).map(Ok)
 }

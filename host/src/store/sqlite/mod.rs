@@ -1,5 +1,6 @@
 //! The store for one machine: SQLite in WAL mode, with one writer thread and a few readers.
 
+mod activity;
 pub mod backup;
 mod catalog;
 mod dead_letters;
@@ -184,13 +185,13 @@ impl Store for Sqlite {
 
     async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
         let now = jiff::Timestamp::now().as_millisecond();
-        let note = move |txn: &mut Txn<'_>| journal::note(txn.db, tenant, &source, now, error.as_deref());
+        let note = move |txn: &mut Txn<'_>| activity::note(txn.db, tenant, &source, now, error.as_deref());
         self.writer.write(Weight::of(tenant, ROW_BYTES), note).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up(Some(tenant)).await?;
-        self.onlookers.read(move |db| journal::activity(db, tenant, &source)).await
+        self.onlookers.read(move |db| activity::read(db, tenant, &source)).await
     }
 
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
