@@ -12,6 +12,7 @@ mod keys;
 mod modules;
 mod notifications;
 mod precondition;
+mod reach;
 mod rules;
 mod secrets;
 mod sources;

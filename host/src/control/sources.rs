@@ -1,22 +1,18 @@
 //! Sources and their tokens.
 
-use std::time::Duration;
-
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, ControlError, Precondition, Result, Saved, find, settings};
+use super::{Control, ControlError, Precondition, Result, Saved, find, reach::check_reach, settings};
 use crate::{
     catalog::{Credential, Resource, Source, Tenant, Token},
     model::{Invalid, Name, from_json},
-    net::{DialError, Egress},
     rule::RuleSpec,
     source::OnFull,
     store::Change,
 };
 
 const PREFIX: &str = "bss";
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,17 +29,6 @@ fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
         fields.entry("on_full").or_insert(serde_json::json!(OnFull::Shed));
     }
     Source::parse(name, fields, tenant.sources.get(name).map(|saved| &**saved))
-}
-
-/// Only a courtesy, since every connection is checked again. A name that does not resolve yet is let through.
-async fn check_egress(egress: &Egress, source: &Source) -> Result<(), Invalid> {
-    if let Some(queue) = source.queue.as_ref().filter(|_| *egress != Egress::Anywhere)
-        && let Ok(Err(refused @ DialError::Refused { .. })) =
-            tokio::time::timeout(LOOKUP_TIMEOUT, egress.resolve(&queue.endpoint)).await
-    {
-        return Err(Invalid::new("queue_url", refused.to_string()));
-    }
-    Ok(())
 }
 
 impl Control {
@@ -63,7 +48,9 @@ impl Control {
             source.tokens.push(token);
             shown_once.push(("token", text));
         }
-        check_egress(&edit.tenant.egress(), &source).await?;
+        if let Some(queue) = &source.queue {
+            check_reach(&edit.tenant.egress(), &queue.endpoint, "queue_url").await?;
+        }
         let change = source.seal(&edit.tenant, &self.keyring());
         Ok(Saved { shown_once, ..edit.put::<Source>(name, vec![change]).await? })
     }

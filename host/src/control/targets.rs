@@ -1,21 +1,20 @@
 //! Saving and deleting targets. The target's server is not contacted, and may be down.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, ControlError, Edit, Precondition, Result, Saved, settings};
+use super::{Control, ControlError, Edit, Precondition, Result, Saved, reach::check_reach, settings};
 use crate::{
     catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
     model::{Invalid, List, Name},
-    net::{DialError, Egress},
+    net::Egress,
     store::Change,
     target::{Target, carry_over_secrets},
 };
 
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Control {
     pub async fn put_target(
@@ -120,14 +119,7 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
     Target::parse(&tenant.name, name.clone(), given)
 }
 
-/// Only a courtesy, since every connection is checked again. A name that does not resolve yet is let through.
 pub(super) async fn check_egress(egress: &Egress, target: &Target) -> Result<(), Invalid> {
     target.check_trust(egress)?;
-    if *egress != Egress::Anywhere
-        && let Ok(Err(refused @ DialError::Refused { .. })) =
-            tokio::time::timeout(LOOKUP_TIMEOUT, egress.resolve(target.endpoint())).await
-    {
-        return Err(Invalid::new("url", refused.to_string()));
-    }
-    Ok(())
+    check_reach(egress, target.endpoint(), "url").await
 }
