@@ -1,10 +1,13 @@
 //! Encrypts the secrets that must be read back, and makes new ones.
 
+use std::error::Error;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ring::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     rand::{SecureRandom, SystemRandom},
 };
+use serde::de::DeserializeOwned;
 
 use crate::model::Digest;
 
@@ -67,6 +70,11 @@ impl Keyring {
         let (nonce, sealed) = rest.split_first_chunk::<NONCE_LEN>()?;
         let (key, mut buffer) = (self.key(KeyId(*id))?, sealed.to_vec());
         Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut buffer).ok()?.to_vec())
+    }
+
+    pub(super) fn open_json<T: DeserializeOwned>(&self, place: &str, sealed: &str) -> Result<T, Box<dyn Error>> {
+        let no_key = "no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under";
+        Ok(serde_json::from_slice(&self.open(place, sealed).ok_or(no_key)?)?)
     }
 
     pub fn current(&self) -> KeyId {

@@ -8,6 +8,7 @@ mod follower;
 mod gates;
 mod keyring;
 mod resources;
+mod sources;
 mod targets;
 mod tenant;
 
@@ -26,7 +27,8 @@ pub use self::{
     follower::{Follower, STALENESS},
     gates::{RateLimited, Seat},
     keyring::{KeyId, Keyring, random},
-    resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Source, Token},
+    resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Token},
+    sources::Source,
     targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::{LoadError, Tenant},
 };

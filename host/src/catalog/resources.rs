@@ -1,7 +1,5 @@
 //! The kinds of resource that a tenant has: how each is stored, and how it is shown.
 
-mod source;
-
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -9,7 +7,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::source::Source;
 use super::{Tenant, random};
 use crate::{
     model::{Digest, KeySpec, Name, merged},

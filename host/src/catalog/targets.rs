@@ -67,10 +67,8 @@ impl SavedTarget {
         keyring: &Keyring,
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let SealedTarget { saved_at, paused, tenants, settings } = serde_json::from_str(body)?;
-        let opened = keyring.open(&tenant.place_of::<Self>(name), &settings);
-        let opened =
-            opened.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
-        let target = Target::parse(&tenant.name, name.clone(), serde_json::from_slice(&opened)?)?;
+        let given = keyring.open_json(&tenant.place_of::<Self>(name), &settings)?;
+        let target = Target::parse(&tenant.name, name.clone(), given)?;
         Ok(Self { target: Arc::new(target), saved_at, paused, tenants, sealed_by: KeyId::of_sealed(&settings) })
     }
 

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Resource, Shelf, Token};
+use super::{KeyId, Keyring, Resource, Shelf, Tenant, Token};
 use crate::{
-    catalog::{KeyId, Keyring, Tenant},
     model::{Invalid, Name, from_json_beside, merged},
     net::Queue,
     source::{SourceKind, SourceSpec},
@@ -71,13 +70,11 @@ impl Source {
         Self::put(&self.name, &Self { sealed_queue: self.queue.as_ref().map(seal), ..self.clone() })
     }
 
-    pub(in crate::catalog) fn open(tenant: &Tenant, body: &str, keyring: &Keyring) -> Result<Self, Box<dyn Error>> {
+    pub(super) fn open(tenant: &Tenant, body: &str, keyring: &Keyring) -> Result<Self, Box<dyn Error>> {
         let mut source: Self = serde_json::from_str(body)?;
         if let Some(sealed) = &source.sealed_queue {
-            let opened = keyring.open(&tenant.place_of::<Self>(&source.name), sealed);
-            let opened =
-                opened.ok_or("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")?;
-            source.queue = Some(Arc::new(Queue::new(serde_json::from_slice(&opened)?)?));
+            let settings = keyring.open_json(&tenant.place_of::<Self>(&source.name), sealed)?;
+            source.queue = Some(Arc::new(Queue::new(settings)?));
         }
         Ok(source)
     }
