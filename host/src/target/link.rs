@@ -8,11 +8,9 @@ use parking_lot::Mutex;
 use super::{Answer, Connection, Message, Outgoing, Target};
 use crate::{
     event::{Attributes, Event, names},
-    model::{ShortId, printable},
+    model::ShortId,
     net::Dialer,
 };
-
-const MAX_REASON_BYTES: usize = 500;
 
 /// Each send has a connection to itself. Dropping the link closes them all.
 pub struct Link {
@@ -34,9 +32,11 @@ impl Link {
             outcome.unwrap_or_else(|_| Err("the client library failed on the server's answer".to_owned()))
         });
         let answer = match tokio::time::timeout(timeout, exchange).await {
-            Ok(Ok(answers)) if answers.len() == messages.len() => return answers,
+            Ok(Ok(answers)) if answers.len() == messages.len() => {
+                return answers.into_iter().map(Answer::bounded).collect();
+            }
             Ok(Ok(answers)) => Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())),
-            Ok(Err(reason)) => Answer::Down(printable(&reason, MAX_REASON_BYTES)),
+            Ok(Err(reason)) => Answer::Down(reason).bounded(),
             // One slow message looks the same as a hung server. The lane tells them apart by trying others.
             Err(_) => Answer::Retry(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
         };

@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::settings::Format;
 use crate::{
     event::{Attributes, Event},
-    model::ShortId,
+    model::{ShortId, printable},
 };
 
 const JSON: &str = "application/json";
+const MAX_REASON_BYTES: usize = 500;
 
 /// An event that has passed its filters.
 pub struct Outgoing<'a> {
@@ -115,6 +116,14 @@ pub enum Answer {
 }
 
 impl Answer {
+    /// With its reason, which may quote a server, made fit for a log.
+    pub(super) fn bounded(mut self) -> Self {
+        if let Self::Retry(reason) | Self::Down(reason) | Self::Busy(reason, _) | Self::Rejected(reason) = &mut self {
+            *reason = printable(reason, MAX_REASON_BYTES);
+        }
+        self
+    }
+
     /// The word for it in a trace, and why it is not done.
     pub fn describe(&self) -> (&'static str, Option<&str>) {
         match self {

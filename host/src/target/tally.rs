@@ -1,12 +1,6 @@
 //! The answers of one send, as they come in one by one.
 
 use super::Answer;
-use crate::model::printable;
-
-/// Bounds a reason that quotes a server.
-pub fn quoted(reason: &str) -> String {
-    printable(reason, 500)
-}
 
 pub struct Tally {
     answers: Vec<Option<Answer>>,
@@ -38,7 +32,7 @@ impl Tally {
     pub fn finish(self, outcome: Result<(), String>) -> Result<Vec<Answer>, String> {
         let rest = match outcome {
             Err(reason) if !self.answers.contains(&Some(Answer::Done)) => return Err(reason),
-            Err(reason) => Answer::Down(quoted(&reason)),
+            Err(reason) => Answer::Down(reason),
             Ok(()) => Answer::Retry("the server's answer left this message out".to_owned()),
         };
         Ok(self.answers.into_iter().map(|answer| answer.unwrap_or_else(|| rest.clone())).collect())

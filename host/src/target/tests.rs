@@ -175,3 +175,20 @@ async fn a_link_does_not_connect_for_a_tenant_who_has_lost_its_trust() {
     let answer = Link::new(target.into(), Dialer { egress, roots: Default::default() }).test(ShortId([0; 16])).await;
     assert!(matches!(&answer, Answer::Down(reason) if reason.contains("only for trusted tenants")), "{answer:?}");
 }
+
+#[tokio::test]
+async fn what_a_server_says_is_cut_and_kept_to_one_line() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let mut client = listener.accept().await?.0;
+        client.read_u8().await?;
+        client.write_all(format!("-ERR \x1b{}\r\n", "x".repeat(2000)).as_bytes()).await?;
+        client.read_to_end(&mut Vec::new()).await
+    });
+    let target = parse(json!({"kind": "redis", "url": url, "key": "k"})).unwrap();
+    let link = Link::new(target.into(), Dialer { egress: Egress::Anywhere, roots: Default::default() });
+    let Answer::Down(reason) = link.test(ShortId([0; 16])).await else { panic!("expected down") };
+    assert!(reason.contains("ERR \\u{1b}xx") && reason.ends_with("x…") && reason.len() < 600, "{reason}");
+}

@@ -21,7 +21,7 @@ use super::{
     template::Template,
 };
 use crate::{
-    model::{Invalid, Name, printable},
+    model::{Invalid, Name},
     net::{Dialer, Endpoint, Leash, Schemes},
 };
 
@@ -243,5 +243,5 @@ fn unroutable(back: &BasicReturnMessage) -> (String, String) {
         "unroutable ({}): no queue is bound to the exchange `{}` for the routing key `{}`",
         back.reply_text, back.exchange, back.routing_key
     );
-    (id, printable(&reason, 700))
+    (id, reason)
 }

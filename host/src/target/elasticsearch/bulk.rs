@@ -6,12 +6,9 @@ use highway::{HighwayHash, HighwayHasher, Key};
 use hyper::{Response, StatusCode};
 use serde::Deserialize;
 
-use crate::{
-    model::printable,
-    target::{
-        Answer, Message, Operation,
-        webhook::{describe, down},
-    },
+use crate::target::{
+    Answer, Message, Operation,
+    webhook::{describe, down},
 };
 
 pub const PATH: &str = "/_bulk?filter_path=items.*.status,items.*.error.type,items.*.error.reason";
@@ -96,8 +93,7 @@ fn judge(item: &Item, versioned: bool) -> Answer {
     const ABOUT_THE_INDEX: [&str; 3] =
         ["index_closed_exception", "invalid_index_name_exception", "validation_exception"];
     let (Item::Index(Outcome { status, error }) | Item::Delete(Outcome { status, error })) = item;
-    let reason =
-        || printable(&format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default()), 500);
+    let reason = || format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default());
     match (item, status) {
         (_, 200..=299) | (Item::Delete(_), 404) => Answer::Done,
         // The index has something newer.

@@ -13,10 +13,7 @@ use super::{
     batch::{Batch, Compression, partition_of},
     cluster::{BrokerId, Cluster},
 };
-use crate::target::{
-    Answer, Connection, Message,
-    tally::{Tally, quoted},
-};
+use crate::target::{Answer, Connection, Message, tally::Tally};
 
 /// What is sent at one time: for each leader its batches, by topic, and at most one for a partition.
 type Round<'a> = BTreeMap<BrokerId, Vec<Batch<'a>>>;
@@ -42,7 +39,7 @@ impl Producer {
                         .or_default()
                         .push(index);
                 }
-                Err(reason) => tally.note(index, Answer::Down(quoted(&reason))),
+                Err(reason) => tally.note(index, Answer::Down(reason)),
             }
         }
         let mut round = Round::new();

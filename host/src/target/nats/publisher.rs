@@ -6,10 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::wire::{Frame, ServerInfo, Wire};
-use crate::target::{
-    Answer, Connection, Message,
-    tally::{Tally, quoted},
-};
+use crate::target::{Answer, Connection, Message, tally::Tally};
 
 pub struct Publisher {
     wire: Wire,
@@ -71,7 +68,7 @@ impl Publisher {
                 }
                 // After any other error the server hangs up.
                 Frame::Error(reason) if reason.starts_with("Permissions Violation for Publish") => {
-                    tally.note_all(run, &Answer::Down(quoted(&format!("NATS refused the message: {reason}"))));
+                    tally.note_all(run, &Answer::Down(format!("NATS refused the message: {reason}")));
                 }
                 other => self.take(other, messages, tally)?,
             }
@@ -158,11 +155,11 @@ fn judge(message: &Message, headers: &[u8], body: &[u8]) -> Option<Answer> {
     /// The message, or its headers, exceed the stream's limit.
     const TOO_LARGE: [u32; 2] = [10_054, 10_097];
     if headers.starts_with(b"NATS/1.0 503") {
-        return Some(Answer::Down(quoted(&format!("no stream takes the subject `{}`", message.destination()))));
+        return Some(Answer::Down(format!("no stream takes the subject `{}`", message.destination())));
     }
     match serde_json::from_slice(body).ok()? {
         Ack { error: Some(Refusal { err_code, description }), .. } => {
-            let reason = quoted(&format!("JetStream refused the message: {description}"));
+            let reason = format!("JetStream refused the message: {description}");
             Some(if TOO_LARGE.contains(&err_code) { Answer::Rejected(reason) } else { Answer::Down(reason) })
         }
         Ack { stream, seq, .. } => stream.and(seq).map(|_| Answer::Done),

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     event::{Event, json},
-    model::{Invalid, Name, printable},
+    model::{Invalid, Name},
     net::{Dialer, Endpoint, Leash, Schemes},
 };
 
@@ -136,8 +136,8 @@ fn judge(reply: &redis::Value, key: &str) -> Answer {
     match reply {
         redis::Value::Int(_) | redis::Value::BulkString(_) => Answer::Done,
         redis::Value::ServerError(error) => {
-            let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
-            Answer::Down(printable(&format!("Redis refused a write to `{key}`: {text}"), 500))
+            let (code, details) = (error.code(), error.details().unwrap_or_default());
+            Answer::Down(format!("Redis refused a write to `{key}`: {code} {details}"))
         }
         _ => Answer::Down("the server's reply is not one that Redis gives".to_owned()),
     }

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::target::{
-    Answer, Connection, Message, Operation,
-    tally::{Tally, quoted},
-};
+use crate::target::{Answer, Connection, Message, Operation, tally::Tally};
 
 pub struct Row<'a> {
     pub key: &'a str,
@@ -78,8 +75,8 @@ impl<D: Database> Connection for Writer<D> {
                     parts.extend([middle..part.end, part.start..middle]);
                     continue;
                 }
-                Err(Fault::Value(reason)) => Answer::Rejected(quoted(&reason)),
-                Err(Fault::Constraint(reason) | Fault::Conflict(reason)) => Answer::Retry(quoted(&reason)),
+                Err(Fault::Value(reason)) => Answer::Rejected(reason),
+                Err(Fault::Constraint(reason) | Fault::Conflict(reason)) => Answer::Retry(reason),
                 Err(Fault::NoTable(reason) | Fault::Down(reason)) => return tally.finish(Err(reason)),
             };
             tally.note_all(part, &answer);
