@@ -35,7 +35,7 @@ impl HttpConnection {
     /// Bodies of answers are cut after about `max_body` bytes.
     pub async fn open(dialer: &Dialer, endpoint: &Endpoint, max_body: usize) -> Result<Self, String> {
         let host = HeaderValue::try_from(endpoint.authority()).map_err(|error| error.to_string())?;
-        let (stream, leash) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await.map_err(|e| e.to_string())?;
+        let (stream, leash) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await?;
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
         Ok(Self { sender, driver: Some(Box::new(driver)), host, max_body, body_patience: Duration::MAX, leash })
     }

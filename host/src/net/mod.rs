@@ -39,6 +39,13 @@ pub enum DialError {
     Tls(String, String),
 }
 
+/// Most callers only pass the reason on.
+impl From<DialError> for String {
+    fn from(error: DialError) -> Self {
+        error.to_string()
+    }
+}
+
 /// Opens connections for one tenant.
 #[derive(Clone)]
 pub struct Dialer {

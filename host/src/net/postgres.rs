@@ -40,14 +40,14 @@ pub async fn dial(
     budget: usize,
 ) -> Result<(Stream, Leash), String> {
     const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
-    let mut tcp = dialer.reach(endpoint).await.map_err(|error| error.to_string())?;
+    let mut tcp = dialer.reach(endpoint).await?;
     let (Encryption::IfOffered(scrutiny) | Encryption::Always(scrutiny)) = encryption else {
         return Ok(Stream::new(tcp, budget));
     };
     // Exactly one byte is read, so nothing that came in the clear can pass as encrypted.
     let offer = async { tcp.write_all(&SSL_REQUEST).await.and(tcp.read_u8().await) }.await;
     match (offer.map_err(|error| format!("the connection to PostgreSQL failed: {error}"))?, encryption) {
-        (b'S', _) => dialer.encrypt(endpoint, tcp, scrutiny, budget).await.map_err(|error| error.to_string()),
+        (b'S', _) => Ok(dialer.encrypt(endpoint, tcp, scrutiny, budget).await?),
         (b'N', Encryption::IfOffered(_)) => Ok(Stream::new(tcp, budget)),
         (b'N', _) => Err("the server does not offer TLS, which `sslmode` requires".to_owned()),
         _ => Err("the server's answer is not one that PostgreSQL gives".to_owned()),

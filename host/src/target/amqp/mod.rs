@@ -154,7 +154,7 @@ impl Kind for Amqp {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?;
+        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         let connection = transport::open(stream, self.login.clone()).await;
         let connection = connection.map_err(|error| format!("the broker refused the connection: {error}"))?;
         let channel = self.open_channel(&connection).await;

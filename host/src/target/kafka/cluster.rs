@@ -37,7 +37,7 @@ pub struct Broker {
 
 impl Broker {
     async fn open(dialer: &Dialer, endpoint: &Endpoint, access: &Access) -> Result<Self, String> {
-        let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?;
+        let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
         let mut messenger = Messenger::new(BufStream::new(stream), MAX_ANSWER_BYTES, "bucketsieve".into());
         let broker = endpoint.authority();
         messenger.sync_versions().await.map_err(|error| format!("{broker} does not answer as Kafka does: {error}"))?;

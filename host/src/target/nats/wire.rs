@@ -38,11 +38,11 @@ impl Wire {
     pub async fn open(dialer: &Dialer, endpoint: &Endpoint, tls_first: bool) -> Result<(Self, ServerInfo), String> {
         let wire = |(stream, leash)| Self { stream: BufReader::new(stream), leash };
         if tls_first {
-            let mut wire = wire(dialer.dial(endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?);
+            let mut wire = wire(dialer.dial(endpoint, MAX_ANSWER_BYTES).await?);
             let server = greeting(&mut wire.stream).await?;
             return Ok((wire, server));
         }
-        let mut tcp = dialer.reach(endpoint).await.map_err(|error| error.to_string())?;
+        let mut tcp = dialer.reach(endpoint).await?;
         let server = greeting(&mut BufReader::new(&mut tcp)).await?;
         if !endpoint.secure && !server.tls_required {
             return Ok((wire(Stream::new(tcp, MAX_ANSWER_BYTES)), server));
@@ -50,8 +50,7 @@ impl Wire {
         if !server.tls_required && !server.tls_available {
             return Err("the server does not offer TLS".to_owned());
         }
-        let encrypted = dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await;
-        Ok((wire(encrypted.map_err(|error| error.to_string())?), server))
+        Ok((wire(dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await?), server))
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> Result<(), String> {

@@ -97,7 +97,7 @@ impl Kind for Redis {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await.map_err(|error| error.to_string())?;
+        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         // The link's deadline covers the whole send.
         let config = AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
         let opened = MultiplexedConnection::new_with_config(&self.login, stream, config).await;

@@ -81,7 +81,7 @@ impl Kind for Mysql {
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let endpoint = &self.endpoint;
-        let addresses = dialer.egress.resolve(endpoint).await.map_err(|error| error.to_string())?;
+        let addresses = dialer.egress.resolve(endpoint).await?;
         let (user, password) = endpoint.credentials().unzip();
         let options = OptsBuilder::default()
             .ip_or_hostname(&endpoint.host)
