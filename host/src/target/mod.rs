@@ -3,6 +3,7 @@
 mod amqp;
 mod elasticsearch;
 mod envelope;
+mod http;
 mod kafka;
 mod link;
 mod message;

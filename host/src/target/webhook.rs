@@ -6,14 +6,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::{
     HeaderMap, Method, Request, Response, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue},
 };
-use jiff::{Timestamp, fmt::rfc2822};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     Answer, Connection, Kind, Message, Outgoing, Pace,
+    http::{authorization, describe, down},
     settings::{Common, Own},
     signature::Signer,
 };
@@ -78,16 +79,6 @@ fn own_headers(given: &BTreeMap<String, String>) -> Result<HeaderMap, Invalid> {
         headers.insert(name, HeaderValue::try_from(value).map_err(|_| wrong("must be one line of text"))?);
     }
     Ok(headers)
-}
-
-/// As in MinIO, a token of one word is a bearer token, and a longer one brings its own scheme.
-pub(super) fn authorization(token: Option<&str>, endpoint: &Endpoint) -> Result<Option<HeaderValue>, Invalid> {
-    let value = match token.map(str::trim).filter(|token| !token.is_empty()) {
-        Some(token) if token.contains(' ') => Some(token.to_owned()),
-        Some(token) => Some(format!("Bearer {token}")),
-        None => endpoint.basic_auth(),
-    };
-    value.map(HeaderValue::try_from).transpose().map_err(|_| Invalid::new("auth_token", "must be one line of text"))
 }
 
 #[async_trait]
@@ -181,44 +172,5 @@ fn judge(response: &Response<Bytes>) -> Answer {
         400 | 413 | 415 | 422 => Answer::Rejected(describe(response)),
         401 | 403 | 404 | 405 | 407 | 410 | 429 | 502..=504 => down(response),
         _ => Answer::Retry(describe(response)),
-    }
-}
-
-/// With the wait that the server asks for, in seconds or as a date, if it does.
-pub(super) fn down(response: &Response<Bytes>) -> Answer {
-    const LONGEST: Duration = Duration::from_secs(3600);
-    let until = |date: &str| {
-        Some(rfc2822::parse(date).ok()?.timestamp().duration_since(Timestamp::now()).try_into().unwrap_or_default())
-    };
-    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    match header.and_then(|text| text.parse().map(Duration::from_secs).ok().or_else(|| until(text))) {
-        Some(wait) => Answer::Busy(describe(response), wait.min(LONGEST)),
-        None => Answer::Down(describe(response)),
-    }
-}
-
-/// The status and the start of the body.
-pub(super) fn describe(response: &Response<Bytes>) -> String {
-    match printable(String::from_utf8_lossy(response.body()).trim(), 300) {
-        body if body.is_empty() => format!("the server answered {}", response.status()),
-        body => format!("the server answered {}: {body}", response.status()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_read_in_both_forms_and_capped() {
-        let wait = |value: &str| match judge(
-            &Response::builder().status(429).header(RETRY_AFTER, value).body(Bytes::new()).unwrap(),
-        ) {
-            Answer::Busy(_, wait) => Some(wait.as_secs()),
-            _ => None,
-        };
-        let waits =
-            ["7", "99999999999", "Sun, 06 Nov 1994 08:49:37 GMT", "Fri, 01 Jan 2100 00:00:00 GMT", "soon"].map(wait);
-        assert_eq!(waits, [Some(7), Some(3600), Some(0), Some(3600), None]);
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::target::{
     Answer, Message, Operation,
-    webhook::{describe, down},
+    http::{describe, down},
 };
 
 pub const PATH: &str = "/_bulk?filter_path=items.*.status,items.*.error.type,items.*.error.reason";

@@ -18,9 +18,9 @@ use tokio::time::Instant;
 
 use super::{
     Answer, Connection, Kind, Message, Operation, Outgoing,
+    http::{authorization, describe},
     settings::{Common, Format, Own},
     template,
-    webhook::{authorization, describe},
 };
 use crate::{
     event::Event,
