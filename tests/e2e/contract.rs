@@ -100,6 +100,19 @@ pub fn assert_complete_and_ordered(records: impl IntoIterator<Item = Value>, cou
     assert_eq!(seen, (0..count).collect());
 }
 
+#[cfg(feature = "servers")]
+pub fn padded(key: &str, bytes: usize) -> Value {
+    with(put(key), json!({"user_agent": "x".repeat(bytes)}))
+}
+
+/// So that they go in one batch.
+#[cfg(feature = "servers")]
+pub async fn send_together(tenant: &Tenant, events: impl IntoIterator<Item = Value>) {
+    tenant.act("pause", json!({})).await;
+    tenant.send(events).await;
+    tenant.act("resume", json!({})).await;
+}
+
 async fn each_object_arrives_whole_and_in_order<S: Sink>(tenant: &Tenant, sink: &mut S) {
     let keys = ["plain", "with space+plus", "dir/日本語😀", "quote\"\\<&>", "line\nbreak", "%2F"];
     tenant.send((0..300).map(|number| numbered(put(keys[number as usize % keys.len()]), number))).await;

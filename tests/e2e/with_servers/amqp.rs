@@ -1,5 +1,5 @@
 use bucketsieve_tests::{
-    Server,
+    Server, assert_mentions,
     events::{self, numbered, put, with},
     eventually, guests,
     outside::{Address, Own},
@@ -9,7 +9,7 @@ use lapin::{ExchangeKind, options::ExchangeDeclareOptions, types::AMQPValue};
 use serde_json::{Value, json};
 
 use crate::{
-    contract::assert_complete_and_ordered,
+    contract::{assert_complete_and_ordered, padded, send_together},
     sinks::{Sink, outside::Queue},
 };
 
@@ -107,6 +107,34 @@ async fn an_unroutable_message_waits_for_a_binding_while_others_go() {
     queue.bind("unbound").await;
     tenant.drained("out").await;
     assert_complete_and_ordered(queue.bodies().await.iter().map(|body| Queue::record(body)), 50);
+}
+
+#[tokio::test]
+async fn a_message_over_the_brokers_limit_is_given_up_while_its_batch_goes() {
+    let limit = [("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-rabbit max_message_size 10000")];
+    let (server, broker) = (Server::start().await, Own::start("rabbitmq", &limit).await);
+    let (tenant, mut queue) = (server.tenant().await, Queue::unbound(&broker.address).await);
+    queue.bind("#").await;
+    // Any other failure beside a success would make a dead letter.
+    tenant.route(with(queue.target(), json!({"max_attempts": 1})), json!([])).await;
+    let mut events: Vec<_> = (0..200).map(|number| numbered(put(&format!("k{number}")), number)).collect();
+    [3, 100, 190].into_iter().for_each(|at| events.insert(at, padded(&format!("large-{at}"), 10_000)));
+    send_together(&tenant, events).await;
+    tenant.drained("out").await;
+
+    assert_complete_and_ordered(queue.bodies().await.iter().map(|body| Queue::record(body)), 200);
+    let letters = tenant.dead_letters().await;
+    assert_eq!(letters.len(), 3);
+    letters.iter().for_each(|letter| assert_mentions(letter, &["large-", "rejected", "`max_message_size` is 10000"]));
+}
+
+#[tokio::test]
+async fn an_internal_exchange_holds_the_lane() {
+    let (server, queue) = (Server::start().await, Queue::bound().await);
+    let tenant = server.tenant().await;
+    tenant.route(with(queue.target(), json!({"exchange": unique("inner"), "internal": true})), json!([])).await;
+    send_together(&tenant, (0..200).map(|number| put(&number.to_string()))).await;
+    assert_eq!(tenant.down("out", "cannot publish to internal exchange").await["backlog"], 200);
 }
 
 #[tokio::test]

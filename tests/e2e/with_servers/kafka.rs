@@ -7,7 +7,7 @@ use bucketsieve_tests::{
 use serde_json::{Value, json};
 
 use crate::{
-    contract::assert_complete_and_ordered,
+    contract::{assert_complete_and_ordered, padded, send_together},
     sinks::{
         Sink,
         kafka::Topic,
@@ -84,11 +84,9 @@ async fn a_batch_that_is_too_large_is_halved_and_a_throttled_one_is_not_repeated
     let front = Front::judging(&topic.cluster.address, judge).await;
     tenant.upload("key", guests::filter("(call $set «key» «one partition») (call $keep)")).await.ok();
     tenant.route(topic.target_at(front.port), json!([{"module": "key"}])).await;
-    tenant.act("pause", json!({})).await;
     let mut events: Vec<_> = (0..100).map(|number| numbered(put(&format!("k{number}")), number)).collect();
-    events.insert(30, with(put("large"), json!({"user_agent": "x".repeat(10_000)})));
-    tenant.send(events).await;
-    tenant.act("resume", json!({})).await;
+    events.insert(30, padded("large", 10_000));
+    send_together(&tenant, events).await;
     tenant.drained("out").await;
 
     let bodies = topic.bodies().await;

@@ -1,6 +1,6 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use bucketsieve_tests::{
-    Server, Tenant, assert_mentions,
+    Server, assert_mentions,
     events::{numbered, put, with},
     eventually, guests,
     outside::{Address, Own, trusted_tenant},
@@ -10,24 +10,13 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::{
-    contract::assert_complete_and_ordered,
+    contract::{assert_complete_and_ordered, padded, send_together},
     sinks::{
         Sink,
         nats::{JetStream, Subscription},
         tls::acceptor,
     },
 };
-
-fn padded(key: &str, bytes: usize) -> Value {
-    with(put(key), json!({"user_agent": "x".repeat(bytes)}))
-}
-
-/// So that they go in one batch.
-async fn send_together(tenant: &Tenant, events: impl IntoIterator<Item = Value>) {
-    tenant.act("pause", json!({})).await;
-    tenant.send(events).await;
-    tenant.act("resume", json!({})).await;
-}
 
 #[tokio::test]
 async fn a_filter_chooses_subject_and_headers_but_gives_the_server_no_orders() {

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use crate::{
-    contract::assert_complete_and_ordered,
+    contract::{assert_complete_and_ordered, padded, send_together},
     sinks::{Sink, table::Table},
 };
 
@@ -26,11 +26,8 @@ async fn start(table: &Table, format: &str) -> (Server, Tenant) {
     (server, tenant)
 }
 
-/// So that they go in one batch.
 async fn deliver_together(tenant: &Tenant, events: impl IntoIterator<Item = Value>) {
-    tenant.act("pause", json!({})).await;
-    tenant.send(events).await;
-    tenant.act("resume", json!({})).await;
+    send_together(tenant, events).await;
     tenant.drained("out").await;
 }
 
@@ -97,7 +94,7 @@ async fn a_batch_is_cut_to_mysqls_largest_packet() {
     let table = Table::on("mysql", &database.address);
     table.query("SET GLOBAL max_allowed_packet = 32768").await;
     let (_server, tenant) = start(&table, "mirror").await;
-    let large = with(put("large"), json!({"user_agent": "x".repeat(40_000)}));
+    let large = padded("large", 40_000);
     deliver_together(&tenant, [large].into_iter().chain((0..200).map(|number| put(&number.to_string())))).await;
     assert_eq!(table.keys().await.len(), 200);
     assert_mentions(&tenant.dead_letters().await[0]["reason"], &["max_allowed_packet"]);

@@ -1,28 +1,24 @@
 //! AMQP 0-9-1: publishes to an exchange and waits for the broker's confirms.
 
+mod publisher;
 mod transport;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use lapin::{
-    BasicProperties, Channel, Confirmation, ExchangeKind,
-    message::BasicReturnMessage,
-    options::{BasicPublishOptions, ConfirmSelectOptions, ExchangeDeclareOptions},
-    types::{AMQPValue, FieldTable},
-    uri::{AMQPUri, AMQPUserInfo},
-};
+use lapin::uri::{AMQPUri, AMQPUserInfo};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::publisher::Publisher;
 use super::{
-    Answer, Connection, Kind, Message, Outgoing, Pace,
+    Connection, Kind, Message, Outgoing, Pace,
     settings::{Common, Own},
     template::Template,
 };
 use crate::{
     model::{Invalid, Name},
-    net::{Dialer, Endpoint, Leash, Schemes},
+    net::{Dialer, Endpoint, Schemes},
 };
 
 const SCHEMES: Schemes = Schemes { plain: ("amqp", 5672), secure: ("amqps", 5671) };
@@ -82,25 +78,6 @@ impl Amqp {
         let routing_key = Template::parse("routing_key", &settings.routing_key, tenant)?;
         Ok(Self { settings: Arc::new(settings), endpoint, login, routing_key })
     }
-
-    async fn open_channel(&self, connection: &lapin::Connection) -> lapin::Result<Channel> {
-        let Settings { exchange, exchange_type, durable, internal, auto_deleted, no_wait, .. } = &*self.settings;
-        let channel = connection.create_channel().await?;
-        // The default exchange cannot be declared, and the broker's own can only be checked.
-        if !exchange.is_empty() {
-            let options = ExchangeDeclareOptions {
-                passive: exchange.starts_with("amq."),
-                durable: *durable,
-                auto_delete: *auto_deleted,
-                internal: *internal,
-                nowait: *no_wait,
-            };
-            let kind = ExchangeKind::Custom(exchange_type.clone());
-            channel.exchange_declare(exchange.as_str().into(), kind, options, FieldTable::default()).await?;
-        }
-        channel.confirm_select(ConfirmSelectOptions::default()).await?;
-        Ok(channel)
-    }
 }
 
 impl Settings {
@@ -157,91 +134,6 @@ impl Kind for Amqp {
         let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         let connection = transport::open(stream, self.login.clone()).await;
         let connection = connection.map_err(|error| format!("the broker refused the connection: {error}"))?;
-        let channel = self.open_channel(&connection).await;
-        let channel = channel.map_err(|error| format!("the broker refused the exchange: {error}"))?;
-        let link = Some((connection, leash));
-        Ok(Box::new(Publisher { settings: Arc::clone(&self.settings), channel, link }))
+        Ok(Box::new(Publisher::start(connection, leash, Arc::clone(&self.settings)).await?))
     }
-}
-
-struct Publisher {
-    settings: Arc<Settings>,
-    channel: Channel,
-    /// `None` only while being dropped.
-    link: Option<(lapin::Connection, Leash)>,
-}
-
-impl Drop for Publisher {
-    fn drop(&mut self) {
-        if let Some((connection, leash)) = self.link.take() {
-            transport::close(connection, leash);
-        }
-    }
-}
-
-#[async_trait]
-impl Connection for Publisher {
-    fn is_closed(&self) -> bool {
-        !self.channel.status().connected()
-    }
-
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
-        self.link.iter().for_each(|(_, leash)| leash.renew());
-        self.publish(messages).await.map_err(|error| format!("publishing failed: {error}"))
-    }
-}
-
-impl Publisher {
-    async fn publish(&self, messages: &[Message]) -> lapin::Result<Vec<Answer>> {
-        let options = BasicPublishOptions { mandatory: self.settings.mandatory, immediate: false };
-        let mut confirms = Vec::with_capacity(messages.len());
-        for message in messages {
-            let (exchange, key) = (self.settings.exchange.as_str(), message.destination());
-            let properties = properties(message, self.settings.delivery_mode);
-            confirms.push(
-                self.channel.basic_publish(exchange.into(), key.into(), options, &message.body, properties).await?,
-            );
-        }
-
-        let mut answers = Vec::with_capacity(messages.len());
-        // lapin hangs a returned message on whichever confirm comes next, so it is known by its id.
-        let mut returned = HashMap::new();
-        for confirm in confirms {
-            let (answer, back) = match confirm.await? {
-                Confirmation::Ack(back) => (Answer::Done, back),
-                Confirmation::Nack(back) => (Answer::Retry("the broker refused the message (nack)".to_owned()), back),
-                Confirmation::NotRequested => (Answer::Down("the broker does not confirm messages".to_owned()), None),
-            };
-            answers.push(answer);
-            returned.extend(back.as_ref().map(unroutable));
-        }
-        for (message, answer) in messages.iter().zip(&mut answers) {
-            if let Some(reason) = returned.get(&message.id.to_string()) {
-                *answer = Answer::Down(reason.clone());
-            }
-        }
-        Ok(answers)
-    }
-}
-
-fn properties(message: &Message, delivery_mode: u8) -> BasicProperties {
-    let mut headers = FieldTable::default();
-    for (name, value) in &message.headers {
-        headers.insert(name.as_str().into(), AMQPValue::LongString(value.as_str().into()));
-    }
-    let properties = BasicProperties::default()
-        .with_content_type((&*message.content_type).into())
-        .with_headers(headers)
-        .with_message_id(message.id.to_string().into());
-    if delivery_mode == 0 { properties } else { properties.with_delivery_mode(delivery_mode) }
-}
-
-/// The id of a returned message, and why it came back.
-fn unroutable(back: &BasicReturnMessage) -> (String, String) {
-    let id = back.properties.message_id().as_ref().map(ToString::to_string).unwrap_or_default();
-    let reason = format!(
-        "unroutable ({}): no queue is bound to the exchange `{}` for the routing key `{}`",
-        back.reply_text, back.exchange, back.routing_key
-    );
-    (id, reason)
 }
