@@ -105,24 +105,46 @@ fn jwt(issuer: &KeyPair, subject: &KeyPair, claims: Value) -> String {
     format!("{signed}.{}", URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
 }
 
-#[tokio::test]
-async fn a_token_a_seed_and_a_credentials_file_each_log_in() {
-    let [operator, account, user, stranger] =
-        [KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_user(), KeyPair::new_user()];
+/// A server's settings with one account, whose messages have at most `payload` bytes, and the JWT of `user` in it.
+fn account(user: &KeyPair, payload: i64) -> (String, String) {
+    let (operator, account) = (KeyPair::new_operator(), KeyPair::new_account());
     let unlimited = json!({"subs": -1, "data": -1, "payload": -1});
-    let account_claims = json!({"type": "account", "limits": with(unlimited.clone(), json!({"conn": -1}))});
-    let by_operator = format!(
+    let limits = with(unlimited.clone(), json!({"conn": -1, "payload": payload}));
+    let settings = format!(
         "operator: {}\nresolver: MEMORY\nresolver_preload: {{ {}: {} }}",
         jwt(&operator, &operator, json!({"type": "operator"})),
         account.public_key(),
-        jwt(&operator, &account, account_claims)
+        jwt(&operator, &account, json!({"type": "account", "limits": limits}))
     );
-    let user_jwt = jwt(&account, &user, with(unlimited, json!({"type": "user"})));
+    (settings, jwt(&account, user, with(unlimited, json!({"type": "user"}))))
+}
+
+fn credentials(jwt: &str, key: &KeyPair) -> String {
+    let jwt = format!("-----BEGIN NATS USER JWT-----\n{jwt}\n------END NATS USER JWT------");
+    format!("{jwt}\n\n-----BEGIN USER NKEY SEED-----\n{}\n------END USER NKEY SEED------\n", key.seed().unwrap())
+}
+
+#[tokio::test]
+async fn a_message_over_the_accounts_limit_is_given_up_while_its_batch_goes() {
+    let user = KeyPair::new_user();
+    let (login, jwt) = account(&user, 4000);
+    let (server, nats) = (Server::start().await, Own::start("nats", &[("NATS_LOGIN", &login)]).await);
+    let (tenant, url) = (trusted_tenant(&server).await, format!("nats://127.0.0.1:{}", nats.address.port));
+    let target = json!({"kind": "nats", "url": url, "subject": "events", "credentials": credentials(&jwt, &user)});
+    tenant.route(target, json!([])).await;
+    send_together(&tenant, [padded("large", 5000), put("a"), put("b")]).await;
+    tenant.drained("out").await;
+
+    let [letter] = &tenant.dead_letters().await[..] else { panic!("expected one dead letter") };
+    assert_mentions(letter, &["large", "`max_payload` is 4000"]);
+}
+
+#[tokio::test]
+async fn a_token_a_seed_and_a_credentials_file_each_log_in() {
+    let (user, stranger) = (KeyPair::new_user(), KeyPair::new_user());
+    let (by_operator, jwt) = account(&user, -1);
     let seeds = [&stranger, &user].map(|key| key.seed().unwrap());
-    let files = seeds.clone().map(|seed| {
-        let jwt = format!("-----BEGIN NATS USER JWT-----\n{user_jwt}\n------END NATS USER JWT------");
-        format!("{jwt}\n\n-----BEGIN USER NKEY SEED-----\n{seed}\n------END USER NKEY SEED------\n")
-    });
+    let files = [&stranger, &user].map(|key| credentials(&jwt, key));
 
     let server = Server::start().await;
     let tenant = trusted_tenant(&server).await;

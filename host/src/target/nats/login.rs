@@ -50,6 +50,8 @@ impl Login {
         let mut hello = json!({
             "verbose": false,
             "pedantic": false,
+            // Or the server would not tell of a lower `max_payload` for this user or account.
+            "protocol": 1,
             "name": "bucketsieve",
             "lang": "rust",
             "version": env!("CARGO_PKG_VERSION"),

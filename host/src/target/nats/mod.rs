@@ -100,9 +100,9 @@ impl Kind for Nats {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (wire, server) = Wire::open(dialer, &self.endpoint, self.settings.tls_first).await?;
-        let hello = self.login.hello(&server)?;
+        let wire = Wire::open(dialer, &self.endpoint, self.settings.tls_first).await?;
+        let hello = self.login.hello(&wire.server)?;
         let ack_wait = self.settings.jetstream.then_some(self.timeout / 2);
-        Ok(Box::new(Publisher::start(wire, server, &hello, ack_wait).await?))
+        Ok(Box::new(Publisher::start(wire, &hello, ack_wait).await?))
     }
 }

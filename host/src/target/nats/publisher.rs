@@ -5,12 +5,11 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::wire::{Frame, ServerInfo, Wire};
+use super::wire::{Frame, Wire};
 use crate::target::{Answer, Connection, Message, tally::Tally};
 
 pub struct Publisher {
     wire: Wire,
-    server: ServerInfo,
     jetstream: Option<JetStream>,
     broken: bool,
 }
@@ -23,23 +22,21 @@ struct JetStream {
 
 impl Publisher {
     /// With `ack_wait`, messages count only once a stream has stored them.
-    pub async fn start(
-        mut wire: Wire,
-        server: ServerInfo,
-        hello: &str,
-        ack_wait: Option<Duration>,
-    ) -> Result<Self, String> {
+    pub async fn start(mut wire: Wire, hello: &str, ack_wait: Option<Duration>) -> Result<Self, String> {
         let jetstream =
             ack_wait.map(|ack_wait| JetStream { inbox: format!("_INBOX.{:032x}.", fastrand::u128(..)), ack_wait });
         let subscribe = jetstream.as_ref().map(|JetStream { inbox, .. }| format!("SUB {inbox}* 1\r\n"));
-        wire.write(format!("{hello}{}PING\r\n", subscribe.unwrap_or_default()).as_bytes()).await?;
-        loop {
+        // The login's own `max_payload` comes only after the first `PONG`.
+        wire.write(format!("{hello}{}PING\r\nPING\r\n", subscribe.unwrap_or_default()).as_bytes()).await?;
+        let mut pongs = 0;
+        while pongs < 2 {
             match wire.next().await? {
-                Frame::Pong => return Ok(Self { wire, server, jetstream, broken: false }),
+                Frame::Pong => pongs += 1,
                 Frame::Error(reason) => return Err(format!("NATS refused the connection: {reason}")),
                 Frame::Reply { .. } => {}
             }
         }
+        Ok(Self { wire, jetstream, broken: false })
     }
 
     /// A `PING` follows each run of messages with one subject. The server works in order, so an error before the
@@ -84,13 +81,13 @@ impl Publisher {
 
     fn add(&self, index: usize, message: &Message, bytes: &mut Vec<u8>) -> Result<(), String> {
         let mut headers = String::new();
-        if self.server.headers {
+        if self.wire.server.headers {
             headers = format!("NATS/1.0\r\nNats-Msg-Id: {}\r\n", message.id);
             headers.extend(message.headers.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]));
             headers.push_str("\r\n");
         }
         let (subject, total, max) =
-            (message.destination(), headers.len() + message.body.len(), self.server.max_payload);
+            (message.destination(), headers.len() + message.body.len(), self.wire.server.max_payload);
         if total > max {
             return Err(format!("the message has {total} bytes, and the server's `max_payload` is {max}"));
         }

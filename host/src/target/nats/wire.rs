@@ -31,26 +31,28 @@ pub enum Frame {
 pub struct Wire {
     stream: BufReader<Stream>,
     pub leash: Leash,
+    pub server: ServerInfo,
 }
 
 impl Wire {
     /// The server greets in the clear and TLS starts after that, unless `tls_first`.
-    pub async fn open(dialer: &Dialer, endpoint: &Endpoint, tls_first: bool) -> Result<(Self, ServerInfo), String> {
-        let wire = |(stream, leash)| Self { stream: BufReader::new(stream), leash };
+    pub async fn open(dialer: &Dialer, endpoint: &Endpoint, tls_first: bool) -> Result<Self, String> {
         if tls_first {
-            let mut wire = wire(dialer.dial(endpoint, MAX_ANSWER_BYTES).await?);
-            let server = greeting(&mut wire.stream).await?;
-            return Ok((wire, server));
+            let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
+            let mut stream = BufReader::new(stream);
+            let server = greeting(&mut stream).await?;
+            return Ok(Self { stream, leash, server });
         }
         let mut tcp = dialer.reach(endpoint).await?;
         let server = greeting(&mut BufReader::new(&mut tcp)).await?;
-        if !endpoint.secure && !server.tls_required {
-            return Ok((wire(Stream::new(tcp, MAX_ANSWER_BYTES)), server));
-        }
-        if !server.tls_required && !server.tls_available {
+        let (stream, leash) = if !endpoint.secure && !server.tls_required {
+            Stream::new(tcp, MAX_ANSWER_BYTES)
+        } else if server.tls_required || server.tls_available {
+            dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await?
+        } else {
             return Err("the server does not offer TLS".to_owned());
-        }
-        Ok((wire(dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await?), server))
+        };
+        Ok(Self { stream: BufReader::new(stream), leash, server })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> Result<(), String> {
@@ -58,14 +60,17 @@ impl Wire {
         self.stream.flush().await.map_err(failed)
     }
 
-    /// Answers the server's pings on the way.
+    /// Answers the server's pings on the way, and notes a new `max_payload`.
     pub async fn next(&mut self) -> Result<Frame, String> {
         loop {
             let line = line(&mut self.stream).await?;
             match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
                 ["PONG"] => return Ok(Frame::Pong),
                 ["PING"] => self.write(b"PONG\r\n").await?,
-                ["+OK"] | ["INFO", ..] => {}
+                ["+OK"] => {}
+                ["INFO", ..] => {
+                    self.server.max_payload = info(&line).map_or(self.server.max_payload, |new| new.max_payload)
+                }
                 ["-ERR", ..] => {
                     return Ok(Frame::Error(line.trim()["-ERR".len()..].trim().trim_matches('\'').to_owned()));
                 }
@@ -88,7 +93,11 @@ impl Wire {
 }
 
 async fn greeting(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<ServerInfo, String> {
-    line(stream).await?.strip_prefix("INFO ").and_then(|info| serde_json::from_str(info).ok()).ok_or_else(not_nats)
+    info(&line(stream).await?).ok_or_else(not_nats)
+}
+
+fn info(line: &str) -> Option<ServerInfo> {
+    serde_json::from_str(line.strip_prefix("INFO ")?).ok()
 }
 
 async fn line(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<String, String> {
