@@ -156,8 +156,9 @@ fn judge(code: u8) -> Answer {
     match code {
         // Also when nobody has subscribed.
         ..0x80 => Answer::Done,
-        0x90 | 0x95 | 0x99 => Answer::Rejected(refused()),
-        0x87 | 0x97 => Answer::Down(refused()),
+        0x95 | 0x99 => Answer::Rejected(refused()),
+        // 0x90 is a well-formed topic that this broker does not take, which is the setting's fault.
+        0x87 | 0x90 | 0x97 => Answer::Down(refused()),
         _ => Answer::Retry(refused()),
     }
 }
@@ -168,4 +169,15 @@ fn failed(error: std::io::Error) -> String {
 
 fn not_mqtt() -> String {
     "the server's answer is not one that an MQTT broker gives".to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_fault_of_the_message_itself_is_rejected() {
+        let results = [0x00, 0x10, 0x80, 0x87, 0x90, 0x95, 0x97, 0x99].map(|code| judge(code).describe().0);
+        assert_eq!(results, ["done", "done", "retry", "down", "down", "rejected", "down", "rejected"]);
+    }
 }
