@@ -70,3 +70,21 @@ async fn an_item_that_fails_inside_a_bulk_request_is_the_only_dead_letter() {
     assert_mentions(&text["reason"], &["stores JSON objects"]);
     assert_mentions(&misfit["reason"], &["mapper_parsing_exception", "[n]"]);
 }
+
+#[tokio::test]
+async fn a_fault_of_the_index_holds_the_lane_until_it_is_mended() {
+    let (server, index) = (Server::start().await, Index::new().await);
+    let (tenant, alias) = (server.tenant().await, format!("{}-alias", index.name));
+    index.api.put("", json!({"aliases": {&alias: {"is_write_index": false}}})).await.ok();
+    tenant.route(with(index.target(), json!({"index": alias})), json!([])).await;
+    tenant.send((0..10).map(|number| put(&number.to_string()))).await;
+    assert_eq!(tenant.down("out", "no write index").await["backlog"], 10);
+
+    index.api.put("/_settings", json!({"index.default_pipeline": "absent"})).await.ok();
+    index.api.put(&format!("/_alias/{alias}"), json!({"is_write_index": true})).await.ok();
+    assert_eq!(tenant.down("out", "[absent] does not exist").await["backlog"], 10);
+
+    index.api.put("/_settings", json!({"index.default_pipeline": null})).await.ok();
+    tenant.drained("out").await;
+    assert_eq!(index.documents().await.len(), 10);
+}

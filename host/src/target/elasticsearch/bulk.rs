@@ -89,17 +89,17 @@ pub fn answers(messages: &[Message], response: &Response<Bytes>) -> Vec<Answer> 
 }
 
 fn judge(item: &Item, versioned: bool) -> Answer {
-    /// These come with a 400, but are about the index and not the document.
-    const ABOUT_THE_INDEX: [&str; 3] =
-        ["index_closed_exception", "invalid_index_name_exception", "validation_exception"];
+    /// Any other 400 may be about the index, as with an alias that has no write index, and so may meet every document.
+    const ABOUT_THE_DOCUMENT: [&str; 3] =
+        ["document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"];
     let (Item::Index(Outcome { status, error }) | Item::Delete(Outcome { status, error })) = item;
     let reason = || format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default());
     match (item, status) {
         (_, 200..=299) | (Item::Delete(_), 404) => Answer::Done,
         // The index has something newer.
         (_, 409) if versioned => Answer::Done,
-        (_, 400) if !ABOUT_THE_INDEX.contains(&error.r#type.as_str()) => Answer::Rejected(reason()),
-        (_, 409 | 500) => Answer::Retry(reason()),
+        (_, 400) if ABOUT_THE_DOCUMENT.contains(&error.r#type.as_str()) => Answer::Rejected(reason()),
+        (_, 400 | 409 | 500) => Answer::Retry(reason()),
         _ => Answer::Down(reason()),
     }
 }
@@ -124,7 +124,8 @@ mod tests {
             {"index": {"status": 201}},
             {"delete": {"status": 404}},
             failed(400, "mapper_parsing_exception"),
-            failed(400, "index_closed_exception"),
+            failed(400, "document_parsing_exception"),
+            failed(400, "illegal_argument_exception"),
             failed(429, "busy"),
             failed(409, "conflict"),
         ]});
@@ -134,7 +135,8 @@ mod tests {
                 Answer::Done,
                 Answer::Done,
                 Answer::Rejected("400 mapper_parsing_exception: r".to_owned()),
-                Answer::Down("400 index_closed_exception: r".to_owned()),
+                Answer::Rejected("400 document_parsing_exception: r".to_owned()),
+                Answer::Retry("400 illegal_argument_exception: r".to_owned()),
                 Answer::Down("429 busy: r".to_owned()),
                 Answer::Retry("409 conflict: r".to_owned()),
             ]
