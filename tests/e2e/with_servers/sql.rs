@@ -118,6 +118,45 @@ async fn a_row_that_a_constraint_refuses_waits_alone() {
 }
 
 #[tokio::test]
+async fn a_counter_that_has_run_out_holds_the_lane_until_it_is_mended() {
+    for table in Table::both() {
+        let mut table = table.numbered().await;
+        let narrow = table.pick(
+            "ALTER SEQUENCE $T_n_seq MAXVALUE 127 RESTART 127",
+            "ALTER TABLE $T MODIFY n TINYINT AUTO_INCREMENT, AUTO_INCREMENT = 127",
+        );
+        table.query(narrow).await;
+        let (_server, tenant) = start(&table, "access").await;
+        deliver_together(&tenant, [put("last")]).await;
+        send_together(&tenant, (0..10).map(|number| put(&number.to_string()))).await;
+        assert_eq!(tenant.down("out", "refused the write").await["backlog"], 10);
+
+        table
+            .query(table.pick("ALTER SEQUENCE $T_n_seq NO MAXVALUE", "ALTER TABLE $T MODIFY n INT AUTO_INCREMENT"))
+            .await;
+        tenant.drained("out").await;
+        assert_eq!(table.bodies().await.len(), 11, "{}", table.kind);
+    }
+}
+
+/// A trigger stands in for a server that has run out of transaction ids, by raising the same state.
+#[tokio::test]
+async fn a_limit_of_the_whole_postgresql_server_gives_up_no_row() {
+    let mut table = Table::new("postgresql").numbered().await;
+    let stop =
+        "CREATE FUNCTION $T_stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE program_limit_exceeded; END';
+        CREATE TRIGGER stop BEFORE INSERT ON $T EXECUTE FUNCTION $T_stop()";
+    table.query(stop).await;
+    let (_server, tenant) = start(&table, "access").await;
+    send_together(&tenant, ["a", "b", "c"].map(put)).await;
+    assert_eq!(tenant.down("out", "54000").await["backlog"], 3);
+
+    table.query("DROP TRIGGER stop ON $T").await;
+    tenant.drained("out").await;
+    assert_eq!(table.bodies().await.len(), 3);
+}
+
+#[tokio::test]
 async fn objects_that_a_filter_gives_one_key_share_a_row() {
     for table in Table::both() {
         let (_server, tenant) = start(&table, "mirror").await;

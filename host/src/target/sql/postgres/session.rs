@@ -121,7 +121,7 @@ impl Database for Session {
             Format::Namespace => self.transact(self.set_and_delete(rows)).await,
             Format::Mirror => self.transact(self.mirror(rows)).await,
         };
-        outcome.map_err(|error| judge(&error))
+        outcome.map_err(|error| judge(&error, rows))
     }
 
     async fn create_tables(&mut self) -> Result<(), String> {
@@ -143,15 +143,19 @@ impl Database for Session {
     }
 }
 
-fn judge(error: &Error) -> Fault {
+fn judge(error: &Error, rows: &[Row<'_>]) -> Fault {
+    /// An index takes entries of about 2,700 bytes.
+    const SURELY_INDEXED: usize = 2000;
     let Some(state) = error.code().map(|state| state.code()) else {
         return Fault::Down(format!("the connection to PostgreSQL failed: {}", describe(error)));
     };
     let reason = format!("PostgreSQL refused the write: {}", describe(error));
     match (state, state.get(..2).unwrap_or_default()) {
         ("42P01", _) => Fault::NoTable(reason),
-        // A column that we do not fill must not be null.
-        ("23502", _) => Fault::Down(reason),
+        // A column that we do not fill must not be null, or its sequence has run out.
+        ("23502" | "2200H", _) => Fault::Down(reason),
+        // A key too long for its index shares this state with a server that has run out of transaction ids.
+        ("54000", _) if rows.iter().all(|row| row.key.len() <= SURELY_INDEXED) => Fault::Constraint(reason),
         // Bad data, or too much of it for an index or the parser.
         (_, "22" | "54") => Fault::Value(reason),
         (_, "23" | "P0") => Fault::Constraint(reason),
