@@ -9,6 +9,8 @@ LOOPBACK = os.environ["LOOPBACK"]
 ADDRESSES = {"url": f"http://{LOOPBACK}/", "queue_url": f"http://{LOOPBACK}/1/queue", "brokers": LOOPBACK}
 EXISTING = {"tenant": "acme", "name": "main", "target": "main", "id": "1", "version": 1, "bucket": "photos"}
 
+schemathesis.serializer.alias("application/wasm", "application/octet-stream")
+
 
 def confined(value, address=None):
     if isinstance(value, dict):
@@ -34,7 +36,9 @@ def before_call(context, case, kwargs):
         return
     is_write = case.method == "DELETE" or case.method == "PUT" and names == ["tenant"]
     if is_write or case.path.endswith("}") and len(str(case.path_parameters[names[-1]])) % 4 == 0:
-        names.pop()
+        last = names.pop()
+        if is_write and case.path_parameters[last] == EXISTING.get(last):
+            case.path_parameters[last] = "other"
     case.path_parameters.update({name: EXISTING[name] for name in names if name in EXISTING})
     # Nothing else would pass a precondition.
     if is_valid and len(str(case.headers)) % 4:

@@ -51,12 +51,13 @@ fn counted(app: &Services, result: Result<Receipt>) -> Result<Json<Receipt>> {
 }
 
 /// RustFS asks so whether its webhook is up, and without a token.
-async fn probe(State(app): App, request: Request) {
+async fn probe(State(app): App, request: Request) -> &'static str {
     let in_path = request.uri().path().rsplit('/').next().unwrap_or_default();
     let token = Digest::of(auth::bearer(request.headers()).unwrap_or(in_path).as_bytes());
     if let Ok((owner, source)) = auth::source(&app, token) {
         app.ingest.note(&owner, &source, None).await;
     }
+    ""
 }
 
 async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Result<Receipt> {

@@ -26,6 +26,8 @@ fn document() -> Result<Value, json5::Error> {
         let kind = if name.ends_with("_bytes") { json!(["integer", "string"]) } else { json!("integer") };
         components["schemas"]["Limits"]["properties"][name] = json!({"type": kind, "minimum": 0, "maximum": highest});
     }
+    let parameters = components["parameters"].as_object_mut().into_iter().flat_map(|all| all.values_mut());
+    parameters.filter(|it| it["in"] == "query").for_each(|it| it["allowEmptyValue"] = true.into());
     for route in routes::all() {
         paths[&route.path][route.method.as_str().to_lowercase()] = operation(&route);
     }

@@ -29,6 +29,7 @@ async fn no_request_gets_a_500_or_an_answer_that_the_file_does_not_describe() {
         r#"
         hooks = "{hooks}"
         headers = {{ Authorization = "Bearer {ADMIN_TOKEN}" }}
+        checks.negative_data_rejection.expected-statuses = ["4xx"]
         [[operations]]
         include-path = "/v1/ingest"
         headers = {{ Authorization = "Bearer {source_token}" }}
