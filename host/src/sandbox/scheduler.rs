@@ -66,7 +66,11 @@ impl Scheduler {
             false
         };
         self.0.turns.lock().push(tenant, Box::new(job));
-        self.0.work.notify_one();
+        // The other lanes that the same commit woke get their jobs in first, so that a thread wakes once for all.
+        tokio::task::yield_now().await;
+        if !self.0.turns.lock().waiting.is_empty() {
+            self.0.work.notify_one();
+        }
         results.await.map_err(|_| HostFault("a filter thread gave up its work".to_owned()))
     }
 }
