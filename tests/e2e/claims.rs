@@ -128,7 +128,8 @@ async fn an_operator_does_it_all_from_the_command_line() {
     for (line, expected) in [
         ("send event=put bucket=free key=a", "1 unclaimed"),
         ("claim list store", "acme-*"),
-        ("claim get store acme-*", "since"),
+        ("claim get store acme-*", "tenant"),
+        ("target get shared:bus", "webhook"),
         ("shared", "arn:minio:sqs::bus:webhook"),
         ("target pause shared:bus", "paused"),
         ("status", "shared:bus"),

@@ -43,7 +43,10 @@ pub enum Basic {
     /// List all
     List,
     /// Show one
-    Get { name: Name },
+    Get {
+        #[arg(value_parser = Name::reference)]
+        name: Name,
+    },
     /// Delete one
     Delete { name: Name },
 }

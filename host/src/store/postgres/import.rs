@@ -12,6 +12,23 @@ use tokio_postgres::{
 use super::{Postgres, ledger::storable};
 use crate::store::{Result, StoreError, format::damaged};
 
+/// What an import takes along.
+pub struct Moved {
+    pub tenants: i64,
+    pub backlog: i64,
+    pub dead_letters: i64,
+}
+
+impl Moved {
+    pub fn count(from: &rusqlite::Connection) -> rusqlite::Result<Self> {
+        let counts = "SELECT (SELECT count(*) FROM tenants WHERE id <> 0),
+                             (SELECT coalesce(sum(entries), 0) FROM lanes WHERE tenant NOT IN remains),
+                             (SELECT count(*) FROM dead_letters WHERE tenant NOT IN remains)";
+        let (tenants, backlog, dead_letters) = from.query_row(counts, [], |row| row.try_into())?;
+        Ok(Self { tenants, backlog, dead_letters })
+    }
+}
+
 /// Each table, with the query that gives its rows from SQLite. What a deleted tenant has left stays behind.
 const TABLES: [(&str, &str); 12] = [
     (

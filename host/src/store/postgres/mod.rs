@@ -34,7 +34,7 @@ use tokio::{
     task::JoinSet,
 };
 
-pub use self::address::Address;
+pub use self::{address::Address, import::Moved};
 use self::{
     books::Books,
     connection::{Connection, away, values},

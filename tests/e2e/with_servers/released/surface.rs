@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{loss, own_files, read_json, releases_and, write_json};
 
-/// Leaves out the wording, and makes each list of required fields one value, since it must not grow.
+/// Leaves out the wording. A type becomes a list, which may grow, and the required fields one value, which must not.
 fn binding(document: Value) -> Value {
     let is_wording = |name: &str, value: &Value| match name {
         "description" | "summary" | "version" => value.is_string(),
@@ -15,6 +15,9 @@ fn binding(document: Value) -> Value {
         Value::Object(members) => {
             let members = members.into_iter().filter(|(name, value)| !is_wording(name, value));
             let mut members: Map<_, _> = members.map(|(name, value)| (name, binding(value))).collect();
+            if let Some(kind) = members.get_mut("type").filter(|kind| kind.is_string()) {
+                *kind = json!([kind.take()]);
+            }
             if members.get("additionalProperties") == Some(&json!(false)) {
                 members.insert("required".to_owned(), json!(members.get("required")).to_string().into());
             }
