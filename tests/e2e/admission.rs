@@ -1,6 +1,8 @@
 //! Files that are no filter are refused, with what to change.
 
 use bucketsieve_tests::{Receiver, Server, events::put, eventually, guests};
+#[cfg(target_os = "linux")]
+use rustix::process::getpriority_process;
 use serde_json::json;
 
 const MEMORY: &str = r#"(memory (export "memory") 1)"#;
@@ -120,6 +122,34 @@ async fn a_module_that_is_slow_to_compile_is_stopped_and_the_host_serves_on() {
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
 }
 
+/// The niceness of each child of the server.
+#[cfg(target_os = "linux")]
+fn compilers(server: &Server) -> Vec<i32> {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.pid())).unwrap().flatten();
+    let children: String =
+        threads.map(|thread| std::fs::read_to_string(thread.path().join("children")).unwrap_or_default()).collect();
+    let pids = children.split_whitespace().map(|pid| rustix::process::Pid::from_raw(pid.parse().unwrap()));
+    pids.filter_map(|pid| getpriority_process(pid).ok()).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_built_in_filter_compiles_at_the_priority_of_the_server() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let (tenant, mut seen) = (server.tenant().await, std::collections::BTreeSet::new());
+    let watch = async {
+        loop {
+            seen.extend(compilers(&server));
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        _ = tenant.route(hook.target(), json!([{"module": "builtin:jq", "params": {"program": "."}}])) => {}
+        () = watch => {}
+    }
+    assert_eq!(Vec::from_iter(seen), [getpriority_process(None).unwrap()]);
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() {
@@ -137,13 +167,8 @@ async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() 
             (server.tenant_with(name, json!({})).await, [&slow, &b"\0\x02\x01"[..], name.as_bytes()].concat());
         uploads.spawn(async move { tenant.try_call("PUT", "/modules/slow", &[], wasm).await });
     }
-    let compilers = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.pid())).unwrap().flatten();
-        let children =
-            threads.map(|thread| std::fs::read_to_string(thread.path().join("children")).unwrap_or_default());
-        children.map(|list| list.split_whitespace().count()).sum::<usize>()
-    };
-    eventually("two compilers", async || (compilers() == 2).then_some(())).await;
+    let low = (getpriority_process(None).unwrap() + 10).min(19);
+    eventually("two compilers at a low priority", async || (compilers(&server) == [low, low]).then_some(())).await;
 
     quiet.send([put("a")]).await;
     assert_eq!(hook.wait_for(1).await[0].body, "hello");

@@ -127,7 +127,7 @@ enum Command {
     /// Print a script that completes commands in your shell
     Completions { shell: clap_complete::Shell },
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
-    CompileModule { cpu_seconds: u64 },
+    CompileModule { cpu_seconds: u64, niceness: i32 },
 }
 
 fn command() -> clap::Command {
@@ -138,8 +138,8 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let command = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit()).command;
     // Before any thread is started, since its limits count them too.
-    if let Command::CompileModule { cpu_seconds } = command {
-        return sandbox::compile_stdin(cpu_seconds);
+    if let Command::CompileModule { cpu_seconds, niceness } = command {
+        return sandbox::compile_stdin(cpu_seconds, niceness);
     }
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));

@@ -21,16 +21,16 @@ pub const COMPILE_COMMAND: &str = "compile-module";
 
 const REFUSED: u8 = 65;
 const MEMORY_BYTES: u64 = 2 << 30;
-/// The child runs at a low priority, so on a busy machine it can need this many times its CPU time.
+/// At a low priority on a busy machine, the child can need this many times its CPU time.
 const WALL_FACTOR: u64 = 20;
 const MAX_ARTIFACT_BYTES: usize = 128 << 20;
 
-pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64) -> Result<Vec<u8>, LoadError> {
+pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64, niceness: i32) -> Result<Vec<u8>, LoadError> {
     admit::check_header(wasm).map_err(LoadError::Refused)?;
     let host_fault = |cause: &dyn std::fmt::Display| LoadError::Host(HostFault::from_cause("run its compiler", cause));
     let mut child = Command::new(compiler)
         .arg0("bucketsieve")
-        .args([COMPILE_COMMAND, &cpu_seconds.to_string()])
+        .args([COMPILE_COMMAND, &cpu_seconds.to_string(), &niceness.to_string()])
         // The server's environment holds secrets.
         .env_clear()
         .stdin(Stdio::piped())
@@ -65,8 +65,8 @@ pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64) -> Result<
 }
 
 /// The child's side.
-pub fn compile_stdin(cpu_seconds: u64) -> ExitCode {
-    let outcome = limit_self(cpu_seconds).and_then(|()| {
+pub fn compile_stdin(cpu_seconds: u64, niceness: i32) -> ExitCode {
+    let outcome = limit_self(cpu_seconds, niceness).and_then(|()| {
         let mut wasm = Vec::new();
         std::io::stdin().read_to_end(&mut wasm)?;
         let engine = engine::new(|_| {}).map_err(std::io::Error::other)?;
@@ -90,7 +90,7 @@ pub(super) fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>,
     Ok(artifact)
 }
 
-fn limit_self(cpu_seconds: u64) -> std::io::Result<()> {
+fn limit_self(cpu_seconds: u64, niceness: i32) -> std::io::Result<()> {
     let lower = |resource: Resource, soft: u64, hard: u64| {
         let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         setrlimit(resource, Rlimit { current: Some(soft.min(ceiling)), maximum: Some(hard.min(ceiling)) })
@@ -102,6 +102,6 @@ fn limit_self(cpu_seconds: u64) -> std::io::Result<()> {
     if cfg!(target_os = "linux") {
         lower(Resource::As, MEMORY_BYTES, MEMORY_BYTES)?;
     }
-    rustix::process::nice(10)?;
+    rustix::process::nice(niceness)?;
     Ok(())
 }

@@ -33,6 +33,8 @@ pub enum LoadError {
 pub enum Purpose {
     /// Events wait for it, so it never queues behind uploads.
     Delivery,
+    /// Like a delivery, but the code is ours.
+    Builtin,
     Upload {
         cpu_seconds: u64,
     },
@@ -46,9 +48,14 @@ impl Purpose {
     fn cpu_seconds(self) -> u64 {
         match self {
             // It was admitted once, perhaps on a faster machine.
-            Self::Delivery => 1200,
+            Self::Delivery | Self::Builtin => 1200,
             Self::Upload { cpu_seconds } | Self::Draft { cpu_seconds } => cpu_seconds,
         }
+    }
+
+    /// A tenant's code yields the CPU to everyone's events. Ours need not, and on a busy machine would wait for minutes.
+    fn niceness(self) -> i32 {
+        if self == Self::Builtin { 0 } else { 10 }
     }
 }
 
@@ -120,7 +127,7 @@ impl Modules {
         let found = self.builtins.iter().find(|(known, ..)| *known == name);
         let (_, wasm, digest) =
             found.ok_or_else(|| LoadError::Refused(format!("there is no built-in filter `{name}`")))?;
-        self.load_as(*digest, wasm, Purpose::Delivery).await
+        self.load_as(*digest, wasm, Purpose::Builtin).await
     }
 
     pub async fn load(&self, wasm: &[u8], purpose: Purpose) -> Result<Module, LoadError> {
@@ -131,14 +138,17 @@ impl Modules {
         if let Some(module) = self.reuse(digest, purpose).await {
             return Ok(module);
         }
-        let queue = if purpose == Purpose::Delivery { &self.for_delivery } else { &self.for_uploads };
+        let queue = match purpose {
+            Purpose::Delivery | Purpose::Builtin => &self.for_delivery,
+            Purpose::Upload { .. } | Purpose::Draft { .. } => &self.for_uploads,
+        };
         let _slot = queue.acquire().await;
         let _once = self.lock_for(digest).lock_owned().await;
         if let Some(module) = self.reuse(digest, purpose).await {
             return Ok(module);
         }
 
-        let artifact = compile::in_child(&self.compiler, wasm, purpose.cpu_seconds()).await?;
+        let artifact = compile::in_child(&self.compiler, wasm, purpose.cpu_seconds(), purpose.niceness()).await?;
         tracing::debug!(module = %digest, "compiled a module");
         let linker = Arc::clone(&self.linker);
         let linked = tokio::task::spawn_blocking(move || link(&linker, digest, &artifact)).await;
