@@ -219,12 +219,12 @@ fn reason_for_tenant(target: &Name, reason: String) -> String {
     if target.is_shared() { "the shared target did not take it; the operator can see why".to_owned() } else { reason }
 }
 
-fn as_tenant_sees(target: &Name, answer: Answer) -> Answer {
-    match answer {
-        Answer::Retry(reason) => Answer::Retry(reason_for_tenant(target, reason)),
-        Answer::Down(reason) => Answer::Down(reason_for_tenant(target, reason)),
-        Answer::Busy(reason, wait) => Answer::Busy(reason_for_tenant(target, reason), wait),
-        // This is about the tenant's own message.
-        Answer::Done | Answer::Rejected(_) => answer,
+fn as_tenant_sees(target: &Name, mut answer: Answer) -> Answer {
+    // A rejection is about the tenant's own message.
+    if !matches!(answer, Answer::Rejected(_))
+        && let Some(reason) = answer.reason_mut()
+    {
+        *reason = reason_for_tenant(target, std::mem::take(reason));
     }
+    answer
 }

@@ -1,5 +1,6 @@
 //! Plain values that every other part shares. Nothing here does I/O.
 
+mod clock;
 mod digest;
 mod filter;
 pub mod gzip;
@@ -15,6 +16,7 @@ mod text;
 pub mod text_file;
 pub mod time;
 
+pub use clock::Clock;
 pub use digest::{Digest, ShortId};
 pub use filter::FilterSpec;
 pub use invalid::{Invalid, from_json, from_json_beside, suggest};

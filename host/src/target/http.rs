@@ -33,7 +33,7 @@ pub fn down(response: &Response<Bytes>) -> Answer {
     };
     let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
     match header.and_then(|text| text.parse().map(Duration::from_secs).ok().or_else(|| until(text))) {
-        Some(wait) => Answer::Busy(describe(response), wait.min(LONGEST)),
+        Some(wait) => Answer::Busy(describe(response), Some(wait.min(LONGEST))),
         None => Answer::Down(describe(response)),
     }
 }
@@ -55,7 +55,7 @@ mod tests {
         let wait = |value: &str| match down(
             &Response::builder().status(429).header(RETRY_AFTER, value).body(Bytes::new()).unwrap(),
         ) {
-            Answer::Busy(_, wait) => Some(wait.as_secs()),
+            Answer::Busy(_, wait) => wait.map(|wait| wait.as_secs()),
             _ => None,
         };
         let waits =

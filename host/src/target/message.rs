@@ -100,25 +100,43 @@ impl Outgoing<'_> {
     }
 }
 
-/// What became of one message.
+/// What became of one message. A failure says whose fault it is, and the lane acts on that scope alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
-    /// The server confirmed it.
+    /// The server confirmed the message.
     Done,
-    /// Try this message later; others may go on.
+    /// The fault may be in this message, as with a 500 or a timeout. Other messages go on.
     Retry(String),
+    /// The server says that the fault is in this message, as with a 400.
+    Rejected(String),
+    /// One destination takes nothing now, such as a routing key, a subject, a partition or a shard.
+    Unavailable {
+        /// Equal for all messages that fail and recover together. It is only compared, and never shown.
+        destination: String,
+        reason: String,
+    },
+    /// The server lacks capacity. It may say for how long it wants no message.
+    Busy(String, Option<Duration>),
     /// No message would get through now.
     Down(String),
-    /// The server asks to be left alone for this long.
-    Busy(String, Duration),
-    /// The server will never take this message.
-    Rejected(String),
 }
 
 impl Answer {
+    /// Why the message was not confirmed.
+    pub fn reason_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Done => None,
+            Self::Retry(reason)
+            | Self::Rejected(reason)
+            | Self::Unavailable { reason, .. }
+            | Self::Busy(reason, _)
+            | Self::Down(reason) => Some(reason),
+        }
+    }
+
     /// With its reason, which may quote a server, made fit for a log.
     pub(super) fn bounded(mut self) -> Self {
-        if let Self::Retry(reason) | Self::Down(reason) | Self::Busy(reason, _) | Self::Rejected(reason) = &mut self {
+        if let Some(reason) = self.reason_mut() {
             *reason = printable(reason, MAX_REASON_BYTES);
         }
         self
@@ -129,7 +147,7 @@ impl Answer {
         match self {
             Self::Done => ("done", None),
             Self::Retry(reason) => ("retry", Some(reason)),
-            Self::Down(reason) | Self::Busy(reason, _) => ("down", Some(reason)),
+            Self::Unavailable { reason, .. } | Self::Busy(reason, _) | Self::Down(reason) => ("down", Some(reason)),
             Self::Rejected(reason) => ("rejected", Some(reason)),
         }
     }

@@ -128,10 +128,10 @@ impl Lane {
                 return self.give_up(ticket, Failure { code: "rejected", reason });
             }
             Answer::Retry(reason) => (reason, false),
-            Answer::Down(reason) => (reason, true),
+            Answer::Down(reason) | Answer::Unavailable { reason, .. } => (reason, true),
             Answer::Busy(reason, wait) => {
                 failures.excuse(now);
-                self.throttle.hold_until(now + wait);
+                self.throttle.hold_until(now + wait.unwrap_or_default());
                 (reason, true)
             }
         };

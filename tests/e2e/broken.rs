@@ -1,0 +1,1 @@
+//! Rules, targets and tenants that cannot be loaded.

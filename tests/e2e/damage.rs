@@ -1,0 +1,1 @@
+//! Stored rows that are damaged.

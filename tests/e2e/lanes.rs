@@ -1,0 +1,1 @@
+//! Lanes in bad weather: many failures at once, edits and pauses.
