@@ -15,7 +15,7 @@ const PRINTS = "With a key in BUCKETSIEVE_TOKEN, this prints the aws commands fo
 const STEPS = {
   minio: ({ endpoint, token, ...rest }, id) => [
     [
-      "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir, it keeps events while bucketsieve is away.",
+      "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir that it can write, it keeps events while bucketsieve is away.",
       `mc admin config set store notify_webhook:${id} \\
   endpoint=${endpoint} \\
   auth_token=${token} \\
@@ -83,7 +83,7 @@ bearer_token = "${token}"
 path_prefixes = [${JSON.stringify((source.buckets_path ?? "/buckets").replace(/\/*$/, "/"))}]
 workers = 1`,
     ],
-    ["Restart the filers. They keep no events on disk, so some are lost while bucketsieve is away."],
+    ["Restart the filers. They send each event once, so it is lost if bucketsieve is away."],
   ],
   native: ({ endpoint, token }) => [
     [

@@ -27,6 +27,7 @@ pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
     let (id, alias, settings) = (setup.id(), quoted(&setup.args.alias), settings(setup, "/var/lib/minio/events"));
     let pairs = settings.map(|(key, value)| format!("{key}={}", quoted(value))).join(" ");
     let steps = [
+        Step::new("MinIO must be able to write its queue_dir, on its own machine. --queue-dir names another.", []),
         Step::new(
             "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away.",
             [
@@ -69,6 +70,6 @@ pub fn seaweedfs(setup: &Setup<'_>) -> Vec<Step> {
             "In each filer's working directory or in /etc/seaweedfs, add the webhook. One worker keeps events in order.",
             [format!("printf '%s\\n' {} >>notification.toml", lines.each_ref().map(|line| quoted(line)).join(" "))],
         ),
-        Step::new("Restart the filers. They keep no events on disk, so some are lost while bucketsieve is away.", []),
+        Step::new("Restart the filers. They send each event once, so it is lost if bucketsieve is away.", []),
     ]
 }

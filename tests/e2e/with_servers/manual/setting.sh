@@ -57,6 +57,9 @@ minio() {
   eventually mc mb store/photos
 }
 
+# Root may write anywhere, so only this check tells root that a page would fail for another user.
+queues_in_scratch_directory() { shows "queue_dir=$top/minio-events" mc admin config get store notify_webhook; }
+
 toolchain() {
   PATH=$("$REPOSITORY/scripts/install-env" "guest-$1")/bin:$PATH
   unset CARGO RUSTC RUSTDOC GOROOT
@@ -64,7 +67,10 @@ toolchain() {
 }
 
 before:getting-started() { minio; }
-after:getting-started() { eventually shows 'images: delivered' bucketsieve trace photos/cat.jpg; }
+after:getting-started() {
+  queues_in_scratch_directory
+  eventually shows 'images: delivered' bucketsieve trace photos/cat.jpg
+}
 
 before:migration() {
   minio
@@ -74,6 +80,7 @@ before:migration() {
   eventually mc event add store/photos arn:minio:sqs::1:webhook --event put --suffix .jpg
 }
 after:migration() {
+  queues_in_scratch_directory
   echo meow | mc pipe store/photos/cat.jpg
   eventually shows 'delivered' bucketsieve trace photos/cat.jpg
 }
