@@ -113,6 +113,24 @@ async fn a_full_backlog_refuses_or_sheds_as_the_source_says() {
 }
 
 #[tokio::test]
+async fn a_store_that_never_sends_again_sheds_unless_it_is_told_to_refuse() {
+    let mut server = Server::start().await;
+    let tenant = server.tenant().await;
+    assert_eq!(tenant.put("/sources/new", json!({"kind": "seaweedfs"})).await.ok()["on_full"], "shed");
+    // This is also what 0.1.0 stored when nothing was chosen.
+    tenant.put("/sources/old", json!({"kind": "seaweedfs", "on_full": "refuse"})).await.ok();
+
+    server.restart().await;
+    for (source, on_full) in [("new", "shed"), ("old", "refuse"), ("minio", "refuse")] {
+        assert_eq!(tenant.get(&format!("/sources/{source}")).await.ok()["on_full"], on_full);
+    }
+    let log = server.process.log();
+    let warnings = Vec::from_iter(log.lines().filter(|line| line.contains("never sends a refused event again")));
+    assert_eq!(warnings.len(), 1);
+    assert_mentions(warnings[0], &[r#""source":"old""#]);
+}
+
+#[tokio::test]
 async fn the_token_decides_the_tenant() {
     let (server, ours, theirs) = (Server::start().await, Receiver::start().await, Receiver::start().await);
     let (acme, other) = (server.tenant().await, server.tenant_with("other", json!({})).await);

@@ -8,7 +8,7 @@ use crate::{
     catalog::{Credential, Resource, Source, Tenant, Token},
     model::{Invalid, Name, from_json},
     rule::RuleSpec,
-    source::OnFull,
+    source::{OnFull, SourceKind},
     store::Change,
 };
 
@@ -24,8 +24,10 @@ struct Rotation {
 
 fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
     let mut fields = settings(body, name, Source::SHOWN_ONLY)?;
-    if tenant.is_operator() {
-        // One refused event would stall the store's queue for every tenant.
+    let kind = fields.get("kind").and_then(|kind| SourceKind::deserialize(kind).ok());
+    // A refused event would stall a shared store's queue for every tenant. A store that sends each event only once
+    // would lose it for every target.
+    if tenant.is_operator() || kind.is_some_and(SourceKind::sends_only_once) {
         fields.entry("on_full").or_insert(serde_json::json!(OnFull::Shed));
     }
     Source::parse(name, fields, tenant.sources.get(name).map(|saved| &**saved))
@@ -79,6 +81,21 @@ impl Control {
             edit.commit(vec![source.seal(&edit.tenant, &self.keyring())]).await?;
         }
         Ok(())
+    }
+
+    /// Release 0.1.0 stored its default, `refuse`, as if it had been chosen. Only the owner knows whether it was.
+    pub fn warn_of_lossy_sources(&self) {
+        for tenant in self.catalog.everyone() {
+            for Source { name, spec, .. } in tenant.sources.values().map(|source| &**source) {
+                if spec.kind.sends_only_once() && spec.on_full == OnFull::Refuse {
+                    tracing::warn!(
+                        tenant = %tenant.name,
+                        source = %name,
+                        "this store never sends a refused event again; set the source's `on_full` to `shed`"
+                    );
+                }
+            }
+        }
     }
 
     pub async fn rotate_source_token(&self, tenant: &Tenant, name: &Name, body: Value) -> Result<Saved> {

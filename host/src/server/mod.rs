@@ -73,6 +73,7 @@ impl Server {
         let catalog = Arc::new(Catalog::read(&*pipeline.store, config.default_limits, &secrets.keyring).await??);
         let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
         control.prepare().await?;
+        control.warn_of_lossy_sources();
         let metrics = Arc::<Metrics>::default();
         let mut front = Front { tls, evictions: metrics.connections_evicted.clone(), ..Front::default() };
         front.max_connections = config.max_connections.map_or(front.max_connections, NonZeroUsize::get);

@@ -17,6 +17,14 @@ pub enum SourceKind {
     Seaweedfs,
 }
 
+impl SourceKind {
+    /// Whether the store drops an event that it could not post. SeaweedFS has settings for retries, but its poison
+    /// queue takes the failure before they apply.
+    pub fn sends_only_once(self) -> bool {
+        self == Self::Seaweedfs
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyEncoding {
