@@ -79,7 +79,7 @@ impl Delivery {
         let mut total = Backlog::default();
         for (key, backlog) in self.pipeline.store.backlogs().await?.into_iter().filter(|(key, _)| key.target == *target)
         {
-            let Backlog { entries, bytes, oldest, shed, vitals } = self.with_vitals(&key, backlog);
+            let Backlog { entries, bytes, oldest, shed, vitals, .. } = self.with_vitals(&key, backlog);
             (total.entries, total.bytes, total.shed) =
                 (total.entries + entries, total.bytes + bytes, total.shed + shed);
             total.oldest = total.oldest.into_iter().chain(oldest).min();

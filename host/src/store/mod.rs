@@ -3,16 +3,20 @@
 //! A write that has returned `Ok` is synced to disk.
 
 mod cluster;
+mod damage;
 mod format;
 mod ledger;
+mod objects;
 pub mod postgres;
 mod queue;
 pub mod sqlite;
 mod types;
 
+use std::ops::Range;
+
 use async_trait::async_trait;
 
-pub use self::{cluster::*, ledger::*, types::*};
+pub use self::{cluster::*, damage::Damage, ledger::*, types::*};
 use crate::model::{Name, TenantId};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,7 +47,19 @@ pub trait Store: Send + Sync {
     /// Entries in accepted order.
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
 
-    /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`].
+    /// Entries, newest first.
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>>;
+
+    /// Entries in accepted order, without reading their events.
+    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>>;
+
+    /// Those of `objects` that have an entry below `position`, in the order given.
+    ///
+    /// The first call for a deep lane lists it. Later calls read only the parts that could hold one of the objects.
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>>;
+
+    /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`], and stores the lane's
+    /// vitals even if there are no settlements.
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
 
     /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
@@ -80,6 +96,15 @@ pub trait Store: Send + Sync {
 
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;
+
+    /// Reads every row that has a checksum, and lists the damaged ones. With `repair` it also sets them aside.
+    async fn check(&self, repair: bool) -> Result<Vec<Damage>>;
+
+    /// How many damaged rows this process has met since it opened the store.
+    fn damaged(&self) -> u64;
+
+    /// Resolves, with the reason, if a task that the store cannot work without ends before [`Self::close`].
+    async fn failure(&self) -> String;
 
     /// `None` if this is the only node.
     fn cluster(&self) -> Option<&dyn Cluster> {

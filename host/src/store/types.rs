@@ -183,6 +183,14 @@ pub struct Entry {
     pub outline: Bytes,
 }
 
+/// An [`Entry`] without its event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub position: u64,
+    pub revision: RevisionId,
+    pub object: u64,
+}
+
 /// What one commit added to a lane, so that a lane that keeps up need not read it back.
 #[derive(Debug)]
 pub struct Fed {
@@ -219,6 +227,7 @@ pub enum Settled {
 /// Why a delivery was given up.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
+    /// If a settlement gives none, the store takes the rule that matched when the event was accepted.
     pub rule: Option<Name>,
     pub reason_code: String,
     pub reason: String,
@@ -231,6 +240,10 @@ pub struct Backlog {
     pub entries: u64,
     pub bytes: u64,
     pub oldest: Option<Timestamp>,
+    /// The highest position that waits, or 0.
+    pub last: u64,
+    /// How many of the tenant's dead letters are this target's.
+    pub dead_letters: u64,
     /// Deliveries that were skipped because the backlog was full.
     pub shed: u64,
     /// As of its last settlement. Only a cluster stores them.
@@ -246,6 +259,8 @@ pub struct Vitals {
     pub last_error: Option<(Timestamp, String)>,
     /// Since the lane was last idle, or moved.
     pub delivered: u64,
+    /// How many objects wait after a failure.
+    pub retrying: u64,
 }
 
 /// Which dead letters are meant. What is given must all hold.

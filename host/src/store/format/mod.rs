@@ -61,7 +61,7 @@ pub fn bounds(limits: &Limits) -> [i64; 4] {
 /// A page that is being filled.
 pub struct Filling<T> {
     pub page: Page<T>,
-    limit: usize,
+    pub limit: usize,
     bytes: usize,
 }
 

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::{Name, ShortId},
     rule::RevisionId,
-    store::{Entry, Journalled, Route},
+    store::{Cause, Entry, Journalled, Route},
 };
 
 /// A position is the event's id, shifted by this much, plus the delivery's number.
@@ -78,6 +78,12 @@ impl Record<'_> {
     pub fn delivery(&self, position: i64) -> Result<&Delivery<'_>> {
         let delivery = self.deliveries.get((position - first_position(self.id)) as usize);
         delivery.ok_or_else(|| damaged("an event lacks a delivery"))
+    }
+
+    /// `cause` with the rule that matched, unless it names one.
+    pub fn with_rule(&self, position: i64, cause: &Cause) -> Result<Cause> {
+        let matched = Name::reference(self.delivery(position)?.rule).ok();
+        Ok(Cause { rule: cause.rule.clone().or(matched), ..cause.clone() })
     }
 
     /// The entry as it was queued, with copies of the body and the outline.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use jiff::Timestamp;
 
 use super::{intake::Arrival, record::Record};
 use crate::{
@@ -33,6 +32,7 @@ impl Original {
 /// `unseen` is for a lane in which no copy may follow a later event: the objects of the entries that its caller missed.
 pub fn queue<E>(
     tenant: TenantId,
+    received_at: i64,
     replays: &[Replay],
     unseen: Option<HashSet<u64>>,
     mut find: impl FnMut(Stored) -> Result<Option<Original>, E>,
@@ -47,7 +47,7 @@ pub fn queue<E>(
             tally.skipped += 1;
             continue;
         };
-        let (received_at, deliveries) = (Timestamp::now().as_millisecond(), vec![delivery.clone()]);
+        let deliveries = vec![delivery.clone()];
         let event = NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries };
         let arrival = Arrival { source: &source, received_at, copy_of: Some(origin), on_full: OnFull::Refuse };
         // Once one has no room, none after it may pass it.

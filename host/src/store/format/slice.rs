@@ -1,9 +1,14 @@
 //! A row of the outbox: a few entries of one lane, whose events are in one run.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Result, packed, signed};
-use crate::store::{Entry, Settled, Settlement};
+use crate::{
+    rule::RevisionId,
+    store::{Entry, Listed, Settled, Settlement},
+};
 
 /// What of an entry can change, or is needed without its event.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -15,6 +20,12 @@ pub struct Waiting {
     received_at: i64,
     #[serde(skip)]
     pub object: u64,
+}
+
+impl Waiting {
+    pub fn listed(&self) -> Listed {
+        Listed { position: self.position.cast_unsigned(), revision: RevisionId(self.revision), object: self.object }
+    }
 }
 
 pub struct Slice {
@@ -66,6 +77,15 @@ impl Slice {
         packed::push(&mut entries, &self.entries);
         let objects = self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()).collect();
         Some(Columns { oldest_at, objects, entries })
+    }
+
+    pub fn within(&self, positions: &Range<u64>) -> impl DoubleEndedIterator<Item = &Waiting> {
+        self.entries.iter().filter(move |entry| positions.contains(&entry.position.cast_unsigned()))
+    }
+
+    /// The highest position that waits.
+    pub fn newest(&self) -> i64 {
+        self.entries.last().map_or(self.last, |entry| entry.position)
     }
 
     /// The objects of the entries after this position.

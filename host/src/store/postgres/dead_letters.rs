@@ -115,6 +115,7 @@ impl Changes {
         let (object, origin, target) = (event.object.cast_signed(), event.origin(), end.target.to_string());
         self.settled.push((tenant, target.clone(), object, origin));
         let Some(cause) = &end.cause else { return Ok(()) };
+        let cause = event.with_rule(end.position, cause)?;
         let before = self.added.last().filter(|letter| letter.0 == tenant).map(|letter| letter.1);
         let id = before.unwrap_or(books.accounts[&TenantId(tenant)].dead_last_id) + 1;
         let (rule, json) = (cause.rule.as_ref().map(ToString::to_string), serde_json::json!(cause).to_string());

@@ -1,5 +1,7 @@
 //! Reading a lane, and its counters.
 
+use std::ops::Range;
+
 use tokio_postgres::Row;
 
 use super::{
@@ -8,7 +10,7 @@ use super::{
     history::{Appetite, packed_within_a_page},
 };
 use crate::store::{
-    Backlog, Entry, LaneKey, LaneRead, Page, Result,
+    Backlog, Entry, LaneKey, LaneRead, Listed, Page, Result, Vitals,
     format::{Filling, damaged, instant, packed, run::Run, signed},
 };
 
@@ -21,6 +23,18 @@ const READ: &str = concat!(
      ORDER BY last"
 );
 
+const READ_BACKWARDS: &str = concat!(
+    "SELECT last, run, objects, entries, ", packed_within_a_page!("last DESC"), " FROM (
+        SELECT o.*, (SELECT packed FROM runs WHERE tenant = $1 AND run = o.run) FROM outbox o
+        WHERE tenant = $1 AND target = $2 AND last >= $3 AND last < $5
+          AND last <= coalesce((SELECT last FROM outbox WHERE tenant = $1 AND target = $2 AND last >= $4 ORDER BY last LIMIT 1), $4)
+        ORDER BY last DESC LIMIT $6) o
+     ORDER BY last DESC"
+);
+
+const LIST: &str = "
+    SELECT last, run, objects, entries FROM outbox WHERE tenant = $1 AND target = $2 AND last >= $3 ORDER BY last LIMIT $4";
+
 /// When the oldest event came that waits in `lanes`, a row of that table.
 macro_rules! oldest_at {
     () => {
@@ -30,9 +44,21 @@ macro_rules! oldest_at {
 }
 pub(super) use oldest_at;
 
-macro_rules! backlogs_where {
-    ($condition:literal) => {
-        concat!("SELECT tenant, target, entries, bytes, shed, vitals, ", oldest_at!(), " FROM lanes WHERE ", $condition)
+/// Of the lanes that `$keys` names, whether or not they have a row.
+macro_rules! backlogs_of {
+    ($keys:literal) => {
+        concat!(
+            "SELECT g.tenant, g.target, l.*, o.*,
+                    (SELECT count(*) FROM dead_letters WHERE tenant = g.tenant AND target = g.target)
+             FROM (", $keys, ") g (tenant, target)
+             LEFT JOIN LATERAL (
+                 SELECT entries, bytes, shed, vitals, ", oldest_at!(), " FROM lanes
+                 WHERE tenant = g.tenant AND target = g.target LIMIT 1) l ON true
+             LEFT JOIN LATERAL (
+                 SELECT last, run, objects, entries FROM outbox
+                 WHERE tenant = g.tenant AND target = g.target AND l.entries > 0 ORDER BY last DESC LIMIT 1) o ON true
+             ORDER BY g.tenant, g.target"
+        )
     };
 }
 
@@ -61,19 +87,98 @@ pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Result<Pag
     }
 }
 
-fn read_backlog(row: &Row) -> Result<Backlog> {
-    let [entries, bytes, shed] = [2, 3, 4].map(|column| row.get::<_, i64>(column).cast_unsigned());
-    let vitals = row.get::<_, Option<&[u8]>>(5).map(packed::read).transpose()?.unwrap_or_default();
-    Ok(Backlog { entries, bytes, shed, oldest: row.get::<_, Option<i64>>(6).map(instant).transpose()?, vitals })
+pub async fn read_backwards(
+    db: &Connection,
+    key: &LaneKey,
+    positions: Range<u64>,
+    limit: usize,
+) -> Result<Page<Entry>> {
+    let mut filling = Filling::up_to(limit);
+    let mut appetite = Appetite::up_to(limit);
+    let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
+    let mut before = i64::MAX;
+    loop {
+        let values = values![key.tenant.0, key.target.to_string(), from, to, before, appetite.rows];
+        let rows = db.query(READ_BACKWARDS, values).await?;
+        if rows.first().is_some_and(|row| row.get::<_, Option<&[u8]>>(4).is_none()) {
+            return Err(damaged("a run is missing").into());
+        }
+        for (row, packed) in rows.iter().map_while(|row| Some((row, row.get::<_, Option<&[u8]>>(4)?))) {
+            let slice = slice_at(row, 0)?;
+            let run = Run::expand(packed)?;
+            for waiting in slice.within(&positions).rev() {
+                if !filling.take(run.entry(waiting)?, waiting.bytes as usize) {
+                    return Ok(filling.page);
+                }
+            }
+            before = slice.last;
+        }
+        if !appetite.after(&rows, filling.page.items.len()) {
+            return Ok(filling.page);
+        }
+    }
+}
+
+pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+    let mut filling = Filling::up_to(limit);
+    let mut appetite = Appetite::up_to(limit);
+    let mut from = signed(positions.start);
+    loop {
+        let rows = db.query(LIST, values![key.tenant.0, key.target.to_string(), from, appetite.rows]).await?;
+        for row in &rows {
+            let slice = slice_at(row, 0)?;
+            from = slice.last + 1;
+            let has_room = slice.within(&positions).all(|waiting| filling.take(waiting.listed(), 0));
+            if !has_room || from >= signed(positions.end) {
+                return Ok(filling.page);
+            }
+        }
+        if !appetite.after(&rows, filling.page.items.len()) {
+            return Ok(filling.page);
+        }
+    }
+}
+
+/// Those of 0.1.0 end before `retrying`. Any that cannot be read are replaced by the lane's next settlement.
+fn read_vitals(stored: &[u8]) -> Vitals {
+    packed::read(stored).or_else(|_| packed::read(&[stored, &[0]].concat())).unwrap_or_default()
+}
+
+fn read_backlog(row: &Row) -> Backlog {
+    let count = |column| row.get::<_, Option<i64>>(column).unwrap_or(0).cast_unsigned();
+    let newest = |last| slice_at(row, 7).map_or(last, |slice| slice.newest());
+    Backlog {
+        entries: count(2),
+        bytes: count(3),
+        shed: count(4),
+        vitals: row.get::<_, Option<&[u8]>>(5).map(read_vitals).unwrap_or_default(),
+        oldest: row.get::<_, Option<i64>>(6).and_then(|at| instant(at).ok()),
+        last: row.get::<_, Option<i64>>(7).map_or(0, newest).cast_unsigned(),
+        dead_letters: count(11),
+    }
 }
 
 pub async fn backlog(db: &Connection, key: &LaneKey) -> Result<Backlog> {
-    let sql = backlogs_where!("tenant = $1 AND target = $2");
+    let sql = backlogs_of!("SELECT $1::bigint, $2::text");
     let rows = db.query(sql, values![key.tenant.0, key.target.to_string()]).await?;
-    Ok(rows.first().map(read_backlog).transpose()?.unwrap_or_default())
+    Ok(rows.first().map(read_backlog).unwrap_or_default())
 }
 
 pub async fn backlogs(db: &Connection) -> Result<Vec<(LaneKey, Backlog)>> {
-    let rows = db.query(backlogs_where!("entries > 0 OR shed > 0 ORDER BY tenant, target"), values![]).await?;
-    rows.iter().map(|row| Ok((key_of(row)?, read_backlog(row)?))).collect()
+    let rows =
+        db.query(backlogs_of!("SELECT tenant, target FROM lanes WHERE entries > 0 OR shed > 0"), values![]).await?;
+    rows.iter().map(|row| Ok((key_of(row)?, read_backlog(row)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vitals_without_a_count_of_retries_are_read() {
+        let last_error = Some((jiff::Timestamp::UNIX_EPOCH, "refused".to_owned()));
+        let mut stored = Vec::new();
+        packed::push(&mut stored, &(true, &last_error, 300_u64));
+        assert_eq!(read_vitals(&stored), Vitals { failing: true, last_error, delivered: 300, retrying: 0 });
+    }
 }

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::store::objects::ObjectIndex;
+
 /// After this long without a renewal, by the database's clock, the other nodes take over.
 pub const LEASE: Duration = Duration::from_secs(10);
 /// The node itself gives up this much sooner.
@@ -13,6 +15,8 @@ const MARGIN: Duration = Duration::from_secs(1);
 pub struct Life {
     pub id: i64,
     pub ended: CancellationToken,
+    /// It ends with the life, since after a failover a position may mean another entry.
+    pub objects: ObjectIndex,
     /// On two clocks, since the monotonic one stands still while the machine is suspended.
     renewed: Mutex<Moment>,
 }
@@ -32,7 +36,12 @@ pub fn random_id() -> i64 {
 
 impl Life {
     pub fn new() -> Self {
-        Self { id: random_id(), ended: CancellationToken::new(), renewed: Moment::now().into() }
+        Self {
+            id: random_id(),
+            ended: CancellationToken::new(),
+            objects: ObjectIndex::default(),
+            renewed: Moment::now().into(),
+        }
     }
 
     /// The `application_name` of its sessions.

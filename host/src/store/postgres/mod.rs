@@ -25,12 +25,16 @@ mod sweep;
 mod trim;
 mod writer;
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::{
+    ops::Range,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use parking_lot::{Mutex, RwLock};
 use tokio::{
-    sync::{Notify, broadcast, mpsc},
+    sync::{Notify, broadcast, mpsc, watch},
     task::JoinSet,
 };
 
@@ -47,15 +51,17 @@ use self::{
     writer::{Done, Job, Writer},
 };
 use super::{
-    Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, Cluster, DeadLetters, Document, Entry, Fed, Followed,
-    Journalled, LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, Trail,
-    UsageQuery, UsageRow, Wakeups,
+    Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, Cluster, Damage, DeadLetters, Document, Entry, Fed,
+    Followed, Journalled, LaneKey, LaneRead, Listed, Page, Replay, Replayed, Result, Selection, Settlement,
+    SourceActivity, Store, Trail, UsageQuery, UsageRow, Wakeups, damage::Met,
 };
 use crate::model::{Name, TenantId};
 
 pub struct Postgres {
     node: Arc<Node>,
     tasks: Mutex<JoinSet<()>>,
+    /// The name of a task that has ended by itself.
+    ended: watch::Sender<Option<&'static str>>,
 }
 
 /// What the store shares with its tasks and its leases.
@@ -77,6 +83,7 @@ struct Node {
     leases: Leases,
     locks: Locks,
     untold: Untold,
+    damage: Arc<Met>,
     beat_now: Notify,
     look_for_work: Notify,
     wake: mpsc::UnboundedSender<(LaneKey, Fed)>,
@@ -119,19 +126,30 @@ impl Postgres {
             leases: Leases::default(),
             locks: Locks::default(),
             untold: Untold::default(),
+            damage: Arc::default(),
             beat_now: Notify::new(),
             look_for_work: Notify::new(),
             wake,
             arrivals: broadcast::Sender::new(4096),
         });
-        let (presence, mut tasks) = (node.enter(None).await?, JoinSet::new());
-        let [beating, writing, others] = [(); 3].map(|()| Arc::clone(&node));
-        tasks.spawn(async move { beating.stay(presence).await });
-        tasks.spawn(async move { writing.keep_writing(orders).await });
-        tasks.spawn(async move {
-            tokio::join!(others.keep_telling(), others.keep_looking_for_work(), others.keep_sweeping());
+        let presence = node.enter(None).await?;
+        let store = Self { node, tasks: Mutex::default(), ended: watch::Sender::new(None) };
+        store.spawn("heartbeat", |node| async move { node.stay(presence).await });
+        store.spawn("writer", |node| async move { node.keep_writing(orders).await });
+        store.spawn("notifier", |node| async move { node.keep_telling().await });
+        store.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
+        store.spawn("sweeper", |node| async move { node.keep_sweeping().await });
+        Ok((store, wakeups))
+    }
+
+    /// Starts a task that should run until the store is closed.
+    fn spawn<F: Future<Output = ()> + Send + 'static>(&self, name: &'static str, task: impl FnOnce(Arc<Node>) -> F) {
+        let task = std::panic::AssertUnwindSafe(task(Arc::clone(&self.node))).catch_unwind();
+        let ended = self.ended.clone();
+        self.tasks.lock().spawn(async move {
+            let _ = task.await;
+            ended.send_replace(Some(name));
         });
-        Ok((Self { node, tasks: tasks.into() }, wakeups))
     }
 
     async fn reader(&self) -> Result<Lent<'_>> {
@@ -176,6 +194,18 @@ impl Store for Postgres {
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
         lanes::read(&*self.reader().await?, &lane, &read).await
+    }
+
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
+        lanes::read_backwards(&*self.reader().await?, &lane, positions, limit).await
+    }
+
+    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+        lanes::list(&*self.reader().await?, &lane, positions, limit).await
+    }
+
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
+        self.node.life().objects.waiting_before(self, lane, objects, position).await
     }
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
@@ -241,6 +271,19 @@ impl Store for Postgres {
 
     fn check_ready(&self) -> Result<()> {
         self.node.life().goes_on().then_some(()).ok_or_else(away)
+    }
+
+    async fn check(&self, _repair: bool) -> Result<Vec<Damage>> {
+        Err(super::StoreError("its data format has no checksums".to_owned()))
+    }
+
+    fn damaged(&self) -> u64 {
+        self.node.damage.count()
+    }
+
+    async fn failure(&self) -> String {
+        let name = self.ended.subscribe().wait_for(Option::is_some).await.ok().and_then(|name| *name);
+        format!("the database's {} has ended", name.unwrap_or("task"))
     }
 
     fn cluster(&self) -> Option<&dyn Cluster> {

@@ -43,7 +43,7 @@ pub async fn queue(
     };
     let originals = find(db, tenant, account.trimmed_to, replays).await?;
     let original = |of: Stored| Result::<_>::Ok(originals.get(&of).cloned());
-    let tally = replay::queue(tenant, replays, unseen, original, |of, event, arrival| {
+    let tally = replay::queue(tenant, books.now, replays, unseen, original, |of, event, arrival| {
         if books.first_without_room(std::slice::from_ref(event))?.is_some() {
             return Ok(false);
         }

@@ -1,14 +1,17 @@
 //! What each source has sent, and what it last got wrong.
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::rows::{time, unsigned};
+use super::{
+    db::Db,
+    rows::{time, unsigned},
+};
 use crate::{
     model::{Name, TenantId},
     store::SourceActivity,
 };
 
-pub fn add(db: &Connection, tenant: TenantId, source: &str, at: i64, counts: [i64; 3]) -> Result<()> {
+pub fn add(db: &Db, tenant: TenantId, source: &str, at: i64, counts: [i64; 3]) -> Result<()> {
     let [accepted, invalid, unclaimed] = counts;
     db.prepare_cached(
         "INSERT INTO source_activity (tenant, source, last_event_at, accepted, invalid, unclaimed)
@@ -20,7 +23,7 @@ pub fn add(db: &Connection, tenant: TenantId, source: &str, at: i64, counts: [i6
     .map(drop)
 }
 
-pub fn note(db: &Connection, tenant: TenantId, source: &Name, at: i64, error: Option<&str>) -> Result<()> {
+pub fn note(db: &Db, tenant: TenantId, source: &Name, at: i64, error: Option<&str>) -> Result<()> {
     db.prepare_cached(
         "INSERT INTO source_activity (tenant, source, noted_at, last_error, last_error_at)
          SELECT ?1, ?2, ?3, ?4, ?5 FROM tenants WHERE id = ?1
@@ -31,7 +34,7 @@ pub fn note(db: &Connection, tenant: TenantId, source: &Name, at: i64, error: Op
     .map(drop)
 }
 
-pub fn read(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
+pub fn read(db: &Db, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
     let mut query = db.prepare_cached(
         "SELECT last_event_at, accepted, invalid, unclaimed, noted_at, last_error, last_error_at
          FROM source_activity WHERE tenant = ? AND source = ?",

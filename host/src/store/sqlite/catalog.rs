@@ -1,9 +1,8 @@
 //! Tenants, documents and blobs.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::{fold, ledger, remains, transaction::Txn};
+use super::{db::Db, fold, ledger, remains, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{
@@ -12,7 +11,7 @@ use crate::{
     },
 };
 
-pub fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
     db.prepare_cached(
         "SELECT tenant, kind, name, body FROM documents
          WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
@@ -21,7 +20,7 @@ pub fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(Tenant
         .collect()
 }
 
-pub fn blob(db: &Connection, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+pub fn blob(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
     let mut query = db.prepare_cached("SELECT body FROM blobs WHERE tenant = ? AND key = ?")?;
     query.query_row(params![tenant, blob_name(key)], |row| row.get(0)).optional()
 }
@@ -56,7 +55,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         ),
         Change::RetireBlob(key) => execute(
             "UPDATE blobs SET retired_at = ? WHERE tenant = ? AND key = ?",
-            params![Timestamp::now().as_millisecond(), tenant, blob_name(*key)],
+            params![db.now(), tenant, blob_name(*key)],
         ),
         Change::ForgetLane(target) => {
             fold::tenant(txn, tenant)?;
@@ -72,6 +71,8 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
+
     use super::*;
     use crate::{
         model::Limits,
@@ -88,7 +89,8 @@ mod tests {
     #[test]
     fn the_same_limits_cost_no_write_and_new_ones_hold_at_once() {
         let dir = tempfile::tempdir().unwrap();
-        let (db, shared) = (schema::open_for_writing(&dir.path().join("db")).unwrap(), Shared::default());
+        let (db, shared) =
+            (Db::new(schema::open_for_writing(&dir.path().join("db")).unwrap(), Default::default()), Shared::default());
         let put = |limits| {
             let change = Change::PutTenant("acme".parse().unwrap(), Box::new(limits));
             Txn::run(&db, &shared, |txn| apply(txn, ACME, &change)).unwrap();

@@ -1,9 +1,11 @@
 //! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::rows::{json, time, unsigned};
+use super::{
+    db::Db,
+    rows::{json, time, unsigned},
+};
 use crate::{
     model::{ShortId, TenantId},
     store::{
@@ -20,9 +22,10 @@ fn ids(which: &Selection) -> Option<String> {
     which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
 }
 
-pub fn add(db: &Connection, lane: &LaneKey, event: &Record<'_>, position: i64, cause: &Cause) -> Result<()> {
+pub fn add(db: &Db, lane: &LaneKey, event: &Record<'_>, position: i64, cause: &Cause) -> Result<()> {
+    let cause = event.with_rule(position, cause)?;
     let (json, delivery) = (serde_json::json!(cause).to_string(), event.delivery(position)?.id);
-    let (Record { source, received_at, body, .. }, now) = (event, Timestamp::now().as_millisecond());
+    let (Record { source, received_at, body, .. }, now) = (event, db.now());
     let (bytes, object, origin) = ((body.len() + json.len()) as i64, event.object.cast_signed(), event.origin());
     let (LaneKey { tenant, target }, rule) = (lane, &cause.rule);
     let row = params![bytes, rule, target, source, delivery, received_at, now, object, origin, json, body, tenant];
@@ -50,7 +53,7 @@ pub fn add(db: &Connection, lane: &LaneKey, event: &Record<'_>, position: i64, c
 }
 
 /// Removes one that exists, and returns its bytes.
-pub fn remove(db: &Connection, tenant: TenantId, id: u64) -> Result<i64> {
+pub fn remove(db: &Db, tenant: TenantId, id: u64) -> Result<i64> {
     let mut delete = db.prepare_cached("DELETE FROM dead_letters WHERE tenant = ? AND id = ? RETURNING bytes")?;
     let bytes = delete.query_row(params![tenant, signed(id)], |row| row.get(0))?;
     db.prepare_cached("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?")?
@@ -59,7 +62,7 @@ pub fn remove(db: &Connection, tenant: TenantId, id: u64) -> Result<i64> {
 }
 
 /// Marks the dead letters that an event of this object and origin has overtaken.
-pub fn supersede(db: &Connection, lane: &LaneKey, object: u64, origin: i64) -> Result<()> {
+pub fn supersede(db: &Db, lane: &LaneKey, object: u64, origin: i64) -> Result<()> {
     db.prepare_cached(
         "UPDATE dead_letters INDEXED BY newest_dead_letters SET superseded = 1
          WHERE tenant = ? AND object = ? AND NOT superseded AND target = ? AND origin < ?",
@@ -68,7 +71,12 @@ pub fn supersede(db: &Connection, lane: &LaneKey, object: u64, origin: i64) -> R
     .map(drop)
 }
 
-pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+pub fn count(db: &Db, lane: &LaneKey) -> Result<u64> {
+    db.prepare_cached("SELECT count(*) FROM dead_letters WHERE tenant = ? AND target = ?")?
+        .query_row(params![lane.tenant, lane.target], |row| unsigned(row, 0))
+}
+
+pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
     let mut query = db.prepare_cached(&format!(
         "SELECT id, delivery_id, target, source, accepted_at, failed_at, cause, event, object, origin, superseded
          FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"
@@ -94,7 +102,7 @@ pub fn list(db: &Connection, tenant: TenantId, which: &Selection, after: u64, li
 }
 
 /// Removes a slice of the selection, and returns how many that were.
-pub fn purge_some(db: &Connection, tenant: TenantId, which: &Selection) -> Result<u64> {
+pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection) -> Result<u64> {
     let selected: Vec<u64> = db
         .prepare_cached(&format!("SELECT id FROM dead_letters WHERE {SELECTED} LIMIT {PURGE_SLICE}"))?
         .query_map(params![tenant, ids(which), which.rule, which.target], |row| unsigned(row, 0))?

@@ -1,8 +1,8 @@
 //! Moves what is recent into the tables: for each tenant a few runs, and the entries that still wait.
 
-use rusqlite::{Connection, Result, params};
+use rusqlite::{Result, params};
 
-use super::{activity, journal, ledger, outbox, recent::Account, runs, trails, transaction::Txn};
+use super::{activity, db::Db, journal, ledger, outbox, recent::Account, runs, trails, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{
@@ -56,7 +56,7 @@ pub fn tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
 }
 
 /// Returns what the journal is charged.
-fn write_run(db: &Connection, tenant: TenantId, account: &Account, packed: &Packed) -> Result<i64> {
+fn write_run(db: &Db, tenant: TenantId, account: &Account, packed: &Packed) -> Result<i64> {
     let Packed { first: run, last, events, newest_at, charge: bytes, .. } = *packed;
     runs::put(db, run, last, events, &packed.bytes)?;
     db.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?)")?

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
 use super::{
+    db::Db,
     journal,
     recent::{Recent, Shared},
     runs,
@@ -20,7 +21,7 @@ use crate::{
 
 /// The events of these runs that are `wanted`. `arrange` may reorder those of each run.
 fn events_of(
-    db: &Connection,
+    db: &Db,
     ids: impl Iterator<Item = Result<i64>>,
     wanted: Range<i64>,
     arrange: fn(&mut [Result<Journalled>]),
@@ -36,7 +37,7 @@ fn events_of(
 }
 
 /// It leaves out what is recent.
-pub fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+pub fn before(db: &Db, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
     let (_snapshot, before) = (db.unchecked_transaction()?, signed(before));
     let mut query = db.prepare_cached("SELECT run FROM journal WHERE tenant = ? AND run < ? ORDER BY run DESC")?;
     let ids = query.query_map(params![tenant, before], |row| row.get(0))?;
@@ -44,13 +45,7 @@ pub fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> R
 }
 
 /// It also reads what is recent, so that a listener causes no write.
-pub fn after(
-    db: &Connection,
-    shared: &Shared,
-    tenant: TenantId,
-    cursor: Option<u64>,
-    limit: usize,
-) -> Result<Followed> {
+pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
     let recent = |recent: &Recent| {
         let cursor = cursor.map_or(recent.last_event, signed);
         let events = recent.accounts.get(&tenant).map_or(&[][..], |account| &account.events);

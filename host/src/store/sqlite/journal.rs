@@ -1,26 +1,25 @@
 //! Each tenant's journal, which is trimmed a run at a time.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::{runs, trails};
+use super::{db::Db, runs, trails};
 use crate::model::TenantId;
 
 /// The only run in the tenant's journal that could hold this event.
-pub fn run_of(db: &Connection, tenant: TenantId, event: i64) -> Result<Option<i64>> {
+pub fn run_of(db: &Db, tenant: TenantId, event: i64) -> Result<Option<i64>> {
     db.prepare_cached("SELECT max(run) FROM journal WHERE tenant = ? AND run <= ?")?
         .query_row(params![tenant, event], |row| row.get(0))
 }
 
 /// Removes up to `max_runs` of the oldest runs that are beyond the tenant's bounds on size and age.
-pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
+pub fn trim(db: &Db, tenant: TenantId, max_runs: usize) -> Result<()> {
     let mut oldest = db.prepare_cached(
         "SELECT j.run, j.last, j.bytes
          FROM tenants t, journal j
          WHERE t.id = ?1 AND j.tenant = ?1 AND j.run = (SELECT min(run) FROM journal WHERE tenant = ?1)
            AND (t.journal_bytes > t.max_journal_bytes OR j.newest_at + t.max_journal_ms < ?2)",
     )?;
-    let now = Timestamp::now().as_millisecond();
+    let now = db.now();
     for _ in 0..max_runs {
         let found = oldest.query_row(params![tenant, now], |row| row.try_into()).optional()?;
         let Some((run, last, bytes)): Option<(i64, i64, i64)> = found else { break };
@@ -32,7 +31,7 @@ pub fn trim(db: &Connection, tenant: TenantId, max_runs: usize) -> Result<()> {
 }
 
 /// Takes a run out of the journal, and returns the bytes of its trails.
-pub fn remove(db: &Connection, tenant: TenantId, run: i64) -> Result<i64> {
+pub fn remove(db: &Db, tenant: TenantId, run: i64) -> Result<i64> {
     db.prepare_cached("DELETE FROM journal WHERE tenant = ? AND run = ?")?.execute(params![tenant, run])?;
     runs::release(db, tenant, run)?;
     trails::remove(db, run)

@@ -1,87 +1,170 @@
 //! Reading a lane: what the outbox has, and then what is recent.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::{
+    db::Db,
+    dead_letters,
     outbox::{self, OLDEST_AT},
     recent::{Lane, Recent, Shared},
     rows::unsigned,
     runs::Finder,
 };
 use crate::store::{
-    Backlog, Entry, LaneKey, LaneRead, Page,
-    format::{instant, page, signed, slice::Slice},
+    Backlog, Entry, LaneKey, LaneRead, Listed, Page,
+    format::{Filling, instant, signed, slice::Slice},
 };
 
-pub fn read(db: &Connection, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
-    // A lane that is far behind need not wait for the writer.
-    let snapshot = db.unchecked_transaction()?;
-    let folded = read_before(db, key, read, Vec::new())?;
-    drop(snapshot);
-    if folded.more {
-        return Ok(folded);
-    }
-    let recent = |recent: &Recent| {
-        let waiting = recent.lane(key).into_iter().flat_map(Lane::waiting);
-        let wanted = waiting.filter(|entry| read.wants(entry.position, entry.object));
-        Vec::from_iter(wanted.take(read.limit.saturating_add(1)).cloned())
+/// The rows that could hold the positions from `?3` to `?4`, and the object `?5` if one is given.
+macro_rules! rows_in_order {
+    ($order:literal) => {
+        concat!(
+            "WITH ours AS (SELECT id FROM lanes WHERE tenant = ?1 AND target = ?2)
+             SELECT * FROM outbox
+             WHERE lane = (SELECT id FROM ours) AND last >= ?3 AND (?5 IS NULL OR instr(objects, ?5))
+               AND last <= coalesce((SELECT min(last) FROM outbox WHERE lane = (SELECT id FROM ours) AND last >= ?4), ?4)
+             ORDER BY ",
+            $order
+        )
     };
-    let (recent, _snapshot) = shared.look(db, recent)?;
-    read_before(db, key, read, recent)
+}
+const FORWARDS: &str = rows_in_order!("last");
+const BACKWARDS: &str = rows_in_order!("last DESC");
+
+/// Shows `visit` each row until it returns false.
+fn visit_rows(
+    db: &Db,
+    sql: &str,
+    key: &LaneKey,
+    positions: &Range<u64>,
+    object: Option<u64>,
+    mut visit: impl FnMut(Slice) -> Result<bool>,
+) -> Result<()> {
+    let mut query = db.prepare_cached(sql)?;
+    let span = [positions.start, positions.end.saturating_sub(1)].map(signed);
+    let mut rows = query.query(params![key.tenant, key.target, span[0], span[1], object.map(u64::to_le_bytes)])?;
+    while let Some(row) = rows.next()?
+        && visit(outbox::read(row)?)?
+    {}
+    Ok(())
 }
 
-fn read_before(db: &Connection, key: &LaneKey, read: &LaneRead, recent: Vec<Entry>) -> Result<Page<Entry>> {
-    let mut query = db.prepare_cached(
-        "WITH ours AS (SELECT id FROM lanes WHERE tenant = ?1 AND target = ?2)
-         SELECT * FROM outbox
-         WHERE lane = (SELECT id FROM ours) AND last >= ?3 AND (?5 IS NULL OR instr(objects, ?5))
-           AND last <= coalesce((SELECT min(last) FROM outbox WHERE lane = (SELECT id FROM ours) AND last >= ?4), ?4)
-         ORDER BY last",
-    )?;
-    let (from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
-    let slices =
-        query.query_map(params![key.tenant, key.target, from, to, read.object.map(u64::to_le_bytes)], outbox::read)?;
-    let waiting = slices.flat_map(|slice| match slice {
-        Ok(Slice { run, entries, .. }) => {
-            let wanted = entries.into_iter().filter(|entry| read.wants(entry.position.cast_unsigned(), entry.object));
-            wanted.map(|entry| Ok((run, entry))).collect()
-        }
-        Err(error) => vec![Err(error)],
-    });
-    let mut events = Finder::default();
-    let folded = waiting.map(|waiting| {
-        let (run, waiting) = waiting?;
-        Ok(events.run(db, run)?.entry(&waiting)?)
-    });
-    page(folded.chain(recent.into_iter().map(Ok)), read.limit, |entry| entry.event.len())
+/// Fills a page from the outbox with `folded`, and then with what `recent` picks of the recent entries.
+fn read_forwards<T>(
+    db: &Db,
+    shared: &Shared,
+    key: &LaneKey,
+    folded: impl Fn() -> Result<Filling<T>>,
+    recent: impl Fn(&Entry) -> Option<(T, usize)>,
+) -> Result<Page<T>> {
+    // A lane that is far behind need not wait for the writer.
+    let snapshot = db.unchecked_transaction()?;
+    let first = folded()?;
+    drop(snapshot);
+    if first.page.more {
+        return Ok(first.page);
+    }
+    let pick = |all: &Recent| {
+        let waiting = all.lane(key).into_iter().flat_map(Lane::waiting);
+        Vec::from_iter(waiting.filter_map(&recent).take(first.limit.saturating_add(1)))
+    };
+    let (recent, _snapshot) = shared.look(db, pick)?;
+    let mut filling = folded()?;
+    recent.into_iter().all(|(item, bytes)| filling.take(item, bytes));
+    Ok(filling.page)
+}
+
+pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
+    let positions = *read.positions.start()..read.positions.end().saturating_add(1);
+    let folded = || {
+        let mut filling = Filling::up_to(read.limit);
+        let mut events = Finder::default();
+        visit_rows(db, FORWARDS, key, &positions, read.object, |slice| {
+            for waiting in slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object)) {
+                if !filling.take(events.run(db, slice.run)?.entry(waiting)?, waiting.bytes as usize) {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })?;
+        Ok(filling)
+    };
+    let recent = |entry: &Entry| read.wants(entry.position, entry.object).then(|| (entry.clone(), entry.event.len()));
+    read_forwards(db, shared, key, folded, recent)
+}
+
+pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Result<Page<Listed>> {
+    let folded = || {
+        let mut filling = Filling::up_to(limit);
+        visit_rows(db, FORWARDS, key, positions, None, |slice| {
+            Ok(slice.within(positions).all(|waiting| filling.take(waiting.listed(), 0)))
+        })?;
+        Ok(filling)
+    };
+    let recent = |&Entry { position, revision, object, .. }: &Entry| {
+        positions.contains(&position).then_some((Listed { position, revision, object }, 0))
+    };
+    read_forwards(db, shared, key, folded, recent)
+}
+
+pub fn read_backwards(
+    db: &Db,
+    shared: &Shared,
+    key: &LaneKey,
+    positions: &Range<u64>,
+    limit: usize,
+) -> Result<Page<Entry>> {
+    let mut filling = Filling::up_to(limit);
+    let take_recent = |recent: &Recent| {
+        let waiting = recent.lane(key).into_iter().flat_map(Lane::waiting).rev();
+        let mut wanted = waiting.filter(|entry| positions.contains(&entry.position));
+        wanted.all(|entry| filling.take(entry.clone(), entry.event.len()))
+    };
+    let (has_room, _snapshot) = shared.look(db, take_recent)?;
+    if has_room {
+        let mut events = Finder::default();
+        visit_rows(db, BACKWARDS, key, positions, None, |slice| {
+            for waiting in slice.within(positions).rev() {
+                if !filling.take(events.run(db, slice.run)?.entry(waiting)?, waiting.bytes as usize) {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })?;
+    }
+    Ok(filling.page)
 }
 
 /// `recent` is the same lane's, if it was written to since the last fold.
-fn read_backlog(row: &Row<'_>, recent: Option<Backlog>) -> Result<Backlog> {
-    let oldest = row.get::<_, Option<i64>>(3)?.map(instant).transpose()?;
+fn read_backlog(db: &Db, row: &Row<'_>, recent: Option<Backlog>) -> Result<Backlog> {
+    let oldest = row.get::<_, Option<i64>>(3)?.and_then(|at| instant(at).ok());
+    let last = outbox::newest(db, row.get(4)?)?.cast_unsigned();
     Ok(match recent {
-        Some(recent) => Backlog { oldest: oldest.or(recent.oldest), ..recent },
+        Some(recent) => Backlog { oldest: oldest.or(recent.oldest), last: last.max(recent.last), ..recent },
         None => Backlog {
             entries: unsigned(row, 0)?,
             bytes: unsigned(row, 1)?,
             shed: unsigned(row, 2)?,
             oldest,
+            last,
             ..Backlog::default()
         },
     })
 }
 
-pub fn backlog(db: &Connection, shared: &Shared, key: &LaneKey) -> Result<Backlog> {
+pub fn backlog(db: &Db, shared: &Shared, key: &LaneKey) -> Result<Backlog> {
     let (recent, _snapshot) = shared.look(db, |recent| recent.lane(key).map(Lane::backlog))?;
     let mut query = db.prepare_cached(&format!(
-        "SELECT entries, bytes, shed, {OLDEST_AT} FROM lanes WHERE tenant = ? AND target = ?"
+        "SELECT entries, bytes, shed, {OLDEST_AT}, id FROM lanes WHERE tenant = ? AND target = ?"
     ))?;
-    let found = query.query_row(params![key.tenant, key.target], |row| read_backlog(row, recent)).optional()?;
-    Ok(found.unwrap_or_default())
+    let found = query.query_row(params![key.tenant, key.target], |row| read_backlog(db, row, recent)).optional()?;
+    Ok(Backlog { dead_letters: dead_letters::count(db, key)?, ..found.unwrap_or_default() })
 }
 
-pub fn backlogs(db: &Connection, shared: &Shared) -> Result<Vec<(LaneKey, Backlog)>> {
+pub fn backlogs(db: &Db, shared: &Shared) -> Result<Vec<(LaneKey, Backlog)>> {
     let recent = |recent: &Recent| {
         let lanes = recent.accounts.values().flat_map(|account| account.lanes.values());
         HashMap::from_iter(lanes.map(|lane| (lane.id, lane.backlog())))
@@ -89,12 +172,14 @@ pub fn backlogs(db: &Connection, shared: &Shared) -> Result<Vec<(LaneKey, Backlo
     let (mut recent, _snapshot) = shared.look(db, recent)?;
     let ids = serde_json::json!(Vec::from_iter(recent.keys())).to_string();
     let mut query = db.prepare_cached(&format!(
-        "SELECT entries, bytes, shed, {OLDEST_AT}, tenant, target, id FROM lanes
+        "SELECT entries, bytes, shed, {OLDEST_AT}, id, tenant, target FROM lanes
          WHERE (entries > 0 OR shed > 0 OR id IN (SELECT value FROM json_each(?))) AND tenant NOT IN remains ORDER BY id"
     ))?;
     let read = |row: &Row<'_>| {
-        let key = LaneKey { tenant: row.get(4)?, target: row.get(5)? };
-        Ok((key, read_backlog(row, recent.remove(&row.get::<_, i64>(6)?))?))
+        let key = LaneKey { tenant: row.get(5)?, target: row.get(6)? };
+        let backlog = read_backlog(db, row, recent.remove(&row.get::<_, i64>(4)?))?;
+        let dead_letters = dead_letters::count(db, &key)?;
+        Ok((key, Backlog { dead_letters, ..backlog }))
     };
     let mut all: Vec<_> = query.query_map([ids], read)?.collect::<Result<_>>()?;
     all.retain(|(_, backlog)| backlog.entries > 0 || backlog.shed > 0);

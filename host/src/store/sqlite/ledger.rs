@@ -1,9 +1,11 @@
 //! Hourly usage and the audit log.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, Result, params};
+use rusqlite::{Result, params};
 
-use super::rows::{time, unsigned};
+use super::{
+    db::Db,
+    rows::{time, unsigned},
+};
 use crate::{
     model::TenantId,
     store::{
@@ -12,7 +14,7 @@ use crate::{
     },
 };
 
-pub fn add_usage(db: &Connection, tenant: TenantId, hour: i64, used: Usage) -> Result<()> {
+pub fn add_usage(db: &Db, tenant: TenantId, hour: i64, used: Usage) -> Result<()> {
     let [events, deliveries, bytes, fuel] = [used.events, used.deliveries, used.bytes, used.fuel].map(signed);
     db.prepare_cached(
         "INSERT INTO usage SELECT ?1, id, name, ?3, ?4, ?5, ?6 FROM tenants WHERE id = ?2
@@ -23,7 +25,7 @@ pub fn add_usage(db: &Connection, tenant: TenantId, hour: i64, used: Usage) -> R
     .map(drop)
 }
 
-pub fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>> {
+pub fn usage(db: &Db, query: &UsageQuery) -> Result<Page<UsageRow>> {
     let whose = if query.tenant.is_some() { "tenant = ?1" } else { "?1 IS NULL" };
     let mut select = db.prepare_cached(&format!(
         "SELECT hour, tenant, name, events, deliveries, bytes, fuel FROM usage
@@ -39,12 +41,12 @@ pub fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>> {
     page(rows, query.limit, |_| 0)
 }
 
-pub fn add_deed(db: &Connection, tenant: TenantId, deed: &Deed) -> Result<()> {
+pub fn add_deed(db: &Db, tenant: TenantId, deed: &Deed) -> Result<()> {
     let number: i64 = db
         .prepare_cached("SELECT coalesce(max(number), 0) + 1 FROM audit WHERE tenant = ?")?
         .query_row([tenant], |row| row.get(0))?;
     db.prepare_cached("INSERT INTO audit SELECT NULL, id, ?, name, ?, ?, ?, ? FROM tenants WHERE id = ?")?
-        .execute(params![number, Timestamp::now().as_millisecond(), deed.actor, deed.action, deed.resource, tenant])?;
+        .execute(params![number, db.now(), deed.actor, deed.action, deed.resource, tenant])?;
     if tenant != TenantId::OPERATOR {
         db.prepare_cached("DELETE FROM audit WHERE tenant = ? AND number <= ?")?
             .execute(params![tenant, number - AUDIT_ENTRIES])?;
@@ -52,7 +54,7 @@ pub fn add_deed(db: &Connection, tenant: TenantId, deed: &Deed) -> Result<()> {
     Ok(())
 }
 
-pub fn audit(db: &Connection, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
+pub fn audit(db: &Db, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
     let which =
         if tenant.is_some() { "tenant = ?1 AND id < ?2 ORDER BY number" } else { "?1 IS NULL AND id < ?2 ORDER BY id" };
     let mut select = db.prepare_cached(&format!(
@@ -66,7 +68,7 @@ pub fn audit(db: &Connection, tenant: Option<TenantId>, before: u64, limit: usiz
 }
 
 /// Deletes a little of what is too old.
-pub fn trim(db: &Connection, now: i64) -> Result<()> {
+pub fn trim(db: &Db, now: i64) -> Result<()> {
     let horizon = now - LEDGER_DAYS * 24 * HOUR_MS;
     for sql in [
         "DELETE FROM usage WHERE (hour, tenant) IN (SELECT hour, tenant FROM usage WHERE hour < ? LIMIT 100)",

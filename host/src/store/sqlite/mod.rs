@@ -3,6 +3,7 @@
 mod activity;
 pub mod backup;
 mod catalog;
+mod db;
 mod dead_letters;
 mod fold;
 mod history;
@@ -24,24 +25,26 @@ mod trails;
 mod transaction;
 mod writer;
 
-use std::path::Path;
+use std::{ops::Range, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 
 pub use self::schema::OpenError;
 use self::{
+    db::{Context, Db},
     readers::Readers,
     recent::Shared,
     transaction::Txn,
     writer::{Headroom, Writer},
 };
 use super::{
-    Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, DeadLetters, Document, Entry, Followed, Journalled,
-    LaneKey, LaneRead, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity, Store, StoreError, Trail,
-    UsageQuery, UsageRow, Wakeups,
+    Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, Damage, DeadLetters, Document, Entry, Followed,
+    Journalled, LaneKey, LaneRead, Listed, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity,
+    Store, StoreError, Trail, UsageQuery, UsageRow, Wakeups,
+    objects::ObjectIndex,
     queue::{EVENT_BYTES, ROW_BYTES, Weight},
 };
-use crate::model::{Name, TenantId};
+use crate::model::{Clock, Name, TenantId};
 
 pub struct Sqlite {
     writer: Writer,
@@ -50,6 +53,8 @@ pub struct Sqlite {
     /// For what people and listeners ask, so that no amount of asking holds up a delivery.
     onlookers: Readers,
     recent: Shared,
+    context: Arc<Context>,
+    objects: ObjectIndex,
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -64,9 +69,43 @@ impl Sqlite {
     /// Nothing new is taken in while the disk has less than `min_free_bytes`. On a full disk deletes fail too, so
     /// this headroom is what lets delivery go on and free the space.
     pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
-        let (recent, headroom) = (Shared::default(), Headroom { file: path.to_owned(), min_free_bytes });
-        let (writer, wakeups) = Writer::start(schema::open_for_writing(path)?, recent.clone(), headroom)?;
-        Ok((Self { writer, readers: Readers::new(path), onlookers: Readers::new(path), recent }, wakeups))
+        Self::open_with_clock(path, min_free_bytes, Clock::default())
+    }
+
+    /// Like [`Self::open`], with every time that the store records read from `clock`.
+    pub fn open_with_clock(path: &Path, min_free_bytes: u64, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
+        let context = Arc::new(Context { clock, ..Context::default() });
+        let db = Db::new(schema::open_for_writing(path)?, Arc::clone(&context));
+        let recent = Shared::default();
+        let (writer, wakeups) = Writer::start(db, recent.clone(), Headroom { file: path.to_owned(), min_free_bytes })?;
+        Ok((Self::around(writer, path, recent, context), wakeups))
+    }
+
+    fn around(writer: Writer, path: &Path, recent: Shared, context: Arc<Context>) -> Self {
+        let readers = Readers::new(path, &context);
+        let onlookers = Readers::new(path, &context);
+        Self { writer, readers, onlookers, recent, context, objects: ObjectIndex::default() }
+    }
+
+    /// A store that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
+    /// work on the caller's thread and then yields once, so a paused clock does not move while the store works.
+    #[cfg(test)]
+    pub fn open_for_simulation(path: &Path, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
+        let context = Arc::new(Context { clock, ..Context::default() });
+        let db = Db::new(schema::open_without_syncs(path)?, Arc::clone(&context));
+        let recent = Shared::default();
+        let headroom = Headroom { file: path.to_owned(), min_free_bytes: 0 };
+        let (writer, wakeups) = Writer::inline(db, recent.clone(), headroom)?;
+        let mut store = Self::around(writer, path, recent, context);
+        store.readers.is_inline = true;
+        store.onlookers.is_inline = true;
+        Ok((store, wakeups))
+    }
+
+    /// Sweeps as a store that has just been opened does: it folds, trims journals and collects blobs.
+    #[cfg(test)]
+    pub async fn sweep(&self) -> Result<()> {
+        self.writer.write(Weight::COMMON, |txn| sweep::Sweeper::default().sweep(txn, true)).await
     }
 
     /// A connection to a file whose tables tell everything, for copying them.
@@ -128,6 +167,20 @@ impl Store for Sqlite {
         self.readers.read(move |db| lanes::read(db, &recent, &lane, &read)).await
     }
 
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
+        let recent = self.recent.clone();
+        self.readers.read(move |db| lanes::read_backwards(db, &recent, &lane, &positions, limit)).await
+    }
+
+    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+        let recent = self.recent.clone();
+        self.readers.read(move |db| lanes::list(db, &recent, &lane, &positions, limit)).await
+    }
+
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
+        self.objects.waiting_before(self, lane, objects, position).await
+    }
+
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
         let weight = Weight::of_settlements(lane.tenant, &settlements);
         self.writer.write(weight, move |txn| settle::settle(txn, &lane, &settlements)).await
@@ -184,7 +237,7 @@ impl Store for Sqlite {
     }
 
     async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
-        let now = jiff::Timestamp::now().as_millisecond();
+        let now = self.context.clock.now().as_millisecond();
         let note = move |txn: &mut Txn<'_>| activity::note(txn.db, tenant, &source, now, error.as_deref());
         self.writer.write(Weight::of(tenant, ROW_BYTES), note).await
     }
@@ -205,6 +258,19 @@ impl Store for Sqlite {
 
     fn check_ready(&self) -> Result<()> {
         self.writer.check_room().and_then(|()| self.writer.check_writable())
+    }
+
+    async fn check(&self, _repair: bool) -> Result<Vec<Damage>> {
+        Err(super::StoreError("its data format has no checksums".to_owned()))
+    }
+
+    fn damaged(&self) -> u64 {
+        self.context.damage.count()
+    }
+
+    async fn failure(&self) -> String {
+        self.writer.failed().await;
+        "the database's writer has ended".to_owned()
     }
 
     async fn close(&self) {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::{OptionalExtension, Result, Row, params};
 
+use super::db::Db;
 use crate::{
     model::TenantId,
     store::{
@@ -24,14 +25,21 @@ pub fn read(row: &Row<'_>) -> Result<Slice> {
 }
 
 /// The only row that could hold this position.
-pub fn around(db: &Connection, lane: i64, position: i64) -> Result<Option<Slice>> {
+pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Slice>> {
     db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last >= ? ORDER BY last LIMIT 1")?
         .query_row([lane, position], read)
         .optional()
 }
 
+/// The highest position that waits, or 0.
+pub fn newest(db: &Db, lane: i64) -> Result<i64> {
+    let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC LIMIT 1")?;
+    let newest = |row: &Row<'_>| read(row).map(|slice| slice.newest()).or_else(|_| row.get(1));
+    Ok(query.query_row([lane], newest).optional()?.unwrap_or(0))
+}
+
 /// An empty one is deleted.
-pub fn save(db: &Connection, lane: i64, slice: &Slice) -> Result<()> {
+pub fn save(db: &Db, lane: i64, slice: &Slice) -> Result<()> {
     let Some(Columns { oldest_at, objects, entries }) = slice.pack() else {
         return db
             .prepare_cached("DELETE FROM outbox WHERE lane = ? AND last = ?")?
@@ -43,12 +51,12 @@ pub fn save(db: &Connection, lane: i64, slice: &Slice) -> Result<()> {
         .map(drop)
 }
 
-pub fn add<'a>(db: &Connection, lane: i64, run: i64, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+pub fn add<'a>(db: &Db, lane: i64, run: i64, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
     Slice::of(run, entries, ROW_ENTRIES).iter().try_for_each(|slice| save(db, lane, slice))
 }
 
 /// The ids of the events that the tenant's lanes need of the run from `first` to `last`.
-pub fn events_between(db: &Connection, tenant: TenantId, first: i64, last: i64) -> Result<BTreeSet<i64>> {
+pub fn events_between(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<BTreeSet<i64>> {
     let mut query = db.prepare_cached(
         "SELECT o.* FROM lanes l CROSS JOIN outbox o ON o.lane = l.id WHERE l.tenant = ? AND o.last >= ? AND o.last < ?",
     )?;
@@ -63,7 +71,7 @@ pub fn events_between(db: &Connection, tenant: TenantId, first: i64, last: i64) 
 pub const OLDEST_AT: &str = "(SELECT oldest_at FROM outbox WHERE lane = lanes.id ORDER BY last LIMIT 1)";
 
 /// The same, over the lanes of this tenant, or of any.
-pub fn oldest_arrival(db: &Connection, tenant: Option<TenantId>) -> Result<Option<i64>> {
+pub fn oldest_arrival(db: &Db, tenant: Option<TenantId>) -> Result<Option<i64>> {
     let whose = if tenant.is_some() { "tenant = ?" } else { "? IS NULL" };
     db.prepare_cached(&format!("SELECT min({OLDEST_AT}) FROM lanes WHERE {whose}"))?
         .query_row([tenant], |row| row.get(0))

@@ -11,9 +11,10 @@ use std::{
 use bytes::Bytes;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, Result, Row, Transaction, params};
+use rusqlite::{OptionalExtension, Result, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
+use super::db::Db;
 use crate::{
     model::{Name, TenantId},
     store::{
@@ -83,7 +84,7 @@ pub struct Lane {
 }
 
 impl Recent {
-    pub fn load(db: &Connection) -> Result<Self> {
+    pub fn load(db: &Db) -> Result<Self> {
         let last_event = db.query_row("SELECT last_event FROM progress", [], |row| row.get(0))?;
         let mut recent = Self { last_event, ..Self::default() };
         for commit in db.prepare("SELECT packed FROM log ORDER BY id")?.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
@@ -95,7 +96,7 @@ impl Recent {
     }
 
     /// What has been folded since is passed over.
-    fn redo(&mut self, db: &Connection, line: &Logged<'_>) -> Result<()> {
+    fn redo(&mut self, db: &Db, line: &Logged<'_>) -> Result<()> {
         match *line {
             Logged::Event { tenant, record } => {
                 let (bytes, record) = (Bytes::copy_from_slice(record), packed::read::<Record<'_>>(record)?);
@@ -114,7 +115,7 @@ impl Recent {
     }
 
     /// `None` if the tenant was deleted while the write was on its way.
-    pub fn account(&mut self, db: &Connection, tenant: TenantId) -> Result<Option<&mut Account>> {
+    pub fn account(&mut self, db: &Db, tenant: TenantId) -> Result<Option<&mut Account>> {
         let place = match self.accounts.entry(tenant) {
             hash_map::Entry::Occupied(known) => return Ok(Some(known.into_mut())),
             hash_map::Entry::Vacant(place) => place,
@@ -136,7 +137,7 @@ impl Recent {
 
 impl Account {
     /// It is made if it does not exist.
-    pub fn lane(&mut self, db: &Connection, target: &str) -> Result<&mut Lane> {
+    pub fn lane(&mut self, db: &Db, target: &str) -> Result<&mut Lane> {
         if !self.lanes.contains_key(target) {
             let (key, name) = (params![self.tenant, target], Name::reference(target).map_err(damaged)?);
             let mut select =
@@ -155,7 +156,7 @@ impl Account {
     /// Takes in an event, whose `bytes` they are. `queued` is shown each entry, before its lane has counted it.
     pub fn add(
         &mut self,
-        db: &Connection,
+        db: &Db,
         record: &Record<'_>,
         bytes: Bytes,
         mut queued: impl FnMut(&Lane, &Entry),
@@ -190,15 +191,16 @@ impl Account {
 
 impl Lane {
     /// The recent entries that have not ended.
-    pub fn waiting(&self) -> impl Iterator<Item = &Entry> {
+    pub fn waiting(&self) -> impl DoubleEndedIterator<Item = &Entry> {
         self.recent.iter().filter(|(_, end)| end.is_none()).map(|(entry, _)| entry)
     }
 
-    /// With only the recent entries counting for `oldest`.
+    /// With only the recent entries counting for `oldest` and `last`.
     pub fn backlog(&self) -> Backlog {
         let [entries, bytes, shed] = [self.depth.entries, self.depth.bytes, self.depth.shed].map(i64::cast_unsigned);
         let oldest = self.waiting().next().map(|entry| entry.accepted_at);
-        Backlog { entries, bytes, shed, oldest, ..Backlog::default() }
+        let last = self.waiting().next_back().map_or(0, |entry| entry.position);
+        Backlog { entries, bytes, shed, oldest, last, ..Backlog::default() }
     }
 }
 
@@ -208,7 +210,7 @@ pub struct Shared(pub Arc<Mutex<Option<Recent>>>);
 
 impl Shared {
     /// What `look` sees, and a snapshot of the tables at the same moment. The writer waits for `look`.
-    pub fn look<'a, T>(&self, db: &'a Connection, look: impl FnOnce(&Recent) -> T) -> Result<(T, Transaction<'a>)> {
+    pub fn look<'a, T>(&self, db: &'a Db, look: impl FnOnce(&Recent) -> T) -> Result<(T, Transaction<'a>)> {
         let mut slot = self.0.lock();
         let snapshot = db.unchecked_transaction()?;
         // A snapshot starts with its first read.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, OptionalExtension, Result};
+use rusqlite::{OptionalExtension, Result};
 
-use super::{fold, journal, runs, transaction::Txn};
+use super::{db::Db, fold, journal, runs, transaction::Txn};
 use crate::model::TenantId;
 
 pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
@@ -22,12 +22,12 @@ pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
 }
 
 /// Goes on with whichever deleted tenant has left something.
-pub fn clear_some(db: &Connection) -> Result<()> {
+pub fn clear_some(db: &Db) -> Result<()> {
     let tenant = db.prepare_cached("SELECT tenant FROM remains LIMIT 1")?.query_row([], |row| row.get(0)).optional()?;
     tenant.map_or(Ok(()), |tenant| clear_slice(db, tenant))
 }
 
-fn clear_slice(db: &Connection, tenant: TenantId) -> Result<()> {
+fn clear_slice(db: &Db, tenant: TenantId) -> Result<()> {
     let runs_in =
         |sql: &str| db.prepare(sql)?.query_map([tenant], |row| row.get(0))?.collect::<Result<BTreeSet<i64>>>();
     let waiting = runs_in(

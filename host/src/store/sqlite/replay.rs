@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::{dead_letters, intake, journal, outbox, recent::Lane, runs::Finder, transaction::Txn};
+use super::{db::Db, dead_letters, intake, journal, outbox, recent::Lane, runs::Finder, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{
@@ -21,7 +21,7 @@ pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: 
     let Some(account) = txn.recent.account(db, tenant)? else { return Ok(Replayed::default()) };
     let unseen = newest_seen.map(|seen| objects_beyond(db, account.lane(db, &key.target)?, seen)).transpose()?;
     let original = |of| find(db, &mut events, tenant, of);
-    replay::queue(tenant, replays, unseen, original, |of, event, arrival| {
+    replay::queue(tenant, db.now(), replays, unseen, original, |of, event, arrival| {
         if intake::first_without_room(txn, std::slice::from_ref(event))?.is_some() {
             return Ok(false);
         }
@@ -33,7 +33,7 @@ pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: 
     })
 }
 
-fn objects_beyond(db: &Connection, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
+fn objects_beyond(db: &Db, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
     let mut objects =
         HashSet::from_iter(lane.waiting().filter(|entry| entry.position > seen).map(|entry| entry.object));
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last > ?")?;
@@ -43,7 +43,7 @@ fn objects_beyond(db: &Connection, lane: &Lane, seen: u64) -> Result<HashSet<u64
     Ok(objects)
 }
 
-fn find(db: &Connection, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Option<Original>> {
+fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Option<Original>> {
     match stored {
         Stored::Journalled(id) => {
             let Some(run) = journal::run_of(db, tenant, signed(id))? else { return Ok(None) };

@@ -26,10 +26,20 @@ pub enum OpenError {
 }
 
 pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
+    open(path, "FULL")
+}
+
+#[cfg(test)]
+pub fn open_without_syncs(path: &Path) -> Result<Connection, OpenError> {
+    open(path, "OFF")
+}
+
+fn open(path: &Path, synchronous: &str) -> Result<Connection, OpenError> {
     let mut db = Connection::open(path)?;
     db.busy_timeout(BUSY_TIMEOUT)?;
     db.set_prepared_statement_cache_capacity(128);
     let found = check_format(&db)?;
+    db.pragma_update(None, "synchronous", synchronous)?;
 
     // It can be chosen only before the first write. Setting it again would be a write, and fail on a full disk.
     if found == 0 {
@@ -38,7 +48,6 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, OpenError> {
     // `fullfsync` is what makes a sync real on macOS.
     db.execute_batch(
         "PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA cache_size = -6144;
          PRAGMA temp_store = MEMORY;

@@ -1,9 +1,9 @@
 //! What becomes of entries. A recent one that is simply finished is only logged; all else changes the tables.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, Result, params};
+use rusqlite::{Result, params};
 
 use super::{
+    db::Db,
     dead_letters, fold, ledger, outbox,
     recent::{Account, Logged},
     runs::{self, Finder},
@@ -21,7 +21,7 @@ use crate::store::{
 };
 
 pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> Result<()> {
-    let (db, hour) = (txn.db, hour_of(Timestamp::now().as_millisecond()));
+    let (db, hour) = (txn.db, hour_of(txn.db.now()));
     let is_recent = |one: &Settlement, account: &Account| event_at(signed(one.position)) > account.folded_to;
     let Some(account) = txn.recent.account(db, key.tenant)? else { return Ok(()) };
     if settlements.iter().any(|one| is_recent(one, account) && !matches!(one.outcome, Settled::Finished)) {
@@ -45,7 +45,7 @@ pub fn settle(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]) -> R
 }
 
 fn settle_folded(
-    db: &Connection,
+    db: &Db,
     account: &mut Account,
     key: &LaneKey,
     mut settlements: Vec<&Settlement>,
@@ -101,7 +101,7 @@ struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    fn apply(&mut self, db: &Connection, key: &LaneKey, slice: &mut Slice, one: &'a Settlement) -> Result<()> {
+    fn apply(&mut self, db: &Db, key: &LaneKey, slice: &mut Slice, one: &'a Settlement) -> Result<()> {
         let (run, position) = (slice.run, signed(one.position));
         match slice.settle(one) {
             None => return Ok(()),
@@ -120,7 +120,7 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    fn note_attempt(&mut self, db: &Connection, run: i64, position: i64, note: &str) -> Result<()> {
+    fn note_attempt(&mut self, db: &Db, run: i64, position: i64, note: &str) -> Result<()> {
         if run > self.trimmed_to {
             self.noted += trails::add_attempt(db, run, position, note)?;
         }

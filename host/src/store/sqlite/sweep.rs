@@ -1,9 +1,8 @@
 //! Housekeeping between commits, a little at a time: the log, the journal, unused blobs and free pages.
 
-use jiff::Timestamp;
-use rusqlite::{Connection, Result, params};
+use rusqlite::{Result, params};
 
-use super::{fold, journal, ledger, outbox, remains, transaction::Txn};
+use super::{db::Db, fold, journal, ledger, outbox, remains, transaction::Txn};
 use crate::{model::TenantId, store::format::BLOB_GRACE_MS};
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -23,7 +22,7 @@ pub struct Sweeper {
 
 impl Sweeper {
     pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
-        let (db, last_event, now) = (txn.db, txn.recent.last_event, Timestamp::now().as_millisecond());
+        let (db, last_event, now) = (txn.db, txn.recent.last_event, txn.db.now());
         let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
         if !busy || !(0..BUSY_FOLD_MS).contains(&(now - txn.recent.folded_at)) {
             fold::all(txn)?;
@@ -46,18 +45,18 @@ impl Sweeper {
     }
 
     /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.
-    pub fn return_space(&mut self, db: &Connection) -> Result<()> {
+    pub fn return_space(&mut self, db: &Db) -> Result<()> {
         if std::mem::take(&mut self.shrunk) { checkpoint(db) } else { Ok(()) }
     }
 }
 
-pub fn checkpoint(db: &Connection) -> Result<()> {
+pub fn checkpoint(db: &Db) -> Result<()> {
     db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
 /// Deletes the blobs that were retired before the tenant's oldest waiting event came. Any tenant's may need the
 /// operator's.
-pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> {
+pub fn collect_blobs(db: &Db, tenant: TenantId, now: i64) -> Result<()> {
     if !db
         .prepare_cached("SELECT 1 FROM blobs WHERE tenant = ? AND retired_at < ?")?
         .exists(params![tenant, now - BLOB_GRACE_MS])?
@@ -70,7 +69,7 @@ pub fn collect_blobs(db: &Connection, tenant: TenantId, now: i64) -> Result<()> 
 }
 
 /// Says whether it freed anything.
-fn shrink(db: &Connection, spare_pages: i64) -> Result<bool> {
+fn shrink(db: &Db, spare_pages: i64) -> Result<bool> {
     let excess = db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > spare_pages;
     if excess {
         // Each step frees one page.
@@ -81,6 +80,8 @@ fn shrink(db: &Connection, spare_pages: i64) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
+
     use super::*;
     use crate::{
         model::Limits,
@@ -93,11 +94,11 @@ mod tests {
 
     const ACME: TenantId = TenantId(1);
 
-    fn connect(fixture: &Fixture) -> Connection {
-        Connection::open(fixture.dir.path().join("db")).unwrap()
+    fn connect(fixture: &Fixture) -> Db {
+        Db::new(rusqlite::Connection::open(fixture.dir.path().join("db")).unwrap(), Default::default())
     }
 
-    fn count(db: &Connection, table: &str) -> i64 {
+    fn count(db: &Db, table: &str) -> i64 {
         db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
     }
 

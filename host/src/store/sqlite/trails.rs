@@ -1,8 +1,8 @@
 //! The notes on what happened to each delivery: any number of attempts, and one ending.
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, params};
 
-use super::{journal, rows::unsigned};
+use super::{db::Db, journal, rows::unsigned};
 use crate::{
     model::TenantId,
     store::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Returns the bytes that were added.
-pub fn add_attempt(db: &Connection, run: i64, position: i64, note: &str) -> Result<i64> {
+pub fn add_attempt(db: &Db, run: i64, position: i64, note: &str) -> Result<i64> {
     let mut query = db.prepare_cached("SELECT octet_length(notes) FROM attempts WHERE run = ? AND position = ?")?;
     let length: i64 = query.query_row([run, position], |row| row.get(0)).optional()?.unwrap_or(0);
     let line = if length < MAX_ATTEMPT_BYTES { format!("{note}\n") } else { String::new() };
@@ -28,7 +28,7 @@ pub fn add_attempt(db: &Connection, run: i64, position: i64, note: &str) -> Resu
 }
 
 /// Takes positions and notes, and returns the bytes that were added.
-pub fn add_endings(db: &Connection, run: i64, endings: Vec<(i64, &str)>) -> Result<i64> {
+pub fn add_endings(db: &Db, run: i64, endings: Vec<(i64, &str)>) -> Result<i64> {
     let mut added = 0;
     for Endings { first, last, charge, bytes } in trail::pack(endings) {
         db.prepare_cached("INSERT INTO endings VALUES (?, ?, ?, ?, ?)")?
@@ -39,7 +39,7 @@ pub fn add_endings(db: &Connection, run: i64, endings: Vec<(i64, &str)>) -> Resu
 }
 
 /// Removes those of a run, and returns their bytes.
-pub fn remove(db: &Connection, run: i64) -> Result<i64> {
+pub fn remove(db: &Db, run: i64) -> Result<i64> {
     let mut measure = db.prepare_cached(
         "SELECT (SELECT coalesce(sum(octet_length(notes)), 0) FROM attempts WHERE run = ?1),
                 (SELECT coalesce(sum(bytes), 0) FROM endings WHERE run = ?1)",
@@ -52,7 +52,7 @@ pub fn remove(db: &Connection, run: i64) -> Result<i64> {
     Ok(attempts + endings)
 }
 
-pub fn read(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
+pub fn read(db: &Db, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
     let _snapshot = db.unchecked_transaction()?;
     let mut trails = Vec::from_iter(std::iter::repeat_with(Trail::default).take(routes));
     let Some(run) = journal::run_of(db, tenant, signed(event))? else { return Ok(trails) };

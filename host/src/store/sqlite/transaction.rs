@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::MutexGuard;
-use rusqlite::{Connection, Result};
+use rusqlite::Result;
 
 use super::{
+    db::Db,
     fold,
     recent::{Lane, Logged, Recent, Shared},
 };
@@ -22,7 +23,7 @@ use crate::{
 const MAX_LOG_BYTES: usize = 8 << 20;
 
 pub struct Txn<'a> {
-    pub db: &'a Connection,
+    pub db: &'a Db,
     pub recent: &'a mut Recent,
     /// This commit's row of the log.
     pub lines: Vec<u8>,
@@ -33,7 +34,7 @@ pub struct Txn<'a> {
 impl Txn<'_> {
     /// Commits what `work` does, or nothing. Returns the lanes that got entries.
     pub fn run(
-        db: &Connection,
+        db: &Db,
         shared: &Shared,
         work: impl FnOnce(&mut Txn<'_>) -> Result<()>,
     ) -> Result<HashMap<LaneKey, Fed>> {

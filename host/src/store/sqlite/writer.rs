@@ -11,10 +11,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use super::{
+    db::Db,
     fold,
     recent::Shared,
     schema::OpenError,
@@ -86,17 +87,48 @@ pub struct Writer {
     orders: mpsc::Sender<Order>,
     slots: Arc<Semaphore>,
     state: Arc<State>,
+    /// Cancelled if the thread ends without being told to.
+    failed: CancellationToken,
+    /// In place of a running thread, until it is closed.
+    #[cfg(test)]
+    inline: parking_lot::Mutex<Option<Thread>>,
 }
 
 impl Writer {
-    pub fn start(db: Connection, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
+    pub fn start(db: Db, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
+        let (thread, wakeups) = Thread::new(db, recent, headroom)?;
         let (orders, queue) = mpsc::channel();
-        let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
-        let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
-        recent.look(&db, |_| ())?;
-        let thread = Thread { db, recent, wake, headroom, state: Arc::clone(&state) };
-        std::thread::Builder::new().name("db-writer".to_owned()).spawn(move || thread.run(&queue))?;
-        Ok((Self { orders, slots: Arc::new(Semaphore::new(MAX_QUEUED)), state }, wakeups))
+        let writer = Self::of(&thread, orders);
+        let on_panic = writer.failed.clone().drop_guard();
+        std::thread::Builder::new().name("db-writer".to_owned()).spawn(move || {
+            thread.run(&queue);
+            on_panic.disarm();
+        })?;
+        Ok((writer, wakeups))
+    }
+
+    fn of(thread: &Thread, orders: mpsc::Sender<Order>) -> Self {
+        Self {
+            orders,
+            slots: Arc::new(Semaphore::new(MAX_QUEUED)),
+            state: Arc::clone(&thread.state),
+            failed: CancellationToken::new(),
+            #[cfg(test)]
+            inline: Default::default(),
+        }
+    }
+
+    /// A writer that commits on its caller's thread, and sweeps only when it is told to.
+    #[cfg(test)]
+    pub fn inline(db: Db, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
+        let (thread, wakeups) = Thread::new(db, recent, headroom)?;
+        let writer = Self::of(&thread, mpsc::channel().0);
+        *writer.inline.lock() = Some(thread);
+        Ok((writer, wakeups))
+    }
+
+    pub async fn failed(&self) {
+        self.failed.cancelled().await;
     }
 
     /// Returns once the commit is synced. An error from any write rolls back all that share its commit.
@@ -108,6 +140,14 @@ impl Writer {
         let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| closed())?;
         let (reply, result) = oneshot::channel();
         let job = Box::new(Write { work, result: None, reply, _slot: slot });
+        #[cfg(test)]
+        if self.inline.lock().is_some() {
+            let mut job: Box<dyn Job> = job;
+            let committed = self.inline.lock().as_mut().map(|thread| thread.commit(|txn| job.apply(txn)));
+            job.finish(committed.unwrap_or_else(|| Err(closed())));
+            tokio::task::yield_now().await;
+            return result.await.map_err(|_| closed())?;
+        }
         if self.orders.send(Order::Write(weight, job)).is_err() {
             self.state.healthy.store(false, Relaxed);
         }
@@ -124,6 +164,8 @@ impl Writer {
     }
 
     pub async fn close(&self) {
+        #[cfg(test)]
+        self.inline.lock().take();
         let (done, closed) = oneshot::channel();
         let _ = self.orders.send(Order::Close(done));
         let _ = closed.await;
@@ -138,7 +180,7 @@ fn probe(txn: &mut Txn<'_>) -> rusqlite::Result<()> {
 }
 
 struct Thread {
-    db: Connection,
+    db: Db,
     recent: Shared,
     wake: UnboundedSender<(LaneKey, Fed)>,
     headroom: Headroom,
@@ -146,6 +188,13 @@ struct Thread {
 }
 
 impl Thread {
+    fn new(db: Db, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
+        let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
+        let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
+        recent.look(&db, |_| ())?;
+        Ok((Self { db, recent, wake, headroom, state }, wakeups))
+    }
+
     fn run(mut self, orders: &mpsc::Receiver<Order>) {
         let (mut sweeper, mut next_sweep, mut queue) = (Sweeper::default(), Instant::now(), Queue::new());
         let (mut close, mut checkpoint_is_due) = (None, false);
@@ -219,5 +268,25 @@ impl Thread {
                 Err(error.into())
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::store::{Store, sqlite::Sqlite};
+
+    #[tokio::test]
+    async fn a_writer_that_panics_is_a_failure_and_one_that_is_closed_is_not() {
+        let dir = tempfile::tempdir().unwrap();
+        let (closed, _) = Sqlite::open(&dir.path().join("closed"), 0).unwrap();
+        closed.close().await;
+        let (store, _) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
+        assert!(store.failure().now_or_never().is_none());
+        assert!(store.writer.write::<()>(Weight::COMMON, |_| panic!("a bug")).await.is_err());
+        assert_eq!(store.failure().await, "the database's writer has ended");
+        assert!(closed.failure().now_or_never().is_none());
     }
 }

@@ -157,3 +157,13 @@ async fn the_sweeper_leaves_only_what_is_needed() {
     until(&sql, &format!("greatest({}) = 0", rows(&["runs", "outbox", "lanes", "blobs", "dead_letters", "remains"])))
         .await;
 }
+
+#[tokio::test]
+async fn vitals_are_stored_without_any_settlement() {
+    let ([first, second], _) = two_nodes(Limits::default()).await;
+    let vitals = Vitals { failing: true, retrying: 3, ..Vitals::default() };
+    let purpose = Purpose::Deliver(std::sync::Arc::new(vitals.clone().into()));
+    let _lease = cluster(&first).claim(lane(ACME, "x"), purpose).await.unwrap().unwrap();
+    first.store.settle(lane(ACME, "x"), Vec::new()).await.unwrap();
+    assert_eq!(second.store.backlog(lane(ACME, "x")).await.unwrap().vitals, vitals);
+}

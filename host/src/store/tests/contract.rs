@@ -77,7 +77,10 @@ pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
         (letters.page.items.iter().map(|letter| text(&letter.event)).collect::<Vec<_>>(), letters.evicted),
         (vec!["b".to_owned(), "c".to_owned()], 1)
     );
-    assert_eq!(fixture.store.backlog(lane(ACME, "x")).await.unwrap(), Backlog::default());
+    assert_eq!(
+        fixture.store.backlog(lane(ACME, "x")).await.unwrap(),
+        Backlog { dead_letters: 2, ..Backlog::default() }
+    );
     assert!(list(OTHER).await.page.items.is_empty());
     assert_eq!(fixture.store.purge_dead_letters(OTHER, Selection::default()).await.unwrap(), 0);
     assert_eq!(fixture.store.purge_dead_letters(ACME, Selection::default()).await.unwrap(), 2);
@@ -217,6 +220,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
     // For each lane the texts and attempts that wait.
     let mut queues: [Vec<(String, u32)>; 3] = Default::default();
     let (mut theirs, mut delivered, mut accepted) = (Vec::new(), 0, 0);
+    let mut dead_letters = [0; 3];
     for step in 0..400 {
         let index = rng.usize(..3);
         let key = keys[index].clone();
@@ -244,6 +248,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                         _ => (Some(Settled::Finished), None),
                     };
                     left.extend(stays.map(|attempts| (text, attempts)));
+                    dead_letters[index] += u64::from(matches!(outcome, Some(Settled::Dead(_))));
                     delivered += u64::from(stays.is_none());
                     let (position, used) = (entry.position, Usage { deliveries: 1, ..Usage::default() });
                     settlements.extend(outcome.map(|outcome| Settlement {
@@ -267,10 +272,29 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
         assert_eq!(Vec::from_iter(entries.iter().map(|entry| (text(&entry.event), entry.attempts))), queues[index]);
         assert!(entries.iter().all(|entry| entry.outline == text(&entry.event)));
         let (count, oldest) = (entries.len() as u64, entries.first().map(|entry| entry.accepted_at));
-        let backlog = Backlog { entries: count, bytes: 100 * count, oldest, ..Backlog::default() };
+        let last = entries.last().map_or(0, |entry| entry.position);
+        let backlog = Backlog {
+            entries: count,
+            bytes: 100 * count,
+            oldest,
+            last,
+            dead_letters: dead_letters[index],
+            ..Backlog::default()
+        };
         assert_eq!(fixture.store.backlog(key.clone()).await.unwrap(), backlog);
         assert_eq!(fixture.busy_lanes().await.contains(&key), count > 0);
         if let [first, .., last] = &entries[rng.usize(..=entries.len())..] {
+            let span = first.position..last.position;
+            let within = Vec::from_iter(entries.iter().filter(|it| span.contains(&it.position)).cloned());
+            let limit = rng.usize(1..200);
+            let newest = fixture.store.read_lane_backwards(key.clone(), span.clone(), limit).await.unwrap();
+            assert!(newest.items.iter().eq(within.iter().rev().take(limit)));
+            assert_eq!(newest.more, within.len() > limit);
+            let listed = fixture.store.list_lane(key.clone(), span, limit).await.unwrap();
+            let expected = within.iter().take(limit).map(|it| (it.position, it.object));
+            assert!(listed.items.iter().map(|it| (it.position, it.object)).eq(expected));
+            assert_eq!(listed.more, newest.more);
+
             let positions = first.position..=last.position - 1;
             let wanted = entries.iter().filter(|it| positions.contains(&it.position) && it.object == first.object);
             let read = LaneRead { positions: positions.clone(), object: Some(first.object), limit: 1000 };
@@ -323,4 +347,40 @@ pub async fn a_run_outside_the_journal_keeps_what_is_needed(engine: Engine) {
     assert!(fixture.journal(ACME).await.is_empty());
     fixture.settle_all(lane(ACME, "y"), Settled::Finished).await;
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "b"]);
+}
+
+pub async fn objects_are_found_in_a_deep_lane_only_while_they_wait(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
+    let key = lane(ACME, "x");
+    fixture.append((0..7000).map(|n| event(ACME, &n.to_string(), &["x"])).collect()).await;
+    let entries = fixture.store.list_lane(key.clone(), 0..u64::MAX, 7000).await.unwrap().items;
+    let object = |n: &usize| event(ACME, &n.to_string(), &[]).object;
+    let asked = [6999, 0, 3000, 2999, 7000];
+    let expect = async |position, found: &[usize]| {
+        let waiting = fixture.store.waiting_before(key.clone(), asked.iter().map(object).collect(), position).await;
+        assert_eq!(waiting.unwrap(), Vec::from_iter(found.iter().map(object)));
+    };
+    expect(u64::MAX, &[6999, 0, 3000, 2999]).await;
+    expect(entries[3000].position, &[0, 2999]).await;
+    expect(entries[0].position, &[]).await;
+
+    let finish = |entry: &Listed| Settlement {
+        position: entry.position,
+        outcome: Settled::Finished,
+        note: "{}".into(),
+        used: Usage::default(),
+    };
+    fixture.settle(key.clone(), entries[..3000].iter().map(finish).collect()).await;
+    fixture.append(vec![event(ACME, "7000", &["x"]), event(ACME, "0", &["y"])]).await;
+    expect(u64::MAX, &[6999, 3000, 7000]).await;
+}
+
+pub async fn a_dead_letter_without_a_rule_gets_the_one_that_matched(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits::default()).await;
+    fixture.append(vec![event(ACME, "a", &["x"])]).await;
+    let cause = Cause { rule: None, reason_code: "host".into(), reason: "no".into(), attempts: 1, logs: Vec::new() };
+    fixture.settle_all(lane(ACME, "x"), Settled::Dead(Box::new(cause))).await;
+    let which = Selection { rule: "r".parse().ok(), ..Selection::default() };
+    let letters = fixture.store.dead_letters(ACME, which.clone(), 0, 10).await.unwrap().page.items;
+    assert_eq!(Vec::from_iter(letters.into_iter().map(|letter| letter.cause.rule)), [which.rule]);
 }

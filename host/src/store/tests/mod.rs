@@ -211,5 +211,7 @@ on_each_engine!(
     a_wakeup_holds_what_a_read_would_give_or_nothing,
     random_work_agrees_with_a_model,
     a_source_keeps_its_last_error,
+    objects_are_found_in_a_deep_lane_only_while_they_wait,
+    a_dead_letter_without_a_rule_gets_the_one_that_matched,
     a_run_outside_the_journal_keeps_what_is_needed
 );
