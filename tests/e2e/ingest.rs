@@ -1,6 +1,9 @@
+use std::{any::Any, time::Duration};
+
 use bucketsieve_tests::{
-    ADMIN_TOKEN, Receiver, Server, assert_mentions,
+    ADMIN_TOKEN, Api, Receiver, Server, assert_mentions,
     events::{self, numbered, put, with},
+    eventually,
 };
 use serde_json::{Value, json};
 
@@ -88,6 +91,54 @@ async fn a_repeat_is_suppressed_but_a_stamped_event_never_is() {
     assert_eq!(twice(put("a")).await, [0, 0]);
     tenant.drained("out").await;
     assert_eq!(hook.taken().len(), 5);
+}
+
+/// Keeps every commit of events waiting until it is dropped, as a slow disk would.
+async fn hold_commits(server: &Server) -> Box<dyn Any> {
+    if let Some(database) = &server.database {
+        let session = database.connect().await;
+        session.batch_execute("BEGIN; SELECT FROM tenants FOR UPDATE").await.unwrap();
+        return Box::new(session);
+    }
+    let file = rusqlite::Connection::open(server.data_dir().join("bucketsieve.db")).unwrap();
+    file.execute_batch("BEGIN IMMEDIATE").unwrap();
+    Box::new(file)
+}
+
+/// Posts `event` until the server has seen one such POST hang up in the middle of its commit.
+async fn hang_up_on(server: &Server, source: &Api, event: &Value) {
+    let hang_ups = || server.process.log().matches("a sender has gone").count();
+    let before = hang_ups();
+    eventually("a hang-up", async || {
+        let answer = tokio::time::timeout(Duration::from_millis(200), source.ingest(event)).await;
+        assert!(answer.is_err(), "the commit was not held: {answer:?}");
+        (hang_ups() > before).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_post_whose_sender_hangs_up_is_still_counted_heard_and_known_as_a_repeat() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    tenant.route(hook.target(), json!([])).await;
+    let mut listener = tenant.listen("cursor=now").await;
+    let event = numbered(put("a"), 1);
+
+    let held = hold_commits(&server).await;
+    hang_up_on(&server, &tenant.native, &event).await;
+    // This retry comes while the first commit still waits.
+    let release = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        drop(held);
+    };
+    let (retry, ()) = tokio::join!(tenant.native.ingest(&event), release);
+    assert_eq!(retry.ok(), json!({"accepted": 0, "duplicate": 1, "invalid": 0, "unclaimed": 0}));
+    assert_eq!(listener.key().await, "a");
+    assert_eq!(server.metric(r#"ingest_records_total{result="accepted"}"#).await, 1.0);
+    assert_eq!(server.metric(r#"ingest_requests_total{status="2xx"}"#).await, 2.0);
+    tenant.drained("out").await;
+    assert_eq!(hook.keys(), ["photos/a"]);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::{os::unix::fs::PermissionsExt, time::Duration};
 
 use bucketsieve_tests::{
-    Api, Process, Receiver, Reply, Server, assert_mentions, bucketsieve, events::put, free_ports, guests,
+    Api, Process, Receiver, Reply, Server, Shell, assert_mentions, bucketsieve, events::put, free_ports, guests,
 };
 use serde_json::{Value, json};
 
@@ -71,6 +71,65 @@ async fn a_second_server_a_wrong_key_and_newer_data_are_refused() {
         .pragma_update(None, "user_version", 99)
         .unwrap();
     assert_mentions(refusal(&server, &[]), &["format 99", "newer release"]);
+}
+
+#[tokio::test]
+async fn a_database_file_that_has_lost_its_data_is_no_new_installation() {
+    let mut server = Server::on_sqlite().await;
+    let tenant = server.tenant().await;
+    server.stop().await;
+    let file = server.data_dir().join("bucketsieve.db");
+    let whole = std::fs::read(&file).unwrap();
+    let refuses =
+        |cause: &str| assert_mentions(refusal(&server, &[]), &["bucketsieve.db", cause, "bucketsieve restore"]);
+
+    // A new database that has a header, and nothing else.
+    std::fs::remove_file(&file).unwrap();
+    rusqlite::Connection::open(&file).unwrap().execute_batch("VACUUM").unwrap();
+    refuses("holds no tenant");
+    for leftover in ["bucketsieve.db-wal", "bucketsieve.db-shm"] {
+        let _ = std::fs::remove_file(server.data_dir().join(leftover));
+    }
+
+    // The second round is on a directory as 0.1.0 left it.
+    for has_marker in [true, false] {
+        if !has_marker {
+            std::fs::remove_file(server.data_dir().join("initialized")).unwrap();
+        }
+        for (bytes, cause) in [
+            (&whole[..0], "has been emptied"),
+            (&whole[..1], "has been emptied"),
+            (&whole[..4096], "cut short"),
+            (&whole[..whole.len() - 1], "cut short"),
+            (&vec![0; whole.len()], "no longer a SQLite database"),
+        ] {
+            std::fs::write(&file, bytes).unwrap();
+            refuses(cause);
+            assert_eq!(std::fs::read(&file).unwrap(), bytes, "the file stays as it was found");
+        }
+        std::fs::remove_file(&file).unwrap();
+        refuses("is missing");
+    }
+
+    std::fs::write(&file, "").unwrap();
+    let backup = format!("backup copy --data-dir {}", server.data_dir().display());
+    Shell::default().fails(&backup, &["has been emptied"]).await;
+
+    std::fs::write(&file, whole).unwrap();
+    server.restart().await;
+    tenant.send([put("a")]).await;
+}
+
+#[tokio::test]
+async fn a_first_start_that_was_cut_short_can_be_repeated() {
+    let dir = tempfile::tempdir().unwrap();
+    let data = dir.path().join("data");
+    std::fs::create_dir(&data).unwrap();
+    std::fs::write(data.join("secret-keys"), format!("{}=", "A".repeat(43))).unwrap();
+    for name in ["lock", "bucketsieve.db"] {
+        std::fs::write(data.join(name), "").unwrap();
+    }
+    Server::start_in(dir).await.admin.get("/v1/tenants/default").await.ok();
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
     time::Instant,
 };
+use tokio_util::task::TaskTracker;
 
 use super::Tenant;
 use crate::net::Turns;
@@ -33,6 +34,8 @@ pub struct Gates {
     pub ingest_bytes: Allowance<{ 32 << 20 }>,
     /// Those of them that are being decoded or committed.
     pub commit_bytes: Allowance<{ 512 << 10 }>,
+    /// Its commits whose sender has hung up.
+    pub abandoned_commits: TaskTracker,
     /// Its calls of the API that are being worked on.
     pub requests: Allowance<16>,
     /// Told of each commit that brought it events.

@@ -55,7 +55,7 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     let (url, admin_token) = (format!("http://{}", server.address), server.admin_token.clone());
     print(format_args!("A server runs at {url}, with its data in {}.", dir.path().display()))?;
     tokio::select! {
-        () = server.run(stop) => Ok(()),
+        outcome = server.run(stop) => outcome,
         outcome = tour(&url, &admin_token) => outcome,
     }
 }

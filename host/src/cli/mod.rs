@@ -195,10 +195,9 @@ async fn serve(args: ServeArgs) -> Result<()> {
     let config = read()?;
     server::init_logging(config.log_format, config.log_level);
     let (stop, hangups) = (server::stop_signal()?, signal(SignalKind::hangup())?);
-    let server = Server::start(config).await?;
+    let mut server = Server::start(config).await?;
     server.reload_on(hangups, read);
-    server.run(stop).await;
-    Ok(())
+    server.run(stop).await
 }
 
 #[cfg(test)]

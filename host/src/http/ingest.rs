@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     catalog::{Source, Tenant},
-    ingest::{INLINE_BYTES, PostError, Receipt, RemovedBucket, SnsError, check_topic},
+    ingest::{INLINE_BYTES, PostError, Receipt, SnsError, Turn, check_topic},
     metrics::Metrics,
     model::{Digest, gzip},
     source::MAX_BODY_BYTES,
@@ -87,20 +87,16 @@ fn check_head(headers: &HeaderMap, source: &Source) -> Result<()> {
 
 async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -> Result<Receipt> {
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
-    let _room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
+    let room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
     // What may inflate to much takes the tenant's whole turn, so that only one such body is in memory.
     let is_cheap = body.len() <= INLINE_BYTES || !gzip::is_gzip(&body);
     let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
-    let _turn = owner.gates.commit_bytes.take(plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len)).await;
+    let turn = Turn::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
     let body = plain.map_or_else(|| tokio::task::block_in_place(|| body::inflate(&body, MAX_BODY_BYTES)), Ok)?;
     // Again, since the rules may have changed meanwhile.
     let (owner, source) = auth::source(app, token)?;
-    let (receipt, removed) = app.ingest.accept(&owner, &source, &body).await?;
-    for RemovedBucket { tenant, bucket, at } in removed {
-        app.control.bucket_removed(tenant, &owner.known_as(&source.name), bucket, at);
-    }
-    Ok(receipt)
+    Ok(app.ingest.accept(&owner, &source, &body, turn).await?)
 }
 
 impl From<PostError> for Problem {

@@ -85,8 +85,12 @@ impl Ingest {
             batch.receipt.accepted += 1;
             batch.events.push(routed);
             if event.name() == names::BUCKET_REMOVED {
-                let (tenant, at) = (Arc::clone(&tenant), event.time().unwrap_or_else(Timestamp::now));
-                batch.removed.push(RemovedBucket { tenant, bucket: event.bucket().to_owned(), at });
+                batch.removed.push(RemovedBucket {
+                    tenant: Arc::clone(&tenant),
+                    source: name.clone(),
+                    bucket: event.bucket().to_owned(),
+                    at: event.time().unwrap_or_else(Timestamp::now),
+                });
             }
             batch.tenants.entry(tenant.id).or_insert(tenant);
         }

@@ -7,6 +7,8 @@ mod notes;
 mod repeats;
 mod sns;
 mod sqs;
+mod submit;
+mod uncancellable;
 mod upkeep;
 
 use std::{
@@ -14,21 +16,23 @@ use std::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
 
-pub use self::sns::{SnsError, check_topic};
 use self::{
-    batch::Batch,
     notes::{Note, Notes},
     repeats::Repeats,
     sns::{Notice, Sns},
+    submit::{Submission, Transport},
+};
+pub use self::{
+    sns::{SnsError, check_topic},
+    submit::Turn,
 };
 use crate::{
     catalog::{Catalog, Follower, Source, Tenant},
@@ -36,7 +40,7 @@ use crate::{
     model::{Invalid, Name, printable},
     net::{Dialer, Roots},
     source::{Contents, Defaults},
-    store::{Append, BacklogFull, Store, StoreError},
+    store::{Store, StoreError},
 };
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
@@ -82,6 +86,8 @@ pub struct RecordError {
 /// A bucket that its store says is gone.
 pub struct RemovedBucket {
     pub tenant: Arc<Tenant>,
+    /// As the tenant calls it.
+    pub source: Name,
     pub bucket: String,
     pub at: Timestamp,
 }
@@ -92,6 +98,7 @@ pub struct Ingest {
     follower: Arc<Follower>,
     metrics: Arc<Metrics>,
     region: String,
+    on_bucket_removed: Box<dyn Fn(RemovedBucket) + Send + Sync>,
     repeats: Mutex<Repeats>,
     last_stamp: AtomicI64,
     notes: Notes,
@@ -100,29 +107,38 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn start(
+    /// Queues are polled only while [`Self::keep_up`] runs.
+    pub fn new(
         store: Arc<dyn Store>,
         catalog: Arc<Catalog>,
         follower: Arc<Follower>,
         metrics: Arc<Metrics>,
         region: String,
-        stopping: CancellationToken,
-    ) -> Arc<Self> {
-        let (repeats, last_stamp, notes, sns, roots) = Default::default();
-        let ingest =
-            Arc::new(Self { store, catalog, follower, metrics, region, repeats, last_stamp, notes, sns, roots });
-        tokio::spawn(upkeep::run(Arc::clone(&ingest), stopping));
-        ingest
+        on_bucket_removed: impl Fn(RemovedBucket) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            store,
+            catalog,
+            follower,
+            metrics,
+            region,
+            on_bucket_removed: Box::new(on_bucket_removed),
+            repeats: Mutex::default(),
+            last_stamp: AtomicI64::default(),
+            notes: Notes::default(),
+            sns: Sns::default(),
+            roots: Roots::default(),
+        }
     }
 
-    /// Returns `Ok` only when all that was accepted is synced to disk. `owner` is the source's.
+    /// Takes the body of a POST. Returns `Ok` only when all that was accepted is synced to disk. `owner` is the source's.
     pub async fn accept(
-        &self,
+        self: &Arc<Self>,
         owner: &Arc<Tenant>,
-        source: &Source,
+        source: &Arc<Source>,
         body: &Bytes,
-    ) -> Result<(Receipt, Vec<RemovedBucket>), PostError> {
-        let started = Instant::now();
+        turn: Turn,
+    ) -> Result<Receipt, PostError> {
         let prepared = sized(body.len(), || {
             let Contents { records, notices } = self.read(source, body)?;
             Ok((self.prepare(owner, source, records)?, notices))
@@ -132,7 +148,7 @@ impl Ingest {
             // Boxed, or every POST would carry the room for it.
             Box::pin(self.verify(owner, source, &notice)).await?;
         }
-        Ok(self.commit(owner, source, batch, started).await?)
+        Ok(self.submit(Submission { owner, source, transport: Transport::Post, batch, turn }).await?)
     }
 
     /// For the source's status: it spoke just now, and perhaps got something wrong.
@@ -166,38 +182,6 @@ impl Ingest {
     async fn verify(&self, owner: &Tenant, source: &Source, notice: &Notice) -> Result<(), SnsError> {
         let dialer = self.dialer(owner);
         self.sns.verify(notice, &source.spec.topic_arn, |url| sns::fetch(&dialer, url)).await
-    }
-
-    async fn commit(
-        &self,
-        owner: &Tenant,
-        source: &Source,
-        batch: Batch,
-        started: Instant,
-    ) -> Result<(Receipt, Vec<RemovedBucket>), IngestError> {
-        let Batch { receipt, events, fingerprints, error, tenants, removed } = batch;
-        let is_stored = !events.is_empty() || receipt.unclaimed > 0;
-        if is_stored {
-            let (on_full, source, unclaimed) =
-                (source.spec.on_full, owner.known_as(&source.name), receipt.unclaimed as u64);
-            let append = Append { source, on_full, received_at: Timestamp::now(), events, unclaimed };
-            self.store.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
-        }
-        // Only now: a repeat of an event whose commit failed is not a duplicate.
-        self.repeats.lock().extend(fingerprints);
-        tenants.values().for_each(|tenant| _ = tenant.gates.arrivals.send(()));
-
-        let Receipt { accepted, duplicate, invalid, unclaimed, .. } = receipt;
-        for (result, count) in
-            [("accepted", accepted), ("duplicate", duplicate), ("invalid", invalid), ("unclaimed", unclaimed)]
-        {
-            self.metrics.records.add(result, count as u64);
-        }
-        self.metrics.ingested(started.elapsed());
-        if error.is_some() || !is_stored {
-            self.note(owner, source, error).await;
-        }
-        Ok((receipt, removed))
     }
 
     /// The time, but always later than the last stamp, so that sequencers derived from it keep the order of arrival.

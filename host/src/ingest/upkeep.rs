@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures_util::{FutureExt, future::join_all};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Ingest, sqs};
@@ -12,20 +13,27 @@ use crate::{
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub async fn run(ingest: Arc<Ingest>, stopping: CancellationToken) {
-    let mut pollers: HashMap<(TenantId, Name), AbortOnDropHandle<()>> = HashMap::new();
-    while stopping.run_until_cancelled(tokio::time::sleep(INTERVAL)).await.is_some() {
-        // A poller ends by itself when its source changes.
-        pollers.retain(|_, poller| !poller.is_finished());
-        let is_active = |tenant: &Arc<Tenant>| !tenant.spec.suspended;
-        for tenant in ingest.catalog.everyone().into_iter().filter(is_active) {
-            for source in tenant.sources.values().filter(|source| source.queue.is_some()) {
-                pollers.entry((tenant.id, source.name.clone())).or_insert_with(|| {
-                    let poll = sqs::poll(Arc::clone(&ingest), tenant.id, source.name.clone());
-                    AbortOnDropHandle::new(tokio::spawn(poll))
-                });
+impl Ingest {
+    /// Runs until the server is `stopping`.
+    pub async fn keep_up(self: Arc<Self>, stopping: CancellationToken) {
+        let mut pollers: HashMap<(TenantId, Name), AbortOnDropHandle<()>> = HashMap::new();
+        while stopping.run_until_cancelled(tokio::time::sleep(INTERVAL)).await.is_some() {
+            // A poller ends by itself when its source changes. It keeps no state, so one that panicked starts anew too.
+            for ((_, source), ended) in pollers.extract_if(|_, poller| poller.is_finished()) {
+                if let Some(Err(error)) = ended.now_or_never() {
+                    tracing::error!(%source, %error, "the poller of a queue failed and starts again");
+                }
             }
+            let is_active = |tenant: &Arc<Tenant>| !tenant.spec.suspended;
+            for tenant in self.catalog.everyone().into_iter().filter(is_active) {
+                for source in tenant.sources.values().filter(|source| source.queue.is_some()) {
+                    pollers.entry((tenant.id, source.name.clone())).or_insert_with(|| {
+                        let poll = sqs::poll(Arc::clone(&self), tenant.id, source.name.clone());
+                        AbortOnDropHandle::new(tokio::spawn(poll))
+                    });
+                }
+            }
+            join_all(self.notes.due().into_iter().map(|note| self.write(note))).await;
         }
-        futures_util::future::join_all(ingest.notes.due().into_iter().map(|note| ingest.write(note))).await;
     }
 }

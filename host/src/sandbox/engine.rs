@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
+use tokio_util::sync::DropGuard;
 use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails, WasmFeatures};
 
 use super::HostFault;
@@ -46,10 +47,11 @@ pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Engine, HostFault> {
     Engine::new(&config).map_err(|error| HostFault::from_cause("start its WebAssembly engine", error))
 }
 
-/// Advances the engine's epoch for as long as the engine lives.
-pub fn start_clock(engine: &Engine) -> Result<(), HostFault> {
+/// Advances the engine's epoch for as long as the engine lives. The thread drops `running` when it ends.
+pub fn start_clock(engine: &Engine, running: DropGuard) -> Result<(), HostFault> {
     let engine = engine.weak();
     let tick = move || {
+        let _running = running;
         while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
             std::thread::sleep(TICK);
         }

@@ -25,6 +25,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use self::{
     cache::Cache,
@@ -57,6 +58,7 @@ pub struct Sandbox {
     pub modules: Modules,
     runner: Runner,
     scheduler: Scheduler,
+    thread_ended: CancellationToken,
 }
 
 /// A module with the params and limits that it runs under.
@@ -82,8 +84,16 @@ impl Filter {
 impl Sandbox {
     pub fn start(config: SandboxConfig) -> Result<Self, HostFault> {
         let engine = engine::new(|_| {})?;
-        engine::start_clock(&engine)?;
-        Ok(Self { modules: Modules::new(engine, config)?, runner: Runner::new(), scheduler: Scheduler::start()? })
+        let thread_ended = CancellationToken::new();
+        engine::start_clock(&engine, thread_ended.clone().drop_guard())?;
+        let modules = Modules::new(engine, config)?;
+        Ok(Self { modules, runner: Runner::new(), scheduler: Scheduler::start(&thread_ended)?, thread_ended })
+    }
+
+    /// Completes, with the reason, if a thread that runs or times filters ends.
+    pub async fn failure(&self) -> String {
+        self.thread_ended.cancelled().await;
+        "a thread that runs or times filters has ended".to_owned()
     }
 
     /// Applies `work` to each item on the filter threads, where tenants take turns by the time that they have used.

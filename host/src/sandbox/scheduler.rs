@@ -14,6 +14,7 @@ use std::{
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::{HostFault, engine};
 use crate::model::TenantId;
@@ -31,14 +32,20 @@ struct Shared {
 }
 
 impl Scheduler {
-    pub fn start() -> Result<Self, HostFault> {
+    /// A thread that ends cancels `thread_ended`.
+    pub fn start(thread_ended: &CancellationToken) -> Result<Self, HostFault> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let scheduler =
             Self(Arc::new(Shared { turns: Mutex::new(Turns::new((cores - 1).max(1))), work: Condvar::new() }));
         for _ in 0..=cores {
             let shared = Arc::clone(&scheduler.0);
             let thread = std::thread::Builder::new().name("filter".to_owned()).stack_size(8 * engine::STACK_BYTES);
-            thread.spawn(move || shared.serve()).map_err(|error| HostFault::from_cause("start a thread", error))?;
+            let running = thread_ended.clone().drop_guard();
+            let serve = move || {
+                let _running = running;
+                shared.serve();
+            };
+            thread.spawn(serve).map_err(|error| HostFault::from_cause("start a thread", error))?;
         }
         Ok(scheduler)
     }
@@ -204,8 +211,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_costs_one_job() {
-        let scheduler = Scheduler::start().unwrap();
+        let thread_ended = CancellationToken::new();
+        let scheduler = Scheduler::start(&thread_ended).unwrap();
         assert!(scheduler.map(HEAVY, vec![0], |n: u8| 1 / n).await.is_err());
         assert_eq!(scheduler.map(HEAVY, vec![1, 2, 3], |n| n * 2).await.unwrap(), [2, 4, 6]);
+        assert!(!thread_ended.is_cancelled());
+        drop(scheduler);
+        thread_ended.cancelled().await;
     }
 }

@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use super::data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS, existing_database};
+use super::{
+    data_dir::{ADMIN_TOKEN, DATABASE, DataDir, SECRET_KEYS},
+    database_file,
+};
 use crate::{
     catalog::SavedTarget,
     store::{
@@ -24,7 +27,7 @@ const SECRETS: [&str; 2] = [ADMIN_TOKEN, SECRET_KEYS];
 /// Writes all of the data directory, as of one instant, to the new file `to`. A server may be running. Returns whether
 /// the file holds the secret keys, which it does unless they are configured elsewhere.
 pub fn backup(data_dir: &Path, to: &Path) -> Result<bool> {
-    let database = existing_database(data_dir)?;
+    let database = database_file::existing(data_dir)?;
     ensure!(!to.exists(), "{} exists already", to.display());
     let mut files = Vec::new();
     for name in SECRETS {

@@ -20,7 +20,12 @@ pub async fn keep_up(services: Arc<Services>) {
             let _ = services.control.follower.catch_up_but_for(CATALOG_INTERVAL / 2).await;
         }
     };
-    tokio::join!(follow, relay_arrivals(cluster, &services.catalog), watch_journals(cluster, &services.catalog));
+    // If one of them ends, so does the task, which ends the server.
+    tokio::select! {
+        () = follow => {}
+        () = relay_arrivals(cluster, &services.catalog) => {}
+        () = watch_journals(cluster, &services.catalog) => {}
+    }
 }
 
 async fn relay_arrivals(cluster: &dyn Cluster, catalog: &Catalog) {

@@ -14,15 +14,12 @@ use crate::model::Digest;
 pub const DATABASE: &str = "bucketsieve.db";
 /// It is there once the data has moved to PostgreSQL.
 pub const MIGRATED: &str = "migrated";
+/// It is there once the SQLite file holds data.
+pub const INITIALIZED: &str = "initialized";
+/// The directory of compiled modules.
+pub const COMPILED: &str = "compiled";
 pub const ADMIN_TOKEN: &str = "admin-token";
 pub const SECRET_KEYS: &str = "secret-keys";
-
-/// The SQLite file in `dir`, for a command that must not make one.
-pub fn existing_database(dir: &Path) -> Result<PathBuf> {
-    let file = dir.join(DATABASE);
-    ensure!(file.exists(), "{} holds no bucketsieve data; give the server's --data-dir or --config", dir.display());
-    Ok(file)
-}
 
 pub struct DataDir {
     dir: PathBuf,

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::data_dir::{DataDir, MIGRATED, existing_database};
+use super::{
+    data_dir::{DataDir, MIGRATED},
+    database_file,
+};
 pub use crate::store::postgres::Moved;
 use crate::store::{
     Store,
@@ -14,8 +17,9 @@ use crate::store::{
 
 /// The file stays, with a marker beside it that keeps a server from delivering its backlog a second time.
 pub async fn migrate(data_dir: &Path, to: Address) -> Result<Moved> {
-    let file = existing_database(data_dir)?;
+    let file = database_file::existing(data_dir)?;
     let dir = DataDir::lock(data_dir).context("stop the server first")?;
+    database_file::check_before_opening(&dir)?;
     let from = Sqlite::open_folded(&file).await.with_context(|| format!("cannot open {}", file.display()))?;
     let moved = Moved::count(&from)?;
 

@@ -4,13 +4,15 @@ pub mod backup;
 mod cluster;
 mod config;
 mod data_dir;
+mod database_file;
 mod logging;
 pub mod migrate;
 mod reload;
+mod tasks;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
@@ -21,15 +23,16 @@ use tokio_util::sync::CancellationToken;
 pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
 pub use self::logging::init as init_logging;
 use self::{
-    data_dir::{DATABASE, DataDir, MIGRATED},
+    data_dir::{COMPILED, DATABASE, DataDir, MIGRATED},
     reload::Secrets,
+    tasks::CoreTasks,
 };
 use crate::{
     catalog::Catalog,
     control::Control,
     delivery::Delivery,
     http::{self, Certificate, Front, Services},
-    ingest::Ingest,
+    ingest::{Ingest, RemovedBucket},
     metrics::Metrics,
     pipeline::Pipeline,
     sandbox::{Sandbox, SandboxConfig},
@@ -38,6 +41,8 @@ use crate::{
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
 const GRACE: Duration = Duration::from_secs(4);
+/// After a core task has ended: for sends in flight, and then again for the store to close.
+const FAILURE_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Server {
     pub address: SocketAddr,
@@ -46,6 +51,7 @@ pub struct Server {
     services: Arc<Services>,
     front: Front,
     data_dir: Arc<DataDir>,
+    tasks: CoreTasks,
 }
 
 impl Server {
@@ -68,25 +74,34 @@ impl Server {
         let (admin_token, admin_tokens) = (secrets.admin_tokens[0].clone(), secrets.admin_hashes().into());
 
         let sandbox =
-            Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path("compiled")) })?;
+            Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path(COMPILED)) })?;
         let pipeline = Pipeline { sandbox: Arc::new(sandbox), store };
         let catalog = Arc::new(Catalog::read(&*pipeline.store, config.default_limits, &secrets.keyring).await??);
         let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
+        let is_on_sqlite = config.database.is_none();
+        if is_on_sqlite {
+            database_file::check_contents(&data_dir, !catalog.tenants(None, 1).is_empty())?;
+        }
         control.prepare().await?;
+        if is_on_sqlite {
+            database_file::mark_initialized(&data_dir);
+        }
         control.warn_of_lossy_sources();
         let metrics = Arc::<Metrics>::default();
         let mut front = Front { tls, evictions: metrics.connections_evicted.clone(), ..Front::default() };
         front.max_connections = config.max_connections.map_or(front.max_connections, NonZeroUsize::get);
         let stopping = CancellationToken::new();
+        let remover = control.clone();
+        let ingest = Ingest::new(
+            Arc::clone(&pipeline.store),
+            Arc::clone(&catalog),
+            Arc::clone(&control.follower),
+            Arc::clone(&metrics),
+            config.region.clone(),
+            move |RemovedBucket { tenant, source, bucket, at }| remover.bucket_removed(tenant, &source, bucket, at),
+        );
         let services = Arc::new(Services {
-            ingest: Ingest::start(
-                Arc::clone(&pipeline.store),
-                Arc::clone(&catalog),
-                Arc::clone(&control.follower),
-                Arc::clone(&metrics),
-                config.region.clone(),
-                stopping.clone(),
-            ),
+            ingest: Arc::new(ingest),
             delivery: Delivery::start(
                 Arc::clone(&catalog),
                 Arc::clone(&control.follower),
@@ -104,7 +119,11 @@ impl Server {
             pipeline,
             metrics,
         });
-        tokio::spawn(cluster::keep_up(Arc::clone(&services)));
+        let mut tasks = CoreTasks::default();
+        tasks.spawn("polls queues", Arc::clone(&services.ingest).keep_up(services.stopping.clone()));
+        if services.control.follower.is_active() {
+            tasks.spawn("follows the other nodes", cluster::keep_up(Arc::clone(&services)));
+        }
         if let Err(error) = reload::apply(&services, config.declared).await {
             // It has its share of the lanes already.
             services.pipeline.store.close().await;
@@ -113,13 +132,13 @@ impl Server {
 
         let address = listener.local_addr()?;
         tracing::info!(%address, data_dir = %config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, admin_token, listener, services, front, data_dir: Arc::new(data_dir) })
+        Ok(Self { address, admin_token, listener, services, front, data_dir: Arc::new(data_dir), tasks })
     }
 
     /// Applies what `read` gives at each of the `hangups`. A mistake in it is logged, and the server goes on.
-    pub fn reload_on(&self, mut hangups: unix::Signal, read: impl Fn() -> Result<Config> + Send + 'static) {
+    pub fn reload_on(&mut self, mut hangups: unix::Signal, read: impl Fn() -> Result<Config> + Send + 'static) {
         let (services, data_dir) = (Arc::clone(&self.services), Arc::clone(&self.data_dir));
-        tokio::spawn(async move {
+        self.tasks.spawn("reloads the settings", async move {
             while hangups.recv().await.is_some() {
                 let config = read();
                 match async { reload::reload(&services, &data_dir, config?).await }.await {
@@ -130,16 +149,34 @@ impl Server {
         });
     }
 
-    pub async fn run(self, stop: impl Future<Output = ()>) {
+    /// Serves until `stop` ends. Fails if a part that the server cannot work without ends first, so that the process
+    /// exits and its supervisor starts a sound one.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let Self { listener, front, services, mut tasks, data_dir: _locked, .. } = self;
+        let mut failure = None;
         let stop = async {
-            stop.await;
-            tracing::info!("stopping");
-            self.services.stopping.cancel();
+            failure = tokio::select! {
+                () = stop => None,
+                cause = tasks.failure() => Some(cause),
+                cause = services.pipeline.sandbox.failure() => Some(cause),
+            };
+            match &failure {
+                Some(cause) => tracing::error!(cause, "a core task has ended, so the server exits"),
+                None => tracing::info!("stopping"),
+            }
+            services.stopping.cancel();
         };
-        http::serve(self.listener, self.front, http::site(Arc::clone(&self.services)), stop, GRACE).await;
-        self.services.delivery.stop(GRACE).await;
-        self.services.pipeline.store.close().await;
+        http::serve(listener, front, http::site(Arc::clone(&services)), stop, GRACE).await;
+        if let Some(cause) = failure {
+            // The store may be what has failed, so nothing waits long for it. What was acknowledged is on disk.
+            services.delivery.stop(FAILURE_GRACE).await;
+            let _ = tokio::time::timeout(FAILURE_GRACE, services.pipeline.store.close()).await;
+            bail!("the server cannot go on: {cause}");
+        }
+        services.delivery.stop(GRACE).await;
+        services.pipeline.store.close().await;
         tracing::info!("stopped");
+        Ok(())
     }
 }
 
@@ -151,6 +188,7 @@ async fn open_store(config: &Config, data_dir: &DataDir) -> Result<(Arc<dyn Stor
             "this data has moved to PostgreSQL; give --database, or delete {} to go back to it as it was then",
             marker.display()
         );
+        database_file::check_before_opening(data_dir)?;
         let (store, wakeups) =
             Sqlite::open(&file, config.min_free_bytes).with_context(|| format!("cannot open {}", file.display()))?;
         return Ok((Arc::new(store), wakeups));

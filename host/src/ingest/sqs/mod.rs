@@ -10,7 +10,11 @@ use bytes::Bytes;
 use tokio::{sync::watch, time::Instant};
 
 use self::client::{Client, Message};
-use super::{Ingest, sns::Notice};
+use super::{
+    Ingest,
+    sns::Notice,
+    submit::{Submission, Transport, Turn},
+};
 use crate::{
     catalog::{STALENESS, Source, Tenant},
     model::{Name, TenantId},
@@ -77,7 +81,7 @@ impl Poller {
         // As for a request: a rule that was saved on another node before a message came must apply to it.
         ingest.follower.catch_up_but_for(STALENESS).await.map_err(|error| error.to_string())?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
-        let turn = self.owner.gates.commit_bytes.take(bytes).await;
+        let turn = Turn::wait(&self.owner, bytes, None).await;
         let (mut records, mut handles, mut trouble) = (Vec::new(), Vec::new(), None);
         for Message { receipt_handle, body } in messages {
             match self.open(body.into()).await {
@@ -93,9 +97,9 @@ impl Poller {
             put_in_order(&mut records);
             ingest.prepare(&owner, source, records)
         });
-        let committed = async { ingest.commit(&owner, source, batch?, Instant::now().into_std()).await }.await;
-        drop(turn);
-        committed.map_err(|error| error.to_string())?;
+        let batch = batch.map_err(|error| error.to_string())?;
+        let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, turn };
+        ingest.submit(submission).await.map_err(|error| error.to_string())?;
         if !handles.is_empty() {
             client.delete(&handles).await?;
         }

@@ -1,0 +1,123 @@
+//! The commit of a POST or a poll, and all that must follow it.
+//!
+//! hyper drops a handler whose client hangs up, but the store commits what it was given all the same. So a submission
+//! always runs to its end, and holds its share of the tenant's memory until then.
+
+use std::{pin::Pin, sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Ingest, IngestError, Receipt, batch::Batch, uncancellable::Uncancellable};
+use crate::{
+    catalog::{Source, Tenant},
+    store::{Append, BacklogFull},
+};
+
+/// The right to decode and commit some bytes for one owner of sources.
+pub struct Turn {
+    _commit_bytes: Option<OwnedSemaphorePermit>,
+    _ingest_bytes: Option<OwnedSemaphorePermit>,
+    started: Instant,
+}
+
+impl Turn {
+    /// `ingest_bytes` is the permit under which the body was read, if there is one.
+    pub async fn wait(owner: &Tenant, bytes: usize, ingest_bytes: Option<OwnedSemaphorePermit>) -> Self {
+        let commit_bytes = owner.gates.commit_bytes.take(bytes).await;
+        // A sender that gave up on a slow commit sends the same records again. They are known as repeats only once
+        // that commit has ended.
+        let abandoned = &owner.gates.abandoned_commits;
+        if !abandoned.is_empty() {
+            abandoned.close();
+            Box::pin(abandoned.wait()).await;
+        }
+        Self { _commit_bytes: commit_bytes, _ingest_bytes: ingest_bytes, started: Instant::now() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Post,
+    Poll,
+}
+
+pub struct Submission<'a> {
+    /// The source's owner, which is the operator for a shared source.
+    pub owner: &'a Arc<Tenant>,
+    pub source: &'a Arc<Source>,
+    pub transport: Transport,
+    pub batch: Batch,
+    pub turn: Turn,
+}
+
+impl Ingest {
+    /// Returns `Ok` only when all that was accepted is synced to disk. Once polled, it ends even if it is dropped.
+    pub(super) async fn submit(self: &Arc<Self>, submission: Submission<'_>) -> Result<Receipt, IngestError> {
+        let Submission { owner, source, transport, batch, turn } = submission;
+        let commit = Arc::clone(self).commit(Arc::clone(owner), Arc::clone(source), batch, turn);
+        Uncancellable::new(commit, |rest| self.adopt(rest, owner, source, transport)).await
+    }
+
+    /// Finishes a commit in a task, and reports its result as the caller would have.
+    fn adopt(
+        self: &Arc<Self>,
+        rest: Pin<Box<impl Future<Output = Result<Receipt, IngestError>> + Send + 'static>>,
+        owner: &Arc<Tenant>,
+        source: &Arc<Source>,
+        transport: Transport,
+    ) {
+        tracing::debug!(tenant = %owner.name, source = %source.name, "a sender has gone, and its commit goes on");
+        let rest = owner.gates.abandoned_commits.track_future(rest);
+        let ingest = Arc::clone(self);
+        let owner = Arc::clone(owner);
+        let source = Arc::clone(source);
+        tokio::spawn(async move {
+            let result = rest.await;
+            if transport == Transport::Post {
+                ingest.metrics.posts.add(if result.is_ok() { "2xx" } else { "5xx" }, 1);
+            }
+            if let Err(error) = result {
+                ingest.note(&owner, &source, Some(error.to_string())).await;
+            }
+        });
+    }
+
+    async fn commit(
+        self: Arc<Self>,
+        owner: Arc<Tenant>,
+        source: Arc<Source>,
+        batch: Batch,
+        turn: Turn,
+    ) -> Result<Receipt, IngestError> {
+        let Batch { receipt, events, fingerprints, error, tenants, removed } = batch;
+        let is_stored = !events.is_empty() || receipt.unclaimed > 0;
+        if is_stored {
+            let append = Append {
+                source: owner.known_as(&source.name),
+                on_full: source.spec.on_full,
+                received_at: Timestamp::now(),
+                events,
+                unclaimed: receipt.unclaimed as u64,
+            };
+            self.store.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
+        }
+        // This comes after the commit, since a repeat of an event whose commit failed is not a duplicate.
+        self.repeats.lock().extend(fingerprints);
+        tenants.values().for_each(|tenant| _ = tenant.gates.arrivals.send(()));
+        removed.into_iter().for_each(&self.on_bucket_removed);
+
+        let Receipt { accepted, duplicate, invalid, unclaimed, .. } = receipt;
+        for (result, count) in
+            [("accepted", accepted), ("duplicate", duplicate), ("invalid", invalid), ("unclaimed", unclaimed)]
+        {
+            self.metrics.records.add(result, count as u64);
+        }
+        self.metrics.ingested(turn.started.elapsed());
+        if error.is_some() || !is_stored {
+            // Boxed, or every commit would carry the room for it.
+            Box::pin(self.note(&owner, &source, error)).await;
+        }
+        Ok(receipt)
+    }
+}
