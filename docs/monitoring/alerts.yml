@@ -49,3 +49,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Connections are closed to stay within max_connections.
+      - alert: BucketsieveBrokenSettings
+        expr: bucketsieve_broken > 0
+        for: 0m
+        labels: {severity: critical}
+        annotations:
+          summary: A tenant, rule or target cannot be loaded. `bucketsieve broken --all-tenants` names it.

@@ -5,6 +5,7 @@ import { frame } from "./frame.js";
 import { resolve } from "./routes.js";
 import { adoptLink, token } from "./session.js";
 import { signInPage } from "./sign-in.js";
+import { brokenNotices } from "./ui/broken.js";
 import { fill } from "./ui/dom.js";
 import { button, empty, header, messageOf } from "./ui/parts.js";
 import { restoreTheme } from "./ui/theme.js";
@@ -60,18 +61,20 @@ async function show(again) {
   };
 
   app.setAttribute("aria-busy", "true");
+  const asking = brokenNotices(place);
   const content = await page
     .show(place)
     .catch((error) => [
       header(page.title),
       empty("alert", "This page cannot be shown", messageOf(error), button("Try again", place.refresh)),
     ]);
+  const notices = await asking;
   if (signal.aborted) return;
   app.removeAttribute("aria-busy");
 
   const focused = document.activeElement;
   document.title = [place.name ?? page.title, place.tenant, "bucketsieve"].filter(Boolean).join(" · ");
-  fill(app, frame(place, page, content));
+  fill(app, frame(place, page, [notices, content]));
   const twins = [...app.querySelectorAll("main button, main input:checked")].filter(
     (other) => again && (other.isEqualNode(focused) || (other.matches("input") && focused?.matches(":checked"))),
   );

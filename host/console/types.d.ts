@@ -12,7 +12,10 @@ declare namespace Api {
     trusted: boolean;
     suspended: boolean;
     filters: Filter[];
+    /** Why its settings cannot be loaded. */
+    broken?: string;
   };
+  type Broken = { tenant: string | null; kind: string; name: string; error: string };
   type Key = {
     id: string;
     role: string;

@@ -44,6 +44,7 @@ pub struct Metrics {
     pub settled: Tally,
     pub fuel: Counter,
     pub connections_evicted: Counter,
+    pub past_broken_rules: Counter,
     ingest: Histogram,
     lag: Histogram,
 }
@@ -59,6 +60,7 @@ impl Default for Metrics {
             settled: Tally::new("outcome", &["delivered", "dropped", "dead_letter"]),
             fuel: Counter::default(),
             connections_evicted: Counter::default(),
+            past_broken_rules: Counter::default(),
             ingest: Histogram::new(exponential_buckets(0.0005, 2.0, 14)),
             lag: Histogram::new(exponential_buckets(0.002, 3.0, 14)),
         }
@@ -100,6 +102,11 @@ impl Metrics {
             self.fuel.clone(),
         );
         registry.register("connections_evicted", "Connections closed to make room", self.connections_evicted.clone());
+        registry.register(
+            "events_past_broken_rules",
+            "Events accepted while a rule of their tenant was broken",
+            self.past_broken_rules.clone(),
+        );
         registry.register("ingest_seconds", "From a whole POST to its synced commit", self.ingest.clone());
         registry.register(
             "delivery_lag_seconds",

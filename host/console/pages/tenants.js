@@ -74,12 +74,12 @@ function deleteTenant(place, name) {
 /** @param {Place} place */
 export async function tenantsPage(place) {
   /** @param {Api.Tenant} tenant */
-  const line = ({ name, trusted, suspended, limits, filters }) =>
+  const line = ({ name, trusted, suspended, limits, filters, broken }) =>
     h(
       "div",
       { class: "entry line", role: "group", "aria-label": name },
       h("a", { class: "name", href: linkTo(name, "overview") }, name),
-      badge(suspended ? "suspended" : "active"),
+      broken ? badge("broken") : badge(suspended ? "suspended" : "active"),
       h(
         "div",
         { class: "row tight grow" },

@@ -75,7 +75,7 @@ const TONES = {
   good: "deliver delivered done keep sending active receiving",
   info: "emit rewrite pending requeued",
   warn: "drop dropped paused retry shed purged suspended withheld",
-  bad: "error fail down dead_letter host_fault invalid expired failing",
+  bad: "error fail down dead_letter host_fault invalid expired failing broken",
 };
 
 /** @param {string} code a state, outcome or verdict */

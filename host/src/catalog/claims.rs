@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{LoadError, Tenant};
+use super::{Broken, BrokenSet};
 use crate::{
     model::{Invalid, Name, TenantId},
     store::{Change, Document},
@@ -52,6 +52,12 @@ impl Claim {
 
     pub fn resource(&self) -> String {
         format!("{}/{}", self.source, self.bucket)
+    }
+
+    /// Whether `name` can be the [`Self::resource`] of a claim.
+    pub(super) fn is_resource(name: &str) -> bool {
+        let parts = name.split_once('/');
+        parts.is_some_and(|(source, bucket)| source.parse::<Name>().is_ok() && Self::check_pattern(bucket).is_ok())
     }
 
     /// An ended claim has a name of its own, so that a new one does not replace it.
@@ -116,11 +122,14 @@ pub struct Ledger {
 
 /// They change as often as buckets do, so they are no part of a snapshot.
 #[derive(Default)]
-pub struct Claims(HashMap<Name, Ledger>);
+pub struct Claims {
+    by_source: HashMap<Name, Ledger>,
+    pub broken: BrokenSet,
+}
 
 impl Claims {
     pub fn of(&self, source: &str) -> Option<&Ledger> {
-        self.0.get(source)
+        self.by_source.get(source)
     }
 
     pub fn covering(&self, source: &str, bucket: &str) -> Option<&Claim> {
@@ -129,41 +138,53 @@ impl Claims {
 
     /// The sources on which the tenant owns this bucket.
     pub fn sources_of(&self, owner: TenantId, bucket: &str) -> impl Iterator<Item = &Name> {
-        let claims = self.0.values().filter_map(move |ledger| ledger.live.covering(bucket));
+        let claims = self.by_source.values().filter_map(move |ledger| ledger.live.covering(bucket));
         claims.filter(move |claim| claim.owner == owner).map(|claim| &claim.source)
     }
 
     pub fn owned_by(&self, owner: TenantId) -> impl Iterator<Item = &Claim> {
-        self.0.values().flat_map(|ledger| ledger.live.after(None)).filter(move |claim| claim.owner == owner)
+        self.by_source.values().flat_map(|ledger| ledger.live.after(None)).filter(move |claim| claim.owner == owner)
     }
 
     pub fn released(&self) -> impl Iterator<Item = &Claim> {
-        self.0.values().flat_map(|ledger| ledger.released.after(None))
+        self.by_source.values().flat_map(|ledger| ledger.released.after(None))
     }
 
-    /// Follows the changes of claims among `changes`.
-    pub fn apply(&mut self, operator: &Tenant, changes: &[Change]) -> Result<(), LoadError> {
+    /// Follows the changes of claims among `changes`. A claim that cannot be loaded is marked as broken.
+    pub fn apply(&mut self, operator: &Name, changes: &[Change]) {
         for change in changes {
             match change {
                 Change::Put(document) if document.kind == Claim::KIND => {
-                    let claim: Claim = serde_json::from_str(&document.body)
-                        .map_err(|error| LoadError::of(operator, Claim::KIND, &document.name, &error))?;
-                    let ledger = self.0.entry(claim.source.clone()).or_default();
-                    let shelf = if claim.released_at.is_some() { &mut ledger.released } else { &mut ledger.live };
-                    shelf.0.insert(claim.bucket.clone(), claim);
-                }
-                Change::Delete { kind: Claim::KIND, name } => {
-                    let mut parts = name.split('/');
-                    if let (Some(ledger), Some(bucket)) =
-                        (parts.next().and_then(|name| self.0.get_mut(name)), parts.next())
-                    {
-                        if parts.next().is_some() { &mut ledger.released } else { &mut ledger.live }.0.remove(bucket);
+                    self.remove(&document.name);
+                    match serde_json::from_str(&document.body) {
+                        Ok(claim) => self.insert(claim),
+                        Err(cause) => {
+                            let broken = Broken::new(document, &cause);
+                            broken.log(operator);
+                            self.broken.insert(broken);
+                        }
                     }
                 }
+                Change::Delete { kind: Claim::KIND, name } => self.remove(name),
                 _ => {}
             }
         }
-        Ok(())
+    }
+
+    fn insert(&mut self, claim: Claim) {
+        let ledger = self.by_source.entry(claim.source.clone()).or_default();
+        let shelf = if claim.released_at.is_some() { &mut ledger.released } else { &mut ledger.live };
+        shelf.0.insert(claim.bucket.clone(), claim);
+    }
+
+    fn remove(&mut self, document_name: &str) {
+        self.broken.remove(Claim::KIND, document_name);
+        let mut parts = document_name.split('/');
+        let ledger = parts.next().and_then(|source| self.by_source.get_mut(source));
+        if let (Some(ledger), Some(bucket)) = (ledger, parts.next()) {
+            let shelf = if parts.next().is_some() { &mut ledger.released } else { &mut ledger.live };
+            shelf.0.remove(bucket);
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! What every tenant's snapshot knows of the operator's side.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{SavedModule, SavedTarget, Shelf, Source, Tenant};
-use crate::model::Limits;
+use super::{Resource, SavedModule, SavedTarget, Shelf, Source, Tenant};
+use crate::model::{Limits, Name};
 
 /// Its names start with `shared:`.
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub struct Commons {
     pub sources: Shelf<Source>,
     pub targets: Shelf<SavedTarget>,
     pub modules: Shelf<SavedModule>,
+    pub broken_targets: BTreeSet<Name>,
 }
 
 impl Commons {
@@ -19,11 +20,13 @@ impl Commons {
         fn renamed<R>(shelf: &Shelf<R>) -> Shelf<R> {
             shelf.iter().map(|(name, resource)| (name.shared(), Arc::clone(resource))).collect()
         }
+        let broken_targets = operator.broken.of_kind(SavedTarget::KIND).filter_map(|broken| broken.name.parse().ok());
         Self {
             default_limits: operator.commons.default_limits,
             sources: renamed(&operator.sources),
             targets: renamed(&operator.targets),
             modules: renamed(&operator.modules),
+            broken_targets: broken_targets.map(|name: Name| name.shared()).collect(),
         }
     }
 }

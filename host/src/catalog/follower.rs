@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{Catalog, Claim, Keyring, LoadError, Tenant, tenant::KINDS};
+use super::{Catalog, Claim, Keyring, LoadError, tenant::KINDS};
 use crate::{
     model::TenantId,
     store::{Change, Document, Revised, Store, StoreError, Version},
@@ -99,17 +99,19 @@ impl Follower {
                 None => Some(Change::Delete { kind: KINDS.into_iter().find(|known| *known == kind)?, name }),
             }));
             if id == TenantId::OPERATOR {
-                catalog.claims.write().apply(&catalog.operator(), &changes)?;
+                catalog.claims.write().apply(&catalog.operator().name, &changes);
             }
-            match catalog.by_id(id) {
-                // A listener ends when its bucket is taken away.
-                Some(_) if only_claims => catalog.listened_to().iter().for_each(|tenant| catalog.refresh(tenant.id)),
-                Some(old) => drop(catalog.publish(old.after(&changes, keyring)?)),
-                None => {
-                    let commons = Arc::clone(&catalog.state.read().commons);
-                    catalog.publish(Tenant::load(id, &changes, keyring, &commons)?);
+            let next = match catalog.by_id(id) {
+                Some(_) if only_claims => {
+                    // A listener ends when its bucket is taken away.
+                    catalog.listened_to().iter().for_each(|tenant| catalog.refresh(tenant.id));
+                    continue;
                 }
-            }
+                Some(old) => old.after_stored(&changes, keyring),
+                None => catalog.load(id, &changes, keyring),
+            };
+            next.check_keys()?;
+            catalog.publish(next);
         }
         Ok(())
     }

@@ -21,6 +21,10 @@ impl KeyId {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under")]
+pub(super) struct MissingKey;
+
 /// The first key encrypts; all of them decrypt.
 pub struct Keyring {
     current: (KeyId, LessSafeKey),
@@ -73,8 +77,15 @@ impl Keyring {
     }
 
     pub(super) fn open_json<T: DeserializeOwned>(&self, place: &str, sealed: &str) -> Result<T, Box<dyn Error>> {
-        let no_key = "no key in BUCKETSIEVE_SECRET_KEYS decrypts it; add the key that it was saved under";
-        Ok(serde_json::from_slice(&self.open(place, sealed).ok_or(no_key)?)?)
+        Ok(serde_json::from_slice(&self.open_or_explain(place, sealed)?)?)
+    }
+
+    /// Fails with [`MissingKey`] if another keyring could open it.
+    pub(super) fn open_or_explain(&self, place: &str, sealed: &str) -> Result<Vec<u8>, Box<dyn Error>> {
+        self.open(place, sealed).ok_or_else(|| match KeyId::of_sealed(sealed) {
+            Some(id) if !self.has(id) => MissingKey.into(),
+            _ => "its encrypted secrets are damaged".into(),
+        })
     }
 
     pub fn current(&self) -> KeyId {

@@ -2,15 +2,19 @@
 //!
 //! A snapshot is only ever built from stored documents, so what is live is what a restart would load.
 
+mod broken;
 mod claims;
 mod commons;
 mod follower;
 mod gates;
 mod keyring;
+mod load;
 mod resources;
 mod sources;
 mod targets;
 mod tenant;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -23,6 +27,7 @@ use tokio::sync::watch;
 
 use self::commons::Commons;
 pub use self::{
+    broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
     follower::{Follower, STALENESS},
     gates::{RateLimited, Seat},
@@ -30,11 +35,11 @@ pub use self::{
     resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Token},
     sources::Source,
     targets::{EVERY_TENANT, Grant, SavedTarget},
-    tenant::{LoadError, Tenant},
+    tenant::Tenant,
 };
 use crate::{
     model::{Digest, Limits, Name, TenantId},
-    store::{Change, Document, Store, StoreError, Version},
+    store::Version,
 };
 
 /// What a token opens.
@@ -111,44 +116,6 @@ impl Catalog {
         };
         state.install(operator);
         Self { state: RwLock::new(state), claims: RwLock::default(), read_at: None }
-    }
-
-    /// All that `store` has.
-    pub async fn read(
-        store: &dyn Store,
-        default_limits: Limits,
-        keyring: &Keyring,
-    ) -> Result<Result<Self, LoadError>, StoreError> {
-        let mut catalog = Self::new(default_limits);
-        if let Some(cluster) = store.cluster() {
-            catalog.read_at = Some(cluster.catalog_since(None).await?.0);
-        }
-        // A page at a time, since the allocator would keep the room that all documents at once had taken.
-        let mut page = store.documents(None).await?;
-        while let Some(&(last, _)) = page.last() {
-            if let Err(error) = catalog.load(page, keyring) {
-                return Ok(Err(error));
-            }
-            page = store.documents(Some(last)).await?;
-        }
-        Ok(Ok(catalog))
-    }
-
-    /// Takes in a page of the store's documents. The operator has the lowest id, so it comes before all who need it.
-    fn load(&mut self, documents: Vec<(TenantId, Document)>, keyring: &Keyring) -> Result<(), LoadError> {
-        let (state, mut documents) = (self.state.get_mut(), documents.into_iter().peekable());
-        while let Some(&(id, _)) = documents.peek() {
-            let own = std::iter::from_fn(|| documents.next_if(|(owner, _)| *owner == id));
-            let changes: Vec<_> = own.map(|(_, document)| Change::Put(document)).collect();
-            let tenant = if id == TenantId::OPERATOR {
-                self.claims.get_mut().apply(&state.operator, &changes)?;
-                state.operator.after(&changes, keyring)
-            } else {
-                Tenant::load(id, &changes, keyring, &state.commons)
-            };
-            state.install(Arc::new(tenant?));
-        }
-        Ok(())
     }
 
     /// A new tenant, before anything is stored of it.

@@ -1,13 +1,13 @@
 //! The kinds of resource that a tenant has: how each is stored, and how it is shown.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, error::Error, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Tenant, random};
+use super::{Keyring, Tenant, keyring::MissingKey, random};
 use crate::{
     model::{Digest, KeySpec, Name, merged},
     rule::{Revision, Rule},
@@ -67,6 +67,15 @@ pub struct Key {
 }
 
 impl Key {
+    pub(super) fn open(tenant: &Tenant, body: &str, keyring: &Keyring) -> Result<Self, Box<dyn Error>> {
+        let key: Self = serde_json::from_str(body)?;
+        match keyring.open_or_explain(&tenant.place_of::<Self>(&key.id), &key.sealed_secret_key) {
+            // Its bearer token works without the secret key. A start notices the lack when it encrypts secrets anew.
+            Err(cause) if !cause.is::<MissingKey>() => Err(cause),
+            _ => Ok(key),
+        }
+    }
+
     pub fn has_expired(&self) -> bool {
         self.spec.expires_at.is_some_and(|at| at <= Timestamp::now())
     }

@@ -52,12 +52,10 @@ impl SavedTarget {
         Self::put(&target.name, &SealedTarget { saved_at, paused, tenants: tenants.clone(), settings })
     }
 
-    /// The change that pauses `document`, if it is a target. It needs no key.
-    pub fn pause(document: Document) -> serde_json::Result<Option<Change>> {
-        let sealed = (document.kind == Self::KIND).then(|| serde_json::from_str(&document.body)).transpose()?;
-        Ok(sealed.map(|sealed| {
-            Change::Put(Document { body: json!(SealedTarget { paused: true, ..sealed }).to_string(), ..document })
-        }))
+    /// The change that pauses `document`, if it is a target. It needs no key. A broken target sends nothing anyway.
+    pub fn pause(document: Document) -> Option<Change> {
+        let sealed = (document.kind == Self::KIND).then(|| serde_json::from_str(&document.body).ok())??;
+        Some(Change::Put(Document { body: json!(SealedTarget { paused: true, ..sealed }).to_string(), ..document }))
     }
 
     pub(super) fn open(

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Claim, Commons, Credential, Grant, Key, KeyId, Keyring, Resource, SavedModule, SavedTarget, Shelf, Source,
-    gates::Gates,
+    Broken, BrokenSet, Claim, Commons, Credential, Grant, Key, KeyId, Keyring, LoadError, Resource, SavedModule,
+    SavedTarget, Shelf, Source, gates::Gates,
 };
 use crate::{
     model::{Digest, Limits, Name, TenantId, TenantSpec, merged},
@@ -24,25 +24,18 @@ const PAUSE: &str = "pause";
 pub(super) const KINDS: [&str; 8] =
     [KIND, PAUSE, Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot load the {kind} `{name}` of the tenant `{tenant}`: {cause}")]
-pub struct LoadError {
-    tenant: String,
-    kind: String,
-    name: String,
-    cause: String,
-}
-
-impl LoadError {
-    pub(super) fn of(tenant: &Tenant, kind: &str, name: &str, cause: &dyn Error) -> Self {
-        Self { tenant: tenant.name.to_string(), kind: kind.to_owned(), name: name.to_owned(), cause: cause.to_string() }
-    }
-}
-
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
     spec: TenantSpec,
     screen: Vec<Pinned>,
+}
+
+/// Those that hold a tenant's own settings. There is exactly one, unless the store is damaged.
+fn own_documents(changes: &[Change]) -> impl Iterator<Item = &Document> {
+    changes.iter().filter_map(|change| match change {
+        Change::Put(document) if document.kind == KIND => Some(document),
+        _ => None,
+    })
 }
 
 #[derive(Clone)]
@@ -58,6 +51,8 @@ pub struct Tenant {
     pub targets: Shelf<SavedTarget>,
     pub modules: Shelf<SavedModule>,
     pub rules: Shelf<Rule>,
+    /// Its documents that cannot be loaded. None of them is on a shelf.
+    pub broken: BrokenSet,
     pub commons: Arc<Commons>,
     /// The shared targets that it may use.
     pub grants: Shelf<Grant>,
@@ -94,6 +89,7 @@ impl Tenant {
             targets: Shelf::new(),
             modules: Shelf::new(),
             rules: Shelf::new(),
+            broken: BrokenSet::default(),
             commons: Arc::default(),
             grants: Shelf::new(),
             paused_grants: BTreeSet::new(),
@@ -124,21 +120,21 @@ impl Tenant {
         if self.is_operator() { name.shared() } else { name.clone() }
     }
 
-    pub(super) fn load(
-        id: TenantId,
-        changes: &[Change],
-        keyring: &Keyring,
-        commons: &Arc<Commons>,
-    ) -> Result<Self, LoadError> {
-        let name = changes.iter().find_map(|change| match change {
-            Change::Put(document) if document.kind == KIND => document.name.parse().ok(),
-            _ => None,
-        });
-        let name = name.ok_or_else(|| {
-            let cause = "its own document is missing".to_owned();
-            LoadError { tenant: id.0.to_string(), kind: KIND.to_owned(), name: String::new(), cause }
-        })?;
-        Self::empty(id, name, commons).after(changes, keyring)
+    pub(super) fn stored_name(changes: &[Change]) -> Option<Name> {
+        own_documents(changes).find_map(|document| document.name.parse().ok())
+    }
+
+    pub(super) fn has_sound_settings(changes: &[Change]) -> bool {
+        own_documents(changes).any(|document| serde_json::from_str::<Stored>(&document.body).is_ok())
+    }
+
+    /// Fills a blank tenant with all of its stored documents.
+    pub(super) fn load(mut self, changes: &[Change], keyring: &Keyring) -> Self {
+        if own_documents(changes).all(|document| *document.name != *self.name) {
+            let missing = Document { kind: KIND.to_owned(), name: self.name.to_string(), body: String::new() };
+            self.apply_stored(&missing, keyring);
+        }
+        self.after_stored(changes, keyring)
     }
 
     /// Follows the operator. A grant whose target is unchanged stays, and so do its lane's connections.
@@ -154,56 +150,120 @@ impl Tenant {
         (self.grants, self.commons) = (grants.collect(), Arc::clone(commons));
     }
 
-    /// The snapshot that follows from `changes`.
+    /// The snapshot that follows from `changes`, which have yet to be stored. Fails if one of them cannot be loaded.
     pub fn after(&self, changes: &[Change], keyring: &Keyring) -> Result<Self, LoadError> {
         let mut next = self.clone();
         for change in changes {
-            let (kind, name, body) = match change {
-                Change::Put(Document { kind, name, body }) => (&**kind, &**name, Some(&**body)),
-                Change::Delete { kind, name } => (*kind, &**name, None),
-                _ => continue,
-            };
-            next.apply(kind, name, body, keyring).map_err(|cause| LoadError::of(self, kind, name, &*cause))?;
+            match change {
+                Change::Put(Document { kind, name, body }) => next
+                    .put_document(kind, name, body, keyring)
+                    .map_err(|cause| LoadError::new(&self.name, kind, name, cause))?,
+                Change::Delete { kind, name } => next.remove(kind, name),
+                _ => {}
+            }
         }
         next.reindex();
         Ok(next)
     }
 
-    fn apply(&mut self, kind: &str, name: &str, body: Option<&str>, keyring: &Keyring) -> Result<(), Box<dyn Error>> {
-        fn shelve<R>(shelf: &mut Shelf<R>, name: Name, resource: Option<R>) {
-            match resource {
-                Some(resource) => shelf.insert(name, Arc::new(resource)),
-                None => shelf.remove(&name),
-            };
+    /// The snapshot that follows from `changes` that are stored already. What cannot be loaded is marked as broken.
+    pub(super) fn after_stored(&self, changes: &[Change], keyring: &Keyring) -> Self {
+        let mut next = self.clone();
+        for change in changes {
+            match change {
+                Change::Put(document) => next.apply_stored(document, keyring),
+                Change::Delete { kind, name } => next.remove(kind, name),
+                _ => {}
+            }
         }
-        fn parse<T: serde::de::DeserializeOwned>(body: Option<&str>) -> serde_json::Result<Option<T>> {
-            body.map(serde_json::from_str).transpose()
+        next.reindex();
+        next
+    }
+
+    fn apply_stored(&mut self, document: &Document, keyring: &Keyring) {
+        let Document { kind, name, body } = document;
+        if let Err(cause) = self.put_document(kind, name, body, keyring) {
+            self.remove(kind, name);
+            let broken = Broken::new(document, &*cause);
+            broken.log(&self.name);
+            self.broken.insert(broken);
         }
+    }
+
+    fn put_document(&mut self, kind: &str, name: &str, body: &str, keyring: &Keyring) -> Result<(), Box<dyn Error>> {
         if kind == Claim::KIND {
             return Ok(());
         }
+        self.broken.remove(kind, name);
         let name = Name::reference(name)?;
         match kind {
+            KIND if !self.is_called(&name) => return Err("its name is not the tenant's".into()),
             KIND => {
-                Stored { spec: self.spec, screen: self.screen } = parse(body)?.unwrap_or_default();
-                self.limits = self.spec.limits.over(&self.commons.default_limits)?;
+                let Stored { spec, screen } = serde_json::from_str(body)?;
+                self.limits = spec.limits.over(&self.commons.default_limits)?;
+                self.spec = spec;
+                self.screen = screen;
             }
-            PAUSE if body.is_some() => drop(self.paused_grants.insert(name)),
-            PAUSE => drop(self.paused_grants.remove(&name)),
-            Key::KIND => shelve(&mut self.keys, name, parse(body)?),
+            PAUSE => drop(self.paused_grants.insert(name)),
+            Key::KIND => {
+                let key = Key::open(self, body, keyring)?;
+                self.keys.insert(name, Arc::new(key));
+            }
             Source::KIND => {
-                let source = body.map(|body| Source::open(self, body, keyring)).transpose()?;
-                shelve(&mut self.sources, name, source);
+                let source = Source::open(self, body, keyring)?;
+                self.sources.insert(name, Arc::new(source));
             }
-            SavedModule::KIND => shelve(&mut self.modules, name, parse(body)?),
-            Rule::KIND => shelve(&mut self.rules, name, parse(body)?.map(Rule::new).transpose()?),
+            SavedModule::KIND => drop(self.modules.insert(name, Arc::new(serde_json::from_str(body)?))),
+            Rule::KIND => drop(self.rules.insert(name, Arc::new(Rule::new(serde_json::from_str(body)?)?))),
             SavedTarget::KIND => {
-                let target = body.map(|body| SavedTarget::open(self, &name, body, keyring)).transpose()?;
-                shelve(&mut self.targets, name, target);
+                let target = SavedTarget::open(self, &name, body, keyring)?;
+                self.targets.insert(name, Arc::new(target));
             }
             _ => return Err("this release does not know that kind".into()),
         }
         Ok(())
+    }
+
+    fn remove(&mut self, kind: &str, name: &str) {
+        self.broken.remove(kind, name);
+        match kind {
+            // Without its settings the operator's filters are unknown, so the tenant must see and send nothing.
+            KIND if self.is_called(name) => {
+                self.spec = TenantSpec { suspended: true, ..TenantSpec::default() };
+                self.screen.clear();
+            }
+            PAUSE => drop(self.paused_grants.remove(name)),
+            Key::KIND => drop(self.keys.remove(name)),
+            Source::KIND => drop(self.sources.remove(name)),
+            SavedModule::KIND => drop(self.modules.remove(name)),
+            Rule::KIND => drop(self.rules.remove(name)),
+            SavedTarget::KIND => drop(self.targets.remove(name)),
+            _ => {}
+        }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        !self.is_operator() && *self.name == *name
+    }
+
+    /// Why its own settings cannot be loaded. It is then suspended, but its sources' events are still queued.
+    pub fn broken_settings(&self) -> Option<&Broken> {
+        self.broken.get(KIND, &self.name).filter(|_| !self.is_operator())
+    }
+
+    /// The documents that hold its settings under a damaged name. Saving the tenant deletes them.
+    pub fn misnamed_settings(&self) -> impl Iterator<Item = &Broken> {
+        self.broken.of_kind(KIND).filter(|broken| !self.is_called(&broken.name))
+    }
+
+    /// Whether `name` is its own broken target, or a broken shared one. Nobody knows whom the latter was granted to.
+    pub fn is_target_broken(&self, name: &str) -> bool {
+        self.broken.get(SavedTarget::KIND, name).is_some() || self.commons.broken_targets.contains(name)
+    }
+
+    /// Fails if one of its documents could not be loaded for lack of a secret key.
+    pub(super) fn check_keys(&self) -> Result<(), LoadError> {
+        self.broken.iter().find(|broken| broken.lacks_key).map_or(Ok(()), |broken| Err(broken.error(&self.name)))
     }
 
     /// Must follow a change of `rules`.
@@ -212,7 +272,8 @@ impl Tenant {
     }
 
     pub fn view(&self) -> Value {
-        merged([json!({"name": self.name}), json!(self.spec), json!({"limits_in_force": self.limits})]).into()
+        let broken = json!(self.broken_settings().map(|broken| json!({"broken": broken.cause})));
+        merged([json!({"name": self.name}), json!(self.spec), json!({"limits_in_force": self.limits}), broken]).into()
     }
 
     /// Without the params of the operator's filters, which may hold a secret.
@@ -263,6 +324,7 @@ impl Tenant {
     pub fn holds(&self, target: &Name) -> bool {
         let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
         self.spec.suspended
+            || self.is_target_broken(target)
             || saved.is_some_and(|saved| {
                 saved.paused || !saved.target.common.enabled || self.paused_grants.contains(target)
             })
@@ -282,6 +344,9 @@ impl Tenant {
     pub fn check(&self, rule: &Rule, subject: &Subject<'_>) -> Result<&Arc<Target>, Miss> {
         let target = self.target(&rule.spec().target);
         rule.check(subject, target.is_some_and(|target| target.keeps_rows()))?;
+        if target.is_none() && self.is_target_broken(&rule.spec().target) {
+            return Err(Miss::TargetBroken);
+        }
         let target = target.filter(|target| target.common.enabled).ok_or(Miss::TargetDisabled)?;
         if target.is_changed_by(subject.event) { Ok(target) } else { Err(Miss::NoChange) }
     }
@@ -290,7 +355,9 @@ impl Tenant {
     pub fn route(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
         let mut winners: Vec<&Arc<Rule>> = Vec::new();
         for rule in self.index.candidates(subject.event.bucket(), subject.event.key()) {
-            if self.check(rule, subject).is_ok() && !winners.iter().any(|winner| winner.delivers_like(rule)) {
+            // The deliveries to a broken target wait until it is saved again.
+            let is_queued = matches!(self.check(rule, subject), Ok(_) | Err(Miss::TargetBroken));
+            if is_queued && !winners.iter().any(|winner| winner.delivers_like(rule)) {
                 winners.push(rule);
             }
         }

@@ -90,6 +90,10 @@ impl Client {
         Self { shared, ..self }
     }
 
+    pub fn is_shared(&self) -> bool {
+        self.shared
+    }
+
     /// The path of something that belongs to the tenant, or to the operator.
     pub fn path(&self, rest: &str) -> String {
         if self.shared { format!("/v1/{rest}") } else { format!("/v1/tenants/{}/{rest}", self.tenant) }

@@ -44,6 +44,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("send", &["send event=put bucket=photos key=a.jpg size:=5000", "send --file events.jsonl"]),
     ("status", &["status --tenant acme", "status --json"]),
+    ("broken", &["broken --tenant acme", "broken --all-tenants"]),
     ("trace", &["trace photos/cat.jpg", "trace photos --limit 5"]),
     ("claim", &["claim put store 'acme-*' --tenant acme", "claim list store"]),
     ("shared", &["shared --tenant acme"]),

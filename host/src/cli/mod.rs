@@ -2,6 +2,7 @@
 
 mod apply;
 mod backup;
+mod broken;
 mod client;
 mod dead_letters;
 mod demo;
@@ -106,6 +107,8 @@ enum Command {
     Send(records::SendArgs),
     /// Show the backlog and state of each target
     Status(ClientArgs),
+    /// List the rules, targets and other settings that the server cannot load
+    Broken(broken::BrokenArgs),
     /// Show what became of recent events: why each rule matched or not, what its filters said, and every attempt
     Trace(trace::TraceArgs),
     /// Print events as they come
@@ -175,7 +178,13 @@ async fn run(command: Command) -> Result<()> {
         Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Send(args) => records::send(args).await,
-        Command::Status(client) => records::status(&Client::new(client)?).await,
+        Command::Status(client) => {
+            let client = Client::new(client)?;
+            records::status(&client).await?;
+            broken::warn(&client, None).await;
+            Ok(())
+        }
+        Command::Broken(args) => broken::run(args).await,
         Command::Trace(args) => trace::run(args).await,
         Command::Watch(args) => watch::run(args).await,
         Command::Claim(Remote { client, action }) => action.run(&Client::new(client)?).await,

@@ -8,8 +8,10 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::{
+    broken,
     client::{Client, ClientArgs},
     fields::{self, Fields},
+    output::items,
     progress::Progress,
     setup::{self, SetupArgs},
 };
@@ -31,6 +33,20 @@ impl Collection {
 
     fn path(&self, client: &Client) -> String {
         if self.name == Self::TENANTS.name { "/v1/tenants".to_owned() } else { client.path(self.name) }
+    }
+
+    async fn list(&self, client: &Client) -> Result<()> {
+        let page = client.list(&self.path(client)).await?;
+        client.output.table(&page, self.columns)?;
+        if self.name != Self::TENANTS.name {
+            broken::warn(client, self.name.strip_suffix('s')).await;
+            return Ok(());
+        }
+        // Unlike a resource, a broken tenant is in its list.
+        for tenant in items(&page["items"]).filter(|tenant| tenant["broken"].is_string()) {
+            broken::print_warning("tenant", &tenant["name"], &tenant["broken"]);
+        }
+        Ok(())
     }
 
     pub fn item(&self, client: &Client, name: &Name) -> String {
@@ -136,7 +152,7 @@ pub enum RuleAction {
 impl Basic {
     async fn run(self, client: &Client, of: &Collection) -> Result<()> {
         match self {
-            Self::List => client.output.table(&client.list(&of.path(client)).await?, of.columns),
+            Self::List => of.list(client).await,
             Self::Get { name } => client.output.object(&client.get(&of.item(client, &name)).await?),
             Self::Delete { name } => {
                 client.call(Method::DELETE, &of.item(client, &name), Default::default()).await?;

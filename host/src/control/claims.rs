@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Control, ControlError, Edit, Precondition, Result, Saved, find};
 use crate::{
-    catalog::{Claim, Source},
+    catalog::{Broken, Claim, Source},
     model::{Invalid, Name, TenantId, from_json, printable},
     store::Change,
 };
@@ -28,7 +28,14 @@ impl Control {
     pub fn claim(&self, source: &Name, pattern: &str) -> Result<Claim> {
         find::<Source>(&self.catalog.operator(), source)?;
         let found = self.catalog.claims.read().of(source).and_then(|ledger| ledger.live.get(pattern)).cloned();
-        found.ok_or_else(|| ControlError::NotFound(format!("there is no claim `{}`", printable(pattern, 255))))
+        found.ok_or_else(|| match self.broken_claim(source, pattern) {
+            Some(broken) => ControlError::broken(&broken),
+            None => ControlError::NotFound(format!("there is no claim `{}`", printable(pattern, 255))),
+        })
+    }
+
+    fn broken_claim(&self, source: &Name, pattern: &str) -> Option<Broken> {
+        self.catalog.claims.read().broken.get(Claim::KIND, &format!("{source}/{pattern}")).cloned()
     }
 
     /// A PUT on a claim that exists changes its owner.
@@ -51,7 +58,9 @@ impl Control {
         let existing = self.claim(source, pattern).ok();
         precondition.check(|| existing.as_ref().map(Claim::view))?;
 
-        let since = spec.since.or(self.start_of_claim(source, pattern, owner)?);
+        let start = self.start_of_claim(source, pattern, owner)?;
+        // A broken claim may have been another tenant's.
+        let since = spec.since.or(self.broken_claim(source, pattern).map(|_| Timestamp::now())).or(start);
         let (source, bucket) = (source.clone(), pattern.to_owned());
         let claim = Claim { source, bucket, tenant: spec.tenant, owner, since, released_at: None };
         if existing.as_ref() != Some(&claim) {
@@ -80,6 +89,11 @@ impl Control {
 
     pub async fn delete_claim(&self, source: &Name, pattern: &str, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(&self.catalog.operator()).await?;
+        if let Some(broken) = self.broken_claim(source, pattern) {
+            precondition.check(|| None)?;
+            let deed = self.deed("delete", format!("claim/{}", broken.name));
+            return self.change_claims(&edit, vec![broken.delete(), deed]).await;
+        }
         let claim = self.claim(source, pattern)?;
         precondition.check(|| Some(claim.view()))?;
         self.release(&edit, std::slice::from_ref(&claim)).await?;
@@ -100,7 +114,7 @@ impl Control {
 
     async fn change_claims(&self, operator: &Edit<'_>, changes: Vec<Change>) -> Result<()> {
         if self.enact(operator.tenant.id, changes.clone()).await? {
-            self.catalog.claims.write().apply(&operator.tenant, &changes)?;
+            self.catalog.claims.write().apply(&operator.tenant.name, &changes);
         }
         Ok(())
     }

@@ -60,7 +60,8 @@ impl Edit<'_> {
         let (shelf, limit) = (R::shelf(&self.tenant), R::limit(&self.tenant));
         let existing = shelf.get(name).cloned();
         precondition.check(|| existing.as_ref().map(|resource| resource.view(&self.control.region)))?;
-        if existing.is_none() && shelf.len() as u64 >= limit {
+        let is_new = existing.is_none() && self.tenant.broken.get(R::KIND, name).is_none();
+        if is_new && shelf.len() as u64 >= limit {
             return Err(ControlError::Conflict(format!("the limit `{}s` is {limit}; delete one first", R::KIND)));
         }
         Ok(existing)
@@ -82,16 +83,19 @@ impl Edit<'_> {
         (tenants, self.tenant.known_as(name))
     }
 
-    /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names.
+    /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names. That gets `None` for a broken one.
     pub async fn delete<R: Resource>(
         self,
         name: &Name,
         precondition: &Precondition,
         uses: impl Fn(&RuleSpec, &Name) -> bool,
-        leftovers: impl FnOnce(&Tenant, &R) -> Vec<Change>,
+        leftovers: impl FnOnce(&Tenant, Option<&R>) -> Vec<Change>,
     ) -> Result<()> {
-        let resource = find::<R>(&self.tenant, name)?;
-        precondition.check(|| Some(resource.view(&self.control.region)))?;
+        let resource = match self.tenant.broken.get(R::KIND, name) {
+            Some(_) => None,
+            None => Some(&**find::<R>(&self.tenant, name)?),
+        };
+        precondition.check(|| resource.map(|resource| resource.view(&self.control.region)))?;
         let (tenants, reference) = self.dependants(name);
         let users: Vec<_> = tenants
             .iter()

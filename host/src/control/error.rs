@@ -1,7 +1,7 @@
 //! Why a write was refused.
 
 use crate::{
-    catalog::{LoadError, RateLimited},
+    catalog::{Broken, LoadError, RateLimited},
     model::{Invalid, printable},
     sandbox::{self, HostFault},
     store::StoreError,
@@ -32,6 +32,10 @@ impl ControlError {
     /// It suggests no name, since a tenant must not learn of others.
     pub fn no_tenant(name: &str) -> Self {
         Self::NotFound(format!("unknown tenant `{}`", printable(name, 80)))
+    }
+
+    pub fn broken(Broken { kind, name, cause, .. }: &Broken) -> Self {
+        Self::Conflict(format!("the {kind} `{name}` is broken: {cause}; save it again or delete it"))
     }
 
     /// Places an error in the input inside the field `parent`.

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Control, Result};
+use super::{Control, ControlError, Result};
 use crate::{
-    catalog::Tenant,
+    catalog::{Resource, SavedModule, Tenant},
     model::{Digest, FilterSpec, Invalid, Name, SHARED},
     pipeline::DraftModules,
     rule::{Code, Pinned, Step},
@@ -79,6 +79,9 @@ fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>
     }
     let (name, wanted) =
         filter.module.split_once('@').map_or((&*filter.module, None), |(name, version)| (name, Some(version)));
+    if let Some(broken) = tenant.broken.get(SavedModule::KIND, name).filter(|_| !tenant.modules.contains_key(name)) {
+        return Err(Invalid::new("module", ControlError::broken(broken).to_string()));
+    }
     let module = tenant.modules.get(name).or_else(|| tenant.commons.modules.get(name)).ok_or_else(|| {
         let known = tenant.modules.keys().chain(drafts.keys()).chain(tenant.commons.modules.keys());
         Invalid::unknown("module", name, known.map(ToString::to_string).chain(builtin::references())).under("module")

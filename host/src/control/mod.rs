@@ -128,7 +128,10 @@ impl Control {
 
 pub fn find<'a, R: Resource>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<R>> {
     let shelf = R::shelf(tenant);
-    shelf.get(name).ok_or_else(|| ControlError::NotFound(Invalid::unknown(R::KIND, name, shelf.keys()).message))
+    shelf.get(name).ok_or_else(|| match tenant.broken.get(R::KIND, name) {
+        Some(broken) => ControlError::broken(broken),
+        None => ControlError::NotFound(Invalid::unknown(R::KIND, name, shelf.keys()).message),
+    })
 }
 
 /// The body of a PUT without what only a GET shows, so that an answer can be sent back as it is.

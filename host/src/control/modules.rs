@@ -34,16 +34,20 @@ impl Control {
         let existing = edit.before_put::<SavedModule>(name, precondition)?;
         let mut versions = existing.map(|module| module.versions.clone()).unwrap_or_default();
         if versions.first().is_some_and(|newest| newest.sha256 == sha256) {
-            return edit.put::<SavedModule>(name, Vec::new()).await;
+            let is_damaged = self.pipeline.store.blob(tenant.id, BlobKey::Module(sha256)).await?.is_none();
+            let repair = is_damaged.then(|| Change::PutBlob(BlobKey::Module(sha256), wasm));
+            return edit.put::<SavedModule>(name, repair.into_iter().collect()).await;
         }
-        let version = versions.first().map_or(0, |newest| newest.version) + 1;
-        versions.insert(0, ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now() });
-
         let (tenants, reference) = edit.dependants(name);
         let chains = tenants
             .iter()
             .flat_map(|tenant| tenant.rules.values().map(|rule| &rule.spec().filters).chain([&tenant.spec.filters]));
-        let dropped = trim(&mut versions, &chains.flat_map(|filters| pinned_versions(filters, &reference)).collect());
+        let pinned: BTreeSet<_> = chains.flat_map(|filters| pinned_versions(filters, &reference)).collect();
+        // A broken module has lost its versions, and a number that a filter is pinned to must not name other code.
+        let newest = versions.first().map(|newest| newest.version).or(pinned.last().copied());
+        let version = newest.unwrap_or(0) + 1;
+        versions.insert(0, ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now() });
+        let dropped = trim(&mut versions, &pinned);
         let mut changes = retire(&edit.tenant, name, &dropped, &versions);
         changes.push(Change::PutBlob(BlobKey::Module(sha256), wasm));
         changes.push(SavedModule::put(name, &SavedModule { name: name.clone(), versions }));
@@ -59,7 +63,9 @@ impl Control {
             return Err(ControlError::Conflict(message));
         }
         let uses = |rule: &RuleSpec, name: &Name| pinned_versions(&rule.filters, name).next().is_some();
-        let blobs = |tenant: &Tenant, module: &SavedModule| retire(tenant, name, &module.versions, &[]);
+        let blobs = |tenant: &Tenant, module: Option<&SavedModule>| {
+            module.map(|module| retire(tenant, name, &module.versions, &[])).unwrap_or_default()
+        };
         edit.delete(name, precondition, uses, blobs).await
     }
 

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Control, Precondition, Result, Saved, filters::pin_all, find, find_target, random_id, settings};
+use super::{
+    Control, ControlError, Precondition, Result, Saved, filters::pin_all, find, find_target, random_id, settings,
+};
 use crate::{
-    catalog::{Resource, Tenant},
+    catalog::{Resource, Source, Tenant},
     model::{Digest, Invalid, Name},
     pipeline::DraftModules,
     rule::{Revision, RevisionId, Rule, RuleSpec},
@@ -28,20 +30,32 @@ impl Control {
         let existing = edit.before_put::<Rule>(name, precondition)?;
         let revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
         self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
-        edit.put::<Rule>(name, replace(existing.as_deref().map(|rule| &rule.revision), revision)).await
+        let previous = existing.as_deref().map(|rule| &rule.revision);
+        let mut changes = Vec::new();
+        // The deliveries that wait under the previous revision need its stored copy, which this repairs.
+        if let Some(previous) = previous
+            && self.pipeline.store.blob(tenant.id, BlobKey::Revision(previous.id)).await?.is_none()
+        {
+            changes.push(put_copy(previous));
+        }
+        changes.extend(replace(previous, revision));
+        edit.put::<Rule>(name, changes).await
     }
 
     /// What it has already matched is still delivered, through its filters.
     pub async fn delete_rule(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
-        let revisions = |_: &Tenant, rule: &Rule| retire_all(&rule.revision).collect();
+        let revisions =
+            |_: &Tenant, rule: Option<&Rule>| rule.iter().flat_map(|rule| retire_all(&rule.revision)).collect();
         self.edit(tenant).await?.delete(name, precondition, |_, _| false, revisions).await
     }
 
-    /// Newest first.
+    /// Newest first. One whose stored copy is damaged is left out.
     pub async fn revisions(&self, tenant: &Tenant, name: &str) -> Result<Vec<Revision>> {
-        let mut revisions = Vec::new();
-        for id in all_ids(&find::<Rule>(tenant, name)?.revision) {
-            revisions.push(self.pipeline.revision(tenant.id, id).await?);
+        let current = &find::<Rule>(tenant, name)?.revision;
+        let mut revisions = vec![current.clone()];
+        for id in &current.earlier {
+            let copy = self.pipeline.store.blob(tenant.id, BlobKey::Revision(*id)).await?;
+            revisions.extend(copy.and_then(|json| serde_json::from_slice::<Revision>(&json).ok()));
         }
         Ok(revisions)
     }
@@ -64,9 +78,14 @@ pub(super) fn revise(previous: Option<&Revision>, mut revision: Revision) -> Vec
         revision.earlier = all_ids(previous).collect();
         changes.extend(revision.earlier.drain((KEPT_REVISIONS - 1).min(revision.earlier.len())..).map(retire));
     }
-    changes.push(Change::PutBlob(BlobKey::Revision(revision.id), serde_json::json!(revision).to_string().into()));
+    changes.push(put_copy(&revision));
     changes.push(Rule::put(&revision.rule, &revision));
     changes
+}
+
+/// Stores the copy of a revision that deliveries name, which outlives the rule's document.
+fn put_copy(revision: &Revision) -> Change {
+    Change::PutBlob(BlobKey::Revision(revision.id), serde_json::json!(revision).to_string().into())
 }
 
 fn all_ids(revision: &Revision) -> impl Iterator<Item = RevisionId> {
@@ -92,6 +111,9 @@ pub(super) fn parse(
     find_target(tenant, &spec.target).map_err(|error| Invalid::new("target", error.to_string()))?;
     let is_unknown = |source: &String| tenant.source_names().all(|known| **known != **source);
     if let Some(index) = spec.source.iter().position(is_unknown) {
+        if let Some(broken) = tenant.broken.get(Source::KIND, &spec.source[index]) {
+            return Err(Invalid::new(format!("source[{index}]"), ControlError::broken(broken).to_string()));
+        }
         let unknown = Invalid::unknown("source", &spec.source[index], tenant.source_names());
         return Err(unknown.under(format_args!("source[{index}]")));
     }

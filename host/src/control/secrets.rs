@@ -17,6 +17,12 @@ impl Control {
             let advice = "put the new key first and keep the old one after it, until the secrets are encrypted anew";
             return Err(ControlError::Conflict(format!("a key that is in use is missing; {advice}")));
         }
+        for (tenant, broken) in self.catalog.all_broken() {
+            if broken.sealed_by.is_some_and(|id| keyring.has(id) && !next.has(id)) {
+                let error = broken.error(&tenant.name);
+                return Err(ControlError::Conflict(format!("{error}; save it again or delete it before its key goes")));
+            }
+        }
         *keyring = Arc::new(next);
         Ok(())
     }

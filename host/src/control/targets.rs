@@ -55,7 +55,7 @@ impl Control {
 
     /// What is left of its backlog becomes dead letters.
     pub async fn delete_target(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
-        let leftovers = |_: &Tenant, _: &SavedTarget| vec![Change::ForgetLane(name.clone())];
+        let leftovers = |_: &Tenant, _: Option<&SavedTarget>| vec![Change::ForgetLane(name.clone())];
         self.edit(tenant).await?.delete(name, precondition, |rule, name| rule.target == *name, leftovers).await
     }
 
@@ -72,6 +72,13 @@ impl Control {
 /// One of the tenant's own targets, or a shared one that it may use.
 pub fn find_target<'a>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<Target>> {
     tenant.target(name).ok_or_else(|| {
+        if let Some(broken) = tenant.broken.get(SavedTarget::KIND, name) {
+            return ControlError::broken(broken);
+        }
+        // Only a tenant that has used a shared target may learn that it exists.
+        if tenant.is_target_broken(name) && tenant.rules.values().any(|rule| *rule.spec().target == *name) {
+            return ControlError::Conflict(format!("the target `{name}` is broken; the operator must save it again"));
+        }
         ControlError::NotFound(match tenant.grants.get(name).map(|grant| grant.target()) {
             Some(Err(cause)) => format!("the target `{name}` cannot hold this tenant's name: {cause}"),
             _ => Invalid::unknown("target", name, tenant.targets.keys().chain(tenant.grants.keys())).message,

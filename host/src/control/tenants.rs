@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{AT_ONCE, Control, ControlError, Precondition, Result, Saved, filters::pin_apart, random_id, settings};
 use crate::{
-    catalog::Tenant,
+    catalog::{Broken, Tenant},
     model::{Invalid, Name, TenantId, TenantSpec, from_json},
     pipeline::DraftModules,
     rule::{Code, Pinned},
@@ -20,7 +20,7 @@ const MAX_FILTERS: usize = 16;
 
 impl Control {
     pub async fn put_tenant(&self, name: &Name, body: Value, precondition: &Precondition) -> Result<Saved> {
-        let spec: TenantSpec = from_json(settings(body, name, &["limits_in_force"])?.into())?;
+        let spec: TenantSpec = from_json(settings(body, name, &["limits_in_force", "broken"])?.into())?;
         let here = self.new_tenants.lock().await;
         let is_new = self.catalog.tenant(name).is_none();
         let making = (if is_new { self.exclude_other_nodes(NEW_TENANT).await? } else { None }, here);
@@ -54,11 +54,13 @@ impl Control {
         }
         self.configure(&next, screen.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
         let name = &tenant.name;
-        Ok(vec![
+        let mut changes = vec![
             Change::PutTenant(name.clone(), Box::new(next.limits)),
             Tenant::put(name, spec, screen),
             self.deed("put", format!("tenant/{name}")),
-        ])
+        ];
+        changes.extend(tenant.misnamed_settings().map(Broken::delete));
+        Ok(changes)
     }
 
     /// Takes its keys, resources, claims, grants, backlog, journal and dead letters with it. Its usage and audit log stay.
@@ -106,6 +108,10 @@ impl Control {
             Err(ControlError::NotFound(_)) => return Ok(()),
             edit => edit?,
         };
+        // Its limits are unknown, and the defaults might trim its journal and dead letters.
+        if edit.tenant.broken_settings().is_some() {
+            return Ok(());
+        }
         let bounds = Change::PutTenant(tenant.name.clone(), Box::new(edit.tenant.limits));
         Ok(self.pipeline.store.change(tenant.id, vec![bounds]).await?)
     }

@@ -29,8 +29,8 @@ pub async fn post(access: Result<Access>, by: Result<By>, request: Request) -> R
     Ok(Json(by?.0.apply(&tenant, wanted).await?))
 }
 
-pub async fn export(Access(tenant): Access) -> Json<Value> {
-    Json(tokio::task::block_in_place(|| apply::export(&tenant)))
+pub async fn export(Access(tenant): Access) -> Result<Json<Value>> {
+    Ok(Json(tokio::task::block_in_place(|| apply::export(&tenant))?))
 }
 
 pub async fn wasm(

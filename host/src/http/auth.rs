@@ -89,12 +89,18 @@ pub fn bearer(headers: &HeaderMap) -> Result<&str> {
 /// The source that a token with this hash belongs to, with its owner.
 pub fn source(services: &Services, token: Digest) -> Result<(Arc<Tenant>, Arc<Source>)> {
     match services.catalog.credential(token) {
+        // A broken tenant's events are queued, since some stores never send an event again.
+        Some((tenant, Credential::Source(source))) if tenant.broken_settings().is_some() => Ok((tenant, source)),
         Some((tenant, Credential::Source(source))) => Ok((active(tenant)?, source)),
         _ => Err(unauthorized("this is not the token of a source")),
     }
 }
 
 fn active(tenant: Arc<Tenant>) -> Result<Arc<Tenant>> {
+    if tenant.broken_settings().is_some() {
+        let detail = "the tenant is broken: its settings cannot be loaded, and the operator must save them again";
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+    }
     if tenant.spec.suspended { Err(Problem::new(StatusCode::FORBIDDEN, "the tenant is suspended")) } else { Ok(tenant) }
 }
 

@@ -63,6 +63,7 @@ pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response
         ("lanes_running", "Lanes that this node delivers", app.delivery.running() as u64),
         ("ready", "Whether events are taken", (is_known && store.check_ready().is_ok()).into()),
         ("tenants", "Tenants", tenants.len() as u64),
+        ("broken", "Tenants and resources that cannot be loaded", app.catalog.all_broken().len() as u64),
         ("listeners", "Open listeners", tenants.iter().map(|tenant| tenant.listeners()).sum()),
     ]) {
         add(&mut registry, name, help, [(None, value)]);

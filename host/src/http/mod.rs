@@ -3,6 +3,7 @@
 mod apply;
 mod auth;
 mod body;
+mod broken;
 mod claims;
 mod connections;
 mod console;

@@ -12,7 +12,8 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    App, Result, Services, apply, auth, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi, records,
+    App, Result, Services, apply, auth, broken, claims, dry_run, ingest, lanes, ledger, listen, metrics, openapi,
+    records,
     resources::{self, list, one},
     s3, tenants,
 };
@@ -107,6 +108,7 @@ fn twofold() -> Vec<Route> {
         route(DELETE, "/modules/{name}", resources::delete_module, "", "Delete a module"),
         route(GET, "/modules/{name}/versions", resources::module_versions, "[Module]", "List a module's versions").asking(&[]),
         route(GET, "/events", records::events, "[Trace]", "Trace recent events").asking(&["bucket", "key", "after", "limit"]),
+        route(GET, "/broken", broken::list, "[Broken]", "List what cannot be loaded"),
         route(GET, "/usage", ledger::usage, "[Usage]", "List hourly usage").asking(&["from", "to", "format", "after", "limit"]),
         route(GET, "/audit", ledger::audit, "[AuditEntry]", "List who changed what, newest first"),
     ]

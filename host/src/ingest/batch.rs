@@ -8,10 +8,10 @@ use jiff::Timestamp;
 
 use super::{Ingest, Receipt, RecordError, RemovedBucket};
 use crate::{
-    catalog::{Source, Tenant},
+    catalog::{Resource, Source, Tenant},
     event::{Event, names},
     model::{Digest, Invalid, Name, ShortId, TenantId},
-    rule::Subject,
+    rule::{Rule, Subject},
     source::Decoded,
     store::{NewDelivery, NewEvent},
 };
@@ -31,6 +31,8 @@ pub struct Batch {
     /// Those that get an event.
     pub tenants: HashMap<TenantId, Arc<Tenant>>,
     pub removed: Vec<RemovedBucket>,
+    /// How many events a broken rule might have matched.
+    pub past_broken_rules: u64,
 }
 
 impl Ingest {
@@ -83,6 +85,7 @@ impl Ingest {
                 )));
             }
             batch.receipt.accepted += 1;
+            batch.past_broken_rules += u64::from(tenant.broken.of_kind(Rule::KIND).next().is_some());
             batch.events.push(routed);
             if event.name() == names::BUCKET_REMOVED {
                 batch.removed.push(RemovedBucket {

@@ -90,7 +90,7 @@ impl Ingest {
         batch: Batch,
         turn: Turn,
     ) -> Result<Receipt, IngestError> {
-        let Batch { receipt, events, fingerprints, error, tenants, removed } = batch;
+        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules } = batch;
         let is_stored = !events.is_empty() || receipt.unclaimed > 0;
         if is_stored {
             let append = Append {
@@ -112,6 +112,9 @@ impl Ingest {
             [("accepted", accepted), ("duplicate", duplicate), ("invalid", invalid), ("unclaimed", unclaimed)]
         {
             self.metrics.records.add(result, count as u64);
+        }
+        if past_broken_rules > 0 {
+            self.metrics.past_broken_rules.inc_by(past_broken_rules);
         }
         self.metrics.ingested(turn.started.elapsed());
         if error.is_some() || !is_stored {

@@ -15,6 +15,7 @@ use crate::{
 pub enum Miss {
     Disabled,
     TargetDisabled,
+    TargetBroken,
     Bucket,
     Source,
     Events,
@@ -131,6 +132,7 @@ impl Miss {
         match self {
             Self::Disabled => "disabled",
             Self::TargetDisabled => "target_disabled",
+            Self::TargetBroken => "target_broken",
             Self::Bucket => "bucket",
             Self::Source => "source",
             Self::Events => "events",
@@ -151,6 +153,7 @@ impl Miss {
         match self {
             Self::Disabled => "the rule is disabled".to_owned(),
             Self::TargetDisabled => format!("the target `{}` is disabled, or no longer granted", spec.target),
+            Self::TargetBroken => format!("the target `{}` is broken, so its deliveries wait", spec.target),
             Self::NoChange => format!("{} changes nothing in a mirror", event.name()),
             Self::Bucket => format!("bucket: {:?} is not {:?}", event.bucket(), spec.bucket),
             Self::Source => format!("source: the event did not come from any of {:?}", spec.source.0),

@@ -82,7 +82,7 @@ async fn pause_all(store: &dyn Store) -> Result<usize> {
     let (mut pauses, mut page) = (Vec::new(), store.documents(None).await?);
     while let Some(&(last, _)) = page.last() {
         for (tenant, document) in std::mem::replace(&mut page, store.documents(Some(last)).await?) {
-            pauses.extend(SavedTarget::pause(document)?.map(|change| store.change(tenant, vec![change])));
+            pauses.extend(SavedTarget::pause(document).map(|change| store.change(tenant, vec![change])));
         }
     }
     let paused = futures_util::future::try_join_all(pauses).await?.len();

@@ -9,6 +9,8 @@ mod logging;
 pub mod migrate;
 mod reload;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 

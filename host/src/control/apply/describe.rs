@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Wanted, export};
+use super::{Wanted, export, plan::unwanted_broken};
 use crate::{
     catalog::{Resource, SavedModule, SavedTarget, Tenant},
     inspect::diff,
@@ -43,6 +43,11 @@ impl Applied {
         let mut changes = entries(saved, next, outline_target);
         changes.extend(entries(saved, next, outline_module));
         changes.extend(entries(saved, next, outline_rule));
+        if wanted.prune {
+            changes.extend(pruned_broken::<SavedTarget>(next));
+            changes.extend(pruned_broken::<SavedModule>(next));
+            changes.extend(pruned_broken::<Rule>(next));
+        }
         let given = wanted.targets.len() + wanted.modules.0.len() + wanted.rules.len();
         let unchanged = given - changes.iter().filter(|entry| entry.action != "delete").count();
         let mut warnings = Vec::new();
@@ -69,6 +74,10 @@ fn entries<R: Resource>(saved: &Tenant, next: &Tenant, outline: fn(&R) -> Outlin
         Some(Entry { action, kind: R::KIND, name: name.clone(), diff })
     };
     saved.keys().chain(next.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(entry).collect()
+}
+
+fn pruned_broken<R: Resource>(next: &Tenant) -> impl Iterator<Item = Entry> {
+    unwanted_broken::<R>(next).map(|name| Entry { action: "delete", kind: R::KIND, name, diff: String::new() })
 }
 
 fn outline_target(saved: &SavedTarget) -> Outline {

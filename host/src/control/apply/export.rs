@@ -2,9 +2,19 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{catalog::Tenant, control::filters::pinned_versions, rule::RuleSpec, target::Target};
+use crate::{
+    catalog::{Resource, SavedModule, SavedTarget, Tenant},
+    control::{ControlError, Result, filters::pinned_versions},
+    rule::{Rule, RuleSpec},
+    target::Target,
+};
 
-pub fn export(tenant: &Tenant) -> Value {
+/// Fails if something would be left out, since the file that this replaces may hold its only sound copy.
+pub fn export(tenant: &Tenant) -> Result<Value> {
+    let kinds = [SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
+    if let Some(broken) = kinds.into_iter().flat_map(|kind| tenant.broken.of_kind(kind)).next() {
+        return Err(ControlError::broken(broken));
+    }
     let targets = tenant.targets.iter().map(|(name, saved)| (name.to_string(), target(&saved.target)));
     let rules = tenant.rules.iter().map(|(name, saved)| (name.to_string(), rule(&unpinned(tenant, saved.spec()))));
     let mut modules = Map::new();
@@ -18,7 +28,7 @@ pub fn export(tenant: &Tenant) -> Value {
             }
         }
     }
-    json!({"targets": Map::from_iter(targets), "modules": modules, "rules": Map::from_iter(rules)})
+    Ok(json!({"targets": Map::from_iter(targets), "modules": modules, "rules": Map::from_iter(rules)}))
 }
 
 /// Without the version where that is the newest of the tenant's own module, so that the rule follows the file.

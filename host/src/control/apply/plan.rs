@@ -109,6 +109,17 @@ impl Plan {
             check_unused(SavedModule::KIND, &name, &|rule| pinned_versions(&rule.filters, &name).next().is_some())?;
             changes.push(delete::<SavedModule>(&name));
         }
+        for name in unwanted_broken::<Rule>(next) {
+            changes.push(delete::<Rule>(&name));
+        }
+        for name in unwanted_broken::<SavedTarget>(next) {
+            check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
+            changes.extend([Change::ForgetLane(name.clone()), delete::<SavedTarget>(&name)]);
+        }
+        for name in unwanted_broken::<SavedModule>(next) {
+            check_unused(SavedModule::KIND, &name, &|rule| pinned_versions(&rule.filters, &name).next().is_some())?;
+            changes.push(delete::<SavedModule>(&name));
+        }
         Ok(())
     }
 
@@ -139,6 +150,12 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// The broken resources that the planned snapshot does not replace.
+pub fn unwanted_broken<R: Resource>(next: &Tenant) -> impl Iterator<Item = Name> {
+    let names = next.broken.of_kind(R::KIND).filter_map(|broken| broken.name.parse().ok());
+    names.filter(|name: &Name| !R::shelf(next).contains_key(name))
 }
 
 fn delete<R: Resource>(name: &Name) -> Change {

@@ -1,6 +1,7 @@
 //! The console in Chromium. Each test starts a server, and the script of `tests/console/` does the rest.
 
-use bucketsieve_tests::{ADMIN_TOKEN, Process, Server, assert_mentions, bucketsieve, guests, repository};
+use bucketsieve_tests::{ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, guests, repository};
+use serde_json::json;
 use tokio::process::Command;
 
 async fn browse(script: &str, url: &str, variables: &[(&str, &str)]) {
@@ -50,6 +51,15 @@ async fn every_kind_of_source_and_target_has_a_form_that_saves_it() {
 #[tokio::test]
 async fn every_page_is_accessible_in_light_and_dark_and_fits_a_phone() {
     on_a_new_server("pages.js").await;
+}
+
+#[tokio::test]
+async fn what_is_broken_shows_and_can_be_deleted_or_saved() {
+    let mut server = Server::start().await;
+    server.tenant().await.route(Receiver::closed().target(), json!([])).await;
+    server.configure("globex", json!({})).await.ok();
+    crate::broken::damage(&mut server, &["rule/all", "tenant/globex"]).await;
+    browse("broken.js", &server.admin.url, &[("CONSOLE_ADMIN_TOKEN", ADMIN_TOKEN)]).await;
 }
 
 #[tokio::test]
