@@ -50,6 +50,8 @@ declare namespace Api {
     backlog: number;
     backlog_bytes: number;
     oldest_age_seconds: number | null;
+    failing: number;
+    dead_letters: number;
     shed: number;
     delivered: number;
     last_error: string | null;

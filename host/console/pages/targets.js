@@ -36,6 +36,8 @@ function targetCard(place, { name, kind, enabled, url_display }) {
         facts([
           ["Backlog", backlog],
           ["Oldest", oldest],
+          ["Failing", number(status.failing)],
+          ["Dead letters", number(status.dead_letters)],
           ["Shed", number(status.shed)],
           ["Sending", rate],
         ]),

@@ -71,5 +71,6 @@ pub async fn status(client: &Client) -> Result<()> {
         *target = client.get(&client.path(&format!("targets/{name}/status"))).await?;
         target["target"] = name.into();
     }
-    client.output.table(&page, &["target", "state", "backlog", "oldest_age_seconds", "shed", "last_error"])
+    let columns = ["target", "state", "backlog", "oldest_age_seconds", "shed", "failing", "dead_letters", "last_error"];
+    client.output.table(&page, &columns)
 }

@@ -27,6 +27,10 @@ impl Inbox {
         self.commits.push_back(fed);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.commits.is_empty()
+    }
+
     pub fn pop(&mut self) -> Option<Fed> {
         self.commits.pop_front().inspect(|fed| self.bytes -= bytes(fed))
     }

@@ -1,27 +1,38 @@
 //! Moves outbox entries to their targets: one lane for each tenant and target, with a task only while it has work.
 
 mod backlog;
-mod health;
+mod driver;
 mod inbox;
 mod lane;
 mod note;
-mod outbound;
 mod prepare;
 mod replay;
+#[cfg(test)]
+mod simulator;
 mod status;
 mod tenure;
-mod throttle;
-mod window;
+mod wiring;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedMutexGuard};
+use tokio::sync::{Notify, OwnedMutexGuard, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{inbox::Inbox, lane::Lane, tenure::Tenure};
+use self::{
+    driver::{Driver, Stopped},
+    inbox::Inbox,
+    tenure::Tenure,
+    wiring::Wiring,
+};
 pub use self::{
     replay::Span,
     status::{State, Status},
@@ -42,9 +53,14 @@ pub struct Delivery {
     pipeline: Pipeline,
     metrics: Arc<Metrics>,
     roots: Roots,
+    wiring: Wiring,
     lanes: Mutex<HashMap<LaneKey, Arc<Handle>>>,
+    /// How many messages in a row were rejected on each lane that is not running, if any were.
+    rejections: Mutex<HashMap<LaneKey, u32>>,
     tasks: TaskTracker,
     stop: CancellationToken,
+    /// Cancelled when lanes are no longer told of commits.
+    deaf: CancellationToken,
 }
 
 /// What a running lane shares with the rest.
@@ -56,7 +72,9 @@ struct Handle {
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
     turn: Arc<tokio::sync::Mutex<()>>,
     /// How many wait for the turn or have it, besides the lane.
-    claims: tokio::sync::watch::Sender<usize>,
+    claims: watch::Sender<usize>,
+    /// Whether the lane only waits for its target to be resumed.
+    is_parked: AtomicBool,
 }
 
 struct Claim(Arc<Handle>);
@@ -76,7 +94,7 @@ struct Hold {
 enum Ended {
     /// It has no work, or none for this node.
     Idle,
-    /// It lost its lease, or gave it back.
+    /// It lost its lease or gave it back, or its target was paused or resumed.
     Interrupted,
     /// Its tenant is deleted, or the server stops.
     ForGood,
@@ -85,6 +103,17 @@ enum Ended {
 impl Delivery {
     /// Resumes the backlog on disk, and then follows the store's commits.
     pub async fn start(
+        catalog: Arc<Catalog>,
+        follower: Arc<Follower>,
+        pipeline: Pipeline,
+        metrics: Arc<Metrics>,
+        wakeups: Wakeups,
+    ) -> Result<Arc<Self>, StoreError> {
+        Self::start_with(Wiring::default(), catalog, follower, pipeline, metrics, wakeups).await
+    }
+
+    async fn start_with(
+        wiring: Wiring,
         catalog: Arc<Catalog>,
         follower: Arc<Follower>,
         pipeline: Pipeline,
@@ -103,9 +132,12 @@ impl Delivery {
             pipeline,
             metrics,
             roots: Roots::default(),
+            wiring,
             lanes: Mutex::default(),
+            rejections: Mutex::default(),
             tasks,
             stop,
+            deaf: CancellationToken::new(),
         });
         backlog
             .into_iter()
@@ -113,11 +145,18 @@ impl Delivery {
             .for_each(|(key, _)| drop(delivery.wake(key, None)));
         let woken = Arc::clone(&delivery);
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
+            let _deaf = woken.deaf.clone().drop_guard();
             while let Some((key, fed)) = wakeups.recv().await {
                 woken.wake(key, Some(fed));
             }
         }));
         Ok(delivery)
+    }
+
+    /// Resolves if new events would no longer be delivered. That is also so after [`Self::stop`].
+    pub async fn failure(&self) -> String {
+        self.deaf.cancelled().await;
+        "the task that wakes the lanes has ended".to_owned()
     }
 
     /// A lane that starts reads its backlog in any case.
@@ -129,6 +168,7 @@ impl Delivery {
             return Arc::clone(handle);
         }
         let handle = Arc::new(Handle::default());
+        fed.into_iter().for_each(|fed| handle.inbox.lock().push(fed));
         lanes.insert(key.clone(), Arc::clone(&handle));
         self.tasks.spawn(Arc::clone(self).supervise(key, Arc::clone(&handle)));
         handle
@@ -163,8 +203,9 @@ impl Delivery {
             let _ = claims.wait_for(|claims| *claims == 0).await;
             let _turn = handle.turn.lock().await;
             let ended = tokio::select! {
-                ended = std::panic::AssertUnwindSafe(self.deliver(&key, &handle)).catch_unwind() => ended,
+                biased;
                 _ = claims.wait_for(|claims| *claims > 0).map(drop) => continue,
+                ended = std::panic::AssertUnwindSafe(self.deliver(&key, &handle)).catch_unwind() => ended,
             };
             match ended {
                 Ok(Ended::Idle) => {}
@@ -194,12 +235,35 @@ impl Delivery {
         let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else {
             return Ended::ForGood;
         };
+        let is_paused = tenant.borrow().holds(&key.target);
+        handle.is_parked.store(is_paused, Ordering::Relaxed);
+        if is_paused {
+            return self.park(key, handle, tenant).await;
+        }
         let Some(tenure) = self.tenure_to_deliver(key, handle).await else { return Ended::Idle };
         let stop = self.stop.child_token();
-        let lane = Lane::new(Arc::clone(self), key.clone(), Arc::clone(handle), tenant, stop.clone());
-        match tenure.cover(&stop, lane.run()).await {
-            Some(()) if !stop.is_cancelled() => Ended::Idle,
+        let driver = Driver::new(Arc::clone(self), key.clone(), Arc::clone(handle), tenant, stop.clone());
+        match tenure.cover(&stop, driver.run()).await {
+            Some(Stopped::Done) if !stop.is_cancelled() => Ended::Idle,
             _ => Ended::Interrupted,
+        }
+    }
+
+    /// Waits for a paused target to be resumed, with no window, connection or lease.
+    async fn park(&self, key: &LaneKey, handle: &Handle, mut tenant: watch::Receiver<Arc<Tenant>>) -> Ended {
+        // Taken before the backlog is counted, so that a later commit's wake-up keeps the lane.
+        let _ = handle.wake.notified().now_or_never();
+        if self.pipeline.store.backlog(key.clone()).await.is_ok_and(|backlog| backlog.entries == 0) {
+            return Ended::Idle;
+        }
+        loop {
+            *handle.inbox.lock() = Inbox::default();
+            tokio::select! {
+                biased;
+                () = self.stop.cancelled() => return Ended::ForGood,
+                () = tenant.wait_for(|tenant| !tenant.holds(&key.target)).map(drop) => return Ended::Interrupted,
+                () = handle.wake.notified() => {}
+            }
         }
     }
 

@@ -1,12 +1,12 @@
 //! Turns outbox entries into messages, or finds that they will never be one.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
-use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use super::window::ObjectId;
+use super::lane::ObjectId;
 use crate::{
     catalog::Tenant,
     event::Event,
@@ -18,30 +18,50 @@ use crate::{
     target::Target,
 };
 
-pub const TOO_OLD: &str = "max_age";
 const MAX_CHAINS: usize = 2048;
+/// A failure to load a chain stands for this many times as long as it took, so a backlog does not repeat it for each
+/// entry.
+const FAULT_MEMORY_FACTOR: u32 = 10;
+const SHORTEST_FAULT_MEMORY: Duration = Duration::from_millis(500);
+const LONGEST_FAULT_MEMORY: Duration = Duration::from_secs(20);
 
 /// What the trace and a dead letter would say about an entry, whatever ends it.
 pub struct Ticket {
     pub object: ObjectId,
-    pub rule: Option<Name>,
+    pub revision: RevisionId,
     pub filters: Vec<FilterRun>,
     /// Of its message.
     pub bytes: usize,
 }
 
 impl Ticket {
+    pub fn new(entry: &Entry) -> Self {
+        Self { object: entry.object, revision: entry.revision, filters: Vec::new(), bytes: 0 }
+    }
+
     pub fn fuel(&self) -> u64 {
         self.filters.iter().map(|run| run.fuel).sum()
     }
 
+    /// The store adds the rule, which it knows even when the revision cannot be read.
     pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
-        let (rule, logs) = (self.rule, self.filters.into_iter().flat_map(|run| run.logs).collect());
-        Box::new(Cause { rule, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
+        let logs = self.filters.into_iter().flat_map(|run| run.logs).collect();
+        Box::new(Cause { rule: None, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
     }
 }
 
 pub type Prepared = (Ticket, Result<Outcome, HostFault>);
+
+#[derive(Clone)]
+enum Loaded {
+    Chain(Arc<Chain>),
+    /// The revision is damaged or missing.
+    Lost,
+    Fault {
+        fault: HostFault,
+        until: Instant,
+    },
+}
 
 /// Prepares under one snapshot of the tenant.
 pub struct Preparer {
@@ -49,7 +69,7 @@ pub struct Preparer {
     pub tenant: Arc<Tenant>,
     /// `None` once it is deleted.
     pub target: Option<Arc<Target>>,
-    chains: Mutex<HashMap<RevisionId, Arc<Chain>>>,
+    chains: Mutex<HashMap<RevisionId, Loaded>>,
 }
 
 impl Preparer {
@@ -57,61 +77,61 @@ impl Preparer {
         Self { pipeline, target: tenant.target(target).cloned(), tenant, chains: Mutex::default() }
     }
 
-    /// Why the entry must be given up without a try, if it must.
-    pub fn doom(&self, entry: &Entry) -> Option<Failure> {
-        let Some(target) = &self.target else {
-            return Some(Failure { code: "target_deleted", reason: "the target was deleted".to_owned() });
-        };
-        let max = target.common.max_age_seconds?;
-        let expired = Timestamp::now().duration_since(entry.accepted_at).as_secs() >= max as i64;
-        expired.then(|| Failure { code: TOO_OLD, reason: format!("not delivered within `max_age_seconds` ({max})") })
-    }
-
+    /// One result for each entry, in any order.
     pub async fn prepare(&self, entries: Vec<Entry>) -> Vec<Prepared> {
         let count = entries.len();
         let (mut prepared, mut tickets, mut work) =
             (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
+        let damaged = |reason: String| Ok(Outcome::Error(Failure { code: "damaged", reason }));
         for entry in entries {
-            let chain = self.chain(entry.revision).await;
-            let rule = chain.as_ref().ok().map(|chain| chain.rule.clone());
-            let ticket = Ticket { object: entry.object, rule, filters: Vec::new(), bytes: 0 };
-            let event = Event::from_stored(&entry.event, &entry.outline);
-            let event = event.map_err(|error| HostFault(format!("the stored event cannot be read: {error}")));
-            match (self.doom(&entry), chain, event) {
-                (Some(doom), ..) => prepared.push((ticket, Ok(Outcome::Error(doom)))),
-                (_, Err(fault), _) | (.., Err(fault)) => prepared.push((ticket, Err(fault))),
-                (None, Ok(chain), Ok(event)) => {
+            let ticket = Ticket::new(&entry);
+            match (self.chain(entry.revision).await, Event::from_stored(&entry.event, &entry.outline)) {
+                (_, Err(error)) => {
+                    prepared.push((ticket, damaged(format!("the stored event cannot be read: {error}"))))
+                }
+                (Loaded::Lost, _) => prepared.push((ticket, damaged("its rule's revision cannot be read".to_owned()))),
+                (Loaded::Fault { fault, .. }, _) => prepared.push((ticket, Err(fault))),
+                (Loaded::Chain(chain), Ok(event)) => {
                     tickets.push(ticket);
                     work.push(Work { chain, id: entry.id, event });
                 }
             }
         }
-        if let Some(target) = &self.target {
-            let results = self.pipeline.process(self.tenant.id, target, work).await;
-            prepared.extend(tickets.into_iter().zip(results).map(|(ticket, result)| match result {
-                Ok(Processed { filters, outcome }) => (Ticket { filters, ..ticket }, Ok(outcome)),
-                Err(fault) => (ticket, Err(fault)),
-            }));
-        }
+        let results = match &self.target {
+            Some(target) => self.pipeline.process(self.tenant.id, target, work).await,
+            None => work.iter().map(|_| Err(HostFault("the target was deleted".to_owned()))).collect(),
+        };
+        prepared.extend(tickets.into_iter().zip(results).map(|(ticket, result)| match result {
+            Ok(Processed { filters, outcome }) => (Ticket { filters, ..ticket }, Ok(outcome)),
+            Err(fault) => (ticket, Err(fault)),
+        }));
         prepared
     }
 
-    async fn chain(&self, id: RevisionId) -> Result<Arc<Chain>, HostFault> {
-        if let Some(chain) = self.chains.lock().get(&id) {
-            return Ok(Arc::clone(chain));
+    async fn chain(&self, id: RevisionId) -> Loaded {
+        let known = self.chains.lock().get(&id).cloned();
+        match known {
+            Some(Loaded::Fault { until, .. }) if until <= Instant::now() => {}
+            Some(loaded) => return loaded,
+            None => {}
         }
+        let started = Instant::now();
         // Boxed, or every batch would carry the room for compiling a module.
-        Box::pin(self.load_chain(id)).await
-    }
-
-    async fn load_chain(&self, id: RevisionId) -> Result<Arc<Chain>, HostFault> {
-        let revision = self.pipeline.revision(self.tenant.id, id).await?;
-        let chain = Arc::new(self.pipeline.chain(&self.tenant, &revision, &DraftModules::new()).await?);
+        let loaded = Box::pin(self.load_chain(id)).await.unwrap_or_else(|fault| {
+            let memory = (started.elapsed() * FAULT_MEMORY_FACTOR).clamp(SHORTEST_FAULT_MEMORY, LONGEST_FAULT_MEMORY);
+            Loaded::Fault { fault, until: Instant::now() + memory }
+        });
         let mut chains = self.chains.lock();
         if chains.len() >= MAX_CHAINS {
             chains.clear();
         }
-        chains.insert(id, Arc::clone(&chain));
-        Ok(chain)
+        chains.insert(id, loaded.clone());
+        loaded
+    }
+
+    async fn load_chain(&self, id: RevisionId) -> Result<Loaded, HostFault> {
+        let Some(revision) = self.pipeline.find_revision(self.tenant.id, id).await? else { return Ok(Loaded::Lost) };
+        let chain = self.pipeline.chain(&self.tenant, &revision, &DraftModules::new()).await?;
+        Ok(Loaded::Chain(Arc::new(chain)))
     }
 }

@@ -1,5 +1,7 @@
 //! How a lane is doing.
 
+use std::sync::atomic::Ordering;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -26,6 +28,9 @@ pub struct Status {
     pub backlog_bytes: u64,
     pub oldest_age_seconds: Option<u64>,
     pub shed: u64,
+    /// The messages that wait for a retry.
+    pub failing: u64,
+    pub dead_letters: u64,
     /// It starts again from 0 when the lane has been idle, or moves.
     pub delivered: u64,
     pub last_error: Option<String>,
@@ -50,6 +55,8 @@ impl Status {
             backlog_bytes: backlog.bytes,
             oldest_age_seconds: backlog.oldest.map(age),
             shed: backlog.shed,
+            failing: vitals.retrying.min(backlog.entries),
+            dead_letters: backlog.dead_letters,
             delivered: vitals.delivered,
             last_error,
             last_error_at,
@@ -79,20 +86,23 @@ impl Delivery {
         let mut total = Backlog::default();
         for (key, backlog) in self.pipeline.store.backlogs().await?.into_iter().filter(|(key, _)| key.target == *target)
         {
-            let Backlog { entries, bytes, oldest, shed, vitals, .. } = self.with_vitals(&key, backlog);
-            (total.entries, total.bytes, total.shed) =
-                (total.entries + entries, total.bytes + bytes, total.shed + shed);
+            let Backlog { entries, bytes, oldest, shed, dead_letters, vitals, .. } = self.with_vitals(&key, backlog);
+            total.entries += entries;
+            total.bytes += bytes;
+            total.shed += shed;
+            total.dead_letters += dead_letters;
             total.oldest = total.oldest.into_iter().chain(oldest).min();
             let delivered = total.vitals.delivered + vitals.delivered;
+            let retrying = total.vitals.retrying + vitals.retrying;
             let worst = std::cmp::max_by_key(total.vitals, vitals, |it| (it.failing, it.last_error.clone()));
-            total.vitals = Vitals { delivered, ..worst };
+            total.vitals = Vitals { delivered, retrying, ..worst };
         }
         Ok(Status::new(total, held))
     }
 
-    /// How many lanes have a task on this node.
+    /// How many lanes are at work on this node, or have been a moment ago.
     pub fn running(&self) -> usize {
-        self.lanes.lock().len()
+        self.lanes.lock().values().filter(|handle| !handle.is_parked.load(Ordering::Relaxed)).count()
     }
 
     /// Each lane that has a backlog or has shed, with its tenant's name.

@@ -77,12 +77,7 @@ impl Listener {
         let joined_at = pipeline.store.follow(tenant.id, None, 0).await?.cursor;
         let chain = (!filters.is_empty()).then(|| {
             // The operator's filters are applied before, as they are at the time.
-            Arc::new(Chain {
-                rule: conditions.target.clone(),
-                screen: Screen::default(),
-                filters,
-                on_error: OnError::DeadLetter,
-            })
+            Arc::new(Chain { screen: Screen::default(), filters, on_error: OnError::DeadLetter })
         });
         Ok(Self {
             matcher: Matcher::new(&conditions)?,

@@ -8,13 +8,11 @@ use serde::Serialize;
 use super::{Screen, Withheld};
 use crate::{
     event::{Attributes, Event},
-    model::Name,
     rule::OnError,
     sandbox::{Fault, FaultKind, Filter, HostFault, LogLine, Runner, Verdict},
 };
 
 pub struct Chain {
-    pub rule: Name,
     pub screen: Screen,
     /// Each with its module as the rule names it.
     pub filters: Vec<(Arc<str>, Filter)>,

@@ -50,20 +50,27 @@ pub struct Processed {
 impl Pipeline {
     /// A revision that may no longer be the current one.
     pub async fn revision(&self, tenant: TenantId, id: RevisionId) -> Result<Revision, HostFault> {
-        let json = self.blob(tenant, BlobKey::Revision(id)).await?;
-        serde_json::from_slice(&json).map_err(|error| HostFault(format!("a rule's revision cannot be read: {error}")))
+        let revision = self.find_revision(tenant, id).await?;
+        revision.ok_or_else(|| HostFault("a rule's revision is damaged, or missing from the database".to_owned()))
+    }
+
+    /// `None` if it is damaged or missing, which no retry will mend.
+    pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, HostFault> {
+        let json =
+            self.store.blob(tenant, BlobKey::Revision(id)).await.map_err(|error| HostFault(error.to_string()))?;
+        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Vec<u8>, HostFault> {
         let blob = self.store.blob(tenant, key).await.map_err(|error| HostFault(error.to_string()))?;
-        blob.ok_or_else(|| HostFault(format!("{key:?} is missing from the database")))
+        blob.ok_or_else(|| HostFault(format!("{key:?} is damaged, or missing from the database")))
     }
 
     /// The tenant's screen and the filters of a revision.
     pub async fn chain(&self, tenant: &Tenant, revision: &Revision, drafts: &DraftModules) -> Result<Chain, HostFault> {
         let filters = self.load(tenant, revision.steps().collect(), drafts).await?;
         let screen = self.load_screen(tenant).await?;
-        Ok(Chain { rule: revision.rule.clone(), screen, filters, on_error: revision.spec.on_error })
+        Ok(Chain { screen, filters, on_error: revision.spec.on_error })
     }
 
     async fn load_screen(&self, tenant: &Tenant) -> Result<Screen, HostFault> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Miss, RuleSpec, S3Mark, Subject, matcher::Matcher};
 use crate::model::{Digest, FilterSpec, Invalid, Name};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RevisionId(pub i64);
 
 /// The code behind one filter.

@@ -155,12 +155,7 @@ async fn load(sandbox: &Sandbox, path: &Path, params: &Value, limits: &Limits) -
     limits.check_params_size(params.len())?;
     let filter = Filter::new(TENANT, module, params.into(), limits);
     sandbox.configure(TENANT, filter.clone()).await??;
-    Ok(Chain {
-        rule: "test".parse()?,
-        screen: Screen::default(),
-        filters: vec![(label.into(), filter)],
-        on_error: OnError::DeadLetter,
-    })
+    Ok(Chain { screen: Screen::default(), filters: vec![(label.into(), filter)], on_error: OnError::DeadLetter })
 }
 
 async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: bool) -> Result<Vec<Tested>> {

@@ -1,325 +1,288 @@
-//! One lane's task. An entry goes through four stages, all of which run at once for different objects:
-//! read, prepare, send, settle.
+//! One lane, as a state machine that does no I/O. [`Lane::poll`] says what to start, and the `on_*` methods hear how it
+//! ended. Each answer of the target says whose fault a failure is, and the lane acts on that scope alone.
+//!
+//! The target as a whole is in one of three states ([`gate`]):
+//!
+//! - **open**: sends start as fast as slots come free.
+//! - **slowed**: it said that it lacks capacity, so sends are spaced out until it has room again.
+//! - **down**: it takes nothing, so single messages probe it.
+//!
+//! Each object with a waiting entry is in one of six ([`window`], [`waiting`], [`reading`]):
+//!
+//! - **unread**: the lane has yet to come to it in the store.
+//! - **ready**: its head waits in the express, the fresh or the again line ([`Class`]).
+//! - **taken**: its head is being prepared, sent or settled. The next entry waits until the settlement is committed.
+//! - **resting**: its head has failed, and waits on disk for its backoff or for a sign that its trouble is over.
+//! - **loading**: its next entries are being read.
+//! - **forgotten**: too many objects rest, so it is only in the store, where a later pass finds it.
+//!
+//! A lane that is **held**, because its target is paused or it is told to stop, only finishes what is in flight.
 
-mod outcomes;
+mod answers;
+mod arrivals;
+mod backoff;
+mod class;
+mod failures;
+mod gate;
+mod monitor;
+mod outbound;
+mod reading;
+mod settings;
+mod slots;
+mod starts;
+mod throttle;
+mod tuning;
+mod waiting;
+mod window;
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use tokio::{sync::watch, time::Instant};
-use tokio_util::sync::CancellationToken;
+use foldhash::HashMap;
+use tokio::time::Instant;
 
-use super::{
-    Delivery, Handle,
-    health::Health,
+use self::{
+    arrivals::{Arrivals, Generation},
+    class::{Class, PerClass},
+    gate::Gate,
     outbound::Outbound,
-    prepare::{Prepared, Preparer, Ticket},
+    reading::{Reading, Weather},
+    slots::{Slot, Slots},
     throttle::Throttle,
-    window::{ObjectId, Window},
+    waiting::Waiting,
+    window::Window,
 };
+pub use self::{
+    monitor::Monitor,
+    reading::{Found, Read},
+    settings::{Edit, Settings},
+    tuning::Tuning,
+};
+use super::{inbox::Inbox, prepare::Ticket};
 use crate::{
-    catalog::Tenant,
-    store::{Entry, LaneKey, LaneRead, Page, Settlement, StoreError},
-    target::{Answer, Link},
+    store::{Entry, Fed, LaneRead, Settlement},
+    target::Message,
 };
 
-/// How long an idle lane keeps its task and its connections.
-const LINGER: Duration = Duration::from_secs(30);
-const PREPARE_BATCH: usize = 64;
-const MAX_PREPARING: usize = 2;
-const MAX_RELOADING: usize = 2;
-/// While messages wait for a connection, settlements gather for this long, which spares most of their syncs.
-const SETTLE_PAUSE: Duration = Duration::from_millis(5);
+/// How often entries are compared with `max_age_seconds`.
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The end of something that the lane started.
-enum Step {
-    Read(Page<Entry>),
-    Reloaded(LaneRead, Page<Entry>),
-    Prepared(Arc<Preparer>, Vec<Prepared>),
-    /// With the time at which it started.
-    Sent(Arc<Link>, Instant, Vec<Ticket>, Vec<Answer>),
-    Settled(Vec<ObjectId>),
+/// The hash of a `bucket/key`.
+pub type ObjectId = u64;
+
+/// Something for the lane's driver to do. Each names the method that takes its result.
+pub enum Command {
+    /// [`Lane::on_read`].
+    Read(Read),
+    /// [`Lane::on_reloaded`].
+    Reload(LaneRead),
+    /// [`Lane::on_prepared`].
+    Prepare(PrepareId, Vec<Entry>),
+    /// [`Lane::on_sent`].
+    Send(SendId, Vec<Message>),
+    /// [`Lane::on_settled`].
+    Settle(Vec<Settlement>),
 }
 
-#[derive(Default)]
-struct Running {
-    read: bool,
-    reloads: usize,
-    prepares: usize,
-    sends: usize,
-    settle: bool,
+#[derive(Clone, Copy)]
+pub struct PrepareId {
+    class: Class,
+    epoch: u64,
+    is_probe: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SendId(u64);
+
+/// A send that is under way.
+struct Flight {
+    slot: Slot,
+    started: Instant,
+    tickets: Vec<Ticket>,
 }
 
 pub struct Lane {
-    delivery: Arc<Delivery>,
-    key: LaneKey,
-    handle: Arc<Handle>,
-    snapshots: watch::Receiver<Arc<Tenant>>,
-    /// The server stops, or the lane moves to another node.
-    stop: CancellationToken,
-    preparer: Arc<Preparer>,
-    /// Whether the target is paused, or the like.
-    is_held: bool,
-    link: Option<Arc<Link>>,
-    health: Health,
-    throttle: Throttle,
-    window: Window,
-    /// Whether the store may have entries beyond the window's cursor.
-    unread: bool,
+    tuning: Tuning,
+    settings: Settings,
+    monitor: Monitor,
+    /// Counts the edits that make prepared messages useless.
+    epoch: u64,
+    inbox: Inbox,
+    /// What was committed before this may have been settled, purged or requeued since.
     started: std::time::Instant,
+    arrivals: Arrivals,
+    reading: Reading,
+    window: Window,
+    waiting: Waiting,
+    reloading: usize,
+    preparing: PerClass<usize>,
     outbound: Outbound,
+    gate: Gate,
+    throttle: Throttle,
+    slots: Slots,
+    flights: HashMap<SendId, Flight>,
+    sends: u64,
+    /// When the latest send that was confirmed had started. One that was already under way proves nothing.
+    proven_at: Option<Instant>,
+    /// How many messages were rejected since the last confirmation.
+    rejections: u32,
     settlements: Vec<Settlement>,
-    /// The objects that `settlements` release.
-    releases: Vec<ObjectId>,
+    /// The objects whose heads `settlements` end.
+    ended: Vec<ObjectId>,
+    /// The same for the settlement that is being committed, if one is.
+    settling: Option<Vec<ObjectId>>,
     next_settle: Instant,
-    running: Running,
-    steps: FuturesUnordered<BoxFuture<'static, Step>>,
+    next_expiry: Instant,
 }
 
 impl Lane {
-    pub fn new(
-        delivery: Arc<Delivery>,
-        key: LaneKey,
-        handle: Arc<Handle>,
-        snapshots: watch::Receiver<Arc<Tenant>>,
-        stop: CancellationToken,
-    ) -> Self {
-        let preparer = Arc::new(Preparer::new(delivery.pipeline.clone(), Arc::clone(&snapshots.borrow()), &key.target));
+    /// `rejections` is what [`Self::rejections`] said when this lane last ended.
+    pub fn new(tuning: Tuning, settings: Settings, monitor: Monitor, rejections: u32, now: Instant) -> Self {
         let mut lane = Self {
-            delivery,
-            key,
-            handle,
-            snapshots,
-            stop,
-            preparer,
-            is_held: false,
-            link: None,
-            health: Health::default(),
-            throttle: Throttle::new(None, Instant::now()),
-            window: Window::default(),
-            unread: true,
+            tuning,
+            settings,
+            monitor,
+            epoch: 0,
+            inbox: Inbox::default(),
             started: std::time::Instant::now(),
+            arrivals: Arrivals::default(),
+            reading: Reading::new(tuning, now),
+            window: Window::new(tuning),
+            waiting: Waiting::default(),
+            reloading: 0,
+            preparing: PerClass::default(),
             outbound: Outbound::default(),
+            gate: Gate::new(now),
+            throttle: Throttle::new(settings.rate, now),
+            slots: Slots::default(),
+            flights: HashMap::default(),
+            sends: 0,
+            proven_at: None,
+            rejections,
             settlements: Vec::new(),
-            releases: Vec::new(),
-            next_settle: Instant::now(),
-            running: Running::default(),
-            steps: FuturesUnordered::new(),
+            ended: Vec::new(),
+            settling: None,
+            next_settle: now,
+            next_expiry: now,
         };
-        lane.follow_catalog();
+        lane.watch_backlog(now);
+        lane.expire(now);
         lane
     }
 
-    /// Returns when the lane has been idle for a while, its tenant is deleted, or it is told to stop.
-    pub async fn run(mut self) {
-        let (handle, mut timer) = (Arc::clone(&self.handle), pin!(tokio::time::sleep(LINGER)));
-        // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
-        let (mut news, mut stopping) = (FuturesUnordered::new(), false);
-        loop {
-            // Before anything starts, so that no entry meets an older snapshot than the one that accepted it.
-            match self.snapshots.has_changed() {
-                Ok(true) => self.follow_catalog(),
-                Ok(false) => {}
-                Err(_) => return,
-            }
-            if news.is_empty() {
-                stopping = self.stop.is_cancelled();
-                news.push(self.news(stopping));
-            }
-            let (now, active) = (Instant::now(), !stopping && !self.is_held);
-            if active {
-                self.empty_inbox();
-                self.start_sends(now);
-                self.start_prepares(now);
-                self.start_reads(now);
-            }
-            if !active || self.outbound.is_empty() || self.next_settle <= now {
-                self.start_settle(now);
-            }
-            if stopping && self.running.sends == 0 && !self.running.settle {
-                return;
-            }
-            let idle = active && self.window.is_empty() && self.steps.is_empty();
-            let alarm =
-                if idle { Some(self.throttle.next().max(now + LINGER)) } else { self.alarm(now).filter(|_| active) };
-            if let Some(at) = alarm.filter(|at| *at != timer.deadline()) {
-                timer.as_mut().reset(at);
-            }
-            tokio::select! {
-                biased;
-                _ = news.next() => {}
-                Some(step) = self.steps.next() => {
-                    self.finish(step);
-                    while let Some(Some(step)) = self.steps.next().now_or_never() {
-                        self.finish(step);
-                    }
-                }
-                () = handle.wake.notified() => {}
-                () = &mut timer, if alarm.is_some() => if idle { return },
-            }
+    pub fn rejections(&self) -> u32 {
+        self.rejections
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.settings.is_held
+    }
+
+    /// Whether nothing is in flight whose result must be stored.
+    pub fn is_quiet(&self) -> bool {
+        self.flights.is_empty() && self.settlements.is_empty() && self.settling.is_none()
+    }
+
+    /// Whether it has no work at all.
+    pub fn is_idle(&self) -> bool {
+        let is_all_read = self.reading.is_at_end() && self.reading.remembers_all() && self.inbox.is_empty();
+        is_all_read && self.window.is_empty() && self.is_quiet()
+    }
+
+    /// A lane that ended before this time would forget a pause that it owes its target.
+    pub fn throttled_until(&self) -> Instant {
+        self.throttle.next()
+    }
+
+    /// A commit has added to the lane.
+    pub fn on_fed(&mut self, fed: Fed, now: Instant) {
+        self.watch(&fed, now);
+        self.inbox.push(fed);
+    }
+
+    pub fn on_read(&mut self, read: &Read, found: Found, now: Instant) {
+        // After a restart, stored attempts are all that is left of a run of rejections.
+        if self.proven_at.is_none() && found.entries.iter().any(|entry| entry.attempts > 0) {
+            self.rejections = self.rejections.max(self.tuning.rejections_in_a_row);
+        }
+        let cut_at = found.entries.first().filter(|_| found.more).map(|entry| entry.position);
+        self.reading.found(read, found, &mut self.window, now);
+        if read.purpose == reading::Purpose::Newest {
+            self.arrivals.limit_to(cut_at.unwrap_or(0));
+            self.promote(now);
         }
     }
 
-    /// Ends when the tenant changes or the lane is told to stop.
-    fn news(&self, stopping: bool) -> impl Future<Output = ()> + use<> {
-        let (mut snapshots, stop) = (self.snapshots.clone(), self.stop.clone());
-        async move {
-            tokio::select! {
-                _ = snapshots.changed() => {}
-                () = stop.cancelled(), if !stopping => {}
-            }
+    pub fn on_reloaded(&mut self, read: &LaneRead, entries: Vec<Entry>) {
+        self.reloading -= 1;
+        self.window.reloaded(read, entries);
+    }
+
+    pub fn on_settled(&mut self) {
+        for id in self.settling.take().unwrap_or_default() {
+            self.window.settled(id);
         }
     }
 
-    /// The next time at which there is something to start although nothing has happened.
-    fn alarm(&self, now: Instant) -> Option<Instant> {
-        let reload = self.window.next_due().filter(|_| self.running.reloads < MAX_RELOADING);
-        let waits = [
-            self.health.next_probe(),
-            Some(self.throttle.next()).filter(|_| !self.outbound.is_empty()),
-            Some(self.next_settle).filter(|_| !self.settlements.is_empty() && !self.running.settle),
+    /// The store has failed, and the driver keeps trying it.
+    pub fn on_store_error(&mut self, reason: &str, now: Instant) {
+        self.monitor.failed(reason, now);
+    }
+
+    /// The next time at which there may be something to start although nothing has happened.
+    pub fn alarm(&self, now: Instant) -> Option<Instant> {
+        if self.settings.is_held {
+            return None;
+        }
+        let has_work = !self.window.is_empty();
+        let alarms = [
+            self.waiting.next_due(),
+            self.gate.closed_until(now).filter(|_| has_work),
+            Some(self.throttle.next()).filter(|_| has_work),
+            Some(self.next_settle).filter(|_| !self.settlements.is_empty() && self.settling.is_none()),
+            Some(self.next_expiry).filter(|_| self.settings.max_age_seconds.is_some() && !self.is_idle()),
+            self.next_arrival_check(),
+            self.slots.troubled_at(),
         ];
-        waits.into_iter().flatten().filter(|at| *at > now).chain(reload).min()
+        let probe = self.waiting.next_probe(now);
+        alarms
+            .into_iter()
+            .chain(self.reading.alarms(self.weather()))
+            .chain([probe])
+            .flatten()
+            .filter(|at| *at > now)
+            .min()
     }
 
-    fn follow_catalog(&mut self) {
-        let tenant = Arc::clone(&self.snapshots.borrow_and_update());
-        let dialer = self.delivery.dialer(&tenant, &self.key.target);
-        self.is_held = tenant.holds(&self.key.target);
-        if tenant.spec.filters != self.preparer.tenant.spec.filters {
-            self.recall_outbound();
-        }
-        self.preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
-        if self.is_current(&self.preparer) && self.link.as_ref().is_none_or(|link| link.dialer.egress == dialer.egress)
-        {
-            return;
-        }
-        // The address and credentials are read at send time, so mending them releases the backlog at once.
-        self.link = self.preparer.target.clone().map(|target| Arc::new(Link::new(target, dialer)));
-        self.throttle = Throttle::new(self.link.as_ref().and_then(|link| link.target.common.rate()), Instant::now());
-        self.health.recover();
-        self.window.hasten(Instant::now());
-        self.recall_outbound();
+    fn is_troubled(&self) -> bool {
+        self.slots.is_troubled() || self.gate.is_probing()
     }
 
-    /// Whether what `preparer` encoded suits the target and the operator's filters as they are now.
-    fn is_current(&self, preparer: &Preparer) -> bool {
-        preparer.target.as_ref().map(Arc::as_ptr) == self.link.as_ref().map(|link| Arc::as_ptr(&link.target))
-            && preparer.tenant.spec.filters == self.preparer.tenant.spec.filters
-    }
-
-    fn recall_outbound(&mut self) {
-        let now = Instant::now();
-        self.outbound.clear().for_each(|object| self.window.put_back(object, now));
-    }
-
-    fn empty_inbox(&mut self) {
-        while !self.unread
-            && !self.running.read
-            && self.window.next_read().is_some()
-            && let Some(fed) = self.handle.inbox.lock().pop()
-        {
-            // What came before this lane started may have been settled, purged or requeued since.
-            self.unread = fed.at < self.started || !self.window.follow(fed);
+    fn weather(&self) -> Weather {
+        Weather {
+            is_probing: self.gate.is_probing(),
+            is_troubled: self.is_troubled(),
+            has_room_to_remember: self.waiting.len() < self.tuning.waiting_objects / 2
+                && self.window.ready(Class::Again) == 0
+                && !self.gate.is_probing(),
         }
     }
 
-    fn start_reads(&mut self, now: Instant) {
-        if let Some(read) = self.window.next_read().filter(|_| self.unread && !self.running.read) {
-            (self.unread, self.running.read) = (false, true);
-            self.steps.push(self.read(read).map(Step::Read).boxed());
-        }
-        while self.running.reloads < MAX_RELOADING
-            && let Some(read) = self.window.next_reload(now)
-        {
-            self.running.reloads += 1;
-            self.steps.push(self.read(read.clone()).map(|page| Step::Reloaded(read, page)).boxed());
-        }
+    fn recall_outbound(&mut self, is_chosen: impl Fn(&window::Object) -> bool) {
+        let recalled = self.outbound.recall(|id| self.window.get(id).is_some_and(&is_chosen));
+        recalled.into_iter().for_each(|id| self.window.put_back(id));
     }
 
-    fn read(&self, read: LaneRead) -> impl Future<Output = Page<Entry>> + use<> {
-        let (delivery, key) = (Arc::clone(&self.delivery), self.key.clone());
-        async move {
-            let page = persist(|| delivery.pipeline.store.read_lane(key.clone(), read.clone())).await;
-            // Another node may have accepted these under a newer snapshot.
-            if !page.items.is_empty() {
-                persist(|| delivery.follower.catch_up()).await;
-            }
-            page
+    /// Dooms whatever is older than `max_age_seconds`, wherever it waits.
+    fn expire(&mut self, now: Instant) {
+        self.next_expiry = now + EXPIRY_INTERVAL;
+        let cutoff = self.settings.cutoff(self.monitor.wall_clock());
+        for id in self.window.set_cutoff(cutoff) {
+            self.waiting.remove(id);
+            self.waiting.until(id, now);
         }
-    }
-
-    fn start_prepares(&mut self, now: Instant) {
-        while self.running.prepares < MAX_PREPARING && self.outbound.has_room() {
-            let nothing_on_its_way = self.running.prepares == 0 && self.outbound.is_empty();
-            if nothing_on_its_way && self.window.has_fresh() {
-                self.health.hurry(now);
-            }
-            let next_probe = self.health.next_probe();
-            // In an outage only those are taken that need no send, and one probe.
-            let wanted = |entry: &Entry| next_probe.is_none() || self.preparer.doom(entry).is_some();
-            let mut entries: Vec<_> = std::iter::from_fn(|| self.window.take(wanted)).take(PREPARE_BATCH).collect();
-            if next_probe.is_some_and(|at| at <= now) && nothing_on_its_way {
-                entries.extend(self.window.take_probe(self.health.probes_newest()));
-            }
-            if entries.is_empty() {
-                return;
-            }
-            self.running.prepares += 1;
-            let preparer = Arc::clone(&self.preparer);
-            self.steps.push(Box::pin(async move {
-                let prepared = preparer.prepare(entries).await;
-                Step::Prepared(preparer, prepared)
-            }));
+        if let Some(cutoff) = cutoff {
+            self.recall_outbound(|object| object.accepted_at() <= cutoff);
+            self.reading.revisit_for_expiry(cutoff, now);
         }
-    }
-
-    fn start_sends(&mut self, now: Instant) {
-        let Some(link) = self.link.clone() else { return };
-        let pace = link.target.pace();
-        while self.running.sends < pace.concurrency && !self.outbound.is_empty() {
-            let count = match self.health.next_probe() {
-                None => pace.batch,
-                Some(at) if at <= now => 1,
-                Some(_) => return self.recall_outbound(),
-            };
-            let (tickets, messages) = self.outbound.take(count.min(self.throttle.allowance(now)));
-            if messages.is_empty() {
-                return;
-            }
-            self.throttle.sent(messages.len(), now);
-            self.health.sending(now);
-            self.running.sends += 1;
-            let link = Arc::clone(&link);
-            self.steps.push(Box::pin(async move {
-                let answers = link.send(&messages).await;
-                Step::Sent(link, now, tickets, answers)
-            }));
-        }
-    }
-
-    /// One at a time, taking whatever has gathered since the last.
-    fn start_settle(&mut self, now: Instant) {
-        if self.running.settle || self.settlements.is_empty() {
-            return;
-        }
-        (self.running.settle, self.next_settle) = (true, now + SETTLE_PAUSE);
-        let (store, key) = (Arc::clone(&self.delivery.pipeline.store), self.key.clone());
-        let (settlements, releases) = (std::mem::take(&mut self.settlements), std::mem::take(&mut self.releases));
-        self.steps.push(Box::pin(async move {
-            persist(|| store.settle(key.clone(), settlements.clone())).await;
-            Step::Settled(releases)
-        }));
-    }
-}
-
-/// A lane can do nothing without its store, so it waits for it to recover.
-async fn persist<T, F: Future<Output = Result<T, StoreError>>>(attempt: impl Fn() -> F) -> T {
-    loop {
-        match attempt().await {
-            Ok(value) => return value,
-            Err(error) => tracing::warn!(%error, "a lane waits for the database"),
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

@@ -1,0 +1,300 @@
+//! A lane's task. It does what the [`Lane`] asks for, and tells it the results, the time and the tenant's changes.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Delivery, Handle,
+    lane::{Command, Edit, Found, Lane, Monitor, PrepareId, Read, SendId, Settings},
+    prepare::{Prepared, Preparer},
+    wiring::Sender,
+};
+use crate::{
+    catalog::Tenant,
+    net::Egress,
+    store::{Entry, LaneKey, LaneRead, Settlement, StoreError},
+    target::{Answer, Target},
+};
+
+/// How long an idle lane keeps its task and its connections.
+const LINGER: Duration = Duration::from_secs(30);
+const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// Work for the store, which is repeated until it succeeds.
+enum Request {
+    Read(Read),
+    Reload(LaneRead),
+    Settle(Vec<Settlement>),
+}
+
+/// The end of something that the lane started, other than a send.
+enum Step {
+    Read(Read, Found),
+    Reloaded(LaneRead, Vec<Entry>),
+    Prepared(PrepareId, Vec<Prepared>),
+    Settled,
+    Failed(Request, StoreError),
+}
+
+/// Why a driver has stopped.
+pub enum Stopped {
+    /// It has no work, its tenant is deleted, or it was told to stop.
+    Done,
+    /// Its target is paused.
+    Paused,
+}
+
+pub struct Driver {
+    delivery: Arc<Delivery>,
+    key: LaneKey,
+    handle: Arc<Handle>,
+    snapshots: watch::Receiver<Arc<Tenant>>,
+    /// The server stops, or the lane moves to another node.
+    stop: CancellationToken,
+    is_stopping: bool,
+    lane: Lane,
+    preparer: Arc<Preparer>,
+    egress: Egress,
+    /// `None` once the target is deleted.
+    sender: Option<Arc<dyn Sender>>,
+    sends: FuturesUnordered<BoxFuture<'static, (SendId, Vec<Answer>)>>,
+    steps: FuturesUnordered<BoxFuture<'static, Step>>,
+}
+
+impl Driver {
+    pub fn new(
+        delivery: Arc<Delivery>,
+        key: LaneKey,
+        handle: Arc<Handle>,
+        mut snapshots: watch::Receiver<Arc<Tenant>>,
+        stop: CancellationToken,
+    ) -> Self {
+        let tenant = Arc::clone(&snapshots.borrow_and_update());
+        let preparer = Arc::new(Preparer::new(delivery.pipeline.clone(), Arc::clone(&tenant), &key.target));
+        let dialer = delivery.dialer(&tenant, &key.target);
+        let egress = dialer.egress.clone();
+        let sender = preparer.target.clone().map(|target| (delivery.wiring.connect)(target, dialer));
+        let monitor = Monitor::new(
+            tenant.name.clone(),
+            key.target.clone(),
+            Arc::clone(&delivery.metrics),
+            Arc::clone(&handle.vitals),
+            delivery.wiring.clock.clone(),
+        );
+        let settings = Settings::new(preparer.target.as_deref(), tenant.holds(&key.target));
+        let rejections = delivery.rejections.lock().remove(&key).unwrap_or(0);
+        let lane = Lane::new(delivery.wiring.tuning, settings, monitor, rejections, Instant::now());
+        let (sends, steps) = (FuturesUnordered::new(), FuturesUnordered::new());
+        Self {
+            delivery,
+            key,
+            handle,
+            snapshots,
+            stop,
+            is_stopping: false,
+            lane,
+            preparer,
+            egress,
+            sender,
+            sends,
+            steps,
+        }
+    }
+
+    pub async fn run(mut self) -> Stopped {
+        let (handle, mut timer) = (Arc::clone(&self.handle), pin!(tokio::time::sleep(LINGER)));
+        // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
+        let mut news = FuturesUnordered::new();
+        let mut commands = Vec::new();
+        loop {
+            let now = Instant::now();
+            while let Some(fed) = handle.inbox.lock().pop() {
+                self.lane.on_fed(fed, now);
+            }
+            // Before anything starts, so that no entry meets an older snapshot than the one that accepted it.
+            let Ok(mut has_changed) = self.snapshots.has_changed() else { return Stopped::Done };
+            if news.is_empty() {
+                let is_stopping = self.stop.is_cancelled();
+                has_changed |= std::mem::replace(&mut self.is_stopping, is_stopping) != is_stopping;
+            }
+            if has_changed {
+                self.follow_catalog(now);
+            }
+            if news.is_empty() {
+                news.push(self.news());
+            }
+            self.lane.poll(now, &mut commands);
+            commands.drain(..).for_each(|command| self.start(command));
+            if self.lane.is_held() && self.lane.is_quiet() {
+                return if self.is_stopping { Stopped::Done } else { Stopped::Paused };
+            }
+            let is_idle = self.lane.is_idle();
+            let alarm =
+                if is_idle { Some(self.lane.throttled_until().max(now + LINGER)) } else { self.lane.alarm(now) };
+            if let Some(at) = alarm.filter(|at| *at != timer.deadline()) {
+                timer.as_mut().reset(at);
+            }
+            tokio::select! {
+                biased;
+                _ = news.next() => {}
+                Some(step) = self.steps.next() => {
+                    self.finish(step);
+                    self.finish_the_rest();
+                }
+                Some((id, answers)) = self.sends.next() => {
+                    self.lane.on_sent(id, answers, Instant::now());
+                    self.finish_the_rest();
+                }
+                () = handle.wake.notified() => {}
+                () = &mut timer, if alarm.is_some() => if is_idle { return Stopped::Done },
+            }
+        }
+    }
+
+    /// Ends when the tenant changes or the lane is told to stop.
+    fn news(&self) -> impl Future<Output = ()> + use<> {
+        let (mut snapshots, stop, is_stopping) = (self.snapshots.clone(), self.stop.clone(), self.is_stopping);
+        async move {
+            tokio::select! {
+                biased;
+                _ = snapshots.changed() => {}
+                () = stop.cancelled(), if !is_stopping => {}
+            }
+        }
+    }
+
+    fn follow_catalog(&mut self, now: Instant) {
+        let tenant = Arc::clone(&self.snapshots.borrow_and_update());
+        let dialer = self.delivery.dialer(&tenant, &self.key.target);
+        let is_held = self.is_stopping || tenant.holds(&self.key.target);
+        let preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
+        let before = std::mem::replace(&mut self.preparer, preparer);
+        let edit = match (&before.target, &self.preparer.target) {
+            (Some(old), Some(new)) if dialer.egress != self.egress || !sends_alike(old, new) => Edit::Address,
+            (Some(_), None) | (None, Some(_)) => Edit::Address,
+            _ if before.tenant.spec.filters != self.preparer.tenant.spec.filters => Edit::Filters,
+            (Some(old), Some(new)) if !Arc::ptr_eq(old, new) => Edit::Pace,
+            _ => Edit::Nothing,
+        };
+        if edit == Edit::Address {
+            self.sends.clear();
+        }
+        if edit != Edit::Nothing {
+            self.egress = dialer.egress.clone();
+            self.sender = self.preparer.target.clone().map(|target| (self.delivery.wiring.connect)(target, dialer));
+        }
+        self.lane.configure(Settings::new(self.preparer.target.as_deref(), is_held), edit, now);
+    }
+
+    fn start(&mut self, command: Command) {
+        match command {
+            Command::Read(read) => self.ask(Request::Read(read), Duration::ZERO),
+            Command::Reload(read) => self.ask(Request::Reload(read), Duration::ZERO),
+            Command::Settle(settlements) => self.ask(Request::Settle(settlements), Duration::ZERO),
+            Command::Prepare(id, entries) => {
+                let preparer = Arc::clone(&self.preparer);
+                self.steps.push(Box::pin(async move { Step::Prepared(id, preparer.prepare(entries).await) }));
+            }
+            Command::Send(id, messages) => {
+                // A lane without a target has no slots, so it asks for no send.
+                if let Some(sender) = self.sender.clone() {
+                    self.sends.push(sender.send(id, messages));
+                }
+            }
+        }
+    }
+
+    fn ask(&mut self, request: Request, after: Duration) {
+        let (delivery, key) = (Arc::clone(&self.delivery), self.key.clone());
+        self.steps.push(Box::pin(async move {
+            if !after.is_zero() {
+                tokio::time::sleep(after).await;
+            }
+            delivery.serve(key, &request).await.unwrap_or_else(|error| Step::Failed(request, error))
+        }));
+    }
+
+    fn finish(&mut self, step: Step) {
+        let now = Instant::now();
+        match step {
+            Step::Read(read, found) => self.lane.on_read(&read, found, now),
+            Step::Reloaded(read, entries) => self.lane.on_reloaded(&read, entries),
+            Step::Prepared(id, prepared) => self.lane.on_prepared(id, prepared, now),
+            Step::Settled => self.lane.on_settled(),
+            Step::Failed(request, error) => {
+                // A lane can do nothing without its store, so it waits for it to recover.
+                self.lane.on_store_error(&error.to_string(), now);
+                self.ask(request, STORE_RETRY);
+            }
+        }
+    }
+
+    /// Takes in all that has ended, so that the next poll can start larger batches.
+    fn finish_the_rest(&mut self) {
+        while let Some(Some(step)) = self.steps.next().now_or_never() {
+            self.finish(step);
+        }
+        while let Some(Some((id, answers))) = self.sends.next().now_or_never() {
+            self.lane.on_sent(id, answers, Instant::now());
+        }
+    }
+}
+
+impl Drop for Driver {
+    /// A trickle of events lets a lane idle out between them, which must not end a run of rejections.
+    fn drop(&mut self) {
+        let is_deleted = self.sender.is_none() || self.snapshots.has_changed().is_err();
+        if self.lane.rejections() > 0 && !is_deleted {
+            self.delivery.rejections.lock().insert(self.key.clone(), self.lane.rejections());
+        }
+    }
+}
+
+impl Delivery {
+    async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StoreError> {
+        let store = &self.pipeline.store;
+        let step = match request {
+            Request::Settle(settlements) => {
+                return store.settle(key, settlements.clone()).await.map(|()| Step::Settled);
+            }
+            Request::Reload(read) => Step::Reloaded(read.clone(), store.read_lane(key, read.clone()).await?.items),
+            Request::Read(read) => Step::Read(read.clone(), self.read(key, read).await?),
+        };
+        // Another node may have accepted these entries under a newer snapshot.
+        if !matches!(&step, Step::Read(_, found) if found.entries.is_empty()) {
+            self.follower.catch_up().await?;
+        }
+        Ok(step)
+    }
+
+    async fn read(&self, key: LaneKey, read: &Read) -> Result<Found, StoreError> {
+        let store = &self.pipeline.store;
+        let page = if read.is_backwards() {
+            let mut page = store.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?;
+            page.items.reverse();
+            page
+        } else {
+            let positions = read.positions.start..=read.positions.end - 1;
+            store.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?
+        };
+        let blocked = match page.items.first() {
+            Some(first) if read.is_checked => {
+                let objects = page.items.iter().map(|entry| entry.object).collect();
+                Some(store.waiting_before(key, objects, first.position).await?.into_iter().collect())
+            }
+            _ => None,
+        };
+        Ok(Found { entries: page.items, more: page.more, blocked })
+    }
+}
+
+/// Whether a send under the old settings is as good as one under the new.
+fn sends_alike(old: &Arc<Target>, new: &Arc<Target>) -> bool {
+    const PACE: [&str; 5] = ["enabled", "concurrency", "rate_limit", "max_attempts", "max_age_seconds"];
+    let mut names = old.given().keys().chain(new.given().keys());
+    Arc::ptr_eq(old, new)
+        || names.all(|name| PACE.contains(&name.as_str()) || old.given().get(name) == new.given().get(name))
+}

@@ -1,0 +1,116 @@
+//! What a lane tells of itself: its vitals, metrics and log lines.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{
+    delivery::{as_tenant_sees, reason_for_tenant},
+    metrics::Metrics,
+    model::{Clock, Name},
+    store::{Settled, Usage, Vitals},
+    target::Answer,
+};
+
+/// A target that flaps gets one warning in this time, and one line when it recovers.
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct Monitor {
+    tenant: Name,
+    target: Name,
+    metrics: Arc<Metrics>,
+    vitals: Arc<Mutex<Vitals>>,
+    clock: Clock,
+    retrying: Option<usize>,
+    warned_at: Option<Instant>,
+    /// Whether the last line about this lane was a warning.
+    owes_recovery_line: bool,
+    /// The failures since the last warning.
+    failures: u64,
+}
+
+impl Monitor {
+    pub fn new(tenant: Name, target: Name, metrics: Arc<Metrics>, vitals: Arc<Mutex<Vitals>>, clock: Clock) -> Self {
+        Self {
+            tenant,
+            target,
+            metrics,
+            vitals,
+            clock,
+            retrying: None,
+            warned_at: None,
+            owes_recovery_line: false,
+            failures: 0,
+        }
+    }
+
+    pub(super) fn wall_clock(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub(super) fn set_retrying(&mut self, messages: usize) {
+        if self.retrying.replace(messages) != Some(messages) {
+            self.vitals.lock().retrying = messages as u64;
+        }
+    }
+
+    pub(super) fn last_error_for_tenant(&self) -> Option<String> {
+        let (_, reason) = self.vitals.lock().last_error.clone()?;
+        Some(reason_for_tenant(&self.target, reason))
+    }
+
+    /// Records an answer, and returns it as the tenant may see it. A rejection that is believed is no failure of the
+    /// target.
+    pub(super) fn answered(&mut self, answer: Answer, is_believed: bool, now: Instant) -> Answer {
+        let (result, reason) = answer.describe();
+        self.metrics.attempts.add(result, 1);
+        match reason {
+            None => self.confirmed(),
+            Some(_) if is_believed => {}
+            Some(reason) => self.failed(reason, now),
+        }
+        as_tenant_sees(&self.target, answer)
+    }
+
+    fn confirmed(&mut self) {
+        let mut vitals = self.vitals.lock();
+        vitals.delivered += 1;
+        vitals.failing = false;
+        drop(vitals);
+        if std::mem::take(&mut self.owes_recovery_line) {
+            tracing::info!(tenant = %self.tenant, target_name = %self.target, "the target takes messages again");
+        }
+    }
+
+    pub(super) fn failed(&mut self, reason: &str, now: Instant) {
+        let mut vitals = self.vitals.lock();
+        vitals.last_error = Some((self.clock.now(), reason.to_owned()));
+        vitals.failing = true;
+        drop(vitals);
+        self.failures += 1;
+        if !self.owes_recovery_line && self.warned_at.is_none_or(|at| now >= at + WARNING_INTERVAL) {
+            self.warned_at = Some(now);
+            self.owes_recovery_line = true;
+            let failures = std::mem::take(&mut self.failures);
+            tracing::warn!(tenant = %self.tenant, target_name = %self.target, reason, failures, "delivery is failing");
+        }
+    }
+
+    pub(super) fn settled(&self, outcome: &Settled, used: &Usage, accepted_at: Timestamp) {
+        let end = match outcome {
+            Settled::Dead(cause) => {
+                tracing::debug!(tenant = %self.tenant, target_name = %self.target, code = cause.reason_code, "dead letter");
+                "dead_letter"
+            }
+            _ if used.deliveries == 0 => "dropped",
+            _ => {
+                self.metrics.delivered(self.clock.now().duration_since(accepted_at).as_secs_f64());
+                "delivered"
+            }
+        };
+        self.metrics.settled.add(end, 1);
+        self.metrics.fuel.inc_by(used.fuel);
+    }
+}

@@ -1,0 +1,110 @@
+//! Messages that wait for a free connection.
+
+use std::collections::VecDeque;
+
+use super::{Class, Generation, ObjectId, PerClass};
+use crate::{delivery::prepare::Ticket, target::Message};
+
+/// Bounds a batch, and what waits for the next one in each class.
+const MAX_BYTES: usize = 2 << 20;
+
+pub struct Parcel {
+    pub ticket: Ticket,
+    pub message: Box<Message>,
+    pub position: u64,
+    pub goes_alone: bool,
+    pub urgent: Option<Generation>,
+}
+
+#[derive(Default)]
+pub struct Outbound {
+    queues: PerClass<VecDeque<Parcel>>,
+    bytes: PerClass<usize>,
+}
+
+impl Outbound {
+    pub fn is_empty(&self) -> bool {
+        self.queues.iter().all(VecDeque::is_empty)
+    }
+
+    pub fn first(&self, class: Class) -> Option<&Parcel> {
+        self.queues[class].front()
+    }
+
+    pub fn has_room(&self, class: Class, messages: usize) -> bool {
+        self.queues[class].len() < messages && self.bytes[class] < MAX_BYTES
+    }
+
+    /// The lowest position among the first attempts.
+    pub fn oldest_untried(&self) -> Option<u64> {
+        self.queues[Class::Fresh].iter().chain(&self.queues[Class::Express]).map(|parcel| parcel.position).min()
+    }
+
+    /// In the express, later arrivals go before earlier ones.
+    pub fn push(&mut self, class: Class, parcel: Parcel) {
+        self.bytes[class] += parcel.message.body.len();
+        let queue = &mut self.queues[class];
+        match class {
+            Class::Express => queue.insert(queue.partition_point(|other| other.urgent >= parcel.urgent), parcel),
+            Class::Fresh | Class::Again => queue.push_back(parcel),
+        }
+    }
+
+    /// The next batch.
+    pub fn take(&mut self, class: Class, count: usize) -> (Vec<Ticket>, Vec<Message>) {
+        let queue = &mut self.queues[class];
+        let count = if queue.front().is_some_and(|first| first.goes_alone) { count.min(1) } else { count };
+        let (mut tickets, mut messages, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while messages.len() < count
+            && bytes < MAX_BYTES
+            && let Some(parcel) = queue.pop_front_if(|parcel| messages.is_empty() || !parcel.goes_alone)
+        {
+            bytes += parcel.message.body.len();
+            tickets.push(parcel.ticket);
+            messages.push(*parcel.message);
+        }
+        self.bytes[class] -= bytes;
+        (tickets, messages)
+    }
+
+    /// Moves the first attempts of urgent objects to the express. Returns the objects for which it has no more room.
+    pub fn promote(&mut self, urgency: impl Fn(ObjectId) -> Option<Generation>, room: usize) -> Vec<ObjectId> {
+        for class in [Class::Express, Class::Fresh] {
+            self.bytes[class] = 0;
+            for parcel in std::mem::take(&mut self.queues[class]).into_iter().rev() {
+                let urgent = urgency(parcel.ticket.object);
+                if class == Class::Express || urgent.is_some() {
+                    self.push(Class::Express, Parcel { urgent, ..parcel });
+                } else {
+                    self.bytes[class] += parcel.message.body.len();
+                    self.queues[class].push_front(parcel);
+                }
+            }
+        }
+        let mut surplus = Vec::new();
+        while (self.queues[Class::Express].len() > room || self.bytes[Class::Express] > MAX_BYTES)
+            && let Some(parcel) = self.queues[Class::Express].pop_back()
+        {
+            self.bytes[Class::Express] -= parcel.message.body.len();
+            surplus.push(parcel.ticket.object);
+        }
+        surplus
+    }
+
+    /// Throws away the messages of the chosen objects, which can be made again. Returns the objects, last first.
+    pub fn recall(&mut self, is_chosen: impl Fn(ObjectId) -> bool) -> Vec<ObjectId> {
+        let mut recalled = Vec::new();
+        for class in Class::ALL {
+            self.queues[class].retain(|parcel| {
+                let is_recalled = is_chosen(parcel.ticket.object);
+                if is_recalled {
+                    self.bytes[class] -= parcel.message.body.len();
+                    recalled.push(parcel.ticket.object);
+                }
+                !is_recalled
+            });
+        }
+        recalled.reverse();
+        recalled
+    }
+}

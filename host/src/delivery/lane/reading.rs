@@ -1,0 +1,340 @@
+//! Decides what to read from the store next, apart from the parked entries of one object.
+//!
+//! The scan goes through the backlog in accepted order. The other reads go out of turn, so each of them also asks
+//! which of its objects have an earlier entry, and leaves those alone. Only one read is under way at a time.
+
+use std::{ops::Range, time::Duration};
+
+use foldhash::HashSet;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    Class, ObjectId, Tuning,
+    backoff::LONGEST_PROBE_WAIT,
+    window::{Intake, Window},
+};
+use crate::store::{Entry, Fed};
+
+const SCOUT_INTERVAL: Duration = Duration::from_secs(1);
+/// Reading backwards pauses for this many times as long as its last read took, up to [`LONGEST_TAIL_PAUSE`].
+const TAIL_PAUSE_FACTOR: u32 = 20;
+const LONGEST_TAIL_PAUSE: Duration = Duration::from_secs(2);
+const SHORTEST_REVISIT_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The next stretch in accepted order.
+    Scan,
+    /// The end of the backlog, where new arrivals are.
+    Newest,
+    /// Further back from the end, while the scan meets only trouble.
+    Tail,
+    /// The stretch in which failed objects were forgotten.
+    Revisit,
+    /// One entry from anywhere, to probe with.
+    Scout,
+}
+
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub purpose: Purpose,
+    pub positions: Range<u64>,
+    pub limit: usize,
+    /// Whether to find out which of the objects have an earlier entry.
+    pub is_checked: bool,
+}
+
+impl Read {
+    pub fn is_backwards(&self) -> bool {
+        matches!(self.purpose, Purpose::Newest | Purpose::Tail)
+    }
+}
+
+pub struct Found {
+    /// In accepted order, whichever way they were read.
+    pub entries: Vec<Entry>,
+    /// Whether a limit cut the read short.
+    pub more: bool,
+    /// The objects with an entry before the first of `entries`, if the read was checked.
+    pub blocked: Option<HashSet<ObjectId>>,
+}
+
+/// What the rest of the lane knows that bears on reading.
+#[derive(Clone, Copy)]
+pub struct Weather {
+    /// Only probes are sent.
+    pub is_probing: bool,
+    /// The oldest entries keep failing.
+    pub is_troubled: bool,
+    /// Few objects wait, so forgotten ones could be remembered again.
+    pub has_room_to_remember: bool,
+}
+
+/// A pass through the stretch in which objects were forgotten.
+struct Pass {
+    cursor: u64,
+    started: Instant,
+}
+
+pub struct Reading {
+    tuning: Tuning,
+    /// When the read that is under way started.
+    started: Option<Instant>,
+    /// The first position that the scan has not seen.
+    cursor: u64,
+    /// Whether the store may have entries from `cursor` on.
+    unread: bool,
+    /// The highest position that is known to have been used.
+    highest: u64,
+    /// The highest position that was read out of turn.
+    overtaken: u64,
+    wants_newest: bool,
+    /// Reading backwards goes on below this position.
+    tail: Option<u64>,
+    next_tail: Instant,
+    next_scout: Instant,
+    /// The lowest position of an object that was forgotten, and that no pass is about to find.
+    forgotten: Option<u64>,
+    forgotten_objects: usize,
+    /// When the oldest of them was accepted.
+    oldest_forgotten: Timestamp,
+    pass: Option<Pass>,
+    next_pass: Option<Instant>,
+    earliest_pass: Instant,
+}
+
+impl Reading {
+    pub fn new(tuning: Tuning, now: Instant) -> Self {
+        Self {
+            tuning,
+            started: None,
+            cursor: 0,
+            unread: true,
+            highest: 0,
+            overtaken: 0,
+            wants_newest: false,
+            tail: None,
+            next_tail: now,
+            next_scout: now,
+            forgotten: None,
+            forgotten_objects: 0,
+            oldest_forgotten: Timestamp::MAX,
+            pass: None,
+            next_pass: None,
+            earliest_pass: now,
+        }
+    }
+
+    pub fn cursor(&self) -> u64 {
+        self.cursor
+    }
+
+    pub fn highest(&self) -> u64 {
+        self.highest
+    }
+
+    pub fn forgotten_objects(&self) -> usize {
+        self.forgotten_objects
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.started.is_some()
+    }
+
+    /// Whether the scan has seen everything that the lane has been told of.
+    pub fn is_at_end(&self) -> bool {
+        !self.unread && self.started.is_none()
+    }
+
+    /// Whether every entry before the cursor belongs to an object in the window.
+    pub fn remembers_all(&self) -> bool {
+        self.forgotten.is_none() && self.pass.is_none()
+    }
+
+    /// Whether reading backwards has nothing more to bring.
+    pub fn is_tail_read(&self) -> bool {
+        self.tail.is_none()
+    }
+
+    pub fn announce(&mut self, last: u64) {
+        self.highest = self.highest.max(last);
+    }
+
+    pub fn want_newest(&mut self) {
+        self.wants_newest = self.tuning.overtakes;
+    }
+
+    /// Takes a commit's entries as they are, if they come right after the last that the scan has seen and none of
+    /// them can have been settled. Otherwise the scan reads them.
+    pub fn follow(&mut self, fed: Fed, is_trusted: bool, window: &mut Window) {
+        if is_trusted
+            && fed.after + 1 == self.cursor
+            && self.cursor > self.overtaken
+            && self.remembers_all()
+            && let Some(last) = fed.entries.last()
+        {
+            self.cursor = last.position + 1;
+            window.admit(fed.entries, &Intake { blocked: None, is_express: false, forgotten_before: None });
+        }
+        self.unread = fed.last >= self.cursor;
+    }
+
+    /// The window has dropped a failed object whose head is at `position`.
+    pub fn forget(&mut self, position: u64, accepted_at: Timestamp) {
+        if position < self.cursor {
+            self.forgotten = Some(self.forgotten.map_or(position, |lowest| lowest.min(position)));
+            self.forgotten_objects += 1;
+            self.oldest_forgotten = self.oldest_forgotten.min(accepted_at);
+        }
+    }
+
+    /// Forgotten objects that were accepted no later than `cutoff` must be found to be given up.
+    pub fn revisit_for_expiry(&mut self, cutoff: Timestamp, now: Instant) {
+        if self.oldest_forgotten <= cutoff {
+            self.revisit_by(self.earliest_pass.max(now) + LONGEST_PROBE_WAIT);
+        }
+    }
+
+    /// Something suggests that the forgotten objects are worth another try by `at`.
+    pub fn revisit_by(&mut self, at: Instant) {
+        if self.forgotten.is_some() {
+            self.next_pass = Some(self.next_pass.map_or(at, |planned| planned.min(at)));
+        }
+    }
+
+    /// When there may be something to read although nothing has happened.
+    pub fn alarms(&self, weather: Weather) -> [Option<Instant>; 3] {
+        [
+            self.next_pass.map(|at| at.max(self.earliest_pass)),
+            self.scout_range(weather).map(|_| self.next_scout),
+            self.tail.filter(|_| weather.is_troubled).map(|_| self.next_tail),
+        ]
+    }
+
+    pub fn next(&mut self, window: &mut Window, weather: Weather, now: Instant) -> Option<Read> {
+        if self.started.is_some() {
+            return None;
+        }
+        let read = self
+            .newest(window, weather)
+            .or_else(|| self.scout(window, weather, now))
+            .or_else(|| self.tail(window, weather, now))
+            .or_else(|| self.revisit(window, weather, now))
+            .or_else(|| self.scan(window))?;
+        self.started = Some(now);
+        window.keep_finished();
+        Some(read)
+    }
+
+    fn scan(&mut self, window: &Window) -> Option<Read> {
+        if !self.unread || !window.has_room_to_scan() {
+            return None;
+        }
+        self.unread = false;
+        let is_checked = !self.remembers_all();
+        Some(Read { purpose: Purpose::Scan, positions: self.cursor..u64::MAX, limit: self.tuning.page, is_checked })
+    }
+
+    fn newest(&mut self, window: &mut Window, weather: Weather) -> Option<Read> {
+        if !std::mem::take(&mut self.wants_newest) {
+            return None;
+        }
+        window.trim_express(self.cursor);
+        window.trim_fresh(self.cursor);
+        let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
+        Some(Read { purpose: Purpose::Newest, positions: self.cursor..u64::MAX, limit, is_checked: true })
+    }
+
+    fn tail(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
+        let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
+        let has_room = window.has_spare_room() && window.ready(Class::Express) < limit.div_ceil(2);
+        let below = self
+            .tail
+            .filter(|below| *below > self.cursor && weather.is_troubled && has_room && self.next_tail <= now)?;
+        Some(Read { purpose: Purpose::Tail, positions: self.cursor..below, limit, is_checked: true })
+    }
+
+    fn revisit(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
+        if weather.has_room_to_remember {
+            self.revisit_by(now);
+        }
+        if self.pass.is_none() && self.next_pass.is_some_and(|at| at.max(self.earliest_pass) <= now) {
+            self.next_pass = None;
+            self.oldest_forgotten = Timestamp::MAX;
+            self.pass = self.forgotten.take().map(|cursor| Pass { cursor, started: now });
+        }
+        let has_room = window.has_spare_room() && window.ready(Class::Again) < self.tuning.page;
+        let positions = self.pass.as_ref().filter(|_| has_room)?.cursor..self.cursor;
+        Some(Read { purpose: Purpose::Revisit, positions, limit: self.tuning.page, is_checked: true })
+    }
+
+    /// The stretch of the store that the window does not cover, if the lane has reason to look there.
+    fn scout_range(&self, weather: Weather) -> Option<Range<u64>> {
+        let unscanned = (weather.is_probing && self.unread && self.tuning.overtakes).then_some(self.cursor);
+        let start = self.forgotten.or(unscanned)?;
+        let end = if unscanned.is_some() { self.cursor.max(self.highest + 1) } else { self.cursor };
+        Some(start..end).filter(|range| !range.is_empty())
+    }
+
+    fn scout(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
+        let range = self.scout_range(weather).filter(|_| self.next_scout <= now)?;
+        self.next_scout = now + SCOUT_INTERVAL;
+        // Probes take scouted entries far more slowly than they could be read.
+        if !window.has_spare_room() || window.ready(Class::Express) + window.ready(Class::Again) >= self.tuning.page {
+            return None;
+        }
+        let positions = fastrand::u64(range.clone())..range.end;
+        Some(Read { purpose: Purpose::Scout, positions, limit: 1, is_checked: true })
+    }
+
+    pub fn found(&mut self, read: &Read, found: Found, window: &mut Window, now: Instant) {
+        let took = self.started.take().map_or(Duration::ZERO, |started| now - started);
+        let first = found.entries.first().map(|entry| entry.position);
+        let last = found.entries.last().map(|entry| entry.position);
+        self.highest = self.highest.max(last.unwrap_or(0));
+        let is_behind_cursor = last.is_some_and(|last| last < self.cursor);
+        let forgotten_before = match read.purpose {
+            Purpose::Revisit => self.pass.as_ref().map(|pass| pass.started),
+            Purpose::Scout if is_behind_cursor => Some(now),
+            _ => None,
+        };
+        let is_express = read.purpose != Purpose::Scan;
+        let new_objects = window.admit(found.entries, &Intake { blocked: found.blocked, is_express, forgotten_before });
+        if forgotten_before.is_some() {
+            self.forgotten_objects = self.forgotten_objects.saturating_sub(new_objects);
+        }
+        match read.purpose {
+            Purpose::Scan => {
+                self.cursor = last.map_or(self.cursor, |last| last + 1);
+                self.unread |= found.more;
+            }
+            Purpose::Revisit => self.advance_pass(last.filter(|_| found.more), now),
+            Purpose::Newest | Purpose::Tail => {
+                // A page of objects that were all known is no reason to go through the stretch below it again.
+                if read.purpose == Purpose::Tail || new_objects > 1 || self.tail.is_none() {
+                    self.tail = first.filter(|_| found.more);
+                }
+                self.next_tail = now + (took * TAIL_PAUSE_FACTOR).min(LONGEST_TAIL_PAUSE);
+            }
+            Purpose::Scout => {}
+        }
+        self.tail = self.tail.filter(|below| *below > self.cursor);
+        if is_express {
+            self.overtaken = self.overtaken.max(last.unwrap_or(0));
+        }
+    }
+
+    fn advance_pass(&mut self, stopped_at: Option<u64>, now: Instant) {
+        match (&mut self.pass, stopped_at) {
+            (Some(pass), Some(position)) => pass.cursor = position + 1,
+            _ => {
+                self.pass = None;
+                self.earliest_pass = now + SHORTEST_REVISIT_PAUSE;
+                if self.forgotten.is_none() {
+                    self.forgotten_objects = 0;
+                }
+            }
+        }
+    }
+}

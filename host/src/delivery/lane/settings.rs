@@ -1,0 +1,92 @@
+//! What a lane needs to know of its target, and what it does when that changes.
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
+
+use super::{Lane, gate::Gate, slots::Slots, throttle::Throttle};
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How many messages one send may have.
+    pub batch: usize,
+    pub concurrency: usize,
+    /// Messages a second.
+    pub rate: Option<f64>,
+    pub max_attempts: u32,
+    pub max_age_seconds: Option<u64>,
+    pub is_deleted: bool,
+    /// Whether the lane is to start nothing new.
+    pub is_held: bool,
+}
+
+/// How much of a lane's work a change of its tenant makes useless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// None of it.
+    Nothing,
+    /// None of it, but the target was saved with another pace or the like.
+    Pace,
+    /// The prepared messages, since the operator's filters have changed.
+    Filters,
+    /// Also the sends in flight and all that the lane has learnt, since the target may be another server now.
+    Address,
+}
+
+impl Settings {
+    /// `target` is `None` once it is deleted.
+    pub fn new(target: Option<&Target>, is_held: bool) -> Self {
+        let pace = target.map(Target::pace);
+        Self {
+            batch: pace.as_ref().map_or(0, |pace| pace.batch),
+            concurrency: pace.as_ref().map_or(0, |pace| pace.concurrency),
+            rate: target.and_then(|target| target.common.rate()),
+            max_attempts: target.map_or(u32::MAX, |target| target.common.max_attempts),
+            max_age_seconds: target.and_then(|target| target.common.max_age_seconds),
+            is_deleted: target.is_none(),
+            is_held,
+        }
+    }
+
+    /// Entries that were accepted no later than this are given up without a try.
+    pub(super) fn cutoff(&self, now: Timestamp) -> Option<Timestamp> {
+        if self.is_deleted {
+            return Some(Timestamp::MAX);
+        }
+        now.checked_sub(SignedDuration::from_secs(i64::try_from(self.max_age_seconds?).ok()?)).ok()
+    }
+}
+
+impl Lane {
+    /// After [`Edit::Address`] the driver must drop the sends in flight, which the lane makes again.
+    pub fn configure(&mut self, settings: Settings, edit: Edit, now: Instant) {
+        let before = std::mem::replace(&mut self.settings, settings);
+        if edit == Edit::Address || before.rate != settings.rate {
+            self.throttle = Throttle::new(settings.rate, now);
+        }
+        if matches!(edit, Edit::Filters | Edit::Address) {
+            self.epoch += 1;
+            self.recall_outbound(|_| true);
+        }
+        if edit == Edit::Address {
+            self.abandon_flights();
+        }
+        if edit != Edit::Nothing {
+            // Whoever saves a target that fails expects it to be tried at once.
+            self.gate = Gate::new(now);
+            self.waiting.release_all().into_iter().for_each(|id| self.waiting.until(id, now));
+            self.reading.revisit_by(now);
+        }
+        self.expire(now);
+    }
+
+    fn abandon_flights(&mut self) {
+        self.slots = Slots::default();
+        self.proven_at = None;
+        let mut flights: Vec<_> = self.flights.drain().collect();
+        flights.sort_unstable_by_key(|(id, _)| *id);
+        for ticket in flights.into_iter().flat_map(|(_, flight)| flight.tickets).rev() {
+            self.window.put_back(ticket.object);
+        }
+    }
+}

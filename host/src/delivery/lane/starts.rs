@@ -1,0 +1,178 @@
+//! What a lane starts next. An entry goes through four stages, all of which run at once for different objects: read,
+//! prepare, send, settle.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Class, Command, Flight, Lane, PrepareId, SendId, backoff::Pick};
+use crate::store::Entry;
+
+const PREPARE_BATCH: usize = 64;
+const SHORTEST_PREPARE_BATCH: usize = 16;
+const MAX_PREPARING_FRESH: usize = 2;
+const MAX_PREPARED_FRESH: usize = 256;
+const MAX_RELOADING: usize = 2;
+/// While the store takes no writes, the notes of failed attempts are all that a lane could pile up.
+const MAX_SETTLEMENTS: usize = 8192;
+/// While messages wait for a connection, settlements gather for this long, which spares most of their syncs.
+const SETTLE_PAUSE: Duration = Duration::from_millis(5);
+
+impl Lane {
+    /// Adds to `commands` all that can start now. Call it after every event, and at the [`Self::alarm`].
+    pub fn poll(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        if !self.settings.is_held && self.settlements.len() < MAX_SETTLEMENTS {
+            self.keep_house(now);
+            self.start_sends(now, commands);
+            self.start_prepares(now, commands);
+            self.start_reloads(now, commands);
+            let weather = self.weather();
+            commands.extend(self.reading.next(&mut self.window, weather, now).map(Command::Read));
+        }
+        let retrying = self.window.failing() + self.reading.forgotten_objects();
+        self.monitor.set_retrying(retrying);
+        if retrying == 0 {
+            self.slots.all_is_well();
+        }
+        let may_gather = !self.settings.is_held && !self.outbound.is_empty() && now < self.next_settle;
+        if self.settling.is_none() && !self.settlements.is_empty() && !may_gather {
+            self.next_settle = now + SETTLE_PAUSE;
+            self.settling = Some(std::mem::take(&mut self.ended));
+            commands.push(Command::Settle(std::mem::take(&mut self.settlements)));
+        }
+    }
+
+    fn keep_house(&mut self, now: Instant) {
+        if self.settings.max_age_seconds.is_some() && self.next_expiry <= now {
+            self.expire(now);
+        }
+        while self.reading.is_at_end()
+            && self.window.has_room_to_scan()
+            && let Some(fed) = self.inbox.pop()
+        {
+            let is_trusted = fed.at >= self.started;
+            self.reading.follow(fed, is_trusted, &mut self.window);
+        }
+        // A read that is under way counts on the window to know the objects that it knew at the read's start.
+        while !self.reading.is_busy()
+            && self.waiting.len() > self.tuning.waiting_objects
+            && let Some(id) = self.waiting.take_surplus()
+            && let Some(accepted_at) = self.window.get(id).map(|object| object.accepted_at())
+            && let Some(position) = self.window.forget(id)
+        {
+            self.reading.forget(position, accepted_at);
+        }
+        self.slots.notice_silence(now);
+        self.check_arrivals(now);
+        self.give_up_doomed();
+    }
+
+    fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        while self.gate.closed_until(now).is_none()
+            && let Some(slot) = self.slots.choose(self.settings.concurrency, &self.outbound)
+        {
+            let batch = if self.gate.is_down() { 1 } else { self.settings.batch };
+            let (tickets, messages) = self.outbound.take(slot.class, batch.min(self.throttle.allowance(now)));
+            if messages.is_empty() {
+                return;
+            }
+            self.throttle.sent(messages.len(), now);
+            self.gate.sending(now);
+            self.slots.occupy(slot, now);
+            self.sends += 1;
+            self.flights.insert(SendId(self.sends), Flight { slot, started: now, tickets });
+            commands.push(Command::Send(SendId(self.sends), messages));
+        }
+    }
+
+    /// The other classes prepare little ahead, since they are often overtaken or fail.
+    pub(super) fn prepare_batch(&self, class: Class) -> usize {
+        match class {
+            Class::Fresh => PREPARE_BATCH,
+            Class::Express | Class::Again => self.settings.batch.clamp(SHORTEST_PREPARE_BATCH, PREPARE_BATCH),
+        }
+    }
+
+    fn may_prepare(&self, class: Class) -> bool {
+        match class {
+            Class::Fresh => {
+                self.preparing[class] < MAX_PREPARING_FRESH && self.outbound.has_room(class, MAX_PREPARED_FRESH)
+            }
+            Class::Express if self.arrivals.wants_turn => self.preparing[class] == 0,
+            Class::Express | Class::Again => {
+                self.preparing[class] == 0 && self.outbound.has_room(class, self.prepare_batch(class))
+            }
+        }
+    }
+
+    fn start_prepares(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        if self.gate.is_probing() {
+            return self.start_probe(now, commands);
+        }
+        for class in Class::ALL {
+            while self.may_prepare(class) {
+                let count = self.prepare_batch(class);
+                let entries: Vec<_> = std::iter::from_fn(|| self.take(class)).take(count).collect();
+                self.arrivals.wants_turn &= class != Class::Express;
+                if entries.is_empty() {
+                    break;
+                }
+                self.preparing[class] += 1;
+                commands.push(Command::Prepare(PrepareId { class, epoch: self.epoch, is_probe: false }, entries));
+            }
+        }
+    }
+
+    /// While the oldest entries keep failing, the express works through the rest from the other end.
+    fn take(&mut self, class: Class) -> Option<Entry> {
+        let is_overtaking = class == Class::Express && self.tuning.overtakes && self.slots.is_troubled();
+        self.window.take(class).or_else(|| {
+            let may_pick = is_overtaking && self.reading.is_tail_read();
+            may_pick.then(|| self.window.pick(Class::Fresh, Pick::Newest))?
+        })
+    }
+
+    /// A probe is prepared only when it may go, so that it is the best choice and no filter runs in vain.
+    fn start_probe(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        let is_time = self.gate.closed_until(now).is_none() && self.throttle.allowance(now) > 0;
+        let is_on_its_way = self.preparing.iter().any(|count| *count > 0) || !self.outbound.is_empty();
+        let has_slot = match self.arrivals.wants_turn {
+            true => self.slots.in_flight() < self.settings.concurrency,
+            false => self.slots.has_common_slot(self.settings.concurrency),
+        };
+        if !is_time || is_on_its_way || !has_slot {
+            return;
+        }
+        let pick = if std::mem::take(&mut self.arrivals.wants_turn) { Pick::Newest } else { self.gate.pick() };
+        let classes = match pick {
+            Pick::Newest => [Class::Express, Class::Fresh, Class::Again],
+            Pick::Oldest => [Class::Again, Class::Fresh, Class::Express],
+            Pick::Random if fastrand::bool() => [Class::Express, Class::Fresh, Class::Again],
+            Pick::Random => [Class::Fresh, Class::Express, Class::Again],
+        };
+        if let Some((class, entry)) =
+            classes.into_iter().find_map(|class| Some((class, self.window.pick(class, pick)?)))
+        {
+            self.preparing[class] += 1;
+            commands.push(Command::Prepare(PrepareId { class, epoch: self.epoch, is_probe: true }, vec![entry]));
+        }
+    }
+
+    fn start_reloads(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        while self.reloading < MAX_RELOADING && self.window.has_spare_room() {
+            let again = self.window.ready(Class::Again);
+            let probe = if again < 2 * self.tuning.page { self.waiting.take_probe(now) } else { None };
+            // One reload each, so that neither retries nor hot keys starve the other.
+            let prefers_retry = self.reloading == 0 || !self.window.wants_reload();
+            let resting =
+                probe.or_else(|| (prefers_retry && again < self.tuning.page).then(|| self.waiting.take_due(now))?);
+            let read = match resting {
+                Some(id) => self.window.wake(id),
+                None => self.window.next_reload(),
+            };
+            let Some(read) = read else { return };
+            self.reloading += 1;
+            commands.push(Command::Reload(read));
+        }
+    }
+}

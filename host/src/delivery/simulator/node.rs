@@ -1,0 +1,313 @@
+//! The process under test, with one tenant, one rule and one target, and all that people can do to it.
+
+use std::{
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::RwLock;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::time::Instant;
+
+use super::{
+    Sabotage,
+    disk::Disk,
+    plan::{Action, Weather},
+    world::{Connection, Shared},
+};
+use crate::{
+    catalog::{Catalog, Follower, Keyring, Resource, SavedTarget, Tenant},
+    delivery::{Delivery, Span, Status, lane::Tuning, wiring::Wiring},
+    event::Event,
+    model::{Clock, Limits, Name, ShortId, TenantId, TenantSpec},
+    pipeline::Pipeline,
+    rule::{Revision, RevisionId, Rule},
+    sandbox::{Sandbox, SandboxConfig},
+    source::OnFull,
+    store::{Append, BlobKey, Change, LaneKey, LaneRead, NewDelivery, NewEvent, Selection, Store, sqlite::Sqlite},
+    target::Target,
+};
+
+const TENANT: TenantId = TenantId(1);
+
+/// No rule has a filter, so all simulations can share a sandbox that never runs.
+static SANDBOX: LazyLock<Arc<Sandbox>> =
+    LazyLock::new(|| Arc::new(Sandbox::start(SandboxConfig { compiler: "unused".into(), cache_dir: None }).unwrap()));
+static KEYRING: LazyLock<Arc<Keyring>> = LazyLock::new(|| Arc::new(Keyring::parse(&Keyring::generate()).unwrap()));
+
+fn name(text: &str) -> Name {
+    text.parse().unwrap()
+}
+
+fn lane() -> LaneKey {
+    LaneKey { tenant: TENANT, target: name("sink") }
+}
+
+/// What a start makes.
+struct Process {
+    store: Arc<Sqlite>,
+    delivery: Arc<Delivery>,
+}
+
+pub struct Node {
+    world: Shared,
+    dir: TempDir,
+    clock: Clock,
+    /// By how many seconds the wall clock has been stepped.
+    steps: Arc<AtomicI64>,
+    catalog: Arc<Catalog>,
+    process: Process,
+    address: u32,
+    saves: u64,
+    is_paused: bool,
+    revision: i64,
+    events: u128,
+}
+
+impl Node {
+    pub async fn new(world: Shared) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let steps = Arc::new(AtomicI64::new(0));
+        let (started, stepped) = (Instant::now(), Arc::clone(&steps));
+        let clock = Clock::new(move || {
+            let start = Timestamp::from_second(1_600_000_000).unwrap();
+            start + started.elapsed() + SignedDuration::from_secs(stepped.load(Ordering::Relaxed))
+        });
+        let catalog = Arc::new(Catalog::new(Limits::default()));
+        catalog.publish(catalog.blank(TENANT, name("acme")));
+        let process = Process::start(&world, &dir, &clock, &catalog).await;
+        let mut node = Self {
+            world,
+            dir,
+            clock,
+            steps,
+            catalog,
+            process,
+            address: 0,
+            saves: 0,
+            is_paused: false,
+            revision: 0,
+            events: 0,
+        };
+        let tenant = Tenant::put(&name("acme"), TenantSpec::default(), Vec::new());
+        node.change(vec![Change::PutTenant(name("acme"), Box::default()), tenant]).await;
+        node.save_target().await;
+        node.revise_rule().await;
+        node
+    }
+
+    fn tenant(&self) -> Arc<Tenant> {
+        self.catalog.by_id(TENANT).unwrap()
+    }
+
+    pub async fn status(&self) -> Status {
+        self.process.delivery.status(&self.tenant(), &lane().target).await.unwrap()
+    }
+
+    pub fn running_lanes(&self) -> usize {
+        self.process.delivery.running()
+    }
+
+    pub async fn act(&mut self, action: Action) {
+        let (delivery, tenant, target) = (Arc::clone(&self.process.delivery), self.tenant(), lane().target);
+        match action {
+            Action::Post(objects) => self.post(&objects).await,
+            Action::Turn(weather) => self.world.lock().weather = weather,
+            Action::Stop => {
+                delivery.stop(Duration::from_secs(5)).await;
+                self.restart().await;
+            }
+            Action::Crash => self.restart().await,
+            Action::EditAddress => {
+                self.address += 1;
+                self.save_target().await;
+            }
+            Action::EditPace => self.save_target().await,
+            Action::Pause | Action::Resume => {
+                self.is_paused = matches!(action, Action::Pause);
+                self.save_target().await;
+            }
+            Action::ReviseRule => self.revise_rule().await,
+            Action::ReplayDeadLetters => drop(delivery.replay_dead_letters(&tenant, Selection::default()).await),
+            Action::ReplayJournal => {
+                drop(delivery.replay_journal(&tenant, tenant.target(&target).unwrap(), &Span::default()).await);
+            }
+            Action::Requeue => drop(self.with_sound_store(delivery.requeue(&tenant, &target)).await),
+            Action::Purge => {
+                self.with_sound_store(delivery.purge(&tenant, &target)).await.unwrap();
+                self.world.lock().ledger.accepted.iter_mut().for_each(|delivery| delivery.is_purged = true);
+            }
+            Action::StepClock(seconds) => {
+                self.steps.fetch_add(seconds, Ordering::Relaxed);
+                self.process.store.sweep().await.unwrap();
+            }
+        }
+    }
+
+    /// Runs something that holds the lane, so that it is known to have been done whole.
+    async fn with_sound_store<T>(&self, work: impl Future<Output = T>) -> T {
+        let weather = self.world.lock().weather;
+        if matches!(weather, Weather::StoreFails(_) | Weather::HostFails) {
+            self.world.lock().weather = Weather::Fair;
+        }
+        let mut work = std::pin::pin!(work);
+        // Its first step claims the lane. Sends that start before the lane has heard of that are abandoned too.
+        let early = futures_util::FutureExt::now_or_never(work.as_mut());
+        self.world.lock().ledger.disrupt();
+        let result = match early {
+            Some(result) => result,
+            None => work.await,
+        };
+        self.world.lock().weather = weather;
+        result
+    }
+
+    async fn post(&mut self, objects: &[usize]) {
+        let tenant = self.tenant();
+        let mut events = Vec::new();
+        for &number in objects {
+            self.events += 1;
+            let id = ShortId(self.events.to_le_bytes());
+            let event = Event::sample("s3:ObjectCreated:Put", json!({"key": number.to_string()}));
+            let mut world = self.world.lock();
+            world.numbers.insert(event.object(), number);
+            world.ledger.accept(id, number);
+            events.push(NewEvent {
+                tenant: TENANT,
+                body: event.envelope().clone(),
+                outline: event.outline(),
+                invalid: None,
+                object: event.object(),
+                deliveries: vec![NewDelivery::under(&tenant.rules["all"], id)],
+            });
+        }
+        let received_at = self.clock.now();
+        let append = Append { source: name("store"), on_full: OnFull::default(), received_at, events, unclaimed: 0 };
+        self.process.store.append(append).await.unwrap().unwrap();
+    }
+
+    async fn change(&self, changes: Vec<Change>) {
+        let next = self.tenant().after(&changes, &KEYRING).unwrap();
+        self.process.store.change(TENANT, changes).await.unwrap();
+        self.catalog.publish(next);
+    }
+
+    async fn save_target(&mut self) {
+        self.saves += 1;
+        let plan = self.world.lock().plan.clone();
+        let mut settings = match plan.has_batches {
+            true => json!({"kind": "nats", "url": format!("nats://host{}.invalid", self.address), "subject": "events"}),
+            false => json!({"kind": "webhook", "url": format!("http://host{}.invalid", self.address)}),
+        };
+        settings["concurrency"] = json!(plan.concurrency);
+        settings["max_attempts"] = json!(plan.max_attempts);
+        // Far beyond every step of the clock, and different in each save.
+        settings["max_age_seconds"] = json!(10_000_000 + self.saves);
+        let target = Target::parse(&name("acme"), lane().target, settings.as_object().unwrap().clone()).unwrap();
+        let is_elsewhere = self.tenant().target("sink").is_some_and(|old| old.given()["url"] != settings["url"]);
+        let mut saved = SavedTarget::new(target);
+        saved.paused = self.is_paused;
+        self.change(vec![saved.seal(&self.tenant(), &KEYRING)]).await;
+        if is_elsewhere {
+            self.world.lock().ledger.disrupt();
+        }
+    }
+
+    /// The old revision is retired at once, so only the backlog keeps it.
+    async fn revise_rule(&mut self) {
+        self.revision += 1;
+        let revision = Revision {
+            id: RevisionId(self.revision),
+            rule: name("all"),
+            number: self.revision as u32,
+            saved_at: self.clock.now(),
+            spec: serde_json::from_value(json!({"bucket": "photos", "target": "sink"})).unwrap(),
+            code: Vec::new(),
+            earlier: Vec::new(),
+            s3: None,
+        };
+        let blob = Change::PutBlob(BlobKey::Revision(revision.id), json!(revision).to_string().into());
+        let retirement = Change::RetireBlob(BlobKey::Revision(RevisionId(self.revision - 1)));
+        self.change(vec![blob, Rule::put(&revision.rule, &revision), retirement]).await;
+    }
+
+    async fn restart(&mut self) {
+        self.halt().await;
+        self.world.lock().ledger.restart();
+        self.process = Process::start(&self.world, &self.dir, &self.clock, &self.catalog).await;
+    }
+
+    pub async fn resume_if_paused(&mut self) {
+        if self.is_paused {
+            self.act(Action::Resume).await;
+        }
+    }
+
+    /// Cuts the process off from the store and the target, wherever it is.
+    pub fn freeze(&self) {
+        self.world.lock().life += 1;
+        self.process.delivery.stop.cancel();
+    }
+
+    pub async fn halt(&self) {
+        self.freeze();
+        self.process.store.close().await;
+    }
+
+    /// Tells the ledger of the dead letters that the store has now.
+    pub async fn count_the_dead(&self) {
+        let mut after = 0;
+        loop {
+            let letters = self.process.store.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap();
+            let mut world = self.world.lock();
+            let max_attempts = world.plan.max_attempts;
+            for letter in &letters.page.items {
+                world.ledger.bury(letter.delivery_id, &letter.cause, max_attempts);
+                after = letter.id;
+            }
+            if !letters.page.more {
+                return;
+            }
+        }
+    }
+
+    pub async fn waiting(&self) -> Vec<ShortId> {
+        let (mut ids, mut from) = (Vec::new(), 0);
+        loop {
+            let read = LaneRead { positions: from..=u64::MAX, object: None, limit: 1000 };
+            let page = self.process.store.read_lane(lane(), read).await.unwrap();
+            let Some(last) = page.items.last() else { return ids };
+            from = last.position + 1;
+            ids.extend(page.items.iter().map(|entry| entry.id));
+        }
+    }
+}
+
+impl Process {
+    async fn start(world: &Shared, dir: &TempDir, clock: &Clock, catalog: &Arc<Catalog>) -> Self {
+        let (store, wakeups) = Sqlite::open_for_simulation(&dir.path().join("db"), clock.clone()).unwrap();
+        let store = Arc::new(store);
+        let (life, tuning, sabotage) = {
+            let world = world.lock();
+            (world.life, world.plan.tuning, world.sabotage)
+        };
+        let tuning = match sabotage {
+            Some(Sabotage::Stall) => Tuning { overtakes: false, ..tuning },
+            Some(Sabotage::BelievedStreak) => Tuning { rejections_in_a_row: u32::MAX, ..tuning },
+            Some(Sabotage::CountedRateLimit) | None => tuning,
+        };
+        let disk: Arc<dyn Store> = Arc::new(Disk { store: Arc::clone(&store), world: Arc::clone(world), life });
+        let connection = Arc::new(Connection { world: Arc::clone(world), life });
+        let wiring = Wiring { connect: Box::new(move |_, _| connection.clone()), clock: clock.clone(), tuning };
+        let keyring = Arc::new(RwLock::new(Arc::clone(&KEYRING)));
+        let follower = Arc::new(Follower::new(Arc::clone(catalog), Arc::clone(&disk), keyring));
+        let pipeline = Pipeline { sandbox: Arc::clone(&SANDBOX), store: disk };
+        let delivery = Delivery::start_with(wiring, Arc::clone(catalog), follower, pipeline, Arc::default(), wakeups);
+        Self { store, delivery: delivery.await.unwrap() }
+    }
+}

@@ -1,0 +1,171 @@
+//! Chosen troubles at full size.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    BACKLOG_BOUND, NEW_EVENT_BOUND, Simulation,
+    plan::{Action, Flaw, Plan, Weather},
+    simulate,
+};
+use crate::delivery::{State, lane::Tuning};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn expect_no_violation(plan: Plan, script: impl AsyncFnOnce(&mut Simulation)) {
+    let violations = simulate(1, plan, None, script);
+    assert!(violations.is_empty(), "{} violations, such as: {}", violations.len(), violations[0]);
+}
+
+impl Simulation {
+    /// Has the whole backlog wait before the first send.
+    async fn post_at_once(&mut self, objects: &[usize]) {
+        self.node.act(Action::Pause).await;
+        for chunk in objects.chunks(1000) {
+            self.node.act(Action::Post(chunk.to_vec())).await;
+        }
+        self.node.act(Action::Resume).await;
+    }
+
+    fn requests(&self) -> u64 {
+        self.world.lock().ledger.requests
+    }
+}
+
+#[test]
+fn good_events_get_past_ten_thousand_bad_ones_also_after_a_restart() {
+    for flaw in [Flaw::Fails, Flaw::Hangs, Flaw::IsRejected, Flaw::GoesNowhere(0)] {
+        let mut plan = Plan::plain();
+        let mut objects = plan.add_objects(10_000, Some(flaw), true);
+        objects.extend(plan.add_objects(1000, None, false));
+        expect_no_violation(plan, async |simulation| {
+            simulation.post_at_once(&objects).await;
+            let posted = Instant::now();
+            sleep(SECOND / 2).await;
+            simulation.expect_new_event_within(NEW_EVENT_BOUND).await;
+            simulation.expect_backlog_by(posted + BACKLOG_BOUND, true).await;
+            simulation.node.act(Action::Crash).await;
+            simulation.expect_new_event_within(NEW_EVENT_BOUND).await;
+        });
+    }
+}
+
+#[test]
+fn good_events_amid_more_failing_ones_than_a_lane_remembers_arrive_and_so_do_those_when_they_heal() {
+    for has_batches in [false, true] {
+        let tuning = Tuning { waiting_objects: 4096, ..Tuning::default() };
+        let mut plan = Plan { tuning, has_batches, max_attempts: 1000, ..Plan::plain() };
+        let flaw = if has_batches { Flaw::GoesNowhere(1) } else { Flaw::Fails };
+        for _ in 0..100 {
+            plan.add_objects(100, Some(flaw), false);
+            plan.add_objects(1, None, false);
+        }
+        let objects: Vec<_> = (0..plan.objects.len()).collect();
+        expect_no_violation(plan, async |simulation| {
+            simulation.post_at_once(&objects).await;
+            simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
+            simulation.heal();
+            simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
+        });
+    }
+}
+
+#[test]
+fn a_target_that_fails_everything_gets_each_message_once_and_then_only_probes() {
+    let outages = [(Weather::FailsEverything, 2000 + 750), (Weather::RefusesConnections, 32 + 50)];
+    for (weather, most_requests) in outages {
+        let mut plan = Plan { max_attempts: 2, ..Plan::plain() };
+        let objects = plan.add_objects(2000, None, false);
+        expect_no_violation(plan, async |simulation| {
+            simulation.node.act(Action::Turn(weather)).await;
+            simulation.post_at_once(&objects).await;
+            sleep(600 * SECOND).await;
+            assert!(simulation.requests() <= most_requests, "{} under {weather:?}", simulation.requests());
+            let status = simulation.node.status().await;
+            assert_eq!((status.state, status.backlog, status.dead_letters), (State::Down, 2000, 0));
+            simulation.heal();
+            simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
+            assert_eq!(simulation.node.status().await.dead_letters, 0);
+        });
+    }
+}
+
+#[test]
+fn a_target_that_rejects_everything_costs_twenty_messages_through_restarts_and_idle_times() {
+    let mut plan = Plan::plain();
+    let (trickle, backlog) = (plan.add_objects(25, None, false), plan.add_objects(1000, None, false));
+    expect_no_violation(plan, async |simulation| {
+        simulation.node.act(Action::Turn(Weather::RejectsEverything)).await;
+        for object in trickle {
+            simulation.node.act(Action::Post(vec![object])).await;
+            sleep(60 * SECOND).await;
+        }
+        simulation.node.act(Action::Crash).await;
+        simulation.node.act(Action::Post(backlog)).await;
+        sleep(60 * SECOND).await;
+        let status = simulation.node.status().await;
+        assert_eq!((status.state, status.failing, status.dead_letters), (State::Down, 1005, 20));
+        simulation.heal();
+        simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
+        assert_eq!(simulation.node.status().await.dead_letters, 20);
+    });
+}
+
+#[test]
+fn a_rate_limit_is_nearly_filled_and_costs_no_message() {
+    let mut plan = Plan { max_attempts: 1, ..Plan::plain() };
+    let objects = plan.add_objects(1000, None, false);
+    expect_no_violation(plan, async |simulation| {
+        simulation.node.act(Action::Turn(Weather::Limits { per_second: 10, retry_after: None })).await;
+        simulation.post_at_once(&objects).await;
+        simulation.expect_backlog_by(Instant::now() + 180 * SECOND, true).await;
+        assert!(simulation.requests() < 3000, "{} requests", simulation.requests());
+        assert_eq!(simulation.node.status().await.dead_letters, 0);
+    });
+}
+
+#[test]
+fn a_day_long_fault_of_the_host_costs_no_message() {
+    let mut plan = Plan { max_attempts: 1, ..Plan::plain() };
+    let objects = plan.add_objects(2, None, false);
+    expect_no_violation(plan, async |simulation| {
+        simulation.node.act(Action::Turn(Weather::HostFails)).await;
+        simulation.post_at_once(&objects).await;
+        sleep(86_400 * SECOND).await;
+        let status = simulation.node.status().await;
+        assert_eq!((status.state, status.backlog, status.last_error.is_some()), (State::Down, 2, true));
+        simulation.heal();
+        simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
+    });
+}
+
+#[test]
+fn a_corrected_address_takes_effect_while_sends_to_the_old_one_hang() {
+    let mut plan = Plan::plain();
+    let objects = plan.add_objects(100, None, false);
+    expect_no_violation(plan, async |simulation| {
+        simulation.node.act(Action::Turn(Weather::HangsOnEverything)).await;
+        simulation.post_at_once(&objects).await;
+        sleep(3 * SECOND).await;
+        simulation.heal();
+        simulation.node.act(Action::EditAddress).await;
+        simulation.expect_backlog_by(Instant::now() + SECOND, true).await;
+    });
+}
+
+#[test]
+fn a_paused_lane_stops_running_and_goes_on_when_it_is_resumed() {
+    let mut plan = Plan::plain();
+    let objects = plan.add_objects(1000, None, false);
+    expect_no_violation(plan, async |simulation| {
+        simulation.node.act(Action::Post(objects)).await;
+        sleep(SECOND / 20).await;
+        simulation.node.act(Action::Pause).await;
+        sleep(SECOND).await;
+        assert_eq!(simulation.node.running_lanes(), 0);
+        assert!(simulation.node.status().await.backlog > 0);
+        simulation.node.act(Action::Resume).await;
+        simulation.expect_backlog_by(Instant::now() + NEW_EVENT_BOUND, true).await;
+    });
+}
