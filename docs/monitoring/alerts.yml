@@ -25,6 +25,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Deliveries were skipped because a backlog was full.
+      - alert: BucketsieveDamage
+        expr: bucketsieve_damaged_rows > 0
+        for: 0m
+        labels: {severity: critical}
+        annotations:
+          summary: Stored data failed its checksum. Run `bucketsieve check`.
       - alert: BucketsieveSlowCommits
         expr: histogram_quantile(0.99, sum by (le) (rate(bucketsieve_ingest_seconds_bucket[5m]))) > 0.5
         for: 10m

@@ -135,7 +135,7 @@ declare namespace Api {
     superseded: boolean;
     body: string | null;
   };
-  type Replayed = { replayed: number; skipped: number; no_room: number };
+  type Replayed = { replayed: number; skipped: number; skipped_because: Record<string, number>; no_room: number };
   type Heard = {
     Records:
       | {

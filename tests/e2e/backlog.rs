@@ -7,8 +7,9 @@ use bucketsieve_tests::{
 };
 use serde_json::{Value, json};
 
-fn tally(replayed: u64, skipped: u64, no_room: u64) -> Value {
-    json!({"replayed": replayed, "skipped": skipped, "no_room": no_room})
+fn tally(replayed: u64, no_rule: u64, no_room: u64) -> Value {
+    let because = if no_rule > 0 { json!({"no_rule": no_rule}) } else { json!({}) };
+    json!({"replayed": replayed, "skipped": no_rule, "skipped_because": because, "no_room": no_room})
 }
 
 #[tokio::test]
@@ -88,6 +89,32 @@ async fn a_replay_sends_recent_events_again_in_order_under_new_ids() {
     assert_eq!(tenant.act("replay", json!({})).await, tally(3, 0, 0), "a replay is not replayed");
     assert_eq!(tenant.get("/sources/native/status").await.ok()["accepted"], 3);
     tenant.post("/targets/out/replay", json!({"rule": "al"})).await.refused(422, &["did you mean `all`"]);
+}
+
+#[tokio::test]
+async fn a_replay_sends_all_of_a_full_journal_and_leaves_it_for_the_next() {
+    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let tenant = server.tenant_with("acme", json!({"journal_bytes": 300_000})).await;
+    for part in 0..20 {
+        tenant.send((0..50).map(|number| put(&format!("{part}-{number}")))).await;
+    }
+    let originals = async || {
+        let traces = tenant.items("/events?limit=1000").await;
+        Vec::from_iter(traces.iter().filter(|trace| trace["replay_of"].is_null()).map(|trace| trace["id"].clone()))
+    };
+    let held = originals().await;
+    assert!((100..500).contains(&held.len()), "{}", held.len());
+    tenant.put("/targets/out", hook.target()).await.ok();
+    for rule in ["a", "b", "c"] {
+        tenant.upload(rule, guests::emitting(rule)).await.ok();
+        tenant.rule(rule, json!({"filters": [{"module": rule}]})).await.ok();
+    }
+    for round in 1..=2 {
+        assert_eq!(tenant.act("replay", json!({})).await, tally(3 * held.len() as u64, 0, 0));
+        hook.wait_for(round * 3 * held.len()).await;
+    }
+    tenant.drained("out").await;
+    assert_eq!(originals().await, held);
 }
 
 #[tokio::test]

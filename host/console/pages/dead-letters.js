@@ -10,11 +10,20 @@ import { paged } from "../ui/paged.js";
 import { badge, button, empty, header, notice, opening, toast } from "../ui/parts.js";
 import { tryInWorkbench } from "../workbench/input.js";
 
+/** @type {Record<string, string>} */
+const SKIPS = {
+  overtaken: "whose object has had a later event",
+  no_rule: "whose rule is gone",
+  no_target: "whose target is gone",
+  damaged: "damaged in storage",
+  gone: "removed meanwhile",
+};
+
 /** @param {Api.Replayed} counts */
-export function describeReplay({ replayed, skipped, no_room }) {
+export function describeReplay({ replayed, skipped_because, no_room }) {
   const parts = [
     `Queued ${count(replayed, "event")} again`,
-    skipped && `skipped ${skipped}`,
+    ...Object.entries(skipped_because).map(([reason, number]) => `skipped ${number} ${SKIPS[reason] ?? words(reason)}`),
     no_room && `had no room for ${no_room}`,
   ];
   return `${parts.filter(Boolean).join(", ")}.`;
@@ -53,9 +62,10 @@ function actions(place, selection, which, suffix = "") {
 /** @param {Place} place @param {Api.DeadLetter} letter @param {number} index */
 function entry(place, letter, index) {
   const { id, event, rule, target, body } = letter;
+  const isLost = letter.reason_code === "damaged" && !rule;
   const summary = [
-    event ? objectName(event) : h("span", { class: "object muted" }, "withheld"),
-    h("small", { class: "kind" }, `${rule ?? "a deleted rule"} → ${target}`),
+    event ? objectName(event) : h("span", { class: "object muted" }, isLost ? "unreadable" : "withheld"),
+    h("small", { class: "kind" }, `${rule ?? "an unknown rule"} → ${target}`),
     badge("dead_letter", words(letter.reason_code)),
     h("small", { class: "when" }, ago(letter.failed_at)),
   ];

@@ -28,14 +28,20 @@ pub fn backup(BackupArgs { file, place, database, json }: BackupArgs) -> Result<
         ((data_dir, None), Some(file)) => (data_dir, file),
     };
     let progress = Progress::start("copying");
-    let has_keys = server::backup::backup(&data_dir, &file)?;
+    let server::backup::Written { has_keys, damage } = server::backup::backup(&data_dir, &file)?;
     drop(progress);
     let keys = match has_keys {
         true => "It holds the server's secret keys, so keep it as safe as the data directory.",
         false => "It can be restored only with the BUCKETSIEVE_SECRET_KEYS that the server has now.",
     };
     let answer = json!({"file": file.to_string_lossy(), "has_secret_keys": has_keys});
-    Output { json }.show(&answer, || format!("Wrote {}. {keys}", file.display()))
+    Output { json }.show(&answer, || format!("Wrote {}. {keys}", file.display()))?;
+    damage.iter().for_each(|found| eprintln!("{}", crate::model::printable(&found.to_string(), usize::MAX)));
+    anyhow::ensure!(
+        damage.is_empty(),
+        "the database is damaged, and so is this backup; keep your older ones, and run `bucketsieve check`"
+    );
+    Ok(())
 }
 
 pub async fn restore(BackupArgs { file, place, database, json }: BackupArgs) -> Result<()> {

@@ -2,39 +2,37 @@
 
 use std::{
     collections::{HashMap, hash_map},
+    ops::Range,
     sync::Arc,
 };
-
-use jiff::Timestamp;
 
 use super::{Delivery, note::Note};
 use crate::{
     catalog::Tenant,
     model::Name,
-    rule::RevisionId,
-    store::{Entry, LaneKey, LaneRead, Settled, Settlement, Store, StoreError, Usage},
+    rule::{Revision, RevisionId},
+    store::{BlobKey, LaneKey, Listed, Settled, Settlement, Store, StoreError, Usage},
 };
 
-/// Reads a lane from its start, a page at a time.
-pub(super) struct Walk<'a> {
+const PAGE_ENTRIES: usize = 1000;
+
+/// Lists the entries that waited when it started, a page at a time. So it ends although ingest goes on.
+struct Walk<'a> {
     store: &'a dyn Store,
     key: &'a LaneKey,
-    /// The last position that was read, or 0.
-    pub seen: u64,
+    rest: Range<u64>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(store: &'a dyn Store, key: &'a LaneKey) -> Self {
-        Self { store, key, seen: 0 }
+    async fn start(store: &'a dyn Store, key: &'a LaneKey) -> Result<Self, StoreError> {
+        let last = store.backlog(key.clone()).await?.last;
+        Ok(Self { store, key, rest: 0..last.saturating_add(1) })
     }
 
-    /// The next entries that were accepted by `until`. The bound lets a walk end while ingest goes on.
-    pub async fn next(&mut self, until: Timestamp) -> Result<Option<Vec<Entry>>, StoreError> {
-        let read = LaneRead { positions: self.seen + 1..=u64::MAX, object: None, limit: 1000 };
-        let page = self.store.read_lane(self.key.clone(), read).await?;
-        let entries: Vec<_> = page.items.into_iter().take_while(|entry| entry.accepted_at <= until).collect();
+    async fn next(&mut self) -> Result<Option<Vec<Listed>>, StoreError> {
+        let entries = self.store.list_lane(self.key.clone(), self.rest.clone(), PAGE_ENTRIES).await?.items;
         let Some(last) = entries.last() else { return Ok(None) };
-        self.seen = last.position;
+        self.rest.start = last.position + 1;
         Ok(Some(entries))
     }
 }
@@ -42,13 +40,15 @@ impl<'a> Walk<'a> {
 impl Delivery {
     /// Drops what waits for the target, and returns how many deliveries that were.
     pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
-        let (key, store) = (LaneKey { tenant: tenant.id, target: target.clone() }, &*self.pipeline.store);
+        let key = LaneKey { tenant: tenant.id, target: target.clone() };
+        let store = &*self.pipeline.store;
         let _hold = self.hold(key.clone()).await?;
-        let (mut walk, now, note, mut purged) =
-            (Walk::new(store, &key), Timestamp::now(), Note::line("purged", None, &[]), 0);
-        while let Some(entries) = walk.next(now).await? {
+        let mut walk = Walk::start(store, &key).await?;
+        let note = Note::line("purged", None, &[]);
+        let mut purged = 0;
+        while let Some(entries) = walk.next().await? {
             purged += entries.len() as u64;
-            let drop = |entry: &Entry| Settlement {
+            let drop = |entry: &Listed| Settlement {
                 position: entry.position,
                 outcome: Settled::Finished,
                 note: Arc::clone(&note),
@@ -62,12 +62,15 @@ impl Delivery {
     /// Moves what waits to the current revisions of its rules, and returns how many deliveries moved. One whose rule
     /// is gone, or now has another target, keeps its revision.
     pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
-        let (key, store) = (LaneKey { tenant: tenant.id, target: target.clone() }, &*self.pipeline.store);
+        let key = LaneKey { tenant: tenant.id, target: target.clone() };
+        let store = &*self.pipeline.store;
         let _hold = self.hold(key.clone()).await?;
-        let (mut walk, now, mut successors, mut moved) = (Walk::new(store, &key), Timestamp::now(), HashMap::new(), 0);
-        while let Some(entries) = walk.next(now).await? {
+        let mut walk = Walk::start(store, &key).await?;
+        let mut successors = HashMap::new();
+        let mut moved = 0;
+        while let Some(entries) = walk.next().await? {
             let mut settlements = Vec::new();
-            for Entry { position, revision, .. } in entries {
+            for Listed { position, revision, .. } in entries {
                 let successor = match successors.entry(revision) {
                     hash_map::Entry::Occupied(known) => known.into_mut(),
                     hash_map::Entry::Vacant(place) => place.insert(self.successor(tenant, target, revision).await?),
@@ -89,9 +92,63 @@ impl Delivery {
         target: &Name,
         old: RevisionId,
     ) -> Result<Option<(RevisionId, Arc<str>)>, StoreError> {
-        let old = self.pipeline.revision(tenant.id, old).await.map_err(|fault| StoreError(fault.0))?;
-        let current = tenant.rules.get(&old.rule).map(|rule| &rule.revision);
-        let newer = current.filter(|current| current.id != old.id && current.spec.target == *target);
+        let stored = self.pipeline.store.blob(tenant.id, BlobKey::Revision(old)).await?;
+        let rule = match stored.and_then(|json| serde_json::from_slice::<Revision>(&json).ok()) {
+            Some(revision) => tenant.rules.get(&revision.rule),
+            // A requeue is the way out for entries whose revision is damaged.
+            None => tenant.rules.values().find(|rule| rule.revision.earlier.contains(&old)),
+        };
+        let newer =
+            rule.map(|rule| &rule.revision).filter(|current| current.id != old && current.spec.target == *target);
         Ok(newer.map(|newer| (newer.id, Note::line("requeued", Some(&format!("to revision {}", newer.number)), &[]))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::{SignedDuration, Timestamp};
+
+    use super::*;
+    use crate::{
+        model::{Clock, ShortId, TenantId},
+        source::OnFull,
+        store::{Append, Change, NewDelivery, NewEvent, Route, sqlite::Sqlite},
+    };
+
+    #[tokio::test]
+    async fn a_walk_takes_what_waited_at_its_start_whatever_the_clock_said() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, _) = Sqlite::open_for_simulation(&dir.path().join("db"), Clock::default()).unwrap();
+        let name: Name = "x".parse().unwrap();
+        let key = LaneKey { tenant: TenantId(1), target: name.clone() };
+        store.change(key.tenant, vec![Change::PutTenant(name.clone(), Box::default())]).await.unwrap();
+        let accept = async |object: u64, hours_ahead: i64| {
+            let route =
+                Route { rule: name.clone(), revision: 1, target: name.clone(), id: ShortId([0; 16]), shed: false };
+            let deliveries = vec![NewDelivery { revision: RevisionId(1), route }];
+            let event = NewEvent {
+                tenant: key.tenant,
+                body: "{}".into(),
+                outline: Vec::new(),
+                invalid: None,
+                object,
+                deliveries,
+            };
+            let received_at = Timestamp::now() + SignedDuration::from_hours(hours_ahead);
+            let append = Append {
+                source: name.clone(),
+                on_full: OnFull::Refuse,
+                received_at,
+                events: vec![event],
+                unclaimed: 0,
+            };
+            store.append(append).await.unwrap().unwrap();
+        };
+        accept(1, 1).await;
+        accept(2, 0).await;
+        let mut walk = Walk::start(&store, &key).await.unwrap();
+        accept(3, -1).await;
+        assert_eq!(Vec::from_iter(walk.next().await.unwrap().unwrap().iter().map(|entry| entry.object)), [1, 2]);
+        assert_eq!(walk.next().await.unwrap(), None);
     }
 }

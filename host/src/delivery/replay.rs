@@ -7,22 +7,27 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Delivery, backlog::Walk};
+use super::Delivery;
 use crate::{
     catalog::{Tenant, random},
     event::{Event, names},
     model::{Digest, Name},
-    rule::Subject,
-    store::{Journalled, LaneKey, NewDelivery, Replay, Replayed, Selection, StoreError, Stored},
+    rule::{Rule, Subject},
+    store::{
+        DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, Replayed, Selection, Skip, StoreError, Stored,
+    },
     target::Target,
 };
 
 const SLICE: usize = 250;
+/// Well within the minute for which the store keeps a journal.
+const KEEP_INTERVAL: Duration = Duration::from_secs(15);
 
 /// Which of the journal's events are meant, by the time at which they were accepted. Both ends are included.
 #[derive(Default, Deserialize)]
@@ -66,13 +71,43 @@ impl Delivery {
         target: &Target,
         span: &Span,
     ) -> Result<Replayed, StoreError> {
+        // On a busy tenant, new events would otherwise push out the oldest before the replay has got to them.
+        let keep = || self.pipeline.store.keep_journal(tenant.id);
+        keep().await?;
+        let keeping = async {
+            loop {
+                tokio::time::sleep(KEEP_INTERVAL).await;
+                // Whatever is lost for want of this is counted as `gone`.
+                let _ = keep().await;
+            }
+        };
+        tokio::select! {
+            replayed = self.copy_journal(tenant, target, span) => replayed,
+            never = keeping => never,
+        }
+    }
+
+    async fn copy_journal(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        target: &Target,
+        span: &Span,
+    ) -> Result<Replayed, StoreError> {
         let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
         let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
-        let (salt, mut newest, mut candidates) = (random::<16>(), Newest::default(), Vec::new());
+        let salt = random::<16>();
+        let mut newest = Newest::default();
+        let mut candidates = Vec::new();
+        let mut total = Replayed::default();
         // The journal keeps milliseconds.
         let [since, until] =
             [span.since.unwrap_or(Timestamp::MIN), span.until.unwrap_or(Timestamp::MAX)].map(Timestamp::as_millisecond);
-        let visit = |record: &Journalled, event: &Event| {
+        let visit = |record: &Journalled| {
+            // Of damaged events only the time of the newest is known, so those that may be meant are counted.
+            if record.received_at.as_millisecond() >= since {
+                total.skip(Skip::Damaged, record.damaged);
+            }
+            let Some(event) = &record.event() else { return };
             newest.note_journalled(target, record, event);
             if record.replay_of.is_some() || !(since..=until).contains(&record.received_at.as_millisecond()) {
                 return;
@@ -94,7 +129,8 @@ impl Delivery {
         };
         self.walk_journal(tenant, visit).await?;
         candidates.reverse();
-        self.queue(&key, target, candidates, newest).await
+        total += self.queue(&key, target, candidates, newest).await?;
+        Ok(total)
     }
 
     /// Sends dead letters again, under their old ids, to where their rules now lead. Those that are skipped stay.
@@ -103,23 +139,26 @@ impl Delivery {
         tenant: &Tenant,
         which: Selection,
     ) -> Result<Replayed, StoreError> {
-        let (mut total, mut by_target, mut after) = (Replayed::default(), BTreeMap::<_, Vec<Candidate>>::new(), 0);
-        let started = Timestamp::now();
+        let mut total = Replayed::default();
+        let mut by_target = BTreeMap::<_, Vec<Candidate>>::new();
+        let mut after = 0;
+        // Those that fail from now on are not meant, or the replay might never end.
+        let mut end = u64::MAX;
         loop {
-            let page = self.pipeline.store.dead_letters(tenant.id, which.clone(), after, 1000).await?.page;
-            for letter in page.items.iter().filter(|letter| letter.failed_at <= started) {
-                let rule = letter.cause.rule.as_ref().and_then(|name| tenant.rules.get(name));
-                // A rule outlasts the grant of its shared target.
-                let Some(rule) = rule.filter(|rule| tenant.target(&rule.spec().target).is_some()) else {
-                    total.skipped += 1;
-                    continue;
-                };
-                let delivery = NewDelivery::under(rule, letter.delivery_id);
-                let replay = Replay { of: Stored::DeadLetter(letter.id), object: letter.object, delivery };
-                by_target.entry(&rule.spec().target).or_default().push((letter.origin, replay));
+            let found = self.pipeline.store.dead_letters(tenant.id, which.clone(), after, 1000).await?;
+            end = end.min(found.last_id);
+            for letter in found.page.items.iter().filter(|letter| letter.id <= end) {
+                match rule_for(tenant, letter) {
+                    Ok(rule) => {
+                        let delivery = NewDelivery::under(rule, letter.delivery_id);
+                        let replay = Replay { of: Stored::DeadLetter(letter.id), object: letter.object, delivery };
+                        by_target.entry(&rule.spec().target).or_default().push((letter.origin, replay));
+                    }
+                    Err(reason) => total.skip(reason, 1),
+                }
             }
-            match page.items.last() {
-                Some(last) if page.more && last.failed_at <= started => after = last.id,
+            match found.page.items.last() {
+                Some(last) if found.page.more && last.id < end => after = last.id,
                 _ => break,
             }
         }
@@ -129,7 +168,10 @@ impl Delivery {
             let (key, mut newest) = (LaneKey { tenant: tenant.id, target: target.name.clone() }, Newest::default());
             let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
             if target.keeps_rows() {
-                self.walk_journal(tenant, |record, event| newest.note_journalled(target, record, event)).await?;
+                let note = |record: &Journalled| {
+                    record.event().into_iter().for_each(|event| newest.note_journalled(target, record, &event));
+                };
+                self.walk_journal(tenant, note).await?;
             }
             candidates.sort_by_key(|(origin, _)| *origin);
             total += self.queue(&key, target, candidates, newest).await?;
@@ -138,15 +180,11 @@ impl Delivery {
     }
 
     /// From new to old.
-    async fn walk_journal(
-        &self,
-        tenant: &Tenant,
-        mut visit: impl FnMut(&Journalled, &Event),
-    ) -> Result<(), StoreError> {
+    async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StoreError> {
         let mut before = u64::MAX;
         loop {
             let page = self.pipeline.store.journal(tenant.id, before, 1000).await?;
-            page.items.iter().for_each(|record| record.event().into_iter().for_each(|event| visit(record, &event)));
+            page.items.iter().for_each(&mut visit);
             match page.items.last() {
                 Some(last) if page.more => before = last.id,
                 _ => return Ok(()),
@@ -162,25 +200,61 @@ impl Delivery {
         mut newest: Newest,
     ) -> Result<Replayed, StoreError> {
         let store = &*self.pipeline.store;
-        let (mut walk, mut total, mut rest) = (Walk::new(store, key), Replayed::default(), candidates.into_iter());
+        let mut total = Replayed::default();
+        let mut rest = candidates.into_iter();
+        let mut seen = 0;
         while rest.len() > 0 && total.no_room == 0 {
-            // The store checks what comes after this walk, in the commit that queues the slice.
-            let now = Timestamp::now();
-            while target.keeps_rows()
-                && let Some(entries) = walk.next(now).await?
-            {
-                let events = entries
-                    .iter()
-                    .filter_map(|entry| Some((Event::from_stored(&entry.event, &entry.outline).ok()?, entry.origin)));
-                events.for_each(|(event, origin)| newest.note(&event, origin));
+            // The store checks what comes after `seen`, in the commit that queues the slice.
+            if target.keeps_rows() {
+                seen = self.note_backlog(key, seen, &mut newest).await?;
             }
             let (overtaken, slice): (Vec<_>, Vec<_>) =
                 rest.by_ref().take(SLICE).partition(|candidate| newest.has_overtaken(candidate));
-            total.skipped += overtaken.len() as u64;
+            total.skip(Skip::Overtaken, overtaken.len() as u64);
             let replays = slice.into_iter().map(|(_, replay)| replay).collect();
-            total += store.replay(key.clone(), replays, target.keeps_rows().then_some(walk.seen)).await?;
+            total += store.replay(key.clone(), replays, target.keeps_rows().then_some(seen)).await?;
         }
         total.no_room += rest.len() as u64;
         Ok(total)
     }
+
+    /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
+    async fn note_backlog(&self, key: &LaneKey, mut seen: u64, newest: &mut Newest) -> Result<u64, StoreError> {
+        let store = &*self.pipeline.store;
+        let last = store.backlog(key.clone()).await?.last;
+        while seen < last {
+            let read = LaneRead { positions: seen + 1..=last, object: None, limit: 1000 };
+            let entries = store.read_lane(key.clone(), read).await?.items;
+            for entry in &entries {
+                if let Ok(event) = Event::from_stored(&entry.event, &entry.outline) {
+                    newest.note(&event, entry.origin);
+                }
+            }
+            let Some(entry) = entries.last() else { break };
+            seen = entry.position;
+        }
+        Ok(seen)
+    }
+}
+
+/// The rule under which a dead letter goes again.
+fn rule_for<'a>(tenant: &'a Tenant, letter: &DeadLetter) -> Result<&'a Rule, Skip> {
+    if letter.event.is_empty() {
+        return Err(Skip::Damaged);
+    }
+    let name = letter.cause.rule.clone().or_else(|| only_rule_for(tenant, letter));
+    let rule = name.and_then(|name| tenant.rules.get(&name)).ok_or(Skip::NoRule)?;
+    // A rule outlasts the grant of its shared target.
+    tenant.target(&rule.spec().target).ok_or(Skip::NoTarget)?;
+    Ok(rule)
+}
+
+/// For a dead letter that 0.1.0 stored without a rule: the rule that sends its event to its target today, unless
+/// several do.
+fn only_rule_for(tenant: &Tenant, letter: &DeadLetter) -> Option<Name> {
+    let event = Event::from_envelope(&letter.event).ok()?;
+    let source = Name::reference(&letter.source).ok();
+    let rules = tenant.route(&Subject::new(&event, source.as_ref()));
+    let mut its_rules = rules.into_iter().filter(|rule| *rule.spec().target == *letter.target);
+    its_rules.next().filter(|_| its_rules.next().is_none()).map(|rule| rule.name().clone())
 }

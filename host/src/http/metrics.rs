@@ -60,6 +60,7 @@ pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response
     let of_lanes = OF_LANES.into_iter().filter(|_| is_known).map(|(name, help, of)| (name, help, of(&lanes)));
     for (name, help, value) in of_lanes.chain([
         ("nodes", "Nodes that share the database", store.cluster().map_or(1, |cluster| cluster.size() as u64)),
+        ("damaged_rows", "Damaged rows that this node has met since it started", store.damaged()),
         ("lanes_running", "Lanes that this node delivers", app.delivery.running() as u64),
         ("ready", "Whether events are taken", (is_known && store.check_ready().is_ok()).into()),
         ("tenants", "Tenants", tenants.len() as u64),

@@ -36,7 +36,7 @@ pub async fn events(State(app): App, Access(tenant): Access, query: ListQuery) -
 pub async fn dead_letters(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
     let [rule, target] = query.only(["rule", "target"])?;
     let which: Selection = from_json(json!({"rule": rule, "target": target}))?;
-    let DeadLetters { page: found, evicted } =
+    let DeadLetters { page: found, evicted, .. } =
         app.pipeline.store.dead_letters(tenant.id, which, query.after_id()?.unwrap_or(0), query.limit).await?;
     let next = found.items.last().filter(|_| found.more).map(|letter| letter.id.to_string());
     let mut answer = page(inspect::dead_letter::show(&app.pipeline, &tenant, &found.items).await?, next);

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     catalog::SavedTarget,
     store::{
-        Store,
+        Damage, Store,
         postgres::{Address, Postgres},
         sqlite::{Sqlite, backup},
     },
@@ -24,9 +24,16 @@ use crate::{
 
 const SECRETS: [&str; 2] = [ADMIN_TOKEN, SECRET_KEYS];
 
-/// Writes all of the data directory, as of one instant, to the new file `to`. A server may be running. Returns whether
-/// the file holds the secret keys, which it does unless they are configured elsewhere.
-pub fn backup(data_dir: &Path, to: &Path) -> Result<bool> {
+/// A backup that has been written.
+pub struct Written {
+    /// It holds the secret keys unless they are configured elsewhere.
+    pub has_keys: bool,
+    /// The damaged rows, which it holds as they are.
+    pub damage: Vec<Damage>,
+}
+
+/// Writes all of the data directory, as of one instant, to the new file `to`. A server may be running.
+pub fn backup(data_dir: &Path, to: &Path) -> Result<Written> {
     let database = database_file::existing(data_dir)?;
     ensure!(!to.exists(), "{} exists already", to.display());
     let mut files = Vec::new();
@@ -39,9 +46,9 @@ pub fn backup(data_dir: &Path, to: &Path) -> Result<bool> {
     let cannot = || format!("cannot write {}", to.display());
     let to = std::path::absolute(to)?;
     let copy = NamedTempFile::new_in(to.parent().unwrap_or(&to)).with_context(cannot)?;
-    backup::write(&database, copy.path(), &files).with_context(cannot)?;
+    let damage = backup::write(&database, copy.path(), &files).with_context(cannot)?;
     put_in_place(copy, &to).with_context(cannot)?;
-    Ok(files.iter().any(|(name, _)| name == SECRET_KEYS))
+    Ok(Written { has_keys: files.iter().any(|(name, _)| name == SECRET_KEYS), damage })
 }
 
 /// Fills a data directory that has no database from a backup, and returns how many targets it paused. They are paused

@@ -1,6 +1,9 @@
 //! Stored rows that no longer hold what was written.
 
-use std::{collections::HashSet, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use parking_lot::Mutex;
 
@@ -29,15 +32,16 @@ impl fmt::Display for Damage {
     }
 }
 
-/// A row that has a checksum.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A row that has a checksum. A repair goes in this order, since it restores rows of the outbox from their runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Row {
+    /// By the last event before it.
     Log(i64),
-    Run(i64),
     Outbox {
         target: String,
         last: i64,
     },
+    Run(i64),
     /// By the first position that it has a note on.
     Endings(i64),
     DeadLetter(i64),
@@ -48,11 +52,26 @@ pub enum Row {
     },
 }
 
+/// A damaged row that a check has found.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub tenant: TenantId,
+    pub row: Row,
+}
+
+impl Finding {
+    /// `names` has those of the tenants that exist.
+    pub fn shown(&self, names: &HashMap<TenantId, String>, repaired: bool) -> Damage {
+        let tenant = names.get(&self.tenant).filter(|_| self.tenant != TenantId::OPERATOR).cloned();
+        Damage { tenant, what: self.row.to_string(), repaired }
+    }
+}
+
 impl fmt::Display for Row {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let event = |position: &i64| super::format::record::event_at(*position);
         match self {
-            Self::Log(id) => write!(out, "commit {id} of the log"),
+            Self::Log(id) => write!(out, "a commit of recent events, lost after event {id}"),
             Self::Run(id) => write!(out, "the events stored with event {id}"),
             Self::Outbox { target, last } => write!(out, "the backlog of `{target}` up to event {}", event(last)),
             Self::Endings(first) => write!(out, "the traces stored with that of event {}", event(first)),

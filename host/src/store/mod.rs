@@ -36,6 +36,7 @@ pub trait Store: Send + Sync {
     /// Applies all of the changes or none.
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()>;
 
+    /// `None` if it is missing or damaged.
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>>;
 
     /// Journals one POST and queues its deliveries: all of it, or none if a backlog is full and may not shed.
@@ -44,7 +45,7 @@ pub trait Store: Send + Sync {
     /// The lanes that have entries, or have shed some.
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>>;
 
-    /// Entries in accepted order.
+    /// Entries in accepted order. Like the other reads of a lane, it turns damaged entries into dead letters.
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
 
     /// Entries, newest first.
@@ -76,6 +77,9 @@ pub trait Store: Send + Sync {
 
     /// Recent events, newest first, starting below the id `before`.
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
+
+    /// For the next minute the tenant's journal loses nothing to age, and may grow to twice its bound.
+    async fn keep_journal(&self, tenant: TenantId) -> Result<()>;
 
     /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
     async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;

@@ -1,6 +1,6 @@
 //! What goes into a store and what comes out.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -20,6 +20,7 @@ use crate::{
 pub struct Document {
     pub kind: String,
     pub name: String,
+    /// Empty if it is damaged.
     pub body: String,
 }
 
@@ -125,16 +126,43 @@ pub enum Stored {
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Replayed {
     pub replayed: u64,
-    /// Gone, overtaken by a later event, or without a rule or a target.
+    /// The sum of `skipped_because`.
     pub skipped: u64,
+    /// Only the reasons that occurred.
+    pub skipped_because: BTreeMap<Skip, u64>,
     /// Left as they were, because the backlog is full.
     pub no_room: u64,
+}
+
+/// Why a replay left something out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    /// The target keeps one row for each object, and the object has had a later event.
+    Overtaken,
+    /// The dead letter's rule no longer exists.
+    NoRule,
+    /// The rule's target no longer exists, or is no longer shared with the tenant.
+    NoTarget,
+    /// The stored event cannot be read.
+    Damaged,
+    /// It left the journal, or the dead letters, while the replay ran.
+    Gone,
+}
+
+impl Replayed {
+    pub fn skip(&mut self, reason: Skip, count: u64) {
+        if count > 0 {
+            self.skipped += count;
+            *self.skipped_because.entry(reason).or_default() += count;
+        }
+    }
 }
 
 impl std::ops::AddAssign for Replayed {
     fn add_assign(&mut self, more: Self) {
         self.replayed += more.replayed;
-        self.skipped += more.skipped;
+        more.skipped_because.into_iter().for_each(|(reason, count)| self.skip(reason, count));
         self.no_room += more.no_room;
     }
 }
@@ -294,6 +322,8 @@ pub struct DeadLetters {
     pub page: Page<DeadLetter>,
     /// How many have been removed to stay within `dead_letter_bytes`.
     pub evicted: u64,
+    /// The highest id that the tenant has been given.
+    pub last_id: u64,
 }
 
 #[derive(Debug)]
@@ -305,6 +335,8 @@ pub struct Journalled {
     /// For a replay, the event that it is a copy of.
     pub replay_of: Option<u64>,
     pub routes: Vec<Route>,
+    /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.
+    pub damaged: u64,
     pub body: Bytes,
 }
 
@@ -326,7 +358,7 @@ pub struct Followed {
     pub page: Page<Journalled>,
     /// Where the next read starts.
     pub cursor: u64,
-    /// Whether events after the cursor have left the journal, or the cursor is not of this store.
+    /// Whether events after the cursor have left the journal or are damaged, or the cursor is not of this store.
     pub gap: bool,
 }
 

@@ -1,12 +1,17 @@
 //! What both engines store in the same way, and the bookkeeping that goes with it. It does no I/O.
 
+pub mod catalog;
 pub mod intake;
+pub mod letter;
 pub mod packed;
 pub mod record;
 pub mod replay;
 pub mod run;
+pub mod salvage;
 pub mod slice;
 pub mod trail;
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -14,7 +19,9 @@ use super::{BlobKey, PAGE_BYTES, Page, StoreError};
 use crate::model::Limits;
 
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
-pub const BLOB_GRACE_MS: i64 = 10 * 60 * 1000;
+pub const BLOB_GRACE: Duration = Duration::from_secs(10 * 60);
+/// How long one call of [`Store::keep_journal`](super::Store::keep_journal) lasts.
+pub const JOURNAL_KEPT: Duration = Duration::from_secs(60);
 pub const HOUR_MS: i64 = 3_600_000;
 
 #[derive(Debug, thiserror::Error)]

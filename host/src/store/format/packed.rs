@@ -1,10 +1,14 @@
-//! How many values share one column: postcard values, one after the other, compressed as one LZ4 block.
+//! How many values share one column: postcard values, one after the other, compressed as one LZ4 block, and a CRC-32.
 //!
 //! The order and the types of a stored struct's fields are part of the data format.
 
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Result, damaged};
+use crate::model::TenantId;
+
+/// The owner of a column that is not tied to one tenant.
+pub const ANYONE: TenantId = TenantId::OPERATOR;
 
 pub fn push(buffer: &mut Vec<u8>, value: &impl Serialize) {
     postcard::to_io(value, buffer).expect("plain values always serialise");
@@ -25,12 +29,38 @@ pub fn values<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item
     })
 }
 
-pub fn compress(bytes: &[u8]) -> Vec<u8> {
-    lz4_flex::compress_prepend_size(bytes)
+/// Each part's length is included, so that bytes cannot move from one part to the next unnoticed.
+pub fn checksum(parts: &[&[u8]]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    for part in parts {
+        crc.update(&(part.len() as u64).to_le_bytes());
+        crc.update(part);
+    }
+    crc.sum()
 }
 
-pub fn expand(packed: &[u8]) -> Result<Vec<u8>> {
+/// What follows an LZ4 block. It covers the owner, so that a damaged reference cannot lead to another tenant's events.
+pub fn trailer(owner: TenantId, block: &[u8]) -> [u8; 4] {
+    checksum(&[&owner.0.to_le_bytes(), block]).to_le_bytes()
+}
+
+/// The bytes before the last four, if those are what `trailer` makes of them.
+pub fn verified(column: &[u8], trailer: impl FnOnce(&[u8]) -> [u8; 4]) -> Result<&[u8]> {
+    match column.split_last_chunk() {
+        Some((bytes, stated)) if *stated == trailer(bytes) => Ok(bytes),
+        _ => Err(damaged("its checksum does not match")),
+    }
+}
+
+pub fn compress(owner: TenantId, bytes: &[u8]) -> Vec<u8> {
+    let mut block = lz4_flex::compress_prepend_size(bytes);
+    block.extend(trailer(owner, &block));
+    block
+}
+
+pub fn expand(owner: TenantId, column: &[u8]) -> Result<Vec<u8>> {
     const BEST_RATIO: usize = 255;
+    let packed = verified(column, |block| trailer(owner, block))?;
     let (size, block) = lz4_flex::block::uncompressed_size(packed).map_err(damaged)?;
     if size > BEST_RATIO * packed.len() {
         return Err(damaged("its size cannot be"));
@@ -48,19 +78,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn damage_is_an_error_and_never_a_panic() {
+    fn every_flipped_bit_and_every_cut_is_noticed() {
         let mut plain = Vec::new();
         (0..50_u64).for_each(|number| push(&mut plain, &(number << 20, "text")));
-        let count = |packed: &[u8]| values::<(u64, &str)>(&expand(packed)?).try_fold(0, |n, one| one.map(|_| n + 1));
-        let (whole, mut rng) = (compress(&plain), fastrand::Rng::with_seed(1));
-        assert_eq!(count(&whole).unwrap(), 50);
-        assert!(count(&whole[..whole.len() - 3]).is_err() && count(&[0xff; 8]).is_err());
-        let noticed = (0..1000).filter(|_| {
+        let owner = TenantId(1);
+        let whole = compress(owner, &plain);
+        assert_eq!(expand(owner, &whole).unwrap(), plain);
+        assert!(expand(TenantId(2), &whole).is_err());
+        for bit in 0..8 * whole.len() {
             let mut bytes = whole.clone();
-            bytes[rng.usize(..whole.len())] = rng.u8(..);
-            count(&bytes).is_err()
-        });
-        assert!(noticed.count() > 100);
-        assert_eq!(expand(&compress(&vec![0; 1 << 20])).unwrap().len(), 1 << 20);
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            assert!(expand(owner, &bytes).is_err(), "bit {bit}");
+            assert!(expand(owner, &whole[..bit / 8]).is_err() && expand(ANYONE, &vec![0; bit / 8]).is_err());
+        }
+        assert_eq!(expand(owner, &compress(owner, &vec![0; 1 << 20])).unwrap().len(), 1 << 20);
     }
 }

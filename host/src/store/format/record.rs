@@ -10,7 +10,7 @@ use super::{
 use crate::{
     model::{Name, ShortId},
     rule::RevisionId,
-    store::{Cause, Entry, Journalled, Route},
+    store::{Entry, Journalled, Route},
 };
 
 /// A position is the event's id, shifted by this much, plus the delivery's number.
@@ -80,12 +80,6 @@ impl Record<'_> {
         delivery.ok_or_else(|| damaged("an event lacks a delivery"))
     }
 
-    /// `cause` with the rule that matched, unless it names one.
-    pub fn with_rule(&self, position: i64, cause: &Cause) -> Result<Cause> {
-        let matched = Name::reference(self.delivery(position)?.rule).ok();
-        Ok(Cause { rule: cause.rule.clone().or(matched), ..cause.clone() })
-    }
-
     /// The entry as it was queued, with copies of the body and the outline.
     pub fn entry(&self, position: i64, event: Bytes, outline: Bytes) -> Result<Entry> {
         let delivery = self.delivery(position)?;
@@ -115,6 +109,7 @@ impl Record<'_> {
             invalid: self.invalid.map(str::to_owned),
             replay_of: self.copy_of.map(i64::cast_unsigned),
             routes,
+            damaged: 0,
             body: Bytes::copy_from_slice(self.body),
         })
     }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::{intake::Arrival, record::Record};
+use super::{intake::Arrival, run::Run};
 use crate::{
     model::TenantId,
     source::OnFull,
-    store::{NewEvent, Replay, Replayed, Stored},
+    store::{NewEvent, Replay, Replayed, Skip, Stored},
 };
 
 /// The journalled event or the dead letter that a replay copies.
@@ -21,9 +21,11 @@ pub struct Original {
 }
 
 impl Original {
-    pub fn of(record: &Record<'_>) -> Self {
+    /// `run` is `None` if it is damaged.
+    pub fn in_run(run: Option<&Run>, event: i64) -> Result<Self, Skip> {
+        let record = run.and_then(|run| run.find(event).ok()).ok_or(Skip::Damaged)?.ok_or(Skip::Gone)?;
         let (source, body) = (record.source.to_owned(), Bytes::copy_from_slice(record.body));
-        Self { source, origin: record.id, superseded: false, body }
+        Ok(Self { source, origin: record.id, superseded: false, body })
     }
 }
 
@@ -35,17 +37,20 @@ pub fn queue<E>(
     received_at: i64,
     replays: &[Replay],
     unseen: Option<HashSet<u64>>,
-    mut find: impl FnMut(Stored) -> Result<Option<Original>, E>,
+    mut find: impl FnMut(Stored) -> Result<Result<Original, Skip>, E>,
     mut enqueue: impl FnMut(Stored, &NewEvent, &Arrival<'_>) -> Result<bool, E>,
 ) -> Result<Replayed, E> {
     let mut tally = Replayed::default();
     for &Replay { of, object, ref delivery } in replays {
-        let is_wanted = |original: &Original| {
-            unseen.as_ref().is_none_or(|unseen| !original.superseded && !unseen.contains(&object))
-        };
-        let Some(Original { source, origin, body, .. }) = find(of)?.filter(is_wanted) else {
-            tally.skipped += 1;
-            continue;
+        let is_overtaken =
+            |original: &Original| unseen.as_ref().is_some_and(|unseen| original.superseded || unseen.contains(&object));
+        let found = find(of)?.and_then(|it| if is_overtaken(&it) { Err(Skip::Overtaken) } else { Ok(it) });
+        let Original { source, origin, body, .. } = match found {
+            Ok(original) => original,
+            Err(reason) => {
+                tally.skip(reason, 1);
+                continue;
+            }
         };
         let deliveries = vec![delivery.clone()];
         let event = NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries };

@@ -8,11 +8,12 @@ use std::{
 use bytes::Bytes;
 
 use super::{
-    Result, damaged, hour_of, packed,
-    record::{Record, event_at},
+    Result, damaged, hour_of, instant, packed,
+    record::{Record, event_at, first_position},
     slice::Waiting,
 };
 use crate::{
+    model::TenantId,
     rule::RevisionId,
     store::{Entry, Journalled},
 };
@@ -23,17 +24,76 @@ const MAX_EVENTS: usize = 100;
 /// Charged for each event beside its record, so that tiny ones are bounded too.
 const EVENT_BYTES: usize = 64;
 
-/// Cuts ids and records into runs.
-pub fn split(mut events: &[(i64, Bytes)]) -> impl Iterator<Item = &[(i64, Bytes)]> {
+/// Which of the tenant's two allowances a run and its trails are charged to. Each is as large as `journal_bytes`, so
+/// that a replay cannot push out the events that it copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Originals = 0,
+    Copies = 1,
+}
+
+impl Kind {
+    /// Any other number stands for a run that has left the journal.
+    pub fn from_stored(number: i64) -> Option<Self> {
+        [Self::Originals, Self::Copies].into_iter().find(|kind| *kind as i64 == number)
+    }
+}
+
+/// Bytes for each [`Kind`].
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Charge {
+    pub originals: i64,
+    pub copies: i64,
+}
+
+impl Charge {
+    pub fn add(&mut self, kind: Kind, bytes: i64) {
+        match kind {
+            Kind::Originals => self.originals += bytes,
+            Kind::Copies => self.copies += bytes,
+        }
+    }
+}
+
+/// A packed record that is not in a run yet.
+pub struct Loose {
+    pub id: i64,
+    kind: Kind,
+    pub bytes: Bytes,
+}
+
+impl Loose {
+    pub fn of(record: &Record<'_>, bytes: Bytes) -> Self {
+        Self { id: record.id, kind: if record.copy_of.is_some() { Kind::Copies } else { Kind::Originals }, bytes }
+    }
+}
+
+/// Cuts records into runs, each of one kind.
+pub fn split(mut events: &[Loose]) -> impl Iterator<Item = &[Loose]> {
     std::iter::from_fn(move || {
+        let kind = events.first()?.kind;
         let mut bytes = 0;
-        let fits = |(_, record): &&(i64, Bytes)| {
-            bytes += record.len();
-            bytes <= MAX_BYTES
+        let fits = |record: &&Loose| {
+            bytes += record.bytes.len();
+            bytes <= MAX_BYTES && record.kind == kind
         };
         let length = events.iter().take(MAX_EVENTS).take_while(fits).count().max(1);
         events.split_off(..length)
     })
+}
+
+/// Stands in the journal for the `events` of a run that cannot be read.
+pub fn damaged_in_journal(run: i64, events: i64, newest_at: i64) -> Journalled {
+    Journalled {
+        id: run.cast_unsigned(),
+        source: String::new(),
+        received_at: instant(newest_at).unwrap_or_default(),
+        invalid: Some(format!("damaged in storage: this event and those stored with it, {events} in all")),
+        replay_of: None,
+        routes: Vec::new(),
+        damaged: events.max(1).cast_unsigned(),
+        body: Bytes::new(),
+    }
 }
 
 /// A run that is ready to be stored.
@@ -43,6 +103,7 @@ pub struct Packed {
     pub last: i64,
     pub events: i64,
     pub newest_at: i64,
+    pub kind: Kind,
     /// What the journal is charged.
     pub charge: i64,
     pub bytes: Vec<u8>,
@@ -58,18 +119,25 @@ pub struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     /// Counts and packs one part from [`split`].
-    pub fn pack(&mut self, events: &'a [(i64, Bytes)]) -> Result<Packed> {
-        let (first, last, mut newest_at) = (events[0].0, events[events.len() - 1].0, 0);
-        for (_, bytes) in events {
-            let record: Record<'_> = packed::read(bytes)?;
+    pub fn pack(&mut self, tenant: TenantId, events: &'a [Loose]) -> Result<Packed> {
+        let mut newest_at = 0;
+        for event in events {
+            let record: Record<'_> = packed::read(&event.bytes)?;
             newest_at = record.received_at;
             if record.copy_of.is_none() {
                 self.count(&record);
             }
         }
-        let plain = Vec::from_iter(events.iter().map(|(_, bytes)| &bytes[..])).concat();
-        let charge = (plain.len() + EVENT_BYTES * events.len()) as i64;
-        Ok(Packed { first, last, events: events.len() as i64, newest_at, charge, bytes: packed::compress(&plain) })
+        let plain = Vec::from_iter(events.iter().map(|event| &event.bytes[..])).concat();
+        Ok(Packed {
+            first: events[0].id,
+            last: events[events.len() - 1].id,
+            events: events.len() as i64,
+            newest_at,
+            kind: events[0].kind,
+            charge: (plain.len() + EVENT_BYTES * events.len()) as i64,
+            bytes: packed::compress(tenant, &plain),
+        })
     }
 
     fn count(&mut self, record: &Record<'a>) {
@@ -89,8 +157,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn expand(packed: &[u8]) -> Result<Self> {
-        let (bytes, mut places, mut end) = (packed::expand(packed)?, Vec::new(), 0);
+    pub fn expand(tenant: TenantId, packed: &[u8]) -> Result<Self> {
+        let (bytes, mut places, mut end) = (packed::expand(tenant, packed)?, Vec::new(), 0);
         for value in packed::values::<Record<'_>>(&bytes) {
             let (record, own) = value?;
             places.push((record.id, end..end + own.len()));
@@ -116,6 +184,23 @@ impl Run {
         Ok(Entry { revision: RevisionId(revision), attempts, object, ..entry })
     }
 
+    /// The entries that its events added to the lane to `target`.
+    pub fn queued_for(&self, target: &str) -> impl Iterator<Item = Waiting> {
+        let records = self.places.iter().filter_map(|(id, _)| self.find(*id).ok().flatten());
+        records.flat_map(move |record| {
+            let Record { id, received_at, object, body, deliveries, .. } = record;
+            let numbered = deliveries.into_iter().zip(first_position(id)..);
+            numbered.filter(move |(it, _)| it.target == target && !it.shed).map(move |(delivery, position)| Waiting {
+                position,
+                revision: delivery.revision,
+                attempts: 0,
+                bytes: body.len() as i64,
+                received_at,
+                object,
+            })
+        })
+    }
+
     /// Those with an id in `wanted`, oldest first.
     pub fn journalled(&self, wanted: Range<i64>) -> impl DoubleEndedIterator<Item = Result<Journalled>> {
         let places = self.places.iter().filter(move |(id, _)| wanted.contains(id));
@@ -123,9 +208,9 @@ impl Run {
     }
 
     /// Packs only the `needed` events, and says how many those are.
-    pub fn cut_down(&self, needed: &BTreeSet<i64>) -> (i64, Vec<u8>) {
+    pub fn cut_down(&self, tenant: TenantId, needed: &BTreeSet<i64>) -> (i64, Vec<u8>) {
         let kept = self.places.iter().filter(|(id, _)| needed.contains(id));
         let records = Vec::from_iter(kept.map(|(_, place)| &self.bytes[place.clone()]));
-        (records.len() as i64, packed::compress(&records.concat()))
+        (records.len() as i64, packed::compress(tenant, &records.concat()))
     }
 }

@@ -11,13 +11,13 @@ use crate::{
 };
 
 /// What of an entry can change, or is needed without its event.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Waiting {
     pub position: i64,
     pub revision: i64,
     pub attempts: u32,
     pub bytes: i64,
-    received_at: i64,
+    pub received_at: i64,
     #[serde(skip)]
     pub object: u64,
 }
@@ -46,8 +46,7 @@ pub struct Columns {
 /// What a settlement did.
 pub enum Applied {
     Stays,
-    /// With the size of its event.
-    Ended(i64),
+    Ended(Waiting),
 }
 
 impl Slice {
@@ -65,7 +64,13 @@ impl Slice {
         waiting.chunks(length).map(slice).collect()
     }
 
+    /// What follows the entries. It covers the row's other columns too.
+    pub fn trailer(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> [u8; 4] {
+        packed::checksum(&[&last.to_le_bytes(), &run.to_le_bytes(), objects, entries]).to_le_bytes()
+    }
+
     pub fn unpack(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
+        let entries = packed::verified(entries, |entries| Self::trailer(last, run, objects, entries))?;
         let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let mut entries: Vec<Waiting> = packed::read(entries)?;
         entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
@@ -75,7 +80,8 @@ impl Slice {
     pub fn pack(&self) -> Option<Columns> {
         let (oldest_at, mut entries) = (self.entries.first()?.received_at, Vec::with_capacity(32 * self.entries.len()));
         packed::push(&mut entries, &self.entries);
-        let objects = self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()).collect();
+        let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()));
+        entries.extend(Self::trailer(self.last, self.run, &objects, &entries));
         Some(Columns { oldest_at, objects, entries })
     }
 
@@ -98,7 +104,7 @@ impl Slice {
         let index = self.entries.binary_search_by_key(&signed(one.position), |entry| entry.position).ok()?;
         let entry = &mut self.entries[index];
         match one.outcome {
-            Settled::Finished | Settled::Dead(_) => return Some(Applied::Ended(self.entries.remove(index).bytes)),
+            Settled::Finished | Settled::Dead(_) => return Some(Applied::Ended(self.entries.remove(index))),
             Settled::Attempts(attempts) => entry.attempts = attempts,
             Settled::Requeued(revision) => (entry.attempts, entry.revision) = (0, revision.0),
         }

@@ -1,6 +1,9 @@
 //! The notes on what happened to each delivery: any number of attempts, and one ending.
 
-use super::{Result, packed};
+use super::{
+    Result,
+    packed::{self, ANYONE},
+};
 use crate::store::Trail;
 
 /// Beyond this, the attempts of a delivery are only counted.
@@ -24,14 +27,14 @@ pub fn pack(mut endings: Vec<(i64, &str)>) -> Vec<Endings> {
         let mut plain = Vec::with_capacity(some.iter().map(|(_, note)| note.len() + 16).sum());
         some.iter().for_each(|ending| packed::push(&mut plain, ending));
         let (first, last, charge) = (some[0].0, some[some.len() - 1].0, plain.len() as i64);
-        Endings { first, last, charge, bytes: packed::compress(&plain) }
+        Endings { first, last, charge, bytes: packed::compress(ANYONE, &plain) }
     };
     endings.chunks(ROW_ENDINGS).map(row).collect()
 }
 
 /// Adds a row of endings to `trails`, the first of which is that of the position `first`.
 pub fn add_endings(trails: &mut [Trail], first: i64, packed: &[u8]) -> Result<()> {
-    for ending in packed::values::<(i64, &str)>(&packed::expand(packed)?) {
+    for ending in packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?) {
         let ((position, note), _) = ending?;
         if let Some(trail) = trails.get_mut((position - first) as usize) {
             trail.count += 1;
@@ -39,4 +42,9 @@ pub fn add_endings(trails: &mut [Trail], first: i64, packed: &[u8]) -> Result<()
         }
     }
     Ok(())
+}
+
+/// The positions that a row of endings has notes on.
+pub fn ended(packed: &[u8]) -> Result<Vec<i64>> {
+    packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?).map(|ending| Ok(ending?.0.0)).collect()
 }

@@ -6,7 +6,6 @@ use std::{
     time::Instant,
 };
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
@@ -21,8 +20,9 @@ use crate::{
     store::{
         Append, BacklogFull, Entry, Fed, LaneKey, NewEvent, Result, Usage,
         format::{
-            damaged,
+            Damaged, damaged,
             intake::{self, Arrival, Depth},
+            run::{Kind, Loose},
             slice::Slice,
         },
     },
@@ -30,7 +30,7 @@ use crate::{
 
 const LOCK: &str = "
     SELECT tenant, max_backlog_bytes, max_journal_bytes - journal_bytes, max_dead_bytes - dead_bytes, dead_bytes > 0,
-           last_event, trimmed_to, dead_last_id
+           last_event, trimmed_to, last_dead_letter, max_journal_bytes - copy_bytes
     FROM tenants WHERE tenant = ANY ($1) ORDER BY tenant FOR NO KEY UPDATE";
 
 const LANES: &str = "
@@ -52,17 +52,20 @@ pub struct Books {
 pub struct Account {
     max_backlog: i64,
     pub journal_room: i64,
+    pub copy_room: i64,
     pub dead_room: i64,
     pub has_dead_letters: bool,
     pub last_event: i64,
     pub trimmed_to: i64,
     pub dead_last_id: i64,
     pub lanes: BTreeMap<Name, Lane>,
-    /// The rest is what this commit brings. These are ids and records.
-    pub events: Vec<(i64, Bytes)>,
+    /// Those of the runs that settlements are about which are in the journal.
+    pub journalled: BTreeMap<i64, Kind>,
+    /// The rest is what this commit brings.
+    pub events: Vec<Loose>,
     pub ended: Vec<Ended>,
     /// By position.
-    pub attempts: BTreeMap<i64, Vec<Arc<str>>>,
+    pub attempts: BTreeMap<i64, (Kind, Vec<Arc<str>>)>,
     pub used: Usage,
     pub must_trim: bool,
 }
@@ -79,6 +82,8 @@ pub struct Lane {
     /// The rows that settlements are about, by their `last`, and which of them have changed.
     pub slices: BTreeMap<i64, Slice>,
     pub settled: BTreeSet<i64>,
+    /// Whether one of the rows that settlements are about cannot be read.
+    pub is_damaged: bool,
 }
 
 impl Books {
@@ -88,7 +93,7 @@ impl Books {
         for job in jobs {
             match job {
                 Job::Append(append) => tenants.extend(append.events.iter().map(|event| event.tenant.0)),
-                Job::Settle { lane, settlements, .. } => {
+                Job::Settle { lane, settlements, .. } | Job::SetAside(lane, settlements) => {
                     tenants.insert(lane.tenant.0);
                     spans.extend(settle::spans(lane, settlements));
                 }
@@ -110,7 +115,15 @@ impl Books {
             lane.owner = row.get::<_, Option<i64>>(6).zip(row.get(7));
         }
         for row in slices {
-            let (Some(lane), slice) = (books.lane(&key_of(&row)?), slice_at(&row, 2)?) else { continue };
+            let key = key_of(&row)?;
+            let Some(account) = books.accounts.get_mut(&key.tenant) else { continue };
+            let lane = account.lanes.entry(key.target).or_default();
+            let Ok(slice) = slice_at(&row, 2) else {
+                lane.is_damaged = true;
+                continue;
+            };
+            let kind = row.get::<_, Option<i64>>(6).and_then(Kind::from_stored);
+            account.journalled.extend(kind.filter(|_| slice.run > account.trimmed_to).map(|kind| (slice.run, kind)));
             lane.slices.insert(slice.last, slice);
         }
         Ok(books)
@@ -124,10 +137,15 @@ impl Books {
         let life = self.life;
         let applied = match job {
             Job::Append(append) => return Ok(self.append(&append)?.map_or(Done::Applied, Done::Full)),
-            Job::Settle { lane, epoch, settlements, vitals } => self
-                .accounts
-                .get_mut(&lane.tenant)
-                .is_none_or(|account| account.settle(&lane.target, (life, epoch), settlements, vitals)),
+            Job::Settle { lane, epoch, settlements, vitals } => {
+                let account = self.accounts.get_mut(&lane.tenant);
+                return Ok(
+                    account.map_or(Done::Applied, |it| it.settle(&lane.target, (life, epoch), settlements, vitals))
+                );
+            }
+            Job::SetAside(lane, settlements) => {
+                self.accounts.get_mut(&lane.tenant).map(|account| account.apply(&lane.target, settlements)).is_some()
+            }
             Job::Claim(key, epoch) => {
                 let free = self.lane(&key).filter(|lane| lane.owner.is_none_or(|(owner, _)| owner == life));
                 free.map(|lane| (lane.owner, lane.is_changed) = (Some((life, epoch)), true)).is_some()
@@ -179,7 +197,7 @@ impl Books {
             lane.depth.count(&entry);
             lane.added.push(entry);
         }
-        account.events.push((record.id, bytes));
+        account.events.push(Loose::of(&record, bytes));
         Ok(())
     }
 }
@@ -194,6 +212,7 @@ impl Account {
             last_event: row.get(5),
             trimmed_to: row.get(6),
             dead_last_id: row.get(7),
+            copy_room: row.get(8),
             ..Self::default()
         }
     }
@@ -209,6 +228,6 @@ pub fn key_of(row: &Row) -> Result<LaneKey> {
 }
 
 /// From the columns `last, run, objects, entries`, which start at `at`.
-pub fn slice_at(row: &Row, at: usize) -> Result<Slice> {
-    Ok(Slice::unpack(row.get(at), row.get(at + 1), row.get(at + 2), row.get(at + 3))?)
+pub fn slice_at(row: &Row, at: usize) -> Result<Slice, Damaged> {
+    Slice::unpack(row.get(at), row.get(at + 1), row.get(at + 2), row.get(at + 3))
 }

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use tokio_postgres::Row;
 
 use super::{
-    connection::{Batch, Connection, values},
+    blobs,
+    connection::{Batch, Connection, text, values},
     ledger,
 };
 use crate::{
     model::{Limits, TenantId},
     store::{
-        BlobKey, Change, Document, Result, Revised, StoreError, Version,
-        format::{blob_name, bounds},
+        Change, Document, Result, Revised, StoreError, Version, damage,
+        format::{
+            bounds,
+            catalog::{SET_ASIDE, document_crc},
+        },
     },
 };
 
@@ -30,27 +34,37 @@ const STAMP: &str = "
     SELECT catalog FROM next";
 
 const SINCE: &str = "
-    SELECT catalog, c.tenant, NOT EXISTS (SELECT FROM tenants WHERE tenant = c.tenant), c.kind, c.name,
-           (SELECT body FROM documents WHERE tenant = c.tenant AND kind = c.kind AND name = c.name)
+    SELECT catalog, NOT EXISTS (SELECT FROM tenants WHERE tenant = c.tenant), c.tenant, c.kind, c.name, d.*
     FROM bucketsieve LEFT JOIN LATERAL (
         SELECT DISTINCT tenant, kind, name FROM changes WHERE version > $1 AND catalog - $1 <= $2) c ON true
+    LEFT JOIN LATERAL (
+        SELECT body, crc FROM documents WHERE tenant = c.tenant AND kind = c.kind AND name = c.name LIMIT 1) d ON true
     ORDER BY c.tenant, c.kind, c.name";
+
+/// The document in the columns `tenant, kind, name, body, crc`, and whether it is sound.
+pub fn read(row: &Row) -> (TenantId, Document, bool) {
+    let tenant = TenantId(row.get("tenant"));
+    let [kind, name, body] = ["kind", "name", "body"].map(|column| text(row, column));
+    let is_sound = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes()) == row.get::<_, i64>("crc");
+    (tenant, Document { kind, name, body: if is_sound { body } else { String::new() } }, is_sound)
+}
+
+fn read_and_count(db: &Connection, row: &Row) -> (TenantId, Document) {
+    let (tenant, document, is_sound) = read(row);
+    if !is_sound && row.get::<_, i64>("crc") != SET_ASIDE {
+        db.damage.note(tenant, damage::Row::Document { kind: document.kind.clone(), name: document.name.clone() });
+    }
+    (tenant, document)
+}
 
 pub async fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
     let sql = "
         SELECT t.tenant, d.* FROM (
             SELECT tenant FROM tenants WHERE tenant > $1 AND (SELECT true FROM documents WHERE tenant = tenants.tenant LIMIT 1)
             ORDER BY tenant LIMIT 64) t,
-        LATERAL (SELECT kind, name, body FROM documents WHERE tenant = t.tenant OFFSET 0) d ORDER BY t.tenant";
+        LATERAL (SELECT kind, name, body, crc FROM documents WHERE tenant = t.tenant OFFSET 0) d ORDER BY t.tenant";
     let rows = db.query(sql, values![after.map_or(-1, |tenant| tenant.0)]).await?;
-    let document = |row: &tokio_postgres::Row| Document { kind: row.get(1), name: row.get(2), body: row.get(3) };
-    Ok(rows.iter().map(|row| (TenantId(row.get(0)), document(row))).collect())
-}
-
-pub async fn blob(db: &Connection, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
-    let sql =
-        "SELECT body FROM blobs WHERE tenant = $1 AND key = $2 AND NOT EXISTS (SELECT FROM remains WHERE tenant = $1)";
-    Ok(db.query(sql, values![tenant.0, blob_name(key)]).await?.first().map(|row| row.get(0)))
+    Ok(rows.iter().map(|row| read_and_count(db, row)).collect())
 }
 
 pub async fn since(db: &Connection, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)> {
@@ -61,11 +75,12 @@ pub async fn since(db: &Connection, known: Option<Version>) -> Result<(Version, 
         return Ok((version, None));
     }
     let mut revised = Vec::<Revised>::new();
-    for (tenant, row) in rows.iter().filter_map(|row| Some((TenantId(row.get::<_, Option<i64>>(1)?), row))) {
-        let document = (row.get(3), row.get(4), row.get(5));
+    for (tenant, row) in rows.iter().filter_map(|row| Some((TenantId(row.get::<_, Option<i64>>(2)?), row))) {
+        let body = row.get::<_, Option<i64>>("crc").map(|_| read_and_count(db, row).1.body);
+        let document = (row.get(3), row.get(4), body);
         match revised.last_mut().filter(|last| last.tenant == tenant) {
             Some(last) => last.documents.push(document),
-            None => revised.push(Revised { tenant, is_deleted: row.get(2), documents: vec![document] }),
+            None => revised.push(Revised { tenant, is_deleted: row.get(1), documents: vec![document] }),
         }
     }
     Ok((version, Some(revised)))
@@ -130,21 +145,17 @@ fn add(batch: &mut Batch, tenant: i64, change: Change) {
              INSERT INTO remains VALUES ($1) ON CONFLICT DO NOTHING",
             values![tenant],
         ),
-        Change::Put(Document { kind, name, body }) => (
-            "INSERT INTO documents VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, kind, name) DO UPDATE SET body = $4",
-            values![tenant, kind, name, body],
-        ),
+        Change::Put(Document { kind, name, body }) => {
+            let crc = document_crc(TenantId(tenant), kind.as_bytes(), name.as_bytes(), body.as_bytes());
+            let sql = "INSERT INTO documents VALUES ($1, $2, $3, $4, $5)
+                       ON CONFLICT (tenant, kind, name) DO UPDATE SET body = $4, crc = $5";
+            (sql, values![tenant, kind, name, body, crc])
+        }
         Change::Delete { kind, name } => {
             ("DELETE FROM documents WHERE tenant = $1 AND kind = $2 AND name = $3", values![tenant, kind, name])
         }
-        Change::PutBlob(key, body) => (
-            "INSERT INTO blobs VALUES ($1, $2, NULL, $3) ON CONFLICT (tenant, key) DO UPDATE SET retired_at = NULL",
-            values![tenant, blob_name(key), Vec::from(body)],
-        ),
-        Change::RetireBlob(key) => (
-            "UPDATE blobs SET retired_at = $3 WHERE tenant = $1 AND key = $2",
-            values![tenant, blob_name(key), Timestamp::now().as_millisecond()],
-        ),
+        Change::PutBlob(key, body) => return blobs::put(batch, TenantId(tenant), key, body),
+        Change::RetireBlob(key) => return blobs::retire(batch, TenantId(tenant), key),
         // The row goes once it has no owner.
         Change::ForgetLane(target) => (
             "UPDATE lanes SET shed = 0, vitals = NULL WHERE tenant = $1 AND target = $2 AND entries = 0",

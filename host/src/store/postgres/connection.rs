@@ -11,13 +11,16 @@ use std::{
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use tokio_postgres::{Client, Error, Row, Statement, types::ToSql};
+use tokio_postgres::{
+    Client, Error, Row, Statement,
+    types::{FromSql, ToSql, Type},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::life::Life;
 use crate::{
     net::{Leash, postgres::describe},
-    store::{Result, StoreError},
+    store::{Result, StoreError, damage::Met},
 };
 
 /// Beyond the server's own `statement_timeout`.
@@ -74,6 +77,7 @@ pub struct Connection {
     pub closed: CancellationToken,
     pub life: Arc<Life>,
     pub timeline: u32,
+    pub damage: Arc<Met>,
     statements: Mutex<HashMap<&'static str, Statement>>,
     in_transaction: AtomicBool,
     /// Dropping it hangs up, whatever the server still owes us.
@@ -86,14 +90,39 @@ impl From<Error> for StoreError {
     }
 }
 
+/// Text as it is stored.
+struct RawText<'a>(&'a [u8]);
+
+impl<'a> FromSql<'a> for RawText<'a> {
+    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(Self(raw))
+    }
+
+    fn accepts(column: &Type) -> bool {
+        *column == Type::TEXT
+    }
+}
+
+/// A column of text in which damage may have left bytes that are not UTF-8. Reading those as a `String` would panic.
+pub fn text(row: &Row, column: &str) -> String {
+    String::from_utf8_lossy(row.get::<_, RawText<'_>>(column).0).into_owned()
+}
+
 pub fn away() -> StoreError {
     StoreError("it cannot be reached".to_owned())
 }
 
 impl Connection {
-    pub fn new(client: Client, leash: Leash, closed: CancellationToken, life: Arc<Life>, timeline: u32) -> Self {
+    pub fn new(
+        client: Client,
+        leash: Leash,
+        closed: CancellationToken,
+        life: Arc<Life>,
+        timeline: u32,
+        damage: Arc<Met>,
+    ) -> Self {
         let (statements, in_transaction) = Default::default();
-        Self { client, closed, life, timeline, statements, in_transaction, _leash: leash }
+        Self { client, closed, life, timeline, damage, statements, in_transaction, _leash: leash }
     }
 
     /// One that is left in a transaction is closed, which rolls that back.

@@ -1,15 +1,20 @@
 //! Reading a tenant's journal, backwards for a search and forwards for a listener, and its trails.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use tokio_postgres::Row;
 
-use super::connection::{Batch, Connection, values};
+use super::connection::{Batch, Connection, text, values};
 use crate::{
     model::TenantId,
     store::{
-        Followed, Journalled, Page, Result, Trail,
-        format::{Damaged, Filling, record::first_position, run::Run, signed, trail},
+        Followed, Journalled, Page, Result, Trail, damage,
+        format::{
+            Filling,
+            record::first_position,
+            run::{Run, damaged_in_journal},
+            signed, trail,
+        },
     },
 };
 
@@ -29,17 +34,20 @@ macro_rules! packed_within_a_page {
 pub(super) use packed_within_a_page;
 
 const BEFORE: &str = concat!(
-    "SELECT run, ", packed_within_a_page!("run DESC"), " FROM (
-        SELECT run, packed FROM runs WHERE tenant = $1 AND run > (SELECT trimmed_to FROM tenants WHERE tenant = $1) AND run < $2
+    "SELECT run, last, events, newest_at, ",
+    packed_within_a_page!("run DESC"),
+    " FROM (
+        SELECT * FROM runs
+        WHERE tenant = $1 AND run > (SELECT trimmed_to FROM tenants WHERE tenant = $1) AND run < $2 AND kind <> 2
         ORDER BY run DESC LIMIT $3) r
      ORDER BY run DESC"
 );
 
 const AFTER: &str = concat!(
-    "SELECT last, ",
+    "SELECT run, last, events, newest_at, ",
     packed_within_a_page!("run"),
     " FROM (
-        SELECT run, last, packed FROM runs WHERE tenant = $1 AND last > $2 AND run >= (
+        SELECT * FROM runs WHERE tenant = $1 AND last > $2 AND kind <> 2 AND run >= (
             SELECT greatest(trimmed_to + 1, (
                 SELECT run FROM runs WHERE tenant = $1 AND run <= $2 AND run > trimmed_to ORDER BY run DESC LIMIT 1))
             FROM tenants WHERE tenant = $1)
@@ -75,11 +83,12 @@ pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize
     let (mut filling, mut appetite, mut before) = (Filling::up_to(limit), Appetite::up_to(limit), signed(before));
     loop {
         let rows = db.query(BEFORE, values![tenant.0, before, appetite.rows]).await?;
-        for (run, packed) in rows.iter().map_while(|row| Some((row.get(0), row.get::<_, Option<&[u8]>>(1)?))) {
-            if !fill(&mut filling, Run::expand(packed)?.journalled(0..before).rev())? {
+        for row in &rows {
+            let Some(events) = events_of(db, tenant, row, 0..before) else { break };
+            if !fill(&mut filling, events.into_iter().rev()) {
                 return Ok(filling.page);
             }
-            before = run;
+            before = row.get(0);
         }
         if !appetite.after(&rows, filling.page.items.len()) {
             return Ok(filling.page);
@@ -87,16 +96,26 @@ pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize
     }
 }
 
+/// `None` if it is damaged.
+pub fn expand(db: &Connection, tenant: TenantId, run: i64, packed: &[u8]) -> Option<Run> {
+    Run::expand(tenant, packed).inspect_err(|_| db.damage.note(tenant, damage::Row::Run(run))).ok()
+}
+
+/// The `wanted` events of a row of [`BEFORE`] or [`AFTER`], unless the row is beyond the page.
+fn events_of(db: &Connection, tenant: TenantId, row: &Row, wanted: Range<i64>) -> Option<Vec<Journalled>> {
+    let run = row.get(0);
+    let sound = expand(db, tenant, run, row.get::<_, Option<&[u8]>>(4)?);
+    let events = sound.and_then(|run| run.journalled(wanted.clone()).collect::<Result<_, _>>().ok());
+    let stand_in = || Vec::from_iter(wanted.contains(&run).then(|| damaged_in_journal(run, row.get(2), row.get(3))));
+    Some(events.unwrap_or_else(stand_in))
+}
+
 /// Says whether all had room.
-fn fill(filling: &mut Filling<Journalled>, events: impl Iterator<Item = Result<Journalled, Damaged>>) -> Result<bool> {
-    for event in events {
-        let event = event?;
+fn fill(filling: &mut Filling<Journalled>, mut events: impl Iterator<Item = Journalled>) -> bool {
+    events.all(|event| {
         let size = event.size();
-        if !filling.take(event, size) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+        filling.take(event, size)
+    })
 }
 
 pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
@@ -107,11 +126,12 @@ pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit
         let mut batch = Batch::default();
         let [rows, bounds] =
             db.last(batch.add(AFTER, values![tenant.0, seen, appetite.rows]).add(BOUNDS, values![tenant.0])).await?;
-        for (last, packed) in rows.iter().map_while(|row| Some((row.get(0), row.get::<_, Option<&[u8]>>(1)?))) {
-            if !fill(&mut filling, Run::expand(packed)?.journalled(seen + 1..i64::MAX))? {
+        for row in &rows {
+            let Some(events) = events_of(db, tenant, row, seen + 1..i64::MAX) else { break };
+            if !fill(&mut filling, events.into_iter()) {
                 break 'reading bounds;
             }
-            seen = last;
+            seen = row.get(1);
         }
         if !appetite.after(&rows, filling.page.items.len()) {
             break bounds;
@@ -120,13 +140,14 @@ pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit
     let [trimmed_to, newest] = [0, 1].map(|at| bounds.first().map_or(0, |row| row.get::<_, i64>(at).cast_unsigned()));
     let (page, cursor) = (filling.page, cursor.unwrap_or(newest));
     let next = page.items.last().map_or(cursor.clamp(trimmed_to, newest), |last| last.id);
-    Ok(Followed { page, cursor: next, gap: !(trimmed_to..=newest).contains(&cursor) })
+    let gap = !(trimmed_to..=newest).contains(&cursor) || page.items.iter().any(|event| event.damaged > 0);
+    Ok(Followed { page, cursor: next, gap })
 }
 
 pub async fn trails(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
     let attempts = "SELECT position, count, notes FROM attempts WHERE tenant = $1 AND position >= $2 AND position < $3";
     let endings = "
-        SELECT packed FROM endings WHERE tenant = $1 AND last >= $2 AND first < $3
+        SELECT packed, first FROM endings WHERE tenant = $1 AND last >= $2 AND first < $3
             AND first >= (SELECT run << 16 FROM runs WHERE tenant = $1 AND run <= $2 >> 16 ORDER BY run DESC LIMIT 1)";
     let first = first_position(signed(event));
     let span = || values![tenant.0, first, first + routes as i64];
@@ -136,16 +157,21 @@ pub async fn trails(db: &Connection, tenant: TenantId, event: u64, routes: usize
     let mut trails = Vec::from_iter(std::iter::repeat_with(Trail::default).take(routes));
     for row in attempts {
         let count = row.get::<_, i64>(1).cast_unsigned();
-        trails[(row.get::<_, i64>(0) - first) as usize] = Trail { count, notes: row.get(2) };
+        trails[(row.get::<_, i64>(0) - first) as usize] = Trail { count, notes: text(&row, "notes") };
     }
-    endings.iter().try_for_each(|row| trail::add_endings(&mut trails, first, row.get(0)))?;
+    for row in endings {
+        if trail::add_endings(&mut trails, first, row.get(0)).is_err() {
+            db.damage.note(tenant, damage::Row::Endings(row.get(1)));
+        }
+    }
     Ok(trails)
 }
 
-/// By tenant and id.
-pub async fn load(db: &Connection, runs: &[(i64, i64)]) -> Result<BTreeMap<(i64, i64), Result<Run, Damaged>>> {
+/// By tenant and id. Those that are damaged are left out.
+pub async fn load(db: &Connection, runs: &[(i64, i64)]) -> Result<BTreeMap<(i64, i64), Run>> {
     let sql = "SELECT g.tenant, g.run, r.packed FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, run),
                LATERAL (SELECT packed FROM runs WHERE tenant = g.tenant AND run = g.run LIMIT 1) r";
     let rows = db.query_each(sql, runs.to_vec()).await?;
-    Ok(rows.iter().map(|row| ((row.get(0), row.get(1)), Run::expand(row.get(2)))).collect())
+    let read = |row: &Row| Some(((row.get(0), row.get(1)), expand(db, TenantId(row.get(0)), row.get(1), row.get(2))?));
+    Ok(rows.iter().filter_map(read).collect())
 }

@@ -30,23 +30,25 @@ impl Moved {
 }
 
 /// Each table, with the query that gives its rows from SQLite. What a deleted tenant has left stays behind.
-const TABLES: [(&str, &str); 12] = [
+const TABLES: [(&str, &str); 13] = [
     (
         "tenants",
         "SELECT id, name, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, 0,
-                (SELECT last_event FROM progress), journal_bytes, trimmed_to, dead_bytes, dead_last_id, dead_evicted
+                (SELECT last_event FROM progress), journal_bytes, trimmed_to, dead_bytes, dead_last_id, dead_evicted,
+                copy_bytes, NULL
          FROM tenants",
     ),
     ("documents", "SELECT * FROM documents"),
     ("blobs", "SELECT * FROM blobs WHERE tenant NOT IN remains"),
+    ("retired", "SELECT tenant, key, NULL, NULL FROM retired"),
     ("source_activity", "SELECT * FROM source_activity"),
     (
         "runs",
-        "SELECT tenant, run, r.last, events, newest_at, bytes, packed FROM (
-             SELECT tenant, run, max(newest_at) AS newest_at, max(bytes) AS bytes FROM (
-                 SELECT tenant, run, newest_at, bytes FROM journal
-                 UNION ALL SELECT tenant, run, 0, 0 FROM outbox JOIN lanes ON lanes.id = lane)
-             WHERE tenant NOT IN remains GROUP BY tenant, run)
+        "SELECT k.tenant, run, r.last, events, newest_at, bytes, packed, kind FROM (
+             SELECT tenant, run, max(newest_at) AS newest_at, max(bytes) AS bytes, min(kind) AS kind FROM (
+                 SELECT tenant, run, newest_at, bytes, kind FROM journal
+                 UNION ALL SELECT tenant, run, 0, 0, 2 FROM outbox JOIN lanes ON lanes.id = lane)
+             WHERE tenant NOT IN remains GROUP BY tenant, run) k
          JOIN runs r ON r.id = run",
     ),
     (
@@ -113,7 +115,13 @@ async fn copy(from: &rusqlite::Connection, select: &str, to: &Client, table: &st
 fn convert(value: ValueRef<'_>, wanted: &Type) -> Result<Box<dyn ToSql + Sync>> {
     Ok(match *wanted {
         Type::BOOL => Box::new(value.as_i64().map_err(damaged)? != 0),
-        Type::TEXT => Box::new(value.as_str_or_null().map_err(damaged)?.map(storable)),
+        // Text that is damaged still fails its checksum when it arrives.
+        Type::TEXT => {
+            let bytes = value.as_bytes_or_null().map_err(damaged)?;
+            Box::new(bytes.map(|bytes| storable(&String::from_utf8_lossy(bytes))))
+        }
+        // The only such column says that a replay is running, and none is.
+        Type::TIMESTAMPTZ => Box::new(None::<std::time::SystemTime>),
         Type::BYTEA => Box::new(value.as_blob_or_null().map_err(damaged)?.map(<[u8]>::to_vec)),
         _ => Box::new(value.as_i64_or_null().map_err(damaged)?),
     })

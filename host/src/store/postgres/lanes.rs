@@ -7,11 +7,11 @@ use tokio_postgres::Row;
 use super::{
     books::{key_of, slice_at},
     connection::{Connection, values},
-    history::{Appetite, packed_within_a_page},
+    history::{self, Appetite, packed_within_a_page},
 };
 use crate::store::{
-    Backlog, Entry, LaneKey, LaneRead, Listed, Page, Result, Vitals,
-    format::{Filling, damaged, instant, packed, run::Run, signed},
+    Backlog, Entry, LaneKey, LaneRead, Listed, Page, Result, Vitals, damage,
+    format::{Filling, instant, packed, run::Run, salvage::Obstacle, signed, slice::Slice},
 };
 
 const READ: &str = concat!(
@@ -42,14 +42,13 @@ macro_rules! oldest_at {
             (SELECT oldest_at FROM outbox WHERE tenant = lanes.tenant AND target = lanes.target ORDER BY last LIMIT 1) END"
     };
 }
-pub(super) use oldest_at;
 
 /// Of the lanes that `$keys` names, whether or not they have a row.
 macro_rules! backlogs_of {
     ($keys:literal) => {
         concat!(
             "SELECT g.tenant, g.target, l.*, o.*,
-                    (SELECT count(*) FROM dead_letters WHERE tenant = g.tenant AND target = g.target)
+                    (SELECT letters FROM dead_counts WHERE tenant = g.tenant AND target = g.target)
              FROM (", $keys, ") g (tenant, target)
              LEFT JOIN LATERAL (
                  SELECT entries, bytes, shed, vitals, ", oldest_at!(), " FROM lanes
@@ -62,37 +61,60 @@ macro_rules! backlogs_of {
     };
 }
 
-pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
-    let (mut filling, mut appetite) = (Filling::up_to(read.limit), Appetite::up_to(read.limit));
+/// A page, unless damage is in the way.
+pub type Read<T> = Result<Result<Page<T>, Obstacle>>;
+
+/// The rows of [`READ`] or [`READ_BACKWARDS`] that are within the page, each with its run unless that is damaged.
+fn unpack(
+    db: &Connection,
+    key: &LaneKey,
+    rows: &[Row],
+) -> impl Iterator<Item = Result<(Slice, Option<Run>), Obstacle>> {
+    rows.iter().enumerate().map_while(move |(index, row)| {
+        let Ok(slice) = slice_at(row, 0) else { return Some(Err(Obstacle::Row)) };
+        let run = match row.get::<_, Option<&[u8]>>(4) {
+            Some(packed) => history::expand(db, key.tenant, slice.run, packed),
+            None if index > 0 => return None,
+            // The first row is always within the page, so its run is missing.
+            None => {
+                db.damage.note(key.tenant, damage::Row::Run(slice.run));
+                None
+            }
+        };
+        Some(Ok((slice, run)))
+    })
+}
+
+pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
+    let mut filling = Filling::up_to(read.limit);
+    let mut appetite = Appetite::up_to(read.limit);
     let (mut from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
     loop {
         let object = read.object.map(|object| object.to_le_bytes().to_vec());
         let rows =
             db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, appetite.rows]).await?;
-        if rows.first().is_some_and(|row| row.get::<_, Option<&[u8]>>(4).is_none()) {
-            return Err(damaged("a run is missing").into());
-        }
-        for (row, packed) in rows.iter().map_while(|row| Some((row, row.get::<_, Option<&[u8]>>(4)?))) {
-            let (slice, run) = (slice_at(row, 0)?, Run::expand(packed)?);
-            for waiting in slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object)) {
-                if !filling.take(run.entry(waiting)?, waiting.bytes as usize) {
-                    return Ok(filling.page);
-                }
+        for row in unpack(db, key, &rows) {
+            let has_room = row.and_then(|(slice, run)| {
+                from = slice.last + 1;
+                let wanted = slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
+                filling.take_entries(&slice, wanted, run.as_ref())
+            });
+            if has_room != Ok(true) {
+                return Ok(has_room.map(|_| filling.page));
             }
-            from = slice.last + 1;
         }
-        if !appetite.after(&rows, filling.page.items.len()) || from > to {
-            return Ok(filling.page);
+        if !goes_on(&mut appetite, &rows, &filling) || from > to {
+            return Ok(Ok(filling.page));
         }
     }
 }
 
-pub async fn read_backwards(
-    db: &Connection,
-    key: &LaneKey,
-    positions: Range<u64>,
-    limit: usize,
-) -> Result<Page<Entry>> {
+/// A missing run ends an answer early wherever it is, and the next answer then starts with it.
+fn goes_on(appetite: &mut Appetite, rows: &[Row], filling: &Filling<Entry>) -> bool {
+    appetite.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
+}
+
+pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Entry> {
     let mut filling = Filling::up_to(limit);
     let mut appetite = Appetite::up_to(limit);
     let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
@@ -100,41 +122,37 @@ pub async fn read_backwards(
     loop {
         let values = values![key.tenant.0, key.target.to_string(), from, to, before, appetite.rows];
         let rows = db.query(READ_BACKWARDS, values).await?;
-        if rows.first().is_some_and(|row| row.get::<_, Option<&[u8]>>(4).is_none()) {
-            return Err(damaged("a run is missing").into());
-        }
-        for (row, packed) in rows.iter().map_while(|row| Some((row, row.get::<_, Option<&[u8]>>(4)?))) {
-            let slice = slice_at(row, 0)?;
-            let run = Run::expand(packed)?;
-            for waiting in slice.within(&positions).rev() {
-                if !filling.take(run.entry(waiting)?, waiting.bytes as usize) {
-                    return Ok(filling.page);
-                }
+        for row in unpack(db, key, &rows) {
+            let has_room = row.and_then(|(slice, run)| {
+                before = slice.last;
+                filling.take_entries(&slice, slice.within(&positions).rev(), run.as_ref())
+            });
+            if has_room != Ok(true) {
+                return Ok(has_room.map(|_| filling.page));
             }
-            before = slice.last;
         }
-        if !appetite.after(&rows, filling.page.items.len()) {
-            return Ok(filling.page);
+        if !goes_on(&mut appetite, &rows, &filling) {
+            return Ok(Ok(filling.page));
         }
     }
 }
 
-pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Listed> {
     let mut filling = Filling::up_to(limit);
     let mut appetite = Appetite::up_to(limit);
     let mut from = signed(positions.start);
     loop {
         let rows = db.query(LIST, values![key.tenant.0, key.target.to_string(), from, appetite.rows]).await?;
         for row in &rows {
-            let slice = slice_at(row, 0)?;
+            let Ok(slice) = slice_at(row, 0) else { return Ok(Err(Obstacle::Row)) };
             from = slice.last + 1;
             let has_room = slice.within(&positions).all(|waiting| filling.take(waiting.listed(), 0));
             if !has_room || from >= signed(positions.end) {
-                return Ok(filling.page);
+                return Ok(Ok(filling.page));
             }
         }
         if !appetite.after(&rows, filling.page.items.len()) {
-            return Ok(filling.page);
+            return Ok(Ok(filling.page));
         }
     }
 }

@@ -132,7 +132,7 @@ impl Node {
         }
         // Made first, so that a claim whose outcome is never learnt is released too.
         let held = Held { node: Arc::clone(self), life, lane: lane.clone(), claim };
-        if self.writer.write(Job::Claim(lane.clone(), epoch)).await? == Done::Applied {
+        if matches!(self.writer.write(Job::Claim(lane.clone(), epoch)).await?, Done::Applied) {
             return Ok(Some(Box::new(held)));
         }
         if is_edit {
@@ -145,7 +145,13 @@ impl Node {
         let lost = || StoreError("the lane has moved to another node".to_owned());
         let claim = self.leases.of(&lane).ok_or_else(lost)?;
         let vitals = if let Purpose::Deliver(vitals) = &claim.purpose { Some(vitals.lock().clone()) } else { None };
-        if self.writer.write(Job::Settle { lane, epoch: claim.epoch, settlements, vitals }).await? != Done::Applied {
+        let job =
+            |settlements| Job::Settle { lane: lane.clone(), epoch: claim.epoch, settlements, vitals: vitals.clone() };
+        let done = match self.writer.write(job(settlements)).await? {
+            Done::Damaged(settlements) => self.replace_damaged_rows(&lane, Some(job(settlements))).await?,
+            done => done,
+        };
+        if !matches!(done, Done::Applied) {
             claim.lost.cancel();
             return Err(lost());
         }

@@ -1,8 +1,10 @@
 //! The store for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
 
 mod address;
+mod blobs;
 mod books;
 mod catalog;
+mod check;
 mod cluster;
 mod connection;
 mod dead_letters;
@@ -19,10 +21,13 @@ mod presence;
 mod primary;
 mod replay;
 mod rows;
+mod salvage;
+mod scan;
 mod schema;
 mod settle;
 mod sweep;
 mod trim;
+mod upgrade;
 mod writer;
 
 use std::{
@@ -53,7 +58,7 @@ use self::{
 use super::{
     Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, Cluster, Damage, DeadLetters, Document, Entry, Fed,
     Followed, Journalled, LaneKey, LaneRead, Listed, Page, Replay, Replayed, Result, Selection, Settlement,
-    SourceActivity, Store, Trail, UsageQuery, UsageRow, Wakeups, damage::Met,
+    SourceActivity, Store, Trail, UsageQuery, UsageRow, Wakeups, format::salvage::Progress,
 };
 use crate::model::{Name, TenantId};
 
@@ -83,7 +88,6 @@ struct Node {
     leases: Leases,
     locks: Locks,
     untold: Untold,
-    damage: Arc<Met>,
     beat_now: Notify,
     look_for_work: Notify,
     wake: mpsc::UnboundedSender<(LaneKey, Fed)>,
@@ -126,7 +130,6 @@ impl Postgres {
             leases: Leases::default(),
             locks: Locks::default(),
             untold: Untold::default(),
-            damage: Arc::default(),
             beat_now: Notify::new(),
             look_for_work: Notify::new(),
             wake,
@@ -150,6 +153,29 @@ impl Postgres {
             let _ = task.await;
             ended.send_replace(Some(name));
         });
+    }
+
+    /// Reads a lane, and clears away the damage that is in the way.
+    async fn read_past_damage<T, F>(&self, lane: &LaneKey, read: impl Fn() -> F) -> Result<Page<T>>
+    where
+        F: Future<Output = lanes::Read<T>>,
+    {
+        let mut progress = Progress::default();
+        loop {
+            let obstacle = match read().await? {
+                Ok(page) => return Ok(page),
+                Err(obstacle) => progress.check(obstacle)?,
+            };
+            self.node.clear(lane, obstacle).await?;
+        }
+    }
+
+    /// Lets the retired blobs' grace pass.
+    #[cfg(all(test, feature = "servers"))]
+    pub async fn pass_grace(&self) -> Result<()> {
+        let db = self.editor().await?;
+        let round = blobs::next_round(&db, None).await?;
+        blobs::next_round(&db, Some(round)).await.map(drop)
     }
 
     async fn reader(&self) -> Result<Lent<'_>> {
@@ -181,7 +207,7 @@ impl Store for Postgres {
     }
 
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
-        catalog::blob(&*self.reader().await?, tenant, key).await
+        blobs::get(&*self.reader().await?, tenant, key).await
     }
 
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
@@ -193,15 +219,21 @@ impl Store for Postgres {
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
-        lanes::read(&*self.reader().await?, &lane, &read).await
+        self.read_past_damage(&lane, || async { lanes::read(&*self.reader().await?, &lane, &read).await }).await
     }
 
     async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
-        lanes::read_backwards(&*self.reader().await?, &lane, positions, limit).await
+        self.read_past_damage(&lane, || async {
+            lanes::read_backwards(&*self.reader().await?, &lane, positions.clone(), limit).await
+        })
+        .await
     }
 
     async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
-        lanes::list(&*self.reader().await?, &lane, positions, limit).await
+        self.read_past_damage(&lane, || async {
+            lanes::list(&*self.reader().await?, &lane, positions.clone(), limit).await
+        })
+        .await
     }
 
     async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
@@ -245,6 +277,10 @@ impl Store for Postgres {
         history::before(&*self.onlooker().await?, tenant, before, limit).await
     }
 
+    async fn keep_journal(&self, tenant: TenantId) -> Result<()> {
+        trim::keep(&*self.editor().await?, tenant).await
+    }
+
     async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
         history::after(&*self.onlooker().await?, tenant, cursor, limit).await
     }
@@ -273,12 +309,12 @@ impl Store for Postgres {
         self.node.life().goes_on().then_some(()).ok_or_else(away)
     }
 
-    async fn check(&self, _repair: bool) -> Result<Vec<Damage>> {
-        Err(super::StoreError("its data format has no checksums".to_owned()))
+    async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
+        self.node.check(repair).await
     }
 
     fn damaged(&self) -> u64 {
-        self.node.damage.count()
+        self.node.primary.damage.count()
     }
 
     async fn failure(&self) -> String {

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Address, connection::Connection, life::Life};
 use crate::{
     net::{Dialer, Egress, Endpoint, Roots, postgres},
-    store::{Result, StoreError},
+    store::{Result, StoreError, damage::Met},
 };
 
 const PER_HOST: Duration = Duration::from_secs(4);
@@ -38,6 +38,8 @@ const TIMELINE: &str = "
 
 pub struct Primary {
     pub address: Address,
+    /// What any of its sessions has met.
+    pub damage: Arc<Met>,
     dialer: Dialer,
     /// The index of its host.
     found: AtomicUsize,
@@ -48,7 +50,7 @@ pub struct Primary {
 impl Primary {
     pub fn at(address: Address) -> Self {
         let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
-        Self { address, dialer, found: 0.into(), timeline: 0.into() }
+        Self { address, damage: Arc::default(), dialer, found: 0.into(), timeline: 0.into() }
     }
 
     /// Asks every host, since an old primary that has come back claims to take writes too. The payloads of
@@ -119,6 +121,6 @@ impl Primary {
         if self.timeline.fetch_max(timeline, Relaxed) > timeline {
             return Err("it was the primary before another was promoted".to_owned());
         }
-        Ok(Connection::new(client, leash, closed, Arc::clone(life), timeline))
+        Ok(Connection::new(client, leash, closed, Arc::clone(life), timeline, Arc::clone(&self.damage)))
     }
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use super::{
     books::{Books, slice_at},
     connection::{Batch, Connection, values},
-    dead_letters, history,
+    dead_letters::{self, letter_columns},
+    history,
 };
 use crate::{
     model::TenantId,
     store::{
-        LaneKey, Replay, Replayed, Result, Selection, Stored,
+        LaneKey, Replay, Replayed, Result, Selection, Skip, Stored,
         format::{
             replay::{self, Original},
             signed,
@@ -20,9 +21,11 @@ use crate::{
 
 const UNSEEN: &str = "SELECT last, run, objects, entries FROM outbox WHERE tenant = $1 AND target = $2 AND last > $3";
 
-const LETTERS: &str = "
-    SELECT g.id, d.* FROM unnest($2::bigint[]) AS g (id),
-    LATERAL (SELECT source, origin, superseded, event FROM dead_letters WHERE tenant = $1 AND id = g.id LIMIT 1) d";
+const LETTERS: &str = concat!(
+    "SELECT d.* FROM unnest($2::bigint[]) AS g (id), LATERAL (SELECT ",
+    letter_columns!(),
+    " FROM dead_letters WHERE tenant = $1 AND id = g.id LIMIT 1) d"
+);
 
 const RUNS: &str = "
     SELECT g.id, r.run FROM unnest($2::bigint[]) AS g (id),
@@ -42,7 +45,7 @@ pub async fn queue(
         None => None,
     };
     let originals = find(db, tenant, account.trimmed_to, replays).await?;
-    let original = |of: Stored| Result::<_>::Ok(originals.get(&of).cloned());
+    let original = |of: Stored| Result::<_>::Ok(originals.get(&of).cloned().unwrap_or(Err(Skip::Gone)));
     let tally = replay::queue(tenant, books.now, replays, unseen, original, |of, event, arrival| {
         if books.first_without_room(std::slice::from_ref(event))?.is_some() {
             return Ok(false);
@@ -65,7 +68,8 @@ pub async fn queue(
 async fn objects_beyond(db: &Connection, key: &LaneKey, seen: i64) -> Result<HashSet<u64>> {
     let mut objects = HashSet::new();
     for row in db.query(UNSEEN, values![key.tenant.0, key.target.to_string(), seen]).await? {
-        objects.extend(slice_at(&row, 0)?.objects_beyond(seen));
+        // The entries of a damaged row are never delivered, so they overtake nothing.
+        objects.extend(slice_at(&row, 0).iter().flat_map(|slice| slice.objects_beyond(seen)));
     }
     Ok(objects)
 }
@@ -75,7 +79,7 @@ async fn find(
     tenant: TenantId,
     trimmed_to: i64,
     replays: &[Replay],
-) -> Result<BTreeMap<Stored, Original>> {
+) -> Result<BTreeMap<Stored, Result<Original, Skip>>> {
     let (mut letters, mut events) = (Vec::new(), Vec::new());
     for replay in replays {
         match replay.of {
@@ -87,19 +91,16 @@ async fn find(
     batch.add(LETTERS, values![tenant.0, letters]).add(RUNS, values![tenant.0, events, trimmed_to]);
     let ([letters, events], mut found) = (db.last(&mut batch).await?, BTreeMap::new());
     for row in letters {
-        let (source, origin, superseded, body) = (row.get(1), row.get(2), row.get(3), row.get::<_, Vec<u8>>(4).into());
-        let id = row.get::<_, i64>(0).cast_unsigned();
-        found.insert(Stored::DeadLetter(id), Original { source, origin, superseded, body });
+        let original = dead_letters::read(db, tenant, &row).original(row.get("superseded"));
+        found.insert(Stored::DeadLetter(row.get::<_, i64>("id").cast_unsigned()), original);
     }
     let mut by_run = BTreeMap::<(i64, i64), Vec<i64>>::new();
     events.iter().for_each(|row| by_run.entry((tenant.0, row.get(1))).or_default().push(row.get(0)));
     for some in Vec::from_iter(by_run.keys().copied()).chunks(history::RUNS_AT_ONCE) {
-        for (key, run) in history::load(db, some).await? {
-            let run = run?;
-            for id in &by_run[&key] {
-                found.extend(
-                    run.find(*id)?.map(|record| (Stored::Journalled(id.cast_unsigned()), Original::of(&record))),
-                );
+        let runs = history::load(db, some).await?;
+        for key in some {
+            for id in &by_run[key] {
+                found.insert(Stored::Journalled(id.cast_unsigned()), Original::in_run(runs.get(key), *id));
             }
         }
     }

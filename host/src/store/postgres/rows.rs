@@ -17,7 +17,7 @@ use crate::{
         format::{
             hour_of,
             record::first_position,
-            run::{self, Packed, Tally},
+            run::{self, Charge, Kind, Packed, Tally},
             signed,
             slice::{Columns, Slice},
             trail::{self, MAX_ATTEMPT_BYTES},
@@ -32,9 +32,10 @@ const INLINE_EVENTS: usize = 256;
 
 const RUNS: &str = "
     INSERT INTO runs
-    SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bytea[])";
+    SELECT * FROM unnest(
+        $1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bytea[], $8::bigint[])";
 
-const SLICES: &str = "
+pub const SLICES: &str = "
     INSERT INTO outbox
     SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bytea[], $7::bytea[])
     ON CONFLICT (tenant, target, last) DO UPDATE
@@ -58,25 +59,31 @@ const IDLE_LANES: &str = "
         SELECT (SELECT ctid FROM lanes WHERE tenant = g.tenant AND target = g.target)
         FROM unnest($1::bigint[], $2::text[]) AS g (tenant, target)))";
 
-const ENDINGS: &str =
-    "INSERT INTO endings SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])";
+/// An entry can end twice only if damage had hidden its first ending.
+const ENDINGS: &str = "
+    INSERT INTO endings SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])
+    ON CONFLICT (tenant, first) DO UPDATE SET last = excluded.last, bytes = endings.bytes + excluded.bytes, packed = excluded.packed";
 
 const ATTEMPTS: &str = "
     WITH added AS MATERIALIZED (
-        SELECT tenant, position, count, CASE
+        SELECT tenant, position, count, is_copy, CASE
             WHEN (SELECT octet_length(notes) FROM attempts WHERE tenant = g.tenant AND position = g.position) >= most THEN ''
             ELSE notes END AS notes
-        FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[], $5::bigint[]) AS g (tenant, position, count, notes, most)),
+        FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[], $5::bigint[], $6::boolean[])
+            AS g (tenant, position, count, notes, most, is_copy)),
     noted AS (
-        INSERT INTO attempts AS old SELECT * FROM added
+        INSERT INTO attempts AS old SELECT tenant, position, count, notes FROM added
         ON CONFLICT (tenant, position) DO UPDATE SET count = old.count + excluded.count, notes = old.notes || excluded.notes)
-    UPDATE tenants SET journal_bytes = journal_bytes + (SELECT sum(octet_length(notes)) FROM added WHERE tenant = tenants.tenant)
+    UPDATE tenants t SET (journal_bytes, copy_bytes) = (
+        SELECT t.journal_bytes + coalesce(sum(octet_length(notes)) FILTER (WHERE NOT is_copy), 0),
+               t.copy_bytes + coalesce(sum(octet_length(notes)) FILTER (WHERE is_copy), 0)
+        FROM added WHERE tenant = t.tenant)
     WHERE tenant = ANY ($1)";
 
 const TENANTS: &str = "
     UPDATE tenants t
-    SET last_event = g.last_event, journal_bytes = t.journal_bytes + g.charge
-    FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS g (tenant, last_event, charge)
+    SET last_event = g.last_event, journal_bytes = t.journal_bytes + g.originals, copy_bytes = t.copy_bytes + g.copies
+    FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) AS g (tenant, last_event, originals, copies)
     WHERE t.tenant = g.tenant AND t.tenant = ANY ($1)";
 
 const USAGE: &str = "
@@ -106,14 +113,14 @@ pub struct News {
 #[derive(Default)]
 #[expect(clippy::type_complexity, reason = "each tuple is a table's row")]
 struct Rows {
-    runs: Vec<(i64, i64, i64, i64, i64, i64, Vec<u8>)>,
+    runs: Vec<(i64, i64, i64, i64, i64, i64, Vec<u8>, i64)>,
     slices: Vec<(i64, String, i64, i64, i64, Vec<u8>, Vec<u8>)>,
     empty_slices: Vec<(i64, String, i64)>,
     lanes: Vec<(i64, String, i64, i64, i64, i64, Option<i64>, Option<i64>, Option<Vec<u8>>)>,
     idle_lanes: Vec<(i64, String)>,
     endings: Vec<(i64, i64, i64, i64, Vec<u8>)>,
-    attempts: Vec<(i64, i64, i64, String, i64)>,
-    tenants: Vec<(i64, i64, i64)>,
+    attempts: Vec<(i64, i64, i64, String, i64, bool)>,
+    tenants: Vec<(i64, i64, i64, i64)>,
     usage: BTreeMap<(i64, i64), Usage>,
     /// Sorted, since the operator's are under no tenant's lock.
     activity: BTreeMap<(i64, String), [i64; 4]>,
@@ -165,7 +172,8 @@ impl Books {
 impl Rows {
     fn add_account(&mut self, tenant: i64, mut account: Account) -> Result<()> {
         let mut tally = Tally::default();
-        let runs = run::split(&account.events).map(|run| tally.pack(run)).collect::<Result<Vec<_>, _>>()?;
+        let runs =
+            run::split(&account.events).map(|run| tally.pack(TenantId(tenant), run)).collect::<Result<Vec<_>, _>>()?;
         for (source, [at, accepted, invalid]) in tally.activity {
             let seen = self.activity.entry((tenant, source.to_owned())).or_default();
             *seen = [at, seen[1] + accepted, invalid, seen[3]];
@@ -177,16 +185,17 @@ impl Rows {
             self.add_lane(LaneKey { tenant: TenantId(tenant), target }, lane, &runs);
         }
 
-        let charge = runs.iter().map(|run| run.charge).sum::<i64>() + self.add_trails(tenant, &account);
-        if charge > 0 {
-            self.tenants.push((tenant, account.last_event, charge));
+        let mut charge = self.add_trails(tenant, &account);
+        runs.iter().for_each(|run| charge.add(run.kind, run.charge));
+        if charge != Charge::default() {
+            self.tenants.push((tenant, account.last_event, charge.originals, charge.copies));
         }
-        if account.must_trim || charge > account.journal_room {
+        if account.must_trim || charge.originals > account.journal_room || charge.copies > account.copy_room {
             self.trims.push((tenant, trim::allowance(runs.len(), account.must_trim)));
         }
         self.news.tenants.extend((!runs.is_empty()).then_some(TenantId(tenant)));
-        for Packed { first, last, events, newest_at, charge, bytes } in runs {
-            self.runs.push((tenant, first, last, events, newest_at, charge, bytes));
+        for Packed { first, last, events, newest_at, kind, charge, bytes } in runs {
+            self.runs.push((tenant, first, last, events, newest_at, charge, bytes, kind as i64));
         }
         Ok(())
     }
@@ -227,24 +236,31 @@ impl Rows {
     }
 
     /// Returns what the endings are charged. `account.ended` is in order of runs.
-    fn add_trails(&mut self, tenant: i64, account: &Account) -> i64 {
-        for (position, notes) in &account.attempts {
+    fn add_trails(&mut self, tenant: i64, account: &Account) -> Charge {
+        for (position, (kind, notes)) in &account.attempts {
             let mut lines = String::new();
             for note in notes {
                 if (lines.len() as i64) < MAX_ATTEMPT_BYTES {
                     lines.extend([note, "\n"]);
                 }
             }
-            self.attempts.push((tenant, *position, notes.len() as i64, lines, MAX_ATTEMPT_BYTES));
+            self.attempts.push((
+                tenant,
+                *position,
+                notes.len() as i64,
+                lines,
+                MAX_ATTEMPT_BYTES,
+                *kind == Kind::Copies,
+            ));
         }
-        let mut charge = 0;
+        let mut charge = Charge::default();
         for of_run in account.ended.chunk_by(|a, b| a.run == b.run) {
-            if of_run[0].run <= account.trimmed_to {
+            let Some(&kind) = account.journalled.get(&of_run[0].run) else {
                 self.released.push((tenant, of_run[0].run));
                 continue;
-            }
-            for row in trail::pack(of_run.iter().map(|end| (end.position, &*end.note)).collect()) {
-                charge += row.charge;
+            };
+            for row in trail::pack(of_run.iter().map(|end| (end.entry.position, &*end.note)).collect()) {
+                charge.add(kind, row.charge);
                 self.endings.push((tenant, row.first, row.last, row.charge, row.bytes));
             }
         }

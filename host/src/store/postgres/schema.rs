@@ -3,15 +3,19 @@
 use super::{
     connection::{Connection, values},
     life::random_id,
+    upgrade,
 };
 use crate::store::{Result, StoreError};
 
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql")];
+/// The first format whose rows have checksums.
+const WITH_CHECKSUMS: i64 = 2;
 
 /// A migration takes as long as it takes, and the nodes that start meanwhile wait for it.
 const BEGIN: &str = "
     BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; SET LOCAL enable_seqscan = on;
+    SET LOCAL idle_in_transaction_session_timeout = '60s';
     SELECT pg_advisory_xact_lock(hashtext('bucketsieve'), hashtext(current_schema()))";
 
 pub fn check_format(found: i64) -> Result<()> {
@@ -41,10 +45,16 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
     };
     check_format(found)?;
     for (step, format) in MIGRATIONS.iter().zip(1_i64..).skip(found as usize) {
+        if format == WITH_CHECKSUMS {
+            upgrade::lock_tables(client).await?;
+        }
         client.batch_execute(step).await.map_err(|error| {
             let StoreError(cause) = error.into();
             StoreError(format!("{cause}; bucketsieve needs a database or a schema of its own"))
         })?;
+        if format == WITH_CHECKSUMS {
+            upgrade::add_checksums(client).await?;
+        }
         let stamp = "INSERT INTO bucketsieve VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $2";
         client.execute(stamp, &[&id, &format]).await?;
         tracing::info!(format, "migrated the database");

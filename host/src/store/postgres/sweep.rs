@@ -2,21 +2,20 @@
 //!
 //! One node does it, but nothing breaks if two do.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::{
-    Node,
+    Node, blobs,
     connection::{Batch, Connection, values},
-    lanes::oldest_at,
     writer::Job,
 };
 use crate::{
     model::TenantId,
     store::{
         LEDGER_DAYS, Result,
-        format::{BLOB_GRACE_MS, HOUR_MS},
+        format::{BLOB_GRACE, HOUR_MS},
     },
 };
 
@@ -25,17 +24,9 @@ const TENANTS_PER_SWEEP: i64 = 64;
 
 /// The next few tenants, and whether each one's journal is too large or too old.
 const VISIT: &str = "
-    SELECT tenant, journal_bytes > max_journal_bytes OR coalesce(
+    SELECT tenant, greatest(journal_bytes, copy_bytes) > max_journal_bytes OR coalesce(
         (SELECT newest_at FROM runs WHERE tenant = t.tenant AND run > t.trimmed_to ORDER BY run LIMIT 1) < $3 - max_journal_ms, false)
     FROM tenants t WHERE tenant > $1 ORDER BY tenant LIMIT $2";
-
-/// Those that were retired before the tenant's oldest waiting event came. Any tenant's may need the operator's.
-const BLOBS: &str =
-    concat!(
-    "DELETE FROM blobs WHERE tenant = ANY ($1) AND retired_at < $2::bigint - $3::bigint AND retired_at + $3 < coalesce(
-        CASE WHEN tenant = 0 THEN (SELECT min(", oldest_at!(), ") FROM lanes)
-        ELSE (SELECT min(", oldest_at!(), ") FROM lanes WHERE tenant = blobs.tenant) END, $2)"
-);
 
 macro_rules! slice_of {
     ($table:literal) => {
@@ -63,9 +54,11 @@ const REMAINS: &str = concat!(
     slice_of!("dead_letters"),
     ", ",
     slice_of!("blobs"),
+    ", ",
+    slice_of!("retired"),
     ", done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
         TABLE outbox_gone UNION ALL TABLE runs_gone UNION ALL TABLE attempts_gone UNION ALL TABLE endings_gone
-        UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone))
+        UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone UNION ALL TABLE retired_gone))
      TABLE next"
 );
 
@@ -82,12 +75,20 @@ const LEDGER: &str = "
 impl Node {
     pub(super) async fn keep_sweeping(&self) {
         let mut visited = -1;
+        // The blobs' round of grace, and when it began.
+        let mut round: Option<(i64, Instant)> = None;
         loop {
             tokio::time::sleep(INTERVAL).await;
             if self.members.read().first() != Some(&self.id) {
                 continue;
             }
-            let swept = async { self.sweep(&*self.onlookers.get(self).await?, visited, Timestamp::now()).await };
+            let swept = async {
+                let db = self.onlookers.get(self).await?;
+                if round.is_none_or(|(_, began)| began.elapsed() >= BLOB_GRACE) {
+                    round = Some((blobs::next_round(&db, round.map(|(id, _)| id)).await?, Instant::now()));
+                }
+                self.sweep(&db, visited, Timestamp::now()).await
+            };
             match swept.await {
                 Ok(last) => visited = last,
                 Err(error) if self.life().goes_on() => tracing::warn!(%error, "cannot tidy up the database"),
@@ -106,7 +107,8 @@ impl Node {
         let tenants: Vec<i64> = rows.iter().map(|row| row.get(0)).collect();
         let last = tenants.get(TENANTS_PER_SWEEP as usize - 1).copied().unwrap_or(-1);
         let mut batch = Batch::default();
-        batch.add(BLOBS, values![tenants.clone(), now, BLOB_GRACE_MS]).add(LANES, values![tenants]);
+        blobs::collect(&mut batch, &tenants);
+        batch.add(LANES, values![tenants]);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;
         for _ in 0..20 {
             if db.query(REMAINS, values![]).await?.is_empty() {

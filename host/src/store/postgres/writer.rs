@@ -28,25 +28,30 @@ pub enum Job {
         settlements: Vec<Settlement>,
         vitals: Option<Vitals>,
     },
+    /// Settles damaged entries, whoever has the lane.
+    SetAside(LaneKey, Vec<Settlement>),
     /// Each with the claim's epoch.
     Claim(LaneKey, i64),
     Release(LaneKey, i64),
     Trim(TenantId),
 }
 
-#[derive(PartialEq, Eq)]
 pub enum Done {
     Applied,
     Full(BacklogFull),
     /// The lane is another's.
     Denied,
+    /// None of these was applied, since a row of the outbox is damaged.
+    Damaged(Vec<Settlement>),
 }
 
 impl Job {
     fn weight(&self) -> Weight {
         match self {
             Self::Append(append) => Weight::of_append(append),
-            Self::Settle { lane, settlements, .. } => Weight::of_settlements(lane.tenant, settlements),
+            Self::Settle { lane, settlements, .. } | Self::SetAside(lane, settlements) => {
+                Weight::of_settlements(lane.tenant, settlements)
+            }
             Self::Claim(LaneKey { tenant, .. }, _) | Self::Release(LaneKey { tenant, .. }, _) | Self::Trim(tenant) => {
                 Weight::of(*tenant, ROW_BYTES)
             }
@@ -97,7 +102,7 @@ impl Node {
         }
     }
 
-    async fn commit(&self, db: &Connection, jobs: Vec<Job>) -> Result<Vec<Done>> {
+    pub(super) async fn commit(&self, db: &Connection, jobs: Vec<Job>) -> Result<Vec<Done>> {
         let mut books = Books::open(db, &jobs).await?;
         let mut done = Vec::with_capacity(jobs.len());
         for job in jobs {

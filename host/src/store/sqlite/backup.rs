@@ -10,15 +10,26 @@ use std::{
 
 use rusqlite::Connection;
 
-use super::schema::{self, OpenError};
-use crate::model::Digest;
+use super::{
+    check,
+    db::Db,
+    rows::is_damage,
+    schema::{self, OpenError},
+};
+use crate::{model::Digest, store::Damage};
 
 /// Copies `database`, which a server may be writing, into the empty file `to`. `files` are names and contents.
-pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<(), OpenError> {
+///
+/// Returns the damaged rows, which are copied as they are.
+pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<Vec<Damage>, OpenError> {
     let source = schema::open_for_reading(database)?;
-    schema::check_format(&source)?;
-    source.execute("VACUUM INTO ?", [to.to_string_lossy()])?;
-    let copy = Connection::open(to)?;
+    let format = schema::check_format(&source)?;
+    source.execute("VACUUM INTO ?", [to.to_string_lossy()]).map_err(|error| match is_damage(&error) {
+        true => OpenError::Damaged("the database has broken pages; run `bucketsieve check`".to_owned()),
+        false => error.into(),
+    })?;
+    let copy = Db::new(Connection::open(to)?, Default::default());
+    let damage = if format >= schema::WITH_CHECKSUMS { check::scan(&copy)?.shown() } else { Vec::new() };
     copy.execute_batch("CREATE TABLE backup_files (name TEXT NOT NULL, body TEXT NOT NULL) STRICT")?;
     for (name, body) in files {
         copy.execute("INSERT INTO backup_files VALUES (?, ?)", [name, body])?;
@@ -26,7 +37,8 @@ pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<(
     drop(copy);
     let mut file = File::options().read(true).append(true).open(to)?;
     let checksum = Digest::of_reader(&file)?;
-    Ok(file.write_all(&checksum.0)?)
+    file.write_all(&checksum.0)?;
+    Ok(damage)
 }
 
 /// Takes the checksum off, if it is right.

@@ -1,28 +1,46 @@
 //! Tenants, documents and blobs.
 
-use rusqlite::{OptionalExtension, Result, params};
+use rusqlite::{Result, Row, params};
 
-use super::{db::Db, fold, ledger, remains, transaction::Txn};
+use super::{
+    blobs,
+    db::Db,
+    fold, ledger, remains,
+    rows::{bytes, number, text},
+    transaction::Txn,
+};
 use crate::{
     model::TenantId,
     store::{
-        BlobKey, Change, Document,
-        format::{blob_name, bounds},
+        Change, Document, damage,
+        format::{
+            bounds,
+            catalog::{SET_ASIDE, document_crc},
+        },
     },
 };
 
-pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
-    db.prepare_cached(
-        "SELECT tenant, kind, name, body FROM documents
-         WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
-    )?
-        .query_map([after.unwrap_or(TenantId(-1))], |row| Ok((row.get(0)?, Document { kind: row.get(1)?, name: row.get(2)?, body: row.get(3)? })))?
-        .collect()
+/// Of a row that starts with `tenant, kind, name, body, crc`.
+pub fn is_sound(row: &Row<'_>) -> bool {
+    document_crc(TenantId(number(row, 0)), bytes(row, 1), bytes(row, 2), bytes(row, 3)) == number(row, 4)
 }
 
-pub fn blob(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
-    let mut query = db.prepare_cached("SELECT body FROM blobs WHERE tenant = ? AND key = ?")?;
-    query.query_row(params![tenant, blob_name(key)], |row| row.get(0)).optional()
+pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+    let mut query = db.prepare_cached(
+        "SELECT tenant, kind, name, body, crc FROM documents
+         WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
+    )?;
+    let read = |row: &Row<'_>| {
+        let tenant = row.get(0)?;
+        let mut document = Document { kind: text(row, 1), name: text(row, 2), body: String::new() };
+        if is_sound(row) {
+            document.body = text(row, 3);
+        } else if number(row, 4) != SET_ASIDE {
+            db.note_damage(tenant, damage::Row::Document { kind: text(row, 1), name: text(row, 2) });
+        }
+        Ok((tenant, document))
+    };
+    query.query_map([after.unwrap_or(TenantId(-1))], read)?.collect()
 }
 
 pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()> {
@@ -44,19 +62,14 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         }
         Change::DeleteTenant => remains::delete_tenant(txn, tenant),
         Change::Put(Document { kind, name, body }) => {
-            execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)", params![tenant, kind, name, body])
+            let crc = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes());
+            execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", params![tenant, kind, name, body, crc])
         }
         Change::Delete { kind, name } => {
             execute("DELETE FROM documents WHERE tenant = ? AND kind = ? AND name = ?", params![tenant, kind, name])
         }
-        Change::PutBlob(key, body) => execute(
-            "INSERT INTO blobs VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET retired_at = NULL",
-            params![tenant, blob_name(*key), &body[..]],
-        ),
-        Change::RetireBlob(key) => execute(
-            "UPDATE blobs SET retired_at = ? WHERE tenant = ? AND key = ?",
-            params![db.now(), tenant, blob_name(*key)],
-        ),
+        Change::PutBlob(key, body) => blobs::put(db, tenant, *key, body),
+        Change::RetireBlob(key) => blobs::retire(db, tenant, *key),
         Change::ForgetLane(target) => {
             fold::tenant(txn, tenant)?;
             execute("DELETE FROM lanes WHERE tenant = ? AND target = ? AND entries = 0", params![tenant, target])

@@ -9,7 +9,7 @@ use crate::{
         Usage,
         format::{
             record::first_position,
-            run::{self, Packed, Tally},
+            run::{self, Charge, Packed, Tally},
         },
     },
 };
@@ -18,6 +18,9 @@ pub fn all(txn: &mut Txn<'_>) -> Result<()> {
     let mut tenants = Vec::from_iter(txn.recent.accounts.keys().copied());
     tenants.sort_unstable();
     tenants.into_iter().try_for_each(|id| tenant(txn, id))?;
+    for after_event in std::mem::take(&mut txn.recent.damaged) {
+        txn.db.execute("INSERT OR IGNORE INTO damaged_log VALUES (?)", [after_event])?;
+    }
     if std::mem::take(&mut txn.recent.bytes) + std::mem::take(&mut txn.lines).len() > 0 {
         txn.db.prepare_cached("DELETE FROM log")?.execute([])?;
         txn.db.prepare_cached("UPDATE progress SET last_event = ?")?.execute([txn.recent.last_event])?;
@@ -28,11 +31,12 @@ pub fn all(txn: &mut Txn<'_>) -> Result<()> {
 /// Afterwards the tables alone tell all about the tenant, and its rows may be changed.
 pub fn tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
     let Some(mut account) = txn.recent.accounts.remove(&tenant) else { return Ok(()) };
-    let Some(&(last, _)) = account.events.last() else { return Ok(()) };
+    let Some(last) = account.events.last().map(|event| event.id) else { return Ok(()) };
     let (db, events) = (txn.db, std::mem::take(&mut account.events));
-    let (mut tally, mut charged, mut runs) = (Tally::default(), 0, 0);
+    let (mut tally, mut charged, mut runs) = (Tally::default(), Charge::default(), 0);
     for run in run::split(&events) {
-        charged += write_run(db, tenant, &account, &tally.pack(run)?)?;
+        let packed = tally.pack(tenant, run)?;
+        charged.add(packed.kind, write_run(db, tenant, &account, &packed)?);
         runs += 1;
     }
 
@@ -49,18 +53,24 @@ pub fn tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
     for (hour, used) in account.usage.into_iter().filter(|(_, used)| *used != Usage::default()) {
         ledger::add_usage(db, tenant, hour, used)?;
     }
-    db.prepare_cached("UPDATE tenants SET folded_to = ?, journal_bytes = journal_bytes + ? WHERE id = ?")?
-        .execute(params![last, charged, tenant])?;
+    db.prepare_cached("UPDATE tenants SET folded_to = ? WHERE id = ?")?.execute(params![last, tenant])?;
+    journal::charge(db, tenant, charged)?;
     // More than was added, so that a journal over its bound shrinks, but not so much that one commit takes long.
     journal::trim(db, tenant, 2 * runs + 100)
 }
 
 /// Returns what the journal is charged.
 fn write_run(db: &Db, tenant: TenantId, account: &Account, packed: &Packed) -> Result<i64> {
-    let Packed { first: run, last, events, newest_at, charge: bytes, .. } = *packed;
-    runs::put(db, run, last, events, &packed.bytes)?;
-    db.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?)")?
-        .execute(params![tenant, run, last, newest_at, bytes])?;
+    let Packed { first: run, last, events, newest_at, kind, charge: bytes, .. } = *packed;
+    runs::put(db, tenant, run, last, events, &packed.bytes)?;
+    db.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?)")?.execute(params![
+        tenant,
+        run,
+        last,
+        newest_at,
+        bytes,
+        kind as i64
+    ])?;
 
     let mut endings = Vec::new();
     for lane in account.lanes.values() {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::store::{
     Backlog, Entry, LaneKey, LaneRead, Listed, Page,
-    format::{Filling, instant, signed, slice::Slice},
+    format::{Filling, instant, salvage::Obstacle, signed, slice::Slice},
 };
 
 /// The rows that could hold the positions from `?3` to `?4`, and the object `?5` if one is given.
@@ -34,22 +34,29 @@ macro_rules! rows_in_order {
 const FORWARDS: &str = rows_in_order!("last");
 const BACKWARDS: &str = rows_in_order!("last DESC");
 
-/// Shows `visit` each row until it returns false.
+/// A page, unless damage is in the way.
+pub type Read<T> = Result<Result<Page<T>, Obstacle>>;
+
+/// Shows `visit` each row until it returns false or meets damage.
 fn visit_rows(
     db: &Db,
     sql: &str,
     key: &LaneKey,
     positions: &Range<u64>,
     object: Option<u64>,
-    mut visit: impl FnMut(Slice) -> Result<bool>,
-) -> Result<()> {
+    mut visit: impl FnMut(Slice) -> Result<Result<bool, Obstacle>>,
+) -> Result<Result<(), Obstacle>> {
     let mut query = db.prepare_cached(sql)?;
     let span = [positions.start, positions.end.saturating_sub(1)].map(signed);
     let mut rows = query.query(params![key.tenant, key.target, span[0], span[1], object.map(u64::to_le_bytes)])?;
-    while let Some(row) = rows.next()?
-        && visit(outbox::read(row)?)?
-    {}
-    Ok(())
+    while let Some(row) = rows.next()? {
+        let Ok(slice) = outbox::read(row) else { return Ok(Err(Obstacle::Row)) };
+        match visit(slice)? {
+            Ok(true) => {}
+            stop => return Ok(stop.map(drop)),
+        }
+    }
+    Ok(Ok(()))
 }
 
 /// Fills a page from the outbox with `folded`, and then with what `recent` picks of the recent entries.
@@ -57,52 +64,49 @@ fn read_forwards<T>(
     db: &Db,
     shared: &Shared,
     key: &LaneKey,
-    folded: impl Fn() -> Result<Filling<T>>,
+    folded: impl Fn() -> Result<Result<Filling<T>, Obstacle>>,
     recent: impl Fn(&Entry) -> Option<(T, usize)>,
-) -> Result<Page<T>> {
+) -> Read<T> {
     // A lane that is far behind need not wait for the writer.
     let snapshot = db.unchecked_transaction()?;
-    let first = folded()?;
+    let limit = match folded()? {
+        Ok(filling) if !filling.page.more => filling.limit,
+        enough => return Ok(enough.map(|filling| filling.page)),
+    };
     drop(snapshot);
-    if first.page.more {
-        return Ok(first.page);
-    }
     let pick = |all: &Recent| {
         let waiting = all.lane(key).into_iter().flat_map(Lane::waiting);
-        Vec::from_iter(waiting.filter_map(&recent).take(first.limit.saturating_add(1)))
+        Vec::from_iter(waiting.filter_map(&recent).take(limit.saturating_add(1)))
     };
     let (recent, _snapshot) = shared.look(db, pick)?;
-    let mut filling = folded()?;
-    recent.into_iter().all(|(item, bytes)| filling.take(item, bytes));
-    Ok(filling.page)
+    Ok(folded()?.map(|mut filling| {
+        recent.into_iter().all(|(item, bytes)| filling.take(item, bytes));
+        filling.page
+    }))
 }
 
-pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Result<Page<Entry>> {
+pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
     let positions = *read.positions.start()..read.positions.end().saturating_add(1);
     let folded = || {
         let mut filling = Filling::up_to(read.limit);
         let mut events = Finder::default();
-        visit_rows(db, FORWARDS, key, &positions, read.object, |slice| {
-            for waiting in slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object)) {
-                if !filling.take(events.run(db, slice.run)?.entry(waiting)?, waiting.bytes as usize) {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
+        let visited = visit_rows(db, FORWARDS, key, &positions, read.object, |slice| {
+            let wanted = slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
+            Ok(filling.take_entries(&slice, wanted, events.run(db, key.tenant, slice.run)?))
         })?;
-        Ok(filling)
+        Ok(visited.map(|()| filling))
     };
     let recent = |entry: &Entry| read.wants(entry.position, entry.object).then(|| (entry.clone(), entry.event.len()));
     read_forwards(db, shared, key, folded, recent)
 }
 
-pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Result<Page<Listed>> {
+pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Listed> {
     let folded = || {
         let mut filling = Filling::up_to(limit);
-        visit_rows(db, FORWARDS, key, positions, None, |slice| {
-            Ok(slice.within(positions).all(|waiting| filling.take(waiting.listed(), 0)))
+        let visited = visit_rows(db, FORWARDS, key, positions, None, |slice| {
+            Ok(Ok(slice.within(positions).all(|waiting| filling.take(waiting.listed(), 0))))
         })?;
-        Ok(filling)
+        Ok(visited.map(|()| filling))
     };
     let recent = |&Entry { position, revision, object, .. }: &Entry| {
         positions.contains(&position).then_some((Listed { position, revision, object }, 0))
@@ -110,13 +114,7 @@ pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, lim
     read_forwards(db, shared, key, folded, recent)
 }
 
-pub fn read_backwards(
-    db: &Db,
-    shared: &Shared,
-    key: &LaneKey,
-    positions: &Range<u64>,
-    limit: usize,
-) -> Result<Page<Entry>> {
+pub fn read_backwards(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Entry> {
     let mut filling = Filling::up_to(limit);
     let take_recent = |recent: &Recent| {
         let waiting = recent.lane(key).into_iter().flat_map(Lane::waiting).rev();
@@ -124,18 +122,14 @@ pub fn read_backwards(
         wanted.all(|entry| filling.take(entry.clone(), entry.event.len()))
     };
     let (has_room, _snapshot) = shared.look(db, take_recent)?;
-    if has_room {
-        let mut events = Finder::default();
-        visit_rows(db, BACKWARDS, key, positions, None, |slice| {
-            for waiting in slice.within(positions).rev() {
-                if !filling.take(events.run(db, slice.run)?.entry(waiting)?, waiting.bytes as usize) {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
-        })?;
+    if !has_room {
+        return Ok(Ok(filling.page));
     }
-    Ok(filling.page)
+    let mut events = Finder::default();
+    let visited = visit_rows(db, BACKWARDS, key, positions, None, |slice| {
+        Ok(filling.take_entries(&slice, slice.within(positions).rev(), events.run(db, key.tenant, slice.run)?))
+    })?;
+    Ok(visited.map(|()| filling.page))
 }
 
 /// `recent` is the same lane's, if it was written to since the last fold.

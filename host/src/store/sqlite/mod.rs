@@ -2,7 +2,9 @@
 
 mod activity;
 pub mod backup;
+mod blobs;
 mod catalog;
+mod check;
 mod db;
 mod dead_letters;
 mod fold;
@@ -13,19 +15,27 @@ mod lanes;
 mod ledger;
 mod outbox;
 mod readers;
+mod rebuild;
 mod recent;
 mod remains;
 mod replay;
 mod rows;
 mod runs;
+mod salvage;
 mod schema;
 mod settle;
 mod sweep;
 mod trails;
 mod transaction;
+mod upgrade;
 mod writer;
 
-use std::{ops::Range, path::Path, sync::Arc};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
 
 use async_trait::async_trait;
 
@@ -41,12 +51,14 @@ use super::{
     Append, AuditEntry, Backlog, BacklogFull, BlobKey, Change, Damage, DeadLetters, Document, Entry, Followed,
     Journalled, LaneKey, LaneRead, Listed, Page, Replay, Replayed, Result, Selection, Settlement, SourceActivity,
     Store, StoreError, Trail, UsageQuery, UsageRow, Wakeups,
+    format::{JOURNAL_KEPT, salvage::Progress},
     objects::ObjectIndex,
     queue::{EVENT_BYTES, ROW_BYTES, Weight},
 };
 use crate::model::{Clock, Name, TenantId};
 
 pub struct Sqlite {
+    path: PathBuf,
     writer: Writer,
     /// For what deliveries wait for.
     readers: Readers,
@@ -84,7 +96,7 @@ impl Sqlite {
     fn around(writer: Writer, path: &Path, recent: Shared, context: Arc<Context>) -> Self {
         let readers = Readers::new(path, &context);
         let onlookers = Readers::new(path, &context);
-        Self { writer, readers, onlookers, recent, context, objects: ObjectIndex::default() }
+        Self { path: path.to_owned(), writer, readers, onlookers, recent, context, objects: ObjectIndex::default() }
     }
 
     /// A store that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
@@ -105,7 +117,13 @@ impl Sqlite {
     /// Sweeps as a store that has just been opened does: it folds, trims journals and collects blobs.
     #[cfg(test)]
     pub async fn sweep(&self) -> Result<()> {
-        self.writer.write(Weight::COMMON, |txn| sweep::Sweeper::default().sweep(txn, true)).await
+        self.writer
+            .write(Weight::COMMON, |txn| {
+                let mut sweeper = sweep::Sweeper::default();
+                sweeper.fold_and_trim(txn, true)?;
+                sweeper.collect(txn)
+            })
+            .await
     }
 
     /// A connection to a file whose tables tell everything, for copying them.
@@ -115,6 +133,25 @@ impl Sqlite {
         store.close().await;
         folded.map_err(std::io::Error::other)?;
         Ok(schema::open_for_reading(path)?)
+    }
+
+    /// Reads a lane, and clears away the damage that is in the way.
+    async fn read_past_damage<T: Send + 'static>(
+        &self,
+        lane: LaneKey,
+        read: impl Fn(&Db, &Shared, &LaneKey) -> lanes::Read<T> + Clone + Send + 'static,
+    ) -> Result<Page<T>> {
+        let mut progress = Progress::default();
+        loop {
+            let (read, recent, key) = (read.clone(), self.recent.clone(), lane.clone());
+            let obstacle = match self.readers.read(move |db| read(db, &recent, &key)).await? {
+                Ok(page) => return Ok(page),
+                Err(obstacle) => progress.check(obstacle)?,
+            };
+            let key = lane.clone();
+            let weight = Weight::of(lane.tenant, EVENT_BYTES);
+            self.writer.write(weight, move |txn| salvage::clear(txn, &key, &obstacle)).await?;
+        }
     }
 
     /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
@@ -149,7 +186,7 @@ impl Store for Sqlite {
     }
 
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
-        self.readers.read(move |db| catalog::blob(db, tenant, key)).await
+        self.readers.read(move |db| blobs::get(db, tenant, key)).await
     }
 
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
@@ -163,18 +200,16 @@ impl Store for Sqlite {
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
-        let recent = self.recent.clone();
-        self.readers.read(move |db| lanes::read(db, &recent, &lane, &read)).await
+        self.read_past_damage(lane, move |db, recent, lane| lanes::read(db, recent, lane, &read)).await
     }
 
     async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
-        let recent = self.recent.clone();
-        self.readers.read(move |db| lanes::read_backwards(db, &recent, &lane, &positions, limit)).await
+        self.read_past_damage(lane, move |db, recent, lane| lanes::read_backwards(db, recent, lane, &positions, limit))
+            .await
     }
 
     async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
-        let recent = self.recent.clone();
-        self.readers.read(move |db| lanes::list(db, &recent, &lane, &positions, limit)).await
+        self.read_past_damage(lane, move |db, recent, lane| lanes::list(db, recent, lane, &positions, limit)).await
     }
 
     async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
@@ -206,20 +241,24 @@ impl Store for Sqlite {
 
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
         let mut purged = 0;
+        let mut after = 0;
         // In slices, so that other tenants' commits get in between.
         loop {
             let which = which.clone();
-            match self
-                .writer
-                .write(Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_SLICE), move |txn| {
-                    dead_letters::purge_some(txn.db, tenant, &which)
-                })
-                .await?
-            {
-                0 => return Ok(purged),
-                some => purged += some,
-            }
+            let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_SLICE);
+            let ids =
+                self.writer.write(weight, move |txn| dead_letters::purge_some(txn.db, tenant, &which, after)).await?;
+            let Some(&last) = ids.last() else { return Ok(purged) };
+            purged += ids.len() as u64;
+            after = last;
         }
+    }
+
+    async fn keep_journal(&self, tenant: TenantId) -> Result<()> {
+        // The bound applies to what came before, and the room beyond it is left for what comes during the replay.
+        self.catch_up(Some(tenant)).await?;
+        self.context.kept_journals.lock().insert(tenant, Instant::now() + JOURNAL_KEPT);
+        Ok(())
     }
 
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
@@ -260,8 +299,36 @@ impl Store for Sqlite {
         self.writer.check_room().and_then(|()| self.writer.check_writable())
     }
 
-    async fn check(&self, _repair: bool) -> Result<Vec<Damage>> {
-        Err(super::StoreError("its data format has no checksums".to_owned()))
+    async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
+        let folded = self.catch_up(None).await;
+        let report = self.onlookers.read(check::scan).await?;
+        if report.disorder.is_none() {
+            folded?;
+        }
+        if !repair {
+            return Ok(report.shown());
+        }
+        if report.disorder.is_some() {
+            let (path, recent, context) = (self.path.clone(), self.recent.clone(), Arc::clone(&self.context));
+            let rebuild = move || {
+                // The writer waits for this lock.
+                let _no_commits = recent.0.lock();
+                if rebuild::rebuild(&schema::open_for_writing(&path)?)? {
+                    context.unreadable_runs.lock().clear();
+                }
+                Ok::<_, OpenError>(())
+            };
+            let rebuilt = tokio::task::spawn_blocking(rebuild).await.map_err(|error| StoreError(error.to_string()))?;
+            rebuilt.map_err(|error| StoreError(error.to_string()))?;
+        }
+        for finding in report.findings.iter().cloned() {
+            let repaired = self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await;
+            // Pages in disorder can make any write fail, and are reported as such.
+            if report.disorder.is_none() {
+                repaired?;
+            }
+        }
+        Ok(report.compared_with(&self.onlookers.read(check::scan).await?))
     }
 
     fn damaged(&self) -> u64 {

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use rusqlite::{OptionalExtension, Result, Row, params};
 
-use super::db::Db;
+use super::{
+    db::Db,
+    rows::{bytes, number},
+};
 use crate::{
     model::TenantId,
     store::{
@@ -19,22 +22,29 @@ use crate::{
 /// Keeps a row from spilling onto a page of its own.
 const ROW_ENTRIES: usize = 24;
 
+/// What a damaged row says of itself. Either number may be wrong.
+pub struct Unreadable {
+    pub last: i64,
+    pub run: i64,
+}
+
 /// From `SELECT * FROM outbox`.
-pub fn read(row: &Row<'_>) -> Result<Slice> {
-    Ok(Slice::unpack(row.get(1)?, row.get(2)?, row.get_ref(4)?.as_blob()?, row.get_ref(5)?.as_blob()?)?)
+pub fn read(row: &Row<'_>) -> Result<Slice, Unreadable> {
+    let [last, run] = [1, 2].map(|column| number(row, column));
+    Slice::unpack(last, run, bytes(row, 4), bytes(row, 5)).map_err(|_| Unreadable { last, run })
 }
 
 /// The only row that could hold this position.
-pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Slice>> {
+pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Result<Slice, Unreadable>>> {
     db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last >= ? ORDER BY last LIMIT 1")?
-        .query_row([lane, position], read)
+        .query_row([lane, position], |row| Ok(read(row)))
         .optional()
 }
 
 /// The highest position that waits, or 0.
 pub fn newest(db: &Db, lane: i64) -> Result<i64> {
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC LIMIT 1")?;
-    let newest = |row: &Row<'_>| read(row).map(|slice| slice.newest()).or_else(|_| row.get(1));
+    let newest = |row: &Row<'_>| Ok(read(row).map_or_else(|damaged| damaged.last, |slice| slice.newest()));
     Ok(query.query_row([lane], newest).optional()?.unwrap_or(0))
 }
 
@@ -55,24 +65,26 @@ pub fn add<'a>(db: &Db, lane: i64, run: i64, entries: impl Iterator<Item = &'a E
     Slice::of(run, entries, ROW_ENTRIES).iter().try_for_each(|slice| save(db, lane, slice))
 }
 
-/// The ids of the events that the tenant's lanes need of the run from `first` to `last`.
-pub fn events_between(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<BTreeSet<i64>> {
+/// The ids of the events that the tenant's lanes need of the run from `first` to `last`, unless a row is damaged.
+pub fn events_of(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<Option<BTreeSet<i64>>> {
     let mut query = db.prepare_cached(
         "SELECT o.* FROM lanes l CROSS JOIN outbox o ON o.lane = l.id WHERE l.tenant = ? AND o.last >= ? AND o.last < ?",
     )?;
     let mut events = BTreeSet::new();
-    for slice in query.query_map(params![tenant, first_position(first), first_position(last + 1)], read)? {
-        events.extend(slice?.entries.iter().map(|entry| event_at(entry.position)));
+    let mut rows = query.query(params![tenant, first_position(first), first_position(last.saturating_add(1))])?;
+    while let Some(row) = rows.next()? {
+        let Ok(slice) = read(row) else { return Ok(None) };
+        events.extend(slice.entries.iter().map(|entry| event_at(entry.position)));
     }
-    Ok(events)
+    Ok(Some(events))
 }
 
 /// When the oldest event came that waits in `lanes`, a row of that table.
 pub const OLDEST_AT: &str = "(SELECT oldest_at FROM outbox WHERE lane = lanes.id ORDER BY last LIMIT 1)";
 
-/// The same, over the lanes of this tenant, or of any.
-pub fn oldest_arrival(db: &Db, tenant: Option<TenantId>) -> Result<Option<i64>> {
+/// The id of an event in the oldest row of this tenant's lanes, or of anyone's.
+pub fn oldest_event(db: &Db, tenant: Option<TenantId>) -> Result<Option<i64>> {
     let whose = if tenant.is_some() { "tenant = ?" } else { "? IS NULL" };
-    db.prepare_cached(&format!("SELECT min({OLDEST_AT}) FROM lanes WHERE {whose}"))?
-        .query_row([tenant], |row| row.get(0))
+    let sql = format!("SELECT min((SELECT min(last) FROM outbox WHERE lane = lanes.id)) FROM lanes WHERE {whose}");
+    Ok(db.prepare_cached(&sql)?.query_row([tenant], |row| row.get::<_, Option<i64>>(0))?.map(event_at))
 }

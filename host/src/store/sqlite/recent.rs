@@ -14,19 +14,23 @@ use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, Result, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use super::db::Db;
+use super::{db::Db, rows::bytes};
 use crate::{
     model::{Name, TenantId},
     store::{
-        Backlog, Entry, LaneKey, Usage,
+        Backlog, Entry, LaneKey, Usage, damage,
         format::{
             damaged,
             intake::Depth,
             packed::{self, at_once},
             record::Record,
+            run::Loose,
         },
     },
 };
+
+/// More than one commit holds. The ids of a damaged commit are unknown, and must not be given out again.
+const LOST_IDS: i64 = 1 << 24;
 
 /// One line of the log.
 #[derive(Serialize, Deserialize)]
@@ -57,8 +61,8 @@ pub struct Recent {
     pub last_event: i64,
     /// Of the log, before it is compressed.
     pub bytes: usize,
-    /// When the sweeper last folded. Here, so that a commit that fails takes it along.
-    pub folded_at: i64,
+    /// For each row of the log that cannot be read, the last event before it.
+    pub damaged: Vec<i64>,
 }
 
 pub struct Account {
@@ -67,8 +71,8 @@ pub struct Account {
     /// It may stay true for too long.
     pub has_dead_letters: bool,
     pub folded_to: i64,
-    /// Ids and records, ascending.
-    pub events: Vec<(i64, Bytes)>,
+    /// Ascending.
+    pub events: Vec<Loose>,
     pub lanes: BTreeMap<Name, Lane>,
     /// By hour.
     pub usage: BTreeMap<i64, Usage>,
@@ -87,10 +91,24 @@ impl Recent {
     pub fn load(db: &Db) -> Result<Self> {
         let last_event = db.query_row("SELECT last_event FROM progress", [], |row| row.get(0))?;
         let mut recent = Self { last_event, ..Self::default() };
-        for commit in db.prepare("SELECT packed FROM log ORDER BY id")?.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
-            let lines = packed::expand(&commit?)?;
-            recent.bytes += lines.len();
-            packed::values(&lines).try_for_each(|line| recent.redo(db, &line?.0))?;
+        let mut query = db.prepare("SELECT packed FROM log ORDER BY id")?;
+        let mut commits = query.query([])?;
+        let mut is_after_damage = false;
+        while let Some(commit) = commits.next()? {
+            let lines = packed::expand(packed::ANYONE, bytes(commit, 0)).unwrap_or_default();
+            recent.bytes += lines.len().max(1);
+            let lines = packed::values(&lines).collect::<Result<Vec<(Logged<'_>, _)>, _>>().unwrap_or_default();
+            if lines.is_empty() {
+                db.note_damage(TenantId::OPERATOR, damage::Row::Log(recent.last_event));
+                recent.damaged.push(recent.last_event);
+                is_after_damage = true;
+            }
+            let before = recent.last_event;
+            lines.iter().try_for_each(|(line, _)| recent.redo(db, line))?;
+            is_after_damage &= recent.last_event == before;
+        }
+        if is_after_damage {
+            recent.last_event += LOST_IDS;
         }
         Ok(recent)
     }
@@ -172,7 +190,7 @@ impl Account {
             lane.depth.count(&entry);
             lane.recent.push((entry, None));
         }
-        self.events.push((record.id, bytes));
+        self.events.push(Loose::of(record, bytes));
         Ok(())
     }
 

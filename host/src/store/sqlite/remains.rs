@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::{OptionalExtension, Result};
 
-use super::{db::Db, fold, journal, runs, transaction::Txn};
+use super::{db::Db, fold, rows::number, runs, trails, transaction::Txn};
 use crate::model::TenantId;
 
 pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
@@ -12,6 +12,7 @@ pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
     fold::all(txn)?;
     for sql in [
         "DELETE FROM documents WHERE tenant = ?",
+        "DELETE FROM retired WHERE tenant = ?",
         "DELETE FROM source_activity WHERE tenant = ?",
         "DELETE FROM tenants WHERE id = ?",
         "INSERT OR IGNORE INTO remains VALUES (?)",
@@ -29,15 +30,18 @@ pub fn clear_some(db: &Db) -> Result<()> {
 
 fn clear_slice(db: &Db, tenant: TenantId) -> Result<()> {
     let runs_in =
-        |sql: &str| db.prepare(sql)?.query_map([tenant], |row| row.get(0))?.collect::<Result<BTreeSet<i64>>>();
+        |sql: &str| db.prepare(sql)?.query_map([tenant], |row| Ok(number(row, 0)))?.collect::<Result<BTreeSet<i64>>>();
     let waiting = runs_in(
         "DELETE FROM outbox WHERE (lane, last) IN (
              SELECT lane, last FROM outbox WHERE lane IN (SELECT id FROM lanes WHERE tenant = ?) LIMIT 200)
          RETURNING run",
     )?;
-    waiting.iter().try_for_each(|run| runs::release(db, tenant, *run))?;
-    let journalled = runs_in("SELECT run FROM journal WHERE tenant = ? LIMIT 100")?;
-    journalled.iter().try_for_each(|run| journal::remove(db, tenant, *run).map(drop))?;
+    let journalled = runs_in(
+        "DELETE FROM journal WHERE tenant = ?1 AND run IN (SELECT run FROM journal WHERE tenant = ?1 LIMIT 100)
+         RETURNING run",
+    )?;
+    waiting.union(&journalled).try_for_each(|run| runs::delete(db, tenant, *run))?;
+    journalled.iter().try_for_each(|run| trails::remove(db, *run).map(drop))?;
     let mut deleted = waiting.len() + journalled.len();
     for (table, slice) in [("dead_letters", 1000), ("blobs", 50)] {
         let sql =

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use rusqlite::{OptionalExtension, Result, params};
+use rusqlite::Result;
 
 use super::{db::Db, dead_letters, intake, journal, outbox, recent::Lane, runs::Finder, transaction::Txn};
 use crate::{
     model::TenantId,
     store::{
-        LaneKey, Replay, Replayed, Stored,
+        LaneKey, Replay, Replayed, Skip, Stored,
         format::{
             replay::{self, Original},
             signed,
@@ -37,28 +37,22 @@ fn objects_beyond(db: &Db, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
     let mut objects =
         HashSet::from_iter(lane.waiting().filter(|entry| entry.position > seen).map(|entry| entry.object));
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last > ?")?;
-    for slice in query.query_map([lane.id, signed(seen)], outbox::read)? {
-        objects.extend(slice?.objects_beyond(signed(seen)));
+    // The entries of a damaged row are never delivered, so they overtake nothing.
+    for slice in query.query_map([lane.id, signed(seen)], |row| Ok(outbox::read(row).ok()))? {
+        objects.extend(slice?.iter().flat_map(|slice| slice.objects_beyond(signed(seen))));
     }
     Ok(objects)
 }
 
-fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Option<Original>> {
-    match stored {
-        Stored::Journalled(id) => {
-            let Some(run) = journal::run_of(db, tenant, signed(id))? else { return Ok(None) };
-            Ok(events.run(db, run)?.find(signed(id))?.as_ref().map(Original::of))
-        }
-        Stored::DeadLetter(id) => db
-            .prepare_cached("SELECT source, origin, superseded, event FROM dead_letters WHERE tenant = ? AND id = ?")?
-            .query_row(params![tenant, signed(id)], |row| {
-                Ok(Original {
-                    source: row.get(0)?,
-                    origin: row.get(1)?,
-                    superseded: row.get(2)?,
-                    body: row.get::<_, Vec<u8>>(3)?.into(),
-                })
-            })
-            .optional(),
-    }
+fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Result<Original, Skip>> {
+    Ok(match stored {
+        Stored::Journalled(id) => match journal::run_of(db, tenant, signed(id))? {
+            Some(run) => Original::in_run(events.run(db, tenant, run)?, signed(id)),
+            None => Err(Skip::Gone),
+        },
+        Stored::DeadLetter(id) => match dead_letters::get(db, tenant, signed(id))? {
+            Some((letter, _, superseded)) => letter.original(superseded),
+            None => Err(Skip::Gone),
+        },
+    })
 }

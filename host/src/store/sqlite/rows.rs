@@ -49,7 +49,22 @@ pub fn time(row: &Row<'_>, column: usize) -> Result<Timestamp> {
     Ok(instant(row.get(column)?)?)
 }
 
-pub fn json<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
-    let parsed = serde_json::from_str(row.get_ref(column)?.as_str()?);
-    parsed.map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
+/// The bytes of a text or a blob. Damage can leave any type in a column, and then there are none.
+pub fn bytes<'a>(row: &'a Row<'_>, column: usize) -> &'a [u8] {
+    row.get_ref(column).ok().and_then(|value| value.as_bytes().ok()).unwrap_or_default()
+}
+
+/// Like [`bytes`], with what is not UTF-8 replaced.
+pub fn text(row: &Row<'_>, column: usize) -> String {
+    String::from_utf8_lossy(bytes(row, column)).into_owned()
+}
+
+/// Like [`bytes`], for a number.
+pub fn number(row: &Row<'_>, column: usize) -> i64 {
+    row.get(column).unwrap_or(0)
+}
+
+/// Whether SQLite found its own pages in disorder.
+pub fn is_damage(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt)
 }

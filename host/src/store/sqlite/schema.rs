@@ -4,8 +4,12 @@ use std::{path::Path, time::Duration};
 
 use rusqlite::{Connection, OpenFlags};
 
+use super::upgrade;
+
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql")];
+/// The first format whose rows have checksums.
+pub const WITH_CHECKSUMS: u32 = 2;
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"bksv");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -55,8 +59,15 @@ fn open(path: &Path, synchronous: &str) -> Result<Connection, OpenError> {
          PRAGMA journal_size_limit = 33554432;",
     )?;
     for (step, version) in MIGRATIONS.iter().zip(1..).skip(found as usize) {
+        if found > 0 {
+            tracing::info!(format = version, "migrating the database");
+        }
+        let unreadable_runs = (version == WITH_CHECKSUMS).then(|| upgrade::unreadable_runs(&db)).transpose()?;
         let txn = db.transaction()?;
         txn.execute_batch(step)?;
+        if let Some(unreadable_runs) = unreadable_runs {
+            upgrade::add_checksums(&txn, &unreadable_runs)?;
+        }
         txn.pragma_update(None, "application_id", APPLICATION_ID)?;
         txn.pragma_update(None, "user_version", version)?;
         txn.commit()?;
@@ -96,7 +107,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let db = open_for_writing(&dir.path().join("db")).unwrap();
         let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0)).unwrap();
-        assert_eq!((pragma("synchronous"), pragma("auto_vacuum"), pragma("user_version")), (2, 2, 1));
+        assert_eq!((pragma("synchronous"), pragma("auto_vacuum"), pragma("user_version")), (2, 2, 2));
     }
 
     #[test]

@@ -1,13 +1,15 @@
 //! Housekeeping between commits, a little at a time: the log, the journal, unused blobs and free pages.
 
+use std::time::{Duration, Instant};
+
 use rusqlite::{Result, params};
 
-use super::{db::Db, fold, journal, ledger, outbox, remains, transaction::Txn};
-use crate::{model::TenantId, store::format::BLOB_GRACE_MS};
+use super::{blobs, db::Db, fold, journal, ledger, remains, transaction::Txn};
+use crate::{model::TenantId, store::format::BLOB_GRACE};
 
 const TENANTS_PER_SWEEP: u32 = 16;
 /// A fold costs the same for a tenant with one event as for one with fifty, so while they come it waits this long.
-const BUSY_FOLD_MS: i64 = 1000;
+const BUSY_FOLD: Duration = Duration::from_secs(1);
 /// Free pages up to here are kept for reuse, while events come and when none do.
 const SPARE_PAGES_BUSY: i64 = 16_384;
 const SPARE_PAGES_IDLE: i64 = 256;
@@ -16,56 +18,53 @@ const SPARE_PAGES_IDLE: i64 = 256;
 pub struct Sweeper {
     /// Tenants are visited in turn; this is the last one.
     visited: Option<TenantId>,
+    /// Those of this sweep.
+    tenants: Vec<TenantId>,
     last_event: i64,
-    shrunk: bool,
+    is_busy: bool,
+    folded_at: Option<Instant>,
+    /// When the blobs' round of grace began.
+    round_at: Option<Instant>,
 }
 
+/// A sweep is these three steps. Each is a transaction of its own, so that damage which fails one leaves the others.
 impl Sweeper {
-    pub fn sweep(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
-        let (db, last_event, now) = (txn.db, txn.recent.last_event, txn.db.now());
-        let busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
-        if !busy || !(0..BUSY_FOLD_MS).contains(&(now - txn.recent.folded_at)) {
+    pub fn fold_and_trim(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
+        let db = txn.db;
+        let last_event = txn.recent.last_event;
+        self.is_busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
+        if !self.is_busy || self.folded_at.is_none_or(|at| at.elapsed() >= BUSY_FOLD) {
+            self.folded_at = Some(Instant::now());
             fold::all(txn)?;
-            txn.recent.folded_at = now;
         }
-        let tenants: Vec<TenantId> = db
+        self.tenants = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
             .query_map(params![self.visited.unwrap_or(TenantId(i64::MIN)), TENANTS_PER_SWEEP], |row| row.get(0))?
             .collect::<Result<_>>()?;
-        self.visited = tenants.last().copied().filter(|_| tenants.len() == TENANTS_PER_SWEEP as usize);
-        for tenant in tenants {
-            journal::trim(db, tenant, 20)?;
-            // The outbox knows nothing of what came later.
-            collect_blobs(db, tenant, txn.recent.folded_at)?;
-        }
-        remains::clear_some(db)?;
-        ledger::trim(db, now)?;
-        self.shrunk = shrink(db, if busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE })?;
-        Ok(())
+        self.visited = self.tenants.get(TENANTS_PER_SWEEP as usize - 1).copied();
+        db.context.kept_journals.lock().retain(|_, until| Instant::now() < *until);
+        self.tenants.iter().try_for_each(|tenant| journal::trim(db, *tenant, 20))
     }
 
-    /// The file gets shorter only at a checkpoint, which cannot run inside the sweep's transaction.
-    pub fn return_space(&mut self, db: &Db) -> Result<()> {
-        if std::mem::take(&mut self.shrunk) { checkpoint(db) } else { Ok(()) }
+    pub fn collect(&mut self, txn: &mut Txn<'_>) -> Result<()> {
+        if self.round_at.is_none_or(|at| at.elapsed() >= BLOB_GRACE) {
+            let first = self.round_at.replace(Instant::now()).is_none();
+            blobs::next_round(txn, first)?;
+        }
+        self.tenants.iter().try_for_each(|tenant| blobs::collect(txn.db, *tenant))?;
+        remains::clear_some(txn.db)?;
+        ledger::trim(txn.db, txn.db.now())
+    }
+
+    /// The file gets shorter only at a checkpoint.
+    pub fn return_space(&self, db: &Db) -> Result<()> {
+        let spare_pages = if self.is_busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE };
+        if shrink(db, spare_pages)? { checkpoint(db) } else { Ok(()) }
     }
 }
 
 pub fn checkpoint(db: &Db) -> Result<()> {
     db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
-}
-
-/// Deletes the blobs that were retired before the tenant's oldest waiting event came. Any tenant's may need the
-/// operator's.
-pub fn collect_blobs(db: &Db, tenant: TenantId, now: i64) -> Result<()> {
-    if !db
-        .prepare_cached("SELECT 1 FROM blobs WHERE tenant = ? AND retired_at < ?")?
-        .exists(params![tenant, now - BLOB_GRACE_MS])?
-    {
-        return Ok(());
-    }
-    let needed_since = outbox::oldest_arrival(db, Some(tenant).filter(|id| *id != TenantId::OPERATOR))?.unwrap_or(now);
-    db.execute("DELETE FROM blobs WHERE tenant = ? AND retired_at < ?", params![tenant, needed_since - BLOB_GRACE_MS])
-        .map(drop)
 }
 
 /// Says whether it freed anything.
@@ -80,14 +79,15 @@ fn shrink(db: &Db, spare_pages: i64) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
-
     use super::*;
     use crate::{
         model::Limits,
         rule::RevisionId,
+        source::OnFull,
         store::{
-            BlobKey, Change, Settled,
+            Append, BlobKey, Change, Settled, Settlement, Store,
+            queue::Weight,
+            sqlite::Sqlite,
             tests::{Fixture, event, lane},
         },
     };
@@ -103,20 +103,44 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_retired_blob_goes_once_the_backlog_from_its_time_has() {
+    async fn a_retired_blob_goes_once_the_events_from_its_time_have() {
         let fixture = Fixture::new(Limits::default()).await;
-        let [retired, current] = [1, 2].map(|id| BlobKey::Revision(RevisionId(id)));
-        fixture.append(vec![event(ACME, "a", &["x"])]).await;
-        fixture.journal(ACME).await;
-        let changes =
-            vec![Change::PutBlob(retired, "".into()), Change::PutBlob(current, "".into()), Change::RetireBlob(retired)];
-        fixture.store.change(ACME, changes).await.unwrap();
-        let (db, now) = (connect(&fixture), Timestamp::now().as_millisecond());
-        let left_at = |now| collect_blobs(&db, ACME, now).map(|()| count(&db, "blobs")).unwrap();
+        let [retired, current, revived] = [1, 2, 3].map(|id| BlobKey::Revision(RevisionId(id)));
+        let mut changes = Vec::from([retired, current, revived].map(|key| Change::PutBlob(key, "".into())));
+        changes.extend([Change::RetireBlob(retired), Change::RetireBlob(revived), Change::PutBlob(revived, "".into())]);
+        // This one is still on its way when the blob is retired, and bears a time far in the future.
+        let late = Append {
+            source: "s".parse().unwrap(),
+            on_full: OnFull::Refuse,
+            received_at: jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24),
+            events: vec![event(ACME, "late", &["x"])],
+            unclaimed: 0,
+        };
+        fixture.store.close().await;
+        let (store, _) = Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap();
+        let left_after_round = async || {
+            let round = |txn: &mut Txn<'_>| blobs::next_round(txn, false).and_then(|()| blobs::collect(txn.db, ACME));
+            store.writer.write(Weight::COMMON, round).await.unwrap();
+            count(&connect(&fixture), "blobs")
+        };
+        store.change(ACME, changes).await.unwrap();
+        assert_eq!(left_after_round().await, 3);
+        store.append(late).await.unwrap().unwrap();
+        assert_eq!([left_after_round().await, left_after_round().await], [3, 3]);
 
-        assert_eq!(left_at(now + 2 * BLOB_GRACE_MS), 2);
-        fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
-        assert_eq!((left_at(now), left_at(now + 2 * BLOB_GRACE_MS)), (2, 1));
+        let position = store.backlog(lane(ACME, "x")).await.unwrap().last;
+        let newer = Append {
+            source: "s".parse().unwrap(),
+            on_full: OnFull::Refuse,
+            received_at: jiff::Timestamp::UNIX_EPOCH,
+            events: vec![event(ACME, "newer", &["x"])],
+            unclaimed: 0,
+        };
+        store.append(newer).await.unwrap().unwrap();
+        let done = Settlement { position, outcome: Settled::Finished, note: "{}".into(), used: Default::default() };
+        store.settle(lane(ACME, "x"), vec![done]).await.unwrap();
+        assert_eq!(left_after_round().await, 2);
+        assert_eq!(store.blob(ACME, retired).await.unwrap(), None);
     }
 
     #[tokio::test]

@@ -1,12 +1,19 @@
 //! The notes on what happened to each delivery: any number of attempts, and one ending.
 
+use std::collections::HashSet;
+
 use rusqlite::{OptionalExtension, Result, params};
 
-use super::{db::Db, journal, rows::unsigned};
+use super::{
+    db::Db,
+    journal,
+    rows::{bytes, number, text, unsigned},
+};
 use crate::{
     model::TenantId,
     store::{
         Trail,
+        damage::Row,
         format::{
             record::first_position,
             signed,
@@ -38,6 +45,13 @@ pub fn add_endings(db: &Db, run: i64, endings: Vec<(i64, &str)>) -> Result<i64> 
     Ok(added)
 }
 
+/// The positions in a run that are known to have ended.
+pub fn ended(db: &Db, run: i64) -> Result<HashSet<i64>> {
+    let mut query = db.prepare("SELECT packed FROM endings WHERE run = ?")?;
+    let rows = query.query_map([run], |row| Ok(trail::ended(bytes(row, 0)).unwrap_or_default()))?;
+    Ok(rows.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
 /// Removes those of a run, and returns their bytes.
 pub fn remove(db: &Db, run: i64) -> Result<i64> {
     let mut measure = db.prepare_cached(
@@ -64,12 +78,14 @@ pub fn read(db: &Db, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<
     )?;
     let mut rows = query.query(span)?;
     while let Some(row) = rows.next()? {
-        trails[index(row.get(0)?)] = Trail { count: unsigned(row, 1)?, notes: row.get(2)? };
+        trails[index(row.get(0)?)] = Trail { count: unsigned(row, 1)?, notes: text(row, 2) };
     }
-    let mut query = db.prepare_cached("SELECT packed FROM endings WHERE run = ? AND last >= ? AND first < ?")?;
+    let mut query = db.prepare_cached("SELECT packed, first FROM endings WHERE run = ? AND last >= ? AND first < ?")?;
     let mut rows = query.query(span)?;
     while let Some(row) = rows.next()? {
-        trail::add_endings(&mut trails, first, row.get_ref(0)?.as_blob()?)?;
+        if trail::add_endings(&mut trails, first, bytes(row, 0)).is_err() {
+            db.note_damage(tenant, Row::Endings(number(row, 1)));
+        }
     }
     Ok(trails)
 }

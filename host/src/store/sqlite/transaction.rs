@@ -67,7 +67,10 @@ impl Txn<'_> {
             return fold::all(self);
         }
         self.recent.bytes += self.lines.len();
-        self.db.prepare_cached("INSERT INTO log VALUES (NULL, ?)")?.execute([packed::compress(&self.lines)]).map(drop)
+        self.db
+            .prepare_cached("INSERT INTO log VALUES (NULL, ?)")?
+            .execute([packed::compress(packed::ANYONE, &self.lines)])
+            .map(drop)
     }
 
     pub fn next_event(&mut self) -> i64 {

@@ -15,6 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, onesho
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    check,
     db::Db,
     fold,
     recent::Shared,
@@ -192,6 +193,7 @@ impl Thread {
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
         let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
         recent.look(&db, |_| ())?;
+        check::lost_commits(&db)?.into_iter().for_each(|lost| db.note_damage(lost.tenant, lost.row));
         Ok((Self { db, recent, wake, headroom, state }, wakeups))
     }
 
@@ -232,7 +234,8 @@ impl Thread {
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
                 let low = self.state.low.load(Relaxed);
-                let _ = self.commit(|txn| sweeper.sweep(txn, low));
+                let _ = self.commit(|txn| sweeper.fold_and_trim(txn, low));
+                let _ = self.commit(|txn| sweeper.collect(txn));
                 let _ = sweeper.return_space(&self.db);
                 // A load balancer sends nothing to a server that is not ready, so no other write would come.
                 if !self.state.healthy.load(Relaxed) {
@@ -250,9 +253,18 @@ impl Thread {
         }
     }
 
-    fn commit(&mut self, work: impl FnOnce(&mut Txn<'_>) -> rusqlite::Result<()>) -> Result<()> {
+    fn commit(&mut self, mut work: impl FnMut(&mut Txn<'_>) -> rusqlite::Result<()>) -> Result<()> {
         let changes_before = self.db.total_changes();
-        match Txn::run(&self.db, &self.recent, work) {
+        let unreadable_runs = || self.db.context.unreadable_runs.lock().len();
+        let outcome = loop {
+            let known = unreadable_runs();
+            match Txn::run(&self.db, &self.recent, &mut work) {
+                // A run with broken pages fails the transaction that finds it. The next one leaves it alone.
+                Err(_) if unreadable_runs() > known => {}
+                outcome => break outcome,
+            }
+        };
+        match outcome {
             Ok(fed) => {
                 // A commit that wrote nothing says nothing about the disk.
                 if self.db.total_changes() > changes_before && !self.state.healthy.swap(true, Relaxed) {

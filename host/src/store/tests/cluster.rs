@@ -15,22 +15,18 @@ fn url() -> String {
     format!("postgres://tester:p%40ss@{}/postgres", host())
 }
 
-async fn client() -> Client {
+pub async fn client() -> Client {
     let stream = tokio::net::TcpStream::connect(host()).await.unwrap();
     let (client, driver) = url().parse::<Config>().unwrap().connect_raw(stream, NoTls).await.unwrap();
     tokio::spawn(driver);
     client
 }
 
-async fn named_schema() -> (String, Address) {
+pub async fn named_schema() -> (String, Address) {
     let name = format!("store_{:x}", fastrand::u64(..));
     client().await.batch_execute(&format!("CREATE SCHEMA {name}")).await.unwrap();
     let address = Address::parse(&format!("{}?options=-csearch_path%3D{name}", url())).unwrap();
     (name, address)
-}
-
-pub async fn new_schema() -> Address {
-    named_schema().await.1
 }
 
 /// Two nodes with the tenant [`ACME`], and a session in their schema.
@@ -135,27 +131,37 @@ async fn a_change_under_a_lapsed_lock_is_refused_and_others_are_listed() {
 async fn the_sweeper_leaves_only_what_is_needed() {
     let ([node, _other], sql) = two_nodes(Limits { journal_seconds: 1, ..Limits::default() }).await;
     let [old, needed] = [1, 2].map(|id| BlobKey::Revision(RevisionId(id)));
+    let (sweeper, _) = postgres::Postgres::open(node.address.clone().unwrap(), None).await.unwrap();
+    let retire = async |tenant, key| {
+        node.store.change(tenant, vec![Change::PutBlob(key, "".into()), Change::RetireBlob(key)]).await.unwrap();
+        sweeper.pass_grace().await.unwrap();
+    };
+    let operator = Change::PutTenant("operator".parse().unwrap(), Box::default());
+    node.store.change(TenantId::OPERATOR, vec![operator]).await.unwrap();
     node.append(vec![event(ACME, "done", &["x"])]).await;
+    retire(ACME, old).await;
+    retire(TenantId::OPERATOR, old).await;
+    node.append(vec![event(ACME, "waits", &["y"])]).await;
+    retire(ACME, needed).await;
+    retire(TenantId::OPERATOR, needed).await;
     node.settle_all(lane(ACME, "x"), Settled::Attempts(1)).await;
     node.settle_all(lane(ACME, "x"), dead()).await;
-    node.append(vec![event(ACME, "waits", &["x"])]).await;
-    let blobs = [old, needed].into_iter().flat_map(|key| [Change::PutBlob(key, "".into()), Change::RetireBlob(key)]);
-    node.store.change(ACME, blobs.collect()).await.unwrap();
-    // The backlog is a day old. One blob was retired before that, and the other since.
-    let age = "UPDATE outbox SET oldest_at = oldest_at - 86400000;
-               UPDATE blobs SET retired_at = retired_at - CASE key WHEN 'revision/1' THEN 90000000 ELSE 80000000 END";
-    sql.batch_execute(age).await.unwrap();
+    // By the clock, what waits came long after any blob was retired.
+    sql.batch_execute("UPDATE outbox SET oldest_at = oldest_at + 86400000").await.unwrap();
 
     let rows =
         |tables: &[&str]| Vec::from_iter(tables.iter().map(|it| format!("(SELECT count(*) FROM {it})"))).join(", ");
     let left = rows(&["runs", "attempts", "endings", "blobs"]);
-    until(&sql, &format!("({left}, (SELECT journal_bytes FROM tenants)) = (1, 0, 0, 1, 0)")).await;
+    until(&sql, &format!("({left}, (SELECT max(journal_bytes) FROM tenants)) = (1, 0, 0, 2, 0)")).await;
     assert!(node.store.blob(ACME, needed).await.unwrap().is_some());
-    assert_eq!(node.texts(lane(ACME, "x")).await, ["waits"]);
+    assert!(node.store.blob(TenantId::OPERATOR, needed).await.unwrap().is_some());
+    assert_eq!(node.texts(lane(ACME, "y")).await, ["waits"]);
 
     node.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
-    until(&sql, &format!("greatest({}) = 0", rows(&["runs", "outbox", "lanes", "blobs", "dead_letters", "remains"])))
-        .await;
+    until(&sql, "NOT EXISTS (TABLE remains)").await;
+    sweeper.pass_grace().await.unwrap();
+    let tables = ["runs", "outbox", "lanes", "blobs", "retired", "holds", "dead_letters", "dead_counts"];
+    until(&sql, &format!("greatest({}) = 0", rows(&tables))).await;
 }
 
 #[tokio::test]

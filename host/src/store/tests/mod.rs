@@ -3,12 +3,16 @@
 #[cfg(feature = "servers")]
 mod cluster;
 mod contract;
+mod damage;
+mod replay;
+mod upgrade;
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 use tempfile::TempDir;
 
+use self::contract::*;
 use super::{sqlite::Sqlite, *};
 use crate::{
     model::{Digest, Limits, ShortId},
@@ -33,6 +37,8 @@ pub(super) struct Fixture {
     pub dir: TempDir,
     /// `None` for SQLite.
     address: Option<postgres::Address>,
+    /// Of PostgreSQL.
+    schema: Option<String>,
 }
 
 pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
@@ -63,7 +69,7 @@ pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent 
 }
 
 fn text(body: &[u8]) -> String {
-    str::from_utf8(body).unwrap().trim().to_owned()
+    String::from_utf8_lossy(body).trim().to_owned()
 }
 
 fn dead() -> Settled {
@@ -78,12 +84,13 @@ impl Fixture {
 
     /// With the tenants [`ACME`], which has `limits`, and [`OTHER`].
     async fn on(engine: Engine, limits: Limits) -> Self {
-        let address = match engine {
+        let (schema, address) = match engine {
             Engine::Sqlite => None,
             #[cfg(feature = "servers")]
-            Engine::Postgres => Some(cluster::new_schema().await),
-        };
-        let fixture = Self::open(tempfile::tempdir().unwrap(), address).await;
+            Engine::Postgres => Some(cluster::named_schema().await),
+        }
+        .unzip();
+        let fixture = Self { schema, ..Self::open(tempfile::tempdir().unwrap(), address).await };
         for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
             fixture
                 .store
@@ -103,12 +110,46 @@ impl Fixture {
                 (Box::new(store), wakeups)
             }
         };
-        Self { leases: Default::default(), store, wakeups, dir, address }
+        Self { leases: Default::default(), store, wakeups, dir, address, schema: None }
     }
 
     async fn reopen(self) -> Self {
         self.store.close().await;
-        Self::open(self.dir, self.address).await
+        Self { schema: self.schema, ..Self::open(self.dir, self.address).await }
+    }
+
+    /// Runs statements behind the store's back.
+    async fn sql(&self, statements: &str) {
+        #[cfg(feature = "servers")]
+        if let Some(schema) = &self.schema {
+            let statements = format!("SET search_path = {schema}; {statements}");
+            return cluster::client().await.batch_execute(&statements).await.unwrap();
+        }
+        self.file().execute_batch(statements).unwrap();
+    }
+
+    fn file(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.dir.path().join("db")).unwrap()
+    }
+
+    /// Flips a bit in the middle of a binary column, in the one row that meets `condition`.
+    async fn flip(&self, table: &str, column: &str, condition: &str) {
+        if self.schema.is_some() {
+            let bit = format!("{column}, 4 * octet_length({column})");
+            return self
+                .sql(&format!("UPDATE {table} SET {column} = set_bit({bit}, 1 - get_bit({bit})) WHERE {condition}"))
+                .await;
+        }
+        let file = self.file();
+        let select = format!("SELECT {column} FROM {table} WHERE {condition}");
+        let mut bytes: Vec<u8> = file.query_one(&select, [], |row| row.get(0)).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        file.execute(&format!("UPDATE {table} SET {column} = ? WHERE {condition}"), [bytes]).unwrap();
+    }
+
+    async fn letters(&self, tenant: TenantId) -> Vec<DeadLetter> {
+        self.store.dead_letters(tenant, Selection::default(), 0, 10_000).await.unwrap().page.items
     }
 
     /// The wakeup of the commit that followed the position `after`. A cluster's store sends others too.
@@ -183,7 +224,7 @@ macro_rules! on_each_engine {
         mod on_sqlite {
             $(#[tokio::test]
             async fn $test() {
-                super::contract::$test(super::Engine::Sqlite).await;
+                super::$test(super::Engine::Sqlite).await;
             })*
         }
 
@@ -191,11 +232,13 @@ macro_rules! on_each_engine {
         mod on_postgres {
             $(#[tokio::test]
             async fn $test() {
-                super::contract::$test(super::Engine::Postgres).await;
+                super::$test(super::Engine::Postgres).await;
             })*
         }
     };
 }
+
+use on_each_engine;
 
 on_each_engine!(
     lanes_are_read_in_order_and_survive_a_reopening,
