@@ -89,6 +89,7 @@ store! {
         dead_letters(tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
         purge_dead_letters(tenant: TenantId, which: Selection) -> Result<u64>;
         journal(tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
+        keep_journal(tenant: TenantId) -> Result<()>;
         follow(tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
         trails(tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
         note_source(tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
