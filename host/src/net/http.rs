@@ -1,6 +1,6 @@
 //! One HTTP/1.1 connection. It follows no redirect and uses no proxy.
 
-use std::{future::poll_fn, pin::pin, time::Duration};
+use std::{error::Error, future::poll_fn, io, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -20,6 +20,32 @@ pub const HTTP: Schemes = Schemes { plain: ("http", 80), secure: ("https", 443) 
 
 /// Room for the status line, the headers and chunk framing.
 const HEAD_BYTES: usize = 128 << 10;
+
+/// Why a request got no status.
+#[derive(Debug, thiserror::Error)]
+pub enum HttpError {
+    /// The server does not speak HTTP, or ended TLS with an alert. In TLS 1.3, the refusal of a client certificate
+    /// comes only after the first request.
+    #[error("{0}")]
+    Protocol(String),
+    #[error("{0}")]
+    Interrupted(String),
+}
+
+impl From<hyper::Error> for HttpError {
+    fn from(error: hyper::Error) -> Self {
+        let cause = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        let is_tls = cause.is_some_and(|cause| cause.kind() == io::ErrorKind::InvalidData);
+        if error.is_parse() || is_tls { Self::Protocol(causes(&error)) } else { Self::Interrupted(causes(&error)) }
+    }
+}
+
+/// Most callers only pass the reason on.
+impl From<HttpError> for String {
+    fn from(error: HttpError) -> Self {
+        error.to_string()
+    }
+}
 
 pub struct HttpConnection {
     sender: SendRequest<Full<Bytes>>,
@@ -50,15 +76,21 @@ impl HttpConnection {
         self.driver.is_none()
     }
 
+    /// Like [`Self::is_closed`], but first reads what has come since the last request.
+    pub fn has_hung_up(&mut self) -> bool {
+        self.driver.take_if(|driver| driver.now_or_never().is_some());
+        self.is_closed()
+    }
+
     /// Fails only if no status arrives: a server that has answered has decided, whatever becomes of the body.
-    pub async fn send(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, String> {
+    pub async fn send(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let agent = const { HeaderValue::from_static(concat!("bucketsieve/", env!("CARGO_PKG_VERSION"))) };
         request.headers_mut().insert(HOST, self.host.clone());
         request.headers_mut().entry(USER_AGENT).or_insert(agent);
         self.leash.renew();
-        drive(&mut self.driver, self.sender.ready()).await.map_err(|error| causes(&error))?;
+        drive(&mut self.driver, self.sender.ready()).await?;
         let response = self.sender.send_request(request.map(Full::new));
-        let response = drive(&mut self.driver, response).await.map_err(|error| causes(&error))?;
+        let response = drive(&mut self.driver, response).await?;
         let (head, mut incoming) = response.into_parts();
         if incoming.is_end_stream() {
             return Ok(Response::from_parts(head, Bytes::new()));

@@ -17,7 +17,7 @@ use tokio::net::TcpStream;
 pub use self::{
     egress::{Egress, Turns},
     endpoint::{Endpoint, Schemes},
-    http::{HTTP, HttpConnection},
+    http::{HTTP, HttpConnection, HttpError},
     queue::Queue,
     scrutiny::Scrutiny,
     stream::{Leash, Stream},

@@ -12,7 +12,7 @@ use jiff::{Timestamp, fmt::rfc2822};
 use super::Answer;
 use crate::{
     model::{Invalid, printable},
-    net::Endpoint,
+    net::{Endpoint, HttpError},
 };
 
 /// As in MinIO, a token of one word is a bearer token, and a longer one brings its own scheme.
@@ -25,17 +25,40 @@ pub fn authorization(token: Option<&str>, endpoint: &Endpoint) -> Result<Option<
     value.map(HeaderValue::try_from).transpose().map_err(|_| Invalid::new("auth_token", "must be one line of text"))
 }
 
-/// With the wait that the server asks for, in seconds or as a date, if it does.
-pub fn down(response: &Response<Bytes>) -> Answer {
+impl From<HttpError> for Answer {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::Protocol(reason) => Self::Down(reason),
+            HttpError::Interrupted(reason) => Self::Retry(reason),
+        }
+    }
+}
+
+/// For a refusal that is not about the message. Some rate limiters answer 403, and show what they mean only by
+/// asking for a wait.
+pub fn busy_or_down(response: &Response<Bytes>) -> Answer {
+    let wait = retry_after(response);
+    if wait.is_some() || is_about_capacity(response.status().as_u16()) {
+        Answer::Busy(describe(response), wait)
+    } else {
+        Answer::Down(describe(response))
+    }
+}
+
+/// 509 and 529 are not standard, but hosting services send them for a used-up quota and for overload.
+pub fn is_about_capacity(status: u16) -> bool {
+    matches!(status, 429 | 503 | 507 | 509 | 529)
+}
+
+/// The wait that the server asks for, in seconds or as a date.
+pub fn retry_after(response: &Response<Bytes>) -> Option<Duration> {
     const LONGEST: Duration = Duration::from_secs(3600);
     let until = |date: &str| {
         Some(rfc2822::parse(date).ok()?.timestamp().duration_since(Timestamp::now()).try_into().unwrap_or_default())
     };
-    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    match header.and_then(|text| text.parse().map(Duration::from_secs).ok().or_else(|| until(text))) {
-        Some(wait) => Answer::Busy(describe(response), Some(wait.min(LONGEST))),
-        None => Answer::Down(describe(response)),
-    }
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let wait = text.parse().map(Duration::from_secs).ok().or_else(|| until(text))?;
+    Some(wait.min(LONGEST))
 }
 
 /// The status and the start of the body.
@@ -52,11 +75,11 @@ mod tests {
 
     #[test]
     fn retry_after_is_read_in_both_forms_and_capped() {
-        let wait = |value: &str| match down(
+        let wait = |value: &str| match busy_or_down(
             &Response::builder().status(429).header(RETRY_AFTER, value).body(Bytes::new()).unwrap(),
         ) {
             Answer::Busy(_, wait) => wait.map(|wait| wait.as_secs()),
-            _ => None,
+            other => panic!("{other:?}"),
         };
         let waits =
             ["7", "99999999999", "Sun, 06 Nov 1994 08:49:37 GMT", "Fri, 01 Jan 2100 00:00:00 GMT", "soon"].map(wait);

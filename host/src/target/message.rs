@@ -6,7 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::settings::Format;
+use super::{settings::Format, template::Destinations};
 use crate::{
     event::{Attributes, Event},
     model::{ShortId, printable},
@@ -60,6 +60,20 @@ impl Message {
 
     pub(super) fn destination(&self) -> &str {
         self.routing_key.as_deref().unwrap_or_default()
+    }
+
+    /// The answer when this message's routing key, subject or topic takes nothing now.
+    pub(super) fn unavailable(&self, reason: String) -> Answer {
+        Answer::Unavailable { destination: self.destination().to_owned(), reason }
+    }
+
+    /// The answer when the queue or stream behind this message's destination is full. If the target has other
+    /// destinations, they need not slow down.
+    pub(super) fn no_room(&self, destinations: Destinations, reason: String) -> Answer {
+        match destinations {
+            Destinations::One => Answer::Busy(reason, None),
+            Destinations::Many => self.unavailable(reason),
+        }
     }
 }
 
@@ -149,6 +163,36 @@ impl Answer {
             Self::Retry(reason) => ("retry", Some(reason)),
             Self::Unavailable { reason, .. } | Self::Busy(reason, _) | Self::Down(reason) => ("down", Some(reason)),
             Self::Rejected(reason) => ("rejected", Some(reason)),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Answer {
+    /// The manual's word for it, with the destination if there is one.
+    pub(super) fn scope(&self) -> String {
+        match self {
+            Self::Unavailable { destination, .. } => format!("destination {destination}"),
+            Self::Busy(..) => "busy".to_owned(),
+            other => other.describe().0.to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Message {
+    pub(super) fn sample(destination: &str) -> Self {
+        Self {
+            id: ShortId([0; 16]),
+            operation: Operation::Send,
+            content_type: JSON.into(),
+            body: "{}".into(),
+            key: "photos/a".to_owned(),
+            route: None,
+            routing_key: Some(destination.to_owned()),
+            time: None,
+            version: None,
+            headers: BTreeMap::new(),
         }
     }
 }

@@ -9,6 +9,7 @@ mod link;
 mod message;
 mod mqtt;
 mod nats;
+mod quarantine;
 mod redis;
 mod secrets;
 mod settings;
@@ -60,11 +61,12 @@ trait Kind: Send + Sync {
 
 #[async_trait]
 trait Connection: Send {
-    fn is_closed(&self) -> bool;
+    fn is_closed(&mut self) -> bool;
 
-    /// One answer for each message, given only after the server's confirmation. An error ends the connection, and
-    /// leaves open which of the messages arrived.
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String>;
+    /// One answer for each message, given only after the server's confirmation. An error ends the connection, and is
+    /// the answer for all of the messages. A connection that breaks without a reason is [`Answer::Retry`], since a
+    /// message may have caused that. If the server is gone, the next attempt to connect shows it.
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer>;
 }
 
 #[derive(Clone, Copy, Debug)]

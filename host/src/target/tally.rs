@@ -27,12 +27,16 @@ impl Tally {
         self.open == 0
     }
 
-    /// What was confirmed before a connection broke is not sent again. If nothing was, the whole send fails, so
-    /// that the link can try a new connection.
-    pub fn finish(self, outcome: Result<(), String>) -> Result<Vec<Answer>, String> {
+    pub fn is_open(&self, index: usize) -> bool {
+        matches!(self.answers.get(index), Some(None))
+    }
+
+    /// The answers that came before a connection broke stand. If none came, the whole send fails, so that the link
+    /// can try a new connection.
+    pub fn finish(self, outcome: Result<(), Answer>) -> Result<Vec<Answer>, Answer> {
         let rest = match outcome {
-            Err(reason) if !self.answers.contains(&Some(Answer::Done)) => return Err(reason),
-            Err(reason) => Answer::Down(reason),
+            Err(answer) if self.open == self.answers.len() => return Err(answer),
+            Err(answer) => answer,
             Ok(()) => Answer::Retry("the server's answer left this message out".to_owned()),
         };
         Ok(self.answers.into_iter().map(|answer| answer.unwrap_or_else(|| rest.clone())).collect())
@@ -42,14 +46,17 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::target::Message;
 
     #[test]
-    fn a_broken_connection_keeps_what_was_confirmed() {
-        let broken = || Err("cut".to_owned());
-        assert_eq!(Tally::new(2).finish(broken()), Err("cut".to_owned()));
-        let mut tally = Tally::new(2);
-        tally.note_all([1, 1, 99], &Answer::Done);
-        assert!(!tally.is_complete());
-        assert_eq!(tally.finish(broken()).unwrap(), [Answer::Down("cut".to_owned()), Answer::Done]);
+    fn a_broken_connection_keeps_the_answers_that_came() {
+        let cut = Answer::Retry("cut".to_owned());
+        assert_eq!(Tally::new(2).finish(Err(cut.clone())), Err(cut.clone()));
+        for answer in [Answer::Done, Message::sample("a").unavailable("unbound".to_owned())] {
+            let mut tally = Tally::new(2);
+            tally.note_all([1, 1, 99], &answer);
+            assert!(!tally.is_complete());
+            assert_eq!(tally.finish(Err(cut.clone())).unwrap(), [cut.clone(), answer]);
+        }
     }
 }

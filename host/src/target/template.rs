@@ -25,6 +25,13 @@ impl Part {
     }
 }
 
+/// How many names a template can give.
+#[derive(Clone, Copy, Debug)]
+pub enum Destinations {
+    One,
+    Many,
+}
+
 /// A name that can differ from message to message.
 #[derive(Debug)]
 pub struct Template(Vec<Part>);
@@ -49,6 +56,10 @@ impl Template {
             parts.push(Part::Text(rest.to_owned()));
         }
         Ok(Self(parts))
+    }
+
+    pub fn destinations(&self) -> Destinations {
+        if self.0.iter().all(|part| matches!(part, Part::Text(_))) { Destinations::One } else { Destinations::Many }
     }
 
     pub fn render(&self, outgoing: &Outgoing<'_>) -> String {

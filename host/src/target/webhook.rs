@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     Answer, Connection, Kind, Message, Outgoing, Pace,
-    http::{authorization, describe, down},
+    http::{authorization, busy_or_down, describe, is_about_capacity, retry_after},
     settings::{Common, Own},
     signature::Signer,
 };
@@ -149,11 +149,11 @@ impl Head {
 
 #[async_trait]
 impl Connection for Poster {
-    fn is_closed(&self) -> bool {
-        self.http.is_closed()
+    fn is_closed(&mut self) -> bool {
+        self.http.has_hung_up()
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         let mut answers = Vec::with_capacity(messages.len());
         for message in messages {
             answers.push(match self.head.request(message) {
@@ -168,9 +168,42 @@ impl Connection for Poster {
 fn judge(response: &Response<Bytes>) -> Answer {
     match response.status().as_u16() {
         200..=299 => Answer::Done,
-        300..=399 => Answer::Retry(format!("{}; redirects are not followed", describe(response))),
+        // Every message goes to the same URL.
+        300..=399 => Answer::Down(format!("{}; redirects are not followed", describe(response))),
+        // By RFC 9110, the header marks the limit as temporary.
+        413 if retry_after(response).is_some() => busy_or_down(response),
         400 | 413 | 415 | 422 => Answer::Rejected(describe(response)),
-        401 | 403 | 404 | 405 | 407 | 410 | 429 | 502..=504 => down(response),
+        401..=405 | 407 | 410 | 421 | 426 | 501 | 502 | 505 | 511 => busy_or_down(response),
+        status if is_about_capacity(status) => busy_or_down(response),
         _ => Answer::Retry(describe(response)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_status_has_its_scope() {
+        for (scope, statuses) in [
+            ("done", &[200, 202, 204][..]),
+            ("retry", &[408, 409, 431, 500, 504]),
+            ("rejected", &[400, 413, 415, 422]),
+            ("busy", &[429, 503, 507, 509, 529]),
+            ("down", &[301, 308, 401, 402, 403, 404, 405, 407, 410, 421, 426, 501, 502, 505, 511]),
+        ] {
+            for status in statuses {
+                let response = Response::builder().status(*status).body(Bytes::new()).unwrap();
+                assert_eq!(judge(&response).scope(), scope, "{status}");
+            }
+        }
+    }
+
+    #[test]
+    fn retry_after_makes_a_refusal_busy_unless_it_may_be_about_the_message() {
+        let scope = |status: u16| {
+            judge(&Response::builder().status(status).header("retry-after", 3).body(Bytes::new()).unwrap()).scope()
+        };
+        assert_eq!([403, 413, 502, 400, 500].map(scope), ["busy", "busy", "busy", "rejected", "retry"]);
     }
 }

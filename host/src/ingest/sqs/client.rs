@@ -111,7 +111,7 @@ impl Client {
             let answer = connection.send(request.map_err(|error| error.to_string())?).await;
             if answer.is_ok() || is_new {
                 self.connection = answer.is_ok().then_some(connection);
-                return answer;
+                return Ok(answer?);
             }
         }
     }

@@ -1,6 +1,8 @@
 //! AMQP 0-9-1: publishes to an exchange and waits for the broker's confirms.
 
+mod alarm;
 mod publisher;
+mod refusal;
 mod transport;
 
 use std::sync::Arc;
@@ -134,6 +136,7 @@ impl Kind for Amqp {
         let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         let connection = transport::open(stream, self.login.clone()).await;
         let connection = connection.map_err(|error| format!("the broker refused the connection: {error}"))?;
-        Ok(Box::new(Publisher::start(connection, leash, Arc::clone(&self.settings)).await?))
+        let routing_keys = self.routing_key.destinations();
+        Ok(Box::new(Publisher::start(connection, leash, Arc::clone(&self.settings), routing_keys).await?))
     }
 }

@@ -5,13 +5,15 @@ use bytes::Bytes;
 use highway::{HighwayHash, HighwayHasher, Key};
 use hyper::{Response, StatusCode};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::target::{
     Answer, Message, Operation,
-    http::{describe, down},
+    http::{busy_or_down, describe},
 };
 
-pub const PATH: &str = "/_bulk?filter_path=items.*.status,items.*.error.type,items.*.error.reason";
+/// The parts of the answer that are read.
+pub const FIELDS: &str = "items.*.status,items.*.error.type,items.*.error.reason,items.*.error.shard";
 
 /// The key under which MinIO hashes `bucket/key` to a document id. With it we take over an index that MinIO filled.
 const ID_KEY: Key = Key([
@@ -69,6 +71,35 @@ struct Outcome {
 struct Failure {
     r#type: String,
     reason: Option<String>,
+    /// The shard's number, as text.
+    shard: Option<Value>,
+}
+
+impl Failure {
+    /// The number of the shard that cannot be written. It is empty if the server does not say which shard it is.
+    fn failed_shard(&self) -> Option<&str> {
+        const ABOUT_A_SHARD: [&str; 9] = [
+            "unavailable_shards_exception",
+            "no_shard_available_action_exception",
+            "shard_not_found_exception",
+            "illegal_index_shard_state_exception",
+            "already_closed_exception",
+            "node_closed_exception",
+            "node_disconnected_exception",
+            "node_not_connected_exception",
+            "connect_transport_exception",
+        ];
+        // Some versions name the shard only in the reason, which then starts with `[index][2]`.
+        let in_reason = || Some(self.reason.as_deref()?.strip_prefix('[')?.split_once("][")?.1.split_once(']')?.0);
+        let is_number = |text: &&str| text.parse::<u16>().is_ok();
+        match self.shard.as_ref().and_then(Value::as_str).filter(is_number) {
+            Some(shard) => Some(shard),
+            None if ABOUT_A_SHARD.contains(&self.r#type.as_str()) => {
+                Some(in_reason().filter(is_number).unwrap_or_default())
+            }
+            None => None,
+        }
+    }
 }
 
 pub fn answers(messages: &[Message], response: &Response<Bytes>) -> Vec<Answer> {
@@ -81,9 +112,12 @@ pub fn answers(messages: &[Message], response: &Response<Bytes>) -> Vec<Answer> 
             Err(_) => Answer::Down(format!("this is no `_bulk` result; {}", describe(response))),
         },
         StatusCode::PAYLOAD_TOO_LARGE if messages.len() == 1 => Answer::Rejected(describe(response)),
-        // Retries are spread out in time, so they come in smaller batches.
-        StatusCode::PAYLOAD_TOO_LARGE => Answer::Retry(describe(response)),
-        _ => down(response),
+        // One of the documents may be the cause. The lane finds it by sending each alone.
+        StatusCode::PAYLOAD_TOO_LARGE
+        | StatusCode::REQUEST_TIMEOUT
+        | StatusCode::INTERNAL_SERVER_ERROR
+        | StatusCode::GATEWAY_TIMEOUT => Answer::Retry(describe(response)),
+        _ => busy_or_down(response),
     };
     vec![for_all; messages.len()]
 }
@@ -94,11 +128,17 @@ fn judge(item: &Item, versioned: bool) -> Answer {
         ["document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"];
     let (Item::Index(Outcome { status, error }) | Item::Delete(Outcome { status, error })) = item;
     let reason = || format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default());
+    if let (404 | 500..=599, Some(shard)) = (status, error.failed_shard()) {
+        return Answer::Unavailable { destination: format!("shard {shard}"), reason: reason() };
+    }
     match (item, status) {
         (_, 200..=299) | (Item::Delete(_), 404) => Answer::Done,
         // The index has something newer.
         (_, 409) if versioned => Answer::Done,
         (_, 400) if ABOUT_THE_DOCUMENT.contains(&error.r#type.as_str()) => Answer::Rejected(reason()),
+        (_, 400) if error.r#type == "index_closed_exception" => Answer::Down(reason()),
+        // A full queue, a circuit breaker, a full disk, or a change of the mapping that takes long.
+        (_, 429 | 503) => Answer::Busy(reason(), None),
         (_, 400 | 409 | 500) => Answer::Retry(reason()),
         _ => Answer::Down(reason()),
     }
@@ -137,9 +177,43 @@ mod tests {
                 Answer::Rejected("400 mapper_parsing_exception: r".to_owned()),
                 Answer::Rejected("400 document_parsing_exception: r".to_owned()),
                 Answer::Retry("400 illegal_argument_exception: r".to_owned()),
-                Answer::Down("429 busy: r".to_owned()),
+                Answer::Busy("429 busy: r".to_owned(), None),
                 Answer::Retry("409 conflict: r".to_owned()),
             ]
         );
+    }
+
+    #[test]
+    fn a_fault_of_a_shard_or_the_index_is_not_the_documents() {
+        let inactive = "[files][2] primary shard is not active Timeout: [1s], request: [BulkShardRequest [[files][2]]]";
+        for (action, status, error, scope) in [
+            ("index", 503, json!({"type": "unavailable_shards_exception", "reason": inactive}), "destination shard 2"),
+            ("index", 500, json!({"type": "translog_exception", "shard": "4"}), "destination shard 4"),
+            ("index", 500, json!({"type": "node_closed_exception", "reason": "node closed"}), "destination shard "),
+            ("delete", 404, json!({"type": "shard_not_found_exception", "shard": "1"}), "destination shard 1"),
+            ("delete", 404, json!({"type": "index_not_found_exception"}), "done"),
+            ("index", 409, json!({"type": "version_conflict_engine_exception", "shard": "1"}), "retry"),
+            ("index", 500, json!({"type": "null_pointer_exception"}), "retry"),
+            ("index", 429, json!({"type": "cluster_block_exception"}), "busy"),
+            ("index", 503, json!({"type": "process_cluster_event_timeout_exception"}), "busy"),
+            ("index", 403, json!({"type": "cluster_block_exception"}), "down"),
+            ("index", 400, json!({"type": "index_closed_exception"}), "down"),
+        ] {
+            let item = serde_json::from_value(json!({action: {"status": status, "error": error}})).unwrap();
+            assert_eq!(judge(&item, false).scope(), scope, "{error}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_of_the_whole_request_rejects_only_a_lone_document_that_is_too_large() {
+        let scope = |status: u16, count: usize| {
+            let response = Response::builder().status(status).body(Bytes::new()).unwrap();
+            answers(&vec![Message::sample(""); count], &response)[count - 1].scope()
+        };
+        assert_eq!(
+            [scope(413, 1), scope(413, 2), scope(500, 2), scope(504, 2)],
+            ["rejected", "retry", "retry", "retry"]
+        );
+        assert_eq!([429, 503, 200, 400, 401].map(|status| scope(status, 1)), ["busy", "busy", "down", "down", "down"]);
     }
 }

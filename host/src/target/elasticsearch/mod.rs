@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use super::{
     Answer, Connection, Kind, Message, Operation, Outgoing,
-    http::{authorization, describe},
+    http::{authorization, busy_or_down},
     settings::{Common, Format, Own},
     template,
 };
@@ -31,6 +31,8 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 2 << 20;
 /// `_bulk` would make a deleted index again without our mapping, so its presence is not taken for granted for long.
 const INDEX_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the server may wait for a shard. By default it waits a minute, and holds back the other shards' results.
+const SHARD_WAIT: Duration = Duration::from_secs(1);
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,8 @@ struct Index {
     path: String,
     format: Format,
     authorization: Option<HeaderValue>,
+    /// The query that limits the wait for a shard.
+    timeout: String,
 }
 
 impl Elasticsearch {
@@ -72,7 +76,8 @@ impl Elasticsearch {
         let path = format!("{}/{}", endpoint.url.path().trim_end_matches('/'), utf8_percent_encode(&name, IN_PATH));
         let format = settings.format;
         let authorization = authorization(settings.auth_token.as_deref(), &endpoint)?;
-        Ok(Self { settings, endpoint, index: Arc::new(Index { path, authorization, format }) })
+        let timeout = format!("timeout={}ms", SHARD_WAIT.min(common.timeout() / 3).as_millis());
+        Ok(Self { settings, endpoint, index: Arc::new(Index { path, format, authorization, timeout }) })
     }
 }
 
@@ -123,44 +128,54 @@ impl Indexer {
         rest: &str,
         content_type: &str,
         body: Bytes,
-    ) -> Result<Response<Bytes>, String> {
+    ) -> Result<Response<Bytes>, Answer> {
         let uri = format!("{}{rest}", self.index.path);
         let mut request = Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
         if let Some(value) = &self.index.authorization {
             request = request.header(AUTHORIZATION, value);
         }
-        self.http.send(request.body(body).map_err(|error| error.to_string())?).await
+        let request = request.body(body).map_err(|error| Answer::Down(error.to_string()))?;
+        Ok(self.http.send(request).await?)
     }
 
-    async fn ensure_index(&mut self) -> Result<(), String> {
+    async fn ensure_index(&mut self) -> Result<(), Answer> {
         const JSON: &str = "application/json";
         // Any other answer is left to `_bulk`: a key that may only write gets 403 here.
         if self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status() != StatusCode::NOT_FOUND {
             return Ok(());
         }
-        let created =
-            self.call(Method::PUT, "", JSON, mapping::for_new_index(self.index.format).to_string().into()).await?;
+        let mapping = mapping::for_new_index(self.index.format).to_string();
+        let created = self.call(Method::PUT, &format!("?{}", self.index.timeout), JSON, mapping.into()).await?;
         // Another connection may have been faster.
         if created.status().is_success() || self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status().is_success()
         {
             return Ok(());
         }
-        Err(format!("cannot create the index: {}", describe(&created)))
+        let mut answer = busy_or_down(&created);
+        if let Some(reason) = answer.reason_mut() {
+            reason.insert_str(0, "cannot create the index: ");
+        }
+        Err(answer)
     }
 }
 
 #[async_trait]
 impl Connection for Indexer {
-    fn is_closed(&self) -> bool {
-        self.http.is_closed()
+    fn is_closed(&mut self) -> bool {
+        self.http.has_hung_up()
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         if self.index_seen.is_none_or(|seen| seen.elapsed() > INDEX_CHECK_INTERVAL) {
-            self.ensure_index().await?;
+            self.ensure_index().await.map_err(|answer| match answer {
+                // No message has been sent yet, so none can be at fault.
+                Answer::Retry(reason) => Answer::Down(reason),
+                other => other,
+            })?;
             self.index_seen = Some(Instant::now());
         }
-        let response = self.call(Method::POST, bulk::PATH, "application/x-ndjson", bulk::request(messages)).await?;
+        let path = format!("/_bulk?{}&filter_path={}", self.index.timeout, bulk::FIELDS);
+        let response = self.call(Method::POST, &path, "application/x-ndjson", bulk::request(messages)).await?;
         Ok(bulk::answers(messages, &response))
     }
 }

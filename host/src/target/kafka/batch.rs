@@ -10,7 +10,7 @@ use rskafka::protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::target::Message;
+use crate::target::{Answer, Message};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +38,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    /// The answer when this partition takes nothing now.
+    pub fn unavailable(&self, reason: String) -> Answer {
+        Answer::Unavailable { destination: format!("{}/{}", self.topic, self.partition), reason }
+    }
+
     pub fn halves(mut self) -> [Self; 2] {
         let second = Self { members: self.members.split_off(self.members.len() / 2), ..self };
         [self, second]

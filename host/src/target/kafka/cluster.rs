@@ -30,6 +30,14 @@ const MAX_TOPICS: usize = 1024;
 
 pub type BrokerId = i32;
 
+/// Why a leader gave no answer.
+pub enum Failure {
+    /// It cannot be reached or does not answer, so its partitions take nothing now.
+    Away(String),
+    /// The connection broke under the request. Some brokers hang up on a request that is too large.
+    Interrupted(String),
+}
+
 pub struct Broker {
     messenger: Messenger<BufStream<Stream>>,
     leash: Leash,
@@ -92,7 +100,8 @@ impl Cluster {
         }
         self.guide.leash.renew();
         let request = MetadataRequest { topics: Some(unknown), allow_auto_topic_creation: None };
-        let answer = self.guide.messenger.request(&request).await;
+        let answer = timeout(self.access.silent.patience, self.guide.messenger.request(&request)).await;
+        let answer = answer.map_err(|_| "Kafka does not answer a question about the topic")?;
         let answer = answer.map_err(|error| format!("asking Kafka about the topic failed: {error}"))?;
         let address = |host: &str, port: i32| self.access.bootstrap[0].sibling(host, port.try_into().ok()?);
         let brokers = answer.brokers.iter();
@@ -121,14 +130,14 @@ impl Cluster {
     }
 
     /// Sends each broker its request, all at once. One that hangs does not take the others' answers with it.
-    pub async fn produce(&mut self, requests: Vec<(BrokerId, ProduceRequest)>) -> Vec<Result<ProduceResponse, String>> {
+    pub async fn produce(
+        &mut self,
+        requests: Vec<(BrokerId, ProduceRequest)>,
+    ) -> Vec<Result<ProduceResponse, Failure>> {
         let open: Vec<_> = requests.iter().map(|(id, _)| self.connections.remove(id)).collect();
-        let calls = requests.iter().zip(open).map(|((id, request), open)| {
-            let call = timeout(self.access.timeout / 2, self.call(*id, open, request));
-            async move { call.await.unwrap_or_else(|_| Err(format!("the broker {id} does not answer"))) }
-        });
+        let calls = requests.iter().zip(open).map(|((id, request), open)| self.call_in_time(*id, open, request));
         let outcomes = futures_util::future::join_all(calls).await;
-        let keep = |((id, _), outcome): (&(BrokerId, _), Result<_, String>)| {
+        let keep = |((id, _), outcome): (&(BrokerId, _), Result<_, Failure>)| {
             let (broker, response) = outcome?;
             self.connections.insert(*id, broker);
             Ok(response)
@@ -136,20 +145,41 @@ impl Cluster {
         requests.iter().zip(outcomes).map(keep).collect()
     }
 
+    async fn call_in_time(
+        &self,
+        id: BrokerId,
+        open: Option<Broker>,
+        request: &ProduceRequest,
+    ) -> Result<(Broker, ProduceResponse), Failure> {
+        let silent = &self.access.silent;
+        let name = id.to_string();
+        if silent.admits(&name) {
+            if let Ok(outcome) = timeout(silent.patience, self.call(id, open, request)).await {
+                silent.release(&name);
+                return outcome;
+            }
+            silent.timed_out(&name);
+        }
+        Err(Failure::Away(format!("the broker {id} does not answer")))
+    }
+
     async fn call(
         &self,
         id: BrokerId,
         open: Option<Broker>,
         request: &ProduceRequest,
-    ) -> Result<(Broker, ProduceResponse), String> {
+    ) -> Result<(Broker, ProduceResponse), Failure> {
         let broker = match (open, self.addresses.get(&id)) {
             (Some(broker), _) => broker,
-            (None, Some(endpoint)) => Broker::open(&self.dialer, endpoint, &self.access).await?,
-            (None, None) => return Err("the partition has no leader".to_owned()),
+            (None, Some(endpoint)) => {
+                Broker::open(&self.dialer, endpoint, &self.access).await.map_err(Failure::Away)?
+            }
+            (None, None) => return Err(Failure::Away("the partition has no leader".to_owned())),
         };
         broker.leash.renew();
         let response = broker.messenger.request(request).await;
-        Ok((broker, response.map_err(|error| format!("the connection to the broker {id} failed: {error}"))?))
+        let failed = |error| Failure::Interrupted(format!("the connection to the broker {id} failed: {error}"));
+        Ok((broker, response.map_err(failed)?))
     }
 }
 

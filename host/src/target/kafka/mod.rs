@@ -17,6 +17,7 @@ use serde_json::Value;
 use self::{batch::Compression, cluster::Cluster, producer::Producer};
 use super::{
     Connection, Kind, Message, Outgoing,
+    quarantine::Quarantine,
     settings::{Common, Own},
     template::Template,
 };
@@ -74,6 +75,8 @@ struct Access {
     bootstrap: Vec<Endpoint>,
     sasl: Option<SaslConfig>,
     timeout: Duration,
+    /// The brokers that did not answer in time.
+    silent: Quarantine,
 }
 
 /// Each item of `brokers` may itself be a list with commas, as Kafka's own tools take it.
@@ -101,7 +104,9 @@ impl Kafka {
             ));
         }
         let sasl = settings.sasl.as_ref().map(Sasl::config).transpose()?;
-        Ok(Self { settings, access: Arc::new(Access { bootstrap, sasl, timeout: common.timeout() }), topic })
+        let timeout = common.timeout();
+        let access = Access { bootstrap, sasl, timeout, silent: Quarantine::new(timeout / 2) };
+        Ok(Self { settings, access: Arc::new(access), topic })
     }
 }
 

@@ -11,7 +11,7 @@ use rskafka::protocol::{
 
 use super::{
     batch::{Batch, Compression, partition_of},
-    cluster::{BrokerId, Cluster},
+    cluster::{BrokerId, Cluster, Failure},
 };
 use crate::target::{Answer, Connection, Message, tally::Tally};
 
@@ -39,7 +39,7 @@ impl Producer {
                         .or_default()
                         .push(index);
                 }
-                Err(reason) => tally.note(index, Answer::Down(reason)),
+                Err(reason) => tally.note(index, message.unavailable(reason)),
             }
         }
         let mut round = Round::new();
@@ -67,12 +67,12 @@ impl Producer {
 #[async_trait]
 impl Connection for Producer {
     /// A connection to a broker that has ended is made anew.
-    fn is_closed(&self) -> bool {
+    fn is_closed(&mut self) -> bool {
         false
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
-        self.cluster.learn(messages.iter().map(Message::destination).collect()).await?;
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
+        self.cluster.learn(messages.iter().map(Message::destination).collect()).await.map_err(Answer::Down)?;
         let (mut tally, mut outcome) = (Tally::new(messages.len()), Ok(()));
         let mut rounds = vec![self.plan(messages, &mut tally)];
         while let Some(round) = rounds.pop() {
@@ -93,9 +93,14 @@ impl Connection for Producer {
                             self.cluster.forget(batch.topic);
                             tally.note_all(batch.members, &answer);
                         }
-                        Err(reason) => {
+                        Err(Failure::Away(reason)) => {
                             self.cluster.forget(batch.topic);
-                            outcome = Err(reason.clone());
+                            let answer = batch.unavailable(reason.clone());
+                            tally.note_all(batch.members, &answer);
+                        }
+                        Err(Failure::Interrupted(reason)) => {
+                            self.cluster.forget(batch.topic);
+                            outcome = Err(Answer::Retry(reason.clone()));
                         }
                     }
                 }
@@ -110,16 +115,50 @@ fn judge(batch: &Batch<'_>, response: &ProduceResponse) -> Answer {
     let Batch { topic, partition, .. } = batch;
     let topics = response.responses.iter().filter(|answer| answer.name.0 == *topic);
     let Some(answer) = topics.flat_map(|it| &it.partition_responses).find(|it| it.index.0 == *partition) else {
-        return Answer::Retry("the broker's answer left the partition out".to_owned());
+        return batch.unavailable("the broker's answer left the partition out".to_owned());
     };
-    let Some(code) = answer.error else { return Answer::Done };
+    answer.error.map_or(Answer::Done, |code| refused(batch, code))
+}
+
+fn refused(batch: &Batch<'_>, code: Code) -> Answer {
+    let Batch { topic, partition, .. } = batch;
     let reason = format!("Kafka refused a write to partition {partition} of `{topic}`: {code}");
     match code {
         Code::MessageTooLarge | Code::RecordListTooLarge | Code::InvalidRecord => Answer::Rejected(reason),
-        // Only this partition is in trouble, and most often it has just moved.
-        Code::NotLeaderOrFollower | Code::LeaderNotAvailable | Code::RequestTimedOut | Code::CorruptMessage => {
-            Answer::Retry(reason)
+        // Kafka says this both of damage on the way and of a record that it cannot accept.
+        Code::CorruptMessage => Answer::Retry(reason),
+        Code::ThrottlingQuotaExceeded => Answer::Busy(reason, None),
+        Code::TopicAuthorizationFailed | Code::InvalidTopicException => {
+            Answer::Unavailable { destination: (*topic).to_owned(), reason }
         }
-        _ => Answer::Down(reason),
+        Code::ClusterAuthorizationFailed
+        | Code::SaslAuthenticationFailed
+        | Code::IllegalSaslState
+        | Code::InvalidRequiredAcks
+        | Code::UnsupportedVersion => Answer::Down(reason),
+        // The partition has moved, or lacks a leader, replicas or its disk.
+        _ => batch.unavailable(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_error_code_has_its_scope() {
+        let batch = Batch { topic: "t", partition: 3, members: vec![0] };
+        for (scope, codes) in [
+            ("rejected", &[10, 18, 87][..]),
+            ("retry", &[2]),
+            ("busy", &[89]),
+            ("destination t", &[17, 29]),
+            ("destination t/3", &[-1, 3, 5, 6, 7, 19, 20, 56, 9999]),
+            ("down", &[21, 31, 34, 35, 58]),
+        ] {
+            for code in codes {
+                assert_eq!(refused(&batch, Code::new(*code).unwrap()).scope(), scope, "{code}");
+            }
+        }
     }
 }

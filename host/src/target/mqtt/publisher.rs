@@ -13,6 +13,10 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 /// In 3.1.1 a broker does not tell its limit, and Mosquitto drops what comes beyond 20 in silence.
 const OLD_WINDOW: u16 = 10;
+/// The reason codes for a topic that the user may not write, and for a well-formed one that the broker does not take.
+const ABOUT_THE_TOPIC: [u8; 2] = [0x87, 0x90];
+/// The reason codes for a busy server, too many messages in flight, too high a rate, and a quota.
+const ABOUT_CAPACITY: [u8; 4] = [0x89, 0x93, 0x96, 0x97];
 
 pub enum Refusal {
     /// The broker may speak an older version.
@@ -82,7 +86,7 @@ impl Publisher {
     }
 
     /// A message's packet id is its index plus one. Every id is free again when this returns `Ok`.
-    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), String> {
+    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
         let window = usize::from(self.limits.in_flight.unwrap_or(u16::MAX));
         let (mut waiting, mut bytes) = ((1..=u16::MAX).zip(messages), Vec::new());
         let mut in_flight = std::collections::HashSet::new();
@@ -99,17 +103,24 @@ impl Publisher {
             if in_flight.is_empty() {
                 return Ok(());
             }
-            self.write(&bytes).await?;
+            self.write(&bytes).await.map_err(Answer::Retry)?;
             bytes.clear();
-            let mut packet = Some(self.next().await?);
+            let mut packet = Some(self.next().await.map_err(Answer::Retry)?);
             while let Some((kind, body)) = packet {
-                let (id, code) = acknowledgement(kind, &body)?;
+                if kind == DISCONNECT {
+                    let open = messages.iter().enumerate().filter(|(index, _)| tally.is_open(*index));
+                    return Err(disconnected(*body.first().unwrap_or(&0), open.map(|(_, message)| message)));
+                }
+                let (id, code) = acknowledgement(&body).ok_or_else(|| Answer::Down(not_mqtt()))?;
                 match (kind, self.qos) {
                     (PUBREC, 2) if code < 0x80 => packets::put_release(&mut bytes, id),
                     (PUBACK, 1) | (PUBREC | PUBCOMP, 2) if in_flight.remove(&id) => {
-                        tally.note(usize::from(id - 1), judge(code));
+                        // Mosquitto may hang up after a refusal, which the next batch must not be blamed for.
+                        self.broken |= code >= 0x80;
+                        let index = usize::from(id - 1);
+                        tally.note(index, judge(code, &messages[index]));
                     }
-                    _ => return Err(not_mqtt()),
+                    _ => return Err(Answer::Down(not_mqtt())),
                 }
                 packet = self.buffered();
             }
@@ -130,36 +141,48 @@ impl Publisher {
 
 #[async_trait]
 impl Connection for Publisher {
-    fn is_closed(&self) -> bool {
+    fn is_closed(&mut self) -> bool {
         self.broken
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         let mut tally = Tally::new(messages.len());
         let outcome = self.publish(messages, &mut tally).await;
-        self.broken = outcome.is_err();
+        self.broken |= outcome.is_err();
         tally.finish(outcome)
     }
 }
 
 /// The packet id and the reason code.
-fn acknowledgement(kind: u8, body: &[u8]) -> Result<(u16, u8), String> {
-    match (kind, body) {
-        (DISCONNECT, _) => Err(format!("the broker ended the connection: {}", reason(*body.first().unwrap_or(&0)))),
-        (_, [high, low, rest @ ..]) => Ok((u16::from_be_bytes([*high, *low]), *rest.first().unwrap_or(&0))),
-        _ => Err(not_mqtt()),
-    }
+fn acknowledgement(body: &[u8]) -> Option<(u16, u8)> {
+    let (id, rest) = body.split_first_chunk()?;
+    Some((u16::from_be_bytes(*id), *rest.first().unwrap_or(&0)))
 }
 
-fn judge(code: u8) -> Answer {
+fn judge(code: u8, message: &Message) -> Answer {
     let refused = || format!("the broker refused the message: {}", reason(code));
     match code {
         // Also when nobody has subscribed.
         ..0x80 => Answer::Done,
         0x95 | 0x99 => Answer::Rejected(refused()),
-        // 0x90 is a well-formed topic that this broker does not take, which is the setting's fault.
-        0x87 | 0x90 | 0x97 => Answer::Down(refused()),
+        _ if ABOUT_THE_TOPIC.contains(&code) => message.unavailable(refused()),
+        _ if ABOUT_CAPACITY.contains(&code) => Answer::Busy(refused(), None),
         _ => Answer::Retry(refused()),
+    }
+}
+
+/// The answer for the messages that were `open` when the broker sent `DISCONNECT`, which names none of them.
+fn disconnected<'a>(code: u8, mut open: impl Iterator<Item = &'a Message>) -> Answer {
+    let reason = format!("the broker ended the connection: {}", reason(code));
+    match code {
+        _ if ABOUT_THE_TOPIC.contains(&code) => match open.next() {
+            Some(first) if open.all(|other| other.routing_key == first.routing_key) => first.unavailable(reason),
+            _ => Answer::Retry(reason),
+        },
+        _ if ABOUT_CAPACITY.contains(&code) => Answer::Busy(reason, None),
+        // An unspecified error, or a packet that is malformed, too large or has an invalid payload.
+        0x80..=0x83 | 0x95 | 0x99 => Answer::Retry(reason),
+        _ => Answer::Down(reason),
     }
 }
 
@@ -177,7 +200,16 @@ mod tests {
 
     #[test]
     fn only_a_fault_of_the_message_itself_is_rejected() {
-        let results = [0x00, 0x10, 0x80, 0x87, 0x90, 0x95, 0x97, 0x99].map(|code| judge(code).describe().0);
-        assert_eq!(results, ["done", "done", "retry", "down", "down", "rejected", "down", "rejected"]);
+        let scopes =
+            [0x00, 0x10, 0x80, 0x87, 0x90, 0x95, 0x97, 0x99].map(|code| judge(code, &Message::sample("a")).scope());
+        assert_eq!(scopes, ["done", "done", "retry", "destination a", "destination a", "rejected", "busy", "rejected"]);
+    }
+
+    #[test]
+    fn a_disconnect_is_about_a_topic_only_if_there_is_no_other() {
+        let scope = |code, topics: [&str; 2]| disconnected(code, topics.map(Message::sample).iter()).scope();
+        assert_eq!([scope(0x87, ["a", "a"]), scope(0x87, ["a", "b"])], ["destination a", "retry"]);
+        let scopes = [0x89, 0x96, 0x97, 0x95, 0x8b].map(|code| scope(code, ["a", "b"]));
+        assert_eq!(scopes, ["busy", "busy", "busy", "retry", "down"]);
     }
 }

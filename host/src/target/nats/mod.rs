@@ -3,19 +3,25 @@
 //! The protocol is spoken here because async-nats's `flush` only empties its own buffer, and it does not say which
 //! publish a permissions error is about.
 
+mod ack;
 mod login;
 mod publisher;
 mod wire;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::{login::Login, publisher::Publisher, wire::Wire};
+use self::{
+    login::Login,
+    publisher::{JetStream, Publisher},
+    wire::Wire,
+};
 use super::{
     Connection, Kind, Message, Outgoing,
+    quarantine::Quarantine,
     settings::{Common, Own},
     template::Template,
 };
@@ -46,7 +52,8 @@ pub struct Nats {
     endpoint: Endpoint,
     login: Login,
     subject: Template,
-    timeout: Duration,
+    /// The subjects for which no acknowledgement came.
+    silent: Arc<Quarantine>,
 }
 
 impl Nats {
@@ -67,7 +74,8 @@ impl Nats {
             return Err(Invalid::new("subject", message));
         }
         let login = Login::new(&settings, &endpoint)?;
-        Ok(Self { settings, endpoint, login, subject, timeout: common.timeout() })
+        let silent = Arc::new(Quarantine::new(common.timeout() / 2));
+        Ok(Self { settings, endpoint, login, subject, silent })
     }
 }
 
@@ -102,7 +110,8 @@ impl Kind for Nats {
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let wire = Wire::open(dialer, &self.endpoint, self.settings.tls_first).await?;
         let hello = self.login.hello(&wire.server)?;
-        let ack_wait = self.settings.jetstream.then_some(self.timeout / 2);
-        Ok(Box::new(Publisher::start(wire, &hello, ack_wait).await?))
+        let jetstream =
+            self.settings.jetstream.then(|| JetStream::new(self.subject.destinations(), Arc::clone(&self.silent)));
+        Ok(Box::new(Publisher::start(wire, &hello, jetstream).await?))
     }
 }

@@ -1,30 +1,43 @@
 //! Sends a batch in one write, and finds out what became of each message.
 
-use std::{collections::VecDeque, ops::Range, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::Range,
+    sync::Arc,
+};
 
 use async_trait::async_trait;
-use serde::Deserialize;
+use tokio::time::{Instant, timeout_at};
 
-use super::wire::{Frame, Wire};
-use crate::target::{Answer, Connection, Message, tally::Tally};
+use super::{
+    ack,
+    wire::{Frame, Wire},
+};
+use crate::target::{Answer, Connection, Message, quarantine::Quarantine, tally::Tally, template::Destinations};
 
 pub struct Publisher {
     wire: Wire,
     jetstream: Option<JetStream>,
+    /// Whether a batch was left unfinished. Its late acknowledgements must not be taken for the next batch's.
     broken: bool,
 }
 
-struct JetStream {
+pub struct JetStream {
     /// A message's acknowledgement comes to this subject, with its index added.
     inbox: String,
-    ack_wait: Duration,
+    subjects: Destinations,
+    silent: Arc<Quarantine>,
+}
+
+impl JetStream {
+    pub fn new(subjects: Destinations, silent: Arc<Quarantine>) -> Self {
+        Self { inbox: format!("_INBOX.{:032x}.", fastrand::u128(..)), subjects, silent }
+    }
 }
 
 impl Publisher {
-    /// With `ack_wait`, messages count only once a stream has stored them.
-    pub async fn start(mut wire: Wire, hello: &str, ack_wait: Option<Duration>) -> Result<Self, String> {
-        let jetstream =
-            ack_wait.map(|ack_wait| JetStream { inbox: format!("_INBOX.{:032x}.", fastrand::u128(..)), ack_wait });
+    /// With `jetstream`, messages count only once a stream has stored them.
+    pub async fn start(mut wire: Wire, hello: &str, jetstream: Option<JetStream>) -> Result<Self, String> {
         let subscribe = jetstream.as_ref().map(|JetStream { inbox, .. }| format!("SUB {inbox}* 1\r\n"));
         // The login's own `max_payload` comes only after the first `PONG`.
         wire.write(format!("{hello}{}PING\r\nPING\r\n", subscribe.unwrap_or_default()).as_bytes()).await?;
@@ -41,13 +54,19 @@ impl Publisher {
 
     /// A `PING` follows each run of messages with one subject. The server works in order, so an error before the
     /// `PONG` is about that run, and without one it has taken them all.
-    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), String> {
+    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
+        let mut admitted = BTreeMap::new();
         let mut bytes = Vec::with_capacity(messages.iter().map(|message| message.body.len() + 200).sum());
         let mut runs: VecDeque<Range<usize>> = VecDeque::new();
         for run in messages.chunk_by(|a, b| a.routing_key == b.routing_key) {
             let start = runs.back().map_or(0, |last| last.end);
+            let subject = run[0].destination();
+            let admits = || self.jetstream.as_ref().is_none_or(|jetstream| jetstream.silent.admits(subject));
+            let is_admitted = *admitted.entry(subject).or_insert_with(admits);
             for (index, message) in (start..).zip(run) {
-                if let Err(reason) = self.add(index, message, &mut bytes) {
+                if !is_admitted {
+                    tally.note(index, unacknowledged(message));
+                } else if let Err(reason) = self.add(index, message, &mut bytes) {
                     tally.note(index, Answer::Rejected(reason));
                 }
             }
@@ -55,27 +74,52 @@ impl Publisher {
             runs.push_back(start..start + run.len());
         }
         self.wire.leash.renew();
-        self.wire.write(&bytes).await?;
+        self.wire.write(&bytes).await.map_err(Answer::Retry)?;
 
         while let Some(run) = runs.front().cloned() {
-            match self.wire.next().await? {
+            match self.wire.next().await.map_err(Answer::Retry)? {
                 Frame::Pong => {
                     runs.pop_front();
                     tally.note_all(run.filter(|_| self.jetstream.is_none()), &Answer::Done);
                 }
                 // After any other error the server hangs up.
                 Frame::Error(reason) if reason.starts_with("Permissions Violation for Publish") => {
-                    tally.note_all(run, &Answer::Down(format!("NATS refused the message: {reason}")));
+                    let answer = messages[run.start].unavailable(format!("NATS refused the message: {reason}"));
+                    tally.note_all(run, &answer);
                 }
                 other => self.take(other, messages, tally)?,
             }
         }
-        let Some(ack_wait) = self.jetstream.as_ref().map(|jetstream| jetstream.ack_wait) else { return Ok(()) };
-        while !tally.is_complete() {
-            // A plain subscriber to a subject without a stream keeps the server from saying so.
-            let frame = tokio::time::timeout(ack_wait, self.wire.next()).await;
-            self.take(frame.map_err(|_| "no stream acknowledged the message")??, messages, tally)?;
+        let tried = admitted.into_iter().filter_map(|(subject, is_admitted)| is_admitted.then_some(subject));
+        self.await_acknowledgements(messages, tried.collect(), tally).await
+    }
+
+    /// The server has answered every `PING`, so silence is the fault of a subject. Its stream has no quorum, or it has
+    /// no stream and a plain subscriber keeps the server from saying so.
+    async fn await_acknowledgements(
+        &mut self,
+        messages: &[Message],
+        mut subjects: BTreeSet<&str>,
+        tally: &mut Tally,
+    ) -> Result<(), Answer> {
+        let Some(silent) = self.jetstream.as_ref().map(|jetstream| Arc::clone(&jetstream.silent)) else {
+            return Ok(());
+        };
+        let deadline = Instant::now() + silent.patience;
+        while !tally.is_complete()
+            && let Ok(frame) = timeout_at(deadline, self.wire.next()).await
+        {
+            self.take(frame.map_err(Answer::Retry)?, messages, tally)?;
         }
+        for (index, message) in messages.iter().enumerate() {
+            if tally.is_open(index) {
+                self.broken = true;
+                tally.note(index, unacknowledged(message));
+                subjects.remove(message.destination());
+                silent.timed_out(message.destination());
+            }
+        }
+        subjects.into_iter().for_each(|subject| silent.release(subject));
         Ok(())
     }
 
@@ -103,13 +147,15 @@ impl Publisher {
         Ok(())
     }
 
-    fn take(&self, frame: Frame, messages: &[Message], tally: &mut Tally) -> Result<(), String> {
+    fn take(&self, frame: Frame, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
         match (frame, &self.jetstream) {
-            (Frame::Error(reason), _) => return Err(format!("NATS ended the connection: {reason}")),
-            (Frame::Reply { subject, headers, body }, Some(JetStream { inbox, .. })) => {
+            (Frame::Error(reason), _) => return Err(ack::hung_up(&reason)),
+            (Frame::Reply { subject, headers, body }, Some(JetStream { inbox, subjects, .. })) => {
                 let index = subject.strip_prefix(inbox).and_then(|index| index.parse::<usize>().ok());
                 if let Some((index, message)) = index.and_then(|index| Some((index, messages.get(index)?))) {
-                    judge(message, &headers, &body).into_iter().for_each(|answer| tally.note(index, answer));
+                    ack::judge(message, *subjects, &headers, &body)
+                        .into_iter()
+                        .for_each(|answer| tally.note(index, answer));
                 }
             }
             _ => {}
@@ -120,45 +166,18 @@ impl Publisher {
 
 #[async_trait]
 impl Connection for Publisher {
-    fn is_closed(&self) -> bool {
+    fn is_closed(&mut self) -> bool {
         self.broken
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         let mut tally = Tally::new(messages.len());
         let outcome = self.publish(messages, &mut tally).await;
-        // So no late acknowledgement can be taken for one of the next batch.
-        self.broken = outcome.is_err();
+        self.broken |= outcome.is_err();
         tally.finish(outcome)
     }
 }
 
-#[derive(Deserialize)]
-struct Ack {
-    stream: Option<String>,
-    seq: Option<u64>,
-    error: Option<Refusal>,
-}
-
-#[derive(Deserialize)]
-struct Refusal {
-    #[serde(default)]
-    err_code: u32,
-    description: String,
-}
-
-/// `None` for a reply that is not JetStream's: any subscriber to the subject may send one.
-fn judge(message: &Message, headers: &[u8], body: &[u8]) -> Option<Answer> {
-    /// The message, or its headers, exceed the stream's limit.
-    const TOO_LARGE: [u32; 2] = [10_054, 10_097];
-    if headers.starts_with(b"NATS/1.0 503") {
-        return Some(Answer::Down(format!("no stream takes the subject `{}`", message.destination())));
-    }
-    match serde_json::from_slice(body).ok()? {
-        Ack { error: Some(Refusal { err_code, description }), .. } => {
-            let reason = format!("JetStream refused the message: {description}");
-            Some(if TOO_LARGE.contains(&err_code) { Answer::Rejected(reason) } else { Answer::Down(reason) })
-        }
-        Ack { stream, seq, .. } => stream.and(seq).map(|_| Answer::Done),
-    }
+fn unacknowledged(message: &Message) -> Answer {
+    message.unavailable(format!("no stream acknowledged a message for the subject `{}`", message.destination()))
 }

@@ -115,30 +115,61 @@ struct Writer {
 
 #[async_trait]
 impl Connection for Writer {
-    fn is_closed(&self) -> bool {
+    fn is_closed(&mut self) -> bool {
         self.leash.is_closed()
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         let mut pipeline = redis::Pipeline::with_capacity(messages.len());
         for message in messages {
             self.layout.add(message, &mut pipeline);
         }
         self.leash.renew();
         let replies = self.connection.req_packed_commands(&pipeline, 0, messages.len()).await;
-        let replies = replies.map_err(|error| format!("the connection to Redis failed: {error}"))?;
+        let replies = replies.map_err(|error| Answer::Retry(format!("the connection to Redis failed: {error}")))?;
         Ok(replies.iter().map(|reply| judge(reply, &self.layout.key)).collect())
     }
 }
 
-/// Redis has no error that is about one value: a wrong type, a full memory and a replica stop every write.
+/// A target has one key, so a wrong type or a missing right stops every write, as a read-only replica does.
 fn judge(reply: &redis::Value, key: &str) -> Answer {
     match reply {
         redis::Value::Int(_) | redis::Value::BulkString(_) => Answer::Done,
         redis::Value::ServerError(error) => {
             let (code, details) = (error.code(), error.details().unwrap_or_default());
-            Answer::Down(format!("Redis refused a write to `{key}`: {code} {details}"))
+            let reason = format!("Redis refused a write to `{key}`: {code} {details}");
+            match code {
+                "OOM" | "BUSY" | "TRYAGAIN" => Answer::Busy(reason, None),
+                // Before Redis 7, an error inside a script loses its code.
+                "ERR" if details.contains("OOM command not allowed") => Answer::Busy(reason, None),
+                // A value is over `proto-max-bulk-len`.
+                "ERR" if details.starts_with("Protocol error") => Answer::Retry(reason),
+                _ => Answer::Down(reason),
+            }
         }
         _ => Answer::Down("the server's reply is not one that Redis gives".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reply_has_its_scope() {
+        for (reply, scope) in [
+            (":1", "done"),
+            ("-OOM command not allowed when used memory > 'maxmemory'.", "busy"),
+            ("-ERR Error running script (call to f_1): @user_script:6: -OOM command not allowed", "busy"),
+            ("-BUSY Redis is busy running a script.", "busy"),
+            ("-TRYAGAIN Multiple keys request during rehashing of slot", "busy"),
+            ("-ERR Protocol error: invalid bulk length", "retry"),
+            ("-WRONGTYPE Operation against a key holding the wrong kind of value", "down"),
+            ("-READONLY You can't write against a read only replica.", "down"),
+            ("+OK", "down"),
+        ] {
+            let value = redis::parse_redis_value(format!("{reply}\r\n").as_bytes()).unwrap();
+            assert_eq!(judge(&value, "k").scope(), scope, "{reply}");
+        }
     }
 }

@@ -22,11 +22,29 @@ pub enum Fault {
     Value(String),
     /// A constraint or a trigger refused one of the rows. It may as well refuse all, so no row is given up for it.
     Constraint(String),
-    /// Another transaction was in the way.
+    /// The table has no partition for one of the rows.
+    NoPartition(String),
+    /// Another transaction was in the way, or the statement ran out of time.
     Conflict(String),
+    /// The server is short of disk or memory, or the user is over a quota.
+    Capacity(String),
     NoTable(String),
-    /// No row could be written, or the connection is lost.
+    /// No row could be written.
     Down(String),
+    /// The connection broke, and the server gave no reason.
+    Interrupted(String),
+}
+
+impl From<Fault> for Answer {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Value(reason) => Self::Rejected(reason),
+            Fault::Constraint(reason) | Fault::Conflict(reason) | Fault::Interrupted(reason) => Self::Retry(reason),
+            Fault::NoPartition(reason) => Self::Unavailable { destination: "missing partition".to_owned(), reason },
+            Fault::Capacity(reason) => Self::Busy(reason, None),
+            Fault::NoTable(reason) | Fault::Down(reason) => Self::Down(reason),
+        }
+    }
 }
 
 #[async_trait]
@@ -60,24 +78,29 @@ impl<D: Database> Writer<D> {
 
 #[async_trait]
 impl<D: Database> Connection for Writer<D> {
-    fn is_closed(&self) -> bool {
+    fn is_closed(&mut self) -> bool {
         self.0.is_closed()
     }
 
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, String> {
+    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         let mut tally = Tally::new(messages.len());
         let mut parts = Vec::from_iter(Some(0..messages.len()));
         while let Some(part) = parts.pop() {
             let answer = match self.write(&messages[part.clone()]).await {
                 Ok(()) => Answer::Done,
-                Err(Fault::Value(_) | Fault::Constraint(_)) if part.len() > 1 => {
+                Err(Fault::Value(_) | Fault::Constraint(_) | Fault::NoPartition(_)) if part.len() > 1 => {
                     let middle = part.start + part.len() / 2;
                     parts.extend([middle..part.end, part.start..middle]);
                     continue;
                 }
-                Err(Fault::Value(reason)) => Answer::Rejected(reason),
-                Err(Fault::Constraint(reason) | Fault::Conflict(reason)) => Answer::Retry(reason),
-                Err(Fault::NoTable(reason) | Fault::Down(reason)) => return tally.finish(Err(reason)),
+                Err(fault @ (Fault::NoTable(_) | Fault::Down(_) | Fault::Interrupted(_))) => {
+                    return tally.finish(Err(fault.into()));
+                }
+                Err(fault @ Fault::Capacity(_)) => {
+                    tally.note_all(0..messages.len(), &fault.into());
+                    break;
+                }
+                Err(fault) => fault.into(),
             };
             tally.note_all(part, &answer);
         }

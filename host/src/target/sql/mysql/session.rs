@@ -178,7 +178,8 @@ pub fn describe(error: &Error) -> String {
 
 fn judge(error: &Error) -> Fault {
     let Error::Server(refusal) = error else {
-        return Fault::Down(format!("the connection to MySQL failed: {}", describe(error)));
+        let reason = format!("the connection to MySQL failed: {}", describe(error));
+        return if matches!(error, Error::Io(_)) { Fault::Interrupted(reason) } else { Fault::Down(reason) };
     };
     let reason = format!("MySQL refused the write: {}", describe(error));
     match (refusal.code, refusal.state.get(..2).unwrap_or_default()) {
@@ -189,6 +190,36 @@ fn judge(error: &Error) -> Fault {
         (_, "23") | (1644 | 3819, _) => Fault::Constraint(reason),
         // A deadlock, or the wait for a lock.
         (1205 | 1213, _) => Fault::Conflict(reason),
+        (1526, _) => Fault::NoPartition(reason),
+        // The disk, the memory, the table or the lock table is full, or the user is over a limit for the hour.
+        (1021 | 1037 | 1038 | 1041 | 1114 | 1206 | 1226, _) => Fault::Capacity(reason),
         _ => Fault::Down(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mysql_async::ServerError;
+
+    use super::*;
+    use crate::target::Answer;
+
+    #[test]
+    fn each_error_has_its_scope() {
+        for (code, state, scope) in [
+            (1406, "22001", "rejected"),
+            (3819, "HY000", "retry"),
+            (1213, "40001", "retry"),
+            (1526, "HY000", "destination missing partition"),
+            (1114, "HY000", "busy"),
+            (1226, "42000", "busy"),
+            (1142, "42000", "down"),
+            (1290, "HY000", "down"),
+        ] {
+            let error = Error::Server(ServerError { code, state: state.to_owned(), message: String::new() });
+            assert_eq!(Answer::from(judge(&error)).scope(), scope, "{code}");
+        }
+        let cut = Error::from(std::io::Error::from(std::io::ErrorKind::ConnectionReset));
+        assert_eq!(Answer::from(judge(&cut)).scope(), "retry");
     }
 }

@@ -144,12 +144,20 @@ impl Database for Session {
 }
 
 fn judge(error: &Error, rows: &[Row<'_>]) -> Fault {
-    /// An index takes entries of about 2,700 bytes.
-    const SURELY_INDEXED: usize = 2000;
-    let Some(state) = error.code().map(|state| state.code()) else {
-        return Fault::Down(format!("the connection to PostgreSQL failed: {}", describe(error)));
+    let Some(refusal) = error.as_db_error() else {
+        return Fault::Interrupted(format!("the connection to PostgreSQL failed: {}", describe(error)));
     };
     let reason = format!("PostgreSQL refused the write: {}", describe(error));
+    match refusal.code().code() {
+        // A missing partition shares its state with a failed check, and the message depends on the language.
+        "23514" if refusal.routine() == Some("ExecFindPartition") => Fault::NoPartition(reason),
+        state => by_state(state, rows, reason),
+    }
+}
+
+fn by_state(state: &str, rows: &[Row<'_>], reason: String) -> Fault {
+    /// An index takes entries of about 2,700 bytes.
+    const SURELY_INDEXED: usize = 2000;
     match (state, state.get(..2).unwrap_or_default()) {
         ("42P01", _) => Fault::NoTable(reason),
         // A column that we do not fill must not be null, or its sequence has run out.
@@ -159,7 +167,29 @@ fn judge(error: &Error, rows: &[Row<'_>]) -> Fault {
         // Bad data, or too much of it for an index or the parser.
         (_, "22" | "54") => Fault::Value(reason),
         (_, "23" | "P0") => Fault::Constraint(reason),
-        (_, "40") => Fault::Conflict(reason),
+        // A deadlock, or the timeout for a lock or a statement.
+        (_, "40") | ("55P03" | "57014", _) => Fault::Conflict(reason),
+        (_, "53") => Fault::Capacity(reason),
         _ => Fault::Down(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::Answer;
+
+    #[test]
+    fn each_state_has_its_scope() {
+        for (scope, states) in [
+            ("rejected", &["22P05", "22003", "54001"][..]),
+            ("retry", &["23514", "P0001", "40P01", "55P03", "57014", "54000"]),
+            ("busy", &["53100", "53200", "53400"]),
+            ("down", &["42P01", "42501", "23502", "2200H", "25006", "57P01"]),
+        ] {
+            for state in states {
+                assert_eq!(Answer::from(by_state(state, &[], String::new())).scope(), scope, "{state}");
+            }
+        }
     }
 }
