@@ -11,7 +11,7 @@ use crate::{Process, Server, Tenant, free_ports, repository};
 #[derive(Clone)]
 pub struct Address {
     pub port: u16,
-    dir: PathBuf,
+    pub dir: PathBuf,
 }
 
 impl Address {

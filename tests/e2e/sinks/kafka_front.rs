@@ -25,6 +25,10 @@ pub enum Act {
     Throttle,
     /// Answer for its first partition with this error code.
     Refuse(i16),
+    /// Answer for this partition with this error code, and store the rest. The request must be for one topic.
+    RefusePartition(i32, i16),
+    /// Neither store it nor answer.
+    Hang,
     /// Store it, and hang up instead of answering.
     HangUp,
 }
@@ -155,6 +159,15 @@ async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin, rules: &Rules) -
                         *answer.last_mut().unwrap() = 1;
                     }
                     Act::Refuse(code) => answer.extend(refusal(body, code)),
+                    Act::RefusePartition(partition, code) => match without_partition(&request, body, partition) {
+                        Some(rest) => {
+                            mock.write_all(&sized(&rest)).await?;
+                            answer = read(&mut mock).await?;
+                            add_refusal(&mut answer, partition, code);
+                        }
+                        None => answer = forward().await?,
+                    },
+                    Act::Hang => std::future::pending().await,
                     Act::HangUp => return forward().await.map(drop),
                 }
             }
@@ -175,6 +188,42 @@ fn refusal(mut request: &[u8], code: i16) -> Vec<u8> {
     // Two offsets, a time, and the throttle.
     answer.put_bytes(0, 28);
     answer
+}
+
+/// `request` without its records for `partition`, if it has any. `body` is its end, from the timeout on.
+fn without_partition(request: &[u8], mut body: &[u8], partition: i32) -> Option<Vec<u8>> {
+    body.advance(8);
+    take_text(&mut body);
+    let mut rest = request[..request.len() - body.len()].to_vec();
+    let count = body.get_u32();
+    rest.put_u32(count - 1);
+    let mut found = false;
+    for _ in 0..count {
+        let index = body.get_i32();
+        let length = body.get_u32() as usize;
+        let records = body.split_off(..length).unwrap();
+        if index == partition {
+            found = true;
+        } else {
+            rest.put_i32(index);
+            rest.put_slice(&sized(records));
+        }
+    }
+    found.then_some(rest)
+}
+
+/// Adds one partition's error to the answer for one topic.
+fn add_refusal(answer: &mut Vec<u8>, partition: i32, code: i16) {
+    let mut rest = &answer[8..];
+    take_text(&mut rest);
+    let count_at = answer.len() - rest.len();
+    let mut added = Vec::new();
+    added.put_u32(rest.get_u32() + 1);
+    added.put_i32(partition);
+    added.put_i16(code);
+    // Two offsets and a time.
+    added.put_bytes(0, 24);
+    answer.splice(count_at..count_at + 4, added);
 }
 
 /// The server's side of PLAIN (RFC 4616) and SCRAM (RFC 5802).

@@ -5,6 +5,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use bucketsieve_tests::{eventually, outside::Address, unique};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 
 use super::Sink;
 
@@ -76,9 +77,30 @@ impl JetStream {
     }
 
     pub async fn create(&self, settings: Value) {
+        self.define("CREATE", settings).await;
+    }
+
+    pub async fn update(&self, settings: Value) {
+        self.define("UPDATE", settings).await;
+    }
+
+    /// Answers each message with `ack` and stores nothing, until the result is dropped.
+    pub async fn impersonate(&self, ack: Value) -> JoinSet<()> {
+        let client = connect(self.port).await;
+        let mut subscriber = client.subscribe(format!("{}.>", self.name)).await.unwrap();
+        let mut responder = JoinSet::new();
+        responder.spawn(async move {
+            while let Some(message) = subscriber.next().await {
+                client.publish(message.reply.unwrap(), ack.to_string().into()).await.unwrap();
+            }
+        });
+        responder
+    }
+
+    async fn define(&self, action: &str, settings: Value) {
         let own =
             json!({"name": self.name, "subjects": [format!("{}.>", self.name)], "duplicate_window": 600e9 as u64});
-        self.ask(&connect(self.port).await, "CREATE", bucketsieve_tests::events::with(own, settings)).await;
+        self.ask(&connect(self.port).await, action, bucketsieve_tests::events::with(own, settings)).await;
     }
 
     async fn ask(&self, client: &Client, action: &str, request: Value) -> Value {

@@ -87,10 +87,19 @@ impl RedisKey {
 
     /// Runs `command` on this key.
     pub async fn ask<T: redis::FromRedisValue>(&self, command: &str, arguments: &[&str]) -> T {
+        self.run(redis::cmd(command).arg(&self.name).arg(arguments)).await
+    }
+
+    /// Changes a setting of the whole server.
+    pub async fn configure(&self, setting: &str, value: &str) {
+        self.run(redis::cmd("CONFIG").arg(&["SET", setting, value])).await
+    }
+
+    async fn run<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> T {
         let config = redis::AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
         let client = redis::Client::open(&*self.url).unwrap();
         let mut connection = client.get_multiplexed_async_connection_with_config(&config).await.unwrap();
-        redis::cmd(command).arg(&self.name).arg(arguments).query_async(&mut connection).await.unwrap()
+        command.query_async(&mut connection).await.unwrap()
     }
 
     /// The fields of each entry of a stream.

@@ -2,7 +2,7 @@ use bucketsieve_tests::{
     Server, assert_mentions,
     events::{self, numbered, put, with},
     eventually, guests,
-    outside::{Address, Own},
+    outside::Own,
     unique,
 };
 use lapin::{ExchangeKind, options::ExchangeDeclareOptions, types::AMQPValue};
@@ -86,27 +86,6 @@ async fn a_filter_chooses_route_type_and_headers() {
     assert_eq!((&*message.data, message.routing_key.as_str()), (&b"hello"[..], "acme.photos.images"));
     assert_eq!(message.properties.content_type().as_ref().unwrap().as_str(), "text/plain");
     assert_eq!(headers(message)["x-why"], "because");
-}
-
-#[tokio::test]
-async fn an_unroutable_message_waits_for_a_binding_while_others_go() {
-    let (server, mut queue) = (Server::start().await, Queue::unbound(&Address::shared("rabbitmq")).await);
-    let tenant = server.tenant().await;
-    queue.bind("bound").await;
-    tenant.put("/targets/out", with(queue.target(), json!({"routing_key": "{bucket}"}))).await.ok();
-    tenant.rule("all", json!({"bucket": "*"})).await.ok();
-    let bucket = |number: u64| if number % 5 == 3 { "unbound" } else { "bound" };
-    tenant
-        .send(
-            (0..50).map(|number| numbered(with(put(&format!("k{number}")), json!({"bucket": bucket(number)})), number)),
-        )
-        .await;
-
-    eventually("the routable ones", async || (tenant.status("out").await["backlog"] == 10).then_some(())).await;
-    tenant.down("out", "no queue is bound").await;
-    queue.bind("unbound").await;
-    tenant.drained("out").await;
-    assert_complete_and_ordered(queue.bodies().await.iter().map(|body| Queue::record(body)), 50);
 }
 
 #[tokio::test]

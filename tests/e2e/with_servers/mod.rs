@@ -20,6 +20,7 @@ mod released;
 mod s3;
 mod scaffold;
 mod scenario;
+mod scopes;
 mod sql;
 mod stores;
 mod tls;

@@ -72,15 +72,6 @@ async fn jetstream_waits_for_a_stream_and_gives_up_only_what_that_refuses() {
 }
 
 #[tokio::test]
-async fn a_plain_subscriber_does_not_pass_for_a_stream() {
-    let (server, subscription) = (Server::start().await, Subscription::new().await);
-    let tenant = trusted_tenant(&server).await;
-    tenant.route(with(subscription.target(), json!({"jetstream": true, "timeout_seconds": 2})), json!([])).await;
-    tenant.send([put("a")]).await;
-    assert_eq!(tenant.down("out", "no stream acknowledged").await["backlog"], 1);
-}
-
-#[tokio::test]
 async fn a_server_that_is_killed_in_mid_stream_stores_each_event_once() {
     let (server, mut nats) = (Server::start().await, Own::start("nats", &[]).await);
     let (tenant, mut stream) = (trusted_tenant(&server).await, JetStream::absent(&nats.address));
