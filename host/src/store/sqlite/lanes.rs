@@ -7,8 +7,7 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::{
     db::Db,
-    dead_letters,
-    outbox::{self, OLDEST_AT},
+    dead_letters, outbox,
     recent::{Lane, Recent, Shared},
     rows::unsigned,
     runs::Finder,
@@ -134,8 +133,10 @@ pub fn read_backwards(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range
 
 /// `recent` is the same lane's, if it was written to since the last fold.
 fn read_backlog(db: &Db, row: &Row<'_>, recent: Option<Backlog>) -> Result<Backlog> {
-    let oldest = row.get::<_, Option<i64>>(3)?.and_then(|at| instant(at).ok());
-    let last = outbox::newest(db, row.get(4)?)?.cast_unsigned();
+    let (oldest_at, newest) = outbox::ends(db, row.get(4)?)?;
+    let oldest = oldest_at.and_then(|at| instant(at).ok());
+    // If the newest row cannot be read, the last position that the lane was given stands in.
+    let last = newest.map_or(if unsigned(row, 0)? > 0 { unsigned(row, 3)? } else { 0 }, i64::cast_unsigned);
     Ok(match recent {
         Some(recent) => Backlog { oldest: oldest.or(recent.oldest), last: last.max(recent.last), ..recent },
         None => Backlog {
@@ -151,9 +152,8 @@ fn read_backlog(db: &Db, row: &Row<'_>, recent: Option<Backlog>) -> Result<Backl
 
 pub fn backlog(db: &Db, shared: &Shared, key: &LaneKey) -> Result<Backlog> {
     let (recent, _snapshot) = shared.look(db, |recent| recent.lane(key).map(Lane::backlog))?;
-    let mut query = db.prepare_cached(&format!(
-        "SELECT entries, bytes, shed, {OLDEST_AT}, id FROM lanes WHERE tenant = ? AND target = ?"
-    ))?;
+    let mut query =
+        db.prepare_cached("SELECT entries, bytes, shed, last, id FROM lanes WHERE tenant = ? AND target = ?")?;
     let found = query.query_row(params![key.tenant, key.target], |row| read_backlog(db, row, recent)).optional()?;
     Ok(Backlog { dead_letters: dead_letters::count(db, key)?, ..found.unwrap_or_default() })
 }
@@ -165,10 +165,9 @@ pub fn backlogs(db: &Db, shared: &Shared) -> Result<Vec<(LaneKey, Backlog)>> {
     };
     let (mut recent, _snapshot) = shared.look(db, recent)?;
     let ids = serde_json::json!(Vec::from_iter(recent.keys())).to_string();
-    let mut query = db.prepare_cached(&format!(
-        "SELECT entries, bytes, shed, {OLDEST_AT}, id, tenant, target FROM lanes
-         WHERE (entries > 0 OR shed > 0 OR id IN (SELECT value FROM json_each(?))) AND tenant NOT IN remains ORDER BY id"
-    ))?;
+    let mut query = db.prepare_cached(
+        "SELECT entries, bytes, shed, last, id, tenant, target FROM lanes
+         WHERE (entries > 0 OR shed > 0 OR id IN (SELECT value FROM json_each(?))) AND tenant NOT IN remains ORDER BY id")?;
     let read = |row: &Row<'_>| {
         let key = LaneKey { tenant: row.get(5)?, target: row.get(6)? };
         let backlog = read_backlog(db, row, recent.remove(&row.get::<_, i64>(4)?))?;

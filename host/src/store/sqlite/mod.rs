@@ -71,7 +71,9 @@ pub struct Sqlite {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self(error.to_string())
+        let advice =
+            if rows::is_damage(&error) { "; stop the server and run `bucketsieve check --repair`" } else { "" };
+        Self(format!("{error}{advice}"))
     }
 }
 
@@ -152,6 +154,18 @@ impl Sqlite {
             let weight = Weight::of(lane.tenant, EVENT_BYTES);
             self.writer.write(weight, move |txn| salvage::clear(txn, &key, &obstacle)).await?;
         }
+    }
+
+    /// Writes the file anew without its broken pages, and says whether that was possible.
+    async fn rebuild(&self) -> Result<bool> {
+        let (path, recent, context) = (self.path.clone(), self.recent.clone(), Arc::clone(&self.context));
+        let rebuild = move || {
+            // The writer waits for this lock.
+            let _no_commits = recent.0.lock();
+            rebuild::rebuild(&path).inspect(|_| context.unreadable_runs.lock().clear())
+        };
+        let rebuilt = tokio::task::spawn_blocking(rebuild).await.map_err(|error| StoreError(error.to_string()))?;
+        rebuilt.map_err(|error| StoreError(error.to_string()))
     }
 
     /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
@@ -301,7 +315,7 @@ impl Store for Sqlite {
 
     async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
         let folded = self.catch_up(None).await;
-        let report = self.onlookers.read(check::scan).await?;
+        let mut report = self.onlookers.read(check::scan).await?;
         if report.disorder.is_none() {
             folded?;
         }
@@ -309,24 +323,13 @@ impl Store for Sqlite {
             return Ok(report.shown());
         }
         if report.disorder.is_some() {
-            let (path, recent, context) = (self.path.clone(), self.recent.clone(), Arc::clone(&self.context));
-            let rebuild = move || {
-                // The writer waits for this lock.
-                let _no_commits = recent.0.lock();
-                if rebuild::rebuild(&schema::open_for_writing(&path)?)? {
-                    context.unreadable_runs.lock().clear();
-                }
-                Ok::<_, OpenError>(())
-            };
-            let rebuilt = tokio::task::spawn_blocking(rebuild).await.map_err(|error| StoreError(error.to_string()))?;
-            rebuilt.map_err(|error| StoreError(error.to_string()))?;
+            if !self.rebuild().await? {
+                return Ok(report.shown());
+            }
+            report.findings = self.onlookers.read(check::scan).await?.findings;
         }
         for finding in report.findings.iter().cloned() {
-            let repaired = self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await;
-            // Pages in disorder can make any write fail, and are reported as such.
-            if report.disorder.is_none() {
-                repaired?;
-            }
+            self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await?;
         }
         Ok(report.compared_with(&self.onlookers.read(check::scan).await?))
     }

@@ -6,7 +6,7 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::{
     db::Db,
-    rows::{bytes, number},
+    rows::{bytes, is_damage, number},
 };
 use crate::{
     model::TenantId,
@@ -41,11 +41,19 @@ pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Result<Slice, 
         .optional()
 }
 
-/// The highest position that waits, or 0.
-pub fn newest(db: &Db, lane: i64) -> Result<i64> {
-    let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC LIMIT 1")?;
-    let newest = |row: &Row<'_>| Ok(read(row).map_or_else(|damaged| damaged.last, |slice| slice.newest()));
-    Ok(query.query_row([lane], newest).optional()?.unwrap_or(0))
+/// When the oldest event came, and the highest position that waits. Broken pages hide both, so that they cannot keep the
+/// server from listing its lanes and starting.
+pub fn ends(db: &Db, lane: i64) -> Result<(Option<i64>, Option<i64>)> {
+    let end =
+        |sql: &str, value: fn(&Row<'_>) -> i64| match db.prepare_cached(sql)?.query_row([lane], |row| Ok(value(row))) {
+            Err(error) if is_damage(&error) => Ok(None),
+            other => other.optional(),
+        };
+    let oldest_at = end("SELECT oldest_at FROM outbox WHERE lane = ? ORDER BY last LIMIT 1", |row| number(row, 0))?;
+    let newest = end("SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC LIMIT 1", |row| {
+        read(row).map_or_else(|damaged| damaged.last, |slice| slice.newest())
+    })?;
+    Ok((oldest_at, newest))
 }
 
 /// An empty one is deleted.
@@ -78,9 +86,6 @@ pub fn events_of(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<Opt
     }
     Ok(Some(events))
 }
-
-/// When the oldest event came that waits in `lanes`, a row of that table.
-pub const OLDEST_AT: &str = "(SELECT oldest_at FROM outbox WHERE lane = lanes.id ORDER BY last LIMIT 1)";
 
 /// The id of an event in the oldest row of this tenant's lanes, or of anyone's.
 pub fn oldest_event(db: &Db, tenant: Option<TenantId>) -> Result<Option<i64>> {

@@ -238,3 +238,40 @@ async fn a_zeroed_page_of_a_run_stops_nothing_else() {
     assert_eq!(fixture.store.check(false).await.unwrap(), []);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["sound", "later"]);
 }
+
+#[tokio::test]
+async fn a_repair_accounts_for_every_entry_whichever_sector_of_the_backlog_is_zeroed() {
+    const EVENTS: usize = 600;
+    let fixture = Fixture::new(Limits::default()).await;
+    let texts = Vec::from_iter((0..EVENTS).map(|number| Digest::of(&number.to_le_bytes()).to_string()));
+    fixture.append(texts.iter().map(|text| event(ACME, text, &["x"])).collect()).await;
+    fixture.store.check(false).await.unwrap();
+    fixture.store.close().await;
+    let pages: Vec<i64> = {
+        let file = fixture.file();
+        let mut query = file.prepare("SELECT pageno FROM dbstat WHERE name IN ('runs', 'outbox')").unwrap();
+        query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    let sound = std::fs::read(fixture.dir.path().join("db")).unwrap();
+    assert!(pages.len() > 10);
+
+    for (page, sector) in pages.into_iter().flat_map(|page| [0, 3, 7].map(|sector| (page as usize, sector))) {
+        let dir = tempfile::tempdir().unwrap();
+        let mut file = sound.clone();
+        file[(page - 1) * 4096 + sector * 512..][..512].fill(0);
+        std::fs::write(dir.path().join("db"), file).unwrap();
+        let fixture = Fixture::open(dir, None).await;
+        let place = format!("page {page}, sector {sector}");
+        assert_eq!(fixture.busy_lanes().await, [lane(ACME, "x")], "{place}");
+
+        let found = fixture.store.check(true).await.expect(&place);
+        assert!(found.iter().all(|damage| damage.repaired), "{place}: {found:?}");
+        assert_eq!(fixture.store.check(false).await.unwrap(), [], "{place}");
+        let mut left = fixture.texts(lane(ACME, "x")).await;
+        assert_eq!(counters(&fixture).await[0], left.len() as u64, "{place}");
+        left.extend(set_aside(&fixture).await);
+        assert_eq!(left.len(), EVENTS, "{place}");
+        assert!(left.iter().all(|text| text.is_empty() || texts.contains(text)), "{place}");
+        fixture.store.close().await;
+    }
+}
