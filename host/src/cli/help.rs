@@ -52,6 +52,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("audit", &["audit --limit 20"]),
     ("backup", &["backup nightly.backup --data-dir /var/lib/bucketsieve"]),
     ("restore", &["restore nightly.backup --data-dir /var/lib/bucketsieve"]),
+    ("check", &["check --data-dir /var/lib/bucketsieve", "check --repair --database postgres://sieve@db1/bucketsieve"]),
     ("migrate", &["migrate --data-dir /var/lib/bucketsieve --database postgres://sieve@db1,db2/bucketsieve"]),
     (
         "completions",

@@ -3,6 +3,7 @@
 mod apply;
 mod backup;
 mod broken;
+mod check;
 mod client;
 mod dead_letters;
 mod demo;
@@ -125,6 +126,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Fill an empty data directory from a backup, with every target paused
     Restore(backup::BackupArgs),
+    /// Look for damage in the stored data, and exit with 1 if there is any. On one machine, the server must be stopped
+    Check(check::CheckArgs),
     /// Move a one-machine installation into PostgreSQL. Its server must be stopped
     Migrate(migrate::MigrateArgs),
     /// Print a script that completes commands in your shell
@@ -193,6 +196,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Audit(args) => operator::audit(args).await,
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args).await,
+        Command::Check(args) => check::run(args).await,
         Command::Migrate(args) => migrate::run(args).await,
         Command::Completions { shell } => help::completions(shell, self::command()),
         Command::CompileModule { .. } => unreachable!("handled before the runtime starts"),

@@ -1,6 +1,7 @@
 //! Builds the parts, hands them to each other, and stops them in order.
 
 pub mod backup;
+pub mod check;
 mod cluster;
 mod config;
 mod data_dir;
@@ -160,6 +161,8 @@ impl Server {
             failure = tokio::select! {
                 () = stop => None,
                 cause = tasks.failure() => Some(cause),
+                cause = services.pipeline.store.failure() => Some(cause),
+                cause = services.delivery.failure() => Some(cause),
                 cause = services.pipeline.sandbox.failure() => Some(cause),
             };
             match &failure {

@@ -37,13 +37,29 @@ impl Secrets {
         let admin_tokens: Vec<_> = items(&tokens).map(str::to_owned).collect();
         ensure!(!admin_tokens.is_empty(), "the admin token is empty");
         let keys = data_dir.secret(SECRET_KEYS, config.secret_keys.clone(), Keyring::generate)?;
-        let keyring = Keyring::parse(&items(&keys).collect::<Vec<_>>().join(","));
-        Ok(Self { admin_tokens, keyring: keyring.map_err(|error| anyhow!("BUCKETSIEVE_SECRET_KEYS: {error}"))? })
+        Ok(Self { admin_tokens, keyring: parse_keyring(&keys)? })
     }
 
     pub fn admin_hashes(&self) -> Vec<Digest> {
         self.admin_tokens.iter().map(|token| Digest::of(token.as_bytes())).collect()
     }
+}
+
+/// The server's secret keys, for a command that must not make any. Without them it gives a keyring that opens nothing.
+pub fn existing_keyring(config: &Config) -> Result<Keyring> {
+    if let Some(keys) = &config.secret_keys {
+        return parse_keyring(keys);
+    }
+    let file = config.data_dir.join(SECRET_KEYS);
+    match std::fs::read_to_string(&file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => parse_keyring(&Keyring::generate()),
+        read => parse_keyring(&read.with_context(|| format!("cannot read {}", file.display()))?),
+    }
+}
+
+fn parse_keyring(keys: &str) -> Result<Keyring> {
+    let keyring = Keyring::parse(&items(keys).collect::<Vec<_>>().join(","));
+    keyring.map_err(|error| anyhow!("BUCKETSIEVE_SECRET_KEYS: {error}"))
 }
 
 /// A file may have one on each line.

@@ -18,3 +18,12 @@ async fn the_server_fails_when_a_core_task_ends_and_frees_its_data_for_the_next(
 
     start(dir.path()).await.run(async {}).await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_server_fails_when_deliveries_would_no_longer_start() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = start(dir.path()).await;
+    server.services.delivery.stop(GRACE).await;
+    let error = server.run(pending()).await.unwrap_err().to_string();
+    assert!(error.contains("the task that wakes the lanes has ended"), "{error}");
+}
