@@ -205,7 +205,9 @@ impl Lane {
             self.rejections = self.rejections.max(self.tuning.rejections_in_a_row);
         }
         let cut_at = found.entries.first().filter(|_| found.more).map(|entry| entry.position);
-        self.reading.found(read, found, &mut self.window, now);
+        for id in self.reading.found(read, found, &mut self.window, now) {
+            self.waiting.until(id, now);
+        }
         if read.purpose == reading::Purpose::Newest {
             self.arrivals.limit_to(cut_at.unwrap_or(0));
             self.promote(now);

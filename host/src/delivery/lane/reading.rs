@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{
     Class, ObjectId, Tuning,
     backoff::LONGEST_PROBE_WAIT,
-    window::{Intake, Window},
+    window::{Admitted, Intake, Window},
 };
 use crate::store::{Entry, Fed};
 
@@ -264,7 +264,7 @@ impl Reading {
             self.oldest_forgotten = Timestamp::MAX;
             self.pass = self.forgotten.take().map(|cursor| Pass { cursor, started: now });
         }
-        let has_room = window.has_spare_room() && window.ready(Class::Again) < self.tuning.page;
+        let has_room = window.has_room_to_retry(1);
         let positions = self.pass.as_ref().filter(|_| has_room)?.cursor..self.cursor;
         Some(Read { purpose: Purpose::Revisit, positions, limit: self.tuning.page, is_checked: true })
     }
@@ -281,14 +281,16 @@ impl Reading {
         let range = self.scout_range(weather).filter(|_| self.next_scout <= now)?;
         self.next_scout = now + SCOUT_INTERVAL;
         // Probes take scouted entries far more slowly than they could be read.
-        if !window.has_spare_room() || window.ready(Class::Express) + window.ready(Class::Again) >= self.tuning.page {
+        if !window.has_spare_room() || !window.has_room_to_retry(1) || window.ready(Class::Express) >= self.tuning.page
+        {
             return None;
         }
         let positions = fastrand::u64(range.clone())..range.end;
         Some(Read { purpose: Purpose::Scout, positions, limit: 1, is_checked: true })
     }
 
-    pub fn found(&mut self, read: &Read, found: Found, window: &mut Window, now: Instant) {
+    /// Returns the objects that the store knows to have failed, which now rest.
+    pub fn found(&mut self, read: &Read, found: Found, window: &mut Window, now: Instant) -> Vec<ObjectId> {
         let took = self.started.take().map_or(Duration::ZERO, |started| now - started);
         let first = found.entries.first().map(|entry| entry.position);
         let last = found.entries.last().map(|entry| entry.position);
@@ -300,7 +302,8 @@ impl Reading {
             _ => None,
         };
         let is_express = read.purpose != Purpose::Scan;
-        let new_objects = window.admit(found.entries, &Intake { blocked: found.blocked, is_express, forgotten_before });
+        let Admitted { new_objects, resting } =
+            window.admit(found.entries, &Intake { blocked: found.blocked, is_express, forgotten_before });
         if forgotten_before.is_some() {
             self.forgotten_objects = self.forgotten_objects.saturating_sub(new_objects);
         }
@@ -315,6 +318,7 @@ impl Reading {
                 if read.purpose == Purpose::Tail || new_objects > 1 || self.tail.is_none() {
                     self.tail = first.filter(|_| found.more);
                 }
+                window.sort_express();
                 self.next_tail = now + (took * TAIL_PAUSE_FACTOR).min(LONGEST_TAIL_PAUSE);
             }
             Purpose::Scout => {}
@@ -323,6 +327,7 @@ impl Reading {
         if is_express {
             self.overtaken = self.overtaken.max(last.unwrap_or(0));
         }
+        resting
     }
 
     fn advance_pass(&mut self, stopped_at: Option<u64>, now: Instant) {

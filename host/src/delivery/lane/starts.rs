@@ -158,17 +158,25 @@ impl Lane {
         }
     }
 
+    /// A group's probe is chosen only when it can go soon, since by a later time there may be a better choice.
+    fn may_probe_for_a_group(&self, now: Instant) -> bool {
+        let is_line_empty = self.window.ready(Class::Again) == 0
+            && self.preparing[Class::Again] == 0
+            && self.outbound.first(Class::Again).is_none();
+        let is_line_endless = self.waiting.next_due().is_some_and(|at| at <= now);
+        is_line_empty || (is_line_endless && self.window.has_room_to_retry(2))
+    }
+
     fn start_reloads(&mut self, now: Instant, commands: &mut Vec<Command>) {
-        while self.reloading < MAX_RELOADING && self.window.has_spare_room() {
-            let again = self.window.ready(Class::Again);
-            let probe = if again < 2 * self.tuning.page { self.waiting.take_probe(now) } else { None };
+        while self.reloading < MAX_RELOADING {
+            let may_reload = self.window.has_spare_room() && self.window.wants_reload();
             // One reload each, so that neither retries nor hot keys starve the other.
-            let prefers_retry = self.reloading == 0 || !self.window.wants_reload();
-            let resting =
-                probe.or_else(|| (prefers_retry && again < self.tuning.page).then(|| self.waiting.take_due(now))?);
-            let read = match resting {
+            let may_retry = (self.reloading == 0 || !may_reload) && self.window.has_room_to_retry(1);
+            let probe = if self.may_probe_for_a_group(now) { self.waiting.take_probe(now) } else { None };
+            let read = match probe.or_else(|| may_retry.then(|| self.waiting.take_due(now))?) {
                 Some(id) => self.window.wake(id),
-                None => self.window.next_reload(),
+                None if may_reload => self.window.next_reload(),
+                None => None,
             };
             let Some(read) = read else { return };
             self.reloading += 1;

@@ -159,7 +159,8 @@ impl Waiting {
 
     /// A member that is to probe for its group.
     pub fn take_probe(&mut self, now: Instant) -> Option<ObjectId> {
-        let group = self.groups.values_mut().find(|group| !group.members.is_empty() && group.next_probe <= now)?;
+        let due = self.groups.values_mut().filter(|group| !group.members.is_empty() && group.next_probe <= now);
+        let group = due.min_by_key(|group| group.next_probe)?;
         let id = group.pick()?;
         group.probes = group.probes.saturating_add(1);
         group.schedule_probe(now);

@@ -4,8 +4,9 @@
 //! is queued too deep behind any head, is parked: it stays on disk alone and is read again when its turn comes. So
 //! neither a hot key nor a crowd of failing ones can fill the window.
 
-use std::collections::VecDeque;
+use std::collections::{VecDeque, hash_map};
 
+use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -68,6 +69,50 @@ pub struct Intake {
     pub forgotten_before: Option<Instant>,
 }
 
+/// How much is in memory.
+#[derive(Default)]
+struct Load {
+    entries: usize,
+    bytes: usize,
+}
+
+impl Load {
+    fn add<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) {
+        for entry in entries {
+            self.entries += 1;
+            self.bytes += entry.event.len();
+        }
+    }
+
+    fn remove<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) {
+        for entry in entries {
+            self.entries -= 1;
+            self.bytes -= entry.event.len();
+        }
+    }
+}
+
+/// Retries have room of their own, so that however slow they are, they cannot keep first attempts from being read.
+#[derive(Default)]
+struct Loads {
+    fresh: Load,
+    again: Load,
+}
+
+impl Loads {
+    fn of(&mut self, failures: &Failures) -> &mut Load {
+        if failures.is_fresh() { &mut self.fresh } else { &mut self.again }
+    }
+}
+
+/// What [`Window::admit`] made of a run of entries.
+#[derive(Default)]
+pub struct Admitted {
+    pub new_objects: usize,
+    /// The new objects that the store knows to have failed. They rest until they are woken.
+    pub resting: Vec<ObjectId>,
+}
+
 pub struct Window {
     tuning: Tuning,
     objects: HashMap<ObjectId, Object>,
@@ -79,8 +124,7 @@ pub struct Window {
     to_load: VecDeque<ObjectId>,
     /// Gathers the finished objects while a read is under way.
     finished: Option<Vec<ObjectId>>,
-    entries: usize,
-    bytes: usize,
+    loads: Loads,
     /// How many heads have failed.
     failing: usize,
 }
@@ -95,8 +139,7 @@ impl Window {
             cutoff: None,
             to_load: VecDeque::new(),
             finished: None,
-            entries: 0,
-            bytes: 0,
+            loads: Loads::default(),
             failing: 0,
         }
     }
@@ -119,12 +162,18 @@ impl Window {
 
     pub fn has_room_to_scan(&self) -> bool {
         let Tuning { entries, bytes, page, waiting_objects, .. } = self.tuning;
-        self.entries + page <= entries && self.bytes < bytes && self.objects.len() < 2 * (entries + waiting_objects)
+        let load = &self.loads.fresh;
+        load.entries + page <= entries && load.bytes < bytes && self.objects.len() < 2 * (entries + waiting_objects)
     }
 
     /// Reloads and reads out of turn get room of their own, or a steady inflow would starve them.
     pub fn has_spare_room(&self) -> bool {
-        self.entries < 2 * self.tuning.entries && self.bytes < 2 * self.tuning.bytes
+        self.loads.fresh.entries < 2 * self.tuning.entries && self.loads.fresh.bytes < 2 * self.tuning.bytes
+    }
+
+    /// Whether fewer than so many pages of retries are ready, and their events are not too large.
+    pub fn has_room_to_retry(&self, pages: usize) -> bool {
+        self.ready(Class::Again) < pages * self.tuning.page && self.loads.again.bytes < pages * self.tuning.bytes / 2
     }
 
     /// Call it when a read of many objects starts.
@@ -132,24 +181,22 @@ impl Window {
         self.finished = Some(Vec::new());
     }
 
-    /// Returns how many objects were new to it.
-    pub fn admit(&mut self, entries: Vec<Entry>, intake: &Intake) -> usize {
+    pub fn admit(&mut self, entries: Vec<Entry>, intake: &Intake) -> Admitted {
         let first = entries.first().map_or(0, |entry| entry.position);
-        let mut new_objects = 0;
+        let mut admitted = Admitted::default();
         for entry in entries {
             let id = entry.object;
             let object = match self.objects.entry(id) {
-                std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Occupied(known) => known.into_mut(),
                 _ if intake.blocked.as_ref().is_some_and(|blocked| blocked.contains(&id)) => continue,
-                std::collections::hash_map::Entry::Vacant(place) => {
+                hash_map::Entry::Vacant(place) => {
                     let failures = match intake.forgotten_before {
                         Some(at) => Failures::forgotten(entry.attempts, at),
                         None => Failures::stored(entry.attempts),
                     };
                     self.failing += usize::from(!failures.is_fresh());
-                    self.entries += 1;
-                    self.bytes += entry.event.len();
-                    new_objects += 1;
+                    self.loads.of(&failures).add([&entry]);
+                    admitted.new_objects += 1;
                     place.insert(Object {
                         phase: Phase::Ready,
                         next: entry.position + 1,
@@ -159,7 +206,12 @@ impl Window {
                         failures,
                         urgent: None,
                     });
-                    self.schedule(id, intake.is_express);
+                    if failures.is_fresh() || intake.forgotten_before.is_some() {
+                        self.schedule(id, intake.is_express);
+                    } else {
+                        self.rest(id, failures);
+                        admitted.resting.push(id);
+                    }
                     continue;
                 }
             };
@@ -167,12 +219,11 @@ impl Window {
                 continue;
             }
             let follows_directly = intake.blocked.is_none() || object.last >= first;
-            let is_loaded = follows_directly && !object.is_parked();
+            let is_loaded = follows_directly && !object.is_parked() && object.failures.is_fresh();
             object.last = entry.position;
             if is_loaded && object.queue.len() < self.tuning.entries_per_object {
                 object.next = entry.position + 1;
-                self.entries += 1;
-                self.bytes += entry.event.len();
+                self.loads.fresh.add([&entry]);
                 object.queue.push_back(entry);
             }
             if object.phase == Phase::Finished {
@@ -184,7 +235,7 @@ impl Window {
                 self.objects.remove(&id);
             }
         }
-        new_objects
+        admitted
     }
 
     pub fn wants_reload(&self) -> bool {
@@ -195,7 +246,7 @@ impl Window {
     pub fn next_reload(&mut self) -> Option<LaneRead> {
         let id = self.to_load.pop_front()?;
         let object = self.objects.get(&id)?;
-        let limit = if object.failures.is_fresh() { self.tuning.entries_per_object } else { 1 };
+        let limit = self.tuning.entries_per_object;
         Some(LaneRead { positions: object.next..=object.last, object: Some(id), limit })
     }
 
@@ -214,8 +265,7 @@ impl Window {
             self.failing -= usize::from(!std::mem::take(&mut object.failures).is_fresh());
         }
         object.next = entries.last().map_or(*read.positions.end(), |entry| entry.position) + 1;
-        self.entries += entries.len();
-        self.bytes += entries.iter().map(|entry| entry.event.len()).sum::<usize>();
+        self.loads.of(&object.failures).add(&entries);
         object.queue = entries.into();
         self.schedule(id, false);
     }
@@ -267,28 +317,29 @@ impl Window {
         let Some(object) = self.objects.get_mut(&id) else { return };
         self.failing += usize::from(object.failures.is_fresh());
         object.next = object.position();
+        self.loads.of(&object.failures).remove(&std::mem::take(&mut object.queue));
         object.phase = Phase::Resting;
         object.failures = failures;
         object.urgent = None;
-        let queue = std::mem::take(&mut object.queue);
-        self.entries -= queue.len();
-        self.bytes -= queue.iter().map(|entry| entry.event.len()).sum::<usize>();
     }
 
     /// A taken head has settled for good, so its event need not take up room while that is committed.
     pub fn settling(&mut self, id: ObjectId) {
         let Some(object) = self.objects.get_mut(&id) else { return };
-        self.failing -= usize::from(!std::mem::take(&mut object.failures).is_fresh());
+        let failures = std::mem::take(&mut object.failures);
+        self.failing -= usize::from(!failures.is_fresh());
         if let Some(head) = object.queue.front_mut() {
-            self.bytes -= std::mem::take(&mut head.event).len();
-            head.outline = bytes::Bytes::new();
+            self.loads.of(&failures).remove([&*head]);
+            head.event = Bytes::new();
+            head.outline = Bytes::new();
+            self.loads.fresh.add([&*head]);
         }
     }
 
     /// The settlement of a taken head is committed.
     pub fn settled(&mut self, id: ObjectId) {
         let Some(object) = self.objects.get_mut(&id) else { return };
-        self.entries -= usize::from(object.queue.pop_front().is_some());
+        self.loads.fresh.remove(&object.queue.pop_front());
         self.schedule(id, false);
     }
 
@@ -296,8 +347,7 @@ impl Window {
     pub fn forget(&mut self, id: ObjectId) -> Option<u64> {
         let object = self.objects.remove(&id)?;
         self.failing -= usize::from(!object.failures.is_fresh());
-        self.entries -= object.queue.len();
-        self.bytes -= object.queue.iter().map(|entry| entry.event.len()).sum::<usize>();
+        self.loads.of(&object.failures).remove(&object.queue);
         Some(object.position())
     }
 

@@ -144,7 +144,12 @@ impl Simulation {
             slots => 2 * hanging / (slots as u32 - 1),
         };
         let for_backlog = plan.timeout * (1 + rounds);
-        let for_new_event = if plan.concurrency >= 32 && !plan.has_batches { Duration::ZERO } else { 3 * plan.timeout };
+        let for_new_event = match plan.concurrency {
+            // It may share a batch with a message that hangs, and is then one of many that have failed.
+            _ if plan.has_batches => for_backlog,
+            32.. => Duration::ZERO,
+            _ => 3 * plan.timeout,
+        };
         (for_new_event, for_backlog)
     }
 
