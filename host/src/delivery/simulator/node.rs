@@ -75,7 +75,7 @@ impl Node {
         let steps = Arc::new(AtomicI64::new(0));
         let (started, stepped) = (Instant::now(), Arc::clone(&steps));
         let clock = Clock::new(move || {
-            let start = Timestamp::from_second(1_600_000_000).unwrap();
+            let start = Timestamp::from_second(4_000_000_000).unwrap();
             start + started.elapsed() + SignedDuration::from_secs(stepped.load(Ordering::Relaxed))
         });
         let catalog = Arc::new(Catalog::new(Limits::default()));
