@@ -328,7 +328,7 @@ impl Store for Sqlite {
             }
             report.findings = self.onlookers.read(check::scan).await?.findings;
         }
-        for finding in report.findings.iter().cloned() {
+        for finding in report.findings.clone() {
             self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await?;
         }
         Ok(report.compared_with(&self.onlookers.read(check::scan).await?))
