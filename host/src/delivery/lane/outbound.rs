@@ -45,7 +45,11 @@ impl Outbound {
         self.bytes[class] += parcel.message.body.len();
         let queue = &mut self.queues[class];
         match class {
-            Class::Express => queue.insert(queue.partition_point(|other| other.urgent >= parcel.urgent), parcel),
+            Class::Express => {
+                let place =
+                    queue.partition_point(|other| (other.urgent, other.position) > (parcel.urgent, parcel.position));
+                queue.insert(place, parcel);
+            }
             Class::Fresh | Class::Again => queue.push_back(parcel),
         }
     }

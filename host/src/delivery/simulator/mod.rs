@@ -98,7 +98,9 @@ impl Simulation {
         let posted = Instant::now();
         self.node.act(Action::Post(objects)).await;
         while self.world.lock().ledger.accepted[index].confirmed_at.is_none() {
-            if posted.elapsed() > bound {
+            // If it has shared a batch with a bad message, it is one of many that have failed.
+            let was_blamed = self.world.lock().ledger.accepted[index].was_blamed;
+            if posted.elapsed() > bound + if was_blamed { BLAMED_BOUND } else { Duration::ZERO } {
                 return self.violate(format!("a new event for a healthy object has not arrived within {bound:?}"));
             }
             sleep(Duration::from_millis(250)).await;
@@ -139,13 +141,12 @@ impl Simulation {
             return (Duration::ZERO, Duration::ZERO);
         }
         let rounds = match plan.concurrency {
-            // A probe that hangs can take the only slot between any two deliveries of one object.
-            1 => 2 * hanging + world.ledger.accepted.len() as u32,
+            // A probe that hangs can take the only common slot between any two deliveries of one object.
+            1 | 2 => 2 * hanging + world.ledger.accepted.len() as u32,
             slots => 2 * hanging / (slots as u32 - 1),
         };
         let for_backlog = plan.timeout * (1 + rounds);
         let for_new_event = match plan.concurrency {
-            // It may share a batch with a message that hangs, and is then one of many that have failed.
             _ if plan.has_batches => for_backlog,
             32.. => Duration::ZERO,
             _ => 3 * plan.timeout,
