@@ -4,6 +4,9 @@
 //! is queued too deep behind any head, is parked: it stays on disk alone and is read again when its turn comes. So
 //! neither a hot key nor a crowd of failing ones can fill the window.
 
+mod express;
+mod load;
+
 use std::collections::{VecDeque, hash_map};
 
 use bytes::Bytes;
@@ -11,6 +14,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use self::load::Loads;
 use super::{Class, Generation, ObjectId, PerClass, Tuning, backoff::Pick, failures::Failures};
 use crate::store::{Entry, LaneRead};
 
@@ -67,42 +71,6 @@ pub struct Intake {
     pub is_express: bool,
     /// The time before which the entries may have failed and been forgotten.
     pub forgotten_before: Option<Instant>,
-}
-
-/// How much is in memory.
-#[derive(Default)]
-struct Load {
-    entries: usize,
-    bytes: usize,
-}
-
-impl Load {
-    fn add<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) {
-        for entry in entries {
-            self.entries += 1;
-            self.bytes += entry.event.len();
-        }
-    }
-
-    fn remove<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) {
-        for entry in entries {
-            self.entries -= 1;
-            self.bytes -= entry.event.len();
-        }
-    }
-}
-
-/// Retries have room of their own, so that however slow they are, they cannot keep first attempts from being read.
-#[derive(Default)]
-struct Loads {
-    fresh: Load,
-    again: Load,
-}
-
-impl Loads {
-    fn of(&mut self, failures: &Failures) -> &mut Load {
-        if failures.is_fresh() { &mut self.fresh } else { &mut self.again }
-    }
 }
 
 /// What [`Window::admit`] made of a run of entries.
@@ -368,63 +336,6 @@ impl Window {
         let mut resting: Vec<_> = self.objects.iter().filter(|(_, object)| is_doomed(object)).collect();
         resting.sort_unstable_by_key(|(_, object)| object.next);
         resting.into_iter().map(|(id, _)| *id).collect()
-    }
-
-    /// The lowest position among the heads that are ready and have never been tried.
-    pub fn oldest_untried(&self) -> Option<u64> {
-        let untried = self.ready[Class::Fresh].iter().chain(&self.ready[Class::Express]).chain(&self.to_load);
-        untried.filter_map(|id| self.objects.get(id)).map(Object::position).min()
-    }
-
-    /// Marks the objects that have an entry beyond `mark` as urgent, and moves those that are ready to the express.
-    pub fn promote(&mut self, mark: u64, generation: Generation) {
-        for object in self.objects.values_mut().filter(|object| object.last > mark && object.failures.is_fresh()) {
-            object.urgent = Some(generation);
-        }
-        let objects = &self.objects;
-        let is_urgent = |id: &ObjectId| objects.get(id).is_some_and(|object| object.urgent.is_some());
-        let (urgent, rest): (VecDeque<_>, VecDeque<_>) = self.ready[Class::Fresh].drain(..).partition(is_urgent);
-        self.ready[Class::Fresh] = rest;
-        self.ready[Class::Express].extend(urgent);
-        self.to_load.make_contiguous().sort_by_cached_key(|id| !is_urgent(id));
-    }
-
-    /// Puts the latest arrivals first in the express.
-    pub fn sort_express(&mut self) {
-        let urgency = |id: &ObjectId| self.objects.get(id).map(|object| (object.urgent, object.last));
-        self.ready[Class::Express].make_contiguous().sort_by_cached_key(urgency);
-    }
-
-    /// Makes room in the express for a page. What lies at or beyond `cursor` is left for the scan to find.
-    pub fn trim_express(&mut self, cursor: u64) {
-        let page_bytes = self.tuning.bytes / 2;
-        let (mut kept, mut bytes) = (0, 0);
-        for id in self.ready[Class::Express].iter().rev().take(self.tuning.page) {
-            let queue = self.objects.get(id).map(|object| &object.queue);
-            bytes += queue.into_iter().flatten().map(|entry| entry.event.len()).sum::<usize>();
-            kept += usize::from(bytes <= page_bytes);
-        }
-        let surplus = self.ready[Class::Express].len() - kept;
-        for id in self.ready[Class::Express].drain(..surplus).collect::<Vec<_>>() {
-            match self.objects.get_mut(&id) {
-                Some(object) if object.position() < cursor => {
-                    object.urgent = None;
-                    self.ready[Class::Fresh].push_back(id);
-                }
-                _ => drop(self.forget(id)),
-            }
-        }
-    }
-
-    /// Drops the objects that were read out of turn and have not been tried, if the window is overfull with them.
-    pub fn trim_fresh(&mut self, cursor: u64) {
-        if self.has_spare_room() {
-            return;
-        }
-        let is_ahead = |id: &ObjectId| self.objects.get(id).is_some_and(|object| object.position() >= cursor);
-        let (ahead, rest): (VecDeque<_>, VecDeque<_>) = self.ready[Class::Fresh].iter().copied().partition(is_ahead);
-        self.ready[Class::Fresh] = rest;
-        ahead.into_iter().for_each(|id| _ = self.forget(id));
     }
 
     /// Puts an object whose head is not taken where it now belongs.
