@@ -72,7 +72,7 @@ impl Lane {
                 Ok(Outcome::Deliver(message)) => {
                     let class = if urgent.is_some() { Class::Express } else { id.class };
                     let ticket = Ticket { bytes: message.body.len(), ..ticket };
-                    let goes_alone = failures.goes_alone();
+                    let goes_alone = failures.goes_alone() || (self.has_spoilt_batch && failures.was_forgotten);
                     self.outbound.push(class, Parcel { ticket, message, position, goes_alone, urgent });
                 }
                 Ok(Outcome::Drop(why)) => {
@@ -163,6 +163,7 @@ impl Lane {
                 }
                 failures.is_suspect |= is_alone;
                 failures.has_shared_a_failure |= !is_alone;
+                self.has_spoilt_batch |= !is_alone;
                 Wait::With(Trouble::Message)
             }
             Answer::Unavailable { destination, .. } => {

@@ -23,6 +23,8 @@ pub struct Failures {
     pub has_shared_a_failure: bool,
     /// Whether it was rejected amid so many others that the lane did not believe it.
     pub is_doubted: bool,
+    /// Whether the lane has dropped it from memory, and with it the rest of this record.
+    pub was_forgotten: bool,
     pub last_at: Option<Instant>,
     /// The group in which it last waited.
     pub trouble: Option<Trouble>,
@@ -36,7 +38,13 @@ impl Failures {
 
     /// What is known of a message that may have failed, and been forgotten, before `at`.
     pub fn forgotten(attempts: u32, at: Instant) -> Self {
-        Self { all: attempts.max(1), last_at: Some(at), is_doubted: attempts > 0, ..Self::stored(attempts) }
+        Self {
+            all: attempts.max(1),
+            last_at: Some(at),
+            is_doubted: attempts > 0,
+            was_forgotten: true,
+            ..Self::stored(attempts)
+        }
     }
 
     pub fn is_fresh(&self) -> bool {

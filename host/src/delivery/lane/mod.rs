@@ -125,6 +125,9 @@ pub struct Lane {
     proven_at: Option<Instant>,
     /// How many messages were rejected since the last confirmation.
     rejections: u32,
+    /// Whether a batch has failed as a whole, and failed messages have been waiting ever since. Forgotten messages then go
+    /// alone, since they may have been in that batch.
+    has_spoilt_batch: bool,
     settlements: Vec<Settlement>,
     /// The objects whose heads `settlements` end.
     ended: Vec<ObjectId>,
@@ -158,6 +161,7 @@ impl Lane {
             sends: 0,
             proven_at: None,
             rejections,
+            has_spoilt_batch: false,
             settlements: Vec::new(),
             ended: Vec::new(),
             settling: None,

@@ -218,9 +218,10 @@ impl Reading {
         }
         let read = self
             .newest(window, weather)
-            .or_else(|| self.scout(window, weather, now))
             .or_else(|| self.tail(window, weather, now))
+            // Before the scout, which needs the same room and could otherwise keep a pass from ever ending.
             .or_else(|| self.revisit(window, weather, now))
+            .or_else(|| self.scout(window, weather, now))
             .or_else(|| self.scan(window))?;
         self.started = Some(now);
         window.keep_finished();

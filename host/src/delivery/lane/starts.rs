@@ -33,6 +33,7 @@ impl Lane {
         self.monitor.set_retrying(retrying);
         if retrying == 0 {
             self.slots.all_is_well();
+            self.has_spoilt_batch = false;
         }
         let may_gather = !self.settings.is_held && !self.outbound.is_empty() && now < self.next_settle;
         if self.settling.is_none() && !self.settlements.is_empty() && !may_gather {

@@ -218,6 +218,15 @@ fn every_seed_keeps_every_promise() {
     }
 }
 
+/// In 419 scouts kept a pass over forgotten objects from ending. In the others, forgotten objects shared one batch after
+/// another with a bad message.
+#[test]
+fn the_rare_seeds_that_have_found_a_fault_pass() {
+    for seed in [419, 1895, 2225] {
+        assert_eq!(run_seed(seed, None), Vec::<String>::new(), "seed {seed}");
+    }
+}
+
 #[test]
 fn each_old_fault_is_found_when_it_is_put_back() {
     let faults = [
