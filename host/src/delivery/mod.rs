@@ -144,8 +144,10 @@ impl Delivery {
             .filter(|(_, backlog)| backlog.entries > 0)
             .for_each(|(key, _)| drop(delivery.wake(key, None)));
         let woken = Arc::clone(&delivery);
+        // Made outside the task, so that it is also dropped if the task ends before its first step.
+        let deaf = delivery.deaf.clone().drop_guard();
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
-            let _deaf = woken.deaf.clone().drop_guard();
+            let _deaf = deaf;
             while let Some((key, fed)) = wakeups.recv().await {
                 woken.wake(key, Some(fed));
             }
