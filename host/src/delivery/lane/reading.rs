@@ -265,7 +265,7 @@ impl Reading {
             self.oldest_forgotten = Timestamp::MAX;
             self.pass = self.forgotten.take().map(|cursor| Pass { cursor, started: now });
         }
-        let has_room = window.has_room_to_retry(1);
+        let has_room = window.has_room_to_retry();
         let positions = self.pass.as_ref().filter(|_| has_room)?.cursor..self.cursor;
         Some(Read { purpose: Purpose::Revisit, positions, limit: self.tuning.page, is_checked: true })
     }
@@ -282,8 +282,7 @@ impl Reading {
         let range = self.scout_range(weather).filter(|_| self.next_scout <= now)?;
         self.next_scout = now + SCOUT_INTERVAL;
         // Probes take scouted entries far more slowly than they could be read.
-        if !window.has_spare_room() || !window.has_room_to_retry(1) || window.ready(Class::Express) >= self.tuning.page
-        {
+        if !window.has_spare_room() || !window.has_room_to_retry() || window.ready(Class::Express) >= self.tuning.page {
             return None;
         }
         let positions = fastrand::u64(range.clone())..range.end;

@@ -164,15 +164,15 @@ impl Lane {
         let is_line_empty = self.window.ready(Class::Again) == 0
             && self.preparing[Class::Again] == 0
             && self.outbound.first(Class::Again).is_none();
-        let is_line_endless = self.waiting.next_due().is_some_and(|at| at <= now);
-        is_line_empty || (is_line_endless && self.window.has_room_to_retry(2))
+        let is_line_endless = self.waiting.next_due().is_some_and(|at| at <= now) || !self.reading.remembers_all();
+        is_line_empty || (is_line_endless && self.window.has_room_to_retry())
     }
 
     fn start_reloads(&mut self, now: Instant, commands: &mut Vec<Command>) {
         while self.reloading < MAX_RELOADING {
             let may_reload = self.window.has_spare_room() && self.window.wants_reload();
             // One reload each, so that neither retries nor hot keys starve the other.
-            let may_retry = (self.reloading == 0 || !may_reload) && self.window.has_room_to_retry(1);
+            let may_retry = (self.reloading == 0 || !may_reload) && self.window.has_room_to_retry();
             let probe = if self.may_probe_for_a_group(now) { self.waiting.take_probe(now) } else { None };
             let read = match probe.or_else(|| may_retry.then(|| self.waiting.take_due(now))?) {
                 Some(id) => self.window.wake(id),

@@ -139,9 +139,9 @@ impl Window {
         self.loads.fresh.entries < 2 * self.tuning.entries && self.loads.fresh.bytes < 2 * self.tuning.bytes
     }
 
-    /// Whether fewer than so many pages of retries are ready, and their events are not too large.
-    pub fn has_room_to_retry(&self, pages: usize) -> bool {
-        self.ready(Class::Again) < pages * self.tuning.page && self.loads.again.bytes < pages * self.tuning.bytes / 2
+    /// Whether less than a page of retries is ready, and their events are not too large.
+    pub fn has_room_to_retry(&self) -> bool {
+        self.ready(Class::Again) < self.tuning.page && self.loads.again.bytes < self.tuning.bytes / 2
     }
 
     /// Call it when a read of many objects starts.
