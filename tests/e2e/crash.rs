@@ -48,6 +48,27 @@ async fn findings_after(sabotage: impl FnOnce(&Path)) -> Findings {
     check(&acknowledged, &Arrival::all_at(&hook)).0
 }
 
+/// Gives each waiting entry an object of its own, so that the lane can no longer tell which belong together. The rows get
+/// new checksums, or they would be set aside as damaged.
+fn forget_objects(data: &Path) -> rusqlite::Result<()> {
+    let db = rusqlite::Connection::open(data.join("bucketsieve.db"))?;
+    let rows: Vec<(i64, i64, Vec<u8>, Vec<u8>)> = db
+        .prepare("SELECT last, run, randomblob(length(objects)), entries FROM outbox")?
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
+    for (last, run, objects, mut entries) in rows {
+        entries.truncate(entries.len() - 4);
+        let mut crc = flate2::Crc::new();
+        for part in [&last.to_le_bytes()[..], &run.to_le_bytes(), &objects, &entries] {
+            crc.update(&(part.len() as u64).to_le_bytes());
+            crc.update(part);
+        }
+        entries.extend(crc.sum().to_le_bytes());
+        db.execute("UPDATE outbox SET objects = ?, entries = ? WHERE last = ?", (objects, entries, last))?;
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn the_checker_fails_when_the_commit_or_the_order_is_broken_and_only_then() {
     assert_eq!(findings_after(|_| {}).await, Findings::default());
@@ -56,11 +77,6 @@ async fn the_checker_fails_when_the_commit_or_the_order_is_broken_and_only_then(
     let unsynced = findings_after(|data| std::fs::remove_file(data.join("bucketsieve.db-wal")).unwrap()).await;
     assert!(unsynced.missing > 0, "{unsynced:?}");
 
-    // The lane can no longer tell which entries are of one object.
-    let forget_objects = |data: &Path| {
-        rusqlite::Connection::open(data.join("bucketsieve.db"))?
-            .execute("UPDATE outbox SET objects = randomblob(length(objects))", [])
-    };
-    let unordered = findings_after(|data| _ = forget_objects(data).unwrap()).await;
+    let unordered = findings_after(|data| forget_objects(data).unwrap()).await;
     assert!(unordered.out_of_order > 0 && unordered.missing == 0, "{unordered:?}");
 }

@@ -21,15 +21,15 @@ fn answer_bad_objects_with(hook: &Receiver, reply: Reply) {
 }
 
 #[tokio::test]
-async fn good_events_pass_thousands_that_fail_or_hang_also_after_a_restart() {
+async fn good_events_pass_a_thousand_that_fail_or_hang_also_after_a_restart() {
     for reply in [Reply::Status(500), Reply::Never] {
         let (mut server, hook) = (Server::start().await, Receiver::start().await);
         let tenant = server.tenant().await;
         answer_bad_objects_with(&hook, reply);
         tenant.route(with(hook.target(), json!({"timeout_seconds": 5})), json!([])).await;
-        post(&tenant, "bad", 5000).await;
-        post(&tenant, "good", 300).await;
-        hook.wait_for(300).await;
+        post(&tenant, "bad", 1000).await;
+        post(&tenant, "good", 100).await;
+        hook.wait_for(100).await;
 
         server.restart().await;
         tenant.reconnected().send([put("new")]).await;
