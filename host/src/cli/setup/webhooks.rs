@@ -27,9 +27,9 @@ pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
     let (id, alias, settings) = (setup.id(), quoted(&setup.args.alias), settings(setup, "/var/lib/minio/events"));
     let pairs = settings.map(|(key, value)| format!("{key}={}", quoted(value))).join(" ");
     let steps = [
-        Step::new("MinIO must be able to write its queue_dir, on its own machine. --queue-dir names another.", []),
         Step::new(
-            "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away.",
+            "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away. \
+             MinIO must be able to write there; --queue-dir names another directory.",
             [
                 format!("mc admin config set {alias} notify_webhook:{id} {pairs}"),
                 // Without --json it needs a terminal. With --wait it can take the old process for the new one.
