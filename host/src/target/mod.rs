@@ -63,6 +63,9 @@ trait Kind: Send + Sync {
 trait Connection: Send {
     fn is_closed(&mut self) -> bool;
 
+    /// Says that no other message waits behind this connection's, so it need not give up early on a slow destination.
+    fn be_patient(&mut self) {}
+
     /// One answer for each message, given only after the server's confirmation. An error ends the connection, and is
     /// the answer for all of the messages. A connection that breaks without a reason is [`Answer::Retry`], since a
     /// message may have caused that. If the server is gone, the next attempt to connect shows it.

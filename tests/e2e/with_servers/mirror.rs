@@ -104,7 +104,8 @@ async fn only_newer_creations_and_removals_change_a_mirror() {
                 named("put", "again", 2),
             ])
             .await;
-        assert_eq!(tenant.act("test", json!({})).await["ok"], true);
+        let tested = tenant.act("test", json!({})).await;
+        assert_eq!(tested["ok"], true, "{tested}");
         assert_eq!(
             rows.live(&tenant).await,
             json!({"read": 1, "no-op": 1, "late-put": 5, "late-delete": 5, "again": 2})

@@ -8,6 +8,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use bucketsieve_tests::{
@@ -158,6 +159,22 @@ async fn an_unassigned_elasticsearch_shard_holds_only_its_own_documents() {
     index.api.put("/_settings", json!({PER_NODE: null})).await.ok();
     all_arrives(&tenant).await;
     assert_eq!(index.documents().await.len(), 60);
+}
+
+#[tokio::test]
+async fn a_test_of_an_elasticsearch_target_waits_for_a_shard_that_starts_slowly() {
+    const ALLOCATION: &str = "index.routing.allocation.enable";
+    let index = Index::new().await;
+    index.api.put("?wait_for_active_shards=0", json!({"settings": {ALLOCATION: "none"}})).await.ok();
+    let (_server, tenant) = start(with(index.target(), json!({"timeout_seconds": 60}))).await;
+
+    let start_the_shard = async {
+        // This is longer than a lane waits for a shard.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        index.api.put("/_settings", json!({ALLOCATION: null})).await.ok();
+    };
+    let (tested, ()) = tokio::join!(tenant.act("test", json!({})), start_the_shard);
+    assert_eq!(tested["ok"], true, "{tested}");
 }
 
 /// Every fifth event is for the bucket `photos`, and the others are for `open`.

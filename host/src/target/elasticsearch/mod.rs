@@ -54,8 +54,8 @@ struct Index {
     path: String,
     format: Format,
     authorization: Option<HeaderValue>,
-    /// The query that limits the wait for a shard.
-    timeout: String,
+    /// A send may wait for a shard twice, as it makes the index and as it writes, and must still end in time.
+    longest_shard_wait: Duration,
 }
 
 impl Elasticsearch {
@@ -76,8 +76,8 @@ impl Elasticsearch {
         let path = format!("{}/{}", endpoint.url.path().trim_end_matches('/'), utf8_percent_encode(&name, IN_PATH));
         let format = settings.format;
         let authorization = authorization(settings.auth_token.as_deref(), &endpoint)?;
-        let timeout = format!("timeout={}ms", SHARD_WAIT.min(common.timeout() / 3).as_millis());
-        Ok(Self { settings, endpoint, index: Arc::new(Index { path, format, authorization, timeout }) })
+        let index = Index { path, format, authorization, longest_shard_wait: common.timeout() / 3 };
+        Ok(Self { settings, endpoint, index: Arc::new(index) })
     }
 }
 
@@ -111,7 +111,8 @@ impl Kind for Elasticsearch {
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let http = HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?;
-        Ok(Box::new(Indexer { http, index: Arc::clone(&self.index), index_seen: None }))
+        let shard_wait = SHARD_WAIT.min(self.index.longest_shard_wait);
+        Ok(Box::new(Indexer { http, index: Arc::clone(&self.index), index_seen: None, shard_wait }))
     }
 }
 
@@ -119,6 +120,7 @@ struct Indexer {
     http: HttpConnection,
     index: Arc<Index>,
     index_seen: Option<Instant>,
+    shard_wait: Duration,
 }
 
 impl Indexer {
@@ -145,7 +147,9 @@ impl Indexer {
             return Ok(());
         }
         let mapping = mapping::for_new_index(self.index.format).to_string();
-        let created = self.call(Method::PUT, &format!("?{}", self.index.timeout), JSON, mapping.into()).await?;
+        // A new index has no shard that could take anything sooner.
+        let query = format!("?timeout={}ms", self.index.longest_shard_wait.as_millis());
+        let created = self.call(Method::PUT, &query, JSON, mapping.into()).await?;
         // Another connection may have been faster.
         if created.status().is_success() || self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status().is_success()
         {
@@ -165,6 +169,10 @@ impl Connection for Indexer {
         self.http.has_hung_up()
     }
 
+    fn be_patient(&mut self) {
+        self.shard_wait = self.index.longest_shard_wait;
+    }
+
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         if self.index_seen.is_none_or(|seen| seen.elapsed() > INDEX_CHECK_INTERVAL) {
             self.ensure_index().await.map_err(|answer| match answer {
@@ -174,7 +182,7 @@ impl Connection for Indexer {
             })?;
             self.index_seen = Some(Instant::now());
         }
-        let path = format!("/_bulk?{}&filter_path={}", self.index.timeout, bulk::FIELDS);
+        let path = format!("/_bulk?timeout={}ms&filter_path={}", self.shard_wait.as_millis(), bulk::FIELDS);
         let response = self.call(Method::POST, &path, "application/x-ndjson", bulk::request(messages)).await?;
         Ok(bulk::answers(messages, &response))
     }

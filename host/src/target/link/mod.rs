@@ -17,6 +17,8 @@ pub struct Link {
     pub target: Arc<Target>,
     pub dialer: Dialer,
     idle: Mutex<Vec<Idle>>,
+    /// Whether it serves a test of the target, and no lane.
+    is_test: bool,
 }
 
 struct Idle {
@@ -44,7 +46,7 @@ impl Stage {
 
 impl Link {
     pub fn new(target: Arc<Target>, dialer: Dialer) -> Self {
-        Self { target, dialer, idle: Mutex::default() }
+        Self { target, dialer, idle: Mutex::default(), is_test: false }
     }
 
     /// One answer for each message.
@@ -66,7 +68,8 @@ impl Link {
     }
 
     /// Sends one harmless message: a test event, or where objects have entries, the removal of one that has none.
-    pub async fn test(&self, id: ShortId) -> Answer {
+    pub async fn test(mut self, id: ShortId) -> Answer {
+        self.is_test = true;
         let name = if self.target.keeps_rows() { names::DELETE } else { "s3:TestEvent" };
         let s3 = serde_json::json!({"bucket": {"name": "bucketsieve-test"}, "object": {"key": "test"}});
         let record =
@@ -98,7 +101,10 @@ impl Link {
         }
         *stage = Stage::Connecting;
         self.target.check_trust(&self.dialer.egress).map_err(|refusal| Answer::Down(refusal.message))?;
-        let connection = self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)?;
+        let mut connection = self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)?;
+        if self.is_test {
+            connection.be_patient();
+        }
         *stage = Stage::Sending;
         self.send_on(connection, messages).await
     }
