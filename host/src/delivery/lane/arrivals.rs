@@ -3,7 +3,7 @@
 //! A lane that keeps up sends everything in accepted order. When an arrival is still unsent after a second, it and all
 //! later arrivals so far become one generation, which goes by the express.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use tokio::time::Instant;
 
@@ -11,6 +11,8 @@ use super::{Class, Lane};
 use crate::store::Fed;
 
 const PATIENCE: Duration = Duration::from_secs(1);
+/// For this long, an arrival stays new although later ones have come.
+const NEW_FOR: Duration = Duration::from_secs(5);
 /// What the express keeps prepared when a new generation comes, in batches.
 const EXPRESS_BATCHES: usize = 2;
 
@@ -22,9 +24,22 @@ pub struct Generation(u64);
 #[derive(Clone, Copy)]
 struct Watched {
     since: Instant,
-    /// They lie after this position, and up to `last`.
+    extent: Extent,
+}
+
+#[derive(Clone, Copy)]
+enum Extent {
+    /// All that the lane found at its start, of which only the end can be new.
+    Backlog,
+    /// The entries beyond the position `after`, up to and with `last`.
+    Commits { after: u64, last: u64 },
+}
+
+/// Where a generation begins.
+#[derive(Clone, Copy)]
+struct Start {
+    since: Instant,
     after: u64,
-    last: u64,
 }
 
 #[derive(Default)]
@@ -33,12 +48,26 @@ pub struct Arrivals {
     generation: Generation,
     /// The latest generation has what lies beyond this position.
     mark: u64,
+    /// The generations that are still new, oldest first. There is at most one a second.
+    starts: VecDeque<Start>,
     checked_at: Option<Instant>,
     /// Whether the latest generation has yet to get a turn at being prepared.
     pub wants_turn: bool,
 }
 
 impl Arrivals {
+    fn start_generation(&mut self, watched: Watched, now: Instant) {
+        self.generation.0 += 1;
+        self.starts.retain(|start| now - start.since < NEW_FOR);
+        self.mark = match watched.extent {
+            Extent::Backlog => 0,
+            Extent::Commits { after, .. } => {
+                self.starts.push_back(Start { since: watched.since, after });
+                after
+            }
+        };
+    }
+
     /// Leaves what lies before `position` out of the latest generation. A larger one would fill the express, and keep
     /// the lane from reading on backwards.
     pub fn limit_to(&mut self, position: u64) {
@@ -49,15 +78,15 @@ impl Arrivals {
 impl Lane {
     /// What a lane finds at its start may have been accepted a moment ago.
     pub(super) fn watch_backlog(&mut self, now: Instant) {
-        self.arrivals.watched = Some(Watched { since: now, after: 0, last: u64::MAX });
+        self.arrivals.watched = Some(Watched { since: now, extent: Extent::Backlog });
     }
 
     pub(super) fn watch(&mut self, fed: &Fed, now: Instant) {
         // Another node's commit does not say where it begins.
         let after = if fed.after > 0 { fed.after } else { self.reading.highest().min(fed.last.saturating_sub(1)) };
-        if self.arrivals.watched.is_none_or(|watched| watched.last == u64::MAX) {
+        if self.arrivals.watched.is_none_or(|watched| matches!(watched.extent, Extent::Backlog)) {
             let since = self.arrivals.watched.map_or(now, |watched| watched.since);
-            self.arrivals.watched = Some(Watched { since, after, last: fed.last });
+            self.arrivals.watched = Some(Watched { since, extent: Extent::Commits { after, last: fed.last } });
         }
         self.reading.announce(fed.last);
     }
@@ -81,17 +110,19 @@ impl Lane {
         let Some(oldest) = untried.into_iter().flatten().min() else {
             return;
         };
-        if oldest > watched.last && !self.is_troubled() {
-            let last = self.reading.highest();
-            self.arrivals.watched = Some(Watched { since: now, after: watched.last, last });
+        if let Extent::Commits { last, .. } = watched.extent
+            && oldest > last
+            && !self.is_troubled()
+        {
+            let extent = Extent::Commits { after: last, last: self.reading.highest() };
+            self.arrivals.watched = Some(Watched { since: now, extent });
             return;
         }
-        self.arrivals.generation.0 += 1;
-        self.arrivals.mark = watched.after;
+        self.arrivals.start_generation(watched, now);
         if is_all_read {
             self.promote(now);
         } else {
-            self.reading.want_newest();
+            self.reading.want_newest(self.arrivals.starts.front().map(|start| start.after));
         }
     }
 

@@ -28,7 +28,7 @@ pub enum Purpose {
     Scan,
     /// The end of the backlog, where new arrivals are.
     Newest,
-    /// Further back from the end, while the scan meets only trouble.
+    /// Further back from the end: through the new arrivals, and beyond them while the scan meets only trouble.
     Tail,
     /// The stretch in which failed objects were forgotten.
     Revisit,
@@ -90,6 +90,8 @@ pub struct Reading {
     /// The highest position that was read out of turn.
     overtaken: u64,
     wants_newest: bool,
+    /// What lies beyond this position is new, and is read out of turn however much it is.
+    new_after: Option<u64>,
     /// Reading backwards goes on below this position.
     tail: Option<u64>,
     next_tail: Instant,
@@ -114,6 +116,7 @@ impl Reading {
             highest: 0,
             overtaken: 0,
             wants_newest: false,
+            new_after: None,
             tail: None,
             next_tail: now,
             next_scout: now,
@@ -161,8 +164,19 @@ impl Reading {
         self.highest = self.highest.max(last);
     }
 
-    pub fn want_newest(&mut self) {
+    /// Asks for the last page of the backlog, and then for all else that lies beyond `new_after`.
+    pub fn want_newest(&mut self, new_after: Option<u64>) {
         self.wants_newest = self.tuning.overtakes;
+        self.new_after = new_after;
+    }
+
+    fn has_new_arrivals_below(&self, position: u64) -> bool {
+        self.new_after.is_some_and(|after| position > after + 1)
+    }
+
+    /// The position below which the lane has reason to read backwards.
+    fn wanted_tail(&self, weather: Weather) -> Option<u64> {
+        self.tail.filter(|below| weather.is_troubled || self.has_new_arrivals_below(*below))
     }
 
     /// Takes a commit's entries as they are, if they come right after the last that the scan has seen and none of
@@ -208,7 +222,7 @@ impl Reading {
         [
             self.next_pass.map(|at| at.max(self.earliest_pass)),
             self.scout_range(weather).map(|_| self.next_scout),
-            self.tail.filter(|_| weather.is_troubled).map(|_| self.next_tail),
+            self.wanted_tail(weather).map(|_| self.next_tail),
         ]
     }
 
@@ -250,9 +264,8 @@ impl Reading {
     fn tail(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
         let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
         let has_room = window.has_spare_room() && window.ready(Class::Express) < limit.div_ceil(2);
-        let below = self
-            .tail
-            .filter(|below| *below > self.cursor && weather.is_troubled && has_room && self.next_tail <= now)?;
+        let is_time = has_room && self.next_tail <= now;
+        let below = self.wanted_tail(weather).filter(|below| *below > self.cursor && is_time)?;
         Some(Read { purpose: Purpose::Tail, positions: self.cursor..below, limit, is_checked: true })
     }
 
@@ -315,7 +328,8 @@ impl Reading {
             Purpose::Revisit => self.advance_pass(last.filter(|_| found.more), now),
             Purpose::Newest | Purpose::Tail => {
                 // A page of objects that were all known is no reason to go through the stretch below it again.
-                if read.purpose == Purpose::Tail || new_objects > 1 || self.tail.is_none() {
+                let has_news = new_objects > 1 || first.is_some_and(|first| self.has_new_arrivals_below(first));
+                if read.purpose == Purpose::Tail || has_news || self.tail.is_none() {
                     self.tail = first.filter(|_| found.more);
                 }
                 window.sort_express();
