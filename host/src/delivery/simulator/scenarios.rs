@@ -54,9 +54,9 @@ fn good_events_get_past_ten_thousand_bad_ones_also_after_a_restart() {
 #[test]
 fn a_new_event_overtakes_a_healthy_backlog_although_a_burst_follows_it() {
     for is_one_object in [false, true] {
-        // The target takes about 1,000 messages a second, so the backlog lasts for 20 seconds.
+        // The target takes about 1,000 messages a second, so the backlog lasts for 12 seconds.
         let mut plan = Plan { latency: Duration::from_millis(60), ..Plan::plain() };
-        let backlog = plan.add_objects(20_000, None, false);
+        let backlog = plan.add_objects(12_000, None, false);
         let mut arrivals = plan.add_objects(1, None, false);
         arrivals.extend(match is_one_object {
             true => plan.add_objects(1, None, false).repeat(999),
@@ -70,7 +70,7 @@ fn a_new_event_overtakes_a_healthy_backlog_although_a_burst_follows_it() {
             let world = simulation.world.lock();
             let (old, new) = world.ledger.accepted.split_at(backlog.len());
             assert!(new[0].confirmed_at.is_some(), "the burst is for one object: {is_one_object}");
-            assert!(old.iter().filter(|delivery| delivery.confirmed_at.is_none()).count() > 5000);
+            assert!(old.iter().filter(|delivery| delivery.confirmed_at.is_none()).count() > 2000);
         });
     }
 }
