@@ -219,10 +219,11 @@ fn every_seed_keeps_every_promise() {
 }
 
 /// In 419 scouts kept a pass over forgotten objects from ending. In 1895 and 2225, forgotten objects shared one batch
-/// after another with a bad message. In 4258 and 12216, passes kept a group from probing.
+/// after another with a bad message. In 4258 and 12216, passes kept a group from probing. In 2975, 3867 and 11198,
+/// retries that hung took the scan's room.
 #[test]
 fn the_rare_seeds_that_have_found_a_fault_pass() {
-    for seed in [419, 1895, 2225, 4258, 12216] {
+    for seed in [419, 1895, 2225, 2975, 3867, 4258, 11198, 12216] {
         assert_eq!(run_seed(seed, None), Vec::<String>::new(), "seed {seed}");
     }
 }

@@ -128,10 +128,12 @@ impl Window {
         self.objects.get(&id)
     }
 
+    /// Objects that have failed are left out. They have bounds of their own, and may never make room.
     pub fn has_room_to_scan(&self) -> bool {
         let Tuning { entries, bytes, page, waiting_objects, .. } = self.tuning;
         let load = &self.loads.fresh;
-        load.entries + page <= entries && load.bytes < bytes && self.objects.len() < 2 * (entries + waiting_objects)
+        let untried_objects = self.objects.len() - self.failing;
+        load.entries + page <= entries && load.bytes < bytes && untried_objects < 2 * (entries + waiting_objects)
     }
 
     /// Reloads and reads out of turn get room of their own, or a steady inflow would starve them.
