@@ -216,6 +216,7 @@ impl Lane {
     fn try_later(&mut self, id: ObjectId, mut failures: Failures, wait: Wait, note: Arc<str>, now: Instant) {
         let Some(position) = self.window.get(id).map(|object| object.position()) else { return };
         failures.failed(now);
+        failures.is_blameless = matches!(wait, Wait::Backoff);
         match wait {
             Wait::Backoff => self.waiting.until(id, now + failures.short_backoff()),
             Wait::With(trouble) => {

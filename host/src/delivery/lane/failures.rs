@@ -25,6 +25,8 @@ pub struct Failures {
     pub is_doubted: bool,
     /// Whether the lane has dropped it from memory, and with it the rest of this record.
     pub was_forgotten: bool,
+    /// Whether its last failure was that of the whole target, which was busy or down.
+    pub is_blameless: bool,
     pub last_at: Option<Instant>,
     /// The group in which it last waited.
     pub trouble: Option<Trouble>,

@@ -75,10 +75,17 @@ impl Slots {
         in_flight < concurrency && in_flight - self.reserved.len() < concurrency - self.reserve(concurrency)
     }
 
+    /// Retries that may hang leave one common slot. Otherwise they would take it between any two events of an object.
+    fn has_slot_for_retry(&self, concurrency: usize) -> bool {
+        let common = concurrency - self.reserve(concurrency);
+        !self.may_hang || common == 1 || self.in_flight[Class::Again] + 1 < common
+    }
+
     /// The slot for the next send, if one is free and a message may have it.
     pub fn choose(&self, concurrency: usize, outbound: &Outbound) -> Option<Slot> {
         if self.has_common_slot(concurrency) {
-            let waiting = Class::ALL.into_iter().filter(|class| outbound.first(*class).is_some());
+            let may_go = |class: &Class| *class != Class::Again || self.has_slot_for_retry(concurrency);
+            let waiting = Class::ALL.into_iter().filter(|class| outbound.first(*class).is_some()).filter(may_go);
             let class = waiting.min_by_key(|class| (self.in_flight[*class], self.used[*class].max(self.floor)))?;
             return Some(Slot { class, reserved_for: None });
         }

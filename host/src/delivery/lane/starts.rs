@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Class, Command, Flight, Lane, PrepareId, SendId, backoff::Pick};
+use super::{
+    Class, Command, Flight, Lane, ObjectId, PrepareId, SendId,
+    backoff::{LONGEST_PROBE_WAIT, Pick},
+};
 use crate::store::Entry;
 
 const PREPARE_BATCH: usize = 64;
@@ -58,14 +61,23 @@ impl Lane {
         while !self.reading.is_busy()
             && self.waiting.len() > self.tuning.waiting_objects
             && let Some(id) = self.waiting.take_surplus()
-            && let Some(accepted_at) = self.window.get(id).map(|object| object.accepted_at())
-            && let Some(position) = self.window.forget(id)
         {
-            self.reading.forget(position, accepted_at);
+            self.forget(id, now);
         }
         self.slots.notice_silence(now);
         self.check_arrivals(now);
         self.give_up_doomed();
+    }
+
+    fn forget(&mut self, id: ObjectId, now: Instant) {
+        let Some(object) = self.window.get(id) else { return };
+        let is_blameless = object.failures.is_blameless;
+        self.reading.forget(object.position(), object.accepted_at());
+        self.window.forget(id);
+        if is_blameless {
+            // It waited only for its backoff. The objects that are remembered may all be bad, and never prompt a pass.
+            self.reading.revisit_by(now + LONGEST_PROBE_WAIT);
+        }
     }
 
     fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {

@@ -18,7 +18,7 @@ use std::{
 };
 
 use fastrand::Rng;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use self::{
     node::Node,
@@ -33,6 +33,9 @@ const NEW_EVENT_BOUND: Duration = Duration::from_secs(5);
 const BACKLOG_BOUND: Duration = Duration::from_secs(60);
 /// A message that the target has blamed first sits out its own backoff.
 const BLAMED_BOUND: Duration = Duration::from_secs(360);
+/// A fault outlasts its cause by up to this long. The target may just have asked for a pause, and a failure of the host
+/// is remembered for a moment.
+const AFTERMATH: Duration = Duration::from_secs(2);
 
 /// A fault of an earlier design, put back to show that the simulator finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,14 +176,14 @@ fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> Vec<String> {
         simulation.heal();
         let healed = Instant::now();
         let (for_new_event, for_backlog) = simulation.allowances_for_hangs();
-        // The target may have asked for a pause of two seconds just before it healed.
-        let quiet = Duration::from_secs(2) + simulation.world.lock().up_to(Duration::from_secs(20));
+        let quiet = AFTERMATH + simulation.world.lock().up_to(Duration::from_secs(20));
         if seed.is_multiple_of(2) {
             sleep(quiet).await;
             simulation.expect_new_event_within(NEW_EVENT_BOUND + for_new_event).await;
         }
         simulation.expect_backlog_by(healed + BACKLOG_BOUND + for_backlog, false).await;
         simulation.expect_backlog_by(healed + BLAMED_BOUND + for_backlog, true).await;
+        sleep_until(healed + AFTERMATH).await;
         simulation.expect_new_event_within(NEW_EVENT_BOUND + for_new_event).await;
     })
 }
@@ -218,13 +221,20 @@ fn every_seed_keeps_every_promise() {
     }
 }
 
-/// In 419 scouts kept a pass over forgotten objects from ending. In 1895 and 2225, forgotten objects shared one batch
-/// after another with a bad message. In 4258 and 12216, passes kept a group from probing. In 2975, 3867 and 11198,
-/// retries that hung took the scan's room.
 #[test]
 fn the_rare_seeds_that_have_found_a_fault_pass() {
-    for seed in [419, 1895, 2225, 2975, 3867, 4258, 11198, 12216] {
-        assert_eq!(run_seed(seed, None), Vec::<String>::new(), "seed {seed}");
+    let faults: [(&str, &[u64]); 6] = [
+        ("scouts keep a pass over forgotten objects from ending", &[419]),
+        ("forgotten objects share one batch after another with a bad message", &[1895, 2225]),
+        ("passes keep a group from probing", &[4258, 12216]),
+        ("retries that hang take the scan's room", &[2975, 3867, 11198]),
+        ("retries that hang take every slot between two events of an object", &[21625, 36161]),
+        ("no pass looks for an object that was forgotten while the target was busy", &[24678]),
+    ];
+    for (fault, seeds) in faults {
+        for seed in seeds {
+            assert_eq!(run_seed(*seed, None), Vec::<String>::new(), "seed {seed} has found that {fault}");
+        }
     }
 }
 
