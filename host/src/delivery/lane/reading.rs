@@ -17,6 +17,8 @@ use super::{
 use crate::store::{Entry, Fed};
 
 const SCOUT_INTERVAL: Duration = Duration::from_secs(1);
+/// One scout in this many takes the first entry of its stretch.
+const SCOUTS_PER_FIRST: u8 = 8;
 /// Reading backwards pauses for this many times as long as its last read took, up to [`LONGEST_TAIL_PAUSE`].
 const TAIL_PAUSE_FACTOR: u32 = 20;
 const LONGEST_TAIL_PAUSE: Duration = Duration::from_secs(2);
@@ -298,7 +300,9 @@ impl Reading {
         if !window.has_spare_room() || !window.has_room_to_retry() || window.ready(Class::Express) >= self.tuning.page {
             return None;
         }
-        let positions = fastrand::u64(range.clone())..range.end;
+        // An entry is found from the gap before it. The first has no such gap, so it gets a share of its own.
+        let is_first = fastrand::u8(..SCOUTS_PER_FIRST) == 0;
+        let positions = if is_first { range } else { fastrand::u64(range.clone())..range.end };
         Some(Read { purpose: Purpose::Scout, positions, limit: 1, is_checked: true })
     }
 

@@ -223,13 +223,14 @@ fn every_seed_keeps_every_promise() {
 
 #[test]
 fn the_rare_seeds_that_have_found_a_fault_pass() {
-    let faults: [(&str, &[u64]); 6] = [
+    let faults: [(&str, &[u64]); 7] = [
         ("scouts keep a pass over forgotten objects from ending", &[419]),
         ("forgotten objects share one batch after another with a bad message", &[1895, 2225]),
         ("passes keep a group from probing", &[4258, 12216]),
         ("retries that hang take the scan's room", &[2975, 3867, 11198]),
         ("retries that hang take every slot between two events of an object", &[21625, 36161]),
         ("no pass looks for an object that was forgotten while the target was busy", &[24678]),
+        ("scouts hardly ever take the first forgotten object", &[68473]),
     ];
     for (fault, seeds) in faults {
         for seed in seeds {
