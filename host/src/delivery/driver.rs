@@ -109,6 +109,7 @@ impl Driver {
         // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
         let mut news = FuturesUnordered::new();
         let mut commands = Vec::new();
+        let mut idle_since = None;
         loop {
             let now = Instant::now();
             while let Some(fed) = handle.inbox.lock().pop() {
@@ -131,25 +132,29 @@ impl Driver {
             if self.lane.is_held() && self.lane.is_quiet() {
                 return if self.is_stopping { Stopped::Done } else { Stopped::Paused };
             }
-            let is_idle = self.lane.is_idle();
-            let alarm =
-                if is_idle { Some(self.lane.throttled_until().max(now + LINGER)) } else { self.lane.alarm(now) };
-            if let Some(at) = alarm.filter(|at| *at != timer.deadline()) {
+            idle_since = self.lane.is_idle().then(|| idle_since.unwrap_or(now));
+            let end = idle_since.map(|since| self.lane.throttled_until().max(since + LINGER));
+            if end.is_some_and(|end| end <= now) {
+                return Stopped::Done;
+            }
+            let alarm = end.or_else(|| self.lane.alarm(now));
+            // A timer that is too early stays, since moving it for each event costs more than waking in vain.
+            if let Some(at) = alarm.filter(|at| *at < timer.deadline() || timer.deadline() <= now) {
                 timer.as_mut().reset(at);
             }
             tokio::select! {
                 biased;
                 _ = news.next() => {}
-                Some(step) = self.steps.next() => {
+                Some(step) = self.steps.next(), if !self.steps.is_empty() => {
                     self.finish(step);
                     self.finish_the_rest();
                 }
-                Some((id, answers)) = self.sends.next() => {
+                Some((id, answers)) = self.sends.next(), if !self.sends.is_empty() => {
                     self.lane.on_sent(id, answers, Instant::now());
                     self.finish_the_rest();
                 }
                 () = handle.wake.notified() => {}
-                () = &mut timer, if alarm.is_some() => if is_idle { return Stopped::Done },
+                () = &mut timer, if alarm.is_some() => {}
             }
         }
     }
@@ -234,10 +239,14 @@ impl Driver {
 
     /// Takes in all that has ended, so that the next poll can start larger batches.
     fn finish_the_rest(&mut self) {
-        while let Some(Some(step)) = self.steps.next().now_or_never() {
+        while !self.steps.is_empty()
+            && let Some(Some(step)) = self.steps.next().now_or_never()
+        {
             self.finish(step);
         }
-        while let Some(Some((id, answers))) = self.sends.next().now_or_never() {
+        while !self.sends.is_empty()
+            && let Some(Some((id, answers))) = self.sends.next().now_or_never()
+        {
             self.lane.on_sent(id, answers, Instant::now());
         }
     }
