@@ -138,7 +138,9 @@ impl Simulation {
     fn allowances_for_hangs(&self) -> (Duration, Duration) {
         let world = self.world.lock();
         let plan = &world.plan;
-        let hanging = plan.objects.iter().filter(|object| object.flaw == Some(Flaw::Hangs)).count() as u32;
+        // When a delivery that hangs is given up, the next one of its object hangs as a first attempt.
+        let hangs = |object: usize| plan.objects[object].flaw == Some(Flaw::Hangs);
+        let hanging = world.ledger.accepted.iter().filter(|it| hangs(it.object) && !it.has_ended()).count() as u32;
         let has_hung = plan.storm.iter().any(|(_, action)| matches!(action, Action::Turn(Weather::HangsOnEverything)));
         if hanging == 0 && !has_hung {
             return (Duration::ZERO, Duration::ZERO);
