@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -40,7 +39,7 @@ impl Control {
         let (text, token) = Token::generate(PREFIX);
         let mut shown_once = vec![("token", text)];
         let [access_key, secret_key] = given.unwrap_or_else(|| {
-            let secret_key = URL_SAFE_NO_PAD.encode(random::<30>());
+            let secret_key = generate_secret_key();
             shown_once.push(("secret_key", secret_key.clone()));
             [format!("BS{}", hex::encode_upper(random::<9>())), secret_key]
         });
@@ -82,4 +81,21 @@ fn take_credential(body: &mut Value) -> Result<Option<[String; 2]>, Invalid> {
         access_key.ok_or_else(|| wrong("access_key", "3 to 128 ASCII characters without space, `,` or `=`"))?,
         secret_key.ok_or_else(|| wrong("secret_key", "8 to 256 bytes of text"))?,
     ]))
+}
+
+/// It has only letters and digits, since `mc alias set` reads an argument that starts with `-` as a flag.
+fn generate_secret_key() -> String {
+    hex::encode(random::<20>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_generated_secret_key_is_a_plain_word_on_a_command_line() {
+        for key in std::iter::repeat_with(generate_secret_key).take(1000) {
+            assert!(key.len() == 40 && key.chars().all(|c| c.is_ascii_alphanumeric()), "{key}");
+        }
+    }
 }
