@@ -3,24 +3,30 @@
 //! The product is the `bucketsieve` binary, and [`main`] is all that this library offers. `docs/architecture.md` in the
 //! repository explains how the modules fit together.
 
+mod api;
+mod aws;
 mod catalog;
 mod cli;
+mod clock;
 mod control;
 mod delivery;
+mod digest;
 mod event;
 mod http;
+mod id;
 mod ingest;
+mod input;
 mod inspect;
 mod metrics;
-mod model;
 mod net;
 mod pipeline;
+mod printable;
 mod rule;
 mod sandbox;
 mod server;
 mod source;
-mod store;
-mod target;
+mod storage;
+mod targets;
 
 pub use cli::main;
 #[cfg(feature = "lab")]

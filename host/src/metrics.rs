@@ -1,6 +1,6 @@
 //! Counters and histograms. Every label has a fixed set of values, so their number does not grow with tenants.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use prometheus_client::{
     metrics::{
@@ -10,38 +10,87 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use serde::Serialize;
+use strum::VariantArray;
+
+use crate::api::{SendResult, display_as_in_json};
 
 pub const PREFIX: &str = "bucketsieve";
 
+/// The values of one label.
+pub trait Label: Copy + PartialEq + Display + VariantArray {}
+
+impl<L: Copy + PartialEq + Display + VariantArray> Label for L {}
+
 /// A counter for each value of one label.
-pub struct Tally {
-    label: &'static str,
-    family: Family<Vec<(&'static str, &'static str)>, Counter>,
-    counters: Vec<(&'static str, Counter)>,
+pub struct LabelledCounter<L> {
+    family: CounterFamily,
+    counters: Vec<(L, Counter)>,
 }
 
-impl Tally {
+type CounterFamily = Family<Vec<(&'static str, String)>, Counter>;
+
+impl<L: Label> LabelledCounter<L> {
     /// Each series exists from the start, so that its first increase shows in a rate.
-    fn new(label: &'static str, values: &[&'static str]) -> Self {
-        let family = Family::<_, Counter>::default();
-        let counters =
-            values.iter().map(|value| (*value, family.get_or_create(&vec![(label, *value)]).clone())).collect();
-        Self { label, family, counters }
+    fn new(label: &'static str) -> Self {
+        let family = CounterFamily::default();
+        let counter = |value: &L| (*value, family.get_or_create(&vec![(label, value.to_string())]).clone());
+        let counters = L::VARIANTS.iter().map(counter).collect();
+        Self { family, counters }
     }
 
-    pub fn add(&self, value: &str, count: u64) {
-        let counter = self.counters.iter().find(|(known, _)| *known == value);
-        debug_assert!(counter.is_some(), "`{value}` is no value of `{}`", self.label);
-        counter.into_iter().for_each(|(_, counter)| _ = counter.inc_by(count));
+    pub fn add(&self, value: L, count: u64) {
+        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == value) {
+            counter.inc_by(count);
+        }
     }
 }
+
+#[derive(Clone, Copy, PartialEq, Serialize, VariantArray)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordResult {
+    Accepted,
+    Duplicate,
+    Invalid,
+    Unclaimed,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, VariantArray)]
+pub enum StatusClass {
+    #[serde(rename = "2xx")]
+    Success,
+    #[serde(rename = "4xx")]
+    ClientError,
+    #[serde(rename = "5xx")]
+    ServerError,
+}
+
+impl From<hyper::StatusCode> for StatusClass {
+    fn from(status: hyper::StatusCode) -> Self {
+        match status.as_u16() {
+            ..400 => Self::Success,
+            400..500 => Self::ClientError,
+            500.. => Self::ServerError,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, VariantArray)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryOutcome {
+    Delivered,
+    Dropped,
+    DeadLetter,
+}
+
+display_as_in_json!(RecordResult, StatusClass, DeliveryOutcome);
 
 pub struct Metrics {
-    pub records: Tally,
-    pub posts: Tally,
-    pub requests: Tally,
-    pub attempts: Tally,
-    pub settled: Tally,
+    pub records: LabelledCounter<RecordResult>,
+    pub posts: LabelledCounter<StatusClass>,
+    pub requests: LabelledCounter<StatusClass>,
+    pub attempts: LabelledCounter<SendResult>,
+    pub settled: LabelledCounter<DeliveryOutcome>,
     pub fuel: Counter,
     pub connections_evicted: Counter,
     pub past_broken_rules: Counter,
@@ -51,13 +100,12 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let statuses = ["2xx", "4xx", "5xx"];
         Self {
-            records: Tally::new("result", &["accepted", "duplicate", "invalid", "unclaimed"]),
-            posts: Tally::new("status", &statuses),
-            requests: Tally::new("status", &statuses),
-            attempts: Tally::new("result", &["done", "retry", "down", "rejected"]),
-            settled: Tally::new("outcome", &["delivered", "dropped", "dead_letter"]),
+            records: LabelledCounter::new("result"),
+            posts: LabelledCounter::new("status"),
+            requests: LabelledCounter::new("status"),
+            attempts: LabelledCounter::new("result"),
+            settled: LabelledCounter::new("outcome"),
             fuel: Counter::default(),
             connections_evicted: Counter::default(),
             past_broken_rules: Counter::default(),
@@ -68,14 +116,6 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn class_of(status: u16) -> &'static str {
-        match status {
-            ..400 => "2xx",
-            400..500 => "4xx",
-            500.. => "5xx",
-        }
-    }
-
     pub fn ingested(&self, took: Duration) {
         self.ingest.observe(took.as_secs_f64());
     }
@@ -87,14 +127,14 @@ impl Metrics {
     /// A new registry, to which a scrape adds what it reads at that moment.
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix(PREFIX);
-        for (name, help, tally) in [
-            ("ingest_records", "Records that stores posted", &self.records),
-            ("ingest_requests", "POSTs of stores", &self.posts),
-            ("api_requests", "Calls of the API and the S3 API", &self.requests),
-            ("delivery_attempts", "Answers of targets", &self.attempts),
-            ("deliveries", "Deliveries that have ended", &self.settled),
+        for (name, help, family) in [
+            ("ingest_records", "Records that stores posted", &self.records.family),
+            ("ingest_requests", "POSTs of stores", &self.posts.family),
+            ("api_requests", "Calls of the API and the S3 API", &self.requests.family),
+            ("delivery_attempts", "Answers of targets", &self.attempts.family),
+            ("deliveries", "Deliveries that have ended", &self.settled.family),
         ] {
-            registry.register(name, help, tally.family.clone());
+            registry.register(name, help, family.clone());
         }
         registry.register(
             "filter_fuel",

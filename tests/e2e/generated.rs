@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use bucketsieve::lab::{FaultKind, Lab};
+use bucketsieve::lab::{FaultKind, FilterVerdict, Lab};
 use bucketsieve_generated_guests::{Caller, check_admission, ending, generate};
 
 fn bytes(rng: &mut fastrand::Rng, count: usize) -> Vec<u8> {
@@ -52,10 +52,10 @@ fn host_calls_with_any_arguments_keep_the_limits() {
         lab.forget();
     }
     let expected = [
-        Ok("keep"),
-        Ok("drop"),
-        Ok("rewrite"),
-        Ok("emit"),
+        Ok(FilterVerdict::Keep),
+        Ok(FilterVerdict::Drop),
+        Ok(FilterVerdict::Rewrite),
+        Ok(FilterVerdict::Emit),
         Err(FaultKind::Fail),
         Err(FaultKind::Abi),
         Err(FaultKind::Trap),

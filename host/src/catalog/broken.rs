@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::{Claim, KeyId, keyring::MissingKey, tenant::KINDS};
 use crate::{
-    model::{Name, printable},
-    store::{Change, Document},
+    api::Name,
+    printable::printable,
+    storage::{Change, Document},
 };
 
 const MAX_CAUSE_BYTES: usize = 500;

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use super::{Broken, BrokenSet};
 use crate::{
-    model::{Invalid, Name, TenantId},
-    store::{Change, Document},
+    api::{ClaimView, Invalid, Name},
+    id::TenantId,
+    storage::{Change, Document},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,8 +74,13 @@ impl Claim {
         Change::Delete { kind: Self::KIND, name: self.document_name() }
     }
 
-    pub fn view(&self) -> Value {
-        json!({"source": self.source, "bucket": self.bucket, "tenant": self.tenant, "since": self.since})
+    pub fn view(&self) -> ClaimView {
+        ClaimView {
+            source: (&self.source).into(),
+            bucket: self.bucket.clone(),
+            tenant: self.tenant.clone(),
+            since: self.since,
+        }
     }
 }
 

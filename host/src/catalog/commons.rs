@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Resource, SavedModule, SavedTarget, Shelf, Source, Tenant};
-use crate::model::{Limits, Name};
+use crate::api::{Limits, Name};
 
 /// Its names start with `shared:`.
 #[derive(Default)]

@@ -1,15 +1,16 @@
 //! Encrypts the secrets that must be read back, and makes new ones.
 
-use std::error::Error;
+use std::{error::Error, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use parking_lot::RwLock;
 use ring::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     rand::{SecureRandom, SystemRandom},
 };
 use serde::de::DeserializeOwned;
 
-use crate::model::Digest;
+use crate::digest::Digest;
 
 /// Names a key without giving it away. What is sealed starts with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +31,9 @@ pub struct Keyring {
     current: (KeyId, LessSafeKey),
     older: Vec<(KeyId, LessSafeKey)>,
 }
+
+/// The keyring in force, which a reload may replace.
+pub type SharedKeyring = Arc<RwLock<Arc<Keyring>>>;
 
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::{Broken, Catalog, Keyring, LoadError, Tenant};
 use crate::{
-    model::{Limits, Name, TenantId},
-    store::{Change, Store, StoreError},
+    api::{Limits, Name},
+    id::TenantId,
+    storage::{CatalogStore, Change, StoreError},
 };
 
 impl Catalog {
     /// All that `store` has. What cannot be loaded is marked as broken, but a secret key that is missing is an error.
     pub async fn read(
-        store: &dyn Store,
+        store: &dyn CatalogStore,
         default_limits: Limits,
         keyring: &Keyring,
     ) -> Result<Result<Self, LoadError>, StoreError> {
@@ -20,11 +21,12 @@ impl Catalog {
     }
 
     /// Like [`Self::read`], but a document whose secret key is missing is only marked too.
-    pub async fn survey(store: &dyn Store, default_limits: Limits, keyring: &Keyring) -> Result<Self, StoreError> {
+    pub async fn survey(
+        store: &dyn CatalogStore,
+        default_limits: Limits,
+        keyring: &Keyring,
+    ) -> Result<Self, StoreError> {
         let mut catalog = Self::new(default_limits);
-        if let Some(cluster) = store.cluster() {
-            catalog.read_at = Some(cluster.catalog_since(None).await?.0);
-        }
         let mut broken_tenants = Vec::new();
         // A page at a time, since the allocator would keep the room that all documents at once had taken.
         let mut page = store.documents(None).await?;

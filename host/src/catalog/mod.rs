@@ -1,16 +1,18 @@
-//! The tenants and their resources in memory, as immutable snapshots. The hot path reads nothing else.
+//! The tenants and their resources in memory, as immutable snapshots. Ingest matches events against these alone.
 //!
 //! A snapshot is only ever built from stored documents, so what is live is what a restart would load.
 
 mod broken;
 mod claims;
 mod commons;
-mod follower;
+
 mod gates;
 mod keyring;
 mod load;
+mod queue;
 mod resources;
 mod sources;
+mod sync;
 mod targets;
 mod tenant;
 #[cfg(test)]
@@ -26,20 +28,24 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 
 use self::commons::Commons;
+use crate::{
+    api::{Limits, Name},
+    digest::Digest,
+    id::TenantId,
+    storage::Version,
+};
+
 pub use self::{
     broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
-    follower::{Follower, STALENESS},
     gates::{RateLimited, Seat},
-    keyring::{KeyId, Keyring, random},
-    resources::{Key, ModuleVersion, Resource, SavedModule, Shelf, Token},
+    keyring::{KeyId, Keyring, SharedKeyring, random},
+    queue::Queue,
+    resources::{Key, Resource, SavedModule, Shelf, Token},
     sources::Source,
+    sync::{CatalogSync, ClusterSync, Committed, LocalSync, STALENESS},
     targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::Tenant,
-};
-use crate::{
-    model::{Digest, Limits, Name, TenantId},
-    store::Version,
 };
 
 /// What a token opens.
@@ -52,8 +58,6 @@ pub enum Credential {
 pub struct Catalog {
     state: RwLock<State>,
     pub claims: RwLock<Claims>,
-    /// In a cluster, the version from before it was read.
-    read_at: Option<Version>,
 }
 
 struct State {
@@ -115,7 +119,7 @@ impl Catalog {
             operator: Arc::clone(&operator),
         };
         state.install(operator);
-        Self { state: RwLock::new(state), claims: RwLock::default(), read_at: None }
+        Self { state: RwLock::new(state), claims: RwLock::default() }
     }
 
     /// A new tenant, before anything is stored of it.

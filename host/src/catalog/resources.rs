@@ -4,14 +4,16 @@ use std::{collections::BTreeMap, error::Error, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Keyring, Tenant, keyring::MissingKey, random};
 use crate::{
-    model::{Digest, KeySpec, Name, merged},
+    api::{KeySpec, KeyView, ModuleVersion, ModuleView, Name, RuleView, S3Entry},
+    digest::Digest,
     rule::{Revision, Rule},
-    store::{Change, Document},
+    storage::{Change, Document},
 };
 
 pub type Shelf<R> = BTreeMap<Name, Arc<R>>;
@@ -19,16 +21,16 @@ pub type Shelf<R> = BTreeMap<Name, Arc<R>>;
 pub trait Resource: Send + Sync + Sized + 'static {
     /// The document's kind in the store, and the resource's word in messages.
     const KIND: &'static str;
-    /// The fields that [`Self::view`] adds to what a PUT takes. A PUT ignores them.
-    const SHOWN_ONLY: &'static [&'static str] = &[];
+
+    /// What a GET answers. It holds no secret.
+    type View: Serialize + JsonSchema + Send;
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self>;
 
     /// How many of these the tenant may have.
     fn limit(tenant: &Tenant) -> u64;
 
-    /// What a GET answers. It holds no secret.
-    fn view(&self, region: &str) -> Value;
+    fn view(&self, region: &str) -> Self::View;
 
     /// The change that stores `body` as the resource `name`.
     fn put(name: &Name, body: &impl Serialize) -> Change {
@@ -84,6 +86,8 @@ impl Key {
 impl Resource for Key {
     const KIND: &'static str = "key";
 
+    type View = KeyView;
+
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.keys
     }
@@ -92,29 +96,38 @@ impl Resource for Key {
         tenant.limits.keys
     }
 
-    fn view(&self, _: &str) -> Value {
-        let rest = json!({"access_key": self.access_key, "created_at": self.token.created_at});
-        merged([json!({"id": self.id}), json!(self.spec), rest]).into()
+    fn view(&self, _: &str) -> KeyView {
+        KeyView {
+            id: self.id.clone(),
+            spec: self.spec.clone(),
+            access_key: self.access_key.clone(),
+            created_at: self.token.created_at,
+        }
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedModule {
     pub name: Name,
-    /// Newest first.
+    /// Newest first. There is at least one.
     pub versions: Vec<ModuleVersion>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ModuleVersion {
-    pub version: u32,
-    pub sha256: Digest,
-    pub size: u64,
-    pub created_at: Timestamp,
+impl SavedModule {
+    pub(super) fn open(body: &str) -> Result<Self, Box<dyn Error>> {
+        let module: Self = serde_json::from_str(body)?;
+        if module.versions.is_empty() { Err("it has no version".into()) } else { Ok(module) }
+    }
+
+    pub fn newest(&self) -> &ModuleVersion {
+        &self.versions[0]
+    }
 }
 
 impl Resource for SavedModule {
     const KIND: &'static str = "module";
+
+    type View = ModuleView;
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.modules
@@ -124,14 +137,15 @@ impl Resource for SavedModule {
         tenant.limits.modules
     }
 
-    fn view(&self, _: &str) -> Value {
-        merged([json!({"name": self.name}), json!(self.versions.first())]).into()
+    fn view(&self, _: &str) -> ModuleView {
+        ModuleView { name: (&self.name).into(), newest: self.newest().clone() }
     }
 }
 
 impl Resource for Rule {
     const KIND: &'static str = "rule";
-    const SHOWN_ONLY: &'static [&'static str] = &["revision", "saved_at", "s3", "warnings"];
+
+    type View = RuleView;
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.rules
@@ -141,20 +155,20 @@ impl Resource for Rule {
         tenant.limits.rules
     }
 
-    fn view(&self, _: &str) -> Value {
+    fn view(&self, _: &str) -> RuleView {
         self.revision.view()
     }
 }
 
 impl Revision {
-    pub fn view(&self) -> Value {
-        merged([
-            json!({"name": self.rule, "revision": self.number}),
-            json!(self.spec),
-            json!({"saved_at": self.saved_at}),
-            json!(self.s3.as_ref().map(|mark| json!({"s3": {"id": mark.id}}))),
-            json!(Some(self.spec.warnings()).filter(|all| !all.is_empty()).map(|all| json!({"warnings": all}))),
-        ])
-        .into()
+    pub fn view(&self) -> RuleView {
+        RuleView {
+            name: self.rule.clone(),
+            revision: self.number,
+            spec: self.spec.clone(),
+            saved_at: self.saved_at,
+            s3: self.s3.as_ref().map(|mark| S3Entry { id: mark.id.clone() }),
+            warnings: self.spec.warnings(),
+        }
     }
 }

@@ -1,17 +1,18 @@
 //! A source as it is stored.
 
-use std::{error::Error, sync::Arc};
+use std::{
+    error::Error,
+    sync::{Arc, LazyLock},
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{KeyId, Keyring, Resource, Shelf, Tenant, Token};
+use super::{KeyId, Keyring, Queue, Resource, Shelf, Tenant, Token};
 use crate::{
-    model::{Invalid, Name, from_json_beside, merged},
-    net::Queue,
-    source::{SourceKind, SourceSpec},
-    store::Change,
+    api::{Invalid, Name, QueueSettings, SourceKind, SourceSpec, SourceView, from_json_beside, schema},
+    storage::Change,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,15 +39,16 @@ impl Source {
         mut fields: serde_json::Map<String, Value>,
         saved: Option<&Self>,
     ) -> Result<Self, Invalid> {
-        let of_queue = Queue::FIELDS.into_iter().filter_map(|field| fields.shift_remove_entry(field));
+        static QUEUE_FIELDS: LazyLock<Vec<String>> = LazyLock::new(schema::field_names::<QueueSettings>);
+        let of_queue = QUEUE_FIELDS.iter().filter_map(|field| fields.shift_remove_entry(field));
         let of_queue: serde_json::Map<_, _> = of_queue.collect();
-        let spec: SourceSpec = from_json_beside(fields.into(), &Queue::FIELDS)?;
+        let spec: SourceSpec = from_json_beside(fields.into(), &QUEUE_FIELDS)?;
         spec.check()?;
         let saved_queue = saved.and_then(|saved| saved.queue.as_deref());
-        let queue = match (spec.kind, of_queue.keys().next()) {
-            (SourceKind::Sqs, _) => Some(Queue::parse(of_queue, saved_queue)?),
-            (_, Some(field)) => return Err(Invalid::new(field, "is only for the kind `sqs`")),
-            (_, None) => None,
+        let queue = match of_queue.keys().next() {
+            _ if spec.kind.polls() => Some(Queue::parse(of_queue, saved_queue)?),
+            Some(field) => return Err(Invalid::new(field, "is only for the kind `sqs`")),
+            None => None,
         };
         let is_same = queue.as_ref().map(|queue| &queue.settings) == saved_queue.map(|queue| &queue.settings);
         let saved_at = queue
@@ -65,7 +67,7 @@ impl Source {
     /// The change that stores it.
     pub fn seal(&self, tenant: &Tenant, keyring: &Keyring) -> Change {
         let seal = |queue: &Arc<Queue>| {
-            keyring.seal(&tenant.place_of::<Self>(&self.name), json!(queue.settings).to_string().as_bytes())
+            keyring.seal(&tenant.place_of::<Self>(&self.name), json!(queue.given()).to_string().as_bytes())
         };
         Self::put(&self.name, &Self { sealed_queue: self.queue.as_ref().map(seal), ..self.clone() })
     }
@@ -86,7 +88,8 @@ impl Source {
 
 impl Resource for Source {
     const KIND: &'static str = "source";
-    const SHOWN_ONLY: &'static [&'static str] = &["tokens_created_at", "secrets", "saved_at"];
+
+    type View = SourceView;
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.sources
@@ -96,10 +99,12 @@ impl Resource for Source {
         tenant.limits.sources
     }
 
-    fn view(&self, _: &str) -> Value {
-        let created: Vec<_> = self.tokens.iter().map(|token| token.created_at).collect();
-        let queue = self.queue.as_ref().map(|queue| merged([queue.view(), json!({"saved_at": self.saved_at})]));
-        merged([json!({"name": self.name}), json!(self.spec), json!(queue), json!({"tokens_created_at": created})])
-            .into()
+    fn view(&self, _: &str) -> SourceView {
+        SourceView {
+            name: self.name.clone(),
+            spec: self.spec.clone(),
+            queue: self.queue.as_ref().map(|queue| queue.view(self.saved_at)),
+            tokens_created_at: self.tokens.iter().map(|token| token.created_at).collect(),
+        }
     }
 }

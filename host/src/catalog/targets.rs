@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::{KeyId, Keyring, Resource, Shelf, Tenant};
 use crate::{
-    model::{Invalid, Name, merged},
-    store::{Change, Document},
-    target::Target,
+    api::{Invalid, Name, TargetView},
+    storage::{Change, Document},
+    targets::Target,
 };
 
 /// In a shared target's `tenants`.
@@ -77,7 +77,8 @@ impl SavedTarget {
 
 impl Resource for SavedTarget {
     const KIND: &'static str = "target";
-    const SHOWN_ONLY: &'static [&'static str] = &["url_display", "secrets", "header_names", "arn", "saved_at"];
+
+    type View = TargetView;
 
     fn shelf(tenant: &Tenant) -> &Shelf<Self> {
         &tenant.targets
@@ -87,15 +88,8 @@ impl Resource for SavedTarget {
         tenant.limits.targets
     }
 
-    fn view(&self, region: &str) -> Value {
-        let tenants = json!(self.tenants.as_ref().map(|tenants| json!({"tenants": tenants})));
-        merged([
-            json!({"name": self.target.name}),
-            self.target.view(region),
-            tenants,
-            json!({"saved_at": self.saved_at}),
-        ])
-        .into()
+    fn view(&self, region: &str) -> TargetView {
+        TargetView { tenants: self.tenants.clone(), saved_at: Some(self.saved_at), ..self.target.view(region) }
     }
 }
 

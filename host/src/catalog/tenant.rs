@@ -10,11 +10,13 @@ use super::{
     SavedTarget, Shelf, Source, gates::Gates,
 };
 use crate::{
-    model::{Digest, Limits, Name, TenantId, TenantSpec, merged},
+    api::{FilterSpec, Limits, Name, OperatorFilterView, TenantSpec, TenantView},
+    digest::Digest,
+    id::TenantId,
     net::Egress,
     rule::{Miss, Pinned, Rule, RuleIndex, Subject},
-    store::{Change, Document},
-    target::Target,
+    storage::{Change, Document},
+    targets::Target,
 };
 
 const KIND: &str = "tenant";
@@ -213,7 +215,7 @@ impl Tenant {
                 let source = Source::open(self, body, keyring)?;
                 self.sources.insert(name, Arc::new(source));
             }
-            SavedModule::KIND => drop(self.modules.insert(name, Arc::new(serde_json::from_str(body)?))),
+            SavedModule::KIND => drop(self.modules.insert(name, Arc::new(SavedModule::open(body)?))),
             Rule::KIND => drop(self.rules.insert(name, Arc::new(Rule::new(serde_json::from_str(body)?)?))),
             SavedTarget::KIND => {
                 let target = SavedTarget::open(self, &name, body, keyring)?;
@@ -271,15 +273,25 @@ impl Tenant {
         self.index = Arc::new(RuleIndex::new(self.rules.values()));
     }
 
-    pub fn view(&self) -> Value {
-        let broken = json!(self.broken_settings().map(|broken| json!({"broken": broken.cause})));
-        merged([json!({"name": self.name}), json!(self.spec), json!({"limits_in_force": self.limits}), broken]).into()
+    pub fn view(&self) -> TenantView {
+        let TenantSpec { limits, allow_egress, trusted, filters, suspended } = self.spec.clone();
+        let filter = |FilterSpec { module, params }| OperatorFilterView { module, params: Some(params) };
+        TenantView {
+            name: self.name.clone(),
+            limits,
+            allow_egress: allow_egress.iter().map(ToString::to_string).collect(),
+            trusted,
+            filters: filters.into_iter().map(filter).collect(),
+            suspended,
+            limits_in_force: self.limits,
+            broken: self.broken_settings().map(|broken| broken.cause.clone()),
+        }
     }
 
     /// Without the params of the operator's filters, which may hold a secret.
-    pub fn view_for_itself(&self) -> Value {
+    pub fn view_for_itself(&self) -> TenantView {
         let mut view = self.view();
-        view["filters"] = self.spec.filters.iter().map(|filter| json!({"module": filter.module})).collect();
+        view.filters.iter_mut().for_each(|filter| filter.params = None);
         view
     }
 

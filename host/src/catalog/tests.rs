@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    model::TenantSpec,
-    store::{Change, Document},
+    api::TenantSpec,
+    storage::{Change, Document},
 };
 
 fn keyring() -> Keyring {

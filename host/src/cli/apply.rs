@@ -1,18 +1,21 @@
 //! `apply`.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::{
-    client::{Client, ClientArgs},
+    client::{Client, ClientArgs, Reply},
     document::Format,
-    output::{Differs, diff_lines, items, text},
+    output::{Differs, diff_lines, text},
     progress::Progress,
     rule_file::{Module, RuleFile, Use},
 };
-use crate::model::Digest;
+use crate::{
+    api::{ApplyReport, ApplyRequest, GivenModule, KeptModule, PlannedAction, PlannedChange, RuleSet, RuleWarning},
+    digest::Digest,
+};
 
 #[derive(clap::Args)]
 pub struct ApplyArgs {
@@ -43,47 +46,51 @@ pub async fn run(args: ApplyArgs) -> Result<()> {
     let RuleFile { targets, modules, rules } = RuleFile::read(&path, args.format, Use::Saving)?;
     let client = Client::new(args.client)?;
     let progress = Progress::start(if args.check { "checking" } else { "applying" });
-    let saved = if modules.is_empty() { Value::Null } else { client.get(&client.path("export")).await? };
-    let has =
-        |sha256: &Value| saved["modules"].as_object().is_some_and(|all| all.values().any(|it| it["sha256"] == *sha256));
-    let brief = |module: &Module| match module {
-        Module::Wasm(wasm) => Some(json!(Digest::of(wasm))).filter(has).map(|sha256| json!({"sha256": sha256})),
-        Module::Kept(_) => None,
+    let mut saved = HashSet::new();
+    if !modules.is_empty() {
+        let export = client.get::<RuleSet>(&client.path("export")).await?.value;
+        saved.extend(export.modules.values().map(|module| module.sha256));
+    }
+    // A module that the server has already need not be sent again.
+    let given = |module: &Module| match module {
+        Module::Wasm(wasm) if saved.contains(&Digest::of(wasm)) => {
+            json!(GivenModule::Kept(KeptModule { sha256: Digest::of(wasm), version: None }))
+        }
+        other => other.to_json(),
     };
-    let modules: Map<_, _> = modules
-        .iter()
-        .map(|(name, module)| (name.clone(), brief(module).unwrap_or_else(|| module.to_json())))
-        .collect();
     // Each try compiles at least one more module within `uploads_per_minute`.
     let tries = modules.len() + 2;
-    let request =
-        json!({"targets": targets, "modules": modules, "rules": rules, "check": args.check, "prune": args.prune});
-    let plan = client.post_patiently(&client.path("apply"), &request, tries).await;
-    let plan = plan.with_context(|| format!("cannot apply {}", path.display()))?;
+    let request = ApplyRequest {
+        targets: Some(targets.into()),
+        modules: Some(modules.iter().map(|(name, module)| (name.clone(), given(module))).collect()),
+        rules: Some(rules.into()),
+        check: args.check,
+        prune: args.prune,
+    };
+    let reply = client.post_patiently::<ApplyReport>(&client.path("apply"), &request, tries).await;
+    let Reply { value: plan, json } = reply.with_context(|| format!("cannot apply {}", path.display()))?;
     drop(progress);
 
-    let shown = client.output.show(&plan, || describe(&plan));
-    items(&plan["warnings"]).filter(|_| !client.output.json).for_each(warn);
-    Differs::exit_if(args.exit_code && items(&plan["changes"]).next().is_some()).and(shown)
+    let shown = client.output.show(&json, || describe(&plan));
+    plan.warnings.iter().filter(|_| !client.output.json).for_each(warn);
+    Differs::exit_if(args.exit_code && !plan.changes.is_empty()).and(shown)
 }
 
-/// Prints one of a plan's `warnings`.
-pub fn warn(warning: &Value) {
-    eprintln!("warning: rule {}: {}", text(&warning["rule"]), text(&warning["warning"]));
+pub fn warn(RuleWarning { rule, warning }: &RuleWarning) {
+    eprintln!("warning: rule {rule}: {}", text(warning));
 }
 
-fn describe(plan: &Value) -> String {
+fn describe(ApplyReport { applied, changes, unchanged, .. }: &ApplyReport) -> String {
     let mut lines = Vec::new();
-    for change in items(&plan["changes"]) {
-        lines.push(format!("{} {} {}", text(&change["action"]), text(&change["kind"]), text(&change["name"])));
-        lines.extend(diff_lines(change["diff"].as_str().unwrap_or_default(), "  "));
+    for PlannedChange { action, kind, name, diff } in changes {
+        lines.push(format!("{action} {kind} {name}"));
+        lines.extend(diff_lines(diff, "  "));
         lines.push(String::new());
     }
-    let [create, update, delete] = ["create", "update", "delete"]
-        .map(|action| items(&plan["changes"]).filter(|change| change["action"] == action).count());
-    let unchanged = &plan["unchanged"];
-    lines.push(match plan["applied"] == true {
-        _ if lines.is_empty() => format!("nothing to change, {unchanged} unchanged"),
+    let [create, update, delete] = [PlannedAction::Create, PlannedAction::Update, PlannedAction::Delete]
+        .map(|action| changes.iter().filter(|change| change.action == action).count());
+    lines.push(match applied {
+        _ if changes.is_empty() => format!("nothing to change, {unchanged} unchanged"),
         true => format!("{create} created, {update} updated, {delete} deleted, {unchanged} unchanged"),
         false => format!("{create} to create, {update} to update, {delete} to delete, {unchanged} unchanged"),
     });

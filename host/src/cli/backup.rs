@@ -36,7 +36,7 @@ pub fn backup(BackupArgs { file, place, database, json }: BackupArgs) -> Result<
     };
     let answer = json!({"file": file.to_string_lossy(), "has_secret_keys": has_keys});
     Output { json }.show(&answer, || format!("Wrote {}. {keys}", file.display()))?;
-    damage.iter().for_each(|found| eprintln!("{}", crate::model::printable(&found.to_string(), usize::MAX)));
+    damage.iter().for_each(|found| eprintln!("{}", crate::printable::printable(&found.to_string(), usize::MAX)));
     anyhow::ensure!(
         damage.is_empty(),
         "the database is damaged, and so is this backup; keep your older ones, and run `bucketsieve check`"

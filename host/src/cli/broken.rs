@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::{
     client::{Client, ClientArgs},
-    output::{items, text},
+    output::{Column, Row, columns, text},
 };
+use crate::api::BrokenView;
 
 #[derive(clap::Args)]
 pub struct BrokenArgs {
@@ -17,21 +18,27 @@ pub struct BrokenArgs {
     client: ClientArgs,
 }
 
+impl Row for BrokenView {
+    fn columns() -> Vec<Column<Self>> {
+        columns![tenant, kind, name, error]
+    }
+}
+
 pub async fn run(args: BrokenArgs) -> Result<()> {
     let client = Client::new(args.client)?.shared(args.all_tenants);
-    client.output.table(&client.list(&client.path("broken")).await?, &["tenant", "kind", "name", "error"])
+    client.output.table(&client.list::<BrokenView>(&client.path("broken")).await?)
 }
 
 /// Names on standard error what is broken: all of it, or that of one `kind`.
 pub async fn warn(client: &Client, kind: Option<&str>) {
     // The answer that was asked for has been printed, and a server of release 0.1.0 lacks this route.
-    let Ok(page) = client.list(&client.path("broken")).await else { return };
-    let is_listed = |item: &&Value| item["tenant"].is_null() == client.is_shared();
-    for item in items(&page["items"]).filter(is_listed).filter(|item| kind.is_none_or(|kind| item["kind"] == kind)) {
-        print_warning(&text(&item["kind"]), &item["name"], &item["error"]);
+    let Ok(page) = client.list::<BrokenView>(&client.path("broken")).await else { return };
+    let is_listed = |item: &&BrokenView| item.tenant.is_none() == client.is_shared();
+    for item in page.value.items.iter().filter(is_listed).filter(|item| kind.is_none_or(|kind| item.kind == kind)) {
+        print_warning(&text(&item.kind), &item.name, &item.error);
     }
 }
 
-pub fn print_warning(kind: &str, name: &Value, cause: &Value) {
-    eprintln!("warning: the {kind} `{}` is broken: {}; save it again or delete it", text(name), text(cause));
+pub fn print_warning(kind: &str, name: &str, cause: &str) {
+    eprintln!("warning: the {kind} `{}` is broken: {}; save it again or delete it", text(&name), text(&cause));
 }

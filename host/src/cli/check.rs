@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::{output::Output, progress::Progress};
 use crate::{
-    model::printable,
+    printable::printable,
     server::{
         Config, Database, Place, ServeArgs,
         check::{BrokenDocument, Findings, check},
     },
-    store::Damage,
+    storage::Damage,
 };
 
 const MAX_LINE_BYTES: usize = 2000;

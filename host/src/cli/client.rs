@@ -12,16 +12,21 @@ use hyper::{
     header::{AUTHORIZATION, HOST, RETRY_AFTER},
 };
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Value, json};
 
 use super::{
     output::{Output, plain},
     progress::Progress,
 };
 use crate::{
+    api::{Listing, MAX_PAGE_ITEMS, Name, ProblemDetails, fields_of},
     control::DEFAULT_TENANT,
-    model::{Name, causes},
     net::{Dialer, Egress, Endpoint, HTTP, Roots, TlsSettings},
+    printable::{causes, printable},
 };
 
 const MAX_ANSWER_BYTES: usize = 256 << 20;
@@ -54,6 +59,19 @@ pub struct Refusal {
     detail: String,
     pub field: String,
     retry_after: Option<Duration>,
+}
+
+/// An answer as the type `T`. It keeps the JSON too, so that `--json` also prints the fields of a newer server.
+pub struct Reply<T> {
+    pub value: T,
+    pub json: Value,
+}
+
+impl<T: Serialize> Reply<T> {
+    /// For an answer that was made in this process.
+    pub fn of(value: T) -> Self {
+        Self { json: json!(value), value }
+    }
 }
 
 pub struct Client {
@@ -99,22 +117,50 @@ impl Client {
         if self.shared { format!("/v1/{rest}") } else { format!("/v1/tenants/{}/{rest}", self.tenant) }
     }
 
-    pub async fn get(&self, path: &str) -> Result<Value> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Reply<T>> {
         self.call(Method::GET, path, Bytes::new()).await
     }
 
-    pub async fn send_json(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        self.call(method, path, body.to_string().into()).await
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        self.call::<IgnoredAny>(Method::DELETE, path, Bytes::new()).await.map(drop)
+    }
+
+    /// Posts to a route that takes no body.
+    pub async fn trigger<T: DeserializeOwned>(&self, path: &str) -> Result<Reply<T>> {
+        self.call(Method::POST, path, Bytes::new()).await
+    }
+
+    pub async fn send_json<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<Reply<T>> {
+        self.call(method, path, serde_json::to_vec(body)?.into()).await
+    }
+
+    /// Prints the answer, of whatever type it is.
+    pub async fn send_and_print(&self, method: Method, path: &str, body: &impl Serialize) -> Result<()> {
+        self.output.object(&self.send_json::<IgnoredAny>(method, path, body).await?)
+    }
+
+    pub async fn get_and_print(&self, path: &str) -> Result<()> {
+        self.output.object(&self.get::<IgnoredAny>(path).await?)
     }
 
     /// Posts what may take long, and prints the answer.
-    pub async fn act(&self, doing: &'static str, path: &str, body: &Value) -> Result<()> {
-        self.output.object(&Progress::during(doing, self.send_json(Method::POST, path, body)).await?)
+    pub async fn act(&self, doing: &'static str, path: &str, body: &impl Serialize) -> Result<()> {
+        self.output.object(&Progress::during(doing, self.send_json::<IgnoredAny>(Method::POST, path, body)).await?)
     }
 
     /// Waits and tries again while a rate limit is in the way.
-    pub async fn post_patiently(&self, path: &str, body: &Value, tries: usize) -> Result<Value> {
-        let body = Bytes::from(body.to_string());
+    pub async fn post_patiently<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        tries: usize,
+    ) -> Result<Reply<T>> {
+        let body = Bytes::from(serde_json::to_vec(body)?);
         for _ in 1..tries {
             let answer = self.call(Method::POST, path, body.clone()).await;
             match answer.as_ref().map_err(anyhow::Error::downcast_ref) {
@@ -134,24 +180,38 @@ impl Client {
     }
 
     /// Every page of a list, as one page.
-    pub async fn list(&self, path: &str) -> Result<Value> {
-        let first = format!("{path}{}limit=1000", if path.contains('?') { '&' } else { '?' });
-        let (mut page, mut items) = (self.get(&first).await?, Vec::new());
-        loop {
-            items.append(page["items"].as_array_mut().context("the server's answer is not a list")?);
-            let Some(next) = page["next"].as_str() else { break };
-            page = self.get(&format!("{first}&after={next}")).await?;
-        }
-        page["items"] = items.into();
-        Ok(page)
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Reply<Listing<T>>> {
+        self.list_as(path).await
     }
 
-    /// The answer's JSON, or an error that holds the server's explanation.
-    pub async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Value> {
+    /// Like [`Self::list`], for a page that has more fields than a [`Listing`]. Those are the last page's.
+    pub async fn list_as<L: DeserializeOwned>(&self, path: &str) -> Result<Reply<L>> {
+        let first = format!("{path}{}limit={MAX_PAGE_ITEMS}", if path.contains('?') { '&' } else { '?' });
+        let mut page = self.get::<Listing<Value>>(&first).await?;
+        let mut items = std::mem::take(&mut page.value.items);
+        while let Some(next) = &page.value.next {
+            page = self.get(&format!("{first}&after={next}")).await?;
+            items.append(&mut page.value.items);
+        }
+        let mut whole = fields_of(&page.json);
+        whole.extend(fields_of(&Listing::whole(items)));
+        self.read(whole.into())
+    }
+
+    fn read<T: DeserializeOwned>(&self, json: Value) -> Result<Reply<T>> {
+        let cannot = || format!("cannot read the answer of {}", self.endpoint.origin());
+        let value =
+            T::deserialize(&json).map_err(|error| anyhow!(printable(&error.to_string(), 300))).with_context(cannot)?;
+        Ok(Reply { value, json })
+    }
+
+    /// The answer, or an error that holds the server's explanation.
+    pub async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Bytes) -> Result<Reply<T>> {
         let exchange = async {
             let (status, body) = self.open(method, path, body).await?;
             let body = whole(body).await?;
-            serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|_| self.stranger(status))
+            let json = serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
+            self.read(json.map_err(|_| self.stranger(status))?)
         };
         tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?
     }
@@ -179,19 +239,14 @@ impl Client {
         if status.is_success() {
             return Ok((status, body));
         }
-        match serde_json::from_slice::<Value>(&whole(body).await?) {
-            Ok(problem) if problem["detail"].is_string() => {
-                let [detail, field] = ["detail", "field"].map(|name| plain(&problem[name], 4000));
-                Err(Refusal {
-                    status: status.as_u16(),
-                    detail,
-                    field,
-                    retry_after: retry_after.map(Duration::from_secs),
-                }
-                .into())
-            }
-            _ => Err(self.stranger(status)),
-        }
+        let problem: ProblemDetails = serde_json::from_slice(&whole(body).await?).map_err(|_| self.stranger(status))?;
+        let refusal = Refusal {
+            status: status.as_u16(),
+            detail: printable(&problem.detail, 4000),
+            field: printable(&problem.field, 4000),
+            retry_after: retry_after.map(Duration::from_secs),
+        };
+        Err(refusal.into())
     }
 
     fn stranger(&self, status: StatusCode) -> anyhow::Error {
@@ -204,8 +259,12 @@ async fn whole(body: Incoming) -> Result<Bytes> {
     Ok(collected.map_err(|error| anyhow!("cannot read the server's answer: {error}"))?.to_bytes())
 }
 
-/// A query string of those that have a value.
-pub fn query<'a>(pairs: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
-    let given = pairs.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+/// A query string of the fields of `parameters` that have a value. A list is repeated.
+pub fn query(parameters: &impl Serialize) -> String {
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    for (name, value) in fields_of(parameters) {
+        let values = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        query.extend_pairs(values.iter().filter_map(Value::as_str).map(|text| (&name, text)));
+    }
+    query.finish()
 }

@@ -4,8 +4,11 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::client::Client;
-use crate::model::Name;
+use super::{
+    client::{Client, query},
+    output::{Column, Row, columns, table},
+};
+use crate::api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Name, Reference, Selection};
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -42,20 +45,29 @@ pub enum DeadLetterAction {
     Purge(Chosen),
 }
 
+impl Row for DeadLetterView {
+    fn columns() -> Vec<Column<Self>> {
+        let of_event: Vec<Column<Self>> = vec![
+            Column { name: "bucket", cell: |letter| json!(letter.event.as_ref().map(|event| &event.bucket)) },
+            Column { name: "key", cell: |letter| json!(letter.event.as_ref().map(|event| &event.key)) },
+        ];
+        [columns![id, failed_at, rule, target], of_event, columns![reason]].into_iter().flatten().collect()
+    }
+}
+
 impl DeadLetterAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::List(Which { rule, target }) => {
-                let [rule, target] = [&rule, &target].map(|name| name.as_deref().unwrap_or_default());
-                let page = client.list(&client.path(&format!("dead-letters?rule={rule}&target={target}"))).await?;
-                if page["evicted"].as_u64().is_some_and(|evicted| evicted > 0) {
-                    eprintln!("{} older dead letters were removed to stay within `dead_letter_bytes`", page["evicted"]);
+                let filter = query(&DeadLetterFilter { rule, target: target.map(Reference) });
+                let reply = client.list_as(&client.path(&format!("dead-letters?{filter}"))).await?;
+                let DeadLetterListing { page, evicted } = reply.value;
+                if evicted > 0 {
+                    eprintln!("{evicted} older dead letters were removed to stay within `dead_letter_bytes`");
                 }
-                client
-                    .output
-                    .table(&page, &["id", "failed_at", "rule", "target", "event/bucket", "event/key", "reason"])
+                client.output.show(&reply.json, || table(&page.items))
             }
-            Self::Get { id } => client.output.object(&client.get(&client.path(&format!("dead-letters/{id}"))).await?),
+            Self::Get { id } => client.get_and_print(&client.path(&format!("dead-letters/{id}"))).await,
             Self::Replay(chosen) => chosen.post(client, "replaying", "dead-letters/replay").await,
             Self::Purge(chosen) => chosen.post(client, "purging", "dead-letters/purge").await,
         }
@@ -65,7 +77,7 @@ impl DeadLetterAction {
 impl Chosen {
     async fn post(self, client: &Client, doing: &'static str, path: &str) -> Result<()> {
         let Self { ids, which: Which { rule, target }, .. } = self;
-        let which = json!({"ids": (!ids.is_empty()).then_some(ids), "rule": rule, "target": target});
+        let which = Selection { ids: (!ids.is_empty()).then_some(ids), rule, target: target.map(Reference) };
         client.act(doing, &client.path(path), &which).await
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use axum::{Router, routing::post};
 use bytes::Bytes;
 use hyper::Method;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
     net::TcpListener,
@@ -17,8 +18,12 @@ use super::{
     output::{plain, print},
 };
 use crate::{
+    api::{
+        DryRunOutcome, DryRunReport, DryRunRequest, FilterVerdict, GivenEvents, NewKey, Receipt, SavedSource,
+        SourceKind, SourceSpec, TenantView,
+    },
     http,
-    model::printable,
+    printable::printable,
     server::{self, Config, LogFormat, Place, ServeArgs, Server},
 };
 
@@ -70,15 +75,24 @@ async fn tour(url: &str, admin_token: &str) -> Result<()> {
             json: false,
         })
     };
-    let token_of = |answer: Value| plain(&answer["token"], usize::MAX);
     let (hook, mut received) = start_receiver().await?;
 
     let admin = client(admin_token)?;
-    admin.send_json(Method::PUT, &format!("/v1/tenants/{TENANT}"), &json!({"allow_egress": ["127.0.0.0/8"]})).await?;
-    let key = token_of(admin.send_json(Method::POST, &admin.path("keys"), &json!({"role": "write"})).await?);
+    admin
+        .send_json::<TenantView>(
+            Method::PUT,
+            &format!("/v1/tenants/{TENANT}"),
+            &json!({"allow_egress": ["127.0.0.0/8"]}),
+        )
+        .await?;
+    let key =
+        admin.send_json::<NewKey>(Method::POST, &admin.path("keys"), &json!({"role": "write"})).await?.value.token;
     let tenant = client(&key)?;
-    let put = async |path: &str, body: Value| tenant.send_json(Method::PUT, &tenant.path(path), &body).await;
-    let source_token = token_of(put("sources/store", json!({"kind": "native"})).await?);
+    let source = SourceSpec::of_kind(SourceKind::Native);
+    let source = tenant.send_json::<SavedSource>(Method::PUT, &tenant.path("sources/store"), &source).await?.value;
+    let source_token = source.token.context("the new source has no token")?;
+    let put =
+        async |path: &str, body: Value| tenant.send_json::<IgnoredAny>(Method::PUT, &tenant.path(path), &body).await;
     put("targets/hook", json!({"kind": "webhook", "url": hook})).await?;
 
     print(format_args!(
@@ -115,15 +129,18 @@ async fn follow(
     event: &Value,
     received: &mut Receiver<Bytes>,
 ) -> Result<(&'static str, String)> {
-    let report = tenant.send_json(Method::POST, &tenant.path("dry-run"), &json!({"event": event})).await?;
-    store.send_json(Method::POST, "/v1/ingest", event).await?;
-    let result = &report["results"][0]["rules"][0];
-    let fate = match (result["outcome"].as_str(), result["filters"][0]["verdict"].as_str()) {
-        (Some("deliver"), Some("keep")) => "kept",
-        (Some("deliver"), _) => "reshaped",
-        (Some("drop"), _) => return Ok(("dropped", plain(&result["reason"], 200))),
-        (Some("no_match"), _) => return Ok(("no match", plain(&result["reason"], 200))),
-        _ => return Ok(("failed", plain(&result["reason"], 200))),
+    let given = GivenEvents { event: Some(serde_json::value::to_raw_value(event)?), ..GivenEvents::default() };
+    let request = DryRunRequest { given, ..DryRunRequest::default() };
+    let report = tenant.send_json::<DryRunReport>(Method::POST, &tenant.path("dry-run"), &request).await?.value;
+    store.send_json::<Receipt>(Method::POST, "/v1/ingest", event).await?;
+    let ending = &report.results.iter().flat_map(|result| &result.rules).next().context("the rule is gone")?.ending;
+    let reason = printable(ending.reason.as_deref().unwrap_or_default(), 200);
+    let fate = match ending.outcome {
+        DryRunOutcome::Deliver if ending.filters.iter().all(|run| run.verdict == FilterVerdict::Keep) => "kept",
+        DryRunOutcome::Deliver => "reshaped",
+        DryRunOutcome::Drop => return Ok(("dropped", reason)),
+        DryRunOutcome::NoMatch => return Ok(("no match", reason)),
+        DryRunOutcome::Error | DryRunOutcome::Duplicate => return Ok(("failed", reason)),
     };
     let body = tokio::time::timeout(Duration::from_secs(30), received.recv()).await.ok().flatten();
     Ok((fate, arrival(&body.context("the webhook got nothing")?)))

@@ -10,7 +10,7 @@ use serde::{
 use serde_json::Value;
 
 use super::fields;
-use crate::model::{printable, text_file};
+use crate::{input::text, printable::printable};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -32,9 +32,9 @@ impl Format {
     /// An error gives the line's number but not its text, which may be a secret.
     pub fn parse(self, text: &str) -> Result<Value> {
         match self {
-            Self::Toml => Ok(times_as_text(text_file::toml(text.as_bytes())?)),
+            Self::Toml => Ok(times_as_text(text::parse_toml(text)?)),
             Self::Json => {
-                let value = text_file::json(text.as_bytes())?;
+                let value = serde_json::from_str(text).map_err(|error| anyhow!("it is not JSON: {error}"))?;
                 serde_json::from_str::<NoRepeats>(text)?;
                 Ok(value)
             }

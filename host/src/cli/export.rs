@@ -6,18 +6,20 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{
     client::{Client, ClientArgs},
     document::Format,
-    output::{items, print, text, write_file},
+    output::{print, text, write_file},
     progress::Progress,
     rule_file::{self, references},
 };
 use crate::{
+    api::{ExportedTarget, KeptModule, Name, RuleSet, fields_of},
     control::apply::takes_saved_secret,
-    model::{Digest, Name},
+    digest::Digest,
 };
 
 /// Beside the file.
@@ -36,63 +38,68 @@ pub struct ExportArgs {
 }
 
 pub async fn run(args: ExportArgs) -> Result<()> {
-    let (client, path) = (Client::new(args.client)?, args.path.filter(|path| path != Path::new("-")));
+    let client = Client::new(args.client)?;
+    let path = args.path.filter(|path| path != Path::new("-"));
     let plain = if client.output.json { Format::Json } else { Format::Toml };
     let format = args.format.or_else(|| Format::of(path.as_deref()?)).unwrap_or(plain);
-    let mut all = client.get(&client.path("export")).await?;
-    ensure!(["targets", "modules", "rules"].iter().all(|part| all[part].is_object()), "the answer is not an export");
+    let RuleSet { targets, modules, rules } = client.get(&client.path("export")).await?.value;
 
-    references::escape(&mut all["targets"], false);
-    each(&mut all["targets"]).for_each(|(name, target)| refer_to_secrets(name, target));
-    for (name, rule) in each(&mut all["rules"]) {
-        references::escape(rule, false);
-        let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
-        for (index, filter) in filters.enumerate().filter(|(_, filter)| filter["params"]["secret"].is_string()) {
-            if takes_saved_secret(filter) {
-                filter["params"]["secret"] = optional(&format!("rule_{name}_filter_{index}_secret"));
-            } else {
-                eprintln!("warning: rule {name}: a filter's `secret` is in the export; put \"${{NAME}}\" in its place");
-            }
+    let targets: Map<_, _> =
+        targets.into_iter().map(|(name, it)| (name.to_string(), target_in_file(&name, it))).collect();
+    let rules: Map<_, _> =
+        rules.into_iter().map(|(name, rule)| (name.to_string(), rule_in_file(&name, rule))).collect();
+    let render = |modules: Value| {
+        let mut file = json!({"targets": targets, "modules": modules, "rules": rules});
+        if format == Format::Toml {
+            spell_nulls(&mut file);
         }
-    }
-    if format == Format::Toml {
-        spell_nulls(&mut all);
-    }
-    let render = |all: &Value| format.render(all).context("cannot export in this format; try --format json");
-    let Some(path) = path else { return print(render(&all)?.strip_suffix('\n').unwrap_or_default()) };
+        format.render(&file).context("cannot export in this format; try --format json")
+    };
+    let Some(path) = path else { return print(render(json!(modules))?.strip_suffix('\n').unwrap_or_default()) };
 
-    download(&client, &mut all["modules"], rule_file::dir_of(&path)).await?;
-    write_file(&path, render(&all)?.as_bytes())?;
-    let [targets, modules, rules] = ["targets", "modules", "rules"].map(|part| each(&mut all[part]).count());
+    let module_files = download(&client, &modules, rule_file::dir_of(&path)).await?;
+    write_file(&path, render(module_files.into())?.as_bytes())?;
+    let [targets, modules, rules] = [targets.len(), modules.len(), rules.len()];
     client.output.show(&json!({"file": path, "targets": targets, "modules": modules, "rules": rules}), || {
         format!("wrote {} (targets: {targets}, modules: {modules}, rules: {rules})", path.display())
     })
 }
 
-fn each(section: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
-    section.as_object_mut().into_iter().flatten()
+fn rule_in_file(name: &Name, settings: Map<String, Value>) -> Value {
+    let mut rule = Value::from(settings);
+    references::escape(&mut rule, false);
+    let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+    for (index, filter) in filters.enumerate().filter(|(_, filter)| filter["params"]["secret"].is_string()) {
+        if takes_saved_secret(filter) {
+            filter["params"]["secret"] = optional(&format!("rule_{name}_filter_{index}_secret"));
+        } else {
+            eprintln!("warning: rule {name}: a filter's `secret` is in the export; put \"${{NAME}}\" in its place");
+        }
+    }
+    rule
 }
 
 fn optional(name: &str) -> Value {
     format!("${{?{}}}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()).into()
 }
 
-/// Each secret becomes an optional variable: unset, the saved one stays; set, the file fills another tenant.
-fn refer_to_secrets(name: &str, target: &mut Value) {
-    let Some(target) = target.as_object_mut() else { return };
-    let [secrets, headers] = ["secrets", "header_names"].map(|field| target.shift_remove(field).unwrap_or_default());
+/// Each secret becomes an optional variable. If that is unset, the saved secret stays. If it is set, the file can fill
+/// another tenant.
+fn target_in_file(name: &Name, ExportedTarget { settings, secrets, header_names }: ExportedTarget) -> Value {
+    let mut settings = Value::from(settings);
+    references::escape(&mut settings, false);
+    let mut settings = fields_of(&settings);
     let variable = |path: &str| optional(&format!("target_{name}_{path}"));
-    for path in items(&secrets).filter_map(Value::as_str) {
-        if path == "headers" {
-            let headers = items(&headers).map(text).map(|header| (variable(&format!("header_{header}")), header));
-            target.insert(path.to_owned(), Map::from_iter(headers.map(|(value, header)| (header, value))).into());
-        } else if let Some((parent, field)) = path.split_once('.') {
-            let parent = target.get_mut(parent).and_then(Value::as_object_mut);
-            parent.into_iter().for_each(|parent| drop(parent.insert(field.to_owned(), variable(path))));
-        } else {
-            target.insert(path.to_owned(), variable(path));
+    for path in &secrets {
+        let reference = match path.as_str() {
+            "headers" => header_names.iter().map(|header| (header, variable(&format!("header_{header}")))).collect(),
+            path => variable(path),
+        };
+        if let Some(place) = path.entry(&mut settings) {
+            place.or_insert(reference);
         }
     }
+    settings.into()
 }
 
 fn spell_nulls(value: &mut Value) {
@@ -104,23 +111,24 @@ fn spell_nulls(value: &mut Value) {
     }
 }
 
-/// Writes each module to a file, and puts the file's path in its place.
-async fn download(client: &Client, modules: &mut Value, dir: &Path) -> Result<()> {
-    let progress = Progress::counting("downloading modules", each(modules).count());
-    for (label, module) in each(modules) {
-        // Parsed, since they become part of a path.
+/// Writes each module to a file, and returns the files' paths by the modules' labels.
+async fn download(client: &Client, modules: &IndexMap<String, KeptModule>, dir: &Path) -> Result<Map<String, Value>> {
+    let progress = Progress::counting("downloading modules", modules.len());
+    let mut files = Map::new();
+    for (label, module) in modules {
+        // The name is parsed, since it becomes part of a path.
         let name: Name = label.split('@').next().unwrap_or_default().parse()?;
-        let version = module["version"].as_u64().context("the answer is not an export")?;
+        let version = module.version.context("the answer is not an export")?;
         let file =
             format!("{MODULES_DIR}/{name}{}.wasm", if *label == *name { String::new() } else { format!("@{version}") });
-        let is_it = |wasm: &[u8]| json!(Digest::of(wasm)) == module["sha256"];
+        let is_it = |wasm: &[u8]| Digest::of(wasm) == module.sha256;
         if !fs::read(dir.join(&file)).is_ok_and(|wasm| is_it(&wasm)) {
             let wasm = client.bytes(&client.path(&format!("modules/{name}/versions/{version}"))).await?;
             ensure!(is_it(&wasm), "the module `{name}` was replaced meanwhile; export again");
             write_file(&dir.join(&file), &wasm)?;
         }
-        *module = file.into();
+        files.insert(label.clone(), file.into());
         progress.step();
     }
-    Ok(())
+    Ok(files)
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::client::Refusal;
-use crate::model::text_file;
+use crate::input::text;
 
 #[derive(clap::Args)]
 pub struct Fields {
@@ -34,7 +34,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    text_file::text(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
+    text::decode_file(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
 }
 
 /// TOML, YAML or JSON, by its name.

@@ -5,6 +5,7 @@ mod backup;
 mod broken;
 mod check;
 mod client;
+mod collection;
 mod dead_letters;
 mod demo;
 mod document;
@@ -18,10 +19,12 @@ mod migrate;
 mod operator;
 mod output;
 mod progress;
-mod records;
+
 mod resources;
 mod rule_file;
+mod send;
 mod setup;
+mod status;
 mod target;
 mod trace;
 mod watch;
@@ -34,9 +37,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     client::{Client, ClientArgs},
-    resources::{Collection, Common},
+    collection::Collection,
+    resources::Common,
 };
 use crate::{
+    api::TenantView,
     sandbox,
     server::{self, Config, ServeArgs, Server},
 };
@@ -105,7 +110,7 @@ enum Command {
     /// Show what the rules would do with events, without storing or sending anything
     DryRun(dry_run::DryRunArgs),
     /// Post events, as a store would
-    Send(records::SendArgs),
+    Send(send::SendArgs),
     /// Show the backlog and state of each target
     Status(ClientArgs),
     /// List the rules, targets and other settings that the server cannot load
@@ -169,7 +174,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Serve(args) => serve(args).await,
         Command::Demo(args) => demo::run(args).await,
         Command::Filter(action) => action.run().await,
-        Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?, &Collection::TENANTS).await,
+        Command::Tenant(Remote { client, action }) => action.run::<TenantView>(&Client::new(client)?).await,
         Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::Source(Shareable { shared, client, action }) => action.run(client, shared).await,
         Command::Target(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
@@ -180,10 +185,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Export(args) => export::run(args).await,
         Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
-        Command::Send(args) => records::send(args).await,
+        Command::Send(args) => send::run(args).await,
         Command::Status(client) => {
             let client = Client::new(client)?;
-            records::status(&client).await?;
+            status::run(&client).await?;
             broken::warn(&client, None).await;
             Ok(())
         }

@@ -11,10 +11,12 @@ use serde_json::json;
 
 use super::{
     client::{Client, ClientArgs, query},
-    output::{items, text},
-    resources::write,
+    output::{Column, Row, align, columns, text},
 };
-use crate::{catalog::Claim, model::Name};
+use crate::{
+    api::{AuditEntry, ClaimSpec, ClaimView, HourlyUsage, Listing, Name, SharedView, UsageFilter, UsageFormat},
+    catalog::Claim,
+};
 
 #[derive(Subcommand)]
 pub enum ClaimAction {
@@ -43,19 +45,26 @@ pub struct Which {
     bucket: String,
 }
 
+impl Row for ClaimView {
+    fn columns() -> Vec<Column<Self>> {
+        columns![bucket, tenant, since]
+    }
+}
+
 impl ClaimAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         let path = |Which { source, bucket }: &Which| format!("/v1/sources/{source}/buckets/{bucket}");
         match self {
             Self::Put { claim, since } => {
-                write(client, Method::PUT, &path(&claim), &json!({"tenant": client.tenant, "since": since})).await
+                let spec = ClaimSpec { tenant: client.tenant.clone(), since, source: None, bucket: None };
+                client.send_and_print(Method::PUT, &path(&claim), &spec).await
             }
-            Self::List { source } => client
-                .output
-                .table(&client.list(&format!("/v1/sources/{source}/buckets")).await?, &["bucket", "tenant", "since"]),
-            Self::Get(claim) => client.output.object(&client.get(&path(&claim)).await?),
+            Self::List { source } => {
+                client.output.table(&client.list::<ClaimView>(&format!("/v1/sources/{source}/buckets")).await?)
+            }
+            Self::Get(claim) => client.get_and_print(&path(&claim)).await,
             Self::Delete(claim) => {
-                client.call(Method::DELETE, &path(&claim), Default::default()).await?;
+                client.delete(&path(&claim)).await?;
                 client.output.show(&json!({"deleted": claim.bucket}), || format!("deleted {}", claim.bucket))
             }
         }
@@ -63,15 +72,13 @@ impl ClaimAction {
 }
 
 pub async fn shared(client: &Client) -> Result<()> {
-    let shared = client.get(&client.path("shared")).await?;
-    client.output.show(&shared, || {
-        let kinds = [("targets", "name", "arn"), ("modules", "name", "version"), ("buckets", "bucket", "source")];
-        let rows = kinds.into_iter().flat_map(|(kind, name, more)| {
-            items(&shared[kind])
-                .map(move |item| vec![kind.trim_end_matches('s').to_owned(), text(&item[name]), text(&item[more])])
-        });
-        super::output::align(rows.collect())
-    })
+    let reply = client.get(&client.path("shared")).await?;
+    let SharedView { targets, modules, buckets } = reply.value;
+    let row = |kind: &str, name: String, more: String| vec![kind.to_owned(), name, more];
+    let mut rows = Vec::from_iter(targets.iter().map(|target| row("target", text(&target.name), text(&target.arn))));
+    rows.extend(modules.iter().map(|module| row("module", text(&module.name), text(&module.newest.version))));
+    rows.extend(buckets.iter().map(|claim| row("bucket", text(&claim.bucket), text(&claim.source))));
+    client.output.show(&reply.json, || align(rows))
 }
 
 #[derive(clap::Args)]
@@ -92,15 +99,18 @@ pub struct UsageArgs {
     client: ClientArgs,
 }
 
+impl Row for HourlyUsage {
+    fn columns() -> Vec<Column<Self>> {
+        columns![hour, tenant, used.events, used.deliveries, used.bytes, used.fuel]
+    }
+}
+
 pub async fn usage(args: UsageArgs) -> Result<()> {
     let client = Client::new(args.client)?.shared(args.all_tenants);
-    let query =
-        query([("from", args.from.as_deref()), ("to", args.to.as_deref()), ("format", args.csv.then_some("csv"))]);
+    let query = query(&UsageFilter { from: args.from, to: args.to, format: args.csv.then_some(UsageFormat::Csv) });
     let path = client.path(&format!("usage?{query}"));
     if !args.csv {
-        return client
-            .output
-            .table(&client.list(&path).await?, &["hour", "tenant", "events", "deliveries", "bytes", "fuel"]);
+        return client.output.table(&client.list::<HourlyUsage>(&path).await?);
     }
     let (_, mut body) = client.open(Method::GET, &path, Default::default()).await?;
     while let Some(frame) = body.frame().await {
@@ -121,8 +131,14 @@ pub struct AuditArgs {
     client: ClientArgs,
 }
 
+impl Row for AuditEntry {
+    fn columns() -> Vec<Column<Self>> {
+        columns![at, tenant, deed.actor, deed.action, deed.resource]
+    }
+}
+
 pub async fn audit(args: AuditArgs) -> Result<()> {
     let client = Client::new(args.client)?.shared(args.all_tenants);
-    let page = client.get(&client.path(&format!("audit?limit={}", args.limit))).await?;
-    client.output.table(&page, &["at", "tenant", "actor", "action", "resource"])
+    let page = client.get::<Listing<AuditEntry>>(&client.path(&format!("audit?limit={}", args.limit))).await?;
+    client.output.table(&page)
 }

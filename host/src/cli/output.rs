@@ -7,9 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::model::printable;
+use super::client::Reply;
+use crate::{
+    api::{Listing, is_set},
+    printable::printable,
+};
 
 const MAX_CELL_BYTES: usize = 200;
 
@@ -74,13 +79,32 @@ pub fn plain(value: &Value, max_bytes: usize) -> String {
     }
 }
 
-/// All of a value, on one line.
-pub fn text(value: &Value) -> String {
-    plain(value, usize::MAX)
+/// All of a value on one line, safe for a terminal.
+pub fn text(value: &impl Serialize) -> String {
+    plain(&json!(value), usize::MAX)
 }
 
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+/// One column of a table of `T`.
+pub struct Column<T> {
+    pub name: &'static str,
+    pub cell: fn(&T) -> Value,
+}
+
+/// The columns that show these fields. A field may be nested, as `spec.bucket` is, and its last name heads the column.
+macro_rules! columns {
+    ($($($field:ident).+),+ $(,)?) => {
+        vec![$($crate::cli::output::Column {
+            name: [$(stringify!($field)),+].last().copied().unwrap_or_default(),
+            cell: |row: &Self| serde_json::json!(row.$($field).+),
+        }),+]
+    };
+}
+
+pub(super) use columns;
+
+/// What a list shows as one row of a table.
+pub trait Row: Sized {
+    fn columns() -> Vec<Column<Self>>;
 }
 
 impl Output {
@@ -90,25 +114,14 @@ impl Output {
     }
 
     /// One line for each field that has a value.
-    pub fn object(self, answer: &Value) -> Result<()> {
-        let is_empty =
-            |value: &Value| value.is_null() || *value == serde_json::json!([]) || *value == serde_json::json!({});
-        let fields = answer.as_object().into_iter().flatten().filter(|(_, value)| !is_empty(value));
-        self.show(answer, || align(fields.map(|(name, value)| vec![name.clone(), plain(value, usize::MAX)]).collect()))
+    pub fn object<T>(self, answer: &Reply<T>) -> Result<()> {
+        let fields = answer.json.as_object().into_iter().flatten().filter(|(_, value)| is_set(value));
+        self.show(&answer.json, || align(fields.map(|(name, value)| vec![name.clone(), text(value)]).collect()))
     }
 
-    /// One row for each of a page's items. A column is a field, or a path such as `event/key`.
-    pub fn table(self, page: &Value, columns: &[&str]) -> Result<()> {
-        let head = columns.iter().map(|column| column.replace("event/", "").to_uppercase()).collect();
-        let cell = |item: &Value, column: &str| {
-            plain(item.pointer(&format!("/{column}")).unwrap_or(&Value::Null), MAX_CELL_BYTES)
-        };
-        let rows = page["items"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|item| columns.iter().map(|column| cell(item, column)).collect());
-        self.show(page, || align(std::iter::once(head).chain(rows).collect()))
+    /// One row for each of a page's items.
+    pub fn table<T: Row>(self, page: &Reply<Listing<T>>) -> Result<()> {
+        self.show(&page.json, || table(&page.value.items))
     }
 }
 
@@ -122,4 +135,11 @@ pub fn align(rows: Vec<Vec<String>>) -> String {
         row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table<T: Row>(rows: &[T]) -> String {
+    let columns = T::columns();
+    let head = columns.iter().map(|column| column.name.to_uppercase()).collect();
+    let cells = |row| columns.iter().map(|column| plain(&(column.cell)(row), MAX_CELL_BYTES)).collect();
+    align(std::iter::once(head).chain(rows.iter().map(cells)).collect())
 }

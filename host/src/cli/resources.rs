@@ -5,54 +5,21 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Subcommand;
 use hyper::Method;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     broken,
     client::{Client, ClientArgs},
+    collection::{self, Collection},
     fields::{self, Fields},
-    output::items,
+    output::{Column, Row, columns},
     progress::Progress,
     setup::{self, SetupArgs},
 };
-use crate::model::Name;
-
-/// A kind of resource: its place in the API, and the columns of its list.
-pub struct Collection {
-    name: &'static str,
-    columns: &'static [&'static str],
-}
-
-impl Collection {
-    pub const TENANTS: Self = Self { name: "tenants", columns: &["name", "trusted", "suspended", "allow_egress"] };
-    const KEYS: Self = Self { name: "keys", columns: &["id", "name", "role", "expires_at", "access_key"] };
-    const SOURCES: Self = Self { name: "sources", columns: &["name", "kind", "on_full"] };
-    pub const TARGETS: Self = Self { name: "targets", columns: &["name", "kind", "url_display", "enabled"] };
-    const MODULES: Self = Self { name: "modules", columns: &["name", "version", "size", "sha256"] };
-    const RULES: Self = Self { name: "rules", columns: &["name", "revision", "bucket", "events", "target", "enabled"] };
-
-    fn path(&self, client: &Client) -> String {
-        if self.name == Self::TENANTS.name { "/v1/tenants".to_owned() } else { client.path(self.name) }
-    }
-
-    async fn list(&self, client: &Client) -> Result<()> {
-        let page = client.list(&self.path(client)).await?;
-        client.output.table(&page, self.columns)?;
-        if self.name != Self::TENANTS.name {
-            broken::warn(client, self.name.strip_suffix('s')).await;
-            return Ok(());
-        }
-        // Unlike a resource, a broken tenant is in its list.
-        for tenant in items(&page["items"]).filter(|tenant| tenant["broken"].is_string()) {
-            broken::print_warning("tenant", &tenant["name"], &tenant["broken"]);
-        }
-        Ok(())
-    }
-
-    pub fn item(&self, client: &Client, name: &Name) -> String {
-        format!("{}/{name}", self.path(client))
-    }
-}
+use crate::api::{
+    KeyRequest, KeyView, Listing, ModuleVersion, ModuleView, Name, Rotation, RuleView, Secret, SourceView,
+};
 
 #[derive(Subcommand)]
 pub enum Basic {
@@ -150,12 +117,12 @@ pub enum RuleAction {
 }
 
 impl Basic {
-    async fn run(self, client: &Client, of: &Collection) -> Result<()> {
+    async fn run<C: Collection>(self, client: &Client) -> Result<()> {
         match self {
-            Self::List => of.list(client).await,
-            Self::Get { name } => client.output.object(&client.get(&of.item(client, &name)).await?),
+            Self::List => collection::list::<C>(client).await,
+            Self::Get { name } => client.get_and_print(&C::item_path(client, &name)).await,
             Self::Delete { name } => {
-                client.call(Method::DELETE, &of.item(client, &name), Default::default()).await?;
+                client.delete(&C::item_path(client, &name)).await?;
                 client.output.show(&json!({"deleted": name}), || format!("deleted {name}"))
             }
         }
@@ -163,32 +130,26 @@ impl Basic {
 }
 
 impl Common {
-    pub async fn run(self, client: &Client, of: &Collection) -> Result<()> {
+    pub async fn run<C: Collection>(self, client: &Client) -> Result<()> {
         match self {
-            Self::Put { name, fields } => write(client, Method::PUT, &of.item(client, &name), &fields.to_json()?)
-                .await
-                .map_err(|error| fields.advise(error)),
-            Self::Basic(basic) => basic.run(client, of).await,
+            Self::Put { name, fields } => {
+                let saved = client.send_and_print(Method::PUT, &C::item_path(client, &name), &fields.to_json()?).await;
+                saved.map_err(|error| fields.advise(error))
+            }
+            Self::Basic(basic) => basic.run::<C>(client).await,
         }
     }
-}
-
-pub async fn write(client: &Client, method: Method, path: &str, body: &Value) -> Result<()> {
-    client.output.object(&client.send_json(method, path, body).await?)
-}
-
-pub async fn status(client: &Client, of: &Collection, name: &Name) -> Result<()> {
-    client.output.object(&client.get(&format!("{}/status", of.item(client, name))).await?)
 }
 
 impl KeyAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::Create { role, name, expires_at, access_key, secret_key } => {
-                let key = json!({"role": role, "name": name, "expires_at": expires_at, "access_key": access_key, "secret_key": secret_key});
-                write(client, Method::POST, &Collection::KEYS.path(client), &key).await
+                let role = serde_json::from_value(role.into())?;
+                let key = KeyRequest { role, name, expires_at, access_key, secret_key: Secret::new(secret_key) };
+                client.send_and_print(Method::POST, &KeyView::path(client), &key).await
             }
-            Self::Basic(basic) => basic.run(client, &Collection::KEYS).await,
+            Self::Basic(basic) => basic.run::<KeyView>(client).await,
         }
     }
 }
@@ -196,44 +157,61 @@ impl KeyAction {
 impl SourceAction {
     pub async fn run(self, args: ClientArgs, shared: bool) -> Result<()> {
         let client = &Client::new(args.clone())?.shared(shared);
-        let of = &Collection::SOURCES;
+        let path = |name: &Name, rest: &str| format!("{}/{rest}", SourceView::item_path(client, name));
         match self {
-            Self::Common(common) => common.run(client, of).await,
+            Self::Common(common) => common.run::<SourceView>(client).await,
             Self::Rotate { name, revoke_previous } => {
-                let path = format!("{}/tokens", of.item(client, &name));
-                write(client, Method::POST, &path, &json!({"revoke_previous": revoke_previous})).await
+                client.send_and_print(Method::POST, &path(&name, "tokens"), &Rotation { revoke_previous }).await
             }
-            Self::Status { name } => status(client, of, &name).await,
+            Self::Status { name } => client.get_and_print(&path(&name, "status")).await,
             Self::Setup(setup) => setup::run(setup, client, &args.url, shared).await,
         }
     }
 }
 
+impl Row for ModuleVersion {
+    fn columns() -> Vec<Column<Self>> {
+        columns![version, created_at, size, sha256]
+    }
+}
+
 impl ModuleAction {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let of = &Collection::MODULES;
         match self {
             Self::Put { name, file } => {
-                let path = of.item(client, &name);
-                let upload = client.call(Method::PUT, &path, fields::read(&file)?.into());
+                let path = ModuleView::item_path(client, &name);
+                let upload = client.call::<ModuleView>(Method::PUT, &path, fields::read(&file)?.into());
                 client.output.object(&Progress::during("uploading and compiling", upload).await?)
             }
-            Self::Basic(basic) => basic.run(client, of).await,
+            Self::Basic(basic) => basic.run::<ModuleView>(client).await,
             Self::Versions { name } => {
-                let versions = client.get(&format!("{}/versions", of.item(client, &name))).await?;
-                client.output.table(&versions, &["version", "created_at", "size", "sha256"])
+                let path = format!("{}/versions", ModuleView::item_path(client, &name));
+                client.output.table(&client.get::<Listing<ModuleVersion>>(&path).await?)
             }
         }
+    }
+}
+
+/// A rule in the list of its revisions, which has other columns than the list of rules.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct RevisionRow {
+    rule: RuleView,
+}
+
+impl Row for RevisionRow {
+    fn columns() -> Vec<Column<Self>> {
+        columns![rule.revision, rule.saved_at, rule.spec.bucket, rule.spec.target, rule.spec.filters]
     }
 }
 
 impl RuleAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::Common(common) => common.run(client, &Collection::RULES).await,
+            Self::Common(common) => common.run::<RuleView>(client).await,
             Self::Revisions { name } => {
-                let revisions = client.get(&format!("{}/revisions", Collection::RULES.item(client, &name))).await?;
-                client.output.table(&revisions, &["revision", "saved_at", "bucket", "target", "filters"])
+                let path = format!("{}/revisions", RuleView::item_path(client, &name));
+                client.output.table(&client.get::<Listing<RevisionRow>>(&path).await?)
             }
         }
     }

@@ -4,17 +4,18 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 use hyper::Method;
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    client::Client,
-    output::{items, plain},
+    client::{Client, Reply},
+    collection::Collection,
+    output::{Column, Row, columns, plain},
     progress::Progress,
-    resources::{Collection, Common, status, write},
+    resources::Common,
+    status,
 };
-use crate::model::Name;
-
-const TARGETS: &Collection = &Collection::TARGETS;
+use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult};
 
 #[derive(Subcommand)]
 pub enum TargetAction {
@@ -74,53 +75,65 @@ pub struct Targets {
 
 impl TargetAction {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let path = |name: &Name, action: &str| format!("{}/{action}", TARGETS.item(client, name));
+        let path = |name: &Name, action: &str| format!("{}/{action}", TargetView::item_path(client, name));
         match self {
-            Self::Common(common) => common.run(client, TARGETS).await,
-            Self::Status { name } => status(client, TARGETS, &name).await,
+            Self::Common(common) => common.run::<TargetView>(client).await,
+            Self::Status { name } => client.get_and_print(&path(&name, "status")).await,
             Self::Pause(targets) => targets.post(client, "pause").await,
             Self::Resume(targets) => targets.post(client, "resume").await,
             Self::Purge { name } => client.act("purging", &path(&name, "purge"), &json!({})).await,
             Self::Requeue { name } => client.act("requeuing", &path(&name, "requeue"), &json!({})).await,
             Self::Replay { name, since, until, rule } => {
-                let span = json!({"since": since, "until": until, "rule": rule});
-                client.act("replaying", &path(&name, "replay"), &span).await
+                client.act("replaying", &path(&name, "replay"), &Span { since, until, rule }).await
             }
             Self::Test { name } => {
-                let (path, nothing) = (path(&name, "test"), json!({}));
-                let answer = Progress::during("sending", client.send_json(Method::POST, &path, &nothing)).await?;
+                let answer = Progress::during("sending", client.trigger::<TestResult>(&path(&name, "test"))).await?;
                 client.output.object(&answer)?;
-                ensure!(answer["ok"] == true, "the target did not take the test message");
+                ensure!(answer.value.ok, "the target did not take the test message");
                 Ok(())
             }
         }
     }
 }
 
+/// What became of one of many targets.
+#[derive(Serialize)]
+struct ChangedRow {
+    tenant: String,
+    target: Reference,
+    state: TargetState,
+    backlog: u64,
+}
+
+impl Row for ChangedRow {
+    fn columns() -> Vec<Column<Self>> {
+        columns![tenant, target, state, backlog]
+    }
+}
+
 impl Targets {
     async fn post(self, client: &Client, action: &str) -> Result<()> {
         if let Some(name) = &self.name {
-            return write(client, Method::POST, &format!("{}/{action}", TARGETS.item(client, name)), &json!({})).await;
+            let path = format!("{}/{action}", TargetView::item_path(client, name));
+            return client.output.object(&client.trigger::<TargetStatus>(&path).await?);
         }
-        let names = |page: Value| items(&page["items"]).map(|item| plain(&item["name"], 63)).collect::<Vec<_>>();
         let mut owners = vec![(client.tenant.to_string(), client.path("targets"))];
         if self.all_tenants {
-            let of_tenant = |tenant: String| (tenant.clone(), format!("/v1/tenants/{tenant}/targets"));
-            owners = names(client.list("/v1/tenants").await?).into_iter().map(of_tenant).collect();
+            let of_tenant = |TenantView { name, .. }| (name.to_string(), format!("/v1/tenants/{name}/targets"));
+            owners = client.list("/v1/tenants").await?.value.items.into_iter().map(of_tenant).collect();
             owners.push(("(shared)".to_owned(), "/v1/targets".to_owned()));
         }
-        let (mut done, progress) = (Vec::new(), Progress::counting("tenants", owners.len()));
+        let mut rows = Vec::new();
+        let progress = Progress::counting("tenants", owners.len());
         for (tenant, targets) in owners {
-            for target in names(client.list(&targets).await?) {
-                let status =
-                    client.send_json(Method::POST, &format!("{targets}/{target}/{action}"), &json!({})).await?;
-                done.push(
-                    json!({"tenant": tenant, "target": target, "state": status["state"], "backlog": status["backlog"]}),
-                );
+            for TargetView { name, .. } in client.list(&targets).await?.value.items {
+                let TargetStatus { state, backlog, .. } =
+                    client.trigger(&format!("{targets}/{name}/{action}")).await?.value;
+                rows.push(ChangedRow { tenant: tenant.clone(), target: name, state, backlog });
             }
             progress.step();
         }
         drop(progress);
-        client.output.table(&json!({"items": done}), &["tenant", "target", "state", "backlog"])
+        client.output.table(&Reply::of(Listing::whole(rows)))
     }
 }

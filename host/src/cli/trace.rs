@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Client, ClientArgs, query},
-    dry_run::{describe_event, describe_filters},
-    output::{items, text},
+    dry_run::{describe_event, describe_filters, describe_invalid, with_reason},
+    output::text,
 };
+use crate::api::{Attempt, DeliveryTrace, Listing, RuleTrace, Trace, TraceFilter};
 
 #[derive(clap::Args)]
 pub struct TraceArgs {
@@ -25,53 +26,49 @@ pub struct TraceArgs {
 }
 
 pub async fn run(args: TraceArgs) -> Result<()> {
-    let (client, object) = (Client::new(args.client)?.shared(args.shared), args.object.unwrap_or_default());
+    let client = Client::new(args.client)?.shared(args.shared);
+    let object = args.object.unwrap_or_default();
     let (bucket, key) = object.split_once('/').unwrap_or((&object, ""));
-    let query = query([("bucket", Some(bucket)), ("key", Some(key))]);
-    let (mut found, mut after) = (Vec::new(), Some(String::new()));
+    let query = query(&TraceFilter { bucket: Some(bucket.to_owned()), key: Some(key.to_owned()) });
+    let mut found: Vec<Trace> = Vec::new();
+    let mut after = Some(String::new());
     while let Some(cursor) = after.filter(|_| found.len() < args.limit.into()) {
         let limit = usize::from(args.limit) - found.len();
-        let page = client.get(&client.path(&format!("events?{query}&limit={limit}&after={cursor}"))).await?;
-        found.extend(items(&page["items"]).cloned());
-        after = page["next"].as_str().map(str::to_owned);
+        let path = client.path(&format!("events?{query}&limit={limit}&after={cursor}"));
+        let Listing { items, next } = client.get(&path).await?.value;
+        found.extend(items);
+        after = next;
     }
-    client
-        .output
-        .show(&json!({"items": found}), || found.iter().rev().map(describe).collect::<Vec<_>>().join("\n\n"))?;
+    let oldest_first = || found.iter().rev().map(describe).collect::<Vec<_>>().join("\n\n");
+    client.output.show(&json!({"items": found}), oldest_first)?;
     ensure!(!found.is_empty(), "no such event is in the journal: it never came, or is older than the journal's limits");
     Ok(())
 }
 
-fn describe(record: &Value) -> String {
-    let how = if record["replay_of"].is_null() { "from" } else { "replayed, first from" };
-    format!(
-        "{} {how} {}: {}",
-        text(&record["received_at"]),
-        text(&record["source"]),
-        describe_event(record, describe_rule)
-    )
+fn describe(trace: &Trace) -> String {
+    let how = if trace.replay_of.is_none() { "from" } else { "replayed, first from" };
+    let what = match &trace.event {
+        _ if trace.withheld => "withheld: the operator's filters cannot process it".to_owned(),
+        None => describe_invalid(trace.invalid.as_deref()),
+        Some(event) => describe_event(event, None, trace.rules.iter().flat_map(describe_rule).collect()),
+    };
+    format!("{} {how} {}: {what}", trace.received_at, text(&trace.source))
 }
 
-fn describe_rule(rule: &Value) -> Vec<String> {
-    let with_reason = |what: &Value, reason: &Value| match (text(what).replace('_', " "), reason) {
-        (what, Value::Null) => what,
-        (what, reason) => format!("{what}: {}", text(reason)),
+fn describe_rule(RuleTrace { rule, revision, outcome, reason, delivery, .. }: &RuleTrace) -> Vec<String> {
+    let Some(DeliveryTrace { target, delivery_id, filters, attempts, attempts_not_shown }) = delivery else {
+        return vec![format!("  {rule}: {}", with_reason(outcome, reason.as_deref()))];
     };
-    let name = text(&rule["rule"]);
-    if rule["target"].is_null() {
-        return vec![format!("  {name}: {}", with_reason(&rule["outcome"], &rule["reason"]))];
+    // The last attempt shows the reason otherwise.
+    let outcome = with_reason(outcome, reason.as_deref().filter(|_| attempts.is_empty()));
+    let mut lines =
+        vec![format!("  {rule}: {outcome} (revision {}, target {target}, id {delivery_id})", text(revision))];
+    lines.extend(describe_filters(filters));
+    for Attempt { at, result, reason } in attempts {
+        lines.push(format!("    {at} {}", with_reason(result, reason.as_deref())));
     }
-    let (target, id) = (text(&rule["target"]), text(&rule["delivery_id"]));
-    let outcome =
-        with_reason(&rule["outcome"], if rule["attempts"][0].is_null() { &rule["reason"] } else { &Value::Null });
-    let mut lines = vec![format!("  {name}: {outcome} (revision {}, target {target}, id {id})", rule["revision"])];
-    lines.extend(describe_filters(&rule["filters"]));
-    lines.extend(
-        items(&rule["attempts"])
-            .map(|note| format!("    {} {}", text(&note["at"]), with_reason(&note["result"], &note["reason"]))),
-    );
-    if rule["attempts_not_shown"] != 0 {
-        lines.push(format!("    and {} more attempts", rule["attempts_not_shown"]));
+    if *attempts_not_shown > 0 {
+        lines.push(format!("    and {attempts_not_shown} more attempts"));
     }
     lines
 }

@@ -11,6 +11,7 @@ use super::{
     client::{Client, ClientArgs, Refusal, query},
     output::{print, text},
 };
+use crate::api::{ListenError, ListenLine, ListenQuery, ListenedRecord};
 
 const PING_SECONDS: u64 = 10;
 /// Far above the largest output of a filter, in JSON.
@@ -44,20 +45,22 @@ pub struct WatchArgs {
 }
 
 pub async fn run(args: WatchArgs) -> Result<()> {
-    let (client, place) = (Client::new(args.client)?, args.place.unwrap_or_default());
+    let client = Client::new(args.client)?;
+    let place = args.place.unwrap_or_default();
     let (bucket, prefix) = place.split_once('/').unwrap_or((&place, ""));
-    let events = args.events.iter().map(|name| ("events", Some(&**name)));
-    let rest = [("suffix", &args.suffix), ("filter", &args.filter), ("params", &args.params)]
-        .map(|(name, value)| (name, value.as_deref()));
-    let query = query(events.chain(rest).chain([("bucket", Some(bucket)), ("prefix", Some(prefix))]));
-    let mut watch = Watch {
-        path: client.path(&format!("listen?{query}&ping={PING_SECONDS}")),
-        client,
-        cursor: args.cursor,
-        began: false,
+    let query = ListenQuery {
+        bucket: Some(bucket.to_owned()),
+        events: args.events,
+        prefix: Some(prefix.to_owned()),
+        suffix: args.suffix,
+        ping: Some(PING_SECONDS.to_string()),
+        cursor: Some(args.cursor),
+        filter: args.filter,
+        params: args.params,
     };
+    let mut watch = Watch { client, query, began: false };
     loop {
-        let Err(error) = watch.follow().await;
+        let Err(error) = watch.stream().await;
         let is_refusal =
             error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.status < 500 && refusal.status != 429);
         if !watch.began || is_refusal || super::output::is_broken_pipe(&error) {
@@ -70,23 +73,24 @@ pub async fn run(args: WatchArgs) -> Result<()> {
 
 struct Watch {
     client: Client,
-    path: String,
-    cursor: String,
+    /// Its cursor moves on with each line.
+    query: ListenQuery,
     began: bool,
 }
 
 impl Watch {
-    async fn follow(&mut self) -> Result<Infallible> {
-        let path = format!("{}&{}", self.path, query([("cursor", Some(&*self.cursor))]));
+    async fn stream(&mut self) -> Result<Infallible> {
+        let path = self.client.path(&format!("listen?{}", query(&self.query)));
         let (_, mut body) = self.client.open(Method::GET, &path, Default::default()).await?;
-        let (mut pending, patience) = (Vec::new(), Duration::from_secs(6 * PING_SECONDS));
+        let mut pending = Vec::new();
+        let timeout = Duration::from_secs(6 * PING_SECONDS);
         while let Some(frame) =
-            tokio::time::timeout(patience, body.frame()).await.context("the server has gone silent")?
+            tokio::time::timeout(timeout, body.frame()).await.context("the server has gone silent")?
         {
             for piece in frame?.into_data().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
                 pending.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    self.show(&serde_json::from_slice(&std::mem::take(&mut pending))?)?;
+                    self.show(&std::mem::take(&mut pending))?;
                 } else if pending.len() > MAX_LINE_BYTES {
                     bail!("a line has no end");
                 }
@@ -95,24 +99,24 @@ impl Watch {
         bail!("the server ended the stream")
     }
 
-    fn show(&mut self, line: &Value) -> Result<()> {
-        self.cursor = text(&line["Cursor"]);
+    fn show(&mut self, json: &[u8]) -> Result<()> {
+        let line: ListenLine = serde_json::from_slice(json)?;
+        self.query.cursor = line.cursor;
         if !std::mem::replace(&mut self.began, true) {
-            eprintln!("watching from the cursor {}", self.cursor);
+            eprintln!("watching from the cursor {}", text(&self.query.cursor));
         }
-        let (record, error) = (&line["Records"][0], &line["Error"]);
-        let output = ["Output", "OutputBase64"].into_iter().find_map(|name| line.get(name));
-        let for_people = match output {
-            Some(output) => text(output),
-            None if line["Gap"] == true => "some events were missed: they have left the journal".to_owned(),
-            None if !error.is_null() => format!("{}: {}", text(&error["key"]), text(&error["reason"])),
-            None if record.is_null() => return Ok(()),
-            None => {
-                let [time, name, bucket, key] = ["/eventTime", "/eventName", "/s3/bucket/name", "/s3/object/key"]
-                    .map(|path| text(record.pointer(path).unwrap_or(&Value::Null)));
-                format!("{time} {name} {bucket}/{key}")
-            }
+        let for_people = if let Some(output) = line.output.or(line.output_base64) {
+            text(&output)
+        } else if line.gap {
+            "some events were missed: they have left the journal".to_owned()
+        } else if let Some(ListenError { key, reason }) = &line.error {
+            format!("{}: {}", text(key), text(reason))
+        } else if let Some(record) = line.records.iter().flatten().next() {
+            let ListenedRecord { event_name, event_time, s3 } = serde_json::from_str(record.get())?;
+            format!("{} {} {}/{}", text(&event_time), text(&event_name), text(&s3.bucket.name), text(&s3.object.key))
+        } else {
+            return Ok(());
         };
-        print(if self.client.output.json { line.to_string() } else { for_people })
+        print(if self.client.output.json { serde_json::from_slice::<Value>(json)?.to_string() } else { for_people })
     }
 }

@@ -6,23 +6,15 @@ use serde_json::Value;
 
 use super::{Control, ControlError, Edit, Precondition, Result, Saved, find};
 use crate::{
-    catalog::{Broken, Claim, Source},
-    model::{Invalid, Name, TenantId, from_json, printable},
-    store::Change,
+    api::{ClaimSpec, ClaimView, Invalid, Name, from_json},
+    catalog::{Broken, Claim, Committed, Source},
+    id::TenantId,
+    printable::printable,
+    storage::Change,
 };
 
 /// For this long after a claim has ended, a new owner gets no event from before its own claim.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(90 * 24);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Spec {
-    tenant: Name,
-    since: Option<Timestamp>,
-    /// These two come back from a GET.
-    source: Option<Name>,
-    bucket: Option<String>,
-}
 
 impl Control {
     pub fn claim(&self, source: &Name, pattern: &str) -> Result<Claim> {
@@ -43,11 +35,11 @@ impl Control {
         &self,
         source: &Name,
         pattern: &str,
-        body: Value,
+        spec: ClaimSpec,
         precondition: &Precondition,
-    ) -> Result<Saved> {
+    ) -> Result<Saved<ClaimView>> {
         Claim::check_pattern(pattern)?;
-        let spec: Spec = from_json(body)?;
+
         if spec.source.is_some_and(|given| given != *source) || spec.bucket.is_some_and(|given| given != pattern) {
             return Err(Invalid::whole("`source` and `bucket` differ from the path; leave them out").into());
         }
@@ -71,7 +63,7 @@ impl Control {
         if let Some(lost) = existing.as_ref().filter(|old| old.owner != owner) {
             self.forget_claimed(lost).await?;
         }
-        Ok(Saved { created: existing.is_none(), view: claim.view(), shown_once: Vec::new() })
+        Ok(Saved::new(existing.is_none(), claim.view()))
     }
 
     /// The `since` that keeps an earlier owner's late events from `owner`. Fails if another claim overlaps.
@@ -90,7 +82,7 @@ impl Control {
     pub async fn delete_claim(&self, source: &Name, pattern: &str, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(&self.catalog.operator()).await?;
         if let Some(broken) = self.broken_claim(source, pattern) {
-            precondition.check(|| None)?;
+            precondition.check_absent()?;
             let deed = self.deed("delete", format!("claim/{}", broken.name));
             return self.change_claims(&edit, vec![broken.delete(), deed]).await;
         }
@@ -113,10 +105,7 @@ impl Control {
     }
 
     async fn change_claims(&self, operator: &Edit<'_>, changes: Vec<Change>) -> Result<()> {
-        if self.enact(operator.tenant.id, changes.clone()).await? {
-            self.catalog.claims.write().apply(&operator.tenant.name, &changes);
-        }
-        Ok(())
+        self.commit(operator.tenant.id, changes.clone(), Committed::Claims(changes)).await
     }
 
     /// Ends the S3 rules and the listeners of the buckets that a tenant no longer has.

@@ -11,9 +11,11 @@ use tokio::task::block_in_place;
 
 use super::{Control, Result, find, rules, targets};
 use crate::{
+    api::{Invalid, Name, Section},
     catalog::{SavedTarget, Tenant},
-    model::{Digest, Invalid, Name, printable},
+    digest::Digest,
     pipeline::DraftModules,
+    printable::printable,
     rule::{Code, Rule},
     sandbox::Purpose,
 };
@@ -21,8 +23,8 @@ use crate::{
 #[derive(Default)]
 pub struct Drafts {
     /// `null` in place of a rule leaves the saved one out.
-    pub rules: Option<Value>,
-    pub targets: Option<Value>,
+    pub rules: Option<Section>,
+    pub targets: Option<Section>,
     /// Base64.
     pub modules: BTreeMap<Name, String>,
     /// Leaves the saved rules out.
@@ -31,7 +33,7 @@ pub struct Drafts {
 
 impl Drafts {
     pub fn is_empty(&self) -> bool {
-        let none = |drafts: &Option<Value>| drafts.as_ref().is_none_or(|all| [json!({}), json!([])].contains(all));
+        let none = |drafts: &Option<Section>| drafts.as_ref().is_none_or(Section::is_empty);
         none(&self.rules) && none(&self.targets) && self.modules.is_empty()
     }
 }
@@ -63,7 +65,7 @@ impl Control {
             tenant.rules.remove(&name);
         }
         // A rule's patterns can take long to compile, so that is done in the tenant's fair share too.
-        let (sandbox, digests) = (&self.pipeline.sandbox, Arc::new(digests));
+        let (sandbox, digests) = (&self.sandbox, Arc::new(digests));
         if !digests.is_empty() {
             let (rules, digests) = (tenant.rules.values().cloned().collect(), Arc::clone(&digests));
             for moved in sandbox.map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests)).await? {
@@ -87,7 +89,7 @@ impl Control {
     async fn draft_module(&self, tenant: &Tenant, base64: &str) -> Result<crate::sandbox::Module> {
         let (digest, wasm) = block_in_place(|| decode_module(base64).map(|wasm| (Digest::of(&wasm), wasm)))?;
         // Trying the same draft again and again costs no upload.
-        if self.pipeline.sandbox.modules.cached(digest).await.is_none() {
+        if self.sandbox.modules.cached(digest).await.is_none() {
             tenant.count_upload()?;
         }
         self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await
@@ -115,25 +117,10 @@ fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule
     Rule::new(revision).map(Some)
 }
 
-/// Drafts come as an object by name, or as a list in which each has its `name`, as a GET gives them.
-pub(super) fn named(field: &str, drafts: Option<Value>, limit: u64) -> Result<Vec<(Name, Value)>, Invalid> {
-    let pairs: Vec<(String, Value)> = match drafts {
-        None => Vec::new(),
-        Some(Value::Object(by_name)) => by_name.into_iter().collect(),
-        Some(Value::Array(list)) => {
-            let name = |(index, body): (usize, Value)| match body["name"].as_str() {
-                Some(name) => Ok((name.to_owned(), body)),
-                None => Err(Invalid::new(format!("{field}[{index}].name"), "this field is required")),
-            };
-            list.into_iter().enumerate().map(name).collect::<Result<_, _>>()?
-        }
-        Some(_) => return Err(Invalid::new(field, "must be an object from names to settings")),
-    };
-    check_count(field, pairs.iter().filter(|(_, body)| !body.is_null()).count(), limit)?;
-    let mut seen = BTreeSet::new();
-    if let Some((twice, _)) = pairs.iter().find(|(name, _)| !seen.insert(name)) {
-        return Err(Invalid::new(field, format!("`{}` is there twice", printable(twice, 80))));
-    }
+/// The entries of a section, whose count must be within `limit`.
+pub(super) fn named(field: &str, section: Option<Section>, limit: u64) -> Result<Vec<(Name, Value)>, Invalid> {
+    let pairs = section.map(|section| section.entries(field)).transpose()?.unwrap_or_default();
+    check_count(field, pairs.values().filter(|body| !body.is_null()).count(), limit)?;
     pairs
         .into_iter()
         .map(|(name, body)| Ok((name.parse::<Name>().map_err(|error| error.under(field))?, body)))

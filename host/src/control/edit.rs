@@ -1,18 +1,16 @@
 //! One write to a tenant: its lock, the checks that all resources share, and the commit.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Control, ControlError, Precondition, Result, Saved, find};
 use crate::{
-    catalog::{Resource, Tenant},
-    model::{Name, TenantId},
-    rule::RuleSpec,
-    store::Change,
+    api::{Name, RuleSpec},
+    catalog::{Committed, Resource, Tenant},
+    id::TenantId,
+    storage::{Change, ClusterLock},
 };
-
-type ClusterLock = Option<Box<dyn Send + Sync>>;
 
 /// The newest snapshot of a tenant, with the right to replace it.
 pub struct Edit<'a> {
@@ -31,10 +29,9 @@ impl Control {
 
     /// Afterwards the catalog has all that they wrote before.
     pub(super) async fn exclude_other_nodes(&self, tenant: TenantId) -> Result<ClusterLock> {
-        let Some(cluster) = self.pipeline.store.cluster() else { return Ok(None) };
-        let lock = cluster.lock(tenant).await?;
-        self.follower.catch_up().await?;
-        Ok(Some(lock))
+        let lock = self.cluster.lock(tenant).await?;
+        self.sync.catch_up(Duration::ZERO).await?;
+        Ok(lock)
     }
 
     fn newest(&self, tenant: &Tenant) -> Result<Arc<Tenant>> {
@@ -45,12 +42,8 @@ impl Control {
     pub(super) async fn advance(&self, tenant: &Tenant, changes: Vec<Change>) -> Result<Arc<Tenant>> {
         // Built before the commit, so that nothing is stored that a restart could not load. With many rules it takes long.
         let next = tokio::task::block_in_place(|| tenant.after(&changes, &self.keyring()))?;
-        match self.enact(tenant.id, changes).await? {
-            // It goes to every tenant, which takes a while.
-            true if next.is_operator() => Ok(tokio::task::block_in_place(|| self.catalog.publish(next))),
-            true => Ok(self.catalog.publish(next)),
-            false => self.newest(tenant),
-        }
+        self.commit(tenant.id, changes, Committed::Tenant(Box::new(next))).await?;
+        self.newest(tenant)
     }
 }
 
@@ -68,10 +61,10 @@ impl Edit<'_> {
     }
 
     /// Commits `changes`, which leave a resource `name` in place.
-    pub async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved> {
+    pub async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved<R::View>> {
         let created = !R::shelf(&self.tenant).contains_key(name);
         let tenant = self.commit(changes).await?;
-        Ok(Saved { created, view: find::<R>(&tenant, name)?.view(&self.control.region), shown_once: Vec::new() })
+        Ok(Saved::new(created, find::<R>(&tenant, name)?.view(&self.control.region)))
     }
 
     /// The tenants that can use the resource `name`, and what they call it.

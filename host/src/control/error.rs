@@ -1,10 +1,11 @@
 //! Why a write was refused.
 
 use crate::{
+    api::Invalid,
     catalog::{Broken, LoadError, RateLimited},
-    model::{Invalid, printable},
+    printable::printable,
     sandbox::{self, HostFault},
-    store::StoreError,
+    storage::StoreError,
 };
 
 #[derive(Debug, thiserror::Error)]

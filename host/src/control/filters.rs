@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Control, ControlError, Result};
 use crate::{
+    api::{FilterSpec, Invalid, Name, SHARED},
     catalog::{Resource, SavedModule, Tenant},
-    model::{Digest, FilterSpec, Invalid, Name, SHARED},
+    digest::Digest,
     pipeline::DraftModules,
     rule::{Code, Pinned, Step},
     sandbox::{Filter, builtin},
@@ -32,7 +33,7 @@ impl Control {
     ) -> Result<Vec<(Arc<str>, Filter)>> {
         let filters = self.pipeline.load(tenant, steps, drafts).await?;
         for (index, (module, filter)) in filters.iter().enumerate() {
-            if let Err(fault) = self.pipeline.sandbox.set_up(tenant.id, filter.clone(), keep).await? {
+            if let Err(fault) = self.sandbox.set_up(tenant.id, filter.clone(), keep).await? {
                 let field = if fault.is_fail() { "params" } else { "module" };
                 return Err(
                     Invalid::new(format!("filters[{index}].{field}"), format!("filter `{module}`: {fault}")).into()

@@ -7,20 +7,25 @@ use serde_json::Value;
 
 use super::{Control, ControlError, Precondition, Result, Saved};
 use crate::{
+    api::{Invalid, KeyRequest, KeySpec, Name, NewKey, from_json_beside},
     catalog::{Key, Resource, Tenant, Token, random},
-    model::{Digest, Invalid, KeySpec, Name, from_json_beside},
+    digest::Digest,
 };
 
 const PREFIX: &str = "bsk";
-const CREDENTIAL: [&str; 2] = ["access_key", "secret_key"];
 /// Enough to change the secret without a gap.
 const PER_ACCESS_KEY: usize = 2;
 
 impl Control {
     /// `until` is when the key that asks expires. It cannot make one that outlives it.
-    pub async fn create_key(&self, tenant: &Tenant, mut body: Value, until: Option<Timestamp>) -> Result<Saved> {
-        let given = take_credential(&mut body)?;
-        let mut spec: KeySpec = from_json_beside(body, &CREDENTIAL)?;
+    pub async fn create_key(
+        &self,
+        tenant: &Tenant,
+        request: KeyRequest,
+        until: Option<Timestamp>,
+    ) -> Result<Saved<NewKey>> {
+        let given = given_credential(&request)?;
+        let mut spec = KeySpec { role: request.role, name: request.name, expires_at: request.expires_at };
         if spec.expires_at.is_some_and(|at| at <= Timestamp::now()) {
             return Err(Invalid::new("expires_at", "is in the past").into());
         }
@@ -37,11 +42,10 @@ impl Control {
         edit.before_put::<Key>(&id, &Precondition::default())?;
 
         let (text, token) = Token::generate(PREFIX);
-        let mut shown_once = vec![("token", text)];
-        let [access_key, secret_key] = given.unwrap_or_else(|| {
-            let secret_key = generate_secret_key();
-            shown_once.push(("secret_key", secret_key.clone()));
-            [format!("BS{}", hex::encode_upper(random::<9>())), secret_key]
+        let is_generated = given.is_none();
+        let S3Credential { access_key, secret_key } = given.unwrap_or_else(|| S3Credential {
+            access_key: format!("BS{}", hex::encode_upper(random::<9>())),
+            secret_key: generate_secret_key(),
         });
         let namesakes = edit.tenant.keys.values().filter(|key| key.access_key == access_key).count();
         let wanted = Digest::of(secret_key.as_bytes());
@@ -50,7 +54,8 @@ impl Control {
         }
         let sealed_secret_key = self.keyring().seal(&tenant.place_of::<Key>(&id), secret_key.as_bytes());
         let key = Key { id: id.clone(), spec, token, access_key, sealed_secret_key };
-        Ok(Saved { shown_once, ..edit.put::<Key>(&id, vec![Key::put(&id, &key)]).await? })
+        let saved = edit.put::<Key>(&id, vec![Key::put(&id, &key)]).await?;
+        Ok(saved.map(|key| NewKey { key, token: text, secret_key: is_generated.then_some(secret_key) }))
     }
 
     pub async fn delete_key(&self, tenant: &Tenant, id: &Name, precondition: &Precondition) -> Result<()> {
@@ -66,21 +71,27 @@ impl Control {
     }
 }
 
+struct S3Credential {
+    access_key: String,
+    secret_key: String,
+}
+
 /// The credential that the tenant has at its store, if it gives one. No error quotes it.
-fn take_credential(body: &mut Value) -> Result<Option<[String; 2]>, Invalid> {
-    let given = CREDENTIAL.map(|field| body.as_object_mut()?.shift_remove(field).filter(|value| !value.is_null()));
-    if given == [None, None] {
+fn given_credential(request: &KeyRequest) -> Result<Option<S3Credential>, Invalid> {
+    let access_key = request.access_key.clone();
+    let secret_key = request.secret_key.expose().clone();
+    if access_key.is_none() && secret_key.is_none() {
         return Ok(None);
     }
-    let [access_key, secret_key] = given.map(|value| value.as_ref().and_then(Value::as_str).map(str::to_owned));
     let in_a_header = |c: char| c.is_ascii_graphic() && !",=".contains(c);
     let access_key = access_key.filter(|text| (3..=128).contains(&text.len()) && text.chars().all(in_a_header));
     let secret_key = secret_key.filter(|text| (8..=256).contains(&text.len()));
     let wrong = |field: &str, what: &str| Invalid::new(field, format!("give both keys, this one as {what}"));
-    Ok(Some([
-        access_key.ok_or_else(|| wrong("access_key", "3 to 128 ASCII characters without space, `,` or `=`"))?,
-        secret_key.ok_or_else(|| wrong("secret_key", "8 to 256 bytes of text"))?,
-    ]))
+    Ok(Some(S3Credential {
+        access_key: access_key
+            .ok_or_else(|| wrong("access_key", "3 to 128 ASCII characters without space, `,` or `=`"))?,
+        secret_key: secret_key.ok_or_else(|| wrong("secret_key", "8 to 256 bytes of text"))?,
+    }))
 }
 
 /// It has only letters and digits, since `mc alias set` reads an argument that starts with `-` as a flag.

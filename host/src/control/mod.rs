@@ -6,13 +6,14 @@ pub mod apply;
 mod claims;
 mod drafts;
 mod edit;
+mod egress;
 mod error;
 mod filters;
 mod keys;
 mod modules;
 mod notifications;
 mod precondition;
-mod reach;
+
 mod rules;
 mod secrets;
 mod sources;
@@ -22,22 +23,26 @@ mod tenants;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use self::edit::Edit;
+use crate::{
+    api::{Deed, Invalid, Name},
+    catalog::{Catalog, CatalogSync, Committed, Keyring, Resource, SharedKeyring, Tenant, random},
+    id::TenantId,
+    pipeline::Pipeline,
+    sandbox::Sandbox,
+    storage::{CatalogStore, Change, Cluster},
+};
+
 pub use self::{
     drafts::Drafts,
     error::ControlError,
     precondition::{Precondition, etag},
     targets::find_target,
     tenants::DEFAULT_TENANT,
-};
-use crate::{
-    catalog::{Catalog, Follower, Keyring, Resource, Tenant, random},
-    model::{Invalid, Name, TenantId},
-    pipeline::Pipeline,
-    store::{Change, Deed},
 };
 
 pub type Result<T, E = ControlError> = std::result::Result<T, E>;
@@ -47,12 +52,27 @@ const SERVER: &str = "server";
 /// When something is done for every tenant, so many share a commit.
 const AT_ONCE: usize = 128;
 
+/// What [`Control`] works with.
+pub struct ControlParts {
+    pub catalog: Arc<Catalog>,
+    pub sync: Arc<dyn CatalogSync>,
+    pub storage: Arc<dyn CatalogStore>,
+    pub cluster: Arc<dyn Cluster>,
+    pub sandbox: Arc<Sandbox>,
+    pub pipeline: Pipeline,
+    pub keyring: SharedKeyring,
+    pub region: Arc<str>,
+}
+
 #[derive(Clone)]
 pub struct Control {
     catalog: Arc<Catalog>,
+    sync: Arc<dyn CatalogSync>,
+    storage: Arc<dyn CatalogStore>,
+    cluster: Arc<dyn Cluster>,
+    sandbox: Arc<Sandbox>,
     pipeline: Pipeline,
-    keyring: Arc<RwLock<Arc<Keyring>>>,
-    pub follower: Arc<Follower>,
+    keyring: SharedKeyring,
     region: Arc<str>,
     /// Held while a tenant is made, which has no lock of its own yet.
     new_tenants: Arc<Mutex<()>>,
@@ -61,24 +81,37 @@ pub struct Control {
 }
 
 /// The result of a write.
-pub struct Saved {
+pub struct Saved<T> {
     pub created: bool,
-    /// What a GET would now answer.
-    pub view: Value,
-    /// Secrets that were made for it and can never be read again.
-    pub shown_once: Vec<(&'static str, String)>,
+    /// The entity tag that a GET would now give.
+    pub etag: String,
+    pub answer: T,
+}
+
+impl<T: Serialize> Saved<T> {
+    /// `view` is what a GET would now answer.
+    fn new(created: bool, view: T) -> Self {
+        Self { created, etag: etag(&view), answer: view }
+    }
+
+    /// Adds the secrets that were made for this write, which no GET will show.
+    fn map<U>(self, add_secrets: impl FnOnce(T) -> U) -> Saved<U> {
+        Saved { created: self.created, etag: self.etag, answer: add_secrets(self.answer) }
+    }
 }
 
 impl Control {
-    pub fn new(catalog: Arc<Catalog>, pipeline: Pipeline, keyring: Keyring, region: &str) -> Self {
-        let keyring = Arc::new(RwLock::new(Arc::new(keyring)));
-        let follower = Arc::new(Follower::new(Arc::clone(&catalog), Arc::clone(&pipeline.store), Arc::clone(&keyring)));
+    pub fn new(parts: ControlParts) -> Self {
+        let ControlParts { catalog, sync, storage, cluster, sandbox, pipeline, keyring, region } = parts;
         Self {
             catalog,
+            sync,
+            storage,
+            cluster,
+            sandbox,
             pipeline,
             keyring,
-            follower,
-            region: region.into(),
+            region,
             new_tenants: Arc::default(),
             actor: SERVER.into(),
         }
@@ -100,29 +133,27 @@ impl Control {
 
     /// Writes to the audit log what is about to be done outside the catalog.
     pub async fn announce(&self, tenant: TenantId, action: &str, resource: String) -> Result<()> {
-        self.store(tenant, vec![self.deed(action, resource)]).await
+        self.save(tenant, vec![self.deed(action, resource)]).await
     }
 
     /// Deeds also go to the server's log, which no tenant can push them out of.
-    async fn store(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+    async fn save(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
         let deeds = changes
             .iter()
             .filter_map(|change| if let Change::Audit(deed) = change { Some(deed.clone()) } else { None });
-        let (deeds, name): (Vec<_>, _) =
-            (deeds.collect(), self.catalog.by_id(tenant).map(|tenant| tenant.name.clone()));
-        self.pipeline.store.change(tenant, changes).await?;
+        let deeds: Vec<_> = deeds.collect();
+        let name = self.catalog.by_id(tenant).map(|tenant| tenant.name.clone());
+        self.storage.change(tenant, changes).await?;
         for Deed { actor, action, resource } in deeds {
             tracing::info!(tenant = name.as_deref(), actor, action, resource, "audit");
         }
         Ok(())
     }
 
-    /// Stores `changes`, and says whether the caller must put them in force. In a cluster that has happened already, as
-    /// it does on the other nodes.
-    async fn enact(&self, tenant: TenantId, changes: Vec<Change>) -> Result<bool> {
-        self.store(tenant, changes).await?;
-        self.follower.catch_up().await?;
-        Ok(!self.follower.is_active())
+    /// Stores `changes`, and puts their `effect` in force.
+    async fn commit(&self, tenant: TenantId, changes: Vec<Change>, effect: Committed) -> Result<()> {
+        self.save(tenant, changes).await?;
+        Ok(self.sync.publish(effect).await?)
     }
 }
 
@@ -135,7 +166,7 @@ pub fn find<'a, R: Resource>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<R
 }
 
 /// The body of a PUT without what only a GET shows, so that an answer can be sent back as it is.
-fn settings(body: Value, name: &Name, shown_only: &[&str]) -> Result<Map<String, Value>, Invalid> {
+fn settings(body: Value, name: &Name, read_only: &[String]) -> Result<Map<String, Value>, Invalid> {
     let Value::Object(mut fields) = body else { return Err(Invalid::whole("expected a JSON object")) };
     if fields.shift_remove("name").is_some_and(|given| given != **name) {
         return Err(Invalid::new(
@@ -143,7 +174,7 @@ fn settings(body: Value, name: &Name, shown_only: &[&str]) -> Result<Map<String,
             format!("differs from the name being saved, `{name}`; leave it out to make a copy"),
         ));
     }
-    fields.retain(|field, _| !shown_only.contains(&field.as_str()));
+    fields.retain(|field, _| !read_only.contains(field));
     Ok(fields)
 }
 

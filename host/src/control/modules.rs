@@ -7,11 +7,11 @@ use jiff::Timestamp;
 
 use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions, find};
 use crate::{
-    catalog::{ModuleVersion, Resource, SavedModule, Tenant},
-    model::{Digest, Invalid, Name},
-    rule::RuleSpec,
+    api::{Invalid, ModuleVersion, ModuleView, Name, RuleSpec},
+    catalog::{Resource, SavedModule, Tenant},
+    digest::Digest,
     sandbox::{Module, Purpose},
-    store::{BlobKey, Change},
+    storage::{BlobKey, Change},
 };
 
 /// Older versions go, unless a filter is pinned to them.
@@ -25,7 +25,7 @@ impl Control {
         name: &Name,
         wasm: Bytes,
         precondition: &Precondition,
-    ) -> Result<Saved> {
+    ) -> Result<Saved<ModuleView>> {
         // Before the tenant's lock is taken, since compiling can take long.
         let sha256 =
             self.admit(tenant, &wasm, Purpose::Upload { cpu_seconds: tenant.limits.compile_seconds }).await?.digest();
@@ -34,7 +34,7 @@ impl Control {
         let existing = edit.before_put::<SavedModule>(name, precondition)?;
         let mut versions = existing.map(|module| module.versions.clone()).unwrap_or_default();
         if versions.first().is_some_and(|newest| newest.sha256 == sha256) {
-            let is_damaged = self.pipeline.store.blob(tenant.id, BlobKey::Module(sha256)).await?.is_none();
+            let is_damaged = self.storage.blob(tenant.id, BlobKey::Module(sha256)).await?.is_none();
             let repair = is_damaged.then(|| Change::PutBlob(BlobKey::Module(sha256), wasm));
             return edit.put::<SavedModule>(name, repair.into_iter().collect()).await;
         }
@@ -82,7 +82,7 @@ impl Control {
     pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
         tenant.limits.check_module_size(wasm.len())?;
         let _one_at_a_time = tenant.gates.compile.lock().await;
-        let module = self.pipeline.sandbox.modules.load(wasm, purpose).await?;
+        let module = self.sandbox.modules.load(wasm, purpose).await?;
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)
     }

@@ -10,11 +10,11 @@ use super::{
     rules::{retire_all, revise},
 };
 use crate::{
+    api::{Invalid, List, Name, RuleSpec},
     catalog::{Resource, Tenant, random},
     event::names,
-    model::{Invalid, List, Name},
-    rule::{Revision, RevisionId, Rule, RuleSpec, S3Mark, notification::Entry},
-    store::Change,
+    rule::{Revision, RevisionId, Rule, S3Mark, notification::Entry},
+    storage::Change,
 };
 
 /// `mc event add --ignore-existing` knows a repeated entry by these words.

@@ -1,9 +1,10 @@
 //! `If-Match` and `If-None-Match`, which keep two editors from overwriting each other.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{ControlError, Result};
-use crate::model::Digest;
+use crate::digest::Digest;
 
 #[derive(Debug, Default)]
 pub struct Precondition {
@@ -12,13 +13,18 @@ pub struct Precondition {
 }
 
 /// The entity tag of a resource that is shown as `view`, with its quotes.
-pub fn etag(view: &Value) -> String {
-    format!("\"{}\"", Digest::of(view.to_string().as_bytes()).short())
+pub fn etag(view: &impl Serialize) -> String {
+    format!("\"{}\"", Digest::of(json!(view).to_string().as_bytes()).short())
 }
 
 impl Precondition {
+    /// For a resource that does not exist.
+    pub(super) fn check_absent(&self) -> Result<()> {
+        self.check(|| None::<()>)
+    }
+
     /// `current` gives the resource's view, or `None` if it does not exist.
-    pub(super) fn check(&self, current: impl Fn() -> Option<Value>) -> Result<()> {
+    pub(super) fn check<V: Serialize>(&self, current: impl Fn() -> Option<V>) -> Result<()> {
         let lists_current = |header: &String| {
             let tag = current().map(|view| etag(&view));
             tag.is_some_and(|tag| header.split(',').map(str::trim).any(|listed| listed == "*" || listed == tag))

@@ -1,6 +1,6 @@
 //! Saving a rule: check what it names, pin its modules, run their set-up, and make a revision.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -9,14 +9,17 @@ use super::{
     Control, ControlError, Precondition, Result, Saved, filters::pin_all, find, find_target, random_id, settings,
 };
 use crate::{
+    api::{Invalid, Name, RuleSpec, RuleView, schema},
     catalog::{Resource, Source, Tenant},
-    model::{Digest, Invalid, Name},
+    digest::Digest,
     pipeline::DraftModules,
-    rule::{Revision, RevisionId, Rule, RuleSpec},
-    store::{BlobKey, Change},
+    rule::{Revision, RevisionId, Rule},
+    storage::{BlobKey, Change},
 };
 
 const KEPT_REVISIONS: usize = 20;
+
+static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(schema::read_only_fields::<RuleView, RuleSpec>);
 
 impl Control {
     pub async fn put_rule(
@@ -25,7 +28,7 @@ impl Control {
         name: &Name,
         body: Value,
         precondition: &Precondition,
-    ) -> Result<Saved> {
+    ) -> Result<Saved<RuleView>> {
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
         let revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
@@ -34,7 +37,7 @@ impl Control {
         let mut changes = Vec::new();
         // The deliveries that wait under the previous revision need its stored copy, which this repairs.
         if let Some(previous) = previous
-            && self.pipeline.store.blob(tenant.id, BlobKey::Revision(previous.id)).await?.is_none()
+            && self.storage.blob(tenant.id, BlobKey::Revision(previous.id)).await?.is_none()
         {
             changes.push(put_copy(previous));
         }
@@ -54,7 +57,7 @@ impl Control {
         let current = &find::<Rule>(tenant, name)?.revision;
         let mut revisions = vec![current.clone()];
         for id in &current.earlier {
-            let copy = self.pipeline.store.blob(tenant.id, BlobKey::Revision(*id)).await?;
+            let copy = self.storage.blob(tenant.id, BlobKey::Revision(*id)).await?;
             revisions.extend(copy.and_then(|json| serde_json::from_slice::<Revision>(&json).ok()));
         }
         Ok(revisions)
@@ -107,7 +110,7 @@ pub(super) fn parse(
     body: Value,
     drafts: &BTreeMap<Name, Digest>,
 ) -> Result<Rule, Invalid> {
-    let mut spec = RuleSpec::parse(settings(body, name, Rule::SHOWN_ONLY)?.into())?;
+    let mut spec = RuleSpec::parse(settings(body, name, &READ_ONLY)?.into())?;
     find_target(tenant, &spec.target).map_err(|error| Invalid::new("target", error.to_string()))?;
     let is_unknown = |source: &String| tenant.source_names().all(|known| **known != **source);
     if let Some(index) = spec.source.iter().position(is_unknown) {

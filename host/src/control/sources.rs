@@ -1,29 +1,29 @@
 //! Sources and their tokens.
 
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, ControlError, Precondition, Result, Saved, find, reach::check_reach, settings};
+use super::{Control, ControlError, Precondition, Result, Saved, egress::check_egress, find, settings};
 use crate::{
+    api::{
+        Invalid, Name, OnFull, QueueSettings, Rotation, RuleSpec, SavedSource, SourceKind, SourceSpec, SourceView,
+        from_json, schema,
+    },
     catalog::{Credential, Resource, Source, Tenant, Token},
-    model::{Invalid, Name, from_json},
-    rule::RuleSpec,
-    source::{OnFull, SourceKind},
-    store::Change,
+    storage::Change,
 };
 
 const PREFIX: &str = "bss";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Rotation {
-    /// For a token that has leaked. Otherwise it works until the next rotation, so that the store can be switched over.
-    #[serde(default)]
-    revoke_previous: bool,
-}
+static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let of_queue = schema::field_names::<QueueSettings>();
+    schema::read_only_fields::<SourceView, SourceSpec>().into_iter().filter(|field| !of_queue.contains(field)).collect()
+});
 
 fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
-    let mut fields = settings(body, name, Source::SHOWN_ONLY)?;
+    let mut fields = settings(body, name, &READ_ONLY)?;
     let kind = fields.get("kind").and_then(|kind| SourceKind::deserialize(kind).ok());
     // A refused event would stall a shared store's queue for every tenant. A store that sends each event only once
     // would lose it for every target.
@@ -41,20 +41,20 @@ impl Control {
         name: &Name,
         body: Value,
         precondition: &Precondition,
-    ) -> Result<Saved> {
+    ) -> Result<Saved<SavedSource>> {
         let edit = self.edit(tenant).await?;
         let mut source = parse(&edit.tenant, name, body)?;
-        let mut shown_once = Vec::new();
+        let mut new_token = None;
         if edit.before_put::<Source>(name, precondition)?.is_none() {
             let (text, token) = Token::generate(PREFIX);
             source.tokens.push(token);
-            shown_once.push(("token", text));
+            new_token = Some(text);
         }
         if let Some(queue) = &source.queue {
-            check_reach(&edit.tenant.egress(), &queue.endpoint, "queue_url").await?;
+            check_egress(&edit.tenant.egress(), &queue.endpoint, "queue_url").await?;
         }
         let change = source.seal(&edit.tenant, &self.keyring());
-        Ok(Saved { shown_once, ..edit.put::<Source>(name, vec![change]).await? })
+        Ok(edit.put::<Source>(name, vec![change]).await?.map(|source| SavedSource { source, token: new_token }))
     }
 
     /// A shared source whose tokens the operator chose.
@@ -98,15 +98,20 @@ impl Control {
         }
     }
 
-    pub async fn rotate_source_token(&self, tenant: &Tenant, name: &Name, body: Value) -> Result<Saved> {
-        let Rotation { revoke_previous } = from_json(body)?;
+    pub async fn rotate_source_token(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        rotation: Rotation,
+    ) -> Result<Saved<SavedSource>> {
         let edit = self.edit(tenant).await?;
         let mut source = Source::clone(find::<Source>(&edit.tenant, name)?);
         let (text, token) = Token::generate(PREFIX);
-        source.tokens.truncate(if revoke_previous { 0 } else { 1 });
+        source.tokens.truncate(if rotation.revoke_previous { 0 } else { 1 });
         source.tokens.insert(0, token);
         let changes = vec![source.seal(&edit.tenant, &self.keyring()), self.deed("rotate", format!("source/{name}"))];
-        Ok(Saved { created: true, shown_once: vec![("token", text)], ..edit.put::<Source>(name, changes).await? })
+        let saved = edit.put::<Source>(name, changes).await?.map(|source| SavedSource { source, token: Some(text) });
+        Ok(Saved { created: true, ..saved })
     }
 
     pub async fn delete_source(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {

@@ -1,20 +1,29 @@
 //! Saving and deleting targets. The target's server is not contacted, and may be down.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, ControlError, Edit, Precondition, Result, Saved, reach::check_reach, settings};
+use super::{Control, ControlError, Edit, Precondition, Result, Saved, egress::check_egress, settings};
 use crate::{
+    api::{Invalid, List, Name, Sharing, TargetView, from_json, schema},
     catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
-    model::{Invalid, List, Name},
     net::Egress,
-    store::Change,
-    target::{Target, carry_over_secrets},
+    storage::Change,
+    targets::{Common, Target, carry_over_secrets},
 };
 
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
+
+/// `tenants` is a setting of a shared target, and an error for any other.
+static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let sharing = schema::field_names::<Sharing>();
+    schema::read_only_fields::<TargetView, Common>().into_iter().filter(|field| !sharing.contains(field)).collect()
+});
 
 impl Control {
     pub async fn put_target(
@@ -23,7 +32,7 @@ impl Control {
         name: &Name,
         mut body: Value,
         precondition: &Precondition,
-    ) -> Result<Saved> {
+    ) -> Result<Saved<TargetView>> {
         let tenants = tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
@@ -31,7 +40,7 @@ impl Control {
         check_beside_others(&edit.tenant, &target)?;
         match &tenants {
             Some(tenants) => check_grants(&target, tenants)?,
-            None => check_egress(&edit.tenant.egress(), &target).await?,
+            None => check_allowed(&edit.tenant.egress(), &target).await?,
         }
         if existing.as_ref().is_some_and(|saved| saved.target.is_like(&target) && saved.tenants == tenants) {
             return edit.put::<SavedTarget>(name, Vec::new()).await;
@@ -87,8 +96,9 @@ pub fn find_target<'a>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<Target>
 }
 
 fn take_tenants(body: &mut Value) -> Result<BTreeSet<String>, Invalid> {
-    let given = body.as_object_mut().and_then(|fields| fields.shift_remove("tenants")).unwrap_or_default();
-    Ok(List::deserialize(given).map_err(|error| Invalid::new("tenants", error.to_string()))?.0.into_iter().collect())
+    let given = body.as_object_mut().and_then(|fields| fields.shift_remove_entry("tenants"));
+    let Sharing { tenants } = from_json(Value::from_iter(given))?;
+    Ok(tenants.0.into_iter().collect())
 }
 
 fn check_grants(target: &Target, tenants: &BTreeSet<String>) -> Result<(), Invalid> {
@@ -119,14 +129,14 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
     if body.to_string().len() > MAX_SETTINGS_BYTES {
         return Err(Invalid::whole(format!("a target's settings take at most {MAX_SETTINGS_BYTES} bytes")));
     }
-    let mut given = settings(body, name, SavedTarget::SHOWN_ONLY)?;
+    let mut given = settings(body, name, &READ_ONLY)?;
     if let Some(saved) = tenant.target(name) {
         carry_over_secrets(&mut given, saved)?;
     }
     Target::parse(&tenant.name, name.clone(), given)
 }
 
-pub(super) async fn check_egress(egress: &Egress, target: &Target) -> Result<(), Invalid> {
+pub(super) async fn check_allowed(egress: &Egress, target: &Target) -> Result<(), Invalid> {
     target.check_trust(egress)?;
-    check_reach(egress, target.endpoint(), "url").await
+    check_egress(egress, target.endpoint(), "url").await
 }

@@ -1,15 +1,18 @@
 //! Making, changing and deleting tenants.
 
+use std::sync::{Arc, LazyLock};
+
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
 use super::{AT_ONCE, Control, ControlError, Precondition, Result, Saved, filters::pin_apart, random_id, settings};
 use crate::{
-    catalog::{Broken, Tenant},
-    model::{Invalid, Name, TenantId, TenantSpec, from_json},
+    api::{Invalid, Name, TenantSpec, TenantView, from_json, schema},
+    catalog::{Broken, Committed, Tenant},
+    id::TenantId,
     pipeline::DraftModules,
     rule::{Code, Pinned},
-    store::Change,
+    storage::Change,
 };
 
 /// The operator's own tenant, made at the first start.
@@ -18,12 +21,14 @@ pub const DEFAULT_TENANT: &str = "default";
 const NEW_TENANT: TenantId = TenantId(-1);
 const MAX_FILTERS: usize = 16;
 
+static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(schema::read_only_fields::<TenantView, TenantSpec>);
+
 impl Control {
-    pub async fn put_tenant(&self, name: &Name, body: Value, precondition: &Precondition) -> Result<Saved> {
-        let spec: TenantSpec = from_json(settings(body, name, &["limits_in_force", "broken"])?.into())?;
+    pub async fn put_tenant(&self, name: &Name, body: Value, precondition: &Precondition) -> Result<Saved<TenantView>> {
+        let spec: TenantSpec = from_json(settings(body, name, &READ_ONLY)?.into())?;
         let here = self.new_tenants.lock().await;
         let is_new = self.catalog.tenant(name).is_none();
-        let making = (if is_new { self.exclude_other_nodes(NEW_TENANT).await? } else { None }, here);
+        let making = (if is_new { Some(self.exclude_other_nodes(NEW_TENANT).await?) } else { None }, here);
         let (created, tenant) = match self.catalog.tenant(name) {
             Some(existing) => {
                 drop(making);
@@ -32,12 +37,12 @@ impl Control {
                 (false, edit.commit(self.settle_tenant(&edit.tenant, spec).await?).await?)
             }
             None => {
-                precondition.check(|| None)?;
+                precondition.check_absent()?;
                 let blank = self.catalog.blank(TenantId(random_id()), name.clone());
                 (true, self.advance(&blank, self.settle_tenant(&blank, spec).await?).await?)
             }
         };
-        Ok(Saved { created, view: tenant.view(), shown_once: Vec::new() })
+        Ok(Saved::new(created, tenant.view()))
     }
 
     /// The changes that give a tenant these settings, once its filters have taken their params under its new limits.
@@ -78,20 +83,14 @@ impl Control {
         self.release(&operator, &claims).await?;
         self.revoke_grants(&operator, &tenant.name).await?;
         let changes = vec![self.deed("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant];
-        if self.enact(tenant.id, changes).await? {
-            self.catalog.remove(tenant);
-        }
-        Ok(())
+        self.commit(tenant.id, changes, Committed::Deleted(Arc::clone(&edit.tenant))).await
     }
 
     /// At each start: the store learns of changed default limits, and the default tenant is made if it is missing.
     pub async fn prepare(&self) -> Result<()> {
-        let mut tenants = self.catalog.everyone();
-        if let Some(cluster) = self.pipeline.store.cluster() {
-            let limits = Vec::from_iter(tenants.iter().map(|tenant| (tenant.id, tenant.limits)));
-            tenants =
-                cluster.bounded_otherwise(&limits).await?.into_iter().filter_map(|id| self.catalog.by_id(id)).collect();
-        }
+        let limits = Vec::from_iter(self.catalog.everyone().iter().map(|tenant| (tenant.id, tenant.limits)));
+        let outdated = self.cluster.bounded_otherwise(&limits).await?;
+        let tenants = Vec::from_iter(outdated.into_iter().filter_map(|id| self.catalog.by_id(id)));
         for some in tenants.chunks(AT_ONCE) {
             try_join_all(some.iter().map(|tenant| self.put_bounds(tenant))).await?;
         }
@@ -113,6 +112,6 @@ impl Control {
             return Ok(());
         }
         let bounds = Change::PutTenant(tenant.name.clone(), Box::new(edit.tenant.limits));
-        Ok(self.pipeline.store.change(tenant.id, vec![bounds]).await?)
+        Ok(self.storage.change(tenant.id, vec![bounds]).await?)
     }
 }

@@ -6,25 +6,25 @@ use std::{
     sync::Arc,
 };
 
-use super::{Delivery, note::Note};
+use super::Delivery;
 use crate::{
+    api::{AttemptResult, Name, Usage},
     catalog::Tenant,
-    model::Name,
     rule::{Revision, RevisionId},
-    store::{BlobKey, LaneKey, Listed, Settled, Settlement, Store, StoreError, Usage},
+    storage::{AttemptRecord, BlobKey, LaneKey, Listed, Outbox, Settled, Settlement, StoreError},
 };
 
 const PAGE_ENTRIES: usize = 1000;
 
 /// Lists the entries that waited when it started, a page at a time. So it ends although ingest goes on.
 struct Walk<'a> {
-    store: &'a dyn Store,
+    store: &'a dyn Outbox,
     key: &'a LaneKey,
     rest: Range<u64>,
 }
 
 impl<'a> Walk<'a> {
-    async fn start(store: &'a dyn Store, key: &'a LaneKey) -> Result<Self, StoreError> {
+    async fn start(store: &'a dyn Outbox, key: &'a LaneKey) -> Result<Self, StoreError> {
         let last = store.backlog(key.clone()).await?.last;
         Ok(Self { store, key, rest: 0..last.saturating_add(1) })
     }
@@ -41,10 +41,10 @@ impl Delivery {
     /// Drops what waits for the target, and returns how many deliveries that were.
     pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let store = &*self.pipeline.store;
+        let store = &*self.outbox;
         let _hold = self.hold(key.clone()).await?;
         let mut walk = Walk::start(store, &key).await?;
-        let note = Note::line("purged", None, &[]);
+        let note = AttemptRecord::line(AttemptResult::Purged, None, &[]);
         let mut purged = 0;
         while let Some(entries) = walk.next().await? {
             purged += entries.len() as u64;
@@ -63,7 +63,7 @@ impl Delivery {
     /// is gone, or now has another target, keeps its revision.
     pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let store = &*self.pipeline.store;
+        let store = &*self.outbox;
         let _hold = self.hold(key.clone()).await?;
         let mut walk = Walk::start(store, &key).await?;
         let mut successors = HashMap::new();
@@ -92,15 +92,19 @@ impl Delivery {
         target: &Name,
         old: RevisionId,
     ) -> Result<Option<(RevisionId, Arc<str>)>, StoreError> {
-        let stored = self.pipeline.store.blob(tenant.id, BlobKey::Revision(old)).await?;
-        let rule = match stored.and_then(|json| serde_json::from_slice::<Revision>(&json).ok()) {
+        let rule = match self.pipeline.find_revision(tenant.id, old).await? {
             Some(revision) => tenant.rules.get(&revision.rule),
             // A requeue is the way out for entries whose revision is damaged.
             None => tenant.rules.values().find(|rule| rule.revision.earlier.contains(&old)),
         };
         let newer =
             rule.map(|rule| &rule.revision).filter(|current| current.id != old && current.spec.target == *target);
-        Ok(newer.map(|newer| (newer.id, Note::line("requeued", Some(&format!("to revision {}", newer.number)), &[]))))
+        Ok(newer.map(|newer| {
+            (
+                newer.id,
+                AttemptRecord::line(AttemptResult::Requeued, Some(&format!("to revision {}", newer.number)), &[]),
+            )
+        }))
     }
 }
 
@@ -110,9 +114,11 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::{Clock, ShortId, TenantId},
-        source::OnFull,
-        store::{Append, Change, NewDelivery, NewEvent, Route, sqlite::Sqlite},
+        api::OnFull,
+        clock::Clock,
+        digest::ShortId,
+        id::TenantId,
+        storage::{Append, CatalogStore, Change, NewDelivery, NewEvent, Route, sqlite::Sqlite},
     };
 
     #[tokio::test]

@@ -15,8 +15,8 @@ use super::{
 use crate::{
     catalog::Tenant,
     net::Egress,
-    store::{Entry, LaneKey, LaneRead, Settlement, StoreError},
-    target::{Answer, Target},
+    storage::{Entry, LaneKey, LaneRead, Settlement, StoreError},
+    targets::{Answer, Target},
 };
 
 /// How long an idle lane keeps its task and its connections.
@@ -264,7 +264,7 @@ impl Drop for Driver {
 
 impl Delivery {
     async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StoreError> {
-        let store = &self.pipeline.store;
+        let store = &self.outbox;
         let step = match request {
             Request::Settle(settlements) => {
                 return store.settle(key, settlements.clone()).await.map(|()| Step::Settled);
@@ -274,13 +274,13 @@ impl Delivery {
         };
         // Another node may have accepted these entries under a newer snapshot.
         if !matches!(&step, Step::Read(_, found) if found.entries.is_empty()) {
-            self.follower.catch_up().await?;
+            self.sync.catch_up(Duration::ZERO).await?;
         }
         Ok(step)
     }
 
     async fn read(&self, key: LaneKey, read: &Read) -> Result<Found, StoreError> {
-        let store = &self.pipeline.store;
+        let store = &self.outbox;
         let page = if read.is_backwards() {
             let mut page = store.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?;
             page.items.reverse();

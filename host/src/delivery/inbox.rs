@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::store::Fed;
+use crate::storage::Fed;
 
 const MAX_COMMITS: usize = 256;
 const MAX_BYTES: usize = 2 << 20;

@@ -4,13 +4,13 @@ mod backlog;
 mod driver;
 mod inbox;
 mod lane;
-mod note;
+mod lease;
 mod prepare;
 mod replay;
 #[cfg(test)]
 mod simulator;
 mod status;
-mod tenure;
+
 mod wiring;
 
 use std::{
@@ -30,26 +30,38 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{
     driver::{Driver, Stopped},
     inbox::Inbox,
-    tenure::Tenure,
     wiring::Wiring,
 };
-pub use self::{
-    replay::Span,
-    status::{State, Status},
-};
 use crate::{
-    catalog::{Catalog, Follower, Tenant, random},
+    api::Name,
+    catalog::{Catalog, CatalogSync, Tenant, random},
+    digest::ShortId,
     metrics::Metrics,
-    model::{Name, ShortId},
     net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
-    store::{Fed, LaneKey, StoreError, Vitals, Wakeups},
-    target::{Answer, Link, Target},
+    storage::{Cluster, Fed, History, LaneKey, Lease, Outbox, StoreError, Vitals, Wakeups},
+    targets::{Answer, Link, Target},
 };
+
+/// What [`Delivery`] works with.
+pub struct DeliveryParts {
+    pub catalog: Arc<Catalog>,
+    pub sync: Arc<dyn CatalogSync>,
+    pub outbox: Arc<dyn Outbox>,
+    /// A replay reads the journal.
+    pub history: Arc<dyn History>,
+    pub cluster: Arc<dyn Cluster>,
+    pub pipeline: Pipeline,
+    pub metrics: Arc<Metrics>,
+    pub wakeups: Wakeups,
+}
 
 pub struct Delivery {
     catalog: Arc<Catalog>,
-    follower: Arc<Follower>,
+    sync: Arc<dyn CatalogSync>,
+    outbox: Arc<dyn Outbox>,
+    history: Arc<dyn History>,
+    cluster: Arc<dyn Cluster>,
     pipeline: Pipeline,
     metrics: Arc<Metrics>,
     roots: Roots,
@@ -86,7 +98,7 @@ impl Drop for Claim {
 }
 
 struct Hold {
-    _tenure: Tenure,
+    _lease: Box<dyn Lease>,
     _claim: Claim,
     _turn: OwnedMutexGuard<()>,
 }
@@ -102,47 +114,32 @@ enum Ended {
 
 impl Delivery {
     /// Resumes the backlog on disk, and then follows the store's commits.
-    pub async fn start(
-        catalog: Arc<Catalog>,
-        follower: Arc<Follower>,
-        pipeline: Pipeline,
-        metrics: Arc<Metrics>,
-        wakeups: Wakeups,
-    ) -> Result<Arc<Self>, StoreError> {
-        Self::start_with(Wiring::default(), catalog, follower, pipeline, metrics, wakeups).await
+    pub async fn start(parts: DeliveryParts) -> Result<Arc<Self>, StoreError> {
+        Self::start_with(Wiring::default(), parts).await
     }
 
-    async fn start_with(
-        wiring: Wiring,
-        catalog: Arc<Catalog>,
-        follower: Arc<Follower>,
-        pipeline: Pipeline,
-        metrics: Arc<Metrics>,
-        mut wakeups: Wakeups,
-    ) -> Result<Arc<Self>, StoreError> {
-        let backlog = match pipeline.store.cluster() {
-            // It then names the lanes that fall to this node.
-            Some(cluster) => cluster.join().await.map(|()| Vec::new())?,
-            None => pipeline.store.backlogs().await?,
-        };
-        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+    async fn start_with(wiring: Wiring, parts: DeliveryParts) -> Result<Arc<Self>, StoreError> {
+        let DeliveryParts { catalog, sync, outbox, history, cluster, pipeline, metrics, mut wakeups } = parts;
+        let waiting = cluster.join().await?;
         let delivery = Arc::new(Self {
             catalog,
-            follower,
+            sync,
+            outbox,
+            history,
+            cluster,
             pipeline,
             metrics,
             roots: Roots::default(),
             wiring,
             lanes: Mutex::default(),
             rejections: Mutex::default(),
-            tasks,
-            stop,
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
             deaf: CancellationToken::new(),
         });
-        backlog
-            .into_iter()
-            .filter(|(_, backlog)| backlog.entries > 0)
-            .for_each(|(key, _)| drop(delivery.wake(key, None)));
+        for key in waiting {
+            delivery.wake(key, None);
+        }
         let woken = Arc::clone(&delivery);
         // Made outside the task, so that it is also dropped if the task ends before its first step.
         let deaf = delivery.deaf.clone().drop_guard();
@@ -181,7 +178,7 @@ impl Delivery {
         let claim = Claim(self.wake(key.clone(), None));
         claim.0.claims.send_modify(|claims| *claims += 1);
         let turn = Arc::clone(&claim.0.turn).lock_owned().await;
-        Ok(Hold { _tenure: self.tenure_to_edit(&key).await?, _turn: turn, _claim: claim })
+        Ok(Hold { _lease: self.lease_to_edit(&key).await?, _turn: turn, _claim: claim })
     }
 
     /// Sends a test message past the queue and the filters.
@@ -232,7 +229,7 @@ impl Delivery {
     async fn deliver(self: &Arc<Self>, key: &LaneKey, handle: &Arc<Handle>) -> Ended {
         // Another node may have queued events for a tenant that this one has yet to hear of.
         if self.catalog.by_id(key.tenant).is_none() {
-            let _ = self.follower.catch_up().await;
+            let _ = self.sync.catch_up(Duration::ZERO).await;
         }
         let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else {
             return Ended::ForGood;
@@ -242,10 +239,10 @@ impl Delivery {
         if is_paused {
             return self.park(key, handle, tenant).await;
         }
-        let Some(tenure) = self.tenure_to_deliver(key, handle).await else { return Ended::Idle };
+        let Some(lease) = self.lease_to_deliver(key, handle).await else { return Ended::Idle };
         let stop = self.stop.child_token();
         let driver = Driver::new(Arc::clone(self), key.clone(), Arc::clone(handle), tenant, stop.clone());
-        match tenure.cover(&stop, driver.run()).await {
+        match lease::while_valid(&*lease, &stop, driver.run()).await {
             Some(Stopped::Done) if !stop.is_cancelled() => Ended::Idle,
             _ => Ended::Interrupted,
         }
@@ -255,7 +252,7 @@ impl Delivery {
     async fn park(&self, key: &LaneKey, handle: &Handle, mut tenant: watch::Receiver<Arc<Tenant>>) -> Ended {
         // Taken before the backlog is counted, so that a later commit's wake-up keeps the lane.
         let _ = handle.wake.notified().now_or_never();
-        if self.pipeline.store.backlog(key.clone()).await.is_ok_and(|backlog| backlog.entries == 0) {
+        if self.outbox.backlog(key.clone()).await.is_ok_and(|backlog| backlog.entries == 0) {
             return Ended::Idle;
         }
         loop {

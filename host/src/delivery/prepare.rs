@@ -8,14 +8,14 @@ use tokio::time::Instant;
 
 use super::lane::ObjectId;
 use crate::{
+    api::{FilterRun, Name, ReasonCode},
     catalog::Tenant,
     event::Event,
-    model::Name,
-    pipeline::{Chain, DraftModules, Failure, FilterRun, Outcome, Pipeline, Processed, Work},
+    pipeline::{Chain, DraftModules, Failure, Outcome, Pipeline, Processed, Work},
     rule::RevisionId,
     sandbox::HostFault,
-    store::{Cause, Entry},
-    target::Target,
+    storage::{Cause, Entry},
+    targets::Target,
 };
 
 const MAX_CHAINS: usize = 2048;
@@ -46,7 +46,7 @@ impl Ticket {
     /// The store adds the rule, which it knows even when the revision cannot be read.
     pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
         let logs = self.filters.into_iter().flat_map(|run| run.logs).collect();
-        Box::new(Cause { rule: None, reason_code: failure.code.to_owned(), reason: failure.reason, attempts, logs })
+        Box::new(Cause { rule: None, reason_code: failure.code, reason: failure.reason, attempts, logs })
     }
 }
 
@@ -82,7 +82,7 @@ impl Preparer {
         let count = entries.len();
         let (mut prepared, mut tickets, mut work) =
             (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
-        let damaged = |reason: String| Ok(Outcome::Error(Failure { code: "damaged", reason }));
+        let damaged = |reason: String| Ok(Outcome::Error(Failure { code: ReasonCode::Damaged, reason }));
         for entry in entries {
             let ticket = Ticket::new(&entry);
             match (self.chain(entry.revision).await, Event::from_stored(&entry.event, &entry.outline)) {

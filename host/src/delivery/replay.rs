@@ -15,28 +15,18 @@ use serde::Deserialize;
 
 use super::Delivery;
 use crate::{
+    api::{Name, Replayed, Selection, Skip, Span},
     catalog::{Tenant, random},
+    digest::Digest,
     event::{Event, names},
-    model::{Digest, Name},
     rule::{Rule, Subject},
-    store::{
-        DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, Replayed, Selection, Skip, StoreError, Stored,
-    },
-    target::Target,
+    storage::{DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, StoreError, Stored},
+    targets::Target,
 };
 
 const SLICE: usize = 250;
 /// Well within the minute for which the store keeps a journal.
 const KEEP_INTERVAL: Duration = Duration::from_secs(15);
-
-/// Which of the journal's events are meant, by the time at which they were accepted. Both ends are included.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Span {
-    since: Option<Timestamp>,
-    until: Option<Timestamp>,
-    pub rule: Option<Name>,
-}
 
 /// A replay, with the id under which its event was first accepted.
 type Candidate = (u64, Replay);
@@ -72,7 +62,7 @@ impl Delivery {
         span: &Span,
     ) -> Result<Replayed, StoreError> {
         // On a busy tenant, new events would otherwise push out the oldest before the replay has got to them.
-        let keep = || self.pipeline.store.keep_journal(tenant.id);
+        let keep = || self.history.keep_journal(tenant.id);
         keep().await?;
         let keeping = async {
             loop {
@@ -145,7 +135,7 @@ impl Delivery {
         // Those that fail from now on are not meant, or the replay might never end.
         let mut end = u64::MAX;
         loop {
-            let found = self.pipeline.store.dead_letters(tenant.id, which.clone(), after, 1000).await?;
+            let found = self.outbox.dead_letters(tenant.id, which.clone(), after, 1000).await?;
             end = end.min(found.last_id);
             for letter in found.page.items.iter().filter(|letter| letter.id <= end) {
                 match rule_for(tenant, letter) {
@@ -183,7 +173,7 @@ impl Delivery {
     async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StoreError> {
         let mut before = u64::MAX;
         loop {
-            let page = self.pipeline.store.journal(tenant.id, before, 1000).await?;
+            let page = self.history.journal(tenant.id, before, 1000).await?;
             page.items.iter().for_each(&mut visit);
             match page.items.last() {
                 Some(last) if page.more => before = last.id,
@@ -199,7 +189,7 @@ impl Delivery {
         candidates: Vec<Candidate>,
         mut newest: Newest,
     ) -> Result<Replayed, StoreError> {
-        let store = &*self.pipeline.store;
+        let store = &*self.outbox;
         let mut total = Replayed::default();
         let mut rest = candidates.into_iter();
         let mut seen = 0;
@@ -220,7 +210,7 @@ impl Delivery {
 
     /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
     async fn note_backlog(&self, key: &LaneKey, mut seen: u64, newest: &mut Newest) -> Result<u64, StoreError> {
-        let store = &*self.pipeline.store;
+        let store = &*self.outbox;
         let last = store.backlog(key.clone()).await?.last;
         while seen < last {
             let read = LaneRead { positions: seen + 1..=last, object: None, limit: 1000 };

@@ -7,44 +7,19 @@ use serde::Serialize;
 
 use super::{Delivery, reason_for_tenant};
 use crate::{
+    api::{Name, TargetState, TargetStatus},
     catalog::Tenant,
-    model::Name,
-    store::{Backlog, LaneKey, StoreError, Vitals},
+    storage::{Backlog, LaneKey, StoreError, Vitals},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Idle,
-    Sending,
-    Down,
-    Paused,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Status {
-    pub state: State,
-    pub backlog: u64,
-    pub backlog_bytes: u64,
-    pub oldest_age_seconds: Option<u64>,
-    pub shed: u64,
-    /// The messages that wait for a retry.
-    pub failing: u64,
-    pub dead_letters: u64,
-    /// It starts again from 0 when the lane has been idle, or moves.
-    pub delivered: u64,
-    pub last_error: Option<String>,
-    pub last_error_at: Option<Timestamp>,
-}
-
-impl Status {
+impl TargetStatus {
     fn new(backlog: Backlog, held: bool) -> Self {
         let vitals = backlog.vitals;
         let state = match backlog.entries {
-            _ if held => State::Paused,
-            0 => State::Idle,
-            _ if vitals.failing => State::Down,
-            _ => State::Sending,
+            _ if held => TargetState::Paused,
+            0 => TargetState::Idle,
+            _ if vitals.failing => TargetState::Down,
+            _ => TargetState::Sending,
         };
         // An error is news until the backlog that met it has got through.
         let (last_error_at, last_error) = vitals.last_error.filter(|_| vitals.failing || backlog.entries > 0).unzip();
@@ -65,27 +40,25 @@ impl Status {
 }
 
 impl Delivery {
-    /// In a cluster the store has the vitals, wherever the lane runs.
     fn with_vitals(&self, key: &LaneKey, backlog: Backlog) -> Backlog {
-        let handle = self.lanes.lock().get(key).filter(|_| !self.follower.is_active()).cloned();
-        Backlog { vitals: handle.map_or(backlog.vitals, |handle| handle.vitals.lock().clone()), ..backlog }
+        let local = self.lanes.lock().get(key).map(|handle| handle.vitals.lock().clone());
+        Backlog { vitals: self.cluster.lane_health(backlog.vitals, local), ..backlog }
     }
 
-    pub async fn status(&self, tenant: &Tenant, target: &Name) -> Result<Status, StoreError> {
+    pub async fn status(&self, tenant: &Tenant, target: &Name) -> Result<TargetStatus, StoreError> {
         if tenant.is_operator() {
             return self.shared_status(&target.shared(), tenant.holds(target)).await;
         }
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let backlog = self.with_vitals(&key, self.pipeline.store.backlog(key.clone()).await?);
-        let status = Status::new(backlog, tenant.holds(target));
-        Ok(Status { last_error: status.last_error.map(|reason| reason_for_tenant(target, reason)), ..status })
+        let backlog = self.with_vitals(&key, self.outbox.backlog(key.clone()).await?);
+        let status = TargetStatus::new(backlog, tenant.holds(target));
+        Ok(TargetStatus { last_error: status.last_error.map(|reason| reason_for_tenant(target, reason)), ..status })
     }
 
     /// The sum of every tenant's lane to a shared target.
-    async fn shared_status(&self, target: &Name, held: bool) -> Result<Status, StoreError> {
+    async fn shared_status(&self, target: &Name, held: bool) -> Result<TargetStatus, StoreError> {
         let mut total = Backlog::default();
-        for (key, backlog) in self.pipeline.store.backlogs().await?.into_iter().filter(|(key, _)| key.target == *target)
-        {
+        for (key, backlog) in self.outbox.backlogs().await?.into_iter().filter(|(key, _)| key.target == *target) {
             let Backlog { entries, bytes, oldest, shed, dead_letters, vitals, .. } = self.with_vitals(&key, backlog);
             total.entries += entries;
             total.bytes += bytes;
@@ -97,7 +70,7 @@ impl Delivery {
             let worst = std::cmp::max_by_key(total.vitals, vitals, |it| (it.failing, it.last_error.clone()));
             total.vitals = Vitals { delivered, retrying, ..worst };
         }
-        Ok(Status::new(total, held))
+        Ok(TargetStatus::new(total, held))
     }
 
     /// How many lanes are at work on this node, or have been a moment ago.
@@ -106,11 +79,11 @@ impl Delivery {
     }
 
     /// Each lane that has a backlog or has shed, with its tenant's name.
-    pub async fn statuses(&self) -> Result<Vec<(Name, Status)>, StoreError> {
+    pub async fn statuses(&self) -> Result<Vec<(Name, TargetStatus)>, StoreError> {
         let status = |(key, backlog): (LaneKey, Backlog)| {
             let tenant = self.catalog.by_id(key.tenant)?;
-            Some((tenant.name.clone(), Status::new(self.with_vitals(&key, backlog), tenant.holds(&key.target))))
+            Some((tenant.name.clone(), TargetStatus::new(self.with_vitals(&key, backlog), tenant.holds(&key.target))))
         };
-        Ok(self.pipeline.store.backlogs().await?.into_iter().filter_map(status).collect())
+        Ok(self.outbox.backlogs().await?.into_iter().filter_map(status).collect())
     }
 }

@@ -6,9 +6,9 @@ use futures_util::future::BoxFuture;
 
 use super::lane::{SendId, Tuning};
 use crate::{
-    model::Clock,
+    clock::Clock,
     net::Dialer,
-    target::{Answer, Link, Message, Target},
+    targets::{Answer, Link, Message, Target},
 };
 
 /// The way to one target. Dropping a send abandons it.

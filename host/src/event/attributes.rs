@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::printable;
+use crate::printable::printable;
 
 const MAX_HEADERS: usize = 16;
 

@@ -1,10 +1,11 @@
 //! JSON as MinIO writes it, and the bound on nesting.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::model::{Invalid, printable};
+use crate::{api::Invalid, printable::printable};
 
 pub const MAX_DEPTH: usize = 64;
 
@@ -67,6 +68,14 @@ pub fn within_depth(json: &[u8]) -> bool {
         }
     }
     true
+}
+
+/// The text of a JSON string. It is copied only if it has escapes.
+pub fn text<'a>(field: &str, raw: &'a RawValue) -> Result<Cow<'a, str>, Invalid> {
+    match raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => Ok(plain.into()),
+        _ => serde_json::from_str(raw.get()).map(Cow::Owned).map_err(|_| Invalid::new(field, "must be a string")),
+    }
 }
 
 #[cfg(test)]

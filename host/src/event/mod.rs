@@ -4,11 +4,12 @@
 //! from them once.
 
 mod attributes;
-mod compact;
+
 pub mod credentials;
 pub mod json;
 pub mod key;
 pub mod names;
+pub mod one_pass;
 mod outline;
 mod record;
 pub mod sequencer;
@@ -17,14 +18,19 @@ use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use record::Fields;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::model::{Digest, Invalid, printable};
+use crate::{
+    api::{EventSummary, Invalid},
+    digest::Digest,
+    printable::printable,
+};
+
 pub use attributes::{Attributes, is_framing_header};
-pub use compact::read as read_compact;
-use record::Fields;
-pub use record::{Facts, MAX_RECORD_BYTES, check_size as check_record_size};
+
+pub use record::{Facts, MAX_RECORD_BYTES, Object, Record, check_size as check_record_size};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -72,13 +78,24 @@ impl<'a> Envelope<'a> {
     }
 }
 
+/// An envelope up to its record, with room for `rest` bytes more.
+fn envelope_head(fields: &Fields, rest: usize) -> String {
+    let mut head = String::with_capacity(fields.name.len() + fields.path.len() + 36 + rest);
+    head.push_str(r#"{"EventName":"#);
+    json::push_text(&mut head, &fields.name);
+    head.push_str(r#","Key":"#);
+    json::push_text(&mut head, &fields.path);
+    head.push_str(r#","Records":["#);
+    head
+}
+
 /// Room for `EventName` and `Key` at their longest, so that padding outside the record cannot dodge its size limit.
 const MAX_ENVELOPE_OVERHEAD: usize = 32 << 10;
 
 impl Event {
     /// Reads an envelope with one record. `EventName` and `Key` are rebuilt unless they agree with the record.
     pub fn from_envelope(body: &Bytes) -> Result<Self, Invalid> {
-        if let Some(event) = read_compact(body, 1).and_then(|mut events| events.pop()) {
+        if let Some(event) = one_pass::events(body, 1).and_then(|mut events| events.pop()) {
             return Ok(event);
         }
         let envelope = Envelope::parse(body)?;
@@ -101,7 +118,7 @@ impl Event {
         write: impl FnOnce(&mut String) -> Option<Range<usize>>,
     ) -> Result<Self, Invalid> {
         let mut fields = Fields::new(facts)?;
-        let mut envelope = compact::head(&fields, length + "]}".len());
+        let mut envelope = envelope_head(&fields, length + "]}".len());
         let start = envelope.len();
         fields.metadata = write(&mut envelope).map(|at| at.start - start..at.end - start);
         let record = start..envelope.len();
@@ -114,7 +131,7 @@ impl Event {
     }
 
     fn wrap(record: &str, fields: Fields) -> Result<Self, Invalid> {
-        let mut envelope = compact::head(&fields, record.len() + "]}".len());
+        let mut envelope = envelope_head(&fields, record.len() + "]}".len());
         envelope.extend([record, "]}"]);
         if !json::within_depth(envelope.as_bytes()) {
             return Err(json::too_deep());
@@ -143,6 +160,10 @@ impl Event {
             || record.to_vec(),
             |key| [&record[..key.start], json::to_string(&self.key()).as_bytes(), &record[key.end..]].concat(),
         )
+    }
+
+    pub fn summary(&self) -> EventSummary {
+        EventSummary { name: self.name().to_owned(), bucket: self.bucket().to_owned(), key: self.key().to_owned() }
     }
 
     pub fn name(&self) -> &str {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::Invalid;
+use crate::api::Invalid;
 
 /// Every name that a rule may list. One that ends in `:*` stands for its family.
 const KNOWN: &[&str] = &[

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{Event, record::Fields};
-use crate::model::Invalid;
+use crate::api::Invalid;
 
 /// It must change whenever [`Fields`] does. An outline with another is ignored.
 const LAYOUT: u8 = 1;

@@ -2,11 +2,15 @@
 
 use std::{borrow::Cow, collections::HashMap, ops::Range};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::{credentials, json::locate, key, sequencer};
-use crate::model::Invalid;
+use super::{
+    credentials,
+    json::{self, locate},
+    key, sequencer,
+};
+use crate::api::Invalid;
 
 pub const MAX_RECORD_BYTES: usize = 256 << 10;
 /// S3 allows 1,024 bytes; stores built on file systems allow a little more.
@@ -26,43 +30,63 @@ pub(super) struct Fields {
     pub metadata: Option<Range<usize>>,
 }
 
+type Raw<'a> = Option<&'a RawValue>;
+
+/// The fields of an S3 record that the host acts on. Each is a slice of the record, so that it can be replaced in place.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an S3 record")]
-struct Record<'a> {
-    event_name: Option<String>,
-    event_time: Option<String>,
-    event_source: Option<&'a RawValue>,
-    request_parameters: Option<&'a RawValue>,
+pub struct Record<'a> {
+    #[serde(default, deserialize_with = "even_null")]
+    pub event_source: Raw<'a>,
+    pub event_time: Raw<'a>,
+    pub event_name: Raw<'a>,
+    pub request_parameters: Raw<'a>,
     #[serde(borrow, default)]
-    s3: S3<'a>,
+    pub s3: S3<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object")]
-struct S3<'a> {
+pub struct S3<'a> {
     #[serde(borrow)]
-    bucket: Bucket<'a>,
-    #[serde(borrow)]
-    object: Object<'a>,
+    pub bucket: Bucket<'a>,
+    pub object: Object<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object")]
-struct Bucket<'a> {
+pub struct Bucket<'a> {
     #[serde(borrow)]
-    name: Cow<'a, str>,
+    pub name: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object")]
-struct Object<'a> {
-    key: Option<String>,
-    size: Option<u64>,
-    content_type: Option<String>,
+pub struct Object<'a> {
     #[serde(borrow)]
-    user_metadata: Option<&'a RawValue>,
-    #[serde(borrow)]
-    sequencer: Option<&'a RawValue>,
+    pub key: Raw<'a>,
+    pub size: Raw<'a>,
+    pub content_type: Raw<'a>,
+    #[serde(default, deserialize_with = "even_null")]
+    pub user_metadata: Raw<'a>,
+    /// Ceph's list of the request's `x-amz-` headers.
+    pub metadata: Raw<'a>,
+    pub sequencer: Raw<'a>,
+}
+
+/// For a member that is inserted if it is absent.
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Raw<'de>, D::Error> {
+    <&RawValue>::deserialize(deserializer).map(Some)
+}
+
+impl<'a> Record<'a> {
+    pub fn parse(json: &'a str) -> Result<Self, Invalid> {
+        check_size(json.len())?;
+        if !json.starts_with('{') {
+            return Err(Invalid::whole("a record must be a JSON object"));
+        }
+        serde_json::from_str(json).map_err(|error| json::locate::<Self>(json, &error))
+    }
 }
 
 /// What a record says, before it is checked.
@@ -88,36 +112,27 @@ pub fn check_size(bytes: usize) -> Result<(), Invalid> {
 
 impl Fields {
     pub fn read(json: &str) -> Result<Self, Invalid> {
-        check_size(json.len())?;
-        if !json.starts_with('{') {
-            return Err(Invalid::whole("a record must be a JSON object"));
-        }
-        Self::check(serde_json::from_str(json).map_err(|error| locate::<Record<'_>>(json, &error))?, json)
+        Self::of(&Record::parse(json)?, json)
     }
 
-    /// The record that `json` starts with, and its text, if [`Self::read`] would take it and it holds no credentials.
-    pub fn read_first(json: &str) -> Option<(Self, &str)> {
-        let mut values = serde_json::Deserializer::from_str(json).into_iter();
-        let record: Record<'_> = values.next().filter(|_| json.starts_with('{'))?.ok()?;
-        let is_clean = record.request_parameters.is_none_or(|raw| !credentials::may_be_in(raw.get()));
-        let text = Some(&json[..values.byte_offset()]).filter(|text| is_clean && text.len() <= MAX_RECORD_BYTES)?;
-        Some((Self::check(record, text).ok()?, text))
-    }
-
-    fn check(record: Record<'_>, json: &str) -> Result<Self, Invalid> {
-        let S3 { bucket, object } = record.s3;
-        let key = object.key.as_deref().map(key::decode);
+    /// `json` is the text that `record` was read from.
+    pub fn of(record: &Record<'_>, json: &str) -> Result<Self, Invalid> {
+        let text = |field, raw| Option::map(raw, |raw| json::text(field, raw)).transpose();
+        let S3 { bucket, object } = &record.s3;
+        let key = text("s3.object.key", object.key)?;
+        let key = key.as_deref().map(key::decode);
+        let size = object.size.map(|raw| raw.get().parse()).transpose();
         let fields = Self::new(Facts {
-            name: record.event_name.unwrap_or_default(),
-            bucket: &bucket.name,
+            name: text("eventName", record.event_name)?.unwrap_or_default().into_owned(),
+            bucket: &text("s3.bucket.name", bucket.name)?.unwrap_or_default(),
             key: key.as_deref(),
-            time: record.event_time.unwrap_or_default(),
-            size: object.size,
+            time: text("eventTime", record.event_time)?.unwrap_or_default().into_owned(),
+            size: size.map_err(|_| Invalid::new("s3.object.size", "must be a whole number of bytes"))?,
             source: record.event_source.map_or("", |raw| raw.get().trim_matches('"')),
             sequencer: object.sequencer.map(|raw| raw.get().trim_matches('"')),
-            content_type: object.content_type,
+            content_type: text("s3.object.contentType", object.content_type)?.map(Cow::into_owned),
         })?;
-        let metadata = object.user_metadata.map(RawValue::get).map(|raw| {
+        let metadata = object.user_metadata.map(RawValue::get).filter(|raw| *raw != "null").map(|raw| {
             let start = raw.as_ptr().addr() - json.as_ptr().addr();
             start..start + raw.len()
         });

@@ -11,25 +11,31 @@ use serde_json::Value;
 use super::{
     App, Result,
     auth::{Access, By, Named},
-    body,
+    body::{self, LargeBody},
+    signature::{Encoded, Wasm},
 };
 use crate::{
-    control::apply::{self, Applied},
+    api::{ApplyReport, ApplyRequest, RuleSet, from_json},
+    control::apply,
     source::MAX_BODY_BYTES,
 };
 
-pub async fn post(access: Result<Access>, by: Result<By>, request: Request) -> Result<Json<Applied>> {
-    let (request, Access(tenant)) = body::admit(request, access).await?;
+pub async fn post(
+    access: Result<Access>,
+    By(control): By,
+    body: LargeBody<Json<ApplyRequest>>,
+) -> Result<Json<ApplyReport>> {
+    let (request, Access(tenant)) = body::admit(body.request, access).await?;
     // Before the body is read, so that those that wait hold no memory.
     let _one_at_a_time = tenant.gates.dry_run.lock().await;
     // Room for three modules of the largest size in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 4;
     let body = body::read(request, limit, "for applying").await?;
     let wanted = tokio::task::block_in_place(move || body::parse(&body))?;
-    Ok(Json(by?.0.apply(&tenant, wanted).await?))
+    Ok(Json(control.apply(&tenant, from_json(wanted)?).await?))
 }
 
-pub async fn export(Access(tenant): Access) -> Result<Json<Value>> {
+pub async fn export(Access(tenant): Access) -> Result<Json<RuleSet>> {
     Ok(Json(tokio::task::block_in_place(|| apply::export(&tenant))?))
 }
 
@@ -38,6 +44,7 @@ pub async fn wasm(
     Access(tenant): Access,
     Named(name): Named,
     Path((_, _, version)): Path<(String, String, String)>,
-) -> Result<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, "application/wasm")], app.control.module_bytes(&tenant, &name, &version).await?))
+) -> Result<Encoded<Wasm>> {
+    let wasm = app.control.module_bytes(&tenant, &name, &version).await?;
+    Ok(Encoded::new(([(CONTENT_TYPE, "application/wasm")], wasm)))
 }

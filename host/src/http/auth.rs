@@ -1,4 +1,4 @@
-//! Who is calling, and which tenant they may touch. A handler gets its tenant only through one of these extractors.
+//! Who is calling, and which tenant the call is about.
 
 use std::sync::Arc;
 
@@ -9,22 +9,16 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use super::{Problem, Result, Services};
+use super::{Problem, Result, Services, route::Who, signature::Described};
 use crate::{
+    api::{CallerView, Name, Role},
     catalog::{Credential, Key, Source, Tenant},
     control::{Control, ControlError},
-    model::{Digest, Name, Role},
+    digest::Digest,
 };
 
-/// The holder of an admin token.
-pub struct Admin;
-
-/// The tenant in the path, for a caller who may read it (GET) or write it (other methods). A path without a tenant
-/// gives the operator, and takes an admin token.
+/// The tenant in the path, or the operator if the path names none. A key only ever gets its own tenant.
 pub struct Access(pub Arc<Tenant>);
-
-/// The tenant in the path, for a caller who may at least test its rules.
-pub struct TestAccess(pub Arc<Tenant>);
 
 /// Writes in the caller's name. It gives no right by itself.
 pub struct By(pub Control);
@@ -38,7 +32,7 @@ pub struct Referenced(pub Name);
 /// The `{bucket}` in the path.
 pub struct Bucket(pub String);
 
-/// Whose token a request has.
+/// Whose token a request has. The route's guard puts it into the request once it has admitted the caller.
 #[derive(Clone)]
 pub enum Caller {
     Admin,
@@ -57,7 +51,7 @@ impl Caller {
 
     pub fn require(&self, needed: Role) -> Result<()> {
         if self.key().is_some_and(|key| key.spec.role < needed) {
-            let detail = format!("this takes a key with the role {}", json!(needed));
+            let detail = format!("this takes a key with the role \"{needed}\"");
             return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         }
         Ok(())
@@ -68,10 +62,12 @@ impl Caller {
     }
 }
 
-pub async fn caller(caller: Caller) -> Json<Value> {
+pub async fn caller(caller: Caller) -> Json<CallerView> {
     Json(match caller {
-        Caller::Admin => json!({"admin": true, "tenant": null, "role": null}),
-        Caller::Key(tenant, key) => json!({"admin": false, "tenant": tenant.name, "role": key.spec.role}),
+        Caller::Admin => CallerView { admin: true, tenant: None, role: None },
+        Caller::Key(tenant, key) => {
+            CallerView { admin: false, tenant: Some(tenant.name.clone()), role: Some(key.spec.role) }
+        }
     })
 }
 
@@ -129,22 +125,23 @@ async fn path_param(parts: &mut Parts, wanted: &[&str]) -> Result<Option<String>
     Ok(params.iter().filter(|(name, _)| wanted.contains(name)).last().map(|(_, value)| value.to_owned()))
 }
 
-fn not_admin() -> Problem {
-    Problem::new(StatusCode::FORBIDDEN, "this takes the admin token")
+/// The caller, if it is one of those `who` may call the route.
+pub async fn authorize(services: &Services, who: Who, parts: &mut Parts) -> Result<Caller> {
+    let caller = identify(services, &parts.headers)?;
+    let Caller::Key(tenant, _) = &caller else { return Ok(caller) };
+    if let Some(name) = path_param(parts, &["tenant"]).await?.filter(|name| *tenant.name != **name) {
+        // The answer is the same whether or not that tenant exists.
+        return Err(ControlError::no_tenant(&name).into());
+    }
+    match who {
+        Who::Key(role) => caller.require(role).map(|()| caller),
+        _ => Err(Problem::new(StatusCode::FORBIDDEN, "this takes the admin token")),
+    }
 }
 
-async fn tenant_for(parts: &mut Parts, services: &Services, needed: Role) -> Result<Arc<Tenant>> {
-    let caller = identify(services, &parts.headers)?;
-    match (&caller, path_param(parts, &["tenant"]).await?) {
-        (Caller::Admin, None) => Ok(services.catalog.operator()),
-        (Caller::Admin, Some(name)) => {
-            Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?)
-        }
-        (Caller::Key(..), None) => Err(not_admin()),
-        // The same answer whether or not that tenant exists.
-        (Caller::Key(tenant, _), Some(name)) if *tenant.name != name => Err(ControlError::no_tenant(&name).into()),
-        (Caller::Key(tenant, _), Some(_)) => caller.require(needed).map(|()| Arc::clone(tenant)),
-    }
+/// It fails on a route that is open to anyone, since no caller is admitted there.
+fn admitted(parts: &Parts) -> Result<Caller> {
+    parts.extensions.get().cloned().ok_or_else(|| unauthorized("this route has admitted no caller"))
 }
 
 /// Each extractor as an expression of the request's head and the services.
@@ -156,22 +153,22 @@ macro_rules! extractors {
             async fn from_request_parts($parts: &mut Parts, $services: &Arc<Services>) -> Result<Self> {
                 $body
             }
-        })*
+        }
+
+        impl Described for $name {})*
     };
 }
 
 extractors! {
-    Caller = |parts, services| identify(services, &parts.headers);
-    By = |parts, services| Ok(Self(identify(services, &parts.headers)?.control(services)));
-    Admin = |parts, services| match identify(services, &parts.headers)? {
-        Caller::Admin => Ok(Self),
-        Caller::Key(..) => tenant_for(parts, services, Role::Test).await.and(Err(not_admin())),
+    Caller = |parts, _| admitted(parts);
+    By = |parts, services| Ok(Self(admitted(parts)?.control(services)));
+    Access = |parts, services| match (admitted(parts)?, path_param(parts, &["tenant"]).await?) {
+        (Caller::Key(tenant, _), _) => Ok(Self(tenant)),
+        (Caller::Admin, None) => Ok(Self(services.catalog.operator())),
+        (Caller::Admin, Some(name)) => {
+            Ok(Self(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?))
+        }
     };
-    Access = |parts, services| {
-        let needed = if matches!(parts.method, Method::GET | Method::HEAD) { Role::Read } else { Role::Write };
-        tenant_for(parts, services, needed).await.map(Self)
-    };
-    TestAccess = |parts, services| tenant_for(parts, services, Role::Test).await.map(Self);
     Named = |parts, _| {
         let name = path_param(parts, &["tenant", "name", "id"]).await?.unwrap_or_default().parse::<Name>();
         Ok(Self(name.map_err(|error| error.under("name"))?))

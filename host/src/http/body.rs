@@ -1,23 +1,32 @@
 //! Reading request bodies, always under a limit on size and time.
 
-use std::time::Duration;
+use std::{convert::Infallible, marker::PhantomData, time::Duration};
 
 use axum::{
+    Json,
     body::{Body, HttpBody},
     extract::{FromRequest, Request},
     http::{StatusCode, header::EXPECT},
 };
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Problem, Result};
+use super::{
+    Problem, Result,
+    signature::{Described, Media, Signature},
+};
 use crate::{
+    api::from_json,
     event::json,
-    model::{
+    input::{
+        guesses,
         gzip::{self, GzipError},
-        printable, text_file,
+        text,
     },
+    printable::printable,
 };
 
 const MAX_JSON_BYTES: usize = 1 << 20;
@@ -70,7 +79,7 @@ async fn drain(body: Body) {
 
 /// Goes by gzip's first bytes, whatever `Content-Encoding` says, since `curl` says nothing.
 pub fn inflate(body: &Bytes, limit: usize) -> Result<Bytes> {
-    if !gzip::is_gzip(body) {
+    if !guesses::is_gzip(body) {
         return Ok(body.clone());
     }
     gzip::inflate(body, limit).map(Bytes::from).map_err(|error| {
@@ -86,7 +95,7 @@ pub fn inflate(body: &Bytes, limit: usize) -> Result<Bytes> {
 pub fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T> {
     let bad = |detail: String| Problem::new(StatusCode::BAD_REQUEST, printable(&detail, 300));
     let body = inflate(&Bytes::copy_from_slice(body), MAX_JSON_BYTES)?;
-    let body = &*text_file::unmarked(&body).map_err(|error| bad(format!("the body cannot be read: {error}")))?;
+    let body = &*text::to_utf8(&body).map_err(|error| bad(format!("the body cannot be read: {error}")))?;
     if !json::within_depth(body) {
         return Err(bad(format!("the JSON is nested more than {} levels deep", json::MAX_DEPTH)));
     }
@@ -94,13 +103,60 @@ pub fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| bad(format!("the body is not a JSON object: {error}")))
 }
 
-/// A JSON body, whatever its `Content-Type` says, since `curl -d` says something else.
-pub struct JsonBody(pub Value);
+/// A JSON body that `control` reads as a `T`, since it must first fill in what is saved. Its `Content-Type` is
+/// ignored, since `curl -d` sends another.
+pub struct Unparsed<T> {
+    pub json: Value,
+    shape: PhantomData<fn() -> T>,
+}
 
-impl<S: Sync> FromRequest<S> for JsonBody {
+impl<T, S: Sync> FromRequest<S> for Unparsed<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        parse(&read(request, MAX_JSON_BYTES, "for JSON").await?).map(Self)
+        Ok(Self { json: parse(&read(request, MAX_JSON_BYTES, "for JSON").await?)?, shape: PhantomData })
+    }
+}
+
+impl<T: JsonSchema> Described for Unparsed<T> {
+    fn describe(signature: &mut Signature) {
+        signature.body = Json::<T>::contents();
+    }
+}
+
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        Ok(Self(from_json(Unparsed::<T>::from_request(request, state).await?.json)?))
+    }
+}
+
+impl<T: JsonSchema> Described for JsonBody<T> {
+    fn describe(signature: &mut Signature) {
+        Unparsed::<T>::describe(signature);
+    }
+}
+
+/// A body of the media `M` that the handler reads itself, under a limit of its own.
+pub struct LargeBody<M> {
+    pub request: Request,
+    media: PhantomData<fn() -> M>,
+}
+
+impl<M, S: Sync> FromRequest<S> for LargeBody<M> {
+    type Rejection = Infallible;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Infallible> {
+        Ok(Self { request, media: PhantomData })
+    }
+}
+
+impl<M: Media> Described for LargeBody<M> {
+    fn describe(signature: &mut Signature) {
+        signature.body = M::contents();
+        signature.has_large_body = true;
     }
 }

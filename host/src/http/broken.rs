@@ -5,11 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use axum::{Json, extract::State};
 use serde_json::{Value, json};
 
-use super::{App, Result, auth::Access, paging::ListQuery};
+use super::{App, Result, auth::Access, query::ListQuery};
+use crate::api::{BrokenView, Listing};
 
 /// The operator's list has those of every tenant too.
-pub async fn list(State(app): App, Access(asked): Access, query: ListQuery) -> Result<Json<Value>> {
-    query.only([])?;
+pub async fn list(
+    State(app): App,
+    Access(asked): Access,
+    ListQuery { paging, .. }: ListQuery,
+) -> Json<Listing<BrokenView>> {
     let found = match asked.is_operator() {
         true => app.catalog.all_broken(),
         false => app.catalog.broken_of(&asked).into_iter().map(|broken| (Arc::clone(&asked), broken)).collect(),
@@ -18,10 +22,11 @@ pub async fn list(State(app): App, Access(asked): Access, query: ListQuery) -> R
     for (owner, broken) in found {
         let tenant = (!owner.is_operator()).then_some(&owner.name);
         let cursor = format!("{}/{}/{}", tenant.map_or("", |name| name), broken.kind, broken.name);
-        if query.after.as_ref().is_none_or(|after| cursor > *after) {
-            let item = json!({"tenant": tenant, "kind": broken.kind, "name": broken.name, "error": broken.cause});
+        if paging.after.as_ref().is_none_or(|after| cursor > *after) {
+            let item =
+                BrokenView { tenant: tenant.cloned(), kind: broken.kind, name: broken.name, error: broken.cause };
             items.insert(cursor, item);
         }
     }
-    Ok(query.page_by_name(items.into_iter()))
+    Json(paging.page(items.into_iter()))
 }

@@ -10,7 +10,7 @@ use axum::{
 };
 
 use super::Services;
-use crate::model::Digest;
+use crate::digest::Digest;
 
 /// Only its own files and this server's API. Trusted Types make the browser refuse any text as markup or code.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -92,7 +92,7 @@ mod tests {
                 Err(_) => _ = found.insert(path),
             }
         }
-        let embedded = FILES.iter().map(|(path, _)| *path).chain(["types.d.ts"]);
+        let embedded = FILES.iter().map(|(path, _)| *path).chain(["api.d.ts", "types.d.ts"]);
         assert_eq!(found, embedded.map(|path| root.join(path)).collect());
     }
 }

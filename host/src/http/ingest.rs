@@ -1,5 +1,7 @@
 //! `POST /v1/ingest`. The answer is 200 only after the commit is synced.
 
+use std::sync::Arc;
+
 use axum::{
     Json,
     body::HttpBody,
@@ -9,58 +11,60 @@ use axum::{
 use bytes::Bytes;
 
 use super::{
-    App, Problem, Result, Services, auth, body,
-    routes::{Route, Who, route},
+    App, Problem, Result, Services, auth,
+    body::{self, LargeBody},
+    route::{Route, TokenPlace, Who, route},
+    signature::{Encoded, PlainText},
 };
 use crate::{
-    catalog::{Source, Tenant},
-    ingest::{INLINE_BYTES, PostError, Receipt, SnsError, Turn, check_topic},
+    api::{Posted, Receipt},
+    catalog::{STALENESS, Source, Tenant},
+    digest::Digest,
+    ingest::{INLINE_BYTES, PostError, SnsError, Turn, check_topic},
+    input::{guesses, gzip},
     metrics::Metrics,
-    model::{Digest, gzip},
     source::MAX_BODY_BYTES,
 };
 
 pub const PATH: &str = "/v1/ingest";
 
-#[rustfmt::skip]
 pub fn routes() -> Vec<Route> {
+    let with_token = format!("{PATH}/{{token}}");
+    let posting = |path: &str, place: TokenPlace, summary: &'static str| {
+        let handler = move |State(app): App, body: LargeBody<Json<Posted>>| post(app, place, body.request);
+        route(Method::POST, path, Who::Source(place), handler, summary)
+    };
     vec![
-        route(Method::POST, PATH, with_header, "Posted -> Receipt", "Post events").open_to(Who::Source),
-        route(Method::POST, "/v1/ingest/{token}", with_path, "Posted -> Receipt", "Post events, with the token in the path").open_to(Who::Anyone),
-        route(Method::HEAD, PATH, probe, "text/plain", "Answer a store's probe").open_to(Who::Anyone),
-        route(Method::HEAD, "/v1/ingest/{token}", probe, "text/plain", "Answer a store's probe").open_to(Who::Anyone),
+        posting(PATH, TokenPlace::Header, "Post events"),
+        posting(&with_token, TokenPlace::Path, "Post events, with the token in the path"),
+        route(Method::HEAD, PATH, Who::Anyone, probe, "Answer a store's probe"),
+        route(Method::HEAD, &with_token, Who::Anyone, probe, "Answer a store's probe"),
     ]
 }
 
-pub async fn with_header(State(app): App, request: Request) -> Result<Json<Receipt>> {
-    let token = auth::bearer(request.headers()).map(|token| Digest::of(token.as_bytes()));
-    counted(&app, accept(&app, token, request).await)
-}
-
-/// For stores that cannot send a header.
-pub async fn with_path(State(app): App, request: Request) -> Result<Json<Receipt>> {
-    let token = Digest::of(request.uri().path().rsplit('/').next().unwrap_or_default().as_bytes());
-    counted(&app, accept(&app, Ok(token), request).await)
-}
-
-fn counted(app: &Services, result: Result<Receipt>) -> Result<Json<Receipt>> {
-    app.metrics
-        .posts
-        .add(Metrics::class_of(result.as_ref().map_or_else(|problem| problem.status.as_u16(), |_| 200)), 1);
+pub async fn post(app: Arc<Services>, place: TokenPlace, request: Request) -> Result<Json<Receipt>> {
+    let token = match place {
+        TokenPlace::Header => auth::bearer(request.headers()),
+        TokenPlace::Path => Ok(request.uri().path().rsplit('/').next().unwrap_or_default()),
+    };
+    let token = token.map(|token| Digest::of(token.as_bytes()));
+    let result = accept(&app, token, request).await;
+    app.metrics.posts.add(result.as_ref().map_or_else(|problem| problem.status, |_| StatusCode::OK).into(), 1);
     result.map(Json)
 }
 
 /// RustFS asks so whether its webhook is up, and without a token.
-async fn probe(State(app): App, request: Request) -> &'static str {
+async fn probe(State(app): App, request: Request) -> Encoded<PlainText> {
     let in_path = request.uri().path().rsplit('/').next().unwrap_or_default();
     let token = Digest::of(auth::bearer(request.headers()).unwrap_or(in_path).as_bytes());
     if let Ok((owner, source)) = auth::source(&app, token) {
         app.ingest.note(&owner, &source, None).await;
     }
-    ""
+    Encoded::new("")
 }
 
 async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Result<Receipt> {
+    app.sync.catch_up(STALENESS).await?;
     let checked = token.and_then(|token| Ok((auth::source(app, token)?, token)));
     let (request, ((owner, source), token)) = body::admit(request, checked).await?;
     let checked = check_head(request.headers(), &source);
@@ -90,7 +94,7 @@ async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -
     let room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
     // What may inflate to much takes the tenant's whole turn, so that only one such body is in memory.
-    let is_cheap = body.len() <= INLINE_BYTES || !gzip::is_gzip(&body);
+    let is_cheap = body.len() <= INLINE_BYTES || !guesses::is_gzip(&body);
     let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
     let turn = Turn::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
     let body = plain.map_or_else(|| tokio::task::block_in_place(|| body::inflate(&body, MAX_BODY_BYTES)), Ok)?;

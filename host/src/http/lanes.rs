@@ -9,13 +9,15 @@ use super::{
     body::JsonBody,
 };
 use crate::{
+    api::{Invalid, Purged, Replayed, Requeued, Span, TargetStatus, TestResult, from_json},
     control::find_target,
-    delivery::{Span, Status},
-    model::{Invalid, from_json},
-    store::Replayed,
 };
 
-pub async fn status(State(app): App, Access(tenant): Access, Referenced(name): Referenced) -> Result<Json<Status>> {
+pub async fn status(
+    State(app): App,
+    Access(tenant): Access,
+    Referenced(name): Referenced,
+) -> Result<Json<TargetStatus>> {
     find_target(&tenant, &name)?;
     Ok(Json(app.delivery.status(&tenant, &name).await?))
 }
@@ -25,17 +27,17 @@ pub async fn pause<const PAUSED: bool>(
     Access(tenant): Access,
     By(control): By,
     Referenced(name): Referenced,
-) -> Result<Json<Status>> {
+) -> Result<Json<TargetStatus>> {
     let tenant = control.pause_target(&tenant, &name, PAUSED).await?;
     Ok(Json(app.delivery.status(&tenant, &name).await?))
 }
 
-pub async fn test(State(app): App, Access(tenant): Access, Referenced(name): Referenced) -> Result<Json<Value>> {
+pub async fn test(State(app): App, Access(tenant): Access, Referenced(name): Referenced) -> Result<Json<TestResult>> {
     let target = find_target(&tenant, &name)?;
     tenant.count_dry_run()?;
     let answer = app.delivery.test(&tenant, target).await;
     let (result, reason) = answer.describe();
-    Ok(Json(json!({"ok": reason.is_none(), "result": result, "reason": reason})))
+    Ok(Json(TestResult { ok: reason.is_none(), result, reason: reason.map(str::to_owned) }))
 }
 
 pub async fn purge(
@@ -43,10 +45,10 @@ pub async fn purge(
     Access(tenant): Access,
     By(control): By,
     Referenced(name): Referenced,
-) -> Result<Json<Value>> {
+) -> Result<Json<Purged>> {
     find_target(&tenant, &name)?;
     control.announce(tenant.id, "purge", format!("target/{name}")).await?;
-    Ok(Json(json!({"purged": app.delivery.purge(&tenant, &name).await?})))
+    Ok(Json(Purged { purged: app.delivery.purge(&tenant, &name).await? }))
 }
 
 pub async fn requeue(
@@ -54,10 +56,10 @@ pub async fn requeue(
     Access(tenant): Access,
     By(control): By,
     Referenced(name): Referenced,
-) -> Result<Json<Value>> {
+) -> Result<Json<Requeued>> {
     find_target(&tenant, &name)?;
     control.announce(tenant.id, "requeue", format!("target/{name}")).await?;
-    Ok(Json(json!({"requeued": app.delivery.requeue(&tenant, &name).await?})))
+    Ok(Json(Requeued { requeued: app.delivery.requeue(&tenant, &name).await? }))
 }
 
 pub async fn replay(
@@ -65,9 +67,9 @@ pub async fn replay(
     Access(tenant): Access,
     By(control): By,
     Referenced(name): Referenced,
-    JsonBody(body): JsonBody,
+    JsonBody(span): JsonBody<Span>,
 ) -> Result<Json<Replayed>> {
-    let (target, span) = (find_target(&tenant, &name)?, from_json::<Span>(body)?);
+    let target = find_target(&tenant, &name)?;
     let its_rules = || tenant.rules.values().filter(|rule| rule.spec().target == name).map(|rule| rule.name());
     if let Some(rule) = span.rule.as_ref().filter(|rule| its_rules().all(|known| known != *rule)) {
         return Err(Invalid::unknown("rule of this target", rule, its_rules()).under("rule").into());

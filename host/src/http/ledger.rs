@@ -1,6 +1,6 @@
 //! Usage and the audit log: a tenant's, or for the operator everyone's.
 
-use std::sync::Arc;
+use std::{fmt, str::FromStr, sync::Arc};
 
 use axum::{
     Json,
@@ -16,23 +16,28 @@ use serde_json::{Value, json};
 use super::{
     App, Result,
     auth::Access,
-    paging::{ListQuery, page},
+    query::ListQuery,
+    signature::{Csv, Encoded},
 };
 use crate::{
+    api::{AuditEntry, HourlyUsage, Invalid, Listing, Usage, UsageFilter, UsageFormat},
     catalog::Tenant,
-    model::{Invalid, TenantId},
-    store::{Store, StoreError, Usage, UsageQuery, UsageRow},
+    id::TenantId,
+    storage::{Ledger, StoreError, UsageQuery, UsageRow},
 };
 
 fn whose(tenant: &Tenant) -> Option<TenantId> {
     (!tenant.is_operator()).then_some(tenant.id)
 }
 
-pub async fn audit(State(app): App, Access(tenant): Access, query: ListQuery) -> Result<Json<Value>> {
-    query.only([])?;
-    let found = app.pipeline.store.audit(whose(&tenant), query.after_id()?.unwrap_or(u64::MAX), query.limit).await?;
+pub async fn audit(
+    State(app): App,
+    Access(tenant): Access,
+    ListQuery { paging, .. }: ListQuery,
+) -> Result<Json<Listing<AuditEntry>>> {
+    let found = app.storage.audit(whose(&tenant), paging.cursor()?.unwrap_or(u64::MAX), paging.limit).await?;
     let next = found.items.last().filter(|_| found.more).map(|entry| entry.id.to_string());
-    Ok(page(found.items.iter().map(|entry| json!(entry)).collect(), next))
+    Ok(Json(Listing { items: found.items, next }))
 }
 
 pub fn start_of_hour(time: Timestamp) -> Timestamp {
@@ -47,34 +52,57 @@ fn time(field: &str, text: Option<&str>) -> Result<Option<Timestamp>, Invalid> {
         .map_err(|_| Invalid::new(field, "must be a date, or a time such as 2030-01-01T09:00:00Z"))
 }
 
-pub async fn usage(State(app): App, Access(tenant): Access, headers: HeaderMap, query: ListQuery) -> Result<Response> {
-    let [from, to, format] = query.only(["from", "to", "format"])?;
-    let hours = time("from", from)?.map_or(Timestamp::MIN, start_of_hour)..time("to", to)?.unwrap_or(Timestamp::MAX);
-    let position = |text: &str| {
-        let (hour, tenant) = text.split_once('.')?;
-        Some((Timestamp::from_second(hour.parse().ok()?).ok()?, TenantId(tenant.parse().ok()?)))
-    };
-    let after =
-        query.after.as_deref().map(|text| position(text).ok_or(Invalid::new("after", "must be the `next` of a page")));
-    let wanted = UsageQuery { tenant: whose(&tenant), hours, after: after.transpose()?, limit: query.limit };
+pub async fn usage(
+    State(app): App,
+    Access(tenant): Access,
+    headers: HeaderMap,
+    query: ListQuery<UsageFilter>,
+) -> Result<Encoded<(Json<Listing<HourlyUsage>>, Csv)>> {
+    let ListQuery { paging, filter } = query;
+    let from = time("from", filter.from.as_deref())?.map_or(Timestamp::MIN, start_of_hour);
+    let to = time("to", filter.to.as_deref())?.unwrap_or(Timestamp::MAX);
+    let after = paging.cursor()?.map(|UsageCursor { hour, tenant }| (hour, tenant));
+    let wanted = UsageQuery { tenant: whose(&tenant), hours: from..to, after, limit: paging.limit };
     let accepts_csv = headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/csv"));
-    match format.unwrap_or(if accepts_csv { "csv" } else { "json" }) {
-        "csv" => {
-            Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], csv(Arc::clone(&app.pipeline.store), wanted))
-                .into_response())
+    match filter.format.unwrap_or(if accepts_csv { UsageFormat::Csv } else { UsageFormat::Json }) {
+        UsageFormat::Csv => {
+            let body = csv(app.storage.clone(), wanted);
+            Ok(Encoded::new(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body)))
         }
-        "json" => {
-            let found = app.pipeline.store.usage(wanted).await?;
-            let next =
-                found.items.last().filter(|_| found.more).map(|row| format!("{}.{}", row.hour.as_second(), row.id.0));
-            Ok(page(found.items.iter().map(|row| json!(row)).collect(), next).into_response())
+        UsageFormat::Json => {
+            let found = app.storage.usage(wanted).await?;
+            let last = found.items.last().filter(|_| found.more);
+            let next = last.map(|row| UsageCursor { hour: row.hour, tenant: row.id }.to_string());
+            let items =
+                found.items.into_iter().map(|UsageRow { hour, tenant, used, .. }| HourlyUsage { hour, tenant, used });
+            Ok(Encoded::new(Json(Listing { items: items.collect(), next })))
         }
-        other => Err(Invalid::unknown("format", other, ["json", "csv"]).under("format").into()),
+    }
+}
+
+/// The last row of a page of usage.
+struct UsageCursor {
+    hour: Timestamp,
+    tenant: TenantId,
+}
+
+impl FromStr for UsageCursor {
+    type Err = Box<dyn std::error::Error>;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (hour, tenant) = text.split_once('.').ok_or("it has no dot")?;
+        Ok(Self { hour: Timestamp::from_second(hour.parse()?)?, tenant: TenantId(tenant.parse()?) })
+    }
+}
+
+impl fmt::Display for UsageCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.hour.as_second(), self.tenant.0)
     }
 }
 
 /// Every row, a page at a time. A failed read cuts the connection, so that a part cannot pass for the whole.
-fn csv(store: Arc<dyn Store>, first: UsageQuery) -> Body {
+fn csv(store: Arc<dyn Ledger>, first: UsageQuery) -> Body {
     let pages = stream::try_unfold(Some(UsageQuery { limit: 5000, ..first }), move |query| {
         let store = Arc::clone(&store);
         async move {

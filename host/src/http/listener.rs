@@ -7,7 +7,11 @@ use std::{
 };
 
 use axum::{extract::Request, response::Response};
-use hyper::{body::Incoming, server::conn::http1, service::Service, service::service_fn};
+use hyper::{
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::{GracefulShutdown, Watcher},

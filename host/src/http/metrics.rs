@@ -14,27 +14,32 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{App, Problem, Result, Services, auth::Admin, ledger::start_of_hour, paging::ListQuery};
+use super::{
+    App, Problem, Result, Services,
+    ledger::start_of_hour,
+    query::Query,
+    signature::{Encoded, OpenMetrics},
+};
 use crate::{
-    delivery::{self, Status},
-    model::Invalid,
-    store::{Usage, UsageQuery},
+    api::{Invalid, MetricsQuery, TargetState, TargetStatus, Usage},
+    delivery,
+    storage::UsageQuery,
 };
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A gauge's name, its help, and its value for a set of lanes.
-type OfLanes = (&'static str, &'static str, fn(&[Status]) -> u64);
+type OfLanes = (&'static str, &'static str, fn(&[TargetStatus]) -> u64);
 
 const OF_LANES: [OfLanes; 5] = [
     ("backlog", "Deliveries that wait", |lanes| lanes.iter().map(|lane| lane.backlog).sum()),
     ("backlog_bytes", "Their events' size", |lanes| lanes.iter().map(|lane| lane.backlog_bytes).sum()),
     ("backlog_age_seconds", "The age of the oldest that is not paused", |lanes| {
-        let running = lanes.iter().filter(|lane| lane.state != delivery::State::Paused);
+        let running = lanes.iter().filter(|lane| lane.state != TargetState::Paused);
         running.filter_map(|lane| lane.oldest_age_seconds).max().unwrap_or(0)
     }),
     ("lanes_down", "Lanes whose target is failing", |lanes| {
-        lanes.iter().filter(|lane| lane.state == delivery::State::Down).count() as u64
+        lanes.iter().filter(|lane| lane.state == TargetState::Down).count() as u64
     }),
     ("shed", "Deliveries that were skipped for a full backlog", |lanes| lanes.iter().map(|lane| lane.shed).sum()),
 ];
@@ -48,21 +53,22 @@ fn add<'a>(registry: &mut Registry, name: &str, help: &str, values: impl IntoIte
     registry.register(name, help, family);
 }
 
-pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response> {
-    let [per_tenant] = query.only(["per_tenant"])?;
-    let per_tenant =
-        per_tenant.map_or(Ok(false), str::parse).map_err(|_| Invalid::new("per_tenant", "must be true or false"))?;
-    let (mut registry, tenants) = (app.metrics.registry(), app.catalog.tenants(None, usize::MAX));
+pub async fn get(
+    State(app): App,
+    Query(MetricsQuery { per_tenant }): Query<MetricsQuery>,
+) -> Result<Encoded<OpenMetrics>> {
+    let mut registry = app.metrics.registry();
+    let tenants = app.catalog.tenants(None, usize::MAX);
     // While the database is away its gauges are left out, and `ready` says so.
-    let (store, statuses) = (&app.pipeline.store, app.delivery.statuses().await);
+    let statuses = app.delivery.statuses().await;
     let is_known = statuses.is_ok();
     let (owners, lanes): (Vec<_>, Vec<_>) = statuses.unwrap_or_default().into_iter().unzip();
     let of_lanes = OF_LANES.into_iter().filter(|_| is_known).map(|(name, help, of)| (name, help, of(&lanes)));
     for (name, help, value) in of_lanes.chain([
-        ("nodes", "Nodes that share the database", store.cluster().map_or(1, |cluster| cluster.size() as u64)),
-        ("damaged_rows", "Damaged rows that this node has met since it started", store.damaged()),
+        ("nodes", "Nodes that share the database", app.cluster.size() as u64),
+        ("damaged_rows", "Damaged rows that this node has met since it started", app.storage.damaged()),
         ("lanes_running", "Lanes that this node delivers", app.delivery.running() as u64),
-        ("ready", "Whether events are taken", (is_known && store.check_ready().is_ok()).into()),
+        ("ready", "Whether events are taken", (is_known && app.storage.check_ready().is_ok()).into()),
         ("tenants", "Tenants", tenants.len() as u64),
         ("broken", "Tenants and resources that cannot be loaded", app.catalog.all_broken().len() as u64),
         ("listeners", "Open listeners", tenants.iter().map(|tenant| tenant.listeners()).sum()),
@@ -80,13 +86,12 @@ pub async fn get(State(app): App, _: Admin, query: ListQuery) -> Result<Response
     }
     let mut text = String::new();
     encode(&mut text, &registry).map_err(|error| Problem::internal(&error))?;
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response())
+    Ok(Encoded::new(([(header::CONTENT_TYPE, CONTENT_TYPE)], text)))
 }
 
 async fn add_usage(app: &Services, registry: &mut Registry) -> Result<()> {
     let hours = start_of_hour(Timestamp::now())..Timestamp::MAX;
-    let rows =
-        app.pipeline.store.usage(UsageQuery { tenant: None, hours, after: None, limit: usize::MAX }).await?.items;
+    let rows = app.storage.usage(UsageQuery { tenant: None, hours, after: None, limit: usize::MAX }).await?.items;
     let mut add_one = |name: &str, of: fn(&Usage) -> u64| {
         add(registry, name, "So far in this hour", rows.iter().map(|row| (Some(&*row.tenant), of(&row.used))));
     };

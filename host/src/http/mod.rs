@@ -7,8 +7,11 @@ mod broken;
 mod claims;
 mod connections;
 mod console;
+mod dead_letters;
 mod dry_run;
-mod in_step;
+mod etag;
+mod health;
+mod history;
 mod ingest;
 mod lanes;
 mod ledger;
@@ -16,12 +19,13 @@ mod listen;
 mod listener;
 mod metrics;
 mod openapi;
-mod paging;
 mod problem;
-mod records;
+mod query;
 mod resources;
+mod route;
 mod routes;
 mod s3;
+mod signature;
 mod tenants;
 mod tls;
 
@@ -44,14 +48,26 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use self::{in_step::InStep, listener::Site, problem::Problem, routes::Who};
+use self::{
+    listener::Site,
+    problem::Problem,
+    route::{Route, TokenPlace, Who},
+};
+use crate::{
+    catalog::{Catalog, CatalogSync, STALENESS},
+    control::Control,
+    delivery::Delivery,
+    digest::Digest,
+    ingest::Ingest,
+    inspect::Inspector,
+    metrics::Metrics,
+    pipeline::Pipeline,
+    storage::{Cluster, Storage},
+};
+
 pub use self::{
     listener::{Front, serve},
     tls::Certificate,
-};
-use crate::{
-    catalog::Catalog, control::Control, delivery::Delivery, ingest::Ingest, metrics::Metrics, model::Digest,
-    pipeline::Pipeline,
 };
 
 /// The parts that requests reach.
@@ -64,7 +80,10 @@ pub struct Services {
     pub control: Control,
     pub ingest: Arc<Ingest>,
     pub delivery: Arc<Delivery>,
-    pub pipeline: Pipeline,
+    pub inspector: Inspector,
+    pub sync: Arc<dyn CatalogSync>,
+    pub storage: Arc<dyn Storage>,
+    pub cluster: Arc<dyn Cluster>,
     pub metrics: Arc<Metrics>,
     /// Ends the listeners.
     pub stopping: CancellationToken,
@@ -77,27 +96,18 @@ type Result<T, E = Problem> = std::result::Result<T, E>;
 pub fn site(services: Arc<Services>) -> impl Site {
     let router = Arc::new(TowerToHyperService::new(router(Arc::clone(&services))));
     service_fn(move |request: Request<Incoming>| {
-        let in_step = services.control.follower.is_active().then(|| InStep::with(&services, &request)).flatten();
-        let answer = if request.method() == Method::POST && request.uri().path() == ingest::PATH {
-            let answer = ingest::with_header(State(Arc::clone(&services)), request.map(Body::new));
+        if request.method() == Method::POST && request.uri().path() == ingest::PATH {
+            let answer = ingest::post(Arc::clone(&services), TokenPlace::Header, request.map(Body::new));
             answer.map(|answer| Ok(answer.into_response())).boxed()
         } else {
             let router = Arc::clone(&router);
             async move { router.call(request).await }.boxed()
-        };
-        match in_step {
-            Some(in_step) => in_step.around(answer).boxed(),
-            None => answer,
         }
     })
 }
 
 fn router(services: Arc<Services>) -> Router {
-    let guarded = middleware::from_fn_with_state(Arc::clone(&services), guard);
-    let add = |router: Router<Arc<Services>>, route: routes::Route| match route.who {
-        Who::Anyone | Who::Source => router.route(&route.path, route.handler),
-        Who::Admin | Who::Key(_) => router.route(&route.path, route.handler.route_layer(guarded.clone())),
-    };
+    let add = |router, route: Route| route.add_to(router, &services);
     let router = routes::all().into_iter().fold(console::router(), add).fallback(other);
     router
         .method_not_allowed_fallback(async || {
@@ -112,31 +122,17 @@ async fn other(State(app): App, request: Request) -> Response {
         // It does not quote the path, which may hold a token.
         return Problem::new(StatusCode::NOT_FOUND, "there is no such route").into_response();
     }
-    let response = s3::answer(&app, request).await.unwrap_or_else(IntoResponse::into_response);
-    app.metrics.requests.add(Metrics::class_of(response.status().as_u16()), 1);
-    response
-}
-
-/// Lets a tenant have only so many calls worked on at once, and runs each write to its end.
-async fn guard(State(app): App, request: Request, next: Next) -> Response {
-    let caller = auth::tenant_of(&app, request.headers());
-    let changes_nothing = changes_nothing(&request);
-    // Before anything is spawned, so that a call whose client has given up leaves the queue.
-    let turn = match caller {
-        Some(tenant) => tenant.gates.requests.take(1).await,
-        None => None,
+    let is_write = !request.method().is_safe();
+    let answer = async {
+        app.sync.catch_up(STALENESS).await.map_err(Problem::from)?;
+        s3::answer(&app, request).await
     };
-    let call = async move {
-        let _turn = turn;
-        next.run(request).await
-    };
-    let response = if changes_nothing { call.await } else { to_the_end(call).await.into_response() };
-    app.metrics.requests.add(Metrics::class_of(response.status().as_u16()), 1);
+    let response = answer.await.into_response();
+    app.metrics.requests.add(response.status().into(), 1);
+    if is_write {
+        app.sync.wait_until_visible().await;
+    }
     response
-}
-
-fn changes_nothing<B>(request: &Request<B>) -> bool {
-    matches!(*request.method(), Method::GET | Method::HEAD) || request.uri().path().ends_with("/dry-run")
 }
 
 /// hyper drops a handler whose client hangs up, which must not split a commit from its publication.

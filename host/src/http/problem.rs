@@ -3,14 +3,20 @@
 use std::time::Duration;
 
 use axum::{
+    Json,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde_json::json;
 
 use crate::{
-    catalog::RateLimited, control::ControlError, ingest::IngestError, inspect::InspectError, model::Invalid,
-    sandbox::HostFault, store::StoreError,
+    api::{Invalid, ProblemDetails},
+    catalog::RateLimited,
+    control::ControlError,
+    ingest::IngestError,
+    inspect::InspectError,
+    sandbox::HostFault,
+    storage::StoreError,
 };
 
 #[derive(Debug)]
@@ -40,12 +46,14 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let Self { status, detail, field, retry_after } = self;
-        let mut body = json!({"type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail});
-        if !field.is_empty() {
-            body["field"] = field.into();
-        }
-        let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
+        let body = ProblemDetails {
+            problem_type: "about:blank".to_owned(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            status: status.as_u16(),
+            detail,
+            field,
+        };
+        let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(body)).into_response();
         let extra = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {

@@ -6,14 +6,16 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::{Ingest, Receipt, RecordError, RemovedBucket};
+use super::{Ingest, RemovedBucket};
 use crate::{
+    api::{Invalid, Name, Receipt, RecordError},
     catalog::{Resource, Source, Tenant},
+    digest::{Digest, ShortId},
     event::{Event, names},
-    model::{Digest, Invalid, Name, ShortId, TenantId},
+    id::TenantId,
     rule::{Rule, Subject},
     source::Decoded,
-    store::{NewDelivery, NewEvent},
+    storage::{NewDelivery, NewEvent},
 };
 
 const MAX_ERRORS_SHOWN: usize = 10;

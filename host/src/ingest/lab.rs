@@ -8,8 +8,9 @@ use url::Url;
 
 use super::sns::{self, Notice, Sns};
 use crate::{
+    api::{SourceKind, SourceSpec},
     net::{Dialer, Egress, Roots},
-    source::{Decoded, Defaults, SourceKind, SourceSpec},
+    source::{Decoded, Defaults},
 };
 
 /// Gives a function that decodes a body and counts its events.

@@ -30,17 +30,19 @@ use self::{
     sns::{Notice, Sns},
     submit::{Submission, Transport},
 };
+use crate::{
+    api::{Invalid, Name, Receipt},
+    catalog::{Catalog, CatalogSync, Source, Tenant},
+    metrics::Metrics,
+    net::{Dialer, Roots},
+    printable::printable,
+    source::{Contents, Defaults},
+    storage::{History, Outbox, StoreError},
+};
+
 pub use self::{
     sns::{SnsError, check_topic},
     submit::Turn,
-};
-use crate::{
-    catalog::{Catalog, Follower, Source, Tenant},
-    metrics::Metrics,
-    model::{Invalid, Name, printable},
-    net::{Dialer, Roots},
-    source::{Contents, Defaults},
-    store::{Store, StoreError},
 };
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
@@ -65,24 +67,6 @@ pub enum PostError {
     Sns(#[from] SnsError),
 }
 
-#[derive(Debug, Default, Serialize)]
-pub struct Receipt {
-    pub accepted: usize,
-    pub duplicate: usize,
-    pub invalid: usize,
-    /// Only a source that tenants share can have these.
-    pub unclaimed: usize,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub errors: Vec<RecordError>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct RecordError {
-    /// The record's place in the body, from 0.
-    pub index: usize,
-    pub reason: String,
-}
-
 /// A bucket that its store says is gone.
 pub struct RemovedBucket {
     pub tenant: Arc<Tenant>,
@@ -93,9 +77,10 @@ pub struct RemovedBucket {
 }
 
 pub struct Ingest {
-    store: Arc<dyn Store>,
+    outbox: Arc<dyn Outbox>,
+    history: Arc<dyn History>,
     catalog: Arc<Catalog>,
-    follower: Arc<Follower>,
+    sync: Arc<dyn CatalogSync>,
     metrics: Arc<Metrics>,
     region: String,
     on_bucket_removed: Box<dyn Fn(RemovedBucket) + Send + Sync>,
@@ -109,17 +94,19 @@ pub struct Ingest {
 impl Ingest {
     /// Queues are polled only while [`Self::keep_up`] runs.
     pub fn new(
-        store: Arc<dyn Store>,
+        outbox: Arc<dyn Outbox>,
+        history: Arc<dyn History>,
         catalog: Arc<Catalog>,
-        follower: Arc<Follower>,
+        sync: Arc<dyn CatalogSync>,
         metrics: Arc<Metrics>,
         region: String,
         on_bucket_removed: impl Fn(RemovedBucket) + Send + Sync + 'static,
     ) -> Self {
         Self {
-            store,
+            outbox,
+            history,
             catalog,
-            follower,
+            sync,
             metrics,
             region,
             on_bucket_removed: Box::new(on_bucket_removed),
@@ -165,7 +152,7 @@ impl Ingest {
         };
         // When the database is what fails, the refusal must not wait for it twice.
         let written =
-            tokio::time::timeout(NOTE_TIMEOUT, self.store.note_source(tenant, owner.known_as(&source), error));
+            tokio::time::timeout(NOTE_TIMEOUT, self.history.note_source(tenant, owner.known_as(&source), error));
         if !matches!(written.await, Ok(Ok(()))) {
             tracing::debug!("cannot note a source's status");
         }

@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::model::{Name, TenantId};
+use crate::{api::Name, id::TenantId};
 
 const PERIOD: Duration = Duration::from_secs(5);
 const ERRORS_PER_PERIOD: u32 = 8;

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::model::ShortId;
+use crate::digest::ShortId;
 
 const GENERATION: usize = 100_000;
 

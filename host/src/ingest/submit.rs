@@ -8,10 +8,12 @@ use std::{pin::Pin, sync::Arc, time::Instant};
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Ingest, IngestError, Receipt, batch::Batch, uncancellable::Uncancellable};
+use super::{Ingest, IngestError, batch::Batch, uncancellable::Uncancellable};
 use crate::{
+    api::Receipt,
     catalog::{Source, Tenant},
-    store::{Append, BacklogFull},
+    metrics::{RecordResult, StatusClass},
+    storage::{Append, BacklogFull},
 };
 
 /// The right to decode and commit some bytes for one owner of sources.
@@ -75,7 +77,10 @@ impl Ingest {
         tokio::spawn(async move {
             let result = rest.await;
             if transport == Transport::Post {
-                ingest.metrics.posts.add(if result.is_ok() { "2xx" } else { "5xx" }, 1);
+                ingest
+                    .metrics
+                    .posts
+                    .add(if result.is_ok() { StatusClass::Success } else { StatusClass::ServerError }, 1);
             }
             if let Err(error) = result {
                 ingest.note(&owner, &source, Some(error.to_string())).await;
@@ -100,7 +105,7 @@ impl Ingest {
                 events,
                 unclaimed: receipt.unclaimed as u64,
             };
-            self.store.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
+            self.outbox.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
         }
         // This comes after the commit, since a repeat of an event whose commit failed is not a duplicate.
         self.repeats.lock().extend(fingerprints);
@@ -108,9 +113,12 @@ impl Ingest {
         removed.into_iter().for_each(&self.on_bucket_removed);
 
         let Receipt { accepted, duplicate, invalid, unclaimed, .. } = receipt;
-        for (result, count) in
-            [("accepted", accepted), ("duplicate", duplicate), ("invalid", invalid), ("unclaimed", unclaimed)]
-        {
+        for (result, count) in [
+            (RecordResult::Accepted, accepted),
+            (RecordResult::Duplicate, duplicate),
+            (RecordResult::Invalid, invalid),
+            (RecordResult::Unclaimed, unclaimed),
+        ] {
             self.metrics.records.add(result, count as u64);
         }
         if past_broken_rules > 0 {

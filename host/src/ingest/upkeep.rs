@@ -6,10 +6,7 @@ use futures_util::{FutureExt, future::join_all};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Ingest, sqs};
-use crate::{
-    catalog::Tenant,
-    model::{Name, TenantId},
-};
+use crate::{api::Name, catalog::Tenant, id::TenantId};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 

@@ -3,25 +3,22 @@
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
-use super::{InspectError, see};
+use super::{InspectError, Inspector, see};
 use crate::{
+    api::{GivenEvents, Invalid, MAX_DRY_RUN_EVENTS, Name, SourceKind, SourceSpec},
     catalog::Tenant,
     event::Event,
-    model::{Invalid, Name},
     pipeline::Pipeline,
-    source::{Decoded, Defaults, SourceKind, SourceSpec},
-    store::Journalled,
+    source::{Decoded, Defaults},
+    storage::Journalled,
 };
 
-const MAX_EVENTS: usize = 1000;
 /// The time of an event that has none, so that a dry run gives the same bytes every time. It is 2026-01-01.
 pub const FIXED_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
-/// The JSON is kept as it was written, since a MinIO event keeps its bytes.
+/// Where the events of a dry run come from.
 pub struct Input {
-    pub event: Option<Box<RawValue>>,
-    pub events: Option<Box<RawValue>>,
-    pub body: Option<Box<RawValue>>,
+    pub given: GivenEvents,
     pub recent: Option<usize>,
     pub source_kind: Option<SourceKind>,
     /// The saved source that the events are said to come from.
@@ -38,17 +35,17 @@ pub struct Case {
 }
 
 /// The tenant's latest events that it may see, newest first.
-async fn recent(pipeline: &Pipeline, tenant: &Tenant, count: usize) -> Result<Vec<Case>, InspectError> {
+async fn recent(inspector: &Inspector, tenant: &Tenant, count: usize) -> Result<Vec<Case>, InspectError> {
     const MAX_PAGES: usize = 32;
-    if !(1..=MAX_EVENTS).contains(&count) {
-        return Err(Invalid::new("recent", format!("must be from 1 to {MAX_EVENTS}")).into());
+    if !(1..=MAX_DRY_RUN_EVENTS).contains(&count) {
+        return Err(Invalid::new("recent", format!("must be from 1 to {MAX_DRY_RUN_EVENTS}")).into());
     }
     let (mut cases, mut before) = (Vec::new(), u64::MAX);
     for _ in 0..MAX_PAGES {
-        let page = pipeline.store.journal(tenant.id, before, count.max(100)).await?;
+        let page = inspector.history.journal(tenant.id, before, count.max(100)).await?;
         let original = |record: &Journalled| record.event().filter(|_| record.replay_of.is_none());
         let events: Vec<_> = page.items.iter().map(original).collect();
-        let seen = see(pipeline, tenant, events.clone()).await?;
+        let seen = see(inspector, tenant, events.clone()).await?;
         cases.extend(page.items.iter().zip(events).zip(seen).filter_map(|((record, event), seen)| {
             Some(Case { event: event?, shown: seen.event()?.clone(), source: Name::reference(&record.source).ok() })
         }));
@@ -65,12 +62,13 @@ impl Input {
     /// An invalid record takes its place among them with its reason.
     pub async fn cases(
         &self,
-        pipeline: &Pipeline,
+        inspector: &Inspector,
         tenant: &Tenant,
         region: &str,
     ) -> Result<Vec<Result<Case, Invalid>>, InspectError> {
-        if let (Some(count), None, None, None) = (self.recent, &self.event, &self.events, &self.body) {
-            return Ok(recent(pipeline, tenant, count).await?.into_iter().map(Ok).collect());
+        if let (Some(count), None, None, None) = (self.recent, &self.given.event, &self.given.events, &self.given.body)
+        {
+            return Ok(recent(inspector, tenant, count).await?.into_iter().map(Ok).collect());
         }
         let case = |decoded| match decoded {
             Decoded::Event { event, .. } => Ok(Case { shown: event.clone(), event, source: self.source.clone() }),
@@ -86,7 +84,7 @@ impl Input {
         });
         let source = source.transpose()?.map(|source| source.spec.clone());
         let native = SourceSpec::of_kind(SourceKind::Native);
-        let (field, json, spec) = match (&self.event, &self.events, &self.body, self.recent) {
+        let (field, json, spec) = match (&self.given.event, &self.given.events, &self.given.body, self.recent) {
             (Some(event), None, None, None) => ("event", event, native),
             (None, Some(events), None, None) => ("events", events, native),
             (None, None, Some(body), None) => {
@@ -107,8 +105,8 @@ impl Input {
             .map_err(|error| error.under(field))?;
         match &decoded[..] {
             [Decoded::Invalid { reason, .. }] if field == "event" => Err(reason.clone().under(field)),
-            many if many.len() > MAX_EVENTS => {
-                Err(Invalid::new(field, format!("a dry run takes at most {MAX_EVENTS} events")))
+            many if many.len() > MAX_DRY_RUN_EVENTS => {
+                Err(Invalid::new(field, format!("a dry run takes at most {MAX_DRY_RUN_EVENTS} events")))
             }
             _ => Ok(decoded),
         }

@@ -5,19 +5,20 @@
 
 use std::{sync::Arc, time::Duration};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
-use super::InspectError;
+use super::{InspectError, Inspector};
 use crate::{
+    api::{Invalid, ListenError, ListenLine, Name, OnError, RuleSpec},
     catalog::{Catalog, Seat, Tenant},
     event::{Event, json, names},
-    model::{Invalid, Name},
     pipeline::{Chain, Filtered, Pipeline, Screen},
-    rule::{Matcher, OnError, RuleSpec, Subject},
+    rule::{Matcher, Subject},
     sandbox::{Filter, Runner},
-    store::Followed,
+    storage::Followed,
 };
 
 /// Without `ping`, MinIO sends a space this often.
@@ -41,7 +42,7 @@ pub struct Subscription {
 }
 
 pub struct Listener {
-    pipeline: Pipeline,
+    inspector: Inspector,
     catalog: Arc<Catalog>,
     snapshots: watch::Receiver<Arc<Tenant>>,
     arrivals: watch::Receiver<()>,
@@ -64,7 +65,7 @@ pub struct Listener {
 impl Listener {
     /// It misses no event that is accepted after this returns.
     pub async fn join(
-        pipeline: Pipeline,
+        inspector: Inspector,
         catalog: Arc<Catalog>,
         tenant: &Tenant,
         seat: Seat,
@@ -74,7 +75,7 @@ impl Listener {
         let snapshots = catalog.watch(tenant.id).ok_or_else(|| Invalid::whole("the tenant was deleted"))?;
         let mut arrivals = tenant.gates.arrivals.subscribe();
         arrivals.mark_changed();
-        let joined_at = pipeline.store.follow(tenant.id, None, 0).await?.cursor;
+        let joined_at = inspector.history.follow(tenant.id, None, 0).await?.cursor;
         let chain = (!filters.is_empty()).then(|| {
             // The operator's filters are applied before, as they are at the time.
             Arc::new(Chain { screen: Screen::default(), filters, on_error: OnError::DeadLetter })
@@ -89,7 +90,7 @@ impl Listener {
             next_pulse: Instant::now() + if cursor.is_some() { Duration::ZERO } else { ping.unwrap_or(SPACE_INTERVAL) },
             ended: false,
             _seat: seat,
-            pipeline,
+            inspector,
             catalog,
             snapshots,
             arrivals,
@@ -142,30 +143,28 @@ impl Listener {
         if self.ping.is_none() && !self.shows_cursor {
             return Bytes::from_static(b" ");
         }
-        self.line(None, None, self.cursor).into()
+        self.render(ListenLine::default(), self.cursor).into()
     }
 
-    /// `{"Records":[record]}`, or `{"Records":null}`, which MinIO's clients pass over.
-    fn line(&self, event: Option<&Event>, extra: Option<(&str, Value)>, cursor: u64) -> Vec<u8> {
-        let records =
-            event.map_or_else(|| b"null".to_vec(), |event| [b"[", &event.record_with_plain_key()[..], b"]"].concat());
-        let mut line = [br#"{"Records":"#, &records[..]].concat();
-        // JSON has a line break only as white space, and the framing has none.
-        line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
-        for (name, value) in extra.into_iter().chain(self.shows_cursor.then(|| ("Cursor", cursor.to_string().into()))) {
-            line.extend(format!(r#","{name}":{}"#, json::to_string(&value)).bytes());
-        }
-        line.extend(b"}\n");
-        line
+    fn render(&self, mut line: ListenLine, cursor: u64) -> Vec<u8> {
+        line.cursor = self.shows_cursor.then(|| cursor.to_string());
+        let mut bytes = serde_json::to_vec(&line).unwrap_or_default();
+        // A record may have line breaks as white space, and the framing allows none.
+        bytes.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+        bytes.push(b'\n');
+        bytes
     }
 
     async fn read(&mut self, tenant: &Tenant) -> Result<Vec<u8>, InspectError> {
         let limit = if self.chain.is_some() { FILTERED_PAGE_EVENTS } else { PAGE_EVENTS };
         let turn = tenant.gates.follow.lock().await;
-        let Followed { page, cursor, gap } = self.pipeline.store.follow(tenant.id, Some(self.cursor), limit).await?;
+        let Followed { page, cursor, gap } = self.inspector.history.follow(tenant.id, Some(self.cursor), limit).await?;
         drop(turn);
-        let mut lines =
-            if gap { self.line(None, Some(("Gap", true.into())), self.cursor.min(cursor)) } else { Vec::new() };
+        let mut lines = if gap {
+            self.render(ListenLine { gap: true, ..ListenLine::default() }, self.cursor.min(cursor))
+        } else {
+            Vec::new()
+        };
 
         let (mut ids, mut events) = (Vec::new(), Vec::new());
         for record in page.items.iter().filter(|record| record.replay_of.is_none()) {
@@ -182,7 +181,7 @@ impl Listener {
         }
         // The newest snapshot, since the operator may have set a filter before these events came.
         let tenant = Arc::clone(&self.snapshots.borrow());
-        let screened = ids.into_iter().zip(self.pipeline.screen(&tenant, events).await?);
+        let screened = ids.into_iter().zip(self.inspector.pipeline.screen(&tenant, events).await?);
         lines.extend(self.filter(&tenant, screened.filter_map(|(id, event)| Some((id, event.ok()?))).collect()).await?);
 
         self.cursor = cursor;
@@ -196,33 +195,39 @@ impl Listener {
 
     async fn filter(&self, tenant: &Tenant, events: Vec<(u64, Event)>) -> Result<Vec<u8>, InspectError> {
         let Some(chain) = self.chain.clone().filter(|_| !events.is_empty()) else {
-            return Ok(events.iter().flat_map(|(id, event)| self.line(Some(event), None, *id)).collect());
+            return Ok(events.iter().flat_map(|(id, event)| self.render(line_with_event(event), *id)).collect());
         };
         let run = move |runner: &Runner, (id, event): (u64, Event)| {
             chain.run(runner, &event).map(|(_, end)| (id, event, end))
         };
         let mut lines = Vec::new();
-        for result in self.pipeline.sandbox.map(tenant.id, events, run).await? {
+        for result in self.inspector.sandbox.map(tenant.id, events, run).await? {
             let (id, event, end) = result?;
-            lines.extend(match end {
+            let line = match end {
                 Filtered::Dropped(_) => continue,
                 Filtered::Failed(why) => {
-                    self.line(None, Some(("Error", json!({"key": event.path(), "reason": why.reason}))), id)
+                    let error = ListenError { key: event.path().to_owned(), reason: why.reason };
+                    ListenLine { error: Some(error), ..ListenLine::default() }
                 }
                 Filtered::Passed(passed) => match &passed.emitted {
-                    Some(bytes) => self.line(None, Some(emitted(bytes)), id),
-                    None => self.line(Some(passed.current(&event)), None, id),
+                    Some(bytes) => line_with_output(bytes),
+                    None => line_with_event(passed.current(&event)),
                 },
-            });
+            };
+            lines.extend(self.render(line, id));
         }
         Ok(lines)
     }
 }
 
-fn emitted(bytes: &[u8]) -> (&'static str, Value) {
-    use base64::{Engine, engine::general_purpose::STANDARD};
+fn line_with_event(event: &Event) -> ListenLine {
+    let record = serde_json::from_slice(&event.record_with_plain_key()).ok();
+    ListenLine { records: record.map(|record| vec![record]), ..ListenLine::default() }
+}
+
+fn line_with_output(bytes: &[u8]) -> ListenLine {
     match str::from_utf8(bytes) {
-        Ok(text) => ("Output", text.into()),
-        Err(_) => ("OutputBase64", STANDARD.encode(bytes).into()),
+        Ok(text) => ListenLine { output: Some(text.to_owned()), ..ListenLine::default() },
+        Err(_) => ListenLine { output_base64: Some(STANDARD.encode(bytes)), ..ListenLine::default() },
     }
 }

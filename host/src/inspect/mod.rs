@@ -8,11 +8,34 @@ pub mod listen;
 mod seen;
 pub mod trace;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-pub use self::input::{FIXED_TIME, Input};
 use self::seen::{Seen, see};
-use crate::{event::Event, model::Invalid, sandbox::HostFault, store::StoreError};
+use crate::{
+    api::Invalid,
+    event::Event,
+    pipeline::Pipeline,
+    sandbox::{HostFault, Sandbox},
+    storage::{History, StoreError},
+};
+
+pub use self::input::{FIXED_TIME, Input};
+
+/// What dry runs, traces and listeners work with.
+#[derive(Clone)]
+pub struct Inspector {
+    pipeline: Pipeline,
+    sandbox: Arc<Sandbox>,
+    history: Arc<dyn History>,
+}
+
+impl Inspector {
+    pub fn new(pipeline: Pipeline, sandbox: Arc<Sandbox>, history: Arc<dyn History>) -> Self {
+        Self { pipeline, sandbox, history }
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum InspectError {
@@ -22,18 +45,4 @@ pub enum InspectError {
     Host(#[from] HostFault),
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-/// What tells one event from another at a glance.
-#[derive(Debug, Serialize)]
-pub struct Summary {
-    name: String,
-    bucket: String,
-    key: String,
-}
-
-impl From<&Event> for Summary {
-    fn from(event: &Event) -> Self {
-        Self { name: event.name().to_owned(), bucket: event.bucket().to_owned(), key: event.key().to_owned() }
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Inspector;
 use crate::{
     catalog::Tenant,
     event::Event,
@@ -35,9 +36,9 @@ impl Seen {
 }
 
 /// One for each of `events`, where `None` stands for an invalid record.
-pub async fn see(pipeline: &Pipeline, tenant: &Tenant, events: Vec<Option<Event>>) -> Result<Vec<Seen>, HostFault> {
+pub async fn see(inspector: &Inspector, tenant: &Tenant, events: Vec<Option<Event>>) -> Result<Vec<Seen>, HostFault> {
     let valid: Vec<bool> = events.iter().map(Option::is_some).collect();
-    let mut screened = pipeline.screen(tenant, events.into_iter().flatten().collect()).await?.into_iter();
+    let mut screened = inspector.pipeline.screen(tenant, events.into_iter().flatten().collect()).await?.into_iter();
     let seen = |valid: bool| match valid.then(|| screened.next()).flatten() {
         Some(Ok(event)) => Seen::Event(event),
         Some(Err(Withheld::Dropped)) => Seen::Hidden,

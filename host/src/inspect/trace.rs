@@ -2,19 +2,19 @@
 //!
 //! What matched is on record. Why a rule did not is worked out again, from the revision that was in force.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{InspectError, Seen, Summary, see};
+use super::{InspectError, Inspector, Seen, see};
 use crate::{
+    api::{Attempt, AttemptResult, DeliveryTrace, Listing, Name, ReasonCode, RuleTrace, Trace, TraceOutcome},
     catalog::Tenant,
     event::Event,
-    model::Name,
     pipeline::Pipeline,
     rule::{RevisionId, Rule, Subject},
-    store::{Journalled, Route, StoreError, Trail},
+    storage::{Journalled, Route, StoreError, Trail},
 };
 
 /// The journal has no index on keys, so a search reads it in pages, and this many for one request.
@@ -32,45 +32,45 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// What was found, and where to go on if the journal has more.
-    pub async fn run(&self, pipeline: &Pipeline, tenant: &Tenant) -> Result<(Vec<Value>, Option<u64>), InspectError> {
-        let mut tracer = Tracer { pipeline, tenant, earlier: HashMap::new() };
+    /// The `next` of the page says where to go on if the journal has more.
+    pub async fn run(&self, inspector: &Inspector, tenant: &Tenant) -> Result<Listing<Trace>, InspectError> {
+        let mut tracer = Tracer { inspector, tenant, earlier: HashMap::new() };
         let (mut found, mut bytes, mut before) = (Vec::new(), 0, self.before);
         for _ in 0..PAGES_PER_SEARCH {
-            let page = pipeline.store.journal(tenant.id, before, PAGE_EVENTS).await?;
+            let page = inspector.history.journal(tenant.id, before, PAGE_EVENTS).await?;
             let events = page.items.iter().map(Journalled::event).collect();
-            for (record, seen) in page.items.iter().zip(see(pipeline, tenant, events).await?) {
+            for (record, seen) in page.items.iter().zip(see(inspector, tenant, events).await?) {
                 if found.len() == self.limit || bytes > MAX_ANSWER_BYTES {
-                    return Ok((found, Some(before)));
+                    return Ok(Listing { items: found, next: Some(before.to_string()) });
                 }
                 let is = |wanted: Option<&str>, field: fn(&Event) -> &str| {
                     wanted.is_none_or(|wanted| seen.event().map(field) == Some(wanted))
                 };
                 if !matches!(seen, Seen::Hidden) && is(self.bucket, Event::bucket) && is(self.key, Event::key) {
                     let trace = tracer.trace(record, &seen).await?;
-                    bytes += trace.to_string().len();
+                    bytes += json!(trace).to_string().len();
                     found.push(trace);
                 }
                 before = record.id;
             }
             if !page.more {
-                return Ok((found, None));
+                return Ok(Listing::whole(found));
             }
         }
-        Ok((found, Some(before)))
+        Ok(Listing { items: found, next: Some(before.to_string()) })
     }
 }
 
 struct Tracer<'a> {
-    pipeline: &'a Pipeline,
+    inspector: &'a Inspector,
     tenant: &'a Tenant,
     /// Earlier revisions that have been loaded.
     earlier: HashMap<RevisionId, Option<Rule>>,
 }
 
 impl Tracer<'_> {
-    async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Value, StoreError> {
-        let trails = self.pipeline.store.trails(self.tenant.id, record.id, record.routes.len()).await?;
+    async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Trace, StoreError> {
+        let trails = self.inspector.history.trails(self.tenant.id, record.id, record.routes.len()).await?;
         let mut rules: Vec<_> = record.routes.iter().zip(trails).map(|(route, trail)| matched(route, &trail)).collect();
         // A replay was never held against the other rules.
         if let (None, Some(accepted), Some(shown)) = (record.replay_of, record.event(), seen.event()) {
@@ -80,42 +80,48 @@ impl Tracer<'_> {
                 rules.push(self.unmatched(rule, record, &accepted, shown).await);
             }
         }
-        Ok(json!({
-            "id": record.id,
-            "received_at": record.received_at,
-            "source": record.source,
-            "replay_of": record.replay_of,
-            "event": seen.event().map(Summary::from),
-            // The reason may quote the record.
-            "invalid": record.invalid.as_deref().map(|reason| if seen.is_withheld() { "withheld" } else { reason }),
-            "withheld": seen.is_withheld(),
-            "rules": rules,
-            "body": seen.body(&record.body),
-        }))
+        // The reason may quote the record.
+        let invalid = record.invalid.as_deref().map(|reason| if seen.is_withheld() { "withheld" } else { reason });
+        Ok(Trace {
+            id: record.id,
+            received_at: record.received_at,
+            source: record.source.clone(),
+            replay_of: record.replay_of,
+            event: seen.event().map(Event::summary),
+            invalid: invalid.map(str::to_owned),
+            withheld: seen.is_withheld(),
+            rules,
+            body: seen.body(&record.body).map(Cow::into_owned),
+        })
     }
 
-    async fn unmatched(&mut self, current: &Rule, record: &Journalled, accepted: &Event, shown: &Event) -> Value {
+    async fn unmatched(&mut self, current: &Rule, record: &Journalled, accepted: &Event, shown: &Event) -> RuleTrace {
         let tenant = self.tenant;
         let then = self.in_force(current, record.received_at).await;
         let source = Name::reference(&record.source).ok();
-        let (outcome, code, reason) = match then {
+        let (code, reason) = match then {
             None => (
-                "no_match",
-                "not_saved",
+                ReasonCode::NotSaved,
                 "the rule was saved after the event came, or its revision of that time is gone".to_owned(),
             ),
             Some(rule) => match (tenant.check(rule, &Subject::new(accepted, source.as_ref())), twin(rule, record)) {
-                (Err(miss), _) => ("no_match", miss.code(), miss.explain(rule.spec(), shown)),
+                (Err(miss), _) => (miss.code(), miss.explain(rule.spec(), shown)),
                 (Ok(_), Some(twin)) => {
-                    ("duplicate", "duplicate", format!("the rule `{}` sent it to the same target", twin.rule))
+                    (ReasonCode::Duplicate, format!("the rule `{}` sent it to the same target", twin.rule))
                 }
                 (Ok(_), None) => {
-                    ("no_match", "changed", "it matches now, so the rule or its target was not as it is now".to_owned())
+                    (ReasonCode::Changed, "it matches now, so the rule or its target was not as it is now".to_owned())
                 }
             },
         };
-        let revision = then.map(|rule| rule.revision.number);
-        json!({"rule": current.name(), "revision": revision, "outcome": outcome, "reason": reason, "reason_code": code})
+        RuleTrace {
+            rule: current.name().clone(),
+            revision: then.map(|rule| rule.revision.number),
+            outcome: if code == ReasonCode::Duplicate { TraceOutcome::Duplicate } else { TraceOutcome::NoMatch },
+            reason: Some(reason),
+            reason_code: Some(code),
+            delivery: None,
+        }
     }
 
     /// The newest revision of a rule that was saved by `at`.
@@ -126,7 +132,7 @@ impl Tracer<'_> {
         }
         for id in &current.revision.earlier {
             if !self.earlier.contains_key(id) {
-                let revision = self.pipeline.revision(self.tenant.id, *id).await.ok();
+                let revision = self.inspector.pipeline.revision(self.tenant.id, *id).await.ok();
                 self.earlier.insert(*id, revision.and_then(|revision| Rule::new(revision).ok()));
             }
             if self.earlier[id].as_ref().is_some_and(was_saved) {
@@ -141,28 +147,41 @@ fn twin<'a>(rule: &Rule, record: &'a Journalled) -> Option<&'a Route> {
     record.routes.iter().find(|route| route.target == rule.spec().target)
 }
 
-fn matched(route: &Route, trail: &Trail) -> Value {
-    let mut notes: Vec<Value> = trail.notes.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    let filters = notes
-        .iter_mut()
-        .filter_map(|note| note.as_object_mut()?.shift_remove("filters"))
-        .fold(json!([]), |_, later| later);
-    let last = notes.last().unwrap_or(&Value::Null);
-    let (outcome, reason) = match last["result"].as_str() {
-        _ if route.shed => ("shed", &json!("the target's backlog was full")),
-        Some("done") => ("delivered", &Value::Null),
-        Some(end @ ("dropped" | "dead_letter" | "purged")) => (end, &last["reason"]),
-        _ => ("pending", &last["reason"]),
+fn matched(route: &Route, trail: &Trail) -> RuleTrace {
+    let mut filters = Vec::new();
+    let mut attempts = Vec::new();
+    for record in trail.records() {
+        if !record.filters.is_empty() {
+            filters = record.filters.into_owned();
+        }
+        attempts.push(Attempt { at: record.at, result: record.result, reason: record.reason.map(Cow::into_owned) });
+    }
+    let last = attempts.last();
+    let outcome = match last.map(|attempt| attempt.result) {
+        _ if route.shed => TraceOutcome::Shed,
+        Some(AttemptResult::Done) => TraceOutcome::Delivered,
+        Some(AttemptResult::Dropped) => TraceOutcome::Dropped,
+        Some(AttemptResult::DeadLetter) => TraceOutcome::DeadLetter,
+        Some(AttemptResult::Purged) => TraceOutcome::Purged,
+        _ => TraceOutcome::Pending,
     };
-    json!({
-        "rule": route.rule,
-        "revision": route.revision,
-        "outcome": outcome,
-        "reason": reason,
-        "target": route.target,
-        "delivery_id": route.id,
-        "filters": filters,
-        "attempts": notes,
-        "attempts_not_shown": trail.count.saturating_sub(notes.len() as u64),
-    })
+    let reason = match route.shed {
+        true => Some("the target's backlog was full".to_owned()),
+        false => last.and_then(|attempt| attempt.reason.clone()),
+    };
+    let delivery = DeliveryTrace {
+        target: (&route.target).into(),
+        delivery_id: route.id,
+        filters,
+        attempts_not_shown: trail.count.saturating_sub(attempts.len() as u64),
+        attempts,
+    };
+    RuleTrace {
+        rule: route.rule.clone(),
+        revision: Some(route.revision),
+        outcome,
+        reason,
+        reason_code: None,
+        delivery: Some(delivery),
+    }
 }

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
 use super::{TlsSettings, tls::Tls};
-use crate::model::Invalid;
+use crate::api::Invalid;
 
 /// A protocol's two URL schemes, each with its default port.
 #[derive(Clone, Copy)]

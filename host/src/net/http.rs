@@ -14,7 +14,7 @@ use hyper::{
 use hyper_util::rt::TokioIo;
 
 use super::{Dialer, Endpoint, Leash, Schemes, Stream};
-use crate::model::causes;
+use crate::printable::causes;
 
 pub const HTTP: Schemes = Schemes { plain: ("http", 80), secure: ("https", 443) };
 

@@ -5,7 +5,6 @@ mod egress;
 mod endpoint;
 mod http;
 pub mod postgres;
-mod queue;
 mod scrutiny;
 mod stream;
 mod tls;
@@ -18,7 +17,6 @@ pub use self::{
     egress::{Egress, Turns},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection, HttpError},
-    queue::Queue,
     scrutiny::Scrutiny,
     stream::{Leash, Stream},
     tls::{Roots, TlsSettings, provider},

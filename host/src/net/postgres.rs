@@ -3,7 +3,7 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Dialer, Endpoint, Leash, Schemes, Scrutiny, Stream, TlsSettings};
-use crate::model::{Invalid, causes};
+use crate::{api::Invalid, printable::causes};
 
 pub const SCHEMES: Schemes = Schemes { plain: ("postgres", 5432), secure: ("postgresql", 5432) };
 

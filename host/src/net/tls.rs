@@ -8,23 +8,25 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
     sign::{CertifiedKey, SingleCertAndKey},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use super::{Scrutiny, scrutiny::Lenient};
-use crate::model::Invalid;
+use crate::api::{Invalid, Secret};
 
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline, description = "Each is PEM text.")]
 pub struct TlsSettings {
     /// Trusted in place of the system's authorities.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cert: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
+    #[serde(default)]
+    pub key: Secret<Option<String>>,
 }
 
 /// The system's certificate authorities, loaded when first needed.
@@ -61,7 +63,7 @@ pub(super) struct Tls {
 
 impl Tls {
     pub fn new(settings: &TlsSettings) -> Result<Self, Invalid> {
-        let identity = match (&settings.cert, &settings.key) {
+        let identity = match (&settings.cert, settings.key.expose()) {
             (Some(cert), Some(key)) => Some(identity(cert, key)?),
             (Some(_), None) => return Err(Invalid::new("key", "is required with `cert`")),
             (None, Some(_)) => return Err(Invalid::new("cert", "is required with `key`")),

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{Screen, Withheld};
 use crate::{
+    api::{FaultKind, FilterRun, LogLine, OnError, ReasonCode},
     event::{Attributes, Event},
-    rule::OnError,
-    sandbox::{Fault, FaultKind, Filter, HostFault, LogLine, Runner, Verdict},
+    sandbox::{Fault, Filter, HostFault, Runner, Verdict},
 };
 
 pub struct Chain {
@@ -19,26 +19,10 @@ pub struct Chain {
     pub on_error: OnError,
 }
 
-/// What one filter did with one event.
-#[derive(Clone, Debug, Serialize)]
-pub struct FilterRun {
-    pub module: Arc<str>,
-    /// `keep`, `drop`, `rewrite`, `emit`, `fail`, or `error` if the host stopped it.
-    pub verdict: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    pub fuel: u64,
-    pub memory: u64,
-    /// The size of what it emitted or rewrote.
-    #[serde(skip)]
-    pub output: usize,
-    pub logs: Vec<LogLine>,
-}
-
 /// Why an event is not delivered.
 #[derive(Debug)]
 pub struct Failure {
-    pub code: &'static str,
+    pub code: ReasonCode,
     pub reason: String,
 }
 
@@ -114,12 +98,15 @@ impl Chain {
                 output: verdict.as_ref().map_or(0, |verdict| verdict.bytes().len()),
                 logs: report.logs,
             });
-            let failure =
-                |fault: Fault| Failure { code: fault.kind.code(), reason: format!("filter `{module}`: {fault}") };
+            let failure = |fault: Fault| Failure {
+                code: ReasonCode::Fault(fault.kind),
+                reason: format!("filter `{module}`: {fault}"),
+            };
             let end = match (verdict, self.on_error) {
-                (Ok(Verdict::Drop), _) => {
-                    Filtered::Dropped(Failure { code: "filter", reason: format!("filter `{module}` dropped it") })
-                }
+                (Ok(Verdict::Drop), _) => Filtered::Dropped(Failure {
+                    code: ReasonCode::Filter,
+                    reason: format!("filter `{module}` dropped it"),
+                }),
                 (Ok(_), _) | (Err(_), OnError::Keep) => continue,
                 (Err(fault), OnError::Drop) => Filtered::Dropped(failure(fault)),
                 (Err(fault), OnError::DeadLetter) => Filtered::Failed(failure(fault)),

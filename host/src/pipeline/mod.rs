@@ -6,18 +6,21 @@ mod screen;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub use self::{
-    chain::{Chain, Failure, FilterRun, Filtered, Passed},
-    screen::{Screen, Withheld},
-};
 use crate::{
+    api::{FilterRun, ReasonCode},
     catalog::Tenant,
+    digest::{Digest, ShortId},
     event::Event,
-    model::{Digest, ShortId, TenantId},
+    id::TenantId,
     rule::{Code, Pinned, Revision, RevisionId, Step},
     sandbox::{Filter, HostFault, LoadError, Module, Purpose, Runner, Sandbox},
-    store::{BlobKey, Store},
-    target::{Message, Outgoing, Target},
+    storage::{BlobKey, CatalogStore, StoreError},
+    targets::{Message, Outgoing, Target},
+};
+
+pub use self::{
+    chain::{Chain, Failure, Filtered, Passed},
+    screen::{Screen, Withheld},
 };
 
 /// Modules that exist only for one dry run, by hash.
@@ -25,8 +28,9 @@ pub type DraftModules = HashMap<Digest, Module>;
 
 #[derive(Clone)]
 pub struct Pipeline {
-    pub sandbox: Arc<Sandbox>,
-    pub store: Arc<dyn Store>,
+    sandbox: Arc<Sandbox>,
+    /// It has the modules and the revisions.
+    storage: Arc<dyn CatalogStore>,
 }
 
 /// One event under one revision.
@@ -48,6 +52,10 @@ pub struct Processed {
 }
 
 impl Pipeline {
+    pub fn new(sandbox: Arc<Sandbox>, storage: Arc<dyn CatalogStore>) -> Self {
+        Self { sandbox, storage }
+    }
+
     /// A revision that may no longer be the current one.
     pub async fn revision(&self, tenant: TenantId, id: RevisionId) -> Result<Revision, HostFault> {
         let revision = self.find_revision(tenant, id).await?;
@@ -55,14 +63,13 @@ impl Pipeline {
     }
 
     /// `None` if it is damaged or missing, which no retry will mend.
-    pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, HostFault> {
-        let json =
-            self.store.blob(tenant, BlobKey::Revision(id)).await.map_err(|error| HostFault(error.to_string()))?;
+    pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, StoreError> {
+        let json = self.storage.blob(tenant, BlobKey::Revision(id)).await?;
         Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Vec<u8>, HostFault> {
-        let blob = self.store.blob(tenant, key).await.map_err(|error| HostFault(error.to_string()))?;
+        let blob = self.storage.blob(tenant, key).await?;
         blob.ok_or_else(|| HostFault(format!("{key:?} is damaged, or missing from the database")))
     }
 
@@ -147,6 +154,12 @@ impl Pipeline {
     }
 }
 
+impl From<StoreError> for HostFault {
+    fn from(error: StoreError) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl Work {
     /// Filters and encodes on the calling thread.
     pub fn run(&self, runner: &Runner, target: &Target) -> Result<Processed, HostFault> {
@@ -169,7 +182,7 @@ fn encode(work: &Work, target: &Target, filters: Vec<FilterRun>, filtered: Filte
             };
             match target.encode(&outgoing) {
                 Ok(message) => Outcome::Deliver(Box::new(message)),
-                Err(reason) => Outcome::Error(Failure { code: "encode", reason }),
+                Err(reason) => Outcome::Error(Failure { code: ReasonCode::Encode, reason }),
             }
         }
     };

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::{Failure, Passed};
 use crate::{
+    api::{FaultKind, ReasonCode},
     event::Event,
-    sandbox::{Fault, FaultKind, Filter, HostFault, Runner, Verdict},
+    sandbox::{Fault, Filter, HostFault, Runner, Verdict},
 };
 
 #[derive(Default)]
@@ -23,9 +24,9 @@ impl Withheld {
     pub fn failure(&self) -> Failure {
         let reason = match self {
             Self::Dropped => "a filter of the operator dropped it".to_owned(),
-            Self::Failed(kind) => format!("a filter of the operator failed on it ({})", kind.code()),
+            Self::Failed(kind) => format!("a filter of the operator failed on it ({kind})"),
         };
-        Failure { code: "operator_filter", reason }
+        Failure { code: ReasonCode::OperatorFilter, reason }
     }
 }
 

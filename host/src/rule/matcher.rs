@@ -3,29 +3,22 @@
 use std::{cell::OnceCell, collections::BTreeMap};
 
 use regex::Regex;
+use strum::VariantArray;
 
-use super::{RuleSpec, pattern};
+use super::pattern;
 use crate::{
+    api::{Condition, Invalid, Name, ReasonCode, RuleSpec, SizeRange},
     event::{Event, names},
-    model::{Invalid, Name},
 };
 
-/// The first condition that an event did not meet.
+/// Why a rule does not take an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
     Disabled,
     TargetDisabled,
     TargetBroken,
-    Bucket,
-    Source,
-    Events,
-    Prefix,
-    Suffix,
-    Glob,
-    Exclude,
-    Size,
-    ContentType,
-    Metadata,
+    /// The first condition that the event did not meet.
+    Unmet(Condition),
     /// The target is a mirror, and the event neither creates nor removes an object.
     NoChange,
 }
@@ -72,44 +65,46 @@ impl Matcher {
 
     /// `keeps_rows` says that the target keeps one entry for each object.
     pub fn check(&self, spec: &RuleSpec, subject: &Subject<'_>, keeps_rows: bool) -> Result<(), Miss> {
+        if !spec.enabled {
+            return Err(Miss::Disabled);
+        }
+        let unmet = Condition::VARIANTS.iter().find(|condition| !self.meets(**condition, spec, subject, keeps_rows));
+        unmet.map_or(Ok(()), |condition| Err(Miss::Unmet(*condition)))
+    }
+
+    /// An event meets every condition that the rule does not have.
+    #[inline]
+    pub fn meets(&self, condition: Condition, spec: &RuleSpec, subject: &Subject<'_>, keeps_rows: bool) -> bool {
         let event = subject.event;
-        let key = if spec.ignore_case { subject.lower_key.get_or_init(|| fold(event.key())) } else { event.key() };
-        require(spec.enabled, Miss::Disabled)?;
-        require(pattern::wildcard(&spec.bucket, event.bucket()), Miss::Bucket)?;
-        require(subject.source.is_none_or(|source| any(&spec.source, |name| name == &**source)), Miss::Source)?;
-        require(any(&spec.events, |name| names::covers(name, event.name())), Miss::Events)?;
+        let key = || if spec.ignore_case { subject.lower_key.get_or_init(|| fold(event.key())) } else { event.key() };
         let [prefixes, suffixes] = self.folded.as_deref().map_or([&spec.prefix.0, &spec.suffix.0], <[_; 2]>::each_ref);
-        require(any(prefixes, |prefix| key.starts_with(prefix)), Miss::Prefix)?;
-        require(any(suffixes, |suffix| key.ends_with(suffix)), Miss::Suffix)?;
-        require(self.glob.as_ref().is_none_or(|glob| glob.is_match(key)), Miss::Glob)?;
-        require(self.exclude.as_ref().is_none_or(|glob| !glob.is_match(key)), Miss::Exclude)?;
-        // A removal says nothing of the object's content, and its entry must still go.
-        if keeps_rows && names::is_removal(event.name()) {
-            return Ok(());
+        match condition {
+            Condition::Bucket => pattern::wildcard(&spec.bucket, event.bucket()),
+            Condition::Source => subject.source.is_none_or(|source| any(&spec.source, |name| name == &**source)),
+            Condition::Events => any(&spec.events, |name| names::covers(name, event.name())),
+            Condition::Prefix => any(prefixes, |prefix| key().starts_with(prefix)),
+            Condition::Suffix => any(suffixes, |suffix| key().ends_with(suffix)),
+            Condition::Glob => self.glob.as_ref().is_none_or(|glob| glob.is_match(key())),
+            Condition::Exclude => self.exclude.as_ref().is_none_or(|glob| !glob.is_match(key())),
+            // A removal says nothing of the object's content, and its entry must still go.
+            Condition::Size | Condition::ContentType | Condition::Metadata
+                if keeps_rows && names::is_removal(event.name()) =>
+            {
+                true
+            }
+            Condition::Size => spec.size.filter(|_| spec.has(condition)).is_none_or(|SizeRange { min, max }| {
+                event.size().is_some_and(|size| (min.unwrap_or(0)..=max.unwrap_or(u64::MAX)).contains(&size))
+            }),
+            Condition::ContentType => {
+                let is_wanted = |actual: String| any(&self.content_type, |wanted| pattern::wildcard(wanted, &actual));
+                self.content_type.is_empty() || event.content_type().map(media_type).is_some_and(is_wanted)
+            }
+            Condition::Metadata => self.metadata.iter().all(|(name, values)| {
+                let actual = subject.metadata.get_or_init(|| event.metadata()).get(name);
+                actual.is_some_and(|actual| any(values, |wanted| wanted == actual))
+            }),
         }
-        self.check_content(spec, subject)
     }
-
-    fn check_content(&self, spec: &RuleSpec, subject: &Subject<'_>) -> Result<(), Miss> {
-        let event = subject.event;
-        if let Some(range) = spec.size.filter(|range| range.min.or(range.max).is_some()) {
-            let range = range.min.unwrap_or(0)..=range.max.unwrap_or(u64::MAX);
-            require(event.size().is_some_and(|size| range.contains(&size)), Miss::Size)?;
-        }
-        if !self.content_type.is_empty() {
-            let actual = event.content_type().map(media_type).ok_or(Miss::ContentType)?;
-            require(any(&self.content_type, |wanted| pattern::wildcard(wanted, &actual)), Miss::ContentType)?;
-        }
-        for (name, values) in &self.metadata {
-            let actual = subject.metadata.get_or_init(|| event.metadata()).get(name).ok_or(Miss::Metadata)?;
-            require(any(values, |wanted| wanted == actual), Miss::Metadata)?;
-        }
-        Ok(())
-    }
-}
-
-fn require(met: bool, miss: Miss) -> Result<(), Miss> {
-    if met { Ok(()) } else { Err(miss) }
 }
 
 /// An empty list is no condition.
@@ -127,23 +122,13 @@ fn media_type(content_type: &str) -> String {
 }
 
 impl Miss {
-    /// The dry run's `reason_code`.
-    pub fn code(self) -> &'static str {
+    pub fn code(self) -> ReasonCode {
         match self {
-            Self::Disabled => "disabled",
-            Self::TargetDisabled => "target_disabled",
-            Self::TargetBroken => "target_broken",
-            Self::Bucket => "bucket",
-            Self::Source => "source",
-            Self::Events => "events",
-            Self::Prefix => "prefix",
-            Self::Suffix => "suffix",
-            Self::Glob => "glob",
-            Self::Exclude => "exclude",
-            Self::Size => "size",
-            Self::ContentType => "content_type",
-            Self::Metadata => "metadata",
-            Self::NoChange => "no_change",
+            Self::Disabled => ReasonCode::Disabled,
+            Self::TargetDisabled => ReasonCode::TargetDisabled,
+            Self::TargetBroken => ReasonCode::TargetBroken,
+            Self::Unmet(condition) => ReasonCode::Unmet(condition),
+            Self::NoChange => ReasonCode::NoChange,
         }
     }
 
@@ -155,22 +140,24 @@ impl Miss {
             Self::TargetDisabled => format!("the target `{}` is disabled, or no longer granted", spec.target),
             Self::TargetBroken => format!("the target `{}` is broken, so its deliveries wait", spec.target),
             Self::NoChange => format!("{} changes nothing in a mirror", event.name()),
-            Self::Bucket => format!("bucket: {:?} is not {:?}", event.bucket(), spec.bucket),
-            Self::Source => format!("source: the event did not come from any of {:?}", spec.source.0),
-            Self::Events => format!("events: {} is not among {:?}", event.name(), spec.events.0),
-            Self::Prefix => format!("prefix: {key:?} starts with none of {:?}", spec.prefix.0),
-            Self::Suffix => format!("suffix: {key:?} ends with none of {:?}", spec.suffix.0),
-            Self::Glob => format!("glob: {key:?} fits none of {:?}", spec.glob.0),
-            Self::Exclude => format!("exclude: {key:?} fits one of {:?}", spec.exclude.0),
-            Self::Size => match event.size() {
+            Self::Unmet(Condition::Bucket) => format!("bucket: {:?} is not {:?}", event.bucket(), spec.bucket),
+            Self::Unmet(Condition::Source) => format!("source: the event did not come from any of {:?}", spec.source.0),
+            Self::Unmet(Condition::Events) => format!("events: {} is not among {:?}", event.name(), spec.events.0),
+            Self::Unmet(Condition::Prefix) => format!("prefix: {key:?} starts with none of {:?}", spec.prefix.0),
+            Self::Unmet(Condition::Suffix) => format!("suffix: {key:?} ends with none of {:?}", spec.suffix.0),
+            Self::Unmet(Condition::Glob) => format!("glob: {key:?} fits none of {:?}", spec.glob.0),
+            Self::Unmet(Condition::Exclude) => format!("exclude: {key:?} fits one of {:?}", spec.exclude.0),
+            Self::Unmet(Condition::Size) => match event.size() {
                 Some(size) => format!("size: {size} is outside {}", serde_json::json!(spec.size)),
                 None => "size: the event has no size".to_owned(),
             },
-            Self::ContentType => match event.content_type() {
+            Self::Unmet(Condition::ContentType) => match event.content_type() {
                 Some(actual) => format!("content_type: {actual:?} fits none of {:?}", spec.content_type.0),
                 None => "content_type: the event has no content type".to_owned(),
             },
-            Self::Metadata => format!("metadata: the object does not have {}", serde_json::json!(spec.metadata)),
+            Self::Unmet(Condition::Metadata) => {
+                format!("metadata: the object does not have {}", serde_json::json!(spec.metadata))
+            }
         }
     }
 }

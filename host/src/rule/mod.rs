@@ -13,7 +13,6 @@ pub use index::RuleIndex;
 pub use matcher::{Matcher, Miss, Subject};
 pub use revision::{Code, Pinned, Revision, RevisionId, Rule, Step};
 pub use s3::S3Mark;
-pub use spec::{OnError, RuleSpec};
 
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 
 use regex::{Regex, RegexBuilder};
 
-use crate::model::Invalid;
+use crate::api::Invalid;
 
 /// Bounds both the compiled patterns of one field and their cache, since tenants write them.
 const MAX_REGEX_BYTES: usize = 256 << 10;

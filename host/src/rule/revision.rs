@@ -6,8 +6,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Miss, RuleSpec, S3Mark, Subject, matcher::Matcher};
-use crate::model::{Digest, FilterSpec, Invalid, Name};
+use super::{Miss, S3Mark, Subject, matcher::Matcher};
+use crate::{
+    api::{Condition, FilterSpec, Invalid, Name, RuleSpec},
+    digest::Digest,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RevisionId(pub i64);
@@ -96,6 +99,11 @@ impl Rule {
     /// Whether both would send an event through the same filters to the same target.
     pub fn delivers_like(&self, other: &Self) -> bool {
         self.chain == other.chain && self.spec().target == other.spec().target
+    }
+
+    /// Whether the event meets one condition, whatever the others say.
+    pub fn meets(&self, condition: Condition, subject: &Subject<'_>, keeps_rows: bool) -> bool {
+        self.matcher.meets(condition, self.spec(), subject, keeps_rows)
     }
 
     /// `keeps_rows` says that the rule's target keeps one entry for each object.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{RuleSpec, notification::fits_xml};
-use crate::model::List;
+use super::notification::fits_xml;
+use crate::api::{List, RuleSpec};
 
 /// As they were typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

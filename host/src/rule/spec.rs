@@ -1,75 +1,18 @@
-//! A rule as the API takes and shows it.
+//! Checks a rule's settings, and brings them into their normal form.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::VariantArray;
 
 use crate::{
+    api::{Condition, FilterSpec, Invalid, List, Name, RuleSpec, SizeRange, from_json, size},
     event::names,
-    model::{FilterSpec, Invalid, List, Name, from_json, size},
 };
 
 const MAX_ITEMS: usize = 100;
 const MAX_ITEM_BYTES: usize = 1024;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RuleSpec {
-    pub bucket: String,
-    #[serde(default)]
-    pub source: List,
-    #[serde(default)]
-    pub events: List,
-    #[serde(default)]
-    pub prefix: List,
-    #[serde(default)]
-    pub suffix: List,
-    #[serde(default)]
-    pub glob: List,
-    #[serde(default)]
-    pub exclude: List,
-    #[serde(default)]
-    pub ignore_case: bool,
-    pub size: Option<SizeRange>,
-    #[serde(default)]
-    pub content_type: List,
-    #[serde(default)]
-    pub metadata: BTreeMap<String, List>,
-    #[serde(default)]
-    pub filters: Vec<FilterSpec>,
-    #[serde(default)]
-    pub on_error: OnError,
-    #[serde(deserialize_with = "Name::read_reference")]
-    pub target: Name,
-    #[serde(default = "enabled")]
-    pub enabled: bool,
-}
-
-fn enabled() -> bool {
-    true
-}
-
-/// Both ends are included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `min` or `max`")]
-pub struct SizeRange {
-    #[serde(default, deserialize_with = "size::optional", skip_serializing_if = "Option::is_none")]
-    pub min: Option<u64>,
-    #[serde(default, deserialize_with = "size::optional", skip_serializing_if = "Option::is_none")]
-    pub max: Option<u64>,
-}
-
-/// What becomes of an event on which a filter fails.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum OnError {
-    #[default]
-    DeadLetter,
-    Drop,
-    /// Go on as if that filter were not in the chain.
-    Keep,
-}
 
 impl RuleSpec {
     /// Reads a rule and brings it into its normal form. The names that it refers to are checked by the caller.
@@ -78,6 +21,31 @@ impl RuleSpec {
         spec.check()?;
         spec.events = normal_events(&spec.events)?;
         Ok(spec)
+    }
+
+    /// Whether the rule has this condition at all.
+    pub fn has(&self, condition: Condition) -> bool {
+        match condition {
+            Condition::Bucket => true,
+            Condition::Size => self.size.is_some_and(|range| range.min.or(range.max).is_some()),
+            Condition::Metadata => !self.metadata.is_empty(),
+            _ => self.lists(condition).iter().any(|list| !list.is_empty()),
+        }
+    }
+
+    /// The lists of text that a condition consists of.
+    fn lists(&self, condition: Condition) -> Vec<&List> {
+        match condition {
+            Condition::Bucket | Condition::Size => Vec::new(),
+            Condition::Source => vec![&self.source],
+            Condition::Events => vec![&self.events],
+            Condition::Prefix => vec![&self.prefix],
+            Condition::Suffix => vec![&self.suffix],
+            Condition::Glob => vec![&self.glob],
+            Condition::Exclude => vec![&self.exclude],
+            Condition::ContentType => vec![&self.content_type],
+            Condition::Metadata => self.metadata.values().collect(),
+        }
     }
 
     fn check(&self) -> Result<(), Invalid> {
@@ -92,28 +60,21 @@ impl RuleSpec {
             return Err(Invalid::new("size", format!("min ({min}) is above max ({max}), so nothing could match")));
         }
         if self.metadata.len() > MAX_ITEMS || self.metadata.keys().any(|name| name.len() > MAX_ITEM_BYTES) {
-            return Err(too_long("metadata"));
+            return Err(too_long(Condition::Metadata));
         }
-        let lists = [
-            ("source", &self.source),
-            ("events", &self.events),
-            ("prefix", &self.prefix),
-            ("suffix", &self.suffix),
-            ("glob", &self.glob),
-            ("exclude", &self.exclude),
-            ("content_type", &self.content_type),
-        ];
-        for (field, list) in lists.into_iter().chain(self.metadata.values().map(|list| ("metadata", list))) {
-            if list.len() > MAX_ITEMS || list.iter().any(|item| item.len() > MAX_ITEM_BYTES) {
-                return Err(too_long(field));
+        for &condition in Condition::VARIANTS {
+            let is_too_long =
+                |list: &&List| list.len() > MAX_ITEMS || list.iter().any(|item| item.len() > MAX_ITEM_BYTES);
+            if self.lists(condition).iter().any(is_too_long) {
+                return Err(too_long(condition));
             }
         }
         Ok(())
     }
 }
 
-fn too_long(field: &str) -> Invalid {
-    Invalid::new(field, format!("takes at most {MAX_ITEMS} items of at most {MAX_ITEM_BYTES} bytes"))
+fn too_long(condition: Condition) -> Invalid {
+    Invalid::new(condition.to_string(), format!("takes at most {MAX_ITEMS} items of at most {MAX_ITEM_BYTES} bytes"))
 }
 
 fn normal_events(given: &[String]) -> Result<List, Invalid> {

@@ -3,7 +3,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{event::Event, model::Name};
+use crate::{
+    api::{Condition, Name, RuleSpec},
+    event::Event,
+};
 
 const PUT: &str = "s3:ObjectCreated:Put";
 const DELETE: &str = "s3:ObjectRemoved:Delete";
@@ -28,18 +31,30 @@ fn each_condition_is_reported_by_name() {
         "userMetadata": {"X-Amz-Meta-Color": "red"}});
     for (met, missed, miss) in [
         (json!({"enabled": true}), json!({"enabled": false}), Miss::Disabled),
-        (json!({"bucket": "ph*s"}), json!({"bucket": "photo"}), Miss::Bucket),
-        (json!({"source": ["a", "store"]}), json!({"source": "a"}), Miss::Source),
-        (json!({"events": "put"}), json!({"events": ["get", "ObjectCreated:Copy"]}), Miss::Events),
-        (json!({"prefix": "img/red "}), json!({"prefix": "img/red+"}), Miss::Prefix),
-        (json!({"prefix": ""}), json!({"prefix": "im*"}), Miss::Prefix),
-        (json!({"suffix": [".png", ".jpg"], "ignore_case": true}), json!({"suffix": ".jpg"}), Miss::Suffix),
-        (json!({"glob": "IMG/*.jpg", "ignore_case": true}), json!({"glob": "*.JPG"}), Miss::Glob),
-        (json!({"exclude": "img/thumbs/**"}), json!({"exclude": ["x", "img/**"]}), Miss::Exclude),
-        (json!({"size": {"min": 5, "max": 5}}), json!({"size": {"min": 6}}), Miss::Size),
-        (json!({"content_type": "image/*"}), json!({"content_type": "image/png"}), Miss::ContentType),
-        (json!({"metadata": {"color": ["blue", "red"]}}), json!({"metadata": {"color": "Red"}}), Miss::Metadata),
-        (json!({"metadata": {"x-amz-meta-color": "red"}}), json!({"metadata": {"shade": "red"}}), Miss::Metadata),
+        (json!({"bucket": "ph*s"}), json!({"bucket": "photo"}), Miss::Unmet(Condition::Bucket)),
+        (json!({"source": ["a", "store"]}), json!({"source": "a"}), Miss::Unmet(Condition::Source)),
+        (json!({"events": "put"}), json!({"events": ["get", "ObjectCreated:Copy"]}), Miss::Unmet(Condition::Events)),
+        (json!({"prefix": "img/red "}), json!({"prefix": "img/red+"}), Miss::Unmet(Condition::Prefix)),
+        (json!({"prefix": ""}), json!({"prefix": "im*"}), Miss::Unmet(Condition::Prefix)),
+        (
+            json!({"suffix": [".png", ".jpg"], "ignore_case": true}),
+            json!({"suffix": ".jpg"}),
+            Miss::Unmet(Condition::Suffix),
+        ),
+        (json!({"glob": "IMG/*.jpg", "ignore_case": true}), json!({"glob": "*.JPG"}), Miss::Unmet(Condition::Glob)),
+        (json!({"exclude": "img/thumbs/**"}), json!({"exclude": ["x", "img/**"]}), Miss::Unmet(Condition::Exclude)),
+        (json!({"size": {"min": 5, "max": 5}}), json!({"size": {"min": 6}}), Miss::Unmet(Condition::Size)),
+        (json!({"content_type": "image/*"}), json!({"content_type": "image/png"}), Miss::Unmet(Condition::ContentType)),
+        (
+            json!({"metadata": {"color": ["blue", "red"]}}),
+            json!({"metadata": {"color": "Red"}}),
+            Miss::Unmet(Condition::Metadata),
+        ),
+        (
+            json!({"metadata": {"x-amz-meta-color": "red"}}),
+            json!({"metadata": {"shade": "red"}}),
+            Miss::Unmet(Condition::Metadata),
+        ),
     ] {
         assert_eq!(check(met.clone(), PUT, object.clone()), Ok(()), "{met}");
         assert_eq!(check(missed.clone(), PUT, object.clone()), Err(miss), "{missed}");
@@ -54,18 +69,18 @@ fn prefix_and_suffix_may_overlap() {
 #[test]
 fn by_default_creations_and_removals_match() {
     let outcomes = [PUT, DELETE, "s3:ObjectAccessed:Get"].map(|name| check(json!({}), name, json!({"key": "k"})));
-    assert_eq!(outcomes, [Ok(()), Ok(()), Err(Miss::Events)]);
+    assert_eq!(outcomes, [Ok(()), Ok(()), Err(Miss::Unmet(Condition::Events))]);
 }
 
 #[test]
 fn a_missing_field_does_not_match_with_two_exceptions() {
     let small = json!({"size": {"max": 9}});
     assert_eq!(check(small.clone(), PUT, json!({"key": "empty"})), Ok(()));
-    assert_eq!(check(small, DELETE, json!({"key": "k"})), Err(Miss::Size));
+    assert_eq!(check(small, DELETE, json!({"key": "k"})), Err(Miss::Unmet(Condition::Size)));
 
     let picky = rule(json!({"prefix": "k", "size": {"min": 1}, "content_type": "image/*", "metadata": {"a": "b"}}));
     let for_rows = |key| picky.check(&Subject::new(&Event::sample(DELETE, json!({"key": key})), None), true);
-    assert_eq!((for_rows("k"), for_rows("other")), (Ok(()), Err(Miss::Prefix)));
+    assert_eq!((for_rows("k"), for_rows("other")), (Ok(()), Err(Miss::Unmet(Condition::Prefix))));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Conditions that are valid, but probably not what was meant.
 
-use super::RuleSpec;
-use crate::model::printable;
+use crate::{api::RuleSpec, printable::printable};
 
 const MAX_WARNINGS: usize = 20;
 

@@ -7,10 +7,11 @@ use bytes::Bytes;
 use wasmtime::{Caller, Linker, Result};
 
 use super::{
-    Fault, FaultKind, Level, Verdict,
+    Fault, Verdict,
     call::{Call, charge, enter},
     logs::guest_text,
 };
+use crate::api::{FaultKind, FilterVerdict, Level};
 
 pub const MODULE: &str = "bucketsieve_v1";
 
@@ -107,7 +108,7 @@ fn decide(call: &mut Call, function: &str, verdict: Result<Verdict, Fault>) -> R
     match call.verdict.replace(verdict) {
         None => Ok(()),
         Some(first) => {
-            let first = first.as_ref().map_or("fail", Verdict::name);
+            let first = first.as_ref().map_or(FilterVerdict::Fail, Verdict::name);
             Err(Fault::new(
                 FaultKind::Abi,
                 format!("it gave two verdicts, `{first}` and then `{function}`; give exactly one"),

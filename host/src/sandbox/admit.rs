@@ -6,7 +6,7 @@ use wasmtime::wasmparser::{
 };
 
 use super::{abi, engine::FEATURES, wasi};
-use crate::model::{printable, suggest};
+use crate::{api::suggest, printable::printable};
 
 const MAX_FUNCTIONS: u32 = 100_000;
 /// Each mutable global is restored after every event.

@@ -8,7 +8,7 @@ use std::{
     path::PathBuf,
 };
 
-use crate::model::Digest;
+use crate::digest::Digest;
 
 const MAX_BYTES: u64 = 4 << 30;
 

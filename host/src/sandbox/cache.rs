@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use hashlink::LinkedHashMap;
 
-use crate::model::{Digest, TenantId};
+use crate::{digest::Digest, id::TenantId};
 
 /// When it is full, an owner of more than this part of it makes room from its own values.
 const SHARE: usize = 4;

@@ -3,8 +3,11 @@
 use bytes::Bytes;
 use wasmtime::{Caller, Memory, ResourceLimiter, Trap};
 
-use super::{Fault, FaultKind, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, logs::Logs, wasi::World};
-use crate::{event::Attributes, model::Limits};
+use super::{Fault, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, logs::Logs, wasi::World};
+use crate::{
+    api::{FaultKind, Limits},
+    event::Attributes,
+};
 
 /// The fuel that a host call costs before its bytes, which cost one each as they do in `memory.copy`.
 const CALL_FUEL: u64 = 100;

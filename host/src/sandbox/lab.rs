@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use wasmtime::{Config, Linker};
 
-pub use super::{Fault, FaultKind, Filter, HostFault, LoadError, LogLine, Module, Report, Verdict};
 use super::{Runner, abi, call::Call, compile, engine, instance::Live, modules, wasi};
-use crate::model::{Digest, TenantId};
+use crate::{digest::Digest, id::TenantId};
+
+pub use super::{Fault, Filter, HostFault, LoadError, Module, Report, Verdict};
 pub use crate::{
+    api::{FaultKind, FilterVerdict, Limits, LogLine},
     event::{Attributes, Event},
-    model::Limits,
 };
 
 pub struct Lab {

@@ -2,27 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::printable;
+use super::lab::LogLine;
+use crate::{api::Level, printable::printable};
 
 /// Charged for each line, so that empty lines are not free.
 const LINE_COST: usize = 16;
 const MAX_ERROR_BYTES: usize = 512;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LogLine {
-    pub level: Level,
-    /// Control characters are escaped.
-    pub message: String,
-}
 
 #[derive(Default)]
 pub struct Logs {

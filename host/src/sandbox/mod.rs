@@ -32,15 +32,12 @@ use self::{
     instance::{Configured, Instance},
     scheduler::Scheduler,
 };
+use crate::{api::Limits, digest::Digest, event::Event, id::TenantId};
+
 pub use self::{
     compile::{COMPILE_COMMAND, compile_stdin},
-    logs::{Level, LogLine},
     modules::{LoadError, Module, Modules, Purpose},
-    report::{Fault, FaultKind, HostFault, Report, Verdict},
-};
-use crate::{
-    event::Event,
-    model::{Digest, Limits, TenantId},
+    report::{Fault, HostFault, Report, Verdict},
 };
 
 /// Each instance also reserves 4 GiB of address space.

@@ -13,7 +13,7 @@ use wasmtime::{Engine, InstancePre, Linker};
 use super::{
     Fault, HostFault, SandboxConfig, abi, admit, artifacts::Artifacts, builtin, cache::Cache, call::Call, compile, wasi,
 };
-use crate::model::{Digest, Limits, TenantId};
+use crate::{api::Limits, digest::Digest, id::TenantId};
 
 const MAX_MODULES: usize = 1024;
 const MAX_BYTES: usize = 512 << 20;

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::LogLine;
-use crate::event::Attributes;
+use super::lab::{FaultKind, LogLine};
+use crate::{api::FilterVerdict, event::Attributes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -22,40 +22,12 @@ impl Verdict {
         }
     }
 
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> FilterVerdict {
         match self {
-            Self::Keep => "keep",
-            Self::Drop => "drop",
-            Self::Rewrite(_) => "rewrite",
-            Self::Emit(_) => "emit",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FaultKind {
-    /// The filter called `fail`.
-    Fail,
-    Fuel,
-    Memory,
-    Stack,
-    Output,
-    Trap,
-    /// The filter broke a rule of the ABI.
-    Abi,
-}
-
-impl FaultKind {
-    /// The `reason_code` of a dry run or a dead letter.
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::Fail => "fail",
-            Self::Fuel => "fuel",
-            Self::Memory => "memory",
-            Self::Stack => "stack",
-            Self::Output => "output",
-            Self::Trap => "trap",
-            Self::Abi => "abi",
+            Self::Keep => FilterVerdict::Keep,
+            Self::Drop => FilterVerdict::Drop,
+            Self::Rewrite(_) => FilterVerdict::Rewrite,
+            Self::Emit(_) => FilterVerdict::Emit,
         }
     }
 }
@@ -79,8 +51,8 @@ impl Fault {
     }
 
     /// What stands in place of [`Verdict::name`].
-    pub fn verdict_name(&self) -> &'static str {
-        if self.is_fail() { "fail" } else { "error" }
+    pub fn verdict_name(&self) -> FilterVerdict {
+        if self.is_fail() { FilterVerdict::Fail } else { FilterVerdict::Error }
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{HostFault, engine};
-use crate::model::TenantId;
+use crate::id::TenantId;
 
 const SLICE: Duration = Duration::from_millis(1);
 

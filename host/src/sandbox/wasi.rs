@@ -4,10 +4,11 @@ use bytes::Bytes;
 use wasmtime::{Caller, FuncType, Linker, Result, Val, ValType};
 
 use super::{
-    Fault, FaultKind, Level,
+    Fault,
     call::{Call, charge, enter},
+    lab::FaultKind,
 };
-use crate::{event::Event, model::Digest};
+use crate::{api::Level, digest::Digest, event::Event};
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 

@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     catalog::SavedTarget,
-    store::{
-        Damage, Store,
+    storage::{
+        Damage, Storage,
         postgres::{Address, Postgres},
         sqlite::{Sqlite, backup},
     },
@@ -85,7 +85,7 @@ pub async fn finish_restore(database: Address) -> Result<usize> {
 }
 
 /// Pauses every target, closes the store, and returns how many there are.
-async fn pause_all(store: &dyn Store) -> Result<usize> {
+async fn pause_all(store: &dyn Storage) -> Result<usize> {
     let (mut pauses, mut page) = (Vec::new(), store.documents(None).await?);
     while let Some(&(last, _)) = page.last() {
         for (tenant, document) in std::mem::replace(&mut page, store.documents(Some(last)).await?) {

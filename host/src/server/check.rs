@@ -8,9 +8,9 @@ use super::{
     database_file, reload,
 };
 use crate::{
+    api::{Deed, Name},
     catalog::{Broken, Catalog, Keyring},
-    model::Name,
-    store::{Change, Damage, Deed, Store, postgres::Postgres, sqlite::Sqlite},
+    storage::{Change, Damage, Storage, postgres::Postgres, sqlite::Sqlite},
 };
 
 #[derive(Default)]
@@ -45,13 +45,13 @@ pub async fn check(config: &Config, repair: bool) -> Result<Findings> {
     examine_and_close(&store, config, keyring, repair).await
 }
 
-async fn examine_and_close(store: &dyn Store, config: &Config, keyring: Keyring, repair: bool) -> Result<Findings> {
+async fn examine_and_close(store: &dyn Storage, config: &Config, keyring: Keyring, repair: bool) -> Result<Findings> {
     let findings = examine(store, config, &keyring, repair).await;
     store.close().await;
     findings
 }
 
-async fn examine(store: &dyn Store, config: &Config, keyring: &Keyring, repair: bool) -> Result<Findings> {
+async fn examine(store: &dyn Storage, config: &Config, keyring: &Keyring, repair: bool) -> Result<Findings> {
     let damage = store.check(repair).await.context("cannot check the database")?;
     let mut findings = Findings { damage, ..Findings::default() };
     let catalog = match Catalog::survey(store, config.default_limits, keyring).await {

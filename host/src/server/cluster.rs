@@ -4,7 +4,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::{catalog::Catalog, http::Services, store::Cluster};
+use crate::{
+    catalog::{Catalog, CatalogSync},
+    http::Services,
+    storage::{ChangeFeed, Cluster},
+};
 
 /// Requests catch up by themselves, so this only sets how soon lanes, listeners and pollers do.
 const CATALOG_INTERVAL: Duration = Duration::from_millis(250);
@@ -12,24 +16,23 @@ const CATALOG_INTERVAL: Duration = Duration::from_millis(250);
 const JOURNAL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// It goes on until the process ends, since lanes that wind down still follow the catalog.
-pub async fn keep_up(services: Arc<Services>) {
-    let Some(cluster) = services.pipeline.store.cluster() else { return };
+pub async fn keep_up(feed: Arc<dyn ChangeFeed>, sync: Arc<dyn CatalogSync>, catalog: Arc<Catalog>) {
     let follow = async {
         loop {
             tokio::time::sleep(CATALOG_INTERVAL).await;
-            let _ = services.control.follower.catch_up_but_for(CATALOG_INTERVAL / 2).await;
+            let _ = sync.catch_up(CATALOG_INTERVAL / 2).await;
         }
     };
     // If one of them ends, so does the task, which ends the server.
     tokio::select! {
         () = follow => {}
-        () = relay_arrivals(cluster, &services.catalog) => {}
-        () = watch_journals(cluster, &services.catalog) => {}
+        () = relay_arrivals(&*feed, &catalog) => {}
+        () = watch_journals(&*feed, &catalog) => {}
     }
 }
 
-async fn relay_arrivals(cluster: &dyn Cluster, catalog: &Catalog) {
-    let mut arrivals = cluster.arrivals();
+async fn relay_arrivals(feed: &dyn ChangeFeed, catalog: &Catalog) {
+    let mut arrivals = feed.arrivals();
     loop {
         match arrivals.recv().await {
             Ok(id) => catalog.by_id(id).into_iter().for_each(|tenant| _ = tenant.gates.arrivals.send(())),
@@ -39,7 +42,7 @@ async fn relay_arrivals(cluster: &dyn Cluster, catalog: &Catalog) {
     }
 }
 
-async fn watch_journals(cluster: &dyn Cluster, catalog: &Catalog) {
+async fn watch_journals(feed: &dyn ChangeFeed, catalog: &Catalog) {
     let mut seen = HashMap::new();
     loop {
         tokio::time::sleep(JOURNAL_INTERVAL).await;
@@ -47,7 +50,7 @@ async fn watch_journals(cluster: &dyn Cluster, catalog: &Catalog) {
         if tenants.is_empty() {
             continue;
         }
-        let Ok(newest) = cluster.newest_events(tenants.iter().map(|tenant| tenant.id).collect()).await else {
+        let Ok(newest) = feed.newest_events(tenants.iter().map(|tenant| tenant.id).collect()).await else {
             continue;
         };
         let before = std::mem::replace(&mut seen, HashMap::from_iter(newest));

@@ -13,8 +13,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    model::{LimitOverrides, Limits, List, Name, from_json, size},
-    store::postgres::Address,
+    api::{LimitOverrides, Limits, List, Name, from_json, size},
+    input::text,
+    storage::postgres::Address,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
@@ -200,7 +201,7 @@ fn listen_address(given: Option<String>) -> String {
 
 impl File {
     fn read(path: &Path) -> Result<Self> {
-        let mut file: Self = from_json(crate::model::text_file::toml(&std::fs::read(path)?)?)?;
+        let mut file: Self = from_json(text::parse_toml(&text::decode_file(&std::fs::read(path)?)?)?)?;
         // Relative to the file, so that it means the same from any working directory.
         for named in [&mut file.data_dir, &mut file.tls_cert, &mut file.tls_key]
             .into_iter()

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::model::Digest;
+use crate::digest::Digest;
 
 pub const DATABASE: &str = "bucketsieve.db";
 /// It is there once the data has moved to PostgreSQL.

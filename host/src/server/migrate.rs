@@ -8,12 +8,13 @@ use super::{
     data_dir::{DataDir, MIGRATED},
     database_file,
 };
-pub use crate::store::postgres::Moved;
-use crate::store::{
-    Store,
+use crate::storage::{
+    Storage,
     postgres::{Address, Postgres},
     sqlite::Sqlite,
 };
+
+pub use crate::storage::postgres::Moved;
 
 /// The file stays, with a marker beside it that keeps a server from delivering its backlog a second time.
 pub async fn migrate(data_dir: &Path, to: Address) -> Result<Moved> {

@@ -8,6 +8,7 @@ mod data_dir;
 mod database_file;
 mod logging;
 pub mod migrate;
+mod parts;
 mod reload;
 mod tasks;
 #[cfg(test)]
@@ -23,8 +24,6 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
-pub use self::logging::init as init_logging;
 use self::{
     data_dir::{COMPILED, DATABASE, DataDir, MIGRATED},
     reload::Secrets,
@@ -33,13 +32,19 @@ use self::{
 use crate::{
     catalog::Catalog,
     control::Control,
-    delivery::Delivery,
+    delivery::{Delivery, DeliveryParts},
     http::{self, Certificate, Front, Services},
     ingest::{Ingest, RemovedBucket},
     metrics::Metrics,
     pipeline::Pipeline,
     sandbox::{Sandbox, SandboxConfig},
-    store::{Store, StoreError, Wakeups, postgres::Postgres, sqlite::Sqlite},
+    storage::{StoreError, Wakeups, postgres::Postgres, sqlite::Sqlite},
+};
+
+pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
+pub use self::{
+    logging::init as init_logging,
+    parts::{Core, OpenDatabase},
 };
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
@@ -52,6 +57,7 @@ pub struct Server {
     pub admin_token: String,
     listener: TcpListener,
     services: Arc<Services>,
+    sandbox: Arc<Sandbox>,
     front: Front,
     data_dir: Arc<DataDir>,
     tasks: CoreTasks,
@@ -73,14 +79,16 @@ impl Server {
         let listener =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
         let secrets = Secrets::read(&config, &data_dir)?;
-        let (store, wakeups) = open_store(&config, &data_dir).await?;
-        let (admin_token, admin_tokens) = (secrets.admin_tokens[0].clone(), secrets.admin_hashes().into());
+        let database = OpenDatabase::open(&config, &data_dir).await?;
+        let admin_token = secrets.admin_tokens[0].clone();
+        let admin_tokens = secrets.admin_hashes().into();
 
         let sandbox =
             Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path(COMPILED)) })?;
-        let pipeline = Pipeline { sandbox: Arc::new(sandbox), store };
-        let catalog = Arc::new(Catalog::read(&*pipeline.store, config.default_limits, &secrets.keyring).await??);
-        let control = Control::new(Arc::clone(&catalog), pipeline.clone(), secrets.keyring, &config.region);
+        let sandbox = Arc::new(sandbox);
+        let Core { catalog, sync, pipeline, control, inspector } =
+            Core::build(&database, &sandbox, config.default_limits, secrets.keyring, &config.region).await?;
+        let OpenDatabase { storage, cluster, feed, wakeups } = database;
         let is_on_sqlite = config.database.is_none();
         if is_on_sqlite {
             database_file::check_contents(&data_dir, !catalog.tenants(None, 1).is_empty())?;
@@ -96,46 +104,54 @@ impl Server {
         let stopping = CancellationToken::new();
         let remover = control.clone();
         let ingest = Ingest::new(
-            Arc::clone(&pipeline.store),
+            storage.clone(),
+            storage.clone(),
             Arc::clone(&catalog),
-            Arc::clone(&control.follower),
+            Arc::clone(&sync),
             Arc::clone(&metrics),
             config.region.clone(),
             move |RemovedBucket { tenant, source, bucket, at }| remover.bucket_removed(tenant, &source, bucket, at),
         );
+        let delivery = Delivery::start(DeliveryParts {
+            catalog: Arc::clone(&catalog),
+            sync: Arc::clone(&sync),
+            outbox: storage.clone(),
+            history: storage.clone(),
+            cluster: Arc::clone(&cluster),
+            pipeline,
+            metrics: Arc::clone(&metrics),
+            wakeups,
+        });
         let services = Arc::new(Services {
             ingest: Arc::new(ingest),
-            delivery: Delivery::start(
-                Arc::clone(&catalog),
-                Arc::clone(&control.follower),
-                pipeline.clone(),
-                Arc::clone(&metrics),
-                wakeups,
-            )
-            .await?,
+            delivery: delivery.await?,
             region: config.region,
             domains: config.domains,
             stopping,
             admin_tokens,
             catalog,
             control,
-            pipeline,
+            inspector,
+            sync,
+            storage,
+            cluster,
             metrics,
         });
         let mut tasks = CoreTasks::default();
         tasks.spawn("polls queues", Arc::clone(&services.ingest).keep_up(services.stopping.clone()));
-        if services.control.follower.is_active() {
-            tasks.spawn("follows the other nodes", cluster::keep_up(Arc::clone(&services)));
+        if let Some(feed) = feed {
+            let keep_up = cluster::keep_up(feed, Arc::clone(&services.sync), Arc::clone(&services.catalog));
+            tasks.spawn("keeps up with the other nodes", keep_up);
         }
         if let Err(error) = reload::apply(&services, config.declared).await {
             // It has its share of the lanes already.
-            services.pipeline.store.close().await;
+            services.storage.close().await;
             return Err(error);
         }
 
         let address = listener.local_addr()?;
         tracing::info!(%address, data_dir = %config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, admin_token, listener, services, front, data_dir: Arc::new(data_dir), tasks })
+        Ok(Self { address, admin_token, listener, services, sandbox, front, data_dir: Arc::new(data_dir), tasks })
     }
 
     /// Applies what `read` gives at each of the `hangups`. A mistake in it is logged, and the server goes on.
@@ -155,15 +171,15 @@ impl Server {
     /// Serves until `stop` ends. Fails if a part that the server cannot work without ends first, so that the process
     /// exits and its supervisor starts a sound one.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { listener, front, services, mut tasks, data_dir: _locked, .. } = self;
+        let Self { listener, front, services, sandbox, mut tasks, data_dir: _locked, .. } = self;
         let mut failure = None;
         let stop = async {
             failure = tokio::select! {
                 () = stop => None,
                 cause = tasks.failure() => Some(cause),
-                cause = services.pipeline.store.failure() => Some(cause),
+                cause = services.storage.failure() => Some(cause),
                 cause = services.delivery.failure() => Some(cause),
-                cause = services.pipeline.sandbox.failure() => Some(cause),
+                cause = sandbox.failure() => Some(cause),
             };
             match &failure {
                 Some(cause) => tracing::error!(cause, "a core task has ended, so the server exits"),
@@ -175,35 +191,14 @@ impl Server {
         if let Some(cause) = failure {
             // The store may be what has failed, so nothing waits long for it. What was acknowledged is on disk.
             services.delivery.stop(FAILURE_GRACE).await;
-            let _ = tokio::time::timeout(FAILURE_GRACE, services.pipeline.store.close()).await;
+            let _ = tokio::time::timeout(FAILURE_GRACE, services.storage.close()).await;
             bail!("the server cannot go on: {cause}");
         }
         services.delivery.stop(GRACE).await;
-        services.pipeline.store.close().await;
+        services.storage.close().await;
         tracing::info!("stopped");
         Ok(())
     }
-}
-
-async fn open_store(config: &Config, data_dir: &DataDir) -> Result<(Arc<dyn Store>, Wakeups)> {
-    let (file, marker) = (data_dir.path(DATABASE), data_dir.path(MIGRATED));
-    let Some(address) = &config.database else {
-        ensure!(
-            !marker.exists(),
-            "this data has moved to PostgreSQL; give --database, or delete {} to go back to it as it was then",
-            marker.display()
-        );
-        database_file::check_before_opening(data_dir)?;
-        let (store, wakeups) =
-            Sqlite::open(&file, config.min_free_bytes).with_context(|| format!("cannot open {}", file.display()))?;
-        return Ok((Arc::new(store), wakeups));
-    };
-    if file.exists() && !marker.exists() {
-        tracing::warn!(file = %file.display(), "with a database this file is not used; `migrate` moves its data");
-    }
-    let (store, wakeups) =
-        Postgres::open(address.clone(), data_dir.identity()).await.map_err(|error| unusable(address, &error))?;
-    Ok((Arc::new(store), wakeups))
 }
 
 fn unusable(database: impl std::fmt::Display, StoreError(cause): &StoreError) -> anyhow::Error {

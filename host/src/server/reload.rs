@@ -9,10 +9,11 @@ use super::{
     data_dir::{ADMIN_TOKEN, DataDir, SECRET_KEYS},
 };
 use crate::{
+    api::List,
     catalog::{Keyring, Token},
     control::Precondition,
+    digest::Digest,
     http::Services,
-    model::{Digest, List},
 };
 
 pub struct Secrets {

@@ -6,12 +6,16 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Contents, Decoded, Defaults, KeyEncoding, check_count,
+    Contents, Decoded, Defaults, check_count,
     eventbridge::{self, Detail, Head},
-    record::{self, Dialect, Store},
+    record::{self, Dialect, Vendor},
     values::{self, Text},
 };
-use crate::model::{Invalid, printable, text_file};
+use crate::{
+    api::{Invalid, KeyEncoding},
+    input::text,
+    printable::printable,
+};
 
 /// The fields of all those, so that one pass tells them apart.
 #[derive(Deserialize)]
@@ -62,12 +66,12 @@ pub fn decode(
     defaults: &Defaults<'_>,
     contents: &mut Contents,
 ) -> Result<(), Invalid> {
-    Reader { encoding, defaults, contents }.read(text_file::utf8(body)?, &|| body.clone(), Within::Nothing)
+    Reader { encoding, defaults, contents }.read(text::as_str(body)?, &|| body.clone(), Within::Nothing)
 }
 
 impl Reader<'_> {
     fn read(&mut self, text: &str, bytes: &dyn Fn() -> Bytes, within: Within) -> Result<(), Invalid> {
-        let dialect = Dialect { store: Store::Aws, encoding: self.encoding.unwrap_or(KeyEncoding::Form) };
+        let dialect = Dialect { vendor: Vendor::Aws, encoding: self.encoding.unwrap_or(KeyEncoding::Form) };
         if record::read_bare(text, dialect, self.contents) {
             return Ok(());
         }

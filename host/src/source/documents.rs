@@ -4,8 +4,11 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::{json, value::RawValue};
 
-use super::{Contents, Decoded, MAX_RECORDS, SourceKind, check_count};
-use crate::model::{Invalid, text_file};
+use super::{Contents, Decoded, MAX_RECORDS, check_count};
+use crate::{
+    api::{Invalid, SourceKind},
+    input::text,
+};
 
 /// Decodes each document of a body that failed as a single one, with `error`.
 pub fn each(
@@ -31,17 +34,14 @@ pub fn each(
     }
     // A native document is itself the record.
     match first.filter(|_| failures == documents.len() && kind != SourceKind::Native) {
-        Some(reason) => {
-            let kind = json!(kind).to_string().replace('"', "`");
-            Err(Invalid::whole(format!("the body is not what a {kind} source takes: {reason}")))
-        }
+        Some(reason) => Err(Invalid::whole(format!("the body is not what a `{kind}` source takes: {reason}"))),
         None => Ok(()),
     }
 }
 
 /// In JSON Lines a broken line costs only itself.
 fn split(body: &[u8]) -> Result<Vec<&[u8]>, Invalid> {
-    let not_json = |error: serde_json::Error| match text_file::utf8(body) {
+    let not_json = |error: serde_json::Error| match text::as_str(body) {
         Ok(_) => Invalid::whole(format!("the body is not JSON: {error}")),
         Err(not_text) => not_text,
     };

@@ -5,8 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap, fmt::Write, ops::Range};
 use jiff::Timestamp;
 
 use crate::{
+    api::Invalid,
     event::{Event, Facts, credentials, json, key, names},
-    model::Invalid,
 };
 
 /// By the names that MinIO gives them.

@@ -6,13 +6,15 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Defaults, KeyEncoding,
+    Defaults,
     draft::{Draft, push, push_if_any},
     values::{self, Text},
 };
 use crate::{
-    event::{Event, key, names, sequencer},
-    model::{Invalid, printable, time},
+    api::{Invalid, KeyEncoding},
+    event::{Event, json, key, names, sequencer},
+    input::time,
+    printable::printable,
 };
 
 pub struct Head<'a> {
@@ -112,7 +114,7 @@ pub fn read(
     }
     let (name, object) = (name(&head.detail_type, &detail)?, &detail.object);
     let key = object.key.as_deref().ok_or_else(|| Invalid::new("detail.object.key", "this field is required"))?;
-    let time = head.time.map(|raw| time::parse_utc(&values::text("time", raw).unwrap_or(raw.get().into())));
+    let time = head.time.map(|raw| time::parse_utc(&json::text("time", raw).unwrap_or(raw.get().into())));
 
     // What has no place in an S3 record.
     let mut more = String::with_capacity(160);

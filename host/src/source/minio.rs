@@ -3,20 +3,20 @@
 use bytes::Bytes;
 
 use super::{
-    Contents, Decoded, KeyEncoding, MAX_RECORDS, check_count,
-    record::{self, Dialect, Store},
+    Contents, Decoded, MAX_RECORDS, check_count,
+    record::{self, Dialect, Vendor},
 };
 use crate::{
-    event::{Envelope, Event, names, read_compact},
-    model::Invalid,
+    api::{Invalid, KeyEncoding},
+    event::{Envelope, Event, names, one_pass},
 };
 
 pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Contents) -> Result<(), Invalid> {
-    let dialect = Dialect { store: Store::Minio, encoding: encoding.unwrap_or(KeyEncoding::Form) };
+    let dialect = Dialect { vendor: Vendor::Minio, encoding: encoding.unwrap_or(KeyEncoding::Form) };
     if dialect.encoding == KeyEncoding::Form
-        && let Some(events) = read_compact(body, MAX_RECORDS).filter(|events| events.iter().all(is_spelt))
+        && let Some(events) = one_pass::events(body, MAX_RECORDS).filter(|events| events.iter().all(is_spelt))
     {
-        contents.records.extend(events.into_iter().map(|event| Decoded::Event { event, stamped: false }));
+        contents.records.extend(events.into_iter().map(Decoded::complete));
         return Ok(());
     }
     let envelope = Envelope::parse(body)?;

@@ -7,8 +7,8 @@ mod edits;
 mod eventbridge;
 mod minio;
 mod native;
+mod normalize;
 mod record;
-mod respell;
 mod seaweedfs;
 mod spec;
 mod values;
@@ -18,10 +18,10 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-pub use self::spec::{KeyEncoding, OnFull, SourceKind, SourceSpec};
 use crate::{
+    api::{Invalid, SourceKind, SourceSpec},
     event::{Event, credentials},
-    model::{Invalid, text_file},
+    input::text,
 };
 
 pub const MAX_BODY_BYTES: usize = 8 << 20;
@@ -55,6 +55,11 @@ impl Decoded {
         Self::Invalid { raw: Bytes::copy_from_slice(&raw[..end]), reason }
     }
 
+    /// An event whose sender gave enough to tell a repeat from a new event.
+    fn complete(event: Event) -> Self {
+        Self::Event { event, stamped: false }
+    }
+
     fn of(raw: &[u8], event: Result<Event, Invalid>, stamped: bool) -> Self {
         event.map_or_else(|reason| Self::invalid(raw, reason), |event| Self::Event { event, stamped })
     }
@@ -76,7 +81,7 @@ impl SourceSpec {
 
     /// Fails only if no record at all can be made out.
     pub fn read(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Contents, Invalid> {
-        let body = text_file::unmarked(body)?;
+        let body = text::to_utf8(body)?;
         if body.trim_ascii().is_empty() {
             return Err(Invalid::whole("the body is empty"));
         }

@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Contents, Decoded, Defaults, KeyEncoding,
+    Contents, Decoded, Defaults,
     draft::{Draft, sequencer_at},
     values,
 };
 use crate::{
+    api::{Invalid, KeyEncoding, from_json},
     event::{Event, MAX_RECORD_BYTES, json, key, names},
-    model::{Invalid, from_json, text_file, time},
+    input::{text, time},
 };
 
 #[derive(Deserialize)]
@@ -49,7 +50,7 @@ pub fn decode(
     defaults: &Defaults<'_>,
     contents: &mut Contents,
 ) -> Result<(), Invalid> {
-    let text = text_file::utf8(document.trim_ascii())?;
+    let text = text::as_str(document.trim_ascii())?;
     if text.len() > MAX_RECORD_BYTES {
         return Err(Invalid::whole(format!("the event has {} bytes; the limit is {MAX_RECORD_BYTES}", text.len())));
     }

@@ -7,13 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Contents, Decoded, Defaults, KeyEncoding, SourceSpec,
+    Contents, Decoded, Defaults,
     draft::{Draft, sequencer_at},
     values::{self, Text},
 };
 use crate::{
+    api::{Invalid, KeyEncoding, SourceSpec},
     event::{Event, key, names},
-    model::{Invalid, text_file},
+    input::text,
 };
 
 const TAG: &str = "X-Amz-Tagging-";
@@ -95,7 +96,7 @@ impl Entry<'_> {
 }
 
 pub fn decode(body: &[u8], spec: &SourceSpec, defaults: &Defaults<'_>, contents: &mut Contents) -> Result<(), Invalid> {
-    let Posted { event_type, key: path, message } = values::parse(text_file::utf8(body)?)?;
+    let Posted { event_type, key: path, message } = values::parse(text::as_str(body)?)?;
     let (old, new) = (&message.old_entry, &message.new_entry);
     let mut add = |name: &str, path: &str, entry: &Entry<'_>| {
         let event = event(name, path, entry, spec, defaults).transpose();

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
+    api::{Invalid, size},
     event::json,
-    model::{Invalid, printable, size},
+    printable::printable,
 };
 
 /// A string that is copied only if it has escapes. serde copies a bare `Cow` inside an `Option` or a map.
@@ -20,13 +21,6 @@ impl Deref for Text<'_> {
 
     fn deref(&self) -> &str {
         &self.0
-    }
-}
-
-pub fn text<'a>(field: &str, raw: &'a RawValue) -> Result<Cow<'a, str>, Invalid> {
-    match raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(plain) if !plain.contains('\\') => Ok(plain.into()),
-        _ => serde_json::from_str(raw.get()).map(Cow::Owned).map_err(|_| Invalid::new(field, "must be a string")),
     }
 }
 

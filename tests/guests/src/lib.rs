@@ -4,7 +4,7 @@
 mod calls;
 mod smith;
 
-use bucketsieve::lab::{Event, FaultKind, Filter, Lab, Limits, LoadError, Report, Verdict};
+use bucketsieve::lab::{Event, FaultKind, Filter, FilterVerdict, Lab, Limits, LoadError, Report, Verdict};
 
 pub use self::{calls::Caller, smith::generate};
 
@@ -86,7 +86,7 @@ fn check_limits(report: &Report) {
 }
 
 /// How a run ended, for counting.
-pub fn ending(report: &Report) -> Result<&'static str, FaultKind> {
+pub fn ending(report: &Report) -> Result<FilterVerdict, FaultKind> {
     report.verdict.as_ref().map(Verdict::name).map_err(|fault| fault.kind)
 }
 

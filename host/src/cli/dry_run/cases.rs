@@ -17,13 +17,14 @@ use super::{
     offline::Setting,
 };
 use crate::{
+    api::{DryRunOutcome, DryRunRequest, EventResult, Name, Reference, RuleResult, from_json},
     cli::{
         document,
-        output::{Output, diff_lines, items, text, write_file},
+        output::{Output, diff_lines, text, write_file},
         progress::Progress,
         rule_file::{self, Sections},
     },
-    model::{Name, from_json, printable},
+    printable::printable,
 };
 
 #[derive(Deserialize)]
@@ -50,14 +51,13 @@ struct Written {
     body: Option<Value>,
     file: Option<String>,
     source_kind: Option<String>,
-    #[serde(default, deserialize_with = "Name::read_optional_reference")]
-    source: Option<Name>,
+    source: Option<Reference>,
     expect: Map<String, Value>,
 }
 
 struct Case {
     name: String,
-    request: Value,
+    request: DryRunRequest,
     expected: Expected,
 }
 
@@ -73,7 +73,7 @@ pub struct Tested {
     /// What is wrong, a line each.
     pub differences: Vec<String>,
     pub seconds: f64,
-    results: Value,
+    results: Vec<EventResult>,
 }
 
 #[derive(Serialize)]
@@ -83,22 +83,22 @@ pub struct Results {
     pub failed: usize,
     pub cases: Vec<Tested>,
     /// The rules that no event of any case has matched.
-    unmatched_rules: Vec<String>,
+    unmatched_rules: Vec<Name>,
 }
 
 impl Case {
     fn new(written: Value, number: usize, dir: &Path) -> Result<Self> {
         let Written { name, event, body, file, source_kind, source, expect } = from_json(written)?;
-        let posted = |body: String| engine::posted(body, source_kind.as_deref(), source.as_ref());
+        let posted = |body: &str| engine::posted(body, source_kind.as_deref(), source.as_deref());
         let request = match (event, body, file) {
             (Some(_), ..) if source_kind.is_some() => {
                 bail!("`event` is a native event; `source_kind` is for `body` and `file`")
             }
-            (Some(event), None, None) => json!({"event": event, "source": source}),
-            (None, Some(Value::String(body)), None) => posted(body),
-            (None, Some(body), None) => posted(body.to_string()),
+            (Some(event), None, None) => engine::native(&event, source.as_deref())?,
+            (None, Some(Value::String(body)), None) => posted(&body)?,
+            (None, Some(body), None) => posted(&body.to_string())?,
             // An editor's last newline is not part of what the store posted.
-            (None, None, Some(file)) => posted(document::read_text(&rule_file::beside(dir, &file))?.trim().to_owned()),
+            (None, None, Some(file)) => posted(document::read_text(&rule_file::beside(dir, &file))?.trim())?,
             _ => bail!("give exactly one of `event`, `body` and `file`"),
         };
         let name = name.map_or_else(|| format!("case {number}"), |name| printable(&name, 200));
@@ -130,15 +130,18 @@ impl Suite {
 
     pub async fn run(self, engine: &Engine) -> Result<Results> {
         let progress = Progress::counting("running cases", self.cases.len());
-        let (mut cases, mut known, mut matched) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut cases = Vec::new();
+        let mut known = BTreeSet::new();
+        let mut matched = BTreeSet::new();
         for Case { name, request, expected } in self.cases {
             let start = Instant::now();
-            let mut report = engine.run(request).await.with_context(|| format!("{}: {name}", self.name))?;
-            let results = report.get_mut("results").map(Value::take).unwrap_or_default();
-            for rule in items(&results).flat_map(|result| items(&result["rules"])) {
-                if rule["outcome"] == "no_match" { &mut known } else { &mut matched }.insert(text(&rule["rule"]));
+            let report = engine.run(request).await.with_context(|| format!("{}: {name}", self.name))?;
+            let results = report.value.results;
+            for RuleResult { rule, ending, .. } in results.iter().flat_map(|result| &result.rules) {
+                if ending.outcome == DryRunOutcome::NoMatch { &mut known } else { &mut matched }.insert(rule.clone());
             }
-            let (differences, seconds) = (expected.differences(&results), start.elapsed().as_secs_f64());
+            let differences = expected.differences(&results);
+            let seconds = start.elapsed().as_secs_f64();
             cases.push(Tested { name, passed: differences.is_empty(), differences, seconds, results });
             progress.step();
         }
@@ -167,7 +170,7 @@ impl Results {
         }
         lines.push(format!("\n{} passed, {} failed", self.passed, self.failed));
         if !self.unmatched_rules.is_empty() {
-            lines.push(format!("rules that no case matches: {}", self.unmatched_rules.join(", ")));
+            lines.push(format!("rules that no case matches: {}", text(&self.unmatched_rules)));
         }
         lines.join("\n")
     }

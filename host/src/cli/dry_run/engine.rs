@@ -1,52 +1,77 @@
 //! Where a dry run is made. Both places take the API's request and give its answer.
 
-use anyhow::Result;
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
-use super::offline::Offline;
+use anyhow::{Context, Result};
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use serde::Serialize;
+use serde_json::{Map, Value, json, value::to_raw_value};
+
+use super::{super::client::Reply, offline::Offline};
 use crate::{
+    api::{DryRunOptions, DryRunReport, DryRunRequest, GivenEvents, Name, Reference, RuleView, from_json},
     cli::{
         client::Client,
-        output::{items, text},
+        output::text,
         rule_file::{Module, RuleFile},
     },
-    model::{Name, merged},
+    control::Drafts,
 };
 
 /// Enough to wait out `dry_runs_per_second`, and not a limit of 0.
 const TRIES: usize = 5;
 
 pub enum Engine {
-    Server { client: Box<Client>, drafts: Value },
+    Server { client: Box<Client>, drafts: Box<Drafts> },
     Offline(Box<Offline>),
 }
 
-/// The part of a request that gives what a store would post.
-pub fn posted(body: String, kind: Option<&str>, source: Option<&Name>) -> Value {
-    json!({"body": body, "source_kind": kind.or(source.is_none().then_some("native")), "source": source})
+/// A request for one native event.
+pub fn native(event: &impl Serialize, source: Option<&Name>) -> Result<DryRunRequest> {
+    let given = GivenEvents { event: Some(to_raw_value(event)?), ..GivenEvents::default() };
+    Ok(DryRunRequest {
+        given,
+        options: DryRunOptions { source: source.map(Reference::from), ..DryRunOptions::default() },
+    })
+}
+
+/// A request for what a store would post.
+pub fn posted(body: &str, kind: Option<&str>, source: Option<&Name>) -> Result<DryRunRequest> {
+    let given = GivenEvents { body: Some(to_raw_value(body)?), ..GivenEvents::default() };
+    let source_kind = kind.or(source.is_none().then_some("native"));
+    // The kind is read as the server would read it, so that a wrong one gets the same suggestion.
+    Ok(DryRunRequest { given, options: from_json(json!({"source_kind": source_kind, "source": source}))? })
 }
 
 impl Engine {
     pub async fn on_server(client: Client, drafts: RuleFile, isolated: bool, prune: bool) -> Result<Self> {
         let RuleFile { targets, modules, mut rules } = drafts;
         if prune {
-            for saved in items(&client.list(&client.path("rules")).await?["items"]) {
-                rules.entry(text(&saved["name"])).or_insert(Value::Null);
+            for saved in client.list::<RuleView>(&client.path("rules")).await?.value.items {
+                rules.entry(saved.name.to_string()).or_insert(Value::Null);
             }
         }
+        let mut drafts =
+            Drafts { rules: Some(rules.into()), targets: Some(targets.into()), modules: BTreeMap::new(), isolated };
         // Earlier versions, and those named by their hash, are the server's.
-        let new = modules.iter().filter(|(name, module)| matches!(module, Module::Wasm(_)) && !name.contains('@'));
-        let modules: Map<_, _> = new.map(|(name, module)| (name.clone(), module.to_json())).collect();
-        let drafts = json!({"targets": targets, "modules": modules, "rules": rules, "isolated": isolated});
-        Ok(Self::Server { client: Box::new(client), drafts })
+        for (label, module) in modules.iter().filter(|(label, _)| !label.contains('@')) {
+            if let Module::Wasm(wasm) = module {
+                drafts.modules.insert(label.parse().context("modules")?, STANDARD.encode(wasm));
+            }
+        }
+        Ok(Self::Server { client: Box::new(client), drafts: Box::new(drafts) })
     }
 
-    pub async fn run(&self, request: Value) -> Result<Value> {
+    pub async fn run(&self, mut request: DryRunRequest) -> Result<Reply<DryRunReport>> {
         match self {
             Self::Server { client, drafts } => {
-                client.post_patiently(&client.path("dry-run"), &merged([request, drafts.clone()]).into(), TRIES).await
+                request.options.rules.clone_from(&drafts.rules);
+                request.options.targets.clone_from(&drafts.targets);
+                request.options.modules = Some(drafts.modules.clone());
+                request.options.isolated = Some(drafts.isolated);
+                client.post_patiently(&client.path("dry-run"), &request, TRIES).await
             }
-            Self::Offline(offline) => offline.run(request).await,
+            Self::Offline(offline) => offline.run(request).await.map(Reply::of),
         }
     }
 

@@ -7,32 +7,19 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::describe::headline;
+use super::{describe::headline, describe_invalid};
 use crate::{
-    cli::output::{items, text},
+    api::{DryRunOutcome, Ending, EventResult, Invalid, MessageView, Name, RuleResult, fields_of, from_json},
+    cli::output::text,
     inspect::diff,
-    model::{Invalid, Name, from_json, printable},
+    printable::printable,
 };
-
-/// The fields of a message that are compared as they are.
-const PLAIN: [&str; 7] = ["target", "operation", "content_type", "key", "route", "routing_key", "headers"];
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Outcome {
-    #[default]
-    Deliver,
-    Drop,
-    Error,
-    Duplicate,
-    NoMatch,
-}
 
 /// It says nothing about what it leaves out.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expectation {
-    outcome: Outcome,
+    outcome: DryRunOutcome,
     reason_code: Option<String>,
     /// A part of it is enough.
     reason: Option<String>,
@@ -62,40 +49,39 @@ impl Expected {
     }
 
     /// For every event of `results`.
-    pub fn differences(&self, results: &Value) -> Vec<String> {
-        let mut lines = Vec::from_iter(items(results).next().is_none().then(|| "it holds no event".to_owned()));
-        for result in items(results) {
-            if result["event"].is_null() {
-                lines.push(format!("invalid record: {}", text(&result["invalid"])));
+    pub fn differences(&self, results: &[EventResult]) -> Vec<String> {
+        let mut lines = Vec::from_iter(results.is_empty().then(|| "it holds no event".to_owned()));
+        for result in results {
+            let Some(event) = &result.event else {
+                lines.push(describe_invalid(result.invalid.as_deref()));
                 continue;
-            }
-            let names = || items(&result["rules"]).filter_map(|got| got["rule"].as_str());
-            let unknown = self.0.keys().filter(|rule| names().all(|name| *name != ***rule));
+            };
+            let names = || result.rules.iter().map(|got| &got.rule);
+            let unknown = self.0.keys().filter(|rule| names().all(|name| name != *rule));
             let mut found: Vec<_> = unknown.map(|rule| Invalid::unknown("rule", rule, names()).to_string()).collect();
-            for got in items(&result["rules"]) {
-                let rule = text(&got["rule"]);
-                let wrong = match self.0.get(&*rule) {
-                    Some(expected) => expected.differences(&rule, got),
-                    None if got["outcome"] == "deliver" || got["outcome"] == "error" => {
-                        vec![format!("{rule}: not in `expect`, but got {}", outcome(got))]
+            for RuleResult { rule, ending, .. } in &result.rules {
+                let wrong = match self.0.get(rule) {
+                    Some(expected) => expected.differences(rule, ending),
+                    None if matches!(ending.outcome, DryRunOutcome::Deliver | DryRunOutcome::Error) => {
+                        vec![format!("{rule}: not in `expect`, but got {}", outcome(ending))]
                     }
                     None => Vec::new(),
                 };
-                let logs = items(&got["filters"]).flat_map(|filter| items(&filter["logs"]));
-                let logs = logs.map(|log| format!("{rule}: logged {}: {}", text(&log["level"]), text(&log["message"])));
+                let logs = ending.filters.iter().flat_map(|filter| &filter.logs);
+                let logs = logs.map(|log| format!("{rule}: logged {}: {}", log.level, text(&log.message)));
                 let logs: Vec<_> = logs.filter(|_| !wrong.is_empty()).collect();
                 found.extend(wrong.into_iter().chain(logs));
             }
-            lines.extend((!found.is_empty()).then(|| headline(&result["event"])).into_iter().chain(found));
+            lines.extend((!found.is_empty()).then(|| headline(event)).into_iter().chain(found));
         }
         lines
     }
 }
 
-fn outcome(got: &Value) -> String {
-    match &got["reason"] {
-        Value::Null => format!("deliver to {}", text(&got["message"]["target"])),
-        reason => format!("{}: {}", text(&got["outcome"]), text(reason)),
+fn outcome(got: &Ending) -> String {
+    match &got.message {
+        Some(message) => format!("deliver to {}", message.target),
+        None => format!("{}: {}", got.outcome, text(&got.reason)),
     }
 }
 
@@ -103,41 +89,45 @@ impl Expectation {
     fn new(written: Value) -> Result<Self> {
         ensure!(written.is_string() || written.is_object(), "must be an outcome such as `deliver`, or an object");
         let read: Self = from_json(if written.is_string() { json!({"outcome": written}) } else { written })?;
-        let (fields, delivers) = (json!(read), read.outcome == Outcome::Deliver);
-        for (field, _) in fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        let delivers = read.outcome == DryRunOutcome::Deliver;
+        for (field, _) in fields_of(&read).iter().filter(|(_, value)| !value.is_null()) {
             let fits = field == "outcome" || field.starts_with("reason") != delivers;
-            ensure!(fits, "`{field}` does not go with the outcome `{}`", text(&fields["outcome"]));
+            ensure!(fits, "`{field}` does not go with the outcome `{}`", read.outcome);
         }
         read.body_base64.as_ref().map(|base64| STANDARD.decode(base64)).transpose().context("body_base64")?;
         Ok(read)
     }
 
-    fn differences(&self, rule: &str, got: &Value) -> Vec<String> {
-        let (wanted, message) = (json!(self), &got["message"]);
-        if wanted["outcome"] != got["outcome"] {
-            return vec![format!("{rule}: expected {}, but got {}", text(&wanted["outcome"]), outcome(got))];
+    fn differences(&self, rule: &str, got: &Ending) -> Vec<String> {
+        if self.outcome != got.outcome {
+            return vec![format!("{rule}: expected {}, but got {}", self.outcome, outcome(got))];
         }
-        let has_part = self.reason.as_ref().is_some_and(|part| got["reason"].as_str().unwrap_or("").contains(part));
-        let plain = PLAIN.iter().map(|field| (*field, &message[field]));
-        let plain =
-            plain.chain([("reason_code", &got["reason_code"])]).chain((!has_part).then(|| ("reason", &got["reason"])));
-        let mut lines: Vec<_> = plain
-            .filter(|(field, got)| !wanted[field].is_null() && wanted[field] != **got)
-            .map(|(field, got)| format!("{rule}: expected {field} {}, but got {got}", wanted[field]))
-            .collect();
+        let has_part = self.reason.as_ref().zip(got.reason.as_ref()).is_some_and(|(part, all)| all.contains(part));
+        let message = got.message.as_deref();
+        let compared = [
+            ("target", json!(self.target), json!(message.map(|message| &message.target))),
+            ("operation", json!(self.operation), json!(message.map(|message| message.operation))),
+            ("content_type", json!(self.content_type), json!(message.map(|message| &message.content_type))),
+            ("key", json!(self.key), json!(message.map(|message| &message.key))),
+            ("route", json!(self.route), json!(message.map(|message| &message.route))),
+            ("routing_key", json!(self.routing_key), json!(message.map(|message| &message.routing_key))),
+            ("headers", json!(self.headers), json!(message.map(|message| &message.headers))),
+            ("reason_code", json!(self.reason_code), json!(got.reason_code)),
+            ("reason", json!(self.reason.as_ref().filter(|_| !has_part)), json!(got.reason)),
+        ];
+        let wrong = compared.iter().filter(|(_, wanted, got)| !wanted.is_null() && wanted != got);
+        let mut lines: Vec<_> =
+            wrong.map(|(field, wanted, got)| format!("{rule}: expected {field} {wanted}, but got {got}")).collect();
 
-        let bytes = |of: &Value| match (of["body"].as_str(), of["body_base64"].as_str()) {
-            (Some(text), _) => Some(text.as_bytes().to_vec()),
-            (_, base64) => STANDARD.decode(base64?).ok(),
-        };
-        let body = bytes(message).unwrap_or_default();
+        let body = message.map(MessageView::body_bytes).unwrap_or_default();
         let mut compare = |field: &str, [expected, got]: [String; 2]| {
             if expected != got {
                 lines.push(format!("{rule}: {field} differs (- expected, + got)"));
                 lines.extend(diff::unified(&expected, &got).split_terminator('\n').skip(1).map(str::to_owned));
             }
         };
-        if let Some(expected) = bytes(&wanted) {
+        let binary = || STANDARD.decode(self.body_base64.as_ref()?).ok();
+        if let Some(expected) = self.body.clone().map(String::into_bytes).or_else(binary) {
             compare("body", diff::bodies(&expected, &body));
         }
         for (field, expected, partly) in [("json", &self.json, false), ("json_includes", &self.json_includes, true)] {

@@ -12,22 +12,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-pub use self::describe::{describe_event, describe_filters};
 use self::{
     cases::Suite,
-    describe::{describe_comparison, describe_rule},
+    describe::{describe_comparison, describe_result},
     engine::Engine,
     offline::{Offline, Setting},
 };
 use super::{
-    client::{Client, ClientArgs},
+    client::{Client, ClientArgs, Reply},
     document, fields,
-    output::{Differs, Output, items},
+    output::{Differs, Output},
     progress::Progress,
-    records::EventArgs,
     rule_file::{self, Module, RuleFile, Sections, Use},
+    send::EventArgs,
 };
-use crate::model::Name;
+use crate::api::{DryRunOptions, DryRunReport, DryRunRequest, List, Name, Reference};
+
+pub use self::describe::{describe_event, describe_filters, describe_invalid, with_reason};
 
 #[derive(clap::Args)]
 #[command(mut_arg("fields", |fields| fields.required_unless_present_any(["recent", "cases"])))]
@@ -95,7 +96,8 @@ fn named_file(argument: &str) -> Result<(Name, PathBuf)> {
 }
 
 pub async fn run(args: DryRunArgs) -> Result<()> {
-    let (output, drafts) = (Output { json: args.client.json }, args.drafts()?);
+    let output = Output { json: args.client.json };
+    let drafts = args.drafts()?;
     if let Some(path) = &args.cases {
         let (suite, setting) = Suite::read(path)?;
         let engine = args.engine(drafts, setting).await?;
@@ -107,23 +109,25 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
     let compare = args.compare || args.exit_code || (args.recent.is_some() && !drafts.is_empty());
     let listed = !compare || output.json || args.explain || !args.only.is_empty();
     let mut request = args.input()?;
-    (request["compare"], request["explain"]) = (compare.into(), args.explain.into());
-    request["only"] = json!((!listed || !args.only.is_empty()).then_some(&args.only));
+    request.options.compare = Some(compare);
+    request.options.explain = Some(args.explain);
+    let only = List(args.only.iter().map(Name::to_string).collect());
+    request.options.only = (!listed || !only.is_empty()).then_some(only);
     let engine = args.engine(drafts, Setting::default()).await?;
     let progress = Progress::start("running the rules");
     let report = engine.run(request).await;
     engine.close().await;
     drop(progress);
 
-    let report = report?;
-    let shown = output.show(&report, || {
-        let results = items(&report["results"]).filter(|result| listed || result["event"].is_null());
-        let mut parts: Vec<_> = results.map(|result| describe_event(result, describe_rule)).collect();
-        parts.extend(report.get("comparison").map(describe_comparison));
+    let Reply { value: DryRunReport { results, comparison }, json } = report?;
+    let shown = output.show(&json, || {
+        let results = results.iter().filter(|result| listed || result.event.is_none());
+        let mut parts: Vec<_> = results.map(describe_result).collect();
+        parts.extend(comparison.as_ref().map(describe_comparison));
         if parts.is_empty() { "there are no events".to_owned() } else { parts.join("\n\n") }
     });
-    ensure!(items(&report["results"]).all(|result| result["invalid"].is_null()), "not every record was valid");
-    Differs::exit_if(args.exit_code && report["comparison"]["changed_events"] != 0).and(shown)
+    ensure!(results.iter().all(|result| result.invalid.is_none()), "not every record was valid");
+    Differs::exit_if(args.exit_code && comparison.is_some_and(|comparison| comparison.changed_events > 0)).and(shown)
 }
 
 impl DryRunArgs {
@@ -147,17 +151,24 @@ impl DryRunArgs {
         Ok(drafts)
     }
 
-    fn input(&self) -> Result<Value> {
-        let source = &self.source;
-        Ok(match (self.recent, &self.events.file) {
-            (Some(count), _) => json!({"source": source, "recent": count}),
-            (_, Some(_)) => engine::posted(self.events.body()?, self.source_kind.as_deref(), source.as_ref()),
+    fn input(&self) -> Result<DryRunRequest> {
+        let source = self.source.as_ref();
+        match (self.recent, &self.events.file) {
+            (Some(count), _) => {
+                let options = DryRunOptions {
+                    source: source.map(Reference::from),
+                    recent: Some(count),
+                    ..DryRunOptions::default()
+                };
+                Ok(DryRunRequest { options, ..DryRunRequest::default() })
+            }
+            (_, Some(_)) => engine::posted(&self.events.body()?, self.source_kind.as_deref(), source),
             _ => {
                 let hint =
                     if self.offline.is_some() { "a file of cases takes --cases" } else { "cannot read the event" };
-                json!({"source": source, "event": self.events.body().context(hint)?})
+                engine::native(&self.events.body().context(hint)?, source)
             }
-        })
+        }
     }
 
     async fn engine(&self, drafts: RuleFile, setting: Setting) -> Result<Engine> {

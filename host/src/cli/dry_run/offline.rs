@@ -14,20 +14,19 @@ use serde_json::{Map, Value, json, value::to_raw_value};
 use tempfile::TempDir;
 
 use crate::{
+    api::{ApplyRequest, DryRunReport, DryRunRequest, Limits, List, Name, SHARED, SourceKind, from_json},
     catalog::{Catalog, Keyring, Tenant},
     cli::{
         apply,
-        output::items,
         rule_file::{Module, RuleFile, Sections, Use},
     },
     control::{Control, Precondition},
-    inspect::{Input, dry_run::DryRun},
-    model::{Limits, List, Name, SHARED, from_json, printable},
+    inspect::{Input, Inspector, dry_run::DryRun},
     pipeline::{DraftModules, Pipeline},
+    printable::printable,
     sandbox::{Sandbox, SandboxConfig},
-    server,
-    source::SourceKind,
-    store::sqlite::Sqlite,
+    server::{self, Core, OpenDatabase},
+    storage::{Storage, sqlite::Sqlite},
 };
 
 /// What a server would have besides the rule file.
@@ -41,20 +40,9 @@ pub struct Setting {
     pub stand_ins: (Sections, PathBuf),
 }
 
-#[derive(Deserialize)]
-struct Request {
-    event: Option<Value>,
-    body: Option<Value>,
-    source_kind: Option<SourceKind>,
-    #[serde(default, deserialize_with = "Name::read_optional_reference")]
-    source: Option<Name>,
-    only: Option<BTreeSet<Name>>,
-    #[serde(default)]
-    explain: bool,
-}
-
 pub struct Offline {
-    pipeline: Pipeline,
+    inspector: Inspector,
+    storage: Arc<dyn Storage>,
     tenant: Arc<Tenant>,
     region: String,
     _scratch: TempDir,
@@ -71,12 +59,11 @@ impl Offline {
         filters.iter_mut().try_for_each(|filter| find_module(filter, &file.modules))?;
 
         let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
-        let (store, _) = Sqlite::open(&scratch.path().join("offline.db"), 0)?;
+        let database = OpenDatabase::sqlite(&scratch.path().join("offline.db"), 0)?;
         let sandbox = Sandbox::start(SandboxConfig { compiler: server::own_binary()?, cache_dir: None })?;
-        let pipeline = Pipeline { sandbox: Arc::new(sandbox), store: Arc::new(store) };
-        let catalog = Arc::new(Catalog::new(Limits::default()));
         let keyring = Keyring::parse(&Keyring::generate()).map_err(|error| anyhow!(error))?;
-        let control = Control::new(Arc::clone(&catalog), pipeline.clone(), keyring, &region);
+        let Core { catalog, control, inspector, .. } =
+            Core::build(&database, &Arc::new(sandbox), Limits::default(), keyring, &region).await?;
         control.prepare().await?;
 
         let (any, operator) = (&Precondition::default(), &catalog.operator());
@@ -110,32 +97,41 @@ impl Offline {
             let owner = if source.is_shared() { Arc::clone(operator) } else { tenant()? };
             control.put_source(&owner, &source.bare().parse()?, json!({"kind": "native"}), any).await?;
         }
-        let wanted = json!({"targets": targets, "modules": modules, "rules": file.rules});
+        let wanted = ApplyRequest {
+            targets: Some(targets.into()),
+            modules: Some(modules),
+            rules: Some(file.rules.into()),
+            ..ApplyRequest::default()
+        };
         let applied = control.apply(&tenant()?, wanted).await.map_err(|error| match error.to_string() {
             text if text.contains(SHARED) => {
                 anyhow!("{text}\nwhat the operator shares needs a stand-in in the file of cases")
             }
             text => anyhow!(text),
         });
-        for warning in items(&json!(applied?)["warnings"]) {
-            apply::warn(warning);
-        }
-        Ok(Self { tenant: tenant()?, pipeline, region, _scratch: scratch })
+        applied?.warnings.iter().for_each(apply::warn);
+        Ok(Self { tenant: tenant()?, inspector, storage: database.storage, region, _scratch: scratch })
     }
 
-    pub async fn run(&self, request: Value) -> Result<Value> {
-        let Request { event, body, source_kind, source, only, explain } = from_json(request)?;
-        ensure!(body.is_none() || source_kind.is_some(), "offline a source has no kind, so give the source kind too");
-        let [event, body] = [event, body].map(|json| json.as_ref().map(to_raw_value).transpose());
-        let input = Input { event: event?, events: None, body: body?, recent: None, source_kind, source: None };
-        let mut cases = input.cases(&self.pipeline, &self.tenant, &self.region).await?;
-        cases.iter_mut().flatten().for_each(|case| case.source.clone_from(&source));
-        let (tenant, modules) = (Arc::clone(&self.tenant), &DraftModules::new());
-        Ok(json!(DryRun { pipeline: &self.pipeline, tenant, modules, saved: None, only, explain }.run(cases).await?))
+    pub async fn run(&self, DryRunRequest { given, options }: DryRunRequest) -> Result<DryRunReport> {
+        let has_kind = given.body.is_none() || options.source_kind.is_some();
+        ensure!(has_kind, "offline a source has no kind, so give the source kind too");
+        let input = Input { given, recent: None, source_kind: options.source_kind, source: None };
+        let mut cases = input.cases(&self.inspector, &self.tenant, &self.region).await?;
+        cases.iter_mut().flatten().for_each(|case| case.source = options.source.as_deref().cloned());
+        let run = DryRun {
+            inspector: &self.inspector,
+            tenant: Arc::clone(&self.tenant),
+            modules: &DraftModules::new(),
+            saved: None,
+            only: options.rules_shown()?,
+            explain: options.explain.unwrap_or(false),
+        };
+        Ok(run.run(cases).await?)
     }
 
     pub async fn close(self) {
-        self.pipeline.store.close().await;
+        self.storage.close().await;
     }
 }
 

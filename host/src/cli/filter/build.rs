@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{MODULE_FILE, sandbox};
-use crate::{cli::output::print, model::Limits, sandbox::Purpose};
+use crate::{api::Limits, cli::output::print, sandbox::Purpose};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// The host copies a module's stack back after every event, and Rust's default is 1 MiB.

@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    api::{SourceKind, SourceSpec, from_json},
     cli::fields,
-    event::Event,
-    event::sequencer::{AWS, CEPH},
+    event::{
+        Event,
+        sequencer::{AWS, CEPH},
+    },
     inspect::FIXED_TIME,
-    model::from_json,
-    source::{Decoded, Defaults, SourceKind, SourceSpec},
+    source::{Decoded, Defaults},
 };
 
 const EXPECTED: &str = "expected.json";

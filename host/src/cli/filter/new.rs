@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cli::output::print, model::Name};
+use crate::{api::Name, cli::output::print};
 
 /// Pairs each path below `$to` with the text of that path below `scaffold/$from`.
 macro_rules! files {

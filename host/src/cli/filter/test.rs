@@ -16,16 +16,16 @@ use super::{
     sandbox,
 };
 use crate::{
-    cli::progress::Progress,
+    api::{FilterRun, Invalid, LimitOverrides, Limits, LogLine, OnError, SourceKind, from_json},
     cli::{
         fields,
         output::{Output, plain},
+        progress::Progress,
     },
-    model::{Invalid, LimitOverrides, Limits, TenantId, from_json, printable},
-    pipeline::{Chain, FilterRun, Filtered, Screen},
-    rule::OnError,
-    sandbox::{Filter, LogLine, Purpose, Sandbox, builtin},
-    source::SourceKind,
+    id::TenantId,
+    pipeline::{Chain, Filtered, Screen},
+    printable::printable,
+    sandbox::{Filter, Purpose, Sandbox, builtin},
 };
 
 const TENANT: TenantId = TenantId(0);
@@ -194,7 +194,8 @@ async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: boo
 }
 
 fn behaviour(run: &FilterRun, filtered: Filtered) -> Behaviour {
-    let mut behaviour = Behaviour { verdict: run.verdict.to_owned(), error: run.error.clone(), ..Behaviour::default() };
+    let mut behaviour =
+        Behaviour { verdict: run.verdict.to_string(), error: run.error.clone(), ..Behaviour::default() };
     let Filtered::Passed(passed) = filtered else { return behaviour };
     if let Some(bytes) = passed.emitted.as_ref().or(passed.rewritten.as_ref().map(|event| event.envelope())) {
         match (serde_json::from_slice(bytes), str::from_utf8(bytes)) {

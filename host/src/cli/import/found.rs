@@ -6,10 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::kinds::{Kind, TargetId, UNNAMED};
-use crate::{
-    model::{printable, suggest},
-    rule::notification::Entry,
-};
+use crate::{api::suggest, printable::printable, rule::notification::Entry};
 
 pub const PREFIX: &str = "MINIO_NOTIFY_";
 pub const REGION_VARIABLES: [&str; 3] = ["MINIO_SITE_REGION", "MINIO_REGION", "MINIO_REGION_NAME"];

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use crate::model::printable;
+use strum::VariantArray;
+
+use crate::{
+    printable::printable,
+    targets::{Availability, KindName},
+};
 
 /// The id of a target that was given none.
 pub const UNNAMED: &str = "_";
@@ -115,7 +120,8 @@ impl Kind {
     }
 
     pub fn needs_trust(self) -> bool {
-        matches!(self, Self::Kafka | Self::Mqtt | Self::Mysql | Self::Nats)
+        let ours = KindName::VARIANTS.iter().find(|kind| kind.to_string() == self.name());
+        ours.is_some_and(|kind| kind.profile().available_to == Availability::TrustedTenants)
     }
 }
 

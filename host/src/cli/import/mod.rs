@@ -19,11 +19,14 @@ use self::{
 };
 use super::{
     client::{Client, ClientArgs},
+    collection::Collection,
     output::print,
     progress::Progress,
-    resources::Collection,
 };
-use crate::rule::notification;
+use crate::{
+    api::{Notifications, TargetView},
+    rule::notification,
+};
 
 const EXAMPLES: &str = "Examples:
   mc admin config export store | bucketsieve import-minio - --check
@@ -131,14 +134,19 @@ fn find(args: &ImportArgs) -> Result<Found> {
 async fn apply(plan: &Plan, client: &Client) -> Result<Option<String>> {
     let mut region = None;
     for target in plan.targets.iter().filter(|target| target.action != Action::Keep) {
-        let (path, body) = (Collection::TARGETS.item(client, &target.name), Value::from(target.body.clone()));
-        let saved =
-            client.send_json(Method::PUT, &path, &body).await.with_context(|| format!("target {}", target.name))?;
-        region = present::arn_of(&saved).map(|(_, region)| region.to_owned());
+        let path = TargetView::item_path(client, &target.name);
+        let saved = client
+            .send_json(Method::PUT, &path, &target.body)
+            .await
+            .with_context(|| format!("target {}", target.name))?;
+        region = present::arn_of(&saved.value).map(|(_, region)| region.to_owned());
     }
     for (bucket, entries) in &plan.buckets {
         let (path, xml) = (present::rules_path(client, bucket), notification::render(entries));
-        client.call(Method::PUT, &path, xml.into()).await.with_context(|| format!("bucket {bucket}"))?;
+        client
+            .call::<Notifications>(Method::PUT, &path, xml.into())
+            .await
+            .with_context(|| format!("bucket {bucket}"))?;
     }
     Ok(region)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
     Existing, ImportArgs,
@@ -14,11 +14,12 @@ use super::{
     present::Present,
 };
 use crate::{
-    cli::output::items,
+    api::{Name, TargetView, fields_of},
+    digest::Digest,
     event::names,
-    model::{Digest, Name, printable},
+    printable::printable,
     rule::notification::Entry,
-    target::Target,
+    targets::Target,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -38,7 +39,7 @@ pub struct PlannedTarget {
     pub name: Name,
     pub arn: String,
     /// Without secrets.
-    pub settings: Value,
+    pub settings: TargetView,
     pub notes: Vec<String>,
     #[serde(skip)]
     pub body: Map<String, Value>,
@@ -113,7 +114,7 @@ impl Plan {
         body.extend(args.envelope.clone().filter(|_| has_envelope).map(|style| ("envelope".to_owned(), style.into())));
 
         let saved = present.target(id);
-        let name = saved.map_or_else(|| self.free_name(id, present), name_of)?;
+        let name = saved.map_or_else(|| self.free_name(id, present), |saved| Ok(saved.name.0.clone()))?;
         let region = present.region().or(self.regions.first().map(String::as_str)).unwrap_or_default();
         let settings = Target::parse(tenant, name.clone(), body.clone())?.view(region);
         let differences = saved.map(|saved| differences(&settings, saved)).unwrap_or_default();
@@ -124,8 +125,8 @@ impl Plan {
             (None, _) => Action::Create,
             (Some(saved), Some(Existing::Replace)) => {
                 // A secret that a PUT leaves out would stay.
-                for secret in items(&saved["secrets"]).filter_map(Value::as_str).filter(|name| !name.contains('.')) {
-                    body.entry(secret).or_insert(Value::Null);
+                for secret in saved.secrets.iter().flatten().filter(|path| !path.is_nested()) {
+                    body.entry(secret.as_str()).or_insert(Value::Null);
                 }
                 Action::Replace
             }
@@ -142,7 +143,7 @@ impl Plan {
         let hashed = format!("{plain}-{:.6}", Digest::of(id.as_bytes()).to_string());
         let is_taken = |name: &str| {
             self.targets.iter().any(|target| &*target.name == name)
-                || present.targets.iter().any(|view| view["name"] == name)
+                || present.targets.iter().any(|view| **view.name == *name)
         };
         Ok([plain, hashed].into_iter().find(|name| !is_taken(name)).context("its name is taken")?.parse()?)
     }
@@ -151,7 +152,7 @@ impl Plan {
         let (id, _) = TargetId::from_arn(&entry.arn).context("that is not the ARN of one of MinIO's targets")?;
         let target = match (self.targets.iter().find(|target| target.id == id), present.target(&id)) {
             (Some(planned), _) => planned.name.clone(),
-            (None, Some(saved)) => name_of(saved)?,
+            (None, Some(saved)) => saved.name.0.clone(),
             (None, None) if refused.contains(&id) => bail!("its target is left out"),
             (None, None) => bail!("neither the inputs nor the server have its target"),
         };
@@ -171,14 +172,11 @@ impl Plan {
     }
 }
 
-fn name_of(view: &Value) -> Result<Name> {
-    Ok(view["name"].as_str().unwrap_or_default().parse()?)
-}
-
 /// The fields in which two targets with the same ARN differ, as far as GET shows them.
-fn differences(ours: &Value, saved: &Value) -> Vec<String> {
-    let fields =
-        ours.as_object().into_iter().flatten().filter(|(field, _)| !matches!(field.as_str(), "arn" | "arn_id"));
+fn differences(ours: &TargetView, saved: &TargetView) -> Vec<String> {
+    let ours = fields_of(ours);
+    let saved = json!(saved);
+    let fields = ours.iter().filter(|(field, _)| !matches!(field.as_str(), "arn" | "arn_id"));
     fields.filter(|(field, value)| saved[field.as_str()] != **value).map(|(field, _)| format!("`{field}`")).collect()
 }
 

@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::kinds::TargetId;
 use crate::{
-    cli::{client::Client, output::items},
+    api::{Notifications, TargetView, TenantView},
+    cli::client::Client,
     rule::notification::{self, Entry},
 };
 
 pub struct Present {
     pub trusted: bool,
     /// As GET shows them.
-    pub targets: Vec<Value>,
+    pub targets: Vec<TargetView>,
     pub buckets: BTreeMap<String, Vec<Entry>>,
 }
 
@@ -25,18 +26,18 @@ impl Present {
     }
 
     pub async fn fetch(client: &Client, buckets: impl Iterator<Item = &String>) -> Result<Self> {
-        let tenant = client.get(&format!("/v1/tenants/{}", client.tenant)).await?;
-        let targets = items(&client.list(&client.path("targets")).await?["items"]).cloned().collect();
-        let mut present = Self { trusted: tenant["trusted"] == true, targets, buckets: BTreeMap::new() };
+        let tenant = client.get::<TenantView>(&format!("/v1/tenants/{}", client.tenant)).await?.value;
+        let targets = client.list(&client.path("targets")).await?.value.items;
+        let mut present = Self { trusted: tenant.trusted, targets, buckets: BTreeMap::new() };
         for bucket in buckets {
             let answer = client.get(&rules_path(client, bucket)).await.with_context(|| format!("bucket {bucket}"))?;
-            let xml = answer["xml"].as_str().context("the server's answer has no `xml`")?;
+            let Notifications { xml, .. } = answer.value;
             present.buckets.insert(bucket.clone(), notification::parse(xml.as_bytes())?);
         }
         Ok(present)
     }
 
-    pub fn target(&self, wanted: &TargetId) -> Option<&Value> {
+    pub fn target(&self, wanted: &TargetId) -> Option<&TargetView> {
         self.targets.iter().find(|view| arn_of(view).is_some_and(|(target, _)| target == *wanted))
     }
 
@@ -46,8 +47,8 @@ impl Present {
     }
 }
 
-pub fn arn_of(view: &Value) -> Option<(TargetId, &str)> {
-    TargetId::from_arn(view["arn"].as_str()?)
+pub fn arn_of(view: &TargetView) -> Option<(TargetId, &str)> {
+    TargetId::from_arn(&view.arn)
 }
 
 pub fn rules_path(client: &Client, bucket: &str) -> String {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::plan::{Action, Plan, PlannedRule, PlannedTarget};
 use crate::{
     cli::output::{align, plain, text},
-    model::printable,
+    printable::printable,
 };
 
 /// The settings that say where messages end up.
@@ -30,11 +30,12 @@ pub fn describe(plan: &Plan) -> String {
 }
 
 fn target_row(target: &PlannedTarget) -> Vec<String> {
-    let settings = &target.settings;
-    let set = SHOWN.iter().filter(|field| !settings[**field].is_null() && settings[**field] != "");
-    let details = std::iter::once(plain(&settings["url_display"], 200))
-        .chain(set.map(|field| format!("{field}={}", plain(&settings[*field], 200))))
-        .chain((settings["enabled"] == false).then(|| "(disabled)".to_owned()));
+    let view = &target.settings;
+    let set = SHOWN.iter().filter_map(|field| view.settings.get_key_value(*field));
+    let set = set.filter(|(_, value)| !value.is_null() && *value != "");
+    let details = std::iter::once(plain(&json!(view.url_display), 200))
+        .chain(set.map(|(field, value)| format!("{field}={}", plain(value, 200))))
+        .chain((!view.enabled).then(|| "(disabled)".to_owned()));
     vec![
         text(&json!(target.action)),
         target.name.to_string(),

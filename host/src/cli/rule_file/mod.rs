@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use strum::VariantArray;
 
 use self::references::Resolver;
 use super::{
@@ -19,13 +20,11 @@ use super::{
     output::text,
 };
 use crate::{
+    api::{Section, from_json},
     control::apply::takes_saved_secret,
-    model::{from_json, printable},
+    printable::printable,
+    targets::KindName,
 };
-
-/// The settings that only say how a target is reached. No message depends on them.
-const CONNECTION: [&str; 10] =
-    ["url", "brokers", "secure", "tls", "sasl", "auth_token", "headers", "signing_secrets", "credentials", "nkey_seed"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -131,41 +130,33 @@ impl RuleFile {
     }
 }
 
-/// A section is an object by name, or a list in which each has its `name`, as the API lists them.
 fn by_name(section: &str, given: Value) -> Result<Map<String, Value>> {
-    let mut all = Map::new();
-    match given {
-        Value::Null => {}
-        Value::Object(by_name) => all = by_name,
-        Value::Array(list) => {
-            for (index, item) in list.into_iter().enumerate() {
-                let name = item["name"].as_str().with_context(|| format!("{section}[{index}].name is required"))?;
-                ensure!(!all.contains_key(name), "{section}: `{}` is given twice", text(&item["name"]));
-                all.insert(name.to_owned(), item);
-            }
-        }
-        _ => bail!("{section}: must be an object from names to settings"),
-    }
+    let all = Section(given).entries(section)?;
     match all.iter().find(|(_, settings)| !settings.is_object()) {
         Some((name, _)) => bail!("{section}.{}: must be an object of settings", printable(name, 80)),
         None => Ok(all),
     }
 }
 
+/// The settings of any kind that only say how a target is reached.
+fn connection_fields() -> impl Iterator<Item = &'static str> {
+    KindName::VARIANTS.iter().flat_map(|kind| kind.profile().connection_fields())
+}
+
 fn is_reachable(target: &Value, mut resolver: Resolver<'_>) -> bool {
-    CONNECTION.iter().all(|field| resolver.resolve(target[field].clone(), field, false).is_ok())
+    let server_fields = KindName::VARIANTS.iter().flat_map(|kind| kind.profile().server_fields);
+    let names_a_server =
+        server_fields.chain(&["url"]).any(|field| target[field].is_string() || target[field].is_array());
+    connection_fields().all(|field| resolver.resolve(target[field].clone(), field, false).is_ok())
         && resolver.missing.is_empty()
         && resolver.skipped.is_empty()
-        && !(target["url"].is_null() && target["brokers"].is_null())
+        && names_a_server
 }
 
 fn disconnect(target: &mut Value) {
-    CONNECTION.iter().for_each(|field| target[field] = Value::Null);
-    target["url"] = match target["kind"].as_str().unwrap_or_default() {
-        "webhook" | "elasticsearch" => "http://stand-in.invalid".to_owned(),
-        "postgresql" => "postgres://user@stand-in.invalid/db".to_owned(),
-        "mysql" => "mysql://user@stand-in.invalid/db".to_owned(),
-        kind => format!("{kind}://stand-in.invalid"),
+    connection_fields().for_each(|field| target[field] = Value::Null);
+    // A wrong kind is reported when the target is saved.
+    if let Ok(kind) = KindName::deserialize(&target["kind"]) {
+        target["url"] = kind.profile().stand_in_url.into();
     }
-    .into();
 }

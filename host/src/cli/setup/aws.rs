@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Setup, Step, quoted};
-use crate::cli::output::{items, text};
+use crate::cli::output::text;
 
 const EVENTS: [&str; 3] = ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:LifecycleExpiration:*"];
 const REPLACES: &str = "This replaces the bucket's notification settings; if it has any, merge them in first.";
@@ -52,7 +52,7 @@ pub fn ceph(setup: &Setup<'_>) -> Vec<Step> {
 
 /// Through SNS if the source has a topic, and otherwise through EventBridge.
 pub fn aws(setup: &Setup<'_>) -> Vec<Step> {
-    let Some(arn) = items(&setup.source["topic_arn"]).next().map(text) else { return eventbridge(setup) };
+    let Some(arn) = setup.source.topic_arn.first().map(text) else { return eventbridge(setup) };
     let part = |index| quoted(arn.split(':').nth(index).unwrap_or_default());
     let (sns, topic) = (format!("aws --region {} sns", part(3)), format!("--topic-arn {}", quoted(&arn)));
     let (url, protocol) = (setup.endpoint_with_token(), setup.endpoint.split(':').next().unwrap_or_default());
@@ -134,11 +134,13 @@ fn eventbridge(setup: &Setup<'_>) -> Vec<Step> {
 }
 
 pub fn sqs(setup: &Setup<'_>) -> Vec<Step> {
-    let url = text(&setup.source["queue_url"]);
+    let url = text(&setup.queue.map(|queue| &queue.queue_url));
     let mut path = url.trim_end_matches('/').rsplit('/');
     let (name, account) = (path.next().unwrap_or_default(), path.next().unwrap_or_default());
-    let region =
-        setup.source["region"].as_str().or_else(|| url.split('.').find(|label| crate::model::is_region(label)));
+    let region = setup
+        .queue
+        .and_then(|queue| queue.region.as_deref())
+        .or_else(|| url.split('.').find(|label| crate::aws::is_region(label)));
     let region = region.unwrap_or_default();
     let partition =
         [("cn-", "aws-cn"), ("us-gov-", "aws-us-gov")].into_iter().find(|(start, _)| region.starts_with(start));

@@ -10,13 +10,12 @@ use hyper::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{
-    client::Client,
-    output::{items, text},
-};
+use super::{client::Client, output::text};
 use crate::{
+    api::{
+        ClaimView, List, Name, QueueView, Rotation, RuleSpec, RuleView, SavedSource, SourceKind, SourceSpec, SourceView,
+    },
     control::DEFAULT_TENANT,
-    model::Name,
     net::{Endpoint, HTTP, TlsSettings},
 };
 
@@ -27,13 +26,13 @@ const MINIO_EVENTS: [&str; 6] = ["put", "delete", "get", "replica", "ilm", "scan
 type Steps = fn(&Setup<'_>) -> Vec<Step>;
 
 /// Each store, and the kind of source that takes its events.
-const STORES: [(&str, &str, Steps); 6] = [
-    ("minio", "minio", webhooks::minio),
-    ("rustfs", "minio", webhooks::rustfs),
-    ("seaweedfs", "seaweedfs", webhooks::seaweedfs),
-    ("ceph", "ceph", aws::ceph),
-    ("aws", "aws", aws::aws),
-    ("sqs", "sqs", aws::sqs),
+const STORES: [(&str, SourceKind, Steps); 6] = [
+    ("minio", SourceKind::Minio, webhooks::minio),
+    ("rustfs", SourceKind::Minio, webhooks::rustfs),
+    ("seaweedfs", SourceKind::Seaweedfs, webhooks::seaweedfs),
+    ("ceph", SourceKind::Ceph, aws::ceph),
+    ("aws", SourceKind::Aws, aws::aws),
+    ("sqs", SourceKind::Sqs, aws::sqs),
 ];
 
 #[derive(clap::Args)]
@@ -74,7 +73,8 @@ struct Setup<'a> {
     args: &'a SetupArgs,
     /// The tenant's name, or `shared`.
     owner: &'a str,
-    source: &'a Value,
+    source: &'a SourceSpec,
+    queue: Option<&'a QueueView>,
     endpoint: String,
     token: String,
     buckets: Buckets,
@@ -106,26 +106,40 @@ pub async fn run(args: SetupArgs, client: &Client, url: &str, shared: bool) -> R
         texts.all(|text| !text.is_empty() && !text.contains(char::is_control)),
         "an option is not one line of text"
     );
-    let sources = client.list(&client.path("sources")).await?;
-    let source = items(&sources["items"]).find(|source| source["name"] == *args.name);
+    let sources = client.list::<SourceView>(&client.path("sources")).await?.value.items;
+    let source = sources.iter().find(|source| source.name == args.name);
     let (kind, steps_of) = store(&args, source, &endpoint)?;
     let buckets = buckets(&args, client, shared, source.is_some()).await?;
-    let new = json!({"kind": kind, "topic_arn": Vec::from_iter(&args.topic_arn)});
-    let (token, about) = match kind {
-        "sqs" => (String::new(), format!("For the source `{}`, which polls and so needs no token.", args.name)),
-        _ => token(&args, client, source.is_none().then_some(&new)).await?,
+    let new = SourceSpec { topic_arn: List(Vec::from_iter(args.topic_arn.clone())), ..SourceSpec::of_kind(kind) };
+    let (token, about) = match kind.polls() {
+        true => (String::new(), format!("For the source `{}`, which polls and so needs no token.", args.name)),
+        false => token(&args, client, source.is_none().then_some(&new)).await?,
     };
 
     let owner = if shared { "shared" } else { &client.tenant };
-    let setup = Setup { args: &args, owner, source: source.unwrap_or(&new), endpoint, token, buckets };
+    let setup = Setup {
+        args: &args,
+        owner,
+        source: source.map_or(&new, |source| &source.spec),
+        queue: source.and_then(|source| source.queue.as_ref()),
+        endpoint,
+        token,
+        buckets,
+    };
     let steps: Vec<_> = std::iter::once(Step::new(about, [])).chain(steps_of(&setup)).collect();
     let answer = json!({"source": args.name, "endpoint": setup.endpoint, "token": setup.token, "steps": steps});
     client.output.show(&answer, || steps.iter().map(Step::script).collect::<Vec<_>>().join("\n\n"))
 }
 
-fn store(args: &SetupArgs, source: Option<&Value>, endpoint: &str) -> Result<(&'static str, Steps)> {
-    let (name, saved) = (&args.name, source.and_then(|source| source["kind"].as_str()));
-    let wanted = args.kind.as_deref().or(saved).unwrap_or(if args.topic_arn.is_some() { "aws" } else { "minio" });
+fn store(args: &SetupArgs, source: Option<&SourceView>, endpoint: &str) -> Result<(SourceKind, Steps)> {
+    let name = &args.name;
+    let saved = source.map(|source| source.spec.kind);
+    let saved_store = saved.map(|kind| kind.to_string());
+    let wanted = args.kind.as_deref().or(saved_store.as_deref()).unwrap_or(if args.topic_arn.is_some() {
+        "aws"
+    } else {
+        "minio"
+    });
     let Some((_, kind, steps)) = STORES.into_iter().find(|(store, ..)| *store == wanted) else {
         bail!("`{name}` is a `{wanted}` source, which needs no setup: post its events to {endpoint}");
     };
@@ -134,7 +148,7 @@ fn store(args: &SetupArgs, source: Option<&Value>, endpoint: &str) -> Result<(&'
     }
     ensure!(saved.is_none() || args.topic_arn.is_none(), "--topic-arn: `{name}` exists; change it with `source put`");
     ensure!(
-        saved.is_some() || kind != "sqs",
+        saved.is_some() || !kind.polls(),
         "make the source first, even if its queue does not exist yet:\n  bucketsieve source put {name} kind=sqs \
          queue_url=https://sqs.REGION.amazonaws.com/ACCOUNT/QUEUE access_key=KEY secret_key@FILE"
     );
@@ -150,26 +164,27 @@ fn ingest_url(base: &str) -> Result<String> {
 async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) -> Result<Buckets> {
     let mut buckets = args.buckets.clone();
     if buckets.is_empty() && shared && exists {
-        let claims = client.list(&client.path(&format!("sources/{}/buckets", args.name))).await?;
-        buckets.extend(items(&claims["items"]).map(|claim| text(&claim["bucket"])));
+        let claims = client.list::<ClaimView>(&client.path(&format!("sources/{}/buckets", args.name))).await?;
+        buckets.extend(claims.value.items.iter().map(|claim| text(&claim.bucket)));
     } else if buckets.is_empty() && !shared {
-        let rules = client.list(&client.path("rules")).await?;
-        let hears = |rule: &&Value| {
-            items(&rule["source"]).next().is_none() || items(&rule["source"]).any(|source| *source == *args.name)
-        };
-        buckets.extend(items(&rules["items"]).filter(hears).map(|rule| text(&rule["bucket"])));
+        let rules = client.list::<RuleView>(&client.path("rules")).await?.value.items;
+        let hears =
+            |rule: &&RuleSpec| rule.source.is_empty() || rule.source.iter().any(|source| **source == *args.name);
+        buckets.extend(rules.iter().map(|rule| &rule.spec).filter(hears).map(|rule| text(&rule.bucket)));
     }
     let (patterns, named) = buckets.into_iter().partition(|bucket| bucket.contains('*'));
     Ok(Buckets { named, patterns })
 }
 
 /// The token, and a sentence on where it came from.
-async fn token(args: &SetupArgs, client: &Client, new: Option<&Value>) -> Result<(String, String)> {
+async fn token(args: &SetupArgs, client: &Client, new: Option<&SourceSpec>) -> Result<(String, String)> {
     let (name, path) = (&args.name, client.path(&format!("sources/{}", args.name)));
     let (answer, about) = if let Some(new) = new {
-        (client.send_json(Method::PUT, &path, new).await?, format!("Made the source `{name}`"))
+        // The server chooses `on_full`, whose default depends on the kind and the owner.
+        let settings = json!({"kind": new.kind, "topic_arn": new.topic_arn});
+        (client.send_json::<SavedSource>(Method::PUT, &path, &settings).await?, format!("Made the source `{name}`"))
     } else if args.rotate {
-        let answer = client.send_json(Method::POST, &format!("{path}/tokens"), &json!({})).await?;
+        let answer = client.send_json(Method::POST, &format!("{path}/tokens"), &Rotation::default()).await?;
         (answer, format!("Rotated the token of `{name}`"))
     } else {
         let token = args.source_token.as_deref().map(str::trim).with_context(|| {
@@ -180,8 +195,8 @@ async fn token(args: &SetupArgs, client: &Client, new: Option<&Value>) -> Result
         ensure!(is_token, "--source-token: that is not a source's token, which starts with {SOURCE_TOKEN_PREFIX}");
         return Ok((token.to_owned(), format!("For the source `{name}`, with the token that was given.")));
     };
-    let token = answer["token"].as_str().context("the server's answer has no token")?;
-    Ok((token.to_owned(), format!("{about}. The token below is shown only now.")))
+    let token = answer.value.token.context("the server's answer has no token")?;
+    Ok((token, format!("{about}. The token below is shown only now.")))
 }
 
 impl Setup<'_> {

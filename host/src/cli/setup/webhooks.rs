@@ -56,7 +56,7 @@ pub fn rustfs(setup: &Setup<'_>) -> Vec<Step> {
 }
 
 pub fn seaweedfs(setup: &Setup<'_>) -> Vec<Step> {
-    let root = setup.source["buckets_path"].as_str().unwrap_or("/buckets").trim_end_matches('/');
+    let root = setup.source.buckets_path.as_deref().unwrap_or("/buckets").trim_end_matches('/');
     let lines = [
         "[notification.webhook]".to_owned(),
         "enabled = true".to_owned(),

@@ -3,116 +3,125 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Wanted, export, plan::unwanted_broken};
 use crate::{
+    api::{
+        ApplyReport, ModuleVersion, Name, PlannedAction, PlannedChange, PlannedKind, RuleWarning, SecretPath, fields_of,
+    },
     catalog::{Resource, SavedModule, SavedTarget, Tenant},
     inspect::diff,
-    model::Name,
     rule::Rule,
 };
 
-#[derive(Serialize)]
-pub struct Applied {
-    applied: bool,
-    changes: Vec<Entry>,
-    unchanged: usize,
-    warnings: Vec<Warning>,
+/// A resource as a diff compares it.
+#[derive(Default)]
+struct Comparable {
+    settings: Map<String, Value>,
+    /// Each secret with its path.
+    secrets: Vec<(String, Value)>,
 }
 
-#[derive(Serialize)]
-struct Entry {
-    action: &'static str,
-    kind: &'static str,
-    name: Name,
-    diff: String,
+/// A kind of resource that `apply` saves.
+trait Described: Resource {
+    const PLANNED_KIND: PlannedKind;
+
+    fn comparable(&self) -> Comparable;
 }
 
-#[derive(Serialize)]
-struct Warning {
-    rule: Name,
-    warning: Value,
+pub(super) fn report(saved: &Tenant, next: &Tenant, wanted: &Wanted, applied: bool) -> ApplyReport {
+    let mut changes = changes_of::<SavedTarget>(saved, next);
+    changes.extend(changes_of::<SavedModule>(saved, next));
+    changes.extend(changes_of::<Rule>(saved, next));
+    if wanted.prune {
+        changes.extend(pruned_broken::<SavedTarget>(next));
+        changes.extend(pruned_broken::<SavedModule>(next));
+        changes.extend(pruned_broken::<Rule>(next));
+    }
+    let given = wanted.targets.len() + wanted.modules.0.len() + wanted.rules.len();
+    let unchanged = given - changes.iter().filter(|change| change.action != PlannedAction::Delete).count();
+    let mut warnings = Vec::new();
+    for rule in wanted.rules.iter().filter_map(|(name, _)| next.rules.get(name)) {
+        let of_rule = |warning| RuleWarning { rule: rule.name().clone(), warning };
+        warnings.extend(rule.spec().warnings().into_iter().map(of_rule));
+    }
+    ApplyReport { applied, changes, unchanged, warnings }
 }
 
-/// A resource's settings, and apart from them its secrets with their paths.
-type Outline = (Value, Vec<(String, Value)>);
+fn changes_of<R: Described>(saved: &Tenant, next: &Tenant) -> Vec<PlannedChange> {
+    let saved = R::shelf(saved);
+    let next = R::shelf(next);
+    let change = |name: &Name| {
+        let action = match (saved.get(name), next.get(name)) {
+            (Some(old), Some(new)) if Arc::ptr_eq(old, new) => return None,
+            (Some(_), Some(_)) => PlannedAction::Update,
+            (None, _) => PlannedAction::Create,
+            (_, None) => PlannedAction::Delete,
+        };
+        let [old, new] =
+            [saved, next].map(|all| all.get(name).map(|resource| resource.comparable()).unwrap_or_default());
+        let diff = diff::unified(&lines(&old, &old), &lines(&new, &old));
+        Some(PlannedChange { action, kind: R::PLANNED_KIND, name: name.clone(), diff })
+    };
+    saved.keys().chain(next.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+}
 
-impl Applied {
-    pub(super) fn new(saved: &Tenant, next: &Tenant, wanted: &Wanted, applied: bool) -> Self {
-        let mut changes = entries(saved, next, outline_target);
-        changes.extend(entries(saved, next, outline_module));
-        changes.extend(entries(saved, next, outline_rule));
-        if wanted.prune {
-            changes.extend(pruned_broken::<SavedTarget>(next));
-            changes.extend(pruned_broken::<SavedModule>(next));
-            changes.extend(pruned_broken::<Rule>(next));
-        }
-        let given = wanted.targets.len() + wanted.modules.0.len() + wanted.rules.len();
-        let unchanged = given - changes.iter().filter(|entry| entry.action != "delete").count();
-        let mut warnings = Vec::new();
-        for rule in wanted.rules.iter().filter_map(|(name, _)| next.rules.get(name)) {
-            let Value::Array(all) = rule.view("")["warnings"].take() else { continue };
-            warnings.extend(all.into_iter().map(|warning| Warning { rule: rule.name().clone(), warning }));
-        }
-        Self { applied, changes, unchanged, warnings }
+fn pruned_broken<R: Described>(next: &Tenant) -> impl Iterator<Item = PlannedChange> {
+    let delete =
+        |name| PlannedChange { action: PlannedAction::Delete, kind: R::PLANNED_KIND, name, diff: String::new() };
+    unwanted_broken::<R>(next).map(delete)
+}
+
+impl Described for SavedTarget {
+    const PLANNED_KIND: PlannedKind = PlannedKind::Target;
+
+    fn comparable(&self) -> Comparable {
+        let mut exported = export::target(&self.target);
+        let with_value = |path: SecretPath| Some((path.to_string(), path.get(self.target.given())?.clone()));
+        let secrets = exported.secrets.drain(..).filter_map(with_value).collect();
+        let mut settings = fields_of(&exported);
+        settings.insert("url_display".to_owned(), self.target.endpoint().origin().into());
+        Comparable { settings, secrets }
     }
 }
 
-fn entries<R: Resource>(saved: &Tenant, next: &Tenant, outline: fn(&R) -> Outline) -> Vec<Entry> {
-    let (saved, next) = (R::shelf(saved), R::shelf(next));
-    let entry = |name: &Name| {
-        let (old, new) = (saved.get(name), next.get(name));
-        let action = match (old, new) {
-            (Some(old), Some(new)) if Arc::ptr_eq(old, new) => return None,
-            (Some(_), Some(_)) => "update",
-            (None, _) => "create",
-            (_, None) => "delete",
-        };
-        let [old, new] = [old, new].map(|resource| resource.map(|resource| outline(resource)).unwrap_or_default());
-        let diff = diff::unified(&lines(&old, &old), &lines(&new, &old));
-        Some(Entry { action, kind: R::KIND, name: name.clone(), diff })
-    };
-    saved.keys().chain(next.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(entry).collect()
+impl Described for SavedModule {
+    const PLANNED_KIND: PlannedKind = PlannedKind::Module;
+
+    fn comparable(&self) -> Comparable {
+        let ModuleVersion { version, sha256, size, .. } = self.newest();
+        let settings = fields_of(&json!({"version": version, "sha256": sha256, "size": size}));
+        Comparable { settings, secrets: Vec::new() }
+    }
 }
 
-fn pruned_broken<R: Resource>(next: &Tenant) -> impl Iterator<Item = Entry> {
-    unwanted_broken::<R>(next).map(|name| Entry { action: "delete", kind: R::KIND, name, diff: String::new() })
-}
+impl Described for Rule {
+    const PLANNED_KIND: PlannedKind = PlannedKind::Rule;
 
-fn outline_target(saved: &SavedTarget) -> Outline {
-    let (mut settings, given) = (export::target(&saved.target), json!(saved.target.given()));
-    let paths = settings["secrets"].take();
-    let secret = |path: &str| Some((path.to_owned(), given.pointer(&format!("/{}", path.replace('.', "/")))?.clone()));
-    settings["url_display"] = saved.target.endpoint().origin().into();
-    (settings, paths.as_array().into_iter().flatten().filter_map(|path| secret(path.as_str()?)).collect())
-}
-
-fn outline_module(module: &SavedModule) -> Outline {
-    let newest = module.versions.first();
-    (json!(newest.map(|it| json!({"version": it.version, "sha256": it.sha256, "size": it.size}))), Vec::new())
-}
-
-/// A param called `secret`, as `builtin:redact` has one, can be read back. It should still stay out of a CI log.
-fn outline_rule(rule: &Rule) -> Outline {
-    let mut settings = export::rule(rule.spec());
-    let secrets = (0..rule.spec().filters.len()).filter_map(|index| {
-        let secret = settings.pointer_mut(&format!("/filters/{index}/params"))?.as_object_mut()?.shift_remove("secret");
-        Some((format!("filters[{index}].params.secret"), secret?))
-    });
-    let secrets = secrets.collect();
-    (settings, secrets)
+    /// A param called `secret`, as `builtin:redact` has one, can be read back. It should still stay out of a CI log.
+    fn comparable(&self) -> Comparable {
+        let mut settings = export::rule(self.spec());
+        let filters = settings.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+        let secrets = filters.enumerate().filter_map(|(index, filter)| {
+            let secret = filter.get_mut("params")?.as_object_mut()?.shift_remove("secret")?;
+            Some((format!("filters[{index}].params.secret"), secret))
+        });
+        let secrets = secrets.collect();
+        Comparable { settings, secrets }
+    }
 }
 
 /// A line for each setting, in an order that does not depend on the file's.
-fn lines((settings, secrets): &Outline, (_, old_secrets): &Outline) -> String {
-    let (mut text, mut settings) = (String::new(), settings.clone());
+fn lines(resource: &Comparable, old: &Comparable) -> String {
+    let mut text = String::new();
+    let mut settings = Value::from(resource.settings.clone());
     settings.sort_all_objects();
     for (field, value) in settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         flatten(field, value, &mut text);
     }
-    for secret in secrets {
-        text += &format!("{}: ({})\n", secret.0, if old_secrets.contains(secret) { "secret" } else { "new secret" });
+    for secret @ (path, _) in &resource.secrets {
+        text += &format!("{path}: ({})\n", if old.secrets.contains(secret) { "secret" } else { "new secret" });
     }
     text
 }

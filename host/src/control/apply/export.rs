@@ -1,34 +1,36 @@
 //! A tenant's rules, targets and modules in the form that `apply` takes, without defaults and without secrets.
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use crate::{
+    api::{ExportedTarget, KeptModule, RuleSet, RuleSpec, TargetView, fields_of},
     catalog::{Resource, SavedModule, SavedTarget, Tenant},
     control::{ControlError, Result, filters::pinned_versions},
-    rule::{Rule, RuleSpec},
-    target::Target,
+    rule::Rule,
+    targets::Target,
 };
 
 /// Fails if something would be left out, since the file that this replaces may hold its only sound copy.
-pub fn export(tenant: &Tenant) -> Result<Value> {
+pub fn export(tenant: &Tenant) -> Result<RuleSet> {
     let kinds = [SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
     if let Some(broken) = kinds.into_iter().flat_map(|kind| tenant.broken.of_kind(kind)).next() {
         return Err(ControlError::broken(broken));
     }
-    let targets = tenant.targets.iter().map(|(name, saved)| (name.to_string(), target(&saved.target)));
-    let rules = tenant.rules.iter().map(|(name, saved)| (name.to_string(), rule(&unpinned(tenant, saved.spec()))));
-    let mut modules = Map::new();
+    let targets = tenant.targets.iter().map(|(name, saved)| (name.clone(), target(&saved.target)));
+    let rules = tenant.rules.iter().map(|(name, saved)| (name.clone(), rule(&unpinned(tenant, saved.spec()))));
+    let mut modules = IndexMap::new();
     for (name, module) in &tenant.modules {
         let pinned: Vec<_> =
             tenant.rules.values().flat_map(|rule| pinned_versions(&rule.spec().filters, name)).collect();
         for (age, kept) in module.versions.iter().enumerate() {
             if age == 0 || pinned.contains(&kept.version) {
                 let label = if age == 0 { name.to_string() } else { format!("{name}@{}", kept.version) };
-                modules.insert(label, json!({"sha256": kept.sha256, "version": kept.version}));
+                modules.insert(label, KeptModule { sha256: kept.sha256, version: Some(kept.version) });
             }
         }
     }
-    Ok(json!({"targets": Map::from_iter(targets), "modules": modules, "rules": Map::from_iter(rules)}))
+    Ok(RuleSet { targets: targets.collect(), modules, rules: rules.collect() })
 }
 
 /// Without the version where that is the newest of the tenant's own module, so that the rule follows the file.
@@ -45,29 +47,23 @@ pub(super) fn unpinned(tenant: &Tenant, spec: &RuleSpec) -> RuleSpec {
     spec
 }
 
-pub(super) fn rule(spec: &RuleSpec) -> Value {
+pub(super) fn rule(spec: &RuleSpec) -> Map<String, Value> {
     let plain = RuleSpec::parse(json!({"bucket": "*", "target": "none"})).map(|plain| json!(plain)).unwrap_or_default();
-    let mut rule = json!(spec);
-    if let Some(fields) = rule.as_object_mut() {
-        fields.retain(|field, value| ["bucket", "target"].contains(&&**field) || plain[field] != *value);
-    }
+    let mut rule = fields_of(spec);
+    rule.retain(|field, value| ["bucket", "target"].contains(&&**field) || plain[field] != *value);
     for filter in rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten() {
         filter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != json!({})));
     }
     rule
 }
 
-/// The settings as they were given. As in a GET, `secrets` and `header_names` stand for the secrets.
-pub(super) fn target(target: &Target) -> Value {
-    let (mut view, mut given) = (target.view(""), target.given().clone());
-    for path in view["secrets"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        match path.split_once('.') {
-            Some((parent, field)) => given[parent].as_object_mut().and_then(|parent| parent.shift_remove(field)),
-            None => given.shift_remove(path),
-        };
+pub(super) fn target(target: &Target) -> ExportedTarget {
+    let TargetView { secrets, header_names, .. } = target.view("");
+    let secrets = secrets.unwrap_or_default();
+    let mut settings = target.given().clone();
+    for path in &secrets {
+        path.remove(&mut settings);
     }
-    given.insert("secrets".to_owned(), view["secrets"].take());
-    given.insert("header_names".to_owned(), view["header_names"].take());
-    given.retain(|_, value| !value.is_null() && *value != json!([]));
-    given.into()
+    settings.retain(|_, value| !value.is_null() && *value != json!([]));
+    ExportedTarget { settings, secrets, header_names: header_names.unwrap_or_default() }
 }

@@ -11,28 +11,20 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::{describe::Applied, export::export, plan::takes_saved_secret};
 use self::{modules::WantedModules, plan::Plan};
-use super::{Control, ControlError, Result, drafts::named, targets::check_egress};
+use super::{Control, ControlError, Result, drafts::named, targets::check_allowed};
 use crate::{
+    api::{ApplyReport, ApplyRequest, Name, from_json},
     catalog::Tenant,
-    model::{Digest, Name, from_json},
+    digest::Digest,
     pipeline::DraftModules,
 };
+
+pub use self::{export::export, plan::takes_saved_secret};
 
 /// How often it starts again because another write has changed what must be checked.
 const ATTEMPTS: usize = 3;
 const LOOKUPS_AT_ONCE: usize = 4;
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Request {
-    targets: Option<Value>,
-    modules: Option<serde_json::Map<String, Value>>,
-    rules: Option<Value>,
-    check: bool,
-    prune: bool,
-}
 
 struct Wanted {
     targets: Vec<(Name, Value)>,
@@ -51,8 +43,8 @@ struct Vetted {
 
 impl Control {
     /// All of it or nothing. With `check` it stops short of the commit.
-    pub async fn apply(&self, tenant: &Arc<Tenant>, body: Value) -> Result<Applied> {
-        let Request { targets, modules, rules, check, prune } = from_json(body)?;
+    pub async fn apply(&self, tenant: &Arc<Tenant>, request: ApplyRequest) -> Result<ApplyReport> {
+        let ApplyRequest { targets, modules, rules, check, prune } = request;
         let wanted = Wanted {
             targets: named("targets", targets, tenant.limits.targets.max(tenant.targets.len() as u64))?,
             rules: named("rules", rules, tenant.limits.rules.max(tenant.rules.len() as u64))?,
@@ -75,7 +67,7 @@ impl Control {
                 }
                 edit.commit(std::mem::take(&mut plan.changes)).await?;
             }
-            return Ok(tokio::task::block_in_place(|| Applied::new(&base, &plan.next, &wanted, !check)));
+            return Ok(tokio::task::block_in_place(|| describe::report(&base, &plan.next, &wanted, !check)));
         }
         Err(ControlError::Conflict("the tenant keeps being changed by others; try again".to_owned()))
     }
@@ -85,7 +77,9 @@ impl Control {
         let new = plan.targets.iter().filter(|target| vetted.targets.insert(target.name.clone()));
         let lookups: Vec<_> = new
             .map(|target| async move {
-                check_egress(egress, target).await.map_err(|error| error.under(format_args!("targets.{}", target.name)))
+                check_allowed(egress, target)
+                    .await
+                    .map_err(|error| error.under(format_args!("targets.{}", target.name)))
             })
             .collect();
         stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).try_collect::<()>().await?;

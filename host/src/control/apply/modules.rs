@@ -8,25 +8,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    catalog::{ModuleVersion, SavedModule, Tenant},
+    api::{GivenModule, Invalid, ModuleVersion, Name, from_json},
+    catalog::{SavedModule, Tenant},
     control::{Control, Result, drafts::decode_module},
-    model::{Digest, Invalid, Name, from_json},
+    digest::Digest,
     pipeline::DraftModules,
     sandbox::Purpose,
 };
 
 /// Far above any real version, and far below an overflow.
 const MAX_VERSION: u32 = 1_000_000_000;
-
-/// Bytes that the tenant has already.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Kept {
-    sha256: Digest,
-    /// Only shown.
-    #[serde(rename = "version")]
-    _version: Option<u32>,
-}
 
 pub struct Code {
     /// `NAME` or `NAME@VERSION`.
@@ -45,10 +36,9 @@ pub struct WantedModules(pub BTreeMap<Name, WantedModule>);
 
 impl Code {
     fn parse(label: &str, given: Value) -> Result<Self, Invalid> {
-        let (sha256, wasm) = match given {
-            Value::String(base64) => decode_module(&base64).map(|wasm| (Digest::of(&wasm), Some(wasm.into())))?,
-            Value::Object(_) => (from_json::<Kept>(given)?.sha256, None),
-            _ => return Err(Invalid::whole("must be the module's bytes in base64, or an object with `sha256`")),
+        let (sha256, wasm) = match GivenModule::parse(given)? {
+            GivenModule::Bytes(base64) => decode_module(&base64).map(|wasm| (Digest::of(&wasm), Some(wasm.into())))?,
+            GivenModule::Kept(kept) => (kept.sha256, None),
         };
         Ok(Self { label: label.to_owned(), sha256, wasm })
     }
@@ -133,7 +123,7 @@ impl Control {
         let purpose = if check { Purpose::Draft { cpu_seconds } } else { Purpose::Upload { cpu_seconds } };
         let (mut compiled, mut counted) = (DraftModules::new(), check);
         for (code, wasm) in wanted.new_to(tenant).collect::<Vec<_>>() {
-            if self.pipeline.sandbox.modules.cached(code.sha256).await.is_none() {
+            if self.sandbox.modules.cached(code.sha256).await.is_none() {
                 tenant.count_upload()?;
                 counted = true;
             }

@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use super::{Wanted, export};
 use crate::{
+    api::{Invalid, Name, RuleSpec},
     catalog::{Keyring, Resource, SavedModule, SavedTarget, Tenant},
     control::{ControlError, Result, filters::pinned_versions, modules::trim, rules, targets},
-    model::{Digest, Invalid, Name},
-    rule::{Rule, RuleSpec},
-    store::{BlobKey, Change},
-    target::Target,
+    digest::Digest,
+    rule::Rule,
+    storage::{BlobKey, Change},
+    targets::Target,
 };
 
 pub struct Plan {

@@ -12,14 +12,12 @@ use super::{
     waiting::{Rank, Trouble},
 };
 use crate::{
-    delivery::{
-        note::Note,
-        prepare::{Prepared, Ticket},
-    },
+    api::{AttemptResult, ReasonCode, Usage},
+    delivery::prepare::{Prepared, Ticket},
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
-    store::{Settled, Settlement, Usage},
-    target::Answer,
+    storage::{AttemptRecord, Settled, Settlement},
+    targets::Answer,
 };
 
 /// What the answers of one send say about the target as a whole.
@@ -76,14 +74,14 @@ impl Lane {
                     self.outbound.push(class, Parcel { ticket, message, position, goes_alone, urgent });
                 }
                 Ok(Outcome::Drop(why)) => {
-                    let note = Note::line("dropped", Some(&why.reason), &ticket.filters);
+                    let note = AttemptRecord::line(AttemptResult::Dropped, Some(&why.reason), &ticket.filters);
                     let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
                     self.settle(ticket.object, Settled::Finished, note, used);
                 }
                 Ok(Outcome::Error(failure)) => self.give_up(ticket, failure, failures.attempts),
                 Err(HostFault(reason)) => {
                     self.monitor.failed(&reason, now);
-                    let note = Note::line("host_fault", Some(&reason), &[]);
+                    let note = AttemptRecord::line(AttemptResult::HostFault, Some(&reason), &[]);
                     self.try_later(ticket.object, failures, Wait::With(Trouble::Host(ticket.revision)), note, now);
                 }
             }
@@ -139,11 +137,15 @@ impl Lane {
         let answer = self.monitor.answered(answer, is_believed, now);
         let (result, said) = answer.describe();
         // The filters say the same every time, so the attempts between the first and the last leave them out.
-        let note = Note::line(result, said, if failures.is_fresh() || said.is_none() { &ticket.filters } else { &[] });
+        let note = AttemptRecord::line(
+            result.into(),
+            said,
+            if failures.is_fresh() || said.is_none() { &ticket.filters } else { &[] },
+        );
         let wait = match answer {
             Answer::Done => return self.delivered(&ticket, &failures, note, now),
             Answer::Rejected(reason) if is_believed => {
-                return self.give_up(ticket, Failure { code: "rejected", reason }, failures.attempts + 1);
+                return self.give_up(ticket, Failure { code: ReasonCode::Rejected, reason }, failures.attempts + 1);
             }
             Answer::Rejected(_) => {
                 // The stored attempt tells the lane after a restart that it had stopped believing.
@@ -158,7 +160,7 @@ impl Lane {
                         let attempts = failures.attempts;
                         let reason =
                             format!("failed {attempts} times while other messages got through; last: {reason}");
-                        return self.give_up(ticket, Failure { code: "max_attempts", reason }, attempts);
+                        return self.give_up(ticket, Failure { code: ReasonCode::MaxAttempts, reason }, attempts);
                     }
                 }
                 failures.is_suspect |= is_alone;
@@ -243,16 +245,17 @@ impl Lane {
                     if let Some(error) = self.monitor.last_error_for_tenant() {
                         reason = format!("{reason}; the target's last error: {error}");
                     }
-                    Failure { code: "max_age", reason }
+                    Failure { code: ReasonCode::MaxAge, reason }
                 }
-                None => Failure { code: "target_deleted", reason: "the target was deleted".to_owned() },
+                None => Failure { code: ReasonCode::TargetDeleted, reason: "the target was deleted".to_owned() },
             };
             self.give_up(ticket, failure, attempts);
         }
     }
 
     fn give_up(&mut self, ticket: Ticket, failure: Failure, attempts: u32) {
-        let (id, note) = (ticket.object, Note::line("dead_letter", Some(&failure.reason), &ticket.filters));
+        let (id, note) =
+            (ticket.object, AttemptRecord::line(AttemptResult::DeadLetter, Some(&failure.reason), &ticket.filters));
         let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
         self.settle(id, Settled::Dead(ticket.into_cause(failure, attempts)), note, used);
     }

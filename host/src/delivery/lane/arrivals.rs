@@ -8,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 use tokio::time::Instant;
 
 use super::{Class, Lane};
-use crate::store::Fed;
+use crate::storage::Fed;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// For this long, an arrival stays new although later ones have come.

@@ -51,16 +51,17 @@ use self::{
     waiting::Waiting,
     window::Window,
 };
+use super::{inbox::Inbox, prepare::Ticket};
+use crate::{
+    storage::{Entry, Fed, LaneRead, Settlement},
+    targets::Message,
+};
+
 pub use self::{
     monitor::Monitor,
     reading::{Found, Read},
     settings::{Edit, Settings},
     tuning::Tuning,
-};
-use super::{inbox::Inbox, prepare::Ticket};
-use crate::{
-    store::{Entry, Fed, LaneRead, Settlement},
-    target::Message,
 };
 
 /// How often entries are compared with `max_age_seconds`.

@@ -7,11 +7,12 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
+    api::{Name, Usage},
+    clock::Clock,
     delivery::{as_tenant_sees, reason_for_tenant},
-    metrics::Metrics,
-    model::{Clock, Name},
-    store::{Settled, Usage, Vitals},
-    target::Answer,
+    metrics::{DeliveryOutcome, Metrics},
+    storage::{Settled, Vitals},
+    targets::Answer,
 };
 
 /// A target that flaps gets one warning in this time, and one line when it recovers.
@@ -101,13 +102,13 @@ impl Monitor {
     pub(super) fn settled(&self, outcome: &Settled, used: &Usage, accepted_at: Timestamp) {
         let end = match outcome {
             Settled::Dead(cause) => {
-                tracing::debug!(tenant = %self.tenant, target_name = %self.target, code = cause.reason_code, "dead letter");
-                "dead_letter"
+                tracing::debug!(tenant = %self.tenant, target_name = %self.target, code = %cause.reason_code, "dead letter");
+                DeliveryOutcome::DeadLetter
             }
-            _ if used.deliveries == 0 => "dropped",
+            _ if used.deliveries == 0 => DeliveryOutcome::Dropped,
             _ => {
                 self.metrics.delivered(self.clock.now().duration_since(accepted_at).as_secs_f64());
-                "delivered"
+                DeliveryOutcome::Delivered
             }
         };
         self.metrics.settled.add(end, 1);

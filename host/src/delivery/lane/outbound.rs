@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Class, Generation, ObjectId, PerClass};
-use crate::{delivery::prepare::Ticket, target::Message};
+use crate::{delivery::prepare::Ticket, targets::Message};
 
 /// Bounds a batch, and what waits for the next one in each class.
 const MAX_BYTES: usize = 2 << 20;

@@ -14,7 +14,7 @@ use super::{
     backoff::LONGEST_PROBE_WAIT,
     window::{Admitted, Intake, Window},
 };
-use crate::store::{Entry, Fed};
+use crate::storage::{Entry, Fed};
 
 const SCOUT_INTERVAL: Duration = Duration::from_secs(1);
 /// One scout in this many takes the first entry of its stretch.

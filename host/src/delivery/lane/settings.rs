@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::{Lane, gate::Gate, slots::Slots, throttle::Throttle};
-use crate::target::Target;
+use crate::targets::Target;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {

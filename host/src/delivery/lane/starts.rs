@@ -9,7 +9,7 @@ use super::{
     Class, Command, Flight, Lane, ObjectId, PrepareId, SendId,
     backoff::{LONGEST_PROBE_WAIT, Pick},
 };
-use crate::store::Entry;
+use crate::storage::Entry;
 
 const PREPARE_BATCH: usize = 64;
 const SHORTEST_PREPARE_BATCH: usize = 16;

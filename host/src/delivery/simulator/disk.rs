@@ -6,8 +6,9 @@ use async_trait::async_trait;
 
 use super::{plan::Weather, world::Shared};
 use crate::{
-    model::{Name, TenantId},
-    store::{sqlite::Sqlite, *},
+    api::{Name, Replayed, Selection},
+    id::TenantId,
+    storage::{sqlite::Sqlite, *},
 };
 
 pub struct Disk {
@@ -52,15 +53,33 @@ impl Disk {
     }
 }
 
-/// Implements the store with the methods given, and with the listed ones going `rough` or `straight` to the real one.
-macro_rules! store {
+#[async_trait]
+impl CatalogStore for Disk {
+    async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+        self.store.documents(after).await
+    }
+
+    async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+        self.store.change(tenant, changes).await
+    }
+
+    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+        if self.world.lock().weather == Weather::HostFails {
+            return Err(StoreError("simulated".to_owned()));
+        }
+        self.rough(self.store.blob(tenant, key)).await
+    }
+}
+
+/// Implements the outbox with the methods given, and with the listed ones going `rough` or `straight` to the real one.
+macro_rules! outbox {
     (
         rough { $($rough:ident($($rough_argument:ident: $rough_type:ty),*) -> $rough_result:ty;)* }
         straight { $($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)* }
         $($method:tt)*
     ) => {
         #[async_trait]
-        impl Store for Disk {
+        impl Outbox for Disk {
             $(async fn $rough(&self, $($rough_argument: $rough_type),*) -> $rough_result {
                 self.rough(self.store.$rough($($rough_argument),*)).await
             })*
@@ -72,7 +91,7 @@ macro_rules! store {
     };
 }
 
-store! {
+outbox! {
     rough {
         read_lane(lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
         read_lane_backwards(lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>>;
@@ -80,32 +99,12 @@ store! {
         settle(lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
     }
     straight {
-        documents(after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>>;
-        change(tenant: TenantId, changes: Vec<Change>) -> Result<()>;
         append(append: Append) -> Result<Result<(), BacklogFull>>;
         backlogs() -> Result<Vec<(LaneKey, Backlog)>>;
         list_lane(lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>>;
         backlog(lane: LaneKey) -> Result<Backlog>;
         dead_letters(tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
         purge_dead_letters(tenant: TenantId, which: Selection) -> Result<u64>;
-        journal(tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
-        keep_journal(tenant: TenantId) -> Result<()>;
-        follow(tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
-        trails(tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
-        note_source(tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
-        source_activity(tenant: TenantId, source: Name) -> Result<SourceActivity>;
-        usage(query: UsageQuery) -> Result<Page<UsageRow>>;
-        audit(tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>>;
-        check(repair: bool) -> Result<Vec<Damage>>;
-        failure() -> String;
-        close() -> ();
-    }
-
-    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
-        if self.world.lock().weather == Weather::HostFails {
-            return Err(StoreError("simulated".to_owned()));
-        }
-        self.rough(self.store.blob(tenant, key)).await
     }
 
     /// The ledger learns of a replay's deliveries here, since their ids are made on the way.
@@ -123,13 +122,5 @@ store! {
             }
         }
         self.store.replay(lane, replays, newest_seen).await
-    }
-
-    fn check_ready(&self) -> Result<()> {
-        self.store.check_ready()
-    }
-
-    fn damaged(&self) -> u64 {
-        self.store.damaged()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tokio::time::Instant;
 
-use crate::{model::ShortId, store::Cause, target::Answer};
+use crate::{api::ReasonCode, digest::ShortId, storage::Cause, targets::Answer};
 
 /// One delivery that the store has accepted. A replay is another.
 pub struct Accepted {
@@ -134,10 +134,10 @@ impl Ledger {
             return self.violations.push("a dead letter has an id that was never accepted".to_owned());
         };
         delivery.is_dead = true;
-        let is_deserved = match &*cause.reason_code {
-            "rejected" => delivery.is_truly_rejected,
+        let is_deserved = match cause.reason_code {
+            ReasonCode::Rejected => delivery.is_truly_rejected,
             // The first failure is counted with the second, and one before a restart is not known to be counted.
-            "max_attempts" => delivery.was_blamed && delivery.counted_failures + 2 >= max_attempts,
+            ReasonCode::MaxAttempts => delivery.was_blamed && delivery.counted_failures + 2 >= max_attempts,
             _ => false,
         };
         if !is_deserved {

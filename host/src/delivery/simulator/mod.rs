@@ -245,8 +245,8 @@ fn the_rare_seeds_that_have_found_a_fault_pass() {
 fn each_old_fault_is_found_when_it_is_put_back() {
     let faults = [
         (Sabotage::Stall, "has not arrived"),
-        (Sabotage::BelievedStreak, "reason_code: \"rejected\""),
-        (Sabotage::CountedRateLimit, "reason_code: \"max_attempts\""),
+        (Sabotage::BelievedStreak, "reason_code: Rejected"),
+        (Sabotage::CountedRateLimit, "reason_code: MaxAttempts"),
     ];
     for (sabotage, symptom) in faults {
         let find =

@@ -13,24 +13,31 @@ use parking_lot::RwLock;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::Instant;
+use wasmtime::Store;
 
 use super::{
+    super::DeliveryParts,
     Sabotage,
     disk::Disk,
     plan::{Action, Weather},
     world::{Connection, Shared},
 };
 use crate::{
-    catalog::{Catalog, Follower, Keyring, Resource, SavedTarget, Tenant},
-    delivery::{Delivery, Span, Status, lane::Tuning, wiring::Wiring},
+    api::{Limits, Name, OnFull, Selection, Span, TargetStatus, TenantSpec},
+    catalog::{Catalog, Keyring, LocalSync, Resource, SavedTarget, Tenant},
+    clock::Clock,
+    delivery::{Delivery, lane::Tuning, wiring::Wiring},
+    digest::ShortId,
     event::Event,
-    model::{Clock, Limits, Name, ShortId, TenantId, TenantSpec},
+    id::TenantId,
     pipeline::Pipeline,
     rule::{Revision, RevisionId, Rule},
     sandbox::{Sandbox, SandboxConfig},
-    source::OnFull,
-    store::{Append, BlobKey, Change, LaneKey, LaneRead, NewDelivery, NewEvent, Selection, Store, sqlite::Sqlite},
-    target::Target,
+    storage::{
+        Append, BlobKey, CatalogStore, Change, LaneKey, LaneRead, NewDelivery, NewEvent, Outbox, SingleNode, Storage,
+        sqlite::Sqlite,
+    },
+    targets::Target,
 };
 
 const TENANT: TenantId = TenantId(1);
@@ -105,7 +112,7 @@ impl Node {
         self.catalog.by_id(TENANT).unwrap()
     }
 
-    pub async fn status(&self) -> Status {
+    pub async fn status(&self) -> TargetStatus {
         self.process.delivery.status(&self.tenant(), &lane().target).await.unwrap()
     }
 
@@ -301,13 +308,20 @@ impl Process {
             Some(Sabotage::BelievedStreak) => Tuning { rejections_in_a_row: u32::MAX, ..tuning },
             Some(Sabotage::CountedRateLimit) | None => tuning,
         };
-        let disk: Arc<dyn Store> = Arc::new(Disk { store: Arc::clone(&store), world: Arc::clone(world), life });
+        let disk = Arc::new(Disk { store: Arc::clone(&store), world: Arc::clone(world), life });
         let connection = Arc::new(Connection { world: Arc::clone(world), life });
         let wiring = Wiring { connect: Box::new(move |_, _| connection.clone()), clock: clock.clone(), tuning };
-        let keyring = Arc::new(RwLock::new(Arc::clone(&KEYRING)));
-        let follower = Arc::new(Follower::new(Arc::clone(catalog), Arc::clone(&disk), keyring));
-        let pipeline = Pipeline { sandbox: Arc::clone(&SANDBOX), store: disk };
-        let delivery = Delivery::start_with(wiring, Arc::clone(catalog), follower, pipeline, Arc::default(), wakeups);
+        let parts = DeliveryParts {
+            catalog: Arc::clone(catalog),
+            sync: Arc::new(LocalSync(Arc::clone(catalog))),
+            outbox: disk.clone(),
+            history: store.clone(),
+            cluster: Arc::new(SingleNode(disk.clone())),
+            pipeline: Pipeline::new(Arc::clone(&SANDBOX), disk),
+            metrics: Arc::default(),
+            wakeups,
+        };
+        let delivery = Delivery::start_with(wiring, parts);
         Self { store, delivery: delivery.await.unwrap() }
     }
 }

@@ -9,7 +9,7 @@ use super::{
     plan::{Action, Flaw, Plan, Weather},
     simulate,
 };
-use crate::delivery::{State, lane::Tuning};
+use crate::{api::TargetState, delivery::lane::Tuning};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -107,7 +107,7 @@ fn a_target_that_fails_everything_gets_each_message_once_and_then_only_probes() 
             sleep(600 * SECOND).await;
             assert!(simulation.requests() <= most_requests, "{} under {weather:?}", simulation.requests());
             let status = simulation.node.status().await;
-            assert_eq!((status.state, status.backlog, status.dead_letters), (State::Down, 2000, 0));
+            assert_eq!((status.state, status.backlog, status.dead_letters), (TargetState::Down, 2000, 0));
             simulation.heal();
             simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
             assert_eq!(simulation.node.status().await.dead_letters, 0);
@@ -129,7 +129,7 @@ fn a_target_that_rejects_everything_costs_twenty_messages_through_restarts_and_i
         simulation.node.act(Action::Post(backlog)).await;
         sleep(60 * SECOND).await;
         let status = simulation.node.status().await;
-        assert_eq!((status.state, status.failing, status.dead_letters), (State::Down, 1005, 20));
+        assert_eq!((status.state, status.failing, status.dead_letters), (TargetState::Down, 1005, 20));
         simulation.heal();
         simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
         assert_eq!(simulation.node.status().await.dead_letters, 20);
@@ -158,7 +158,7 @@ fn a_day_long_fault_of_the_host_costs_no_message() {
         simulation.post_at_once(&objects).await;
         sleep(86_400 * SECOND).await;
         let status = simulation.node.status().await;
-        assert_eq!((status.state, status.backlog, status.last_error.is_some()), (State::Down, 2, true));
+        assert_eq!((status.state, status.backlog, status.last_error.is_some()), (TargetState::Down, 2, true));
         simulation.heal();
         simulation.expect_backlog_by(Instant::now() + BACKLOG_BOUND, true).await;
     });

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     delivery::{lane::SendId, wiring::Sender},
-    target::{Answer, Message},
+    targets::{Answer, Message},
 };
 
 pub struct World {

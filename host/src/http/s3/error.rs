@@ -7,9 +7,10 @@ use axum::{
 
 use super::sigv4::Refusal;
 use crate::{
+    api::Invalid,
     catalog::random,
     http::Problem,
-    model::{Invalid, printable},
+    printable::printable,
     rule::notification::{XmlError, tag},
 };
 

@@ -17,16 +17,17 @@ use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
 use self::{error::DECLARATION, sigv4::Signed};
+use super::{Problem, Services, auth::Caller, body, listen, query::RawQuery, to_the_end};
+use crate::{
+    api::{ListenQuery, Role},
+    catalog::Tenant,
+    event::names,
+    rule::notification::{self, MAX_XML_BYTES, NAMESPACE},
+};
+
 pub use self::{
     error::S3Error,
     notifications::{get_notifications, put_notifications},
-};
-use super::{Problem, Services, auth::Caller, body, listen, paging::Query, to_the_end};
-use crate::{
-    catalog::Tenant,
-    event::names,
-    model::Role,
-    rule::notification::{self, MAX_XML_BYTES, NAMESPACE},
 };
 
 type Result<T> = std::result::Result<T, S3Error>;
@@ -43,7 +44,7 @@ pub async fn answer(app: &Services, request: Request) -> Result<Response> {
         return Ok(StatusCode::OK.into_response());
     }
     let (parts, body) = request.into_parts();
-    let query = Query::of(&parts.uri);
+    let query = RawQuery::of(&parts.uri);
     let (bucket, has_key) = locate(&parts, &query, &app.domains);
     let signed = authenticate(app, &parts);
     let request = Request::from_parts(parts, body);
@@ -65,7 +66,7 @@ fn unsupported() -> S3Error {
 }
 
 /// The bucket, from the host or the path, and whether the path goes on to an object.
-fn locate(parts: &Parts, query: &Query, domains: &[String]) -> (Option<String>, bool) {
+fn locate(parts: &Parts, query: &RawQuery, domains: &[String]) -> (Option<String>, bool) {
     let host =
         parts.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
     let host = host.split(':').next().unwrap_or_default();
@@ -116,7 +117,7 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    async fn run(&self, request: Request, bucket: Option<&str>, query: &Query) -> Result<Response> {
+    async fn run(&self, request: Request, bucket: Option<&str>, query: &RawQuery) -> Result<Response> {
         let Self { app, tenant, caller, .. } = self;
         let (request, ()) = body::admit(request, bucket.map_or(Ok(()), |bucket| self.check_bucket(bucket))).await?;
         let turn = tenant.gates.requests.take(1).await;
@@ -126,7 +127,8 @@ impl Call<'_> {
                     .all("events")
                     .chain(query.all("events").next().is_none().then_some(""))
                     .try_for_each(|name| names::for_s3(name).map(drop))?;
-                Ok(listen::start(app, tenant, caller, bucket, query).await?)
+                let query = ListenQuery { bucket: bucket.map(str::to_owned), ..query.read()? };
+                Ok(listen::start(app, tenant, caller, query).await?)
             }
             (Method::GET, Some(_)) if query.has("location") => {
                 Ok(xml(format!(r#"<LocationConstraint xmlns="{NAMESPACE}">{}</LocationConstraint>"#, app.region)))
@@ -168,9 +170,12 @@ impl Call<'_> {
             chunked if chunked.starts_with("STREAMING-") => {
                 Err(S3Error::new(StatusCode::NOT_IMPLEMENTED, "NotImplemented", "send the body in one piece"))
             }
-            hash if hash != "UNSIGNED-PAYLOAD" && !hash.eq_ignore_ascii_case(&sigv4::sha256_hex(&body)) => Err(
-                S3Error::bad("XAmzContentSHA256Mismatch", "the body does not have the hash in X-Amz-Content-SHA256"),
-            ),
+            hash if hash != "UNSIGNED-PAYLOAD" && !hash.eq_ignore_ascii_case(&crate::aws::sigv4::sha256_hex(&body)) => {
+                Err(S3Error::bad(
+                    "XAmzContentSHA256Mismatch",
+                    "the body does not have the hash in X-Amz-Content-SHA256",
+                ))
+            }
             _ if md5.is_some_and(|md5| md5 != STANDARD.encode(Md5::digest(&body))) => {
                 Err(S3Error::bad("BadDigest", "the body does not have the hash in Content-MD5"))
             }

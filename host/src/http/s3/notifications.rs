@@ -6,14 +6,15 @@ use axum::{
 };
 use serde_json::{Value, json};
 
+use super::super::{body::LargeBody, signature::Xml};
 use crate::{
+    api::{Invalid, Name, Notifications},
     catalog::Tenant,
     http::{
         App, Result, Services,
         auth::{Access, Bucket, By},
         body,
     },
-    model::{Invalid, Name},
     rule::notification::{self, MAX_XML_BYTES},
 };
 
@@ -31,10 +32,14 @@ pub fn render(app: &Services, tenant: &Tenant, bucket: &str) -> (String, Vec<Nam
     (notification::render(&entries), rules)
 }
 
-pub async fn get_notifications(State(app): App, Access(tenant): Access, Bucket(bucket): Bucket) -> Result<Json<Value>> {
+pub async fn get_notifications(
+    State(app): App,
+    Access(tenant): Access,
+    Bucket(bucket): Bucket,
+) -> Result<Json<Notifications>> {
     check_name(&bucket)?;
     let (xml, rules) = render(&app, &tenant, &bucket);
-    Ok(Json(json!({"xml": xml, "rules": rules})))
+    Ok(Json(Notifications { xml, rules }))
 }
 
 pub async fn put_notifications(
@@ -42,10 +47,10 @@ pub async fn put_notifications(
     Access(tenant): Access,
     By(control): By,
     Bucket(bucket): Bucket,
-    request: Request,
-) -> Result<Json<Value>> {
+    body: LargeBody<Xml>,
+) -> Result<Json<Notifications>> {
     check_name(&bucket)?;
-    let entries = notification::parse(&body::read(request, MAX_XML_BYTES, "for XML").await?);
+    let entries = notification::parse(&body::read(body.request, MAX_XML_BYTES, "for XML").await?);
     let entries = entries.map_err(|error| Invalid::whole(error.to_string()))?;
     let tenant = control.put_notifications(&tenant, &bucket, entries).await?;
     get_notifications(State(app), Access(tenant), Bucket(bucket)).await

@@ -1,14 +1,12 @@
 //! Reads and checks a request's signature, by AWS's Signature Version 4 in the `Authorization` header.
-//!
-//! It uses nothing else of this crate, so that its fuzzer builds without the rest.
 
 use hyper::http::request::Parts;
 use jiff::{SignedDuration, Timestamp, fmt::rfc2822, tz::TimeZone};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use ring::{digest, hmac};
 
-const ALGORITHM: &str = "AWS4-HMAC-SHA256";
-const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+use crate::aws::sigv4::{ALGORITHM, CanonicalRequest, SigningKey, TIME_FORMAT, sha256_hex};
+
 const MAX_SKEW: SignedDuration = SignedDuration::from_mins(15);
 const MAX_SIGNED_HEADERS: usize = 64;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -34,10 +32,6 @@ pub struct Signed {
     signature: Vec<u8>,
 }
 
-pub fn sha256_hex(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes))
-}
-
 impl Signed {
     /// Any region will do: a secret here signs for this one server.
     pub fn read(request: &Parts, now: Timestamp) -> Result<Self, Refusal> {
@@ -48,7 +42,8 @@ impl Signed {
             let value = fields.split(',').find_map(|field| field.trim().strip_prefix(name)?.strip_prefix('='));
             value.ok_or(Refusal::Malformed("it needs Credential, SignedHeaders and Signature"))
         };
-        let (credential, names) = (field("Credential")?, field("SignedHeaders")?);
+        let credential = field("Credential")?;
+        let names = field("SignedHeaders")?;
         let signature = hex::decode(field("Signature")?).map_err(|_| Refusal::Malformed("the Signature is not hex"))?;
         let ["aws4_request", "s3", _region, day, access_key] = credential.rsplitn(5, '/').collect::<Vec<_>>()[..]
         else {
@@ -71,41 +66,42 @@ impl Signed {
         }
 
         let payload = header("x-amz-content-sha256").map_or_else(|| sha256_hex(b""), str::to_owned);
-        let (scope, headers) = (&credential[access_key.len() + 1..], headers(request, names)?);
+        let scope = &credential[access_key.len() + 1..];
+        let headers = headers(request, names)?;
         let to_sign = queries(request).map(|query| {
-            let (before, after) =
-                (format!("{}\n{}\n{query}\n", request.method, path(request)), format!("\n{names}\n{payload}"));
-            format!(
-                "{ALGORITHM}\n{time}\n{scope}\n{}",
-                sha256_hex(&[before.as_bytes(), &headers, after.as_bytes()].concat())
-            )
+            let canonical = CanonicalRequest {
+                method: request.method.as_str(),
+                path: &path(request),
+                query: &query,
+                headers: &headers,
+                header_names: names,
+                payload_hash: &payload,
+            };
+            canonical.string_to_sign(&time, scope)
         });
         Ok(Self { access_key: access_key.to_owned(), payload, scope: scope.to_owned(), to_sign, signature })
     }
 
     /// It takes the same time wherever the signatures differ.
     pub fn is_by(&self, secret: &[u8]) -> bool {
-        let first = hmac::Key::new(hmac::HMAC_SHA256, &[b"AWS4", secret].concat());
-        let derive =
-            |key: hmac::Key, part: &str| hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&key, part.as_bytes()).as_ref());
-        let key = self.scope.split('/').fold(first, derive);
-        self.to_sign.iter().any(|text| hmac::verify(&key, text.as_bytes(), &self.signature).is_ok())
+        let key = SigningKey::new(secret, &self.scope);
+        self.to_sign.iter().any(|text| key.verifies(text, &self.signature))
     }
 }
 
-fn respell(text: &str) -> String {
+fn canonical_encoding(text: &str) -> String {
     percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), ESCAPED).to_string()
 }
 
 fn path(request: &Parts) -> String {
-    request.uri.path().split('/').map(respell).collect::<Vec<_>>().join("/")
+    request.uri.path().split('/').map(canonical_encoding).collect::<Vec<_>>().join("/")
 }
 
 /// AWS sorts a repeated parameter by its values. MinIO's Go client leaves them in the order in which it sends them.
 fn queries(request: &Parts) -> [String; 2] {
     let query = request.uri.query().unwrap_or_default().replace('+', " ");
     let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    let mut pairs: Vec<_> = pairs.map(|(name, value)| [respell(name), respell(value)]).collect();
+    let mut pairs: Vec<_> = pairs.map(|(name, value)| [canonical_encoding(name), canonical_encoding(value)]).collect();
     [1, 2].map(|compared| {
         pairs.sort_by(|a, b| a[..compared].cmp(&b[..compared]));
         pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")

@@ -14,8 +14,9 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use url::{Position, Url};
 use x509_cert::{Certificate, der::Decode};
 
-pub use self::notice::{Notice, check_topic};
 use crate::net::{Dialer, Endpoint, HTTP, HttpConnection, TlsSettings};
+
+pub use self::notice::{Notice, check_topic};
 
 const KEPT_CERTIFICATES: usize = 128;
 const MAX_FETCHED_BYTES: usize = 64 << 10;

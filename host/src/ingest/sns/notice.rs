@@ -5,7 +5,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::SnsError;
-use crate::model::{is_region, printable};
+use crate::{aws::is_region, printable::printable};
 
 /// Of most regions, of China's and of the European Sovereign Cloud.
 const DOMAINS: [&str; 3] = ["amazonaws.com", "amazonaws.com.cn", "amazonaws.eu"];

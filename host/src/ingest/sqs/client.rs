@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::sign;
 use crate::{
-    model::printable,
-    net::{Dialer, HttpConnection, Queue},
+    catalog::Queue,
+    net::{Dialer, HttpConnection},
+    printable::printable,
 };
 
 /// The longest that SQS allows.

@@ -16,8 +16,9 @@ use super::{
     submit::{Submission, Transport, Turn},
 };
 use crate::{
+    api::Name,
     catalog::{STALENESS, Source, Tenant},
-    model::{Name, TenantId},
+    id::TenantId,
     source::{Contents, Decoded, put_in_order},
 };
 
@@ -79,7 +80,7 @@ impl Poller {
     async fn take(&self, client: &mut Client, messages: Vec<Message>) -> Result<usize, String> {
         let Self { ingest, source, snapshots, .. } = self;
         // As for a request: a rule that was saved on another node before a message came must apply to it.
-        ingest.follower.catch_up_but_for(STALENESS).await.map_err(|error| error.to_string())?;
+        ingest.sync.catch_up(STALENESS).await.map_err(|error| error.to_string())?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
         let turn = Turn::wait(&self.owner, bytes, None).await;
         let (mut records, mut handles, mut trouble) = (Vec::new(), Vec::new(), None);

@@ -3,75 +3,35 @@
 use serde::Serialize;
 
 use super::{
-    report::{Budget, RuleResult, ShownMessage},
+    report::Budget,
     trial::{Side, Trial},
 };
 use crate::{
+    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, Invalid, MessageView, Name, RuleChange, RuleResult},
     event::Event,
-    inspect::{Summary, diff},
-    model::{Invalid, Name},
+    inspect::diff,
 };
 
-#[derive(Default, Serialize)]
-pub struct Comparison {
-    events: usize,
-    changed_events: usize,
-    newly_delivered: usize,
-    no_longer_delivered: usize,
-    different_bytes: usize,
-    newly_failing: usize,
-    changes: Vec<Placed>,
-}
-
-#[derive(Serialize)]
-struct Placed {
-    /// The event's place in `results`.
-    index: usize,
-    event: Summary,
-    #[serde(flatten)]
-    change: Change,
-}
-
-#[derive(Serialize)]
-pub struct Change {
-    change: Kind,
-    rule: Name,
-    target: Name,
-    before: Option<RuleResult>,
-    after: Option<RuleResult>,
-    diff: Option<String>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    NewlyDelivered,
-    NoLongerDelivered,
-    DifferentBytes,
-    /// It was not delivered before either, but would now become a dead letter.
-    NewlyFailing,
-}
-
 impl Comparison {
-    pub fn add(&mut self, index: usize, event: &Event, changes: Vec<Change>) {
+    pub fn add(&mut self, index: usize, event: &Event, changes: Vec<RuleChange>) {
         self.events += 1;
         self.changed_events += usize::from(!changes.is_empty());
         for change in changes {
-            *match change.change {
-                Kind::NewlyDelivered => &mut self.newly_delivered,
-                Kind::NoLongerDelivered => &mut self.no_longer_delivered,
-                Kind::DifferentBytes => &mut self.different_bytes,
-                Kind::NewlyFailing => &mut self.newly_failing,
+            *match change.kind {
+                ChangeKind::NewlyDelivered => &mut self.newly_delivered,
+                ChangeKind::NoLongerDelivered => &mut self.no_longer_delivered,
+                ChangeKind::DifferentBytes => &mut self.different_bytes,
+                ChangeKind::NewlyFailing => &mut self.newly_failing,
             } += 1;
-            self.changes.push(Placed { index, event: event.into(), change });
+            self.changes.push(EventChange { index, event: event.summary(), change });
         }
     }
 }
 
-type Delivery<'a> = (&'a Trial, &'a ShownMessage);
+type Delivery<'a> = (&'a Trial, &'a MessageView);
 
 /// The changes for one event.
-pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<Change>, Invalid> {
+pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<RuleChange>, Invalid> {
     let on = |side: Side| trials.iter().filter(move |trial| trial.compared && trial.side == side);
     let namesake = |side: Side, of: &Trial| on(side).find(|trial| trial.rule.name() == of.rule.name());
     let [mut old, mut new] = [Side::Saved, Side::Drafted].map(|side| {
@@ -84,32 +44,33 @@ pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<Change>, Invalid
     different.extend(pair(&mut old, &mut new, |_, _| true));
 
     let mut changes = Vec::new();
-    let mut note = |change, of: &Trial, before: Option<&Trial>, after: Option<&Trial>, diff: Option<String>| {
+    let mut note = |kind, of: &Trial, before: Option<&Trial>, after: Option<&Trial>, diff: Option<String>| {
         let [before, after] = [before, after].map(|trial| trial.map(|trial| trial.result.clone()));
         budget.spend(after.as_ref().map_or(0, RuleResult::bytes) + diff.as_ref().map_or(0, String::len))?;
-        let (rule, target) = (of.rule.name().clone(), of.rule.spec().target.clone());
-        changes.push(Change { change, rule, target, before, after, diff });
+        let rule = of.rule.name().clone();
+        let target = (&of.rule.spec().target).into();
+        changes.push(RuleChange { kind, rule, target, before, after, diff });
         Ok::<_, Invalid>(())
     };
     for ((before, old), (after, new)) in different {
         budget.spend(0)?;
-        let [old_body, new_body] = diff::bodies(&old.body, &new.body);
+        let [old_body, new_body] = diff::bodies(&old.body_bytes(), &new.body_bytes());
         let diff = diff::unified(&format!("{}\n{old_body}", old.head()), &format!("{}\n{new_body}", new.head()));
-        note(Kind::DifferentBytes, after, Some(before), Some(after), Some(diff))?;
+        note(ChangeKind::DifferentBytes, after, Some(before), Some(after), Some(diff))?;
     }
     for (before, _) in &old {
-        note(Kind::NoLongerDelivered, before, Some(before), namesake(Side::Drafted, before), None)?;
+        note(ChangeKind::NoLongerDelivered, before, Some(before), namesake(Side::Drafted, before), None)?;
     }
     for (after, _) in new {
-        note(Kind::NewlyDelivered, after, namesake(Side::Saved, after), Some(after), None)?;
+        note(ChangeKind::NewlyDelivered, after, namesake(Side::Saved, after), Some(after), None)?;
     }
-    let fails = |trial: &&Trial| trial.result.ending.outcome == "error";
+    let fails = |trial: &&Trial| trial.result.ending.outcome == DryRunOutcome::Error;
     for after in on(Side::Drafted).filter(fails) {
         let failed_before = on(Side::Saved)
             .filter(fails)
             .any(|before| before.rule.name() == after.rule.name() || before.rule.delivers_like(&after.rule));
         if !failed_before && !old.iter().any(|(lost, _)| lost.rule.name() == after.rule.name()) {
-            note(Kind::NewlyFailing, after, namesake(Side::Saved, after), Some(after), None)?;
+            note(ChangeKind::NewlyFailing, after, namesake(Side::Saved, after), Some(after), None)?;
         }
     }
     Ok(changes)

@@ -3,28 +3,26 @@
 //! Matching, filters and diffs all run on the filter threads, and so in the tenant's fair share.
 
 mod compare;
-mod conditions;
+
 mod report;
 mod trial;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use self::report::Report;
 use self::{
-    compare::Comparison,
-    conditions::Conditions,
-    report::{Budget, EventResult},
+    report::Budget,
     trial::{Bench, Side, Trial},
 };
-use super::{InspectError, input::Case};
+use super::{InspectError, Inspector, input::Case};
 use crate::{
+    api::{Comparison, DryRunReport, Ending, EventResult, Invalid, Name},
     catalog::Tenant,
-    model::{Invalid, Name, ShortId},
+    digest::ShortId,
     pipeline::{DraftModules, Pipeline, Work},
 };
 
 pub struct DryRun<'a> {
-    pub pipeline: &'a Pipeline,
+    pub inspector: &'a Inspector,
     /// With the drafts laid over it.
     pub tenant: Arc<Tenant>,
     pub modules: &'a DraftModules,
@@ -37,12 +35,12 @@ pub struct DryRun<'a> {
 }
 
 impl DryRun<'_> {
-    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<Report, InspectError> {
-        let (sandbox, id, budget) = (&self.pipeline.sandbox, self.tenant.id, Arc::new(Budget::default()));
+    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<DryRunReport, InspectError> {
+        let (sandbox, id, budget) = (&self.inspector.sandbox, self.tenant.id, Arc::new(Budget::default()));
         let valid: Vec<_> = cases.iter().flatten().cloned().collect();
         let mut inputs = self.inputs(&valid, &budget).await?.into_iter();
 
-        let bench = self.bench(Arc::clone(&budget)).await?;
+        let bench = self.bench(Arc::clone(&budget))?;
         let trials = sandbox.map(id, valid.clone(), move |_, case| bench.match_rules(&case)).await?;
         let mut trials = trials.into_iter().collect::<Result<Vec<_>, _>>()?;
         self.filter(&valid, &mut trials, &budget).await?;
@@ -59,19 +57,19 @@ impl DryRun<'_> {
                 Ok(Case { shown, .. }) => {
                     let (rules, changes) = judged.next().transpose()?.unwrap_or_default();
                     comparison.add(index, &shown, changes);
-                    EventResult { event: Some((&shown).into()), invalid: None, input: inputs.next(), rules }
+                    EventResult { event: Some(shown.summary()), invalid: None, input: inputs.next(), rules }
                 }
                 Err(reason) => EventResult { invalid: Some(reason.to_string()), ..EventResult::default() },
             });
         }
-        Ok(Report { results, comparison: self.saved.is_some().then_some(comparison) })
+        Ok(DryRunReport { results, comparison: self.saved.is_some().then_some(comparison) })
     }
 
     /// What the tenant's first filter gets of each event, which is nothing if the operator's filters hold it back.
     async fn inputs(&self, cases: &[Case], budget: &Budget) -> Result<Vec<Option<String>>, InspectError> {
         let events = cases.iter().filter(|_| self.explain).map(|case| case.event.clone()).collect();
         let mut inputs = Vec::new();
-        for event in self.pipeline.screen(&self.tenant, events).await? {
+        for event in self.inspector.pipeline.screen(&self.tenant, events).await? {
             let input = event.ok().map(|event| String::from_utf8_lossy(event.envelope()).into_owned());
             budget.spend(input.as_ref().map_or(0, String::len))?;
             inputs.push(input);
@@ -79,21 +77,19 @@ impl DryRun<'_> {
         Ok(inputs)
     }
 
-    async fn bench(&self, budget: Arc<Budget>) -> Result<Bench, InspectError> {
+    fn bench(&self, budget: Arc<Budget>) -> Result<Bench, InspectError> {
         let rules = &self.tenant.rules;
         if let Some(unknown) = self.only.iter().flatten().find(|name| !rules.contains_key(*name)) {
             return Err(Invalid::unknown("rule", unknown, rules.keys()).under("only").into());
         }
         let shown = rules.values().filter(|rule| self.only.as_ref().is_none_or(|only| only.contains(rule.name())));
-        let shown = match self.explain {
-            true => {
-                let split = |_: &_, rule: Arc<_>| Ok::<_, Invalid>((Some(Conditions::of(&rule)?), rule));
-                let each = self.pipeline.sandbox.map(self.tenant.id, shown.cloned().collect(), split).await?;
-                each.into_iter().collect::<Result<_, _>>()?
-            }
-            false => shown.map(|rule| (None, Arc::clone(rule))).collect(),
-        };
-        Ok(Bench { drafted: Arc::clone(&self.tenant), saved: self.saved.clone(), shown, budget })
+        Ok(Bench {
+            drafted: Arc::clone(&self.tenant),
+            saved: self.saved.clone(),
+            shown: shown.cloned().collect(),
+            explain: self.explain,
+            budget,
+        })
     }
 
     /// Runs the trials whose rules matched.
@@ -110,7 +106,7 @@ impl DryRun<'_> {
                 let Some(target) = matched.clone() else { continue };
                 let key = (*side, rule.name().clone());
                 if !chains.contains_key(&key) {
-                    let chain = self.pipeline.chain(&self.tenant, &rule.revision, self.modules).await?;
+                    let chain = self.inspector.pipeline.chain(&self.tenant, &rule.revision, self.modules).await?;
                     chains.insert(key.clone(), Arc::new(chain));
                 }
                 // The id is in no body, and is not shown.
@@ -121,9 +117,9 @@ impl DryRun<'_> {
             tokio::task::consume_budget().await;
         }
         let budget = Arc::clone(budget);
-        let ended = self.pipeline.sandbox.map(self.tenant.id, work, move |runner, (work, target)| {
+        let ended = self.inspector.sandbox.map(self.tenant.id, work, move |runner, (work, target)| {
             budget.spend(0)?;
-            let ending = report::Ending::of(&target.name, work.run(runner, &target)?);
+            let ending = Ending::of(&target.name, work.run(runner, &target)?);
             budget.spend(ending.bytes())?;
             Ok::<_, InspectError>(ending)
         });

@@ -2,17 +2,16 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{
-    conditions::Conditions,
-    report::{Budget, Ending, RuleResult},
-};
+use strum::VariantArray;
+
+use super::report::Budget;
 use crate::{
+    api::{Condition, ConditionResult, DryRunOutcome, Ending, Invalid, Name, ReasonCode, RuleResult},
     catalog::Tenant,
     inspect::input::Case,
-    model::{Invalid, Name},
     pipeline::Failure,
-    rule::{Rule, Subject},
-    target::Target,
+    rule::{Miss, Rule, Subject},
+    targets::Target,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +36,10 @@ pub struct Trial {
 pub struct Bench {
     pub drafted: Arc<Tenant>,
     pub saved: Option<Arc<Tenant>>,
-    pub shown: Vec<(Option<Conditions>, Arc<Rule>)>,
+    /// The rules whose results are wanted.
+    pub shown: Vec<Arc<Rule>>,
+    /// Whether each of their conditions' results is wanted too.
+    pub explain: bool,
     pub budget: Arc<Budget>,
 }
 
@@ -62,9 +64,9 @@ impl Bench {
         }
 
         let mut trials: Vec<_> = saved.iter().flat_map(|saved| saved.compared(&touched)).collect();
-        for (conditions, rule) in &self.shown {
+        for rule in &self.shown {
             let mut trial = Trial { shown: true, compared: touched.remove(rule.name()), ..drafted.trial(rule) };
-            trial.result.conditions = conditions.as_ref().map(|each| each.check(&self.drafted, subject, &case.shown));
+            trial.result.conditions = self.explain.then(|| drafted.conditions(rule));
             trials.push(trial);
         }
         trials.extend(drafted.compared(&touched));
@@ -96,16 +98,28 @@ impl<'a> Routed<'a> {
         names.iter().filter_map(|name| self.tenant.rules.get(*name)).map(|rule| self.trial(rule))
     }
 
+    /// The result of each condition, although matching stops at the first that is not met.
+    fn conditions(&self, rule: &Rule) -> Vec<ConditionResult> {
+        let keeps_rows = self.tenant.target(&rule.spec().target).is_some_and(|target| target.keeps_rows());
+        let result = |&field: &Condition| {
+            let met = rule.meets(field, self.subject, keeps_rows);
+            // The reason tells only of what the tenant may see of the event.
+            let reason = (!met).then(|| Miss::Unmet(field).explain(rule.spec(), &self.case.shown));
+            ConditionResult { field, met, reason }
+        };
+        Condition::VARIANTS.iter().filter(|condition| rule.spec().has(**condition)).map(result).collect()
+    }
+
     fn trial(&self, rule: &Arc<Rule>) -> Trial {
         let checked = self.tenant.check(rule, self.subject).map_err(|miss| {
             let reason = miss.explain(rule.spec(), &self.case.shown);
-            Ending::undelivered("no_match", Failure { code: miss.code(), reason })
+            Ending::undelivered(DryRunOutcome::NoMatch, Failure { code: miss.code(), reason })
         });
         let checked = checked.and_then(|target| {
             let mut others = self.winners.iter().filter(|winner| winner.name() != rule.name());
             let Some(winner) = others.find(|winner| winner.delivers_like(rule)) else { return Ok(target) };
             let reason = format!("the rule `{}` sends it through the same filters to the same target", winner.name());
-            Err(Ending::undelivered("duplicate", Failure { code: "duplicate", reason }))
+            Err(Ending::undelivered(DryRunOutcome::Duplicate, Failure { code: ReasonCode::Duplicate, reason }))
         });
         let matched = checked.as_ref().ok().map(|target| Arc::clone(target));
         let result =

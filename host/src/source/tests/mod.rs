@@ -3,6 +3,7 @@ mod stores;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::KeyEncoding;
 
 fn decode(spec: &SourceSpec, body: impl Into<Bytes>) -> Result<Vec<Result<Event, Invalid>>, Invalid> {
     let defaults = Defaults { region: "eu-1", stamp: &|| Timestamp::from_second(1_700_000_000).unwrap() };

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::*;
 
 /// Also checks that each event is what its bytes say.

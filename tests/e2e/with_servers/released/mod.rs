@@ -1,6 +1,7 @@
 //! What each release stored, compiled and offered still works. `tests/released/VERSION/` has its files.
 
 mod data;
+mod openapi;
 mod surface;
 
 use std::path::{Path, PathBuf};

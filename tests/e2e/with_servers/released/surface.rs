@@ -1,32 +1,9 @@
 //! Routes, fields, flags and the guest ABI.
 
 use bucketsieve_tests::{Server, Shell, assert_mentions, events::put, guests};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{loss, own_files, read_json, releases_and, write_json};
-
-/// Leaves out the wording. A type becomes a list, which may grow, and the required fields one value, which must not.
-fn binding(document: Value) -> Value {
-    let is_wording = |name: &str, value: &Value| match name {
-        "description" | "summary" | "version" => value.is_string(),
-        _ => name == "examples",
-    };
-    match document {
-        Value::Object(members) => {
-            let members = members.into_iter().filter(|(name, value)| !is_wording(name, value));
-            let mut members: Map<_, _> = members.map(|(name, value)| (name, binding(value))).collect();
-            if let Some(kind) = members.get_mut("type").filter(|kind| kind.is_string()) {
-                *kind = json!([kind.take()]);
-            }
-            if members.get("additionalProperties") == Some(&json!(false)) {
-                members.insert("required".to_owned(), json!(members.get("required")).to_string().into());
-            }
-            members.into()
-        }
-        Value::Array(items) => items.into_iter().map(binding).collect(),
-        other => other,
-    }
-}
+use super::{loss, openapi, own_files, read_json, releases_and, write_json};
 
 #[tokio::test]
 async fn every_route_and_field_is_still_served() {
@@ -35,7 +12,7 @@ async fn every_route_and_field_is_still_served() {
     write_json(&own.join("openapi.json"), &served);
     for release in releases_and(&own) {
         let released = read_json(&release.join("openapi.json"));
-        assert_eq!(loss(&binding(released), &binding(served.clone())), None, "{}", release.display());
+        assert_eq!(openapi::losses(&released, &served), [""; 0], "{}", release.display());
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
     found::Given,
     kinds::{Kind, TargetId},
 };
-use crate::{cli::setup::SOURCE_TOKEN_PREFIX, model::merged};
+use crate::{api::fields_of, cli::setup::SOURCE_TOKEN_PREFIX};
 
 /// The keys that say where a target's server is.
 const ADDRESSES: [&str; 9] =
@@ -48,7 +48,8 @@ pub fn convert(target: &TargetId, given: Given, server: &str) -> Result<Option<C
         Kind::Redis => redis(&mut from),
         Kind::Webhook => webhook(&mut from, server),
     }?;
-    let mut settings = merged([json!({"kind": target.kind.name(), "arn_id": target.id, "enabled": enabled}), own]);
+    let mut settings = fields_of(&json!({"kind": target.kind.name(), "arn_id": target.id, "enabled": enabled}));
+    settings.extend(fields_of(&own));
     settings.retain(|_, value| !value.is_null());
     Ok(Some(Converted { settings, notes: from.finish()? }))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{address, reader::Reader};
-use crate::model::printable;
+use crate::printable::printable;
 
 const SHAPE: &str = "`dsn_string` must be USER:PASSWORD@tcp(HOST:PORT)/DATABASE";
 

@@ -4,8 +4,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
 use crate::{
+    api::suggest,
     cli::import::{found::Given, kinds::Kind},
-    model::{printable, suggest, text_file},
+    input::text,
+    printable::printable,
 };
 
 /// What MinIO prints for a setting that nobody has touched.
@@ -138,5 +140,5 @@ pub fn file(key: &str, path: &str) -> Result<String> {
     let bytes = std::fs::read(path).map_err(|error| {
         anyhow!("cannot read {shown}, which `{key}` names ({}); copy it here from MinIO's machine", error.kind())
     })?;
-    text_file::text(&bytes).with_context(|| format!("cannot use {shown}, which `{key}` names"))
+    text::decode_file(&bytes).with_context(|| format!("cannot use {shown}, which `{key}` names"))
 }

@@ -4,11 +4,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::{
+    api::suggest,
     cli::import::{
         found::{Found, Given},
         kinds::{Kind, TargetId},
     },
-    model::{printable, suggest},
+    printable::printable,
 };
 
 /// MinIO reads the names in this file in any case.

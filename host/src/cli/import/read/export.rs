@@ -5,11 +5,12 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
+    api::suggest,
     cli::import::{
         found::{Found, Given, PREFIX, mentions_variable},
         kinds::{Kind, TargetId, UNNAMED},
     },
-    model::{printable, suggest},
+    printable::printable,
 };
 
 /// The line as it would be if its target were enabled, if it is a target's at all.

@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use crate::model::printable;
+use crate::printable::printable;
 
 const MAX_DEPTH: usize = 32;
 

@@ -13,7 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::found::{Found, mentions_variable};
 use crate::{
     cli::fields,
-    model::{printable, text_file},
+    input::text,
+    printable::printable,
     rule::notification::{self, Entry},
 };
 
@@ -44,7 +45,7 @@ fn file(bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {
 
 pub fn content(bytes: &[u8], bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {
     ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a zip file; unpack it and give the directory");
-    let text = text_file::text(bytes)?;
+    let text = text::decode_file(bytes)?;
     match (recognise(&tidy(&text), found)?, bucket) {
         (Content::Rules(entries), _) => {
             let bucket = bucket_name(bucket, path)?;

@@ -4,11 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    cli::import::found::Found,
-    model::{from_json, printable},
-    rule::notification::Entry,
-};
+use crate::{api::from_json, cli::import::found::Found, printable::printable, rule::notification::Entry};
 
 /// One line of `mc event ls --json`.
 #[derive(Deserialize)]

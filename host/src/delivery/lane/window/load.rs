@@ -1,6 +1,6 @@
 //! Counts what a window holds.
 
-use crate::{delivery::lane::failures::Failures, store::Entry};
+use crate::{delivery::lane::failures::Failures, storage::Entry};
 
 /// How much is in memory.
 #[derive(Default)]

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use self::load::Loads;
 use super::{Class, Generation, ObjectId, PerClass, Tuning, backoff::Pick, failures::Failures};
-use crate::store::{Entry, LaneRead};
+use crate::storage::{Entry, LaneRead};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {

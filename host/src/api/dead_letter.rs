@@ -1,0 +1,53 @@
+//! The deliveries that were given up.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{EventSummary, Listing, LogLine, Name, ReasonCode, Reference};
+use crate::digest::ShortId;
+
+/// Which dead letters are meant. They must meet everything that is given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Selection {
+    pub ids: Option<Vec<u64>>,
+    pub rule: Option<Name>,
+    pub target: Option<Reference>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct DeadLetterFilter {
+    pub rule: Option<Name>,
+    pub target: Option<Reference>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "DeadLetter")]
+pub struct DeadLetterView {
+    pub id: u64,
+    pub delivery_id: ShortId,
+    pub rule: Option<Name>,
+    pub target: String,
+    pub source: String,
+    pub event: Option<EventSummary>,
+    /// Whether the operator's filters keep the event from the tenant.
+    pub withheld: bool,
+    pub reason_code: ReasonCode,
+    pub reason: String,
+    pub attempts: u32,
+    pub logs: Vec<LogLine>,
+    pub accepted_at: Timestamp,
+    pub failed_at: Timestamp,
+    /// Whether a later event of the same object has settled on the same target.
+    pub superseded: bool,
+    pub body: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct DeadLetterListing {
+    #[serde(flatten)]
+    pub page: Listing<DeadLetterView>,
+    /// How many have been removed to stay within `dead_letter_bytes`.
+    pub evicted: u64,
+}

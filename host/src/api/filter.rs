@@ -1,0 +1,76 @@
+//! Filters: how they are named, and what they did with an event.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::display_as_in_json;
+
+/// A filter as a rule, a listener or the operator names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Filter")]
+#[serde(deny_unknown_fields, expecting = "an object with `module` and `params`")]
+pub struct FilterSpec {
+    /// `name`, `name@version`, the same after `shared:`, or `builtin:NAME`.
+    pub module: String,
+    #[serde(default = "no_params", deserialize_with = "params")]
+    pub params: Value,
+}
+
+fn no_params() -> Value {
+    Value::Object(Map::new())
+}
+
+fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_else(no_params))
+}
+
+/// What one filter did with one event.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FilterRun {
+    pub module: Arc<str>,
+    pub verdict: FilterVerdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub fuel: u64,
+    /// The size of the filter's memory at the end, in bytes.
+    pub memory: u64,
+    /// The size of what it emitted or rewrote.
+    #[serde(skip)]
+    pub output: usize,
+    pub logs: Vec<LogLine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FilterVerdict {
+    Keep,
+    Drop,
+    Rewrite,
+    Emit,
+    /// The filter called `fail`.
+    Fail,
+    /// The host stopped the filter.
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LogLine {
+    pub level: Level,
+    /// Control characters are escaped.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "LogLevel")]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+display_as_in_json!(FilterVerdict, Level);

@@ -1,0 +1,71 @@
+//! A tenant's keys.
+
+/// What a key may do. Each role includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Test,
+    Read,
+    Write,
+}
+
+display_as_in_json!(Role);
+
+/// A key's settings, without its credential.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeySpec {
+    pub role: Role,
+    pub name: Option<Name>,
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyRequest {
+    pub role: Role,
+    /// What the key is for.
+    pub name: Option<Name>,
+    pub expires_at: Option<Timestamp>,
+    /// For the S3 API: the access key that the tenant has at its store. By default the server makes a new one.
+    pub access_key: Option<String>,
+    /// The secret key that goes with `access_key`.
+    #[serde(default, serialize_with = "Secret::serialize_exposed")]
+    pub secret_key: Secret<Option<String>>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Key")]
+pub struct KeyView {
+    pub id: Name,
+    #[serde(flatten)]
+    pub spec: KeySpec,
+    pub access_key: String,
+    pub created_at: Timestamp,
+}
+
+/// A key with the secrets that are shown only when it is made.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct NewKey {
+    #[serde(flatten)]
+    pub key: KeyView,
+    pub token: String,
+    /// It is left out if the request gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key: Option<String>,
+}
+
+/// Whose token a request has.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Caller")]
+pub struct CallerView {
+    pub admin: bool,
+    pub tenant: Option<Name>,
+    pub role: Option<Role>,
+}
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Secret, display_as_in_json};

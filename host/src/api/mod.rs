@@ -1,0 +1,52 @@
+//! The one definition of the API. Every request, answer, outcome and reason code is a type here, and nothing here does
+//! I/O.
+//!
+//! The server parses and answers with these types, and the command line reads its answers with them. The OpenAPI file
+//! and the console's types are generated from them, and their doc comments become its descriptions. The settings of
+//! each kind of target are in that kind's module under `targets/`.
+
+mod apply;
+mod claim;
+mod dead_letter;
+mod dry_run;
+mod filter;
+mod ingest;
+mod invalid;
+mod key;
+mod ledger;
+mod limits;
+mod list;
+mod listen;
+mod module;
+mod name;
+mod page;
+mod reason;
+mod replay;
+mod rule;
+pub mod schema;
+mod secret;
+mod server;
+pub mod size;
+mod source;
+mod target;
+mod tenant;
+mod trace;
+
+pub use self::{
+    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, ingest::*, invalid::*, key::*, ledger::*, limits::*,
+    list::*, listen::*, module::*, name::*, page::*, reason::*, replay::*, rule::*, secret::*, server::*, source::*,
+    target::*, tenant::*, trace::*,
+};
+
+/// Makes `Display` write each variant of these enums as JSON spells it.
+macro_rules! display_as_in_json {
+    ($($name:ty),+) => {
+        $(impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        })+
+    };
+}
+
+pub(crate) use display_as_in_json;

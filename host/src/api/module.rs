@@ -1,0 +1,25 @@
+//! Uploaded WebAssembly modules.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Reference;
+use crate::digest::Digest;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ModuleVersion {
+    pub version: u32,
+    pub sha256: Digest,
+    pub size: u64,
+    pub created_at: Timestamp,
+}
+
+/// A module with its newest version.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Module")]
+pub struct ModuleView {
+    pub name: Reference,
+    #[serde(flatten)]
+    pub newest: ModuleVersion,
+}

@@ -1,0 +1,6 @@
+//! What the S3 API, SQS and SNS have in common.
+
+mod region;
+pub mod sigv4;
+
+pub use self::region::is_region;

@@ -1,0 +1,145 @@
+//! Keeps the catalog of a cluster's node up to date.
+//!
+//! Snapshots are published only from the feed of changes, even those of this node. So they follow the order of the
+//! commits.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use parking_lot::{Mutex, RwLock};
+use wasmtime::Store;
+
+use super::{super::SharedKeyring, CatalogSync, Committed, STALENESS};
+use crate::{
+    catalog::{Catalog, Claim, Keyring, LoadError, tenant::KINDS},
+    id::TenantId,
+    storage::{CatalogStore, Change, ChangeFeed, Document, Revised, StoreError, Version},
+};
+
+pub struct ClusterSync {
+    catalog: Arc<Catalog>,
+    storage: Arc<dyn CatalogStore>,
+    feed: Arc<dyn ChangeFeed>,
+    keyring: SharedKeyring,
+    /// The version that the catalog has. It stays locked while the feed is read.
+    version: tokio::sync::Mutex<Version>,
+    last_read: Mutex<Option<FeedRead>>,
+}
+
+#[derive(Clone)]
+struct FeedRead {
+    started: Instant,
+    outcome: Result<(), StoreError>,
+}
+
+#[async_trait]
+impl CatalogSync for ClusterSync {
+    /// Callers share one read of the feed.
+    async fn catch_up(&self, staleness: Duration) -> Result<(), StoreError> {
+        let asked = Instant::now();
+        let recent = || self.last_read.lock().clone().filter(|read| read.started + staleness >= asked);
+        if let Some(read) = recent() {
+            return read.outcome;
+        }
+        let mut version = self.version.lock().await;
+        if let Some(read) = recent() {
+            return read.outcome;
+        }
+        let started = Instant::now();
+        let outcome = Box::pin(self.read_feed(&mut version)).await;
+        *self.last_read.lock() = Some(FeedRead { started, outcome: outcome.clone() });
+        outcome
+    }
+
+    async fn publish(&self, _: Committed) -> Result<(), StoreError> {
+        self.catch_up(Duration::ZERO).await
+    }
+
+    async fn wait_until_visible(&self) {
+        tokio::time::sleep(STALENESS).await;
+    }
+}
+
+impl ClusterSync {
+    /// `version` must be from before `catalog` was read.
+    pub fn new(
+        catalog: Arc<Catalog>,
+        version: Version,
+        storage: Arc<dyn CatalogStore>,
+        feed: Arc<dyn ChangeFeed>,
+        keyring: SharedKeyring,
+    ) -> Self {
+        Self { catalog, storage, feed, keyring, version: version.into(), last_read: Mutex::default() }
+    }
+
+    async fn read_feed(&self, known: &mut Version) -> Result<(), StoreError> {
+        let keyring = Arc::clone(&self.keyring.read());
+        let (version, revised) = self.feed.catalog_since(Some(*known)).await?;
+        let applied = match revised {
+            Some(revised) if revised.is_empty() => Ok(()),
+            Some(revised) => tokio::task::block_in_place(|| self.apply(revised, &keyring)),
+            None => {
+                let limits = self.catalog.operator().commons.default_limits;
+                let whole = Catalog::read(&*self.storage, limits, &keyring).await?;
+                whole.map(|whole| tokio::task::block_in_place(|| self.replace(whole)))
+            }
+        };
+        // It names a tenant, so it is only logged, and only once.
+        applied.map(|()| *known = version).map_err(|error| {
+            let refusal = StoreError("this node cannot load what another has stored; its log has the cause".to_owned());
+            if self.last_read.lock().as_ref().is_none_or(|last| last.outcome.as_ref().err() != Some(&refusal)) {
+                tracing::error!(%error, "cannot follow the other nodes; requests are refused");
+            }
+            refusal
+        })
+    }
+
+    /// Applying a change twice does no harm. The operator has the lowest id, so it comes before all who need it.
+    fn apply(&self, revised: Vec<Revised>, keyring: &Keyring) -> Result<(), LoadError> {
+        let catalog = &*self.catalog;
+        let (deleted, changed): (Vec<_>, Vec<_>) = revised.into_iter().partition(|one| one.is_deleted);
+        // First, since a new tenant may have the name of one of these.
+        deleted.iter().filter_map(|one| catalog.by_id(one.tenant)).for_each(|tenant| catalog.remove(&tenant));
+        for Revised { tenant: id, documents, .. } in changed {
+            let only_claims = documents.iter().all(|(kind, ..)| kind == Claim::KIND);
+            let changes = Vec::from_iter(documents.into_iter().filter_map(|(kind, name, body)| match body {
+                Some(body) => Some(Change::Put(Document { kind, name, body })),
+                None => Some(Change::Delete { kind: KINDS.into_iter().find(|known| *known == kind)?, name }),
+            }));
+            if id == TenantId::OPERATOR {
+                catalog.claims.write().apply(&catalog.operator().name, &changes);
+            }
+            let next = match catalog.by_id(id) {
+                Some(_) if only_claims => {
+                    // A listener ends when its bucket is taken away.
+                    catalog.listened_to().iter().for_each(|tenant| catalog.refresh(tenant.id));
+                    continue;
+                }
+                Some(old) => old.after_stored(&changes, keyring),
+                None => catalog.load(id, &changes, keyring),
+            };
+            next.check_keys()?;
+            catalog.publish(next);
+        }
+        Ok(())
+    }
+
+    /// Whoever watches a tenant, or waits at its gates, goes on doing so.
+    fn replace(&self, whole: Catalog) {
+        let catalog = &*self.catalog;
+        let mut tenants = whole.everyone();
+        catalog.everyone().iter().filter(|old| whole.by_id(old.id).is_none()).for_each(|old| catalog.remove(old));
+        *catalog.claims.write() = whole.claims.into_inner();
+        tenants.sort_by_key(|tenant| tenant.id);
+        for tenant in tenants {
+            let mut tenant = Arc::unwrap_or_clone(tenant);
+            if let Some(old) = catalog.by_id(tenant.id) {
+                tenant.gates = Arc::clone(&old.gates);
+            }
+            catalog.publish(tenant);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A tenant's dead letters.
+
+use axum::{Json, extract::State};
+use serde_json::{Value, json};
+
+use super::{
+    App, Result,
+    auth::{Access, By, Named},
+    body::JsonBody,
+    query::ListQuery,
+};
+use crate::{
+    api::{
+        DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection, SourceActivity,
+        from_json,
+    },
+    catalog::Source,
+    control::{ControlError, find},
+    inspect::{self, trace::Search},
+    storage::DeadLetters,
+};
+
+pub async fn list(
+    State(app): App,
+    Access(tenant): Access,
+    query: ListQuery<DeadLetterFilter>,
+) -> Result<Json<DeadLetterListing>> {
+    let ListQuery { paging, filter: DeadLetterFilter { rule, target } } = query;
+    let which = Selection { ids: None, rule, target };
+    let after = paging.cursor()?.unwrap_or(0);
+    let DeadLetters { page, evicted, .. } = app.storage.dead_letters(tenant.id, which, after, paging.limit).await?;
+    let next = page.items.last().filter(|_| page.more).map(|letter| letter.id.to_string());
+    let items = inspect::dead_letter::show(&app.inspector, &tenant, &page.items).await?;
+    Ok(Json(DeadLetterListing { page: Listing { items, next }, evicted }))
+}
+
+pub async fn one(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<DeadLetterView>> {
+    let missing = || ControlError::NotFound(format!("there is no dead letter {id}"));
+    let id: u64 = id.parse().map_err(|_| missing())?;
+    let found = app.storage.dead_letters(tenant.id, Selection::default(), id.saturating_sub(1), 1).await?.page.items;
+    let shown = inspect::dead_letter::show(&app.inspector, &tenant, &found).await?.pop();
+    Ok(Json(shown.filter(|letter| letter.id == id).ok_or_else(missing)?))
+}
+
+pub async fn purge(
+    State(app): App,
+    Access(tenant): Access,
+    By(control): By,
+    JsonBody(which): JsonBody<Selection>,
+) -> Result<Json<Purged>> {
+    control.announce(tenant.id, "purge", "dead-letters".to_owned()).await?;
+    Ok(Json(Purged { purged: app.storage.purge_dead_letters(tenant.id, which).await? }))
+}
+
+pub async fn replay(
+    State(app): App,
+    Access(tenant): Access,
+    By(control): By,
+    JsonBody(which): JsonBody<Selection>,
+) -> Result<Json<Replayed>> {
+    control.announce(tenant.id, "replay", "dead-letters".to_owned()).await?;
+    let _one_at_a_time = tenant.gates.replay.lock().await;
+    Ok(Json(app.delivery.replay_dead_letters(&tenant, which).await?))
+}

@@ -1,0 +1,41 @@
+//! The attempt log: one line of JSON for everything that happens to a delivery.
+
+use std::{borrow::Cow, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{AttemptResult, FilterRun};
+
+#[derive(Serialize, Deserialize)]
+pub struct AttemptRecord<'a> {
+    pub at: Timestamp,
+    pub result: AttemptResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub filters: Cow<'a, [FilterRun]>,
+}
+
+impl<'a> AttemptRecord<'a> {
+    /// The line for something that has happened just now.
+    pub fn line(result: AttemptResult, reason: Option<&'a str>, filters: &'a [FilterRun]) -> Arc<str> {
+        let record = Self { at: Timestamp::now(), result, reason: reason.map(Cow::Borrowed), filters: filters.into() };
+        crate::event::json::to_string(&record).into()
+    }
+}
+
+/// What happened to one delivery.
+#[derive(Debug, Default)]
+pub struct Trail {
+    /// As many as were written, which may be more than were kept.
+    pub count: u64,
+    /// JSON Lines.
+    pub notes: String,
+}
+
+impl Trail {
+    pub fn records(&self) -> impl Iterator<Item = AttemptRecord<'static>> {
+        self.notes.lines().filter_map(|line| serde_json::from_str(line).ok())
+    }
+}

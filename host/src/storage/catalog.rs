@@ -1,0 +1,61 @@
+//! Stores the catalog.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::Result;
+use crate::{
+    api::{Deed, Limits, Name},
+    digest::Digest,
+    id::TenantId,
+    rule::RevisionId,
+};
+
+/// The tenants' documents, and the blobs that those name.
+#[async_trait]
+pub trait CatalogStore: Send + Sync {
+    /// All documents of the next few tenants, ordered by tenant. There are none after the last.
+    async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>>;
+
+    /// Applies all of the changes or none.
+    async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()>;
+
+    /// `None` if it is missing or damaged.
+    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>>;
+}
+
+/// One resource of the catalog. The store does not look inside `body`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    pub kind: String,
+    pub name: String,
+    /// Empty if it is damaged.
+    pub body: String,
+}
+
+/// Something immutable that outbox entries may depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlobKey {
+    Module(Digest),
+    Revision(RevisionId),
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// Makes the tenant, or changes the bounds on its backlog, journal and dead letters.
+    PutTenant(Name, Box<Limits>),
+    /// Removes the tenant. What it has goes with it, or soon after.
+    DeleteTenant,
+    Put(Document),
+    Delete {
+        kind: &'static str,
+        name: String,
+    },
+    PutBlob(BlobKey, Bytes),
+    /// The catalog no longer names this blob. It goes once no outbox entry can need it.
+    RetireBlob(BlobKey),
+    /// Forgets the counters of a deleted target, unless it still has a backlog.
+    ForgetLane(Name),
+    ForgetSource(Name),
+    Audit(Deed),
+}

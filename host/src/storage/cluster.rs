@@ -1,0 +1,88 @@
+//! How the nodes that share a database work together.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+
+use super::{LaneKey, Result, Vitals};
+use crate::{api::Limits, id::TenantId};
+
+/// Dropping it lets other nodes change the tenant again.
+pub type ClusterLock = Box<dyn Send + Sync>;
+
+/// The nodes that share a database. There may be [only one](super::SingleNode).
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// Keeps other nodes from changing the tenant's documents. If it lapses and one does, ours is refused.
+    async fn lock(&self, tenant: TenantId) -> Result<ClusterLock>;
+
+    /// Those of `tenants` for whom the storage may be enforcing other limits.
+    async fn bounded_otherwise(&self, tenants: &[(TenantId, Limits)]) -> Result<Vec<TenantId>>;
+
+    /// From now on this node gets its share of the lanes. Closing the storage gives them back. Returns the lanes to
+    /// start at once. Any other comes as a wake-up.
+    async fn join(&self) -> Result<Vec<LaneKey>>;
+
+    /// How many nodes have joined.
+    fn size(&self) -> usize;
+
+    /// Whether this node is the one that should deliver the lane.
+    fn is_ours(&self, lane: &LaneKey) -> bool;
+
+    /// The sole right to settle a lane, unless another node has it.
+    async fn claim(&self, lane: LaneKey, purpose: Purpose) -> Result<Option<Box<dyn Lease>>>;
+
+    /// How a lane is doing, from what is `stored` of it and what this node knows if it has run the lane.
+    fn lane_health(&self, stored: Vitals, local: Option<Vitals>) -> Vitals;
+}
+
+/// What other nodes have changed. Only a database that several nodes share has it.
+#[async_trait]
+pub trait ChangeFeed: Send + Sync {
+    /// The catalog's version now, with what has changed since `known`. That is `None` if it cannot be told any more.
+    async fn catalog_since(&self, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)>;
+
+    /// Tenants who got events on other nodes. Some may be left out.
+    fn arrivals(&self) -> broadcast::Receiver<TenantId>;
+
+    /// The id of each one's newest event.
+    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, u64)>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// It changes at a failover, after which a number may mean something else.
+    pub(super) timeline: u32,
+    pub(super) number: i64,
+}
+
+/// What has changed of one tenant.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Revised {
+    pub tenant: TenantId,
+    pub is_deleted: bool,
+    /// Kind, name, and the body unless it was deleted.
+    pub documents: Vec<(String, String, Option<String>)>,
+}
+
+pub enum Purpose {
+    /// Each settlement also stores these, for the other nodes to show.
+    Deliver(Arc<Mutex<Vitals>>),
+    /// To change its backlog. A node that delivers it is asked to let go.
+    Edit,
+}
+
+/// Dropping it gives the lane back.
+pub trait Lease: Send + Sync {
+    /// It turns false, by this node's own clock, before another node can have the lane.
+    fn holds(&self) -> bool;
+
+    /// Cancelled when nothing more may be sent or settled.
+    fn lost(&self) -> &CancellationToken;
+
+    /// Cancelled when the lane should move on, once what is in flight has settled.
+    fn recalled(&self) -> &CancellationToken;
+}

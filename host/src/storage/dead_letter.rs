@@ -1,0 +1,47 @@
+//! A delivery that was given up.
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Page;
+use crate::{
+    api::{LogLine, Name, ReasonCode},
+    digest::ShortId,
+};
+
+/// Why a delivery was given up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    /// If a settlement gives none, the store takes the rule that matched when the event was accepted.
+    pub rule: Option<Name>,
+    pub reason_code: ReasonCode,
+    pub reason: String,
+    pub attempts: u32,
+    pub logs: Vec<LogLine>,
+}
+
+#[derive(Debug)]
+pub struct DeadLetter {
+    pub id: u64,
+    pub delivery_id: ShortId,
+    pub target: String,
+    pub source: String,
+    pub accepted_at: Timestamp,
+    pub failed_at: Timestamp,
+    pub object: u64,
+    pub origin: u64,
+    /// Whether a later event of the same object has settled on the same target.
+    pub superseded: bool,
+    pub cause: Cause,
+    pub event: Bytes,
+}
+
+#[derive(Debug)]
+pub struct DeadLetters {
+    pub page: Page<DeadLetter>,
+    /// How many have been removed to stay within `dead_letter_bytes`.
+    pub evicted: u64,
+    /// The highest id that the tenant has been given.
+    pub last_id: u64,
+}

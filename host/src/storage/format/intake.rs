@@ -1,0 +1,127 @@
+//! From a new event to its record, within the bound on each backlog.
+
+use std::time::Instant;
+
+use foldhash::HashMap;
+
+use super::{
+    record::{Delivery, Record},
+    signed,
+};
+use crate::{
+    api::{Name, OnFull},
+    id::TenantId,
+    storage::{Append, BacklogFull, Entry, Fed, NewDelivery, NewEvent},
+};
+
+/// A lane that has more waiting reads its entries from the store.
+const HANDED_OVER_BYTES: i64 = 2 << 20;
+
+/// The counters of a lane.
+#[derive(Clone, Copy, Default)]
+pub struct Depth {
+    pub entries: i64,
+    pub bytes: i64,
+    pub shed: i64,
+    /// The last position that it was given.
+    pub last: i64,
+}
+
+impl Depth {
+    /// An empty lane takes anything, or what is larger than the limit would be refused for ever.
+    fn has_room(self, bytes: i64, max_bytes: i64) -> bool {
+        self.entries == 0 || self.bytes + bytes <= max_bytes
+    }
+
+    pub fn count(&mut self, entry: &Entry) {
+        self.entries += 1;
+        self.bytes += entry.event.len() as i64;
+        self.last = entry.position.cast_signed();
+    }
+}
+
+impl Fed {
+    /// Nothing yet, for a lane as deep as `before`.
+    pub(in crate::storage) fn after(before: Depth, at: Instant) -> Self {
+        Self { after: before.last.cast_unsigned(), last: before.last.cast_unsigned(), entries: Vec::new(), at }
+    }
+
+    /// Takes an entry that its lane has not counted yet.
+    pub(in crate::storage) fn add(&mut self, before: Depth, entry: &Entry) {
+        let is_whole = self.entries.last().map_or(self.after, |entry| entry.position) == before.last.cast_unsigned();
+        if is_whole && before.bytes + entry.event.len() as i64 <= HANDED_OVER_BYTES {
+            self.entries.push(entry.clone());
+        } else {
+            self.entries = Vec::new();
+        }
+        self.last = entry.position;
+    }
+}
+
+/// How an event came.
+pub struct Arrival<'a> {
+    pub source: &'a str,
+    pub received_at: i64,
+    pub copy_of: Option<i64>,
+    /// If it may not shed, its caller has made sure of room.
+    pub on_full: OnFull,
+}
+
+impl<'a> Arrival<'a> {
+    pub fn of(append: &'a Append) -> Self {
+        let received_at = append.received_at.as_millisecond();
+        Self { source: &append.source, received_at, copy_of: None, on_full: append.on_full }
+    }
+
+    /// `depth` gives that of the lane to a target.
+    pub fn record<E>(
+        &self,
+        id: i64,
+        event: &'a NewEvent,
+        max_bytes: i64,
+        mut depth: impl FnMut(&Name) -> Result<Depth, E>,
+    ) -> Result<Record<'a>, E> {
+        let (bytes, mut added) = (event.body.len() as i64, HashMap::<&Name, i64>::default());
+        let mut deliveries = Vec::with_capacity(event.deliveries.len());
+        for NewDelivery { revision, route } in &event.deliveries {
+            let (rule, target, revision_number) = (&route.rule, &route.target, route.revision);
+            let shed = self.on_full == OnFull::Shed && {
+                let (lane, added) = (depth(target)?, added.entry(target).or_default());
+                *added += bytes;
+                // Only the first gets in for the lane's being empty.
+                if *added == bytes { !lane.has_room(bytes, max_bytes) } else { lane.bytes + *added > max_bytes }
+            };
+            deliveries.push(Delivery { rule, revision_number, revision: revision.0, target, id: route.id.0, shed });
+        }
+        let Self { source, received_at, copy_of, .. } = *self;
+        let NewEvent { invalid, object, outline, body, .. } = event;
+        let (invalid, object) = (invalid.as_deref(), *object);
+        Ok(Record { id, source, received_at, invalid, copy_of, object, deliveries, outline, body })
+    }
+}
+
+/// How many records of a shared source were accepted, and how many unclaimed. No journal of the operator has these, so
+/// packing one counts only the invalid records.
+pub fn shared_counts(append: &Append) -> Option<[i64; 2]> {
+    let accepted = || append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
+    append.source.is_shared().then(|| [accepted(), signed(append.unclaimed)])
+}
+
+/// `lane` gives the depth and the bound of a lane, unless its tenant is gone.
+pub fn first_without_room<E>(
+    events: &[NewEvent],
+    mut lane: impl FnMut(TenantId, &Name) -> Result<Option<(Depth, i64)>, E>,
+) -> Result<Option<BacklogFull>, E> {
+    let mut added = HashMap::<(TenantId, &Name), i64>::default();
+    for event in events {
+        for target in event.deliveries.iter().map(|delivery| &delivery.route.target) {
+            let Some((depth, max_bytes)) = lane(event.tenant, target)? else { break };
+            let added = added.entry((event.tenant, target)).or_default();
+            *added += event.body.len() as i64;
+            if !depth.has_room(*added, max_bytes) {
+                return Ok(Some(BacklogFull(target.clone())));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,117 @@
+//! An event as it is stored, in the log and in a run.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Result, damaged, instant,
+    packed::{self, at_once},
+};
+use crate::{
+    api::Name,
+    digest::ShortId,
+    rule::RevisionId,
+    storage::{Entry, Journalled, Route},
+};
+
+/// A position is the event's id, shifted by this much, plus the delivery's number.
+const EVENT_SHIFT: u32 = 16;
+
+pub fn event_at(position: i64) -> i64 {
+    position >> EVENT_SHIFT
+}
+
+pub fn first_position(event: i64) -> i64 {
+    event << EVENT_SHIFT
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record<'a> {
+    pub id: i64,
+    pub source: &'a str,
+    pub received_at: i64,
+    pub invalid: Option<&'a str>,
+    /// For a replay, the id of the event that it is a copy of.
+    pub copy_of: Option<i64>,
+    pub object: u64,
+    /// In the order of their numbers.
+    pub deliveries: Vec<Delivery<'a>>,
+    #[serde(serialize_with = "at_once")]
+    pub outline: &'a [u8],
+    #[serde(serialize_with = "at_once")]
+    pub body: &'a [u8],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Delivery<'a> {
+    pub rule: &'a str,
+    pub revision_number: u32,
+    pub revision: i64,
+    pub target: &'a str,
+    pub id: [u8; 16],
+    pub shed: bool,
+}
+
+impl Record<'_> {
+    /// The id under which it was first accepted.
+    pub fn origin(&self) -> i64 {
+        self.copy_of.unwrap_or(self.id)
+    }
+
+    pub fn pack(&self) -> Bytes {
+        let mut bytes = Vec::with_capacity(self.body.len() + self.outline.len() + 64 + 64 * self.deliveries.len());
+        packed::push(&mut bytes, self);
+        bytes.into()
+    }
+
+    /// For each delivery its target and, unless it was shed, its entry. `bytes` are the record's own.
+    pub fn entries(&self, bytes: &Bytes) -> impl Iterator<Item = Result<(&str, Option<Entry>)>> {
+        // The body comes last. An entry must not keep much more alive than it is charged for.
+        let start = bytes.len() - self.body.len();
+        let event = if start <= self.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(self.body) };
+        let outline = Bytes::copy_from_slice(self.outline);
+        self.deliveries.iter().zip(first_position(self.id)..).map(move |(delivery, position)| {
+            let entry = (!delivery.shed).then(|| self.entry(position, event.clone(), outline.clone()));
+            Ok((delivery.target, entry.transpose()?))
+        })
+    }
+
+    pub fn delivery(&self, position: i64) -> Result<&Delivery<'_>> {
+        let delivery = self.deliveries.get((position - first_position(self.id)) as usize);
+        delivery.ok_or_else(|| damaged("an event lacks a delivery"))
+    }
+
+    /// The entry as it was queued, with copies of the body and the outline.
+    pub fn entry(&self, position: i64, event: Bytes, outline: Bytes) -> Result<Entry> {
+        let delivery = self.delivery(position)?;
+        Ok(Entry {
+            position: position.cast_unsigned(),
+            id: ShortId(delivery.id),
+            revision: RevisionId(delivery.revision),
+            object: self.object,
+            attempts: 0,
+            origin: self.origin().cast_unsigned(),
+            accepted_at: instant(self.received_at)?,
+            event,
+            outline,
+        })
+    }
+
+    pub fn journalled(&self) -> Result<Journalled> {
+        let name = |text| Name::reference(text).map_err(damaged);
+        let mut routes = Vec::with_capacity(self.deliveries.len());
+        for &Delivery { rule, revision_number: revision, target, id, shed, .. } in &self.deliveries {
+            routes.push(Route { rule: name(rule)?, revision, target: name(target)?, id: ShortId(id), shed });
+        }
+        Ok(Journalled {
+            id: self.id.cast_unsigned(),
+            source: self.source.to_owned(),
+            received_at: instant(self.received_at)?,
+            invalid: self.invalid.map(str::to_owned),
+            replay_of: self.copy_of.map(i64::cast_unsigned),
+            routes,
+            damaged: 0,
+            body: Bytes::copy_from_slice(self.body),
+        })
+    }
+}

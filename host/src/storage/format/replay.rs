@@ -1,0 +1,66 @@
+//! Which copies of journalled events and dead letters are queued.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+
+use super::{intake::Arrival, run::Run};
+use crate::{
+    api::{OnFull, Replayed, Skip},
+    id::TenantId,
+    storage::{NewEvent, Replay, Stored},
+};
+
+/// The journalled event or the dead letter that a replay copies.
+#[derive(Clone)]
+pub struct Original {
+    pub source: String,
+    pub origin: i64,
+    pub superseded: bool,
+    pub body: Bytes,
+}
+
+impl Original {
+    /// `run` is `None` if it is damaged.
+    pub fn in_run(run: Option<&Run>, event: i64) -> Result<Self, Skip> {
+        let record = run.and_then(|run| run.find(event).ok()).ok_or(Skip::Damaged)?.ok_or(Skip::Gone)?;
+        let (source, body) = (record.source.to_owned(), Bytes::copy_from_slice(record.body));
+        Ok(Self { source, origin: record.id, superseded: false, body })
+    }
+}
+
+/// Gives `enqueue` the copy of each original that `find` still has, in order. It says whether the lane had room.
+///
+/// `unseen` is for a lane in which no copy may follow a later event: the objects of the entries that its caller missed.
+pub fn queue<E>(
+    tenant: TenantId,
+    received_at: i64,
+    replays: &[Replay],
+    unseen: Option<HashSet<u64>>,
+    mut find: impl FnMut(Stored) -> Result<Result<Original, Skip>, E>,
+    mut enqueue: impl FnMut(Stored, &NewEvent, &Arrival<'_>) -> Result<bool, E>,
+) -> Result<Replayed, E> {
+    let mut tally = Replayed::default();
+    for &Replay { of, object, ref delivery } in replays {
+        let is_overtaken =
+            |original: &Original| unseen.as_ref().is_some_and(|unseen| original.superseded || unseen.contains(&object));
+        let found = find(of)?.and_then(|it| if is_overtaken(&it) { Err(Skip::Overtaken) } else { Ok(it) });
+        let Original { source, origin, body, .. } = match found {
+            Ok(original) => original,
+            Err(reason) => {
+                tally.skip(reason, 1);
+                continue;
+            }
+        };
+        let deliveries = vec![delivery.clone()];
+        let event = NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries };
+        let arrival = Arrival { source: &source, received_at, copy_of: Some(origin), on_full: OnFull::Refuse };
+        // Once one has no room, none after it may pass it.
+        if tally.no_room == 0 && enqueue(of, &event, &arrival)? {
+            tally.replayed += 1;
+        } else {
+            tally.no_room += 1;
+        }
+    }
+    Ok(tally)
+}

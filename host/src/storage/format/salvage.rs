@@ -1,0 +1,145 @@
+//! Turning the entries that damage has touched into dead letters.
+//!
+//! If a run is damaged, the outbox still says which entries waited for its events, and those are settled as dead. If a
+//! row of the outbox is damaged, its run and the endings say which entries it can have held. They are put back and
+//! settled as dead in the same commit, so these dead letters have their events and can be replayed.
+
+use std::{borrow::Cow, collections::HashSet, ops::RangeInclusive};
+
+use super::{
+    super::AttemptRecord,
+    Damaged, Filling, damaged, instant,
+    run::Run,
+    slice::{Slice, Waiting},
+};
+use crate::{
+    api::{AttemptResult, ReasonCode, Usage},
+    storage::{Cause, Entry, Settled, Settlement},
+};
+
+pub const EVENT_LOST: &str = "the stored event is damaged, and cannot be replayed";
+const ENTRY_LOST: &str = "its place in the backlog is damaged; the event is intact, and may have been delivered";
+/// The run of entries about which nothing is known. No event has this id, so its positions are free.
+pub const NO_RUN: i64 = 0;
+
+/// What keeps a lane from being read any further.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The positions of entries whose events cannot be read.
+    Events(Vec<i64>),
+    /// A row of the outbox.
+    Row,
+}
+
+impl Obstacle {
+    /// For a row of which at least one event cannot be read from `run`.
+    pub fn in_run(slice: &Slice, run: Option<&Run>) -> Self {
+        let lost = slice.entries.iter().filter(|entry| run.is_none_or(|run| run.entry(entry).is_err()));
+        Self::Events(lost.map(|entry| entry.position).collect())
+    }
+}
+
+/// Keeps a read from trying for ever to clear an obstacle that stays.
+#[derive(Default)]
+pub struct Progress(Option<Obstacle>);
+
+impl Progress {
+    pub fn check(&mut self, obstacle: Obstacle) -> Result<Obstacle, Damaged> {
+        match self.0.replace(obstacle.clone()) {
+            Some(before) if before == obstacle => Err(damaged("it cannot be set aside; run `bucketsieve check`")),
+            _ => Ok(obstacle),
+        }
+    }
+}
+
+impl Filling<Entry> {
+    /// Takes the `wanted` entries of a row, and says whether all had room. `run` is `None` if it is damaged.
+    pub fn take_entries<'a>(
+        &mut self,
+        slice: &Slice,
+        wanted: impl Iterator<Item = &'a Waiting>,
+        run: Option<&Run>,
+    ) -> Result<bool, Obstacle> {
+        for waiting in wanted {
+            let entry = run.and_then(|run| run.entry(waiting).ok()).ok_or_else(|| Obstacle::in_run(slice, run))?;
+            if !self.take(entry, waiting.bytes as usize) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+pub fn cause(reason: &str) -> Cause {
+    Cause { rule: None, reason_code: ReasonCode::Damaged, reason: reason.to_owned(), attempts: 0, logs: Vec::new() }
+}
+
+/// A dead letter whose event turns out to be unreadable says so instead.
+pub fn settlements(positions: impl IntoIterator<Item = i64>, now: i64) -> Vec<Settlement> {
+    let record = AttemptRecord {
+        at: instant(now).unwrap_or_default(),
+        result: AttemptResult::DeadLetter,
+        reason: Some(ENTRY_LOST.into()),
+        filters: Cow::default(),
+    };
+    let dead = Settlement {
+        position: 0,
+        outcome: Settled::Dead(Box::new(cause(ENTRY_LOST))),
+        note: serde_json::json!(record).to_string().into(),
+        used: Usage::default(),
+    };
+    positions.into_iter().map(|position| Settlement { position: position.cast_unsigned(), ..dead.clone() }).collect()
+}
+
+/// What a pass over all rows of a lane has found.
+#[derive(Default)]
+pub struct Survey {
+    /// Of the sound rows, and of those that were put back.
+    pub entries: i64,
+    pub bytes: i64,
+    /// The `last` and the `run` of each damaged row. Either may be wrong.
+    pub damaged: Vec<(i64, i64)>,
+    /// The positions that the sound rows account for.
+    covered: Vec<RangeInclusive<i64>>,
+    /// One row for each entry that is put back.
+    pub restored: Vec<Slice>,
+}
+
+impl Survey {
+    pub fn count(&mut self, sound: &Slice) {
+        self.entries += sound.entries.len() as i64;
+        self.bytes += sound.entries.iter().map(|entry| entry.bytes).sum::<i64>();
+        self.covered.extend(sound.entries.first().map(|first| first.position..=sound.last));
+    }
+
+    pub fn damaged_runs(&self) -> HashSet<i64> {
+        self.damaged.iter().map(|(_, run)| *run).collect()
+    }
+
+    /// Puts back the run's deliveries to `target` that neither a sound row nor an ending accounts for.
+    pub fn restore(&mut self, id: i64, run: &Run, target: &str, ended: &HashSet<i64>) {
+        for entry in run.queued_for(target).filter(|entry| !ended.contains(&entry.position)) {
+            let next = self.covered.partition_point(|span| *span.end() < entry.position);
+            if !self.covered.get(next).is_some_and(|span| span.contains(&entry.position)) {
+                self.put_back(id, entry);
+            }
+        }
+    }
+
+    /// Adds an entry without an event for each that the lane has `counted` and that is still not accounted for.
+    pub fn make_up_for(&mut self, counted: i64, now: i64) {
+        for position in 1..=(counted - self.entries).min(u16::MAX.into()) {
+            self.put_back(NO_RUN, Waiting { position, received_at: now, ..Waiting::default() });
+        }
+    }
+
+    fn put_back(&mut self, run: i64, entry: Waiting) {
+        self.entries += 1;
+        self.bytes += entry.bytes;
+        self.restored.push(Slice { last: entry.position, run, entries: vec![entry] });
+    }
+
+    pub fn settlements(&self, now: i64) -> Vec<Settlement> {
+        settlements(self.restored.iter().map(|slice| slice.last), now)
+    }
+}

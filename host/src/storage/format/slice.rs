@@ -1,0 +1,113 @@
+//! A row of the outbox: a few entries of one lane, whose events are in one run.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Result, packed, signed};
+use crate::{
+    rule::RevisionId,
+    storage::{Entry, Listed, Settled, Settlement},
+};
+
+/// What of an entry can change, or is needed without its event.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Waiting {
+    pub position: i64,
+    pub revision: i64,
+    pub attempts: u32,
+    pub bytes: i64,
+    pub received_at: i64,
+    #[serde(skip)]
+    pub object: u64,
+}
+
+impl Waiting {
+    pub fn listed(&self) -> Listed {
+        Listed { position: self.position.cast_unsigned(), revision: RevisionId(self.revision), object: self.object }
+    }
+}
+
+pub struct Slice {
+    /// The position of the last entry that it had when it was written.
+    pub last: i64,
+    pub run: i64,
+    /// Ascending.
+    pub entries: Vec<Waiting>,
+}
+
+/// The columns of a row that is not empty.
+pub struct Columns {
+    pub oldest_at: i64,
+    pub objects: Vec<u8>,
+    pub entries: Vec<u8>,
+}
+
+/// What a settlement did.
+pub enum Applied {
+    Stays,
+    Ended(Waiting),
+}
+
+impl Slice {
+    /// Cuts the entries of one run into rows of up to `length`.
+    pub fn of<'a>(run: i64, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
+        let waiting = Vec::from_iter(entries.map(|entry| Waiting {
+            position: entry.position.cast_signed(),
+            revision: entry.revision.0,
+            attempts: entry.attempts,
+            bytes: entry.event.len() as i64,
+            received_at: entry.accepted_at.as_millisecond(),
+            object: entry.object,
+        }));
+        let slice = |some: &[Waiting]| Self { last: some[some.len() - 1].position, run, entries: some.to_vec() };
+        waiting.chunks(length).map(slice).collect()
+    }
+
+    /// What follows the entries. It covers the row's other columns too.
+    pub fn trailer(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> [u8; 4] {
+        packed::checksum(&[&last.to_le_bytes(), &run.to_le_bytes(), objects, entries]).to_le_bytes()
+    }
+
+    pub fn unpack(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
+        let entries = packed::verified(entries, |entries| Self::trailer(last, run, objects, entries))?;
+        let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        let mut entries: Vec<Waiting> = packed::read(entries)?;
+        entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
+        Ok(Self { last, run, entries })
+    }
+
+    pub fn pack(&self) -> Option<Columns> {
+        let (oldest_at, mut entries) = (self.entries.first()?.received_at, Vec::with_capacity(32 * self.entries.len()));
+        packed::push(&mut entries, &self.entries);
+        let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()));
+        entries.extend(Self::trailer(self.last, self.run, &objects, &entries));
+        Some(Columns { oldest_at, objects, entries })
+    }
+
+    pub fn within(&self, positions: &Range<u64>) -> impl DoubleEndedIterator<Item = &Waiting> {
+        self.entries.iter().filter(move |entry| positions.contains(&entry.position.cast_unsigned()))
+    }
+
+    /// The highest position that waits.
+    pub fn newest(&self) -> i64 {
+        self.entries.last().map_or(self.last, |entry| entry.position)
+    }
+
+    /// The objects of the entries after this position.
+    pub fn objects_beyond(&self, position: i64) -> impl Iterator<Item = u64> {
+        self.entries.iter().filter(move |entry| entry.position > position).map(|entry| entry.object)
+    }
+
+    /// `None` if the entry is already gone.
+    pub fn settle(&mut self, one: &Settlement) -> Option<Applied> {
+        let index = self.entries.binary_search_by_key(&signed(one.position), |entry| entry.position).ok()?;
+        let entry = &mut self.entries[index];
+        match one.outcome {
+            Settled::Finished | Settled::Dead(_) => return Some(Applied::Ended(self.entries.remove(index))),
+            Settled::Attempts(attempts) => entry.attempts = attempts,
+            Settled::Requeued(revision) => (entry.attempts, entry.revision) = (0, revision.0),
+        }
+        Some(Applied::Stays)
+    }
+}

@@ -1,0 +1,80 @@
+//! Stores what has happened to events.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::{Page, Result, Trail};
+use crate::{
+    api::{Name, SourceActivity},
+    digest::ShortId,
+    event::Event,
+    id::TenantId,
+};
+
+/// What has happened: the journal, the attempts, and what each source has sent.
+#[async_trait]
+pub trait History: Send + Sync {
+    /// Recent events, newest first, starting below the id `before`.
+    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
+
+    /// For the next minute the tenant's journal loses nothing to age, and may grow to twice its bound.
+    async fn keep_journal(&self, tenant: TenantId) -> Result<()>;
+
+    /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
+    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
+
+    /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
+    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
+
+    /// Records that a source spoke just now, and what it got wrong, if anything. An earlier error stays otherwise.
+    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
+
+    async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
+}
+
+/// What the journal remembers of a rule that matched an event.
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub rule: Name,
+    pub revision: u32,
+    pub target: Name,
+    pub id: ShortId,
+    pub shed: bool,
+}
+
+#[derive(Debug)]
+pub struct Journalled {
+    pub id: u64,
+    pub source: String,
+    pub received_at: Timestamp,
+    pub invalid: Option<String>,
+    /// For a replay, the event that it is a copy of.
+    pub replay_of: Option<u64>,
+    pub routes: Vec<Route>,
+    /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.
+    pub damaged: u64,
+    pub body: Bytes,
+}
+
+impl Journalled {
+    /// What it takes up of a page.
+    pub(super) fn size(&self) -> usize {
+        self.body.len() + 100 * self.routes.len()
+    }
+
+    /// `None` for an invalid record.
+    pub fn event(&self) -> Option<Event> {
+        self.invalid.is_none().then(|| Event::from_envelope(&self.body).ok()).flatten()
+    }
+}
+
+/// The events of a journal that came after a cursor, oldest first.
+#[derive(Debug)]
+pub struct Followed {
+    pub page: Page<Journalled>,
+    /// Where the next read starts.
+    pub cursor: u64,
+    /// Whether events after the cursor have left the journal or are damaged, or the cursor is not of this store.
+    pub gap: bool,
+}

@@ -1,0 +1,58 @@
+//! Everything that outlives the process, behind one trait for each of its audiences.
+//!
+//! A write that has returned `Ok` is synced to disk.
+
+mod attempts;
+mod catalog;
+mod cluster;
+mod damage;
+mod dead_letter;
+mod format;
+mod history;
+mod ledger;
+mod objects;
+mod outbox;
+mod page;
+pub mod postgres;
+mod queue;
+mod single_node;
+pub mod sqlite;
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+
+use crate::{api::Name, id::TenantId};
+
+pub use self::{
+    attempts::*, catalog::*, cluster::*, damage::Damage, dead_letter::*, history::*, ledger::*, outbox::*, page::*,
+    single_node::SingleNode,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the database cannot take this: {0}")]
+pub struct StoreError(pub String);
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// A whole database. Each part of the server gets only the traits that it needs.
+#[async_trait]
+pub trait Storage: CatalogStore + Outbox + History + Ledger {
+    /// Why no event would be accepted now, if none would.
+    fn check_ready(&self) -> Result<()>;
+
+    /// Reads every row that has a checksum, and lists the damaged ones. With `repair` it also sets them aside.
+    async fn check(&self, repair: bool) -> Result<Vec<Damage>>;
+
+    /// How many damaged rows this process has met since it opened the store.
+    fn damaged(&self) -> u64;
+
+    /// Resolves, with the reason, if a task that the store cannot work without ends before [`Self::close`].
+    async fn failure(&self) -> String;
+
+    /// Finishes the writes that are queued. Later ones fail.
+    async fn close(&self);
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,229 @@
+//! Stores the deliveries that wait.
+
+use std::{
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, DeadLetters, Page, Result, Route};
+use crate::{
+    api::{Deed, Limits, LogLine, Name, OnFull, Replayed, Selection, Usage},
+    digest::{Digest, ShortId},
+    event::Event,
+    id::TenantId,
+    rule::{Revision, RevisionId, Rule},
+};
+
+/// The deliveries that wait, and those that were given up.
+#[async_trait]
+pub trait Outbox: Send + Sync {
+    /// Journals one POST and queues its deliveries: all of it, or none if a backlog is full and may not shed.
+    async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>>;
+
+    /// The lanes that have entries, or have shed some.
+    async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>>;
+
+    /// Entries in accepted order. Like the other reads of a lane, it turns damaged entries into dead letters.
+    async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
+
+    /// Entries, newest first.
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>>;
+
+    /// Entries in accepted order, without reading their events.
+    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>>;
+
+    /// Those of `objects` that have an entry below `position`, in the order given.
+    ///
+    /// The first call for a deep lane lists it. Later calls read only the parts that could hold one of the objects.
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>>;
+
+    /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`], and stores the lane's
+    /// vitals even if there are no settlements.
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
+
+    /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
+    /// whose object has an entry beyond that position in the lane.
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed>;
+
+    async fn backlog(&self, lane: LaneKey) -> Result<Backlog>;
+
+    /// Oldest first, starting after the id `after`.
+    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
+
+    /// Returns how many were removed.
+    async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64>;
+}
+
+/// Names each lane that a commit has added to, once that commit is synced and readable.
+pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<(LaneKey, Fed)>;
+
+/// The queue of one tenant to one target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LaneKey {
+    pub tenant: TenantId,
+    pub target: Name,
+}
+
+#[derive(Debug)]
+pub struct Append {
+    pub source: Name,
+    pub on_full: OnFull,
+    pub received_at: Timestamp,
+    pub events: Vec<NewEvent>,
+    /// How many records of a shared source belong to no tenant.
+    pub unclaimed: u64,
+}
+
+#[derive(Debug)]
+pub struct NewEvent {
+    pub tenant: TenantId,
+    /// The envelope, or the start of an invalid record.
+    pub body: Bytes,
+    /// From [`Event::outline`], or empty.
+    pub outline: Vec<u8>,
+    /// Why the record is invalid.
+    pub invalid: Option<String>,
+    /// A hash of `bucket/key`. Entries with the same one are delivered in order.
+    pub object: u64,
+    pub deliveries: Vec<NewDelivery>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NewDelivery {
+    pub revision: RevisionId,
+    pub route: Route,
+}
+
+impl NewDelivery {
+    pub fn under(rule: &Rule, id: ShortId) -> Self {
+        let Revision { id: revision, number, spec, .. } = &rule.revision;
+        let route =
+            Route { rule: rule.name().clone(), revision: *number, target: spec.target.clone(), id, shed: false };
+        Self { revision: *revision, route }
+    }
+}
+
+/// A stored event that is to be queued again.
+#[derive(Debug)]
+pub struct Replay {
+    pub of: Stored,
+    pub object: u64,
+    pub delivery: NewDelivery,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stored {
+    /// One that the journal has given.
+    Journalled(u64),
+    /// It is removed when it is queued.
+    DeadLetter(u64),
+}
+
+/// The target whose backlog has no room.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BacklogFull(pub Name);
+
+#[derive(Clone, Debug)]
+pub struct LaneRead {
+    pub positions: RangeInclusive<u64>,
+    /// Only this object's entries.
+    pub object: Option<u64>,
+    pub limit: usize,
+}
+
+impl LaneRead {
+    pub(super) fn wants(&self, position: u64, object: u64) -> bool {
+        self.positions.contains(&position) && self.object.is_none_or(|wanted| wanted == object)
+    }
+}
+
+/// A delivery that is waiting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Grows with accepted order, and is never reused within a lane.
+    pub position: u64,
+    pub id: ShortId,
+    pub revision: RevisionId,
+    pub object: u64,
+    pub attempts: u32,
+    /// The id under which the event was first accepted, which differs from its own only in a replay.
+    pub origin: u64,
+    pub accepted_at: Timestamp,
+    pub event: Bytes,
+    pub outline: Bytes,
+}
+
+/// An [`Entry`] without its event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub position: u64,
+    pub revision: RevisionId,
+    pub object: u64,
+}
+
+/// What one commit added to a lane, so that a lane that keeps up need not read it back.
+#[derive(Debug)]
+pub struct Fed {
+    /// The lane had no position between this one and the first of `entries`.
+    pub after: u64,
+    pub last: u64,
+    /// All of them, or none if the lane is far behind.
+    pub entries: Vec<Entry>,
+    /// From before the commit.
+    pub at: std::time::Instant,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settlement {
+    pub position: u64,
+    pub outcome: Settled,
+    /// One line of JSON for the event's trace.
+    pub note: Arc<str>,
+    /// What it adds to the tenant's usage.
+    pub used: Usage,
+}
+
+#[derive(Clone, Debug)]
+pub enum Settled {
+    /// Delivered, dropped by a filter, or purged.
+    Finished,
+    Dead(Box<Cause>),
+    /// It stays, with this many attempts counted against it.
+    Attempts(u32),
+    /// It stays, under this revision and with no attempts counted.
+    Requeued(RevisionId),
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Backlog {
+    pub entries: u64,
+    pub bytes: u64,
+    pub oldest: Option<Timestamp>,
+    /// The highest position that waits, or 0.
+    pub last: u64,
+    /// How many of the tenant's dead letters are this target's.
+    pub dead_letters: u64,
+    /// Deliveries that were skipped because the backlog was full.
+    pub shed: u64,
+    /// As of its last settlement. Only a cluster stores them.
+    pub vitals: Vitals,
+}
+
+/// What a lane knows of its target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vitals {
+    /// Whether nothing has been confirmed since the last error.
+    pub failing: bool,
+    /// As the target said it.
+    pub last_error: Option<(Timestamp, String)>,
+    /// Since the lane was last idle, or moved.
+    pub delivered: u64,
+    /// How many objects wait after a failure.
+    pub retrying: u64,
+}

@@ -1,0 +1,73 @@
+//! [`Cluster`] and [`ChangeFeed`] on PostgreSQL.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use async_trait::async_trait;
+use tokio::sync::broadcast;
+
+use super::{
+    super::{ChangeFeed, ClusterLock, Vitals},
+    Postgres, catalog,
+    connection::values,
+    notices::Notice,
+};
+use crate::{
+    api::Limits,
+    id::TenantId,
+    storage::{Cluster, LaneKey, Lease, Purpose, Result, Revised, Version},
+};
+
+#[async_trait]
+impl Cluster for Postgres {
+    async fn lock(&self, tenant: TenantId) -> Result<ClusterLock> {
+        Ok(Box::new(self.node.lock(tenant).await?))
+    }
+
+    async fn bounded_otherwise(&self, tenants: &[(TenantId, Limits)]) -> Result<Vec<TenantId>> {
+        catalog::bounded_otherwise(&*self.onlooker().await?, tenants).await
+    }
+
+    async fn join(&self) -> Result<Vec<LaneKey>> {
+        self.node.serving.store(true, Relaxed);
+        self.node.beat(&*self.reader().await?).await?;
+        // A beat that was under way still says that it does not serve.
+        self.node.beat_now.notify_one();
+        self.node.tell(Notice::Members);
+        Ok(Vec::new())
+    }
+
+    fn size(&self) -> usize {
+        self.node.members.read().len()
+    }
+
+    fn is_ours(&self, lane: &LaneKey) -> bool {
+        self.node.is_ours(lane)
+    }
+
+    async fn claim(&self, lane: LaneKey, purpose: Purpose) -> Result<Option<Box<dyn Lease>>> {
+        self.node.claim(lane, purpose).await
+    }
+
+    /// Each settlement stores the health, wherever the lane runs.
+    fn lane_health(&self, stored: Vitals, _: Option<Vitals>) -> Vitals {
+        stored
+    }
+}
+
+#[async_trait]
+impl ChangeFeed for Postgres {
+    async fn catalog_since(&self, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)> {
+        catalog::since(&*self.node.follower.get(&self.node).await?, known).await
+    }
+
+    fn arrivals(&self) -> broadcast::Receiver<TenantId> {
+        self.node.arrivals.subscribe()
+    }
+
+    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, u64)>> {
+        let sql = "SELECT tenant, last_event FROM tenants WHERE tenant = ANY ($1)";
+        let ids = Vec::from_iter(tenants.iter().map(|tenant| tenant.0));
+        let rows = self.onlooker().await?.query(sql, values![ids]).await?;
+        Ok(rows.iter().map(|row| (TenantId(row.get(0)), row.get::<_, i64>(1).cast_unsigned())).collect())
+    }
+}

@@ -1,0 +1,203 @@
+//! One session, on which statements go out in batches that share a round trip.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+use tokio_postgres::{
+    Client, Error, Row, Statement,
+    types::{FromSql, ToSql, Type},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::life::Life;
+use crate::{
+    net::{Leash, postgres::describe},
+    storage::{Result, StoreError, damage::Met},
+};
+
+/// Beyond the server's own `statement_timeout`.
+const DEADLINE: Duration = Duration::from_secs(16);
+
+pub type Values = Vec<Box<dyn ToSql + Send + Sync>>;
+
+/// The values of a statement's parameters.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { vec![$(Box::new($value) as Box<dyn tokio_postgres::types::ToSql + Send + Sync>),*] };
+}
+pub(super) use values;
+
+/// A tuple, many of which travel as one array for each field.
+pub trait Tuple: Sized {
+    fn columns(rows: Vec<Self>) -> Values;
+}
+
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: ToSql + Send + Sync + 'static, $($rest: ToSql + Send + Sync + 'static),*> Tuple for ($first, $($rest),*) {
+            #[expect(non_snake_case, reason = "each column is named after its type")]
+            fn columns(rows: Vec<Self>) -> Values {
+                let ($first, $($rest),*): (Vec<$first>, $(Vec<$rest>),*) = rows.into_iter().collect();
+                values![$first, $($rest),*]
+            }
+        }
+        tuples!($($rest)*);
+    };
+}
+tuples!(A B C D E F G H I J K L);
+
+/// Statements that run in this order.
+#[derive(Default)]
+pub struct Batch(Vec<(&'static str, Option<Values>)>);
+
+impl Batch {
+    pub fn add(&mut self, sql: &'static str, values: Values) -> &mut Self {
+        self.0.push((sql, Some(values)));
+        self
+    }
+
+    /// A statement about any number of rows. For none it is not sent, and gives no rows.
+    pub fn each<T: Tuple>(&mut self, sql: &'static str, rows: impl IntoIterator<Item = T>) -> &mut Self {
+        let rows = Vec::from_iter(rows);
+        self.0.push((sql, (!rows.is_empty()).then(|| T::columns(rows))));
+        self
+    }
+}
+
+pub struct Connection {
+    pub client: Client,
+    pub closed: CancellationToken,
+    pub life: Arc<Life>,
+    pub timeline: u32,
+    pub damage: Arc<Met>,
+    statements: Mutex<HashMap<&'static str, Statement>>,
+    in_transaction: AtomicBool,
+    /// Dropping it hangs up, whatever the server still owes us.
+    _leash: Leash,
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        Self(describe(&error))
+    }
+}
+
+/// Text as it is stored.
+struct RawText<'a>(&'a [u8]);
+
+impl<'a> FromSql<'a> for RawText<'a> {
+    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(Self(raw))
+    }
+
+    fn accepts(column: &Type) -> bool {
+        *column == Type::TEXT
+    }
+}
+
+/// A column of text in which damage may have left bytes that are not UTF-8. Reading those as a `String` would panic.
+pub fn text(row: &Row, column: &str) -> String {
+    String::from_utf8_lossy(row.get::<_, RawText<'_>>(column).0).into_owned()
+}
+
+pub fn away() -> StoreError {
+    StoreError("it cannot be reached".to_owned())
+}
+
+impl Connection {
+    pub fn new(
+        client: Client,
+        leash: Leash,
+        closed: CancellationToken,
+        life: Arc<Life>,
+        timeline: u32,
+        damage: Arc<Met>,
+    ) -> Self {
+        let (statements, in_transaction) = Default::default();
+        Self { client, closed, life, timeline, damage, statements, in_transaction, _leash: leash }
+    }
+
+    /// One that is left in a transaction is closed, which rolls that back.
+    pub fn is_reusable(&self) -> bool {
+        !self.in_transaction.load(Relaxed) && !self.closed.is_cancelled() && !self.life.ended.is_cancelled()
+    }
+
+    /// A batch that starts a transaction. Its first statement gives no rows.
+    pub fn begin(&self) -> Batch {
+        self.in_transaction.store(true, Relaxed);
+        Batch(vec![("BEGIN", Some(Vec::new()))])
+    }
+
+    /// It goes out alone, so that it follows only what is known to have succeeded.
+    pub async fn commit(&self) -> Result<()> {
+        self.bounded(self.client.batch_execute("COMMIT")).await?;
+        self.in_transaction.store(false, Relaxed);
+        Ok(())
+    }
+
+    pub async fn query(&self, sql: &'static str, values: Values) -> Result<Vec<Row>> {
+        let [rows] = self.last(Batch::default().add(sql, values)).await?;
+        Ok(rows)
+    }
+
+    pub async fn query_each<T: Tuple>(&self, sql: &'static str, rows: Vec<T>) -> Result<Vec<Row>> {
+        let [rows] = self.last(Batch::default().each(sql, rows)).await?;
+        Ok(rows)
+    }
+
+    pub async fn run(&self, batch: &mut Batch) -> Result<()> {
+        self.last::<0>(batch).await.map(drop)
+    }
+
+    /// Runs and empties the batch, and gives the rows of its last `N` statements.
+    pub async fn last<const N: usize>(&self, batch: &mut Batch) -> Result<[Vec<Row>; N]> {
+        let batch = std::mem::take(&mut batch.0);
+        let all = async {
+            // All before any is sent, since the wait for one would let the next overtake it.
+            let mut prepared = Vec::with_capacity(batch.len());
+            for (sql, values) in &batch {
+                prepared.push(match values {
+                    Some(values) => Some((self.prepare(sql).await?, values)),
+                    None => None,
+                });
+            }
+            try_join_all(prepared.into_iter().map(|statement| self.send(statement))).await
+        };
+        let mut results = self.bounded(all).await?;
+        let mut last = results.split_off(results.len().saturating_sub(N)).into_iter();
+        Ok(std::array::from_fn(|_| last.next().unwrap_or_default()))
+    }
+
+    async fn send(&self, statement: Option<(Statement, &Values)>) -> Result<Vec<Row>, Error> {
+        let Some((statement, values)) = statement else { return Ok(Vec::new()) };
+        let values = Vec::from_iter(values.iter().map(|value| &**value as &(dyn ToSql + Sync)));
+        self.client.query(&statement, &values).await
+    }
+
+    async fn prepare(&self, sql: &'static str) -> Result<Statement, Error> {
+        if let Some(statement) = self.statements.lock().get(sql) {
+            return Ok(statement.clone());
+        }
+        let statement = self.client.prepare(sql).await?;
+        self.statements.lock().insert(sql, statement.clone());
+        Ok(statement)
+    }
+
+    async fn bounded<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T> {
+        match self.life.ended.run_until_cancelled(tokio::time::timeout(DEADLINE, work)).await {
+            Some(Ok(result)) => Ok(result?),
+            _ => {
+                self.closed.cancel();
+                Err(away())
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Reading a lane, and its counters.
+
+use std::ops::Range;
+
+use tokio_postgres::Row;
+
+use super::{
+    books::{key_of, slice_at},
+    connection::{Connection, values},
+    history::{self, Appetite, packed_within_a_page},
+};
+use crate::storage::{
+    Backlog, Entry, LaneKey, LaneRead, Listed, Page, Result, Vitals, damage,
+    format::{Filling, instant, packed, run::Run, salvage::Obstacle, signed, slice::Slice},
+};
+
+const READ: &str = concat!(
+    "SELECT last, run, objects, entries, ", packed_within_a_page!("last"), " FROM (
+        SELECT o.*, (SELECT packed FROM runs WHERE tenant = $1 AND run = o.run) FROM outbox o
+        WHERE tenant = $1 AND target = $2 AND last >= $3 AND ($5::bytea IS NULL OR position($5 IN objects) > 0)
+          AND last <= coalesce((SELECT last FROM outbox WHERE tenant = $1 AND target = $2 AND last >= $4 ORDER BY last LIMIT 1), $4)
+        ORDER BY last LIMIT $6) o
+     ORDER BY last"
+);
+
+const READ_BACKWARDS: &str = concat!(
+    "SELECT last, run, objects, entries, ", packed_within_a_page!("last DESC"), " FROM (
+        SELECT o.*, (SELECT packed FROM runs WHERE tenant = $1 AND run = o.run) FROM outbox o
+        WHERE tenant = $1 AND target = $2 AND last >= $3 AND last < $5
+          AND last <= coalesce((SELECT last FROM outbox WHERE tenant = $1 AND target = $2 AND last >= $4 ORDER BY last LIMIT 1), $4)
+        ORDER BY last DESC LIMIT $6) o
+     ORDER BY last DESC"
+);
+
+const LIST: &str = "
+    SELECT last, run, objects, entries FROM outbox WHERE tenant = $1 AND target = $2 AND last >= $3 ORDER BY last LIMIT $4";
+
+/// When the oldest event came that waits in `lanes`, a row of that table.
+macro_rules! oldest_at {
+    () => {
+        "CASE WHEN entries > 0 THEN
+            (SELECT oldest_at FROM outbox WHERE tenant = lanes.tenant AND target = lanes.target ORDER BY last LIMIT 1) END"
+    };
+}
+
+/// Of the lanes that `$keys` names, whether or not they have a row.
+macro_rules! backlogs_of {
+    ($keys:literal) => {
+        concat!(
+            "SELECT g.tenant, g.target, l.*, o.*,
+                    (SELECT letters FROM dead_counts WHERE tenant = g.tenant AND target = g.target)
+             FROM (", $keys, ") g (tenant, target)
+             LEFT JOIN LATERAL (
+                 SELECT entries, bytes, shed, vitals, ", oldest_at!(), " FROM lanes
+                 WHERE tenant = g.tenant AND target = g.target LIMIT 1) l ON true
+             LEFT JOIN LATERAL (
+                 SELECT last, run, objects, entries FROM outbox
+                 WHERE tenant = g.tenant AND target = g.target AND l.entries > 0 ORDER BY last DESC LIMIT 1) o ON true
+             ORDER BY g.tenant, g.target"
+        )
+    };
+}
+
+/// A page, unless damage is in the way.
+pub type Read<T> = Result<Result<Page<T>, Obstacle>>;
+
+/// The rows of [`READ`] or [`READ_BACKWARDS`] that are within the page, each with its run unless that is damaged.
+fn unpack(
+    db: &Connection,
+    key: &LaneKey,
+    rows: &[Row],
+) -> impl Iterator<Item = Result<(Slice, Option<Run>), Obstacle>> {
+    rows.iter().enumerate().map_while(move |(index, row)| {
+        let Ok(slice) = slice_at(row, 0) else { return Some(Err(Obstacle::Row)) };
+        let run = match row.get::<_, Option<&[u8]>>(4) {
+            Some(packed) => history::expand(db, key.tenant, slice.run, packed),
+            None if index > 0 => return None,
+            // The first row is always within the page, so its run is missing.
+            None => {
+                db.damage.note(key.tenant, damage::Row::Run(slice.run));
+                None
+            }
+        };
+        Some(Ok((slice, run)))
+    })
+}
+
+pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
+    let mut filling = Filling::up_to(read.limit);
+    let mut appetite = Appetite::up_to(read.limit);
+    let (mut from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
+    loop {
+        let object = read.object.map(|object| object.to_le_bytes().to_vec());
+        let rows =
+            db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, appetite.rows]).await?;
+        for row in unpack(db, key, &rows) {
+            let has_room = row.and_then(|(slice, run)| {
+                from = slice.last + 1;
+                let wanted = slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
+                filling.take_entries(&slice, wanted, run.as_ref())
+            });
+            if has_room != Ok(true) {
+                return Ok(has_room.map(|_| filling.page));
+            }
+        }
+        if !goes_on(&mut appetite, &rows, &filling) || from > to {
+            return Ok(Ok(filling.page));
+        }
+    }
+}
+
+/// A missing run ends an answer early wherever it is, and the next answer then starts with it.
+fn goes_on(appetite: &mut Appetite, rows: &[Row], filling: &Filling<Entry>) -> bool {
+    appetite.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
+}
+
+pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Entry> {
+    let mut filling = Filling::up_to(limit);
+    let mut appetite = Appetite::up_to(limit);
+    let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
+    let mut before = i64::MAX;
+    loop {
+        let values = values![key.tenant.0, key.target.to_string(), from, to, before, appetite.rows];
+        let rows = db.query(READ_BACKWARDS, values).await?;
+        for row in unpack(db, key, &rows) {
+            let has_room = row.and_then(|(slice, run)| {
+                before = slice.last;
+                filling.take_entries(&slice, slice.within(&positions).rev(), run.as_ref())
+            });
+            if has_room != Ok(true) {
+                return Ok(has_room.map(|_| filling.page));
+            }
+        }
+        if !goes_on(&mut appetite, &rows, &filling) {
+            return Ok(Ok(filling.page));
+        }
+    }
+}
+
+pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Listed> {
+    let mut filling = Filling::up_to(limit);
+    let mut appetite = Appetite::up_to(limit);
+    let mut from = signed(positions.start);
+    loop {
+        let rows = db.query(LIST, values![key.tenant.0, key.target.to_string(), from, appetite.rows]).await?;
+        for row in &rows {
+            let Ok(slice) = slice_at(row, 0) else { return Ok(Err(Obstacle::Row)) };
+            from = slice.last + 1;
+            let has_room = slice.within(&positions).all(|waiting| filling.take(waiting.listed(), 0));
+            if !has_room || from >= signed(positions.end) {
+                return Ok(Ok(filling.page));
+            }
+        }
+        if !appetite.after(&rows, filling.page.items.len()) {
+            return Ok(Ok(filling.page));
+        }
+    }
+}
+
+/// Those of 0.1.0 end before `retrying`. Any that cannot be read are replaced by the lane's next settlement.
+fn read_vitals(stored: &[u8]) -> Vitals {
+    packed::read(stored).or_else(|_| packed::read(&[stored, &[0]].concat())).unwrap_or_default()
+}
+
+fn read_backlog(row: &Row) -> Backlog {
+    let count = |column| row.get::<_, Option<i64>>(column).unwrap_or(0).cast_unsigned();
+    let newest = |last| slice_at(row, 7).map_or(last, |slice| slice.newest());
+    Backlog {
+        entries: count(2),
+        bytes: count(3),
+        shed: count(4),
+        vitals: row.get::<_, Option<&[u8]>>(5).map(read_vitals).unwrap_or_default(),
+        oldest: row.get::<_, Option<i64>>(6).and_then(|at| instant(at).ok()),
+        last: row.get::<_, Option<i64>>(7).map_or(0, newest).cast_unsigned(),
+        dead_letters: count(11),
+    }
+}
+
+pub async fn backlog(db: &Connection, key: &LaneKey) -> Result<Backlog> {
+    let sql = backlogs_of!("SELECT $1::bigint, $2::text");
+    let rows = db.query(sql, values![key.tenant.0, key.target.to_string()]).await?;
+    Ok(rows.first().map(read_backlog).unwrap_or_default())
+}
+
+pub async fn backlogs(db: &Connection) -> Result<Vec<(LaneKey, Backlog)>> {
+    let rows =
+        db.query(backlogs_of!("SELECT tenant, target FROM lanes WHERE entries > 0 OR shed > 0"), values![]).await?;
+    rows.iter().map(|row| Ok((key_of(row)?, read_backlog(row)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vitals_without_a_count_of_retries_are_read() {
+        let last_error = Some((jiff::Timestamp::UNIX_EPOCH, "refused".to_owned()));
+        let mut stored = Vec::new();
+        packed::push(&mut stored, &(true, &last_error, 300_u64));
+        assert_eq!(read_vitals(&stored), Vitals { failing: true, last_error, delivered: 300, retrying: 0 });
+    }
+}

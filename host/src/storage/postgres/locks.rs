@@ -1,0 +1,111 @@
+//! The lock that a node holds on a tenant from reading its documents to changing them.
+//!
+//! That can take seconds, since filters are compiled and configured meanwhile. So it is an advisory lock, which holds
+//! up no events, and all that nobody else wants share one session. It lapses with its session, and then the tenant's
+//! version keeps a change from overwriting another.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use foldhash::HashMap;
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{
+    Node,
+    connection::{Batch, Connection, values},
+};
+use crate::{
+    id::TenantId,
+    storage::{Result, StoreError},
+};
+
+const MAX_WAITING_SESSIONS: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(60);
+const VERSION: &str = "SELECT version FROM tenants WHERE tenant = $1";
+
+pub struct Locks {
+    shared: tokio::sync::Mutex<Option<Arc<Connection>>>,
+    /// A wait, which unlike another try gets its turn, takes a session of its own.
+    waiting: Arc<Semaphore>,
+    spare: Mutex<Vec<Arc<Connection>>>,
+    /// Of the tenants that are locked.
+    pub versions: Mutex<HashMap<TenantId, i64>>,
+}
+
+impl Default for Locks {
+    fn default() -> Self {
+        let (shared, spare, versions) = Default::default();
+        Self { shared, spare, versions, waiting: Arc::new(Semaphore::new(MAX_WAITING_SESSIONS)) }
+    }
+}
+
+pub struct Locked {
+    node: Arc<Node>,
+    tenant: TenantId,
+    db: Arc<Connection>,
+    waited: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let Self { node, tenant, db, waited } = self;
+        node.locks.versions.lock().remove(tenant);
+        // The first poll queues it, ahead of whatever this session is asked next.
+        let unlock = format!("SELECT pg_advisory_unlock('{}'::bigint)", node.installation ^ tenant.0);
+        let _ = tokio::task::unconstrained(db.client.batch_execute(&unlock)).now_or_never();
+        node.locks.spare.lock().extend(waited.as_ref().map(|_| Arc::clone(db)));
+    }
+}
+
+fn busy() -> StoreError {
+    StoreError("another node is still changing the tenant; send this again".to_owned())
+}
+
+impl Node {
+    /// This node's own writes to a tenant must take turns before they come here.
+    pub(super) async fn lock(self: &Arc<Self>, tenant: TenantId) -> Result<Locked> {
+        // Made before it is asked for, so that it is given back even if the answer is never read.
+        let locked = Locked { node: Arc::clone(self), tenant, db: self.shared_session().await?, waited: None };
+        if self.take(&locked, "SELECT pg_try_advisory_lock($1)").await? {
+            return Ok(locked);
+        }
+        drop(locked);
+        // Bounded, since whoever has the sessions may be waiting for one more.
+        let (started, slot) = (Instant::now(), Arc::clone(&self.locks.waiting).acquire_owned());
+        let waited = tokio::time::timeout(PATIENCE, slot).await.ok().and_then(Result::ok).ok_or_else(busy)?;
+        let spare = std::iter::from_fn(|| self.locks.spare.lock().pop()).find(|db| db.is_reusable());
+        let db = match spare {
+            Some(db) => db,
+            None => Arc::new(self.connect().await?),
+        };
+        let locked = Locked { node: Arc::clone(self), tenant, db, waited: Some(waited) };
+        // Each wait ends at `lock_timeout`.
+        while started.elapsed() < PATIENCE && locked.db.is_reusable() {
+            if self.take(&locked, "SELECT true FROM pg_advisory_lock($1)").await.is_ok() {
+                return Ok(locked);
+            }
+        }
+        Err(busy())
+    }
+
+    async fn take(&self, locked: &Locked, sql: &'static str) -> Result<bool> {
+        let (tenant, mut batch) = (locked.tenant, Batch::default());
+        batch.add(sql, values![self.installation ^ tenant.0]).add(VERSION, values![tenant.0]);
+        let [taken, version] = locked.db.last(&mut batch).await?;
+        self.locks.versions.lock().insert(tenant, version.first().map_or(0, |row| row.get(0)));
+        Ok(taken.first().is_some_and(|row| row.get(0)))
+    }
+
+    async fn shared_session(&self) -> Result<Arc<Connection>> {
+        let mut shared = self.locks.shared.lock().await;
+        let db = match shared.take().filter(|db| db.is_reusable()) {
+            Some(db) => db,
+            None => Arc::new(self.connect().await?),
+        };
+        Ok(Arc::clone(shared.insert(db)))
+    }
+}

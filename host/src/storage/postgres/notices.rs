@@ -1,0 +1,91 @@
+//! What nodes tell each other, by NOTIFY. Any of it may be lost: it only spares them the wait for their next look.
+//!
+//! It is sent after the commit that it is about, since commits that notify cannot share a sync.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use super::{
+    Node,
+    connection::{Batch, Connection, values},
+};
+use crate::{
+    api::Name,
+    id::TenantId,
+    storage::{Fed, LaneKey, Result},
+};
+
+/// Keeps a payload below PostgreSQL's 8,000 bytes.
+const PER_PAYLOAD: usize = 50;
+const MAX_WAITING: usize = 65_536;
+const PAUSE: Duration = Duration::from_millis(2);
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Notice {
+    /// A node has joined or left.
+    Members,
+    Events(TenantId),
+    /// A lane has entries up to this position.
+    Entries(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name, u64),
+    /// Whoever delivers this lane should let go of it.
+    Wanted(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name),
+}
+
+#[derive(Default)]
+pub struct Untold {
+    notices: Mutex<HashSet<Notice>>,
+    some: Notify,
+}
+
+impl Node {
+    pub(super) fn channel(&self) -> String {
+        format!("bucketsieve_{:x}", self.installation)
+    }
+
+    pub(super) fn tell(&self, notice: Notice) {
+        let mut notices = self.untold.notices.lock();
+        if notices.len() < MAX_WAITING && notices.insert(notice) {
+            self.untold.some.notify_one();
+        }
+    }
+
+    pub(super) async fn keep_telling(&self) {
+        loop {
+            self.untold.some.notified().await;
+            let notices = Vec::from_iter(std::mem::take(&mut *self.untold.notices.lock()));
+            if let Ok(db) = self.readers.get(self).await {
+                let _ = self.send(&db, &notices).await;
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    pub(super) async fn send(&self, db: &Connection, notices: &[Notice]) -> Result<()> {
+        let payloads = notices.chunks(PER_PAYLOAD).map(|some| serde_json::json!((self.id, some)).to_string());
+        let sql = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload";
+        db.run(Batch::default().add(sql, values![self.channel(), Vec::from_iter(payloads)])).await
+    }
+
+    pub(super) fn hear(&self, payload: &str) {
+        let heard = serde_json::from_str::<(i64, Vec<Notice>)>(payload).ok().filter(|(sender, _)| *sender != self.id);
+        for notice in heard.into_iter().flat_map(|(_, notices)| notices) {
+            match notice {
+                Notice::Members => self.beat_now.notify_one(),
+                Notice::Events(tenant) => drop(self.arrivals.send(tenant)),
+                Notice::Entries(tenant, target, last) => self.wake_if_ours(LaneKey { tenant, target }, last),
+                Notice::Wanted(tenant, target) => self.leases.give_way(&LaneKey { tenant, target }),
+            }
+        }
+    }
+
+    /// Has the lane read up to the position `last`.
+    pub(super) fn wake_if_ours(&self, lane: LaneKey, last: u64) {
+        if self.is_ours(&lane) {
+            let _ = self.wake.send((lane, Fed { after: 0, last, entries: Vec::new(), at: Instant::now() }));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The heartbeat, which renews all of a node's leases at once and tells it of the other nodes.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use tokio::sync::mpsc;
+
+use super::{
+    Node,
+    connection::{Batch, Connection, away, values},
+    life::{LEASE, Life, Moment},
+    notices::Notice,
+    schema,
+};
+use crate::storage::{Result, StoreError};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A beat is a synced write, so one that takes longer means that events cannot be committed either.
+const PATIENCE: Duration = Duration::from_secs(6);
+/// For leaving. With the grace of requests and of sends, a stop stays within ten seconds.
+pub const GOODBYE: Duration = Duration::from_millis(1900);
+const RETRY: Duration = Duration::from_millis(200);
+const MAX_UNREAD_NOTICES: usize = 1024;
+
+const ENTER: &str = "
+    INSERT INTO nodes VALUES ($1, $2, $3, clock_timestamp() + make_interval(secs => $4))
+    ON CONFLICT (node) DO UPDATE SET life = $2, serving = $3, expires_at = excluded.expires_at";
+
+/// Deleting an expired row and renewing it exclude each other, so a node that is told it lives has lost no lane.
+const BEAT: &str = "
+    WITH renewed AS (
+        UPDATE nodes SET serving = $3, expires_at = clock_timestamp() + make_interval(secs => $4)
+        WHERE node = $1 AND life = $2 RETURNING node),
+    expired AS (
+        DELETE FROM nodes WHERE node IN (
+            SELECT node FROM nodes WHERE node <> $1 AND expires_at < clock_timestamp() FOR UPDATE SKIP LOCKED)
+        RETURNING node, life)
+    SELECT EXISTS (SELECT FROM renewed), ARRAY (SELECT life FROM expired), (SELECT format FROM bucketsieve),
+           ARRAY (SELECT node FROM nodes WHERE serving AND node <> $1 AND node NOT IN (SELECT node FROM expired))";
+
+/// The sessions of a life that has ended may still hold locks.
+const HANG_UP: &str = "
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = ANY ($1) AND usename = session_user";
+
+/// The connection of the heartbeat, which also hears the other nodes.
+pub struct Presence {
+    db: Connection,
+    heard: mpsc::Receiver<String>,
+}
+
+impl Node {
+    /// Starts a new life. `warned` is the timeline whose settings were last looked at.
+    pub(super) async fn enter(&self, warned: Option<u32>) -> Result<Presence> {
+        let (life, (hear, heard)) = (Arc::new(Life::new()), mpsc::channel(MAX_UNREAD_NOTICES));
+        let db = self.primary.find(&life, Some(hear)).await?;
+        let entering = async {
+            db.client.batch_execute(&format!("LISTEN {}", self.channel())).await?;
+            if warned != Some(db.timeline) {
+                schema::warn_of_settings(&db, self.primary.address.hosts.len() > 1).await?;
+            }
+            let (before, asked) = (vec![Life::session_name(self.life().id)], Moment::now());
+            let own = values![self.id, life.id, self.serving.load(Relaxed), LEASE.as_secs_f64()];
+            db.run(Batch::default().add(ENTER, own).add(HANG_UP, values![before])).await?;
+            life.renew(asked);
+            self.beat(&db).await
+        };
+        tokio::time::timeout(PATIENCE, entering).await.map_err(|_| stalled())??;
+        *self.life.write() = life;
+        self.look_for_work.notify_one();
+        Ok(Presence { db, heard })
+    }
+
+    pub(super) async fn beat(&self, db: &Connection) -> Result<()> {
+        let (asked, serving) = (Moment::now(), self.serving.load(Relaxed));
+        let rows = db.query(BEAT, values![self.id, db.life.id, serving, LEASE.as_secs_f64()]).await?;
+        let row = rows.first().ok_or_else(away)?;
+        schema::check_format(row.get(2))?;
+        if !row.get::<_, bool>(0) || !db.life.goes_on() {
+            return Err(StoreError("this node was silent for so long that its leases have expired".to_owned()));
+        }
+        db.life.renew(asked);
+        let (expired, mut members): (Vec<i64>, Vec<i64>) = (row.get(1), row.get(3));
+        members.extend(serving.then_some(self.id));
+        self.set_members(members);
+        if !expired.is_empty() {
+            tracing::warn!(nodes = expired.len(), "nodes have fallen silent, and lose their lanes");
+            self.tell(Notice::Members);
+            db.query(HANG_UP, values![Vec::from_iter(expired.into_iter().map(Life::session_name))]).await?;
+        }
+        Ok(())
+    }
+
+    /// Beats, and enters anew after each failure.
+    pub(super) async fn stay(&self, mut presence: Presence) {
+        loop {
+            let StoreError(mut said) = self.live(&mut presence).await;
+            let Presence { db, .. } = presence;
+            db.life.ended.cancel();
+            tracing::error!(error = said, "lost touch with the database; events are refused");
+            let timeline = db.timeline;
+            drop(db);
+            presence = loop {
+                match self.enter(Some(timeline)).await {
+                    Ok(presence) => break presence,
+                    Err(StoreError(error)) if error != said => {
+                        tracing::warn!(error, "the database is still away");
+                        said = error;
+                    }
+                    Err(_) => {}
+                }
+                tokio::time::sleep(RETRY).await;
+            };
+            tracing::info!("the database takes writes again");
+        }
+    }
+
+    async fn live(&self, Presence { db, heard }: &mut Presence) -> StoreError {
+        let beating = async {
+            loop {
+                let _ = tokio::time::timeout(INTERVAL, self.beat_now.notified()).await;
+                if let Err(error) = tokio::time::timeout(PATIENCE, self.beat(db)).await.unwrap_or(Err(stalled())) {
+                    return error;
+                }
+            }
+        };
+        let hearing = async {
+            while let Some(payload) = heard.recv().await {
+                self.hear(&payload);
+            }
+        };
+        tokio::select! {
+            error = beating => error,
+            () = hearing => StoreError("it closed the connection".to_owned()),
+        }
+    }
+
+    /// Gives up every lease at once.
+    pub(super) async fn leave(&self) -> Result<()> {
+        let db = self.readers.get(self).await?;
+        self.leases.lose_all();
+        db.query("DELETE FROM nodes WHERE node = $1", values![self.id]).await?;
+        self.send(&db, &[Notice::Members]).await
+    }
+}
+
+fn stalled() -> StoreError {
+    StoreError("a commit does not finish; a synchronous standby may be missing".to_owned())
+}

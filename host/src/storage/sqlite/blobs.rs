@@ -1,0 +1,83 @@
+//! Modules and revisions, and deleting those that nothing can need any more.
+//!
+//! An event that was matched just before a blob was retired may still be on its way to the outbox. So a retired blob
+//! first sits out a whole round of grace, timed by the monotonic clock. It is then stamped with the id of the newest
+//! event, and goes once no event up to that id waits.
+
+use rusqlite::{OptionalExtension, Result, Row, params};
+
+use super::{
+    db::Db,
+    fold, outbox,
+    rows::{bytes, is_damage, number},
+    transaction::Txn,
+};
+use crate::{
+    id::TenantId,
+    storage::{
+        BlobKey, damage,
+        format::{
+            blob_name,
+            catalog::{SET_ASIDE, blob_crc},
+        },
+    },
+};
+
+/// Of a row that starts with `tenant, key, body, crc`.
+pub fn is_sound(row: &Row<'_>) -> bool {
+    blob_crc(TenantId(number(row, 0)), bytes(row, 1), bytes(row, 2)) == number(row, 3)
+}
+
+pub fn get(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+    let name = blob_name(key);
+    let mut query = db.prepare_cached("SELECT tenant, key, body, crc FROM blobs WHERE tenant = ? AND key = ?")?;
+    let read = |row: &Row<'_>| Ok((is_sound(row).then(|| bytes(row, 2).to_vec()), number(row, 3)));
+    match query.query_row(params![tenant, name], read).optional() {
+        Ok(Some((Some(body), _))) => return Ok(Some(body)),
+        Ok(None | Some((None, SET_ASIDE))) => return Ok(None),
+        Err(error) if !is_damage(&error) => return Err(error),
+        _ => db.note_damage(tenant, damage::Row::Blob(name)),
+    }
+    Ok(None)
+}
+
+/// It replaces the body too, so that uploading a module again repairs it.
+pub fn put(db: &Db, tenant: TenantId, key: BlobKey, body: &[u8]) -> Result<()> {
+    let name = blob_name(key);
+    db.prepare_cached("DELETE FROM retired WHERE tenant = ? AND key = ?")?.execute(params![tenant, name])?;
+    db.prepare_cached("INSERT INTO blobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET body = ?3, crc = ?4")?
+        .execute(params![tenant, name, body, blob_crc(tenant, name.as_bytes(), body)])
+        .map(drop)
+}
+
+pub fn retire(db: &Db, tenant: TenantId, key: BlobKey) -> Result<()> {
+    db.prepare_cached("INSERT OR REPLACE INTO retired (tenant, key) VALUES (?, ?)")?
+        .execute(params![tenant, blob_name(key)])
+        .map(drop)
+}
+
+/// Ends a round of grace and begins the next. When the store has just been opened no event is on its way, so the
+/// `first` round ends for every retired blob.
+pub fn next_round(txn: &mut Txn<'_>, first: bool) -> Result<()> {
+    // The outbox must show every event up to the stamp.
+    fold::all(txn)?;
+    let stamp = "UPDATE retired SET needed_to = ? WHERE needed_to IS NULL AND (is_marked OR ?)";
+    txn.db.execute(stamp, params![txn.recent.last_event, first])?;
+    txn.db.execute("UPDATE retired SET is_marked = 1 WHERE NOT is_marked", []).map(drop)
+}
+
+/// Deletes some of the tenant's blobs that no waiting event can need. Any tenant's events may need the operator's.
+pub fn collect(db: &Db, tenant: TenantId) -> Result<()> {
+    if !db.prepare_cached("SELECT 1 FROM retired WHERE tenant = ? AND needed_to IS NOT NULL")?.exists([tenant])? {
+        return Ok(());
+    }
+    let oldest = outbox::oldest_event(db, Some(tenant).filter(|id| *id != TenantId::OPERATOR))?.unwrap_or(i64::MAX);
+    for table in ["blobs", "retired"] {
+        db.prepare_cached(&format!(
+            "DELETE FROM {table} WHERE tenant = ?1
+             AND key IN (SELECT key FROM retired WHERE tenant = ?1 AND needed_to < ?2 ORDER BY key LIMIT 200)"
+        ))?
+        .execute(params![tenant, oldest])?;
+    }
+    Ok(())
+}

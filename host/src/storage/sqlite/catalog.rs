@@ -1,0 +1,128 @@
+//! Tenants, documents and blobs.
+
+use rusqlite::{Result, Row, params};
+
+use super::{
+    blobs,
+    db::Db,
+    fold, ledger, remains,
+    rows::{bytes, number, text},
+    transaction::Txn,
+};
+use crate::{
+    id::TenantId,
+    storage::{
+        Change, Document, damage,
+        format::{
+            bounds,
+            catalog::{SET_ASIDE, document_crc},
+        },
+    },
+};
+
+/// Of a row that starts with `tenant, kind, name, body, crc`.
+pub fn is_sound(row: &Row<'_>) -> bool {
+    document_crc(TenantId(number(row, 0)), bytes(row, 1), bytes(row, 2), bytes(row, 3)) == number(row, 4)
+}
+
+pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+    let mut query = db.prepare_cached(
+        "SELECT tenant, kind, name, body, crc FROM documents
+         WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
+    )?;
+    let read = |row: &Row<'_>| {
+        let tenant = row.get(0)?;
+        let mut document = Document { kind: text(row, 1), name: text(row, 2), body: String::new() };
+        if is_sound(row) {
+            document.body = text(row, 3);
+        } else if number(row, 4) != SET_ASIDE {
+            db.note_damage(tenant, damage::Row::Document { kind: text(row, 1), name: text(row, 2) });
+        }
+        Ok((tenant, document))
+    };
+    query.query_map([after.unwrap_or(TenantId(-1))], read)?.collect()
+}
+
+pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()> {
+    let db = txn.db;
+    let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
+    match change {
+        Change::PutTenant(name, limits) => {
+            let [backlog, journal, age, dead] = bounds(limits);
+            execute(
+                "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, name)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                 ON CONFLICT DO UPDATE
+                 SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5
+                 WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) != (?2, ?3, ?4, ?5)",
+                params![tenant, backlog, journal, age, dead, name],
+            )?;
+            // What is recent has a copy of the bounds. Every start puts them again, and must work on a full disk.
+            if db.changes() > 0 { fold::tenant(txn, tenant) } else { Ok(()) }
+        }
+        Change::DeleteTenant => remains::delete_tenant(txn, tenant),
+        Change::Put(Document { kind, name, body }) => {
+            let crc = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes());
+            execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", params![tenant, kind, name, body, crc])
+        }
+        Change::Delete { kind, name } => {
+            execute("DELETE FROM documents WHERE tenant = ? AND kind = ? AND name = ?", params![tenant, kind, name])
+        }
+        Change::PutBlob(key, body) => blobs::put(db, tenant, *key, body),
+        Change::RetireBlob(key) => blobs::retire(db, tenant, *key),
+        Change::ForgetLane(target) => {
+            fold::tenant(txn, tenant)?;
+            execute("DELETE FROM lanes WHERE tenant = ? AND target = ? AND entries = 0", params![tenant, target])
+        }
+        Change::ForgetSource(source) => {
+            fold::tenant(txn, tenant)?;
+            execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
+        }
+        Change::Audit(deed) => ledger::add_deed(db, tenant, deed),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::{
+        api::{Limits, OnFull},
+        storage::{
+            Append,
+            sqlite::{intake, recent::Shared, schema},
+            tests::event,
+        },
+    };
+
+    const ACME: TenantId = TenantId(1);
+
+    #[test]
+    fn the_same_limits_cost_no_write_and_new_ones_hold_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let (db, shared) =
+            (Db::new(schema::open_for_writing(&dir.path().join("db")).unwrap(), Default::default()), Shared::default());
+        let put = |limits| {
+            let change = Change::PutTenant("acme".parse().unwrap(), Box::new(limits));
+            Txn::run(&db, &shared, |txn| apply(txn, ACME, &change)).unwrap();
+        };
+        let is_accepted = || {
+            let (source, events, mut accepted) = ("s".parse().unwrap(), vec![event(ACME, "a", &["x"])], false);
+            let append =
+                Append { source, on_full: OnFull::Refuse, received_at: Timestamp::now(), events, unclaimed: 0 };
+            Txn::run(&db, &shared, |txn| intake::append(txn, &append).map(|room| accepted = room.is_ok())).unwrap();
+            accepted
+        };
+        put(Limits::default());
+        assert!(is_accepted());
+
+        let before = db.total_changes();
+        put(Limits::default());
+        assert_eq!(db.total_changes(), before);
+
+        assert!(is_accepted());
+        put(Limits { backlog_bytes: 1, ..Limits::default() });
+        assert!(!is_accepted());
+    }
+}

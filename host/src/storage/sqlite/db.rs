@@ -1,0 +1,55 @@
+//! A connection, with what all connections to the file share.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Deref,
+    sync::Arc,
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use crate::{
+    clock::Clock,
+    id::TenantId,
+    storage::damage::{Met, Row},
+};
+
+#[derive(Default)]
+pub struct Context {
+    pub clock: Clock,
+    pub damage: Met,
+    /// Runs whose pages SQLite cannot follow. They are never touched again, since that fails a whole transaction.
+    pub unreadable_runs: Mutex<HashSet<i64>>,
+    /// Until when each of these tenants has its journal kept for a replay.
+    pub kept_journals: Mutex<HashMap<TenantId, Instant>>,
+}
+
+pub struct Db {
+    connection: Connection,
+    pub context: Arc<Context>,
+}
+
+impl Db {
+    pub fn new(connection: Connection, context: Arc<Context>) -> Self {
+        Self { connection, context }
+    }
+
+    pub fn note_damage(&self, tenant: TenantId, row: Row) {
+        self.context.damage.note(tenant, row);
+    }
+
+    /// The wall clock, in milliseconds.
+    pub fn now(&self) -> i64 {
+        self.context.clock.now().as_millisecond()
+    }
+}
+
+impl Deref for Db {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}

@@ -1,0 +1,163 @@
+//! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
+
+use rusqlite::{OptionalExtension, Result, Row, params};
+
+use super::{
+    db::Db,
+    rows::{bytes, number, text, unsigned},
+};
+use crate::{
+    api::Selection,
+    id::TenantId,
+    storage::{
+        DeadLetters, LaneKey, damage,
+        format::{letter::Letter, page, signed},
+    },
+};
+
+/// What [`letter`] and [`read`] expect a row to start with.
+pub const COLUMNS: &str =
+    "target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event, crc, id, superseded";
+pub const PURGE_SLICE: usize = 1000;
+const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
+                        AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
+
+fn ids(which: &Selection) -> Option<String> {
+    which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
+}
+
+/// As it is stored, damaged or not.
+pub fn letter(row: &Row<'_>) -> Letter {
+    Letter {
+        target: text(row, 0),
+        source: text(row, 1),
+        delivery_id: bytes(row, 2).to_vec(),
+        accepted_at: number(row, 3),
+        failed_at: number(row, 4),
+        object: number(row, 5),
+        origin: number(row, 6),
+        cause: text(row, 7),
+        event: bytes(row, 8).to_vec(),
+    }
+}
+
+/// The letter, its id, and whether it is superseded. Of a damaged one only its target and its time are kept.
+pub fn read(db: &Db, tenant: TenantId, row: &Row<'_>) -> (Letter, i64, bool) {
+    let mut letter = letter(row);
+    let id = number(row, 10);
+    if !letter.is_sound(tenant, number(row, 9)) {
+        db.note_damage(tenant, damage::Row::DeadLetter(id));
+        letter = Letter::without_event(&letter.target, letter.failed_at);
+    }
+    (letter, id, number(row, 11) != 0)
+}
+
+pub fn get(db: &Db, tenant: TenantId, id: i64) -> Result<Option<(Letter, i64, bool)>> {
+    db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE tenant = ? AND id = ?"))?
+        .query_row(params![tenant, id], |row| Ok(read(db, tenant, row)))
+        .optional()
+}
+
+pub fn add(db: &Db, tenant: TenantId, letter: &Letter) -> Result<()> {
+    let Letter { target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event } = letter;
+    let bytes = letter.bytes();
+    let id: i64 = db
+        .prepare_cached(
+            "INSERT INTO dead_letters
+             SELECT id, dead_last_id + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ? FROM tenants WHERE id = ? RETURNING id",
+        )?
+        .query_row(
+            params![
+                bytes,
+                letter.rule(),
+                target,
+                source,
+                delivery_id,
+                accepted_at,
+                failed_at,
+                object,
+                origin,
+                cause,
+                event,
+                letter.crc(tenant),
+                tenant
+            ],
+            |row| row.get(0),
+        )?;
+    let mut excess: i64 = db
+        .prepare_cached(
+            "UPDATE tenants SET dead_last_id = ?, dead_bytes = dead_bytes + ? WHERE id = ?
+             RETURNING dead_bytes - max_dead_bytes",
+        )?
+        .query_row(params![id, bytes, tenant], |row| row.get(0))?;
+
+    let mut oldest = db.prepare_cached("SELECT id FROM dead_letters WHERE tenant = ? ORDER BY id LIMIT 1")?;
+    while excess > 0
+        && let Some(id) = oldest.query_row([tenant], |row| unsigned(row, 0)).optional()?
+    {
+        excess -= remove(db, tenant, id)?;
+        db.prepare_cached("UPDATE tenants SET dead_evicted = dead_evicted + 1 WHERE id = ?")?.execute([tenant])?;
+    }
+    Ok(())
+}
+
+/// Removes one that exists, and returns its bytes.
+pub fn remove(db: &Db, tenant: TenantId, id: u64) -> Result<i64> {
+    let mut delete = db.prepare_cached("DELETE FROM dead_letters WHERE tenant = ? AND id = ? RETURNING bytes")?;
+    let bytes = delete.query_row(params![tenant, signed(id)], |row| row.get(0))?;
+    db.prepare_cached("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?")?
+        .execute(params![bytes, tenant])?;
+    Ok(bytes)
+}
+
+/// Whether the object has a dead letter in this lane that nothing has overtaken.
+pub fn is_newest_of(db: &Db, lane: &LaneKey, object: u64) -> Result<bool> {
+    db.prepare_cached(
+        "SELECT 1 FROM dead_letters INDEXED BY newest_dead_letters
+         WHERE tenant = ? AND object = ? AND NOT superseded AND target = ?",
+    )?
+    .exists(params![lane.tenant, object.cast_signed(), lane.target])
+}
+
+/// Marks the dead letters that an event of this object and origin has overtaken.
+pub fn supersede(db: &Db, lane: &LaneKey, object: u64, origin: i64) -> Result<()> {
+    db.prepare_cached(
+        "UPDATE dead_letters INDEXED BY newest_dead_letters SET superseded = 1
+         WHERE tenant = ? AND object = ? AND NOT superseded AND target = ? AND origin < ?",
+    )?
+    .execute(params![lane.tenant, object.cast_signed(), lane.target, origin])
+    .map(drop)
+}
+
+pub fn count(db: &Db, lane: &LaneKey) -> Result<u64> {
+    let mut query = db.prepare_cached("SELECT letters FROM dead_counts WHERE tenant = ? AND target = ?")?;
+    Ok(query.query_row(params![lane.tenant, lane.target], |row| unsigned(row, 0)).optional()?.unwrap_or(0))
+}
+
+pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+    let mut query =
+        db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"))?;
+    let rows =
+        query.query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {
+            let (letter, id, superseded) = read(db, tenant, row);
+            Ok(letter.shown(id, superseded)?)
+        })?;
+    let page = page(rows, limit, |letter| letter.event.len())?;
+    let mut counters = db.prepare_cached("SELECT dead_evicted, dead_last_id FROM tenants WHERE id = ?")?;
+    let counters = counters.query_row([tenant], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?))).optional()?;
+    let (evicted, last_id) = counters.unwrap_or_default();
+    Ok(DeadLetters { page, evicted, last_id })
+}
+
+/// Removes a slice of the selection from beyond the id `after`, and returns the ids of that slice, ascending.
+pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection, after: u64) -> Result<Vec<u64>> {
+    let sql = format!("SELECT id FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_SLICE}");
+    let selected: Vec<u64> = db
+        .prepare_cached(&sql)?
+        .query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {
+            unsigned(row, 0)
+        })?
+        .collect::<Result<_>>()?;
+    selected.iter().try_for_each(|id| remove(db, tenant, *id).map(drop))?;
+    Ok(selected)
+}

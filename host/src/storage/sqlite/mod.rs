@@ -1,0 +1,369 @@
+//! The store for one machine: SQLite in WAL mode, with one writer thread and a few readers.
+
+mod activity;
+pub mod backup;
+mod blobs;
+mod catalog;
+mod check;
+mod db;
+mod dead_letters;
+mod fold;
+mod history;
+mod intake;
+mod journal;
+mod lanes;
+mod ledger;
+mod outbox;
+mod readers;
+mod rebuild;
+mod recent;
+mod remains;
+mod replay;
+mod rows;
+mod runs;
+mod salvage;
+mod schema;
+mod settle;
+mod sweep;
+mod trails;
+mod transaction;
+mod upgrade;
+mod writer;
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
+
+use async_trait::async_trait;
+
+use self::{
+    db::{Context, Db},
+    readers::Readers,
+    recent::Shared,
+    transaction::Txn,
+    writer::{Headroom, Writer},
+};
+use super::{
+    Append, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document, Entry, Followed,
+    History, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result, Settlement, Storage,
+    StoreError, Trail, UsageQuery, UsageRow, Wakeups,
+    format::{JOURNAL_KEPT, salvage::Progress},
+    objects::ObjectIndex,
+    queue::{EVENT_BYTES, ROW_BYTES, Weight},
+};
+use crate::{
+    api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
+    clock::Clock,
+    id::TenantId,
+};
+
+pub use self::schema::OpenError;
+
+pub struct Sqlite {
+    path: PathBuf,
+    writer: Writer,
+    /// For what deliveries wait for.
+    readers: Readers,
+    /// For what people and listeners ask, so that no amount of asking holds up a delivery.
+    onlookers: Readers,
+    recent: Shared,
+    context: Arc<Context>,
+    objects: ObjectIndex,
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        let advice =
+            if rows::is_damage(&error) { "; stop the server and run `bucketsieve check --repair`" } else { "" };
+        Self(format!("{error}{advice}"))
+    }
+}
+
+impl Sqlite {
+    /// Opens or creates the file. The caller makes sure that no other process has it open.
+    ///
+    /// Nothing new is taken in while the disk has less than `min_free_bytes`. On a full disk deletes fail too, so
+    /// this headroom is what lets delivery go on and free the space.
+    pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
+        Self::open_with_clock(path, min_free_bytes, Clock::default())
+    }
+
+    /// Like [`Self::open`], with every time that the store records read from `clock`.
+    pub fn open_with_clock(path: &Path, min_free_bytes: u64, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
+        let context = Arc::new(Context { clock, ..Context::default() });
+        let db = Db::new(schema::open_for_writing(path)?, Arc::clone(&context));
+        let recent = Shared::default();
+        let (writer, wakeups) = Writer::start(db, recent.clone(), Headroom { file: path.to_owned(), min_free_bytes })?;
+        Ok((Self::around(writer, path, recent, context), wakeups))
+    }
+
+    fn around(writer: Writer, path: &Path, recent: Shared, context: Arc<Context>) -> Self {
+        let readers = Readers::new(path, &context);
+        let onlookers = Readers::new(path, &context);
+        Self { path: path.to_owned(), writer, readers, onlookers, recent, context, objects: ObjectIndex::default() }
+    }
+
+    /// A store that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
+    /// work on the caller's thread and then yields once, so a paused clock does not move while the store works.
+    #[cfg(test)]
+    pub fn open_for_simulation(path: &Path, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
+        let context = Arc::new(Context { clock, ..Context::default() });
+        let db = Db::new(schema::open_without_syncs(path)?, Arc::clone(&context));
+        let recent = Shared::default();
+        let headroom = Headroom { file: path.to_owned(), min_free_bytes: 0 };
+        let (writer, wakeups) = Writer::inline(db, recent.clone(), headroom)?;
+        let mut store = Self::around(writer, path, recent, context);
+        store.readers.is_inline = true;
+        store.onlookers.is_inline = true;
+        Ok((store, wakeups))
+    }
+
+    /// Sweeps as a store that has just been opened does: it folds, trims journals and collects blobs.
+    #[cfg(test)]
+    pub async fn sweep(&self) -> Result<()> {
+        self.writer
+            .write(Weight::COMMON, |txn| {
+                let mut sweeper = sweep::Sweeper::default();
+                sweeper.fold_and_trim(txn, true)?;
+                sweeper.collect(txn)
+            })
+            .await
+    }
+
+    /// A connection to a file whose tables tell everything, for copying them.
+    pub async fn open_folded(path: &Path) -> Result<rusqlite::Connection, OpenError> {
+        let (store, _) = Self::open(path, 0)?;
+        let folded = store.catch_up(None).await;
+        store.close().await;
+        folded.map_err(std::io::Error::other)?;
+        Ok(schema::open_for_reading(path)?)
+    }
+
+    /// Reads a lane, and clears away the damage that is in the way.
+    async fn read_past_damage<T: Send + 'static>(
+        &self,
+        lane: LaneKey,
+        read: impl Fn(&Db, &Shared, &LaneKey) -> lanes::Read<T> + Clone + Send + 'static,
+    ) -> Result<Page<T>> {
+        let mut progress = Progress::default();
+        loop {
+            let (read, recent, key) = (read.clone(), self.recent.clone(), lane.clone());
+            let obstacle = match self.readers.read(move |db| read(db, &recent, &key)).await? {
+                Ok(page) => return Ok(page),
+                Err(obstacle) => progress.check(obstacle)?,
+            };
+            let key = lane.clone();
+            let weight = Weight::of(lane.tenant, EVENT_BYTES);
+            self.writer.write(weight, move |txn| salvage::clear(txn, &key, &obstacle)).await?;
+        }
+    }
+
+    /// Writes the file anew without its broken pages, and says whether that was possible.
+    async fn rebuild(&self) -> Result<bool> {
+        let (path, recent, context) = (self.path.clone(), self.recent.clone(), Arc::clone(&self.context));
+        let rebuild = move || {
+            // The writer waits for this lock.
+            let _no_commits = recent.0.lock();
+            rebuild::rebuild(&path).inspect(|_| context.unreadable_runs.lock().clear())
+        };
+        let rebuilt = tokio::task::spawn_blocking(rebuild).await.map_err(|error| StoreError(error.to_string()))?;
+        rebuilt.map_err(|error| StoreError(error.to_string()))
+    }
+
+    /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
+    async fn catch_up(&self, tenant: Option<TenantId>) -> Result<()> {
+        let fold = move |txn: &mut Txn<'_>| match tenant {
+            Some(tenant) => fold::tenant(txn, tenant),
+            None => fold::all(txn),
+        };
+        self.writer.write(Weight::COMMON, fold).await
+    }
+}
+
+#[async_trait]
+impl CatalogStore for Sqlite {
+    async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
+        self.readers.read(move |db| catalog::documents(db, after)).await
+    }
+
+    async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+        if changes.iter().any(|change| matches!(change, Change::PutBlob(BlobKey::Module(_), _))) {
+            self.writer.check_room()?;
+        }
+        let bytes = changes
+            .iter()
+            .map(|change| if let Change::PutBlob(_, blob) = change { blob.len() } else { ROW_BYTES })
+            .sum();
+        self.writer
+            .write(Weight::of(tenant, bytes), move |txn| {
+                changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
+            })
+            .await
+    }
+
+    async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
+        self.readers.read(move |db| blobs::get(db, tenant, key)).await
+    }
+}
+
+#[async_trait]
+impl Outbox for Sqlite {
+    async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
+        self.writer.check_room()?;
+        self.writer.write(Weight::of_append(&append), move |txn| intake::append(txn, &append)).await
+    }
+
+    async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
+        let recent = self.recent.clone();
+        self.onlookers.read(move |db| lanes::backlogs(db, &recent)).await
+    }
+
+    async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
+        self.read_past_damage(lane, move |db, recent, lane| lanes::read(db, recent, lane, &read)).await
+    }
+
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
+        self.read_past_damage(lane, move |db, recent, lane| lanes::read_backwards(db, recent, lane, &positions, limit))
+            .await
+    }
+
+    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+        self.read_past_damage(lane, move |db, recent, lane| lanes::list(db, recent, lane, &positions, limit)).await
+    }
+
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
+        self.objects.waiting_before(self, lane, objects, position).await
+    }
+
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
+        let weight = Weight::of_settlements(lane.tenant, &settlements);
+        self.writer.write(weight, move |txn| settle::settle(txn, &lane, &settlements)).await
+    }
+
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
+        self.writer.check_room()?;
+        self.writer
+            .write(Weight::of(lane.tenant, EVENT_BYTES * replays.len()), move |txn| {
+                replay::queue(txn, &lane, &replays, newest_seen)
+            })
+            .await
+    }
+
+    async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
+        let recent = self.recent.clone();
+        self.readers.read(move |db| lanes::backlog(db, &recent, &lane)).await
+    }
+
+    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+        self.onlookers.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
+    }
+
+    async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
+        let mut purged = 0;
+        let mut after = 0;
+        // In slices, so that other tenants' commits get in between.
+        loop {
+            let which = which.clone();
+            let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_SLICE);
+            let ids =
+                self.writer.write(weight, move |txn| dead_letters::purge_some(txn.db, tenant, &which, after)).await?;
+            let Some(&last) = ids.last() else { return Ok(purged) };
+            purged += ids.len() as u64;
+            after = last;
+        }
+    }
+}
+
+#[async_trait]
+impl History for Sqlite {
+    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+        self.catch_up(Some(tenant)).await?;
+        self.onlookers.read(move |db| history::before(db, tenant, before, limit)).await
+    }
+
+    async fn keep_journal(&self, tenant: TenantId) -> Result<()> {
+        // The bound applies to what came before, and the room beyond it is left for what comes during the replay.
+        self.catch_up(Some(tenant)).await?;
+        self.context.kept_journals.lock().insert(tenant, Instant::now() + JOURNAL_KEPT);
+        Ok(())
+    }
+
+    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
+        let recent = self.recent.clone();
+        self.onlookers.read(move |db| history::after(db, &recent, tenant, cursor, limit)).await
+    }
+
+    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
+        self.onlookers.read(move |db| trails::read(db, tenant, event, routes)).await
+    }
+
+    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
+        let now = self.context.clock.now().as_millisecond();
+        let note = move |txn: &mut Txn<'_>| activity::note(txn.db, tenant, &source, now, error.as_deref());
+        self.writer.write(Weight::of(tenant, ROW_BYTES), note).await
+    }
+
+    async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
+        self.catch_up(Some(tenant)).await?;
+        self.onlookers.read(move |db| activity::read(db, tenant, &source)).await
+    }
+}
+
+#[async_trait]
+impl Ledger for Sqlite {
+    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
+        self.catch_up(query.tenant).await?;
+        self.onlookers.read(move |db| ledger::usage(db, &query)).await
+    }
+
+    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
+        self.onlookers.read(move |db| ledger::audit(db, tenant, before, limit)).await
+    }
+}
+
+#[async_trait]
+impl Storage for Sqlite {
+    fn check_ready(&self) -> Result<()> {
+        self.writer.check_room().and_then(|()| self.writer.check_writable())
+    }
+
+    async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
+        let folded = self.catch_up(None).await;
+        let mut report = self.onlookers.read(check::scan).await?;
+        if report.disorder.is_none() {
+            folded?;
+        }
+        if !repair {
+            return Ok(report.shown());
+        }
+        if report.disorder.is_some() {
+            if !self.rebuild().await? {
+                return Ok(report.shown());
+            }
+            report.findings = self.onlookers.read(check::scan).await?.findings;
+        }
+        for finding in report.findings.clone() {
+            self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await?;
+        }
+        Ok(report.compared_with(&self.onlookers.read(check::scan).await?))
+    }
+
+    fn damaged(&self) -> u64 {
+        self.context.damage.count()
+    }
+
+    async fn failure(&self) -> String {
+        self.writer.failed().await;
+        "the database's writer has ended".to_owned()
+    }
+
+    async fn close(&self) {
+        // The last connection to close folds the WAL into the file, which only the writer can do.
+        self.readers.close().await;
+        self.onlookers.close().await;
+        self.writer.close().await;
+    }
+}

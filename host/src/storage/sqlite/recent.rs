@@ -1,0 +1,240 @@
+//! What has happened since the last fold, in memory. On disk it is the table `log`, from which it can be rebuilt.
+//!
+//! A commit thus writes one row, however many tenants it serves, and a delivery that ends before the next fold never
+//! gets into the outbox. Whoever reads a lane or a journal must add what is here to what the tables have.
+
+use std::{
+    collections::{BTreeMap, hash_map},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rusqlite::{OptionalExtension, Result, Row, Transaction, params};
+use serde::{Deserialize, Serialize};
+
+use super::{db::Db, rows::bytes};
+use crate::{
+    api::{Name, Usage},
+    id::TenantId,
+    storage::{
+        Backlog, Entry, LaneKey, damage,
+        format::{
+            damaged,
+            intake::Depth,
+            packed::{self, at_once},
+            record::Record,
+            run::Loose,
+        },
+    },
+};
+
+/// More than one commit holds. The ids of a damaged commit are unknown, and must not be given out again.
+const LOST_IDS: i64 = 1 << 24;
+
+/// One line of the log.
+#[derive(Serialize, Deserialize)]
+pub enum Logged<'a> {
+    Event {
+        tenant: i64,
+        #[serde(serialize_with = "at_once")]
+        record: &'a [u8],
+    },
+    /// A delivery of a recent event was finished.
+    End {
+        tenant: i64,
+        target: &'a str,
+        position: u64,
+        note: &'a str,
+        hour: i64,
+        deliveries: u64,
+        bytes: u64,
+        fuel: u64,
+    },
+}
+
+#[derive(Default)]
+pub struct Recent {
+    /// Those that were written to since they were last folded.
+    pub accounts: HashMap<TenantId, Account>,
+    /// The highest event id ever used.
+    pub last_event: i64,
+    /// Of the log, before it is compressed.
+    pub bytes: usize,
+    /// For each row of the log that cannot be read, the last event before it.
+    pub damaged: Vec<i64>,
+}
+
+pub struct Account {
+    tenant: TenantId,
+    pub max_backlog: i64,
+    /// It may stay true for too long.
+    pub has_dead_letters: bool,
+    pub folded_to: i64,
+    /// Ascending.
+    pub events: Vec<Loose>,
+    pub lanes: BTreeMap<Name, Lane>,
+    /// By hour.
+    pub usage: BTreeMap<i64, Usage>,
+}
+
+pub struct Lane {
+    pub id: i64,
+    pub target: Name,
+    /// It includes what is folded.
+    pub depth: Depth,
+    /// Ascending, each with the note on its end once it has one.
+    pub recent: Vec<(Entry, Option<Arc<str>>)>,
+}
+
+impl Recent {
+    pub fn load(db: &Db) -> Result<Self> {
+        let last_event = db.query_row("SELECT last_event FROM progress", [], |row| row.get(0))?;
+        let mut recent = Self { last_event, ..Self::default() };
+        let mut query = db.prepare("SELECT packed FROM log ORDER BY id")?;
+        let mut commits = query.query([])?;
+        let mut is_after_damage = false;
+        while let Some(commit) = commits.next()? {
+            let lines = packed::expand(packed::ANYONE, bytes(commit, 0)).unwrap_or_default();
+            recent.bytes += lines.len().max(1);
+            let lines = packed::values(&lines).collect::<Result<Vec<(Logged<'_>, _)>, _>>().unwrap_or_default();
+            if lines.is_empty() {
+                db.note_damage(TenantId::OPERATOR, damage::Row::Log(recent.last_event));
+                recent.damaged.push(recent.last_event);
+                is_after_damage = true;
+            }
+            let before = recent.last_event;
+            lines.iter().try_for_each(|(line, _)| recent.redo(db, line))?;
+            is_after_damage &= recent.last_event == before;
+        }
+        if is_after_damage {
+            recent.last_event += LOST_IDS;
+        }
+        Ok(recent)
+    }
+
+    /// What has been folded since is passed over.
+    fn redo(&mut self, db: &Db, line: &Logged<'_>) -> Result<()> {
+        match *line {
+            Logged::Event { tenant, record } => {
+                let (bytes, record) = (Bytes::copy_from_slice(record), packed::read::<Record<'_>>(record)?);
+                self.last_event = self.last_event.max(record.id);
+                if let Some(account) = self.account(db, TenantId(tenant))?.filter(|it| it.folded_to < record.id) {
+                    account.add(db, &record, bytes, |_, _| {})?;
+                }
+            }
+            Logged::End { tenant, target, position, note, hour, deliveries, bytes, fuel } => {
+                if let Some(account) = self.account(db, TenantId(tenant))? {
+                    account.end(target, position, &note.into(), hour, Usage { events: 0, deliveries, bytes, fuel });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the tenant was deleted while the write was on its way.
+    pub fn account(&mut self, db: &Db, tenant: TenantId) -> Result<Option<&mut Account>> {
+        let place = match self.accounts.entry(tenant) {
+            hash_map::Entry::Occupied(known) => return Ok(Some(known.into_mut())),
+            hash_map::Entry::Vacant(place) => place,
+        };
+        let read = |row: &Row<'_>| {
+            let (max_backlog, has_dead_letters, folded_to) = row.try_into()?;
+            let (events, lanes, usage) = Default::default();
+            Ok(Account { tenant, max_backlog, has_dead_letters, folded_to, events, lanes, usage })
+        };
+        let mut query =
+            db.prepare_cached("SELECT max_backlog_bytes, dead_bytes > 0, folded_to FROM tenants WHERE id = ?")?;
+        Ok(query.query_row([tenant], read).optional()?.map(|account| place.insert(account)))
+    }
+
+    pub fn lane(&self, key: &LaneKey) -> Option<&Lane> {
+        self.accounts.get(&key.tenant)?.lanes.get(&key.target)
+    }
+}
+
+impl Account {
+    /// It is made if it does not exist.
+    pub fn lane(&mut self, db: &Db, target: &str) -> Result<&mut Lane> {
+        if !self.lanes.contains_key(target) {
+            let (key, name) = (params![self.tenant, target], Name::reference(target).map_err(damaged)?);
+            let mut select =
+                db.prepare_cached("SELECT id, entries, bytes, shed, last FROM lanes WHERE tenant = ? AND target = ?")?;
+            let insert = "INSERT INTO lanes (tenant, target) VALUES (?, ?) RETURNING id, 0, 0, 0, 0";
+            let (id, entries, bytes, shed, last) = match select.query_row(key, |row| row.try_into()).optional()? {
+                Some(counters) => counters,
+                None => db.query_row(insert, key, |row| row.try_into())?,
+            };
+            let depth = Depth { entries, bytes, shed, last };
+            self.lanes.insert(name.clone(), Lane { id, target: name, depth, recent: Vec::new() });
+        }
+        Ok(self.lanes.get_mut(target).expect("it was just put there"))
+    }
+
+    /// Takes in an event, whose `bytes` they are. `queued` is shown each entry, before its lane has counted it.
+    pub fn add(
+        &mut self,
+        db: &Db,
+        record: &Record<'_>,
+        bytes: Bytes,
+        mut queued: impl FnMut(&Lane, &Entry),
+    ) -> Result<()> {
+        for delivery in record.entries(&bytes) {
+            let (target, entry) = delivery?;
+            let lane = self.lane(db, target)?;
+            let Some(entry) = entry else {
+                lane.depth.shed += 1;
+                continue;
+            };
+            queued(lane, &entry);
+            lane.depth.count(&entry);
+            lane.recent.push((entry, None));
+        }
+        self.events.push(Loose::of(record, bytes));
+        Ok(())
+    }
+
+    /// Finishes a recent entry and returns it, unless it is gone.
+    pub fn end(&mut self, target: &str, position: u64, note: &Arc<str>, hour: i64, used: Usage) -> Option<&Entry> {
+        let lane = self.lanes.get_mut(target)?;
+        let index = lane.recent.binary_search_by_key(&position, |(entry, _)| entry.position).ok()?;
+        let (entry, end @ None) = &mut lane.recent[index] else { return None };
+        *end = Some(Arc::clone(note));
+        lane.depth.entries -= 1;
+        lane.depth.bytes -= entry.event.len() as i64;
+        *self.usage.entry(hour).or_default() += used;
+        Some(entry)
+    }
+}
+
+impl Lane {
+    /// The recent entries that have not ended.
+    pub fn waiting(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.recent.iter().filter(|(_, end)| end.is_none()).map(|(entry, _)| entry)
+    }
+
+    /// With only the recent entries counting for `oldest` and `last`.
+    pub fn backlog(&self) -> Backlog {
+        let [entries, bytes, shed] = [self.depth.entries, self.depth.bytes, self.depth.shed].map(i64::cast_unsigned);
+        let oldest = self.waiting().next().map(|entry| entry.accepted_at);
+        let last = self.waiting().next_back().map_or(0, |entry| entry.position);
+        Backlog { entries, bytes, shed, oldest, last, ..Backlog::default() }
+    }
+}
+
+/// The writer holds this through each transaction, and leaves it empty if that fails.
+#[derive(Clone, Default)]
+pub struct Shared(pub Arc<Mutex<Option<Recent>>>);
+
+impl Shared {
+    /// What `look` sees, and a snapshot of the tables at the same moment. The writer waits for `look`.
+    pub fn look<'a, T>(&self, db: &'a Db, look: impl FnOnce(&Recent) -> T) -> Result<(T, Transaction<'a>)> {
+        let mut slot = self.0.lock();
+        let snapshot = db.unchecked_transaction()?;
+        // A snapshot starts with its first read.
+        db.prepare_cached("SELECT 1 FROM progress")?.exists([])?;
+        let recent = slot.take().map_or_else(|| Recent::load(db), Ok)?;
+        Ok((look(slot.insert(recent)), snapshot))
+    }
+}

@@ -1,0 +1,276 @@
+//! A store of either engine to test, and the list of what both must pass.
+
+#[cfg(feature = "servers")]
+mod cluster;
+mod contract;
+mod damage;
+mod replay;
+mod upgrade;
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use self::contract::*;
+use super::{sqlite::Sqlite, *};
+use crate::{
+    api::{FaultKind, Limits, OnFull, ReasonCode, Selection, Usage},
+    digest::{Digest, ShortId},
+    rule::RevisionId,
+};
+
+const ACME: TenantId = TenantId(1);
+const OTHER: TenantId = TenantId(2);
+
+#[derive(Clone, Copy)]
+enum Engine {
+    Sqlite,
+    #[cfg(feature = "servers")]
+    Postgres,
+}
+
+pub(super) struct Fixture {
+    leases: tokio::sync::Mutex<HashMap<LaneKey, Box<dyn Lease>>>,
+    pub store: Arc<dyn Storage>,
+    postgres: Option<Arc<postgres::Postgres>>,
+    wakeups: Wakeups,
+    pub dir: TempDir,
+    /// `None` for SQLite.
+    address: Option<postgres::Address>,
+    /// Of PostgreSQL.
+    schema: Option<String>,
+}
+
+pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
+    LaneKey { tenant, target: target.parse().unwrap() }
+}
+
+/// An event of 100 bytes that starts with `text`, for these targets.
+pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
+    let delivery = |target: &&str| NewDelivery {
+        revision: RevisionId(7),
+        route: Route {
+            rule: "r".parse().unwrap(),
+            revision: 1,
+            target: target.parse().unwrap(),
+            id: ShortId([9; 16]),
+            shed: false,
+        },
+    };
+    let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
+    NewEvent {
+        tenant,
+        body,
+        outline: text.into(),
+        invalid: None,
+        object,
+        deliveries: targets.iter().map(delivery).collect(),
+    }
+}
+
+fn text(body: &[u8]) -> String {
+    String::from_utf8_lossy(body).trim().to_owned()
+}
+
+fn dead() -> Settled {
+    let (rule, reason_code, reason) = (Some("r".parse().unwrap()), ReasonCode::Fault(FaultKind::Fail), "no".to_owned());
+    Settled::Dead(Box::new(Cause { rule, reason_code, reason, attempts: 1, logs: Vec::new() }))
+}
+
+impl Fixture {
+    pub async fn new(limits: Limits) -> Self {
+        Self::on(Engine::Sqlite, limits).await
+    }
+
+    /// With the tenants [`ACME`], which has `limits`, and [`OTHER`].
+    async fn on(engine: Engine, limits: Limits) -> Self {
+        let (schema, address) = match engine {
+            Engine::Sqlite => None,
+            #[cfg(feature = "servers")]
+            Engine::Postgres => Some(cluster::named_schema().await),
+        }
+        .unzip();
+        let fixture = Self { schema, ..Self::open(tempfile::tempdir().unwrap(), address).await };
+        for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
+            fixture
+                .store
+                .change(tenant, vec![Change::PutTenant(format!("t{}", tenant.0).parse().unwrap(), Box::new(limits))])
+                .await
+                .unwrap();
+        }
+        fixture
+    }
+
+    async fn open(dir: TempDir, address: Option<postgres::Address>) -> Self {
+        let Some(address) = address else {
+            let (store, wakeups) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
+            return Self {
+                leases: Default::default(),
+                store: Arc::new(store),
+                postgres: None,
+                wakeups,
+                dir,
+                address: None,
+                schema: None,
+            };
+        };
+        let (store, wakeups) = postgres::Postgres::open(address.clone(), None).await.unwrap();
+        store.join().await.unwrap();
+        let store = Arc::new(store);
+        Self {
+            leases: Default::default(),
+            store: store.clone(),
+            postgres: Some(store),
+            wakeups,
+            dir,
+            address: Some(address),
+            schema: None,
+        }
+    }
+
+    async fn reopen(self) -> Self {
+        self.store.close().await;
+        Self { schema: self.schema, ..Self::open(self.dir, self.address).await }
+    }
+
+    /// Runs statements behind the store's back.
+    async fn sql(&self, statements: &str) {
+        #[cfg(feature = "servers")]
+        if let Some(schema) = &self.schema {
+            let statements = format!("SET search_path = {schema}; {statements}");
+            return cluster::client().await.batch_execute(&statements).await.unwrap();
+        }
+        self.file().execute_batch(statements).unwrap();
+    }
+
+    fn file(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.dir.path().join("db")).unwrap()
+    }
+
+    /// Flips a bit in the middle of a binary column, in the one row that meets `condition`.
+    async fn flip(&self, table: &str, column: &str, condition: &str) {
+        if self.schema.is_some() {
+            let bit = format!("{column}, 4 * octet_length({column})");
+            return self
+                .sql(&format!("UPDATE {table} SET {column} = set_bit({bit}, 1 - get_bit({bit})) WHERE {condition}"))
+                .await;
+        }
+        let file = self.file();
+        let select = format!("SELECT {column} FROM {table} WHERE {condition}");
+        let mut bytes: Vec<u8> = file.query_one(&select, [], |row| row.get(0)).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        file.execute(&format!("UPDATE {table} SET {column} = ? WHERE {condition}"), [bytes]).unwrap();
+    }
+
+    async fn letters(&self, tenant: TenantId) -> Vec<DeadLetter> {
+        self.store.dead_letters(tenant, Selection::default(), 0, 10_000).await.unwrap().page.items
+    }
+
+    /// The wakeup of the commit that followed the position `after`. A cluster's store sends others too.
+    async fn next_commit(&mut self, after: u64) -> (LaneKey, Fed) {
+        loop {
+            let (key, fed) = self.wakeups.recv().await.unwrap();
+            if fed.last > after && (fed.after > 0 || !fed.entries.is_empty()) {
+                return (key, fed);
+            }
+        }
+    }
+
+    async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) {
+        let mut leases = self.leases.lock().await;
+        if let Some(cluster) = self.postgres.as_ref().filter(|_| !leases.contains_key(&lane)) {
+            leases.insert(lane.clone(), cluster.claim(lane.clone(), Purpose::Edit).await.unwrap().unwrap());
+        }
+        self.store.settle(lane, settlements).await.unwrap();
+    }
+
+    async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
+        let append =
+            Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
+        self.store.append(append).await.unwrap()
+    }
+
+    pub async fn append(&self, events: Vec<NewEvent>) {
+        self.try_append(OnFull::Refuse, events).await.unwrap();
+    }
+
+    async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
+        self.store
+            .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
+            .await
+            .unwrap()
+            .items
+    }
+
+    async fn busy_lanes(&self) -> Vec<LaneKey> {
+        self.store.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
+    }
+
+    async fn texts(&self, lane: LaneKey) -> Vec<String> {
+        self.entries(lane).await.iter().map(|entry| text(&entry.event)).collect()
+    }
+
+    pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
+        let entries = self.entries(lane.clone()).await;
+        let settlements = entries.iter().map(|entry| Settlement {
+            position: entry.position,
+            outcome: outcome.clone(),
+            note: "{}".into(),
+            used: Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 },
+        });
+        self.settle(lane, settlements.collect()).await;
+    }
+
+    pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
+        self.store
+            .journal(tenant, u64::MAX, 10_000)
+            .await
+            .unwrap()
+            .items
+            .iter()
+            .map(|event| text(&event.body))
+            .collect()
+    }
+}
+
+macro_rules! on_each_engine {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Engine::Sqlite).await;
+            })*
+        }
+
+        #[cfg(feature = "servers")]
+        mod on_postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Engine::Postgres).await;
+            })*
+        }
+    };
+}
+
+use on_each_engine;
+
+on_each_engine!(
+    lanes_are_read_in_order_and_survive_a_reopening,
+    a_position_is_never_used_again,
+    a_post_is_refused_whole_or_shed_by_lane,
+    an_event_outlives_the_journal_while_any_lane_needs_it,
+    dead_letters_are_bounded_and_the_loss_is_counted,
+    a_deleted_tenant_leaves_nothing_and_takes_nothing_more,
+    a_trail_is_bounded_but_keeps_its_end,
+    a_guarded_replay_passes_over_what_is_overtaken_or_unseen,
+    a_follower_gets_each_event_once_and_hears_of_a_gap,
+    usage_and_the_audit_log_outlast_their_tenant,
+    a_wakeup_holds_what_a_read_would_give_or_nothing,
+    random_work_agrees_with_a_model,
+    a_source_keeps_its_last_error,
+    objects_are_found_in_a_deep_lane_only_while_they_wait,
+    a_dead_letter_without_a_rule_gets_the_one_that_matched,
+    a_run_outside_the_journal_keeps_what_is_needed
+);

@@ -1,0 +1,136 @@
+//! The open connections of one lane to its target, and the deadline on every send.
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+
+use super::{Answer, Connection, Message, Outgoing, Target};
+use crate::{
+    digest::ShortId,
+    event::{Attributes, Event, names},
+    net::Dialer,
+};
+
+/// Each send has a connection to itself. Dropping the link closes them all.
+pub struct Link {
+    pub target: Arc<Target>,
+    pub dialer: Dialer,
+    idle: Mutex<Vec<Idle>>,
+    /// Whether it serves a test of the target, and no lane.
+    is_test: bool,
+}
+
+struct Idle {
+    connection: Box<dyn Connection>,
+    /// Whether the server confirmed a message in the last exchange on it.
+    confirmed: bool,
+}
+
+/// How far a send has come, which decides whose fault a timeout is.
+#[derive(Clone, Copy)]
+enum Stage {
+    Connecting,
+    Sending,
+}
+
+impl Stage {
+    fn failure(self, reason: String) -> Answer {
+        match self {
+            Self::Connecting => Answer::Down(format!("cannot connect: {reason}")),
+            // One slow message looks the same as a hung server. The lane tells them apart by trying others.
+            Self::Sending => Answer::Retry(reason),
+        }
+    }
+}
+
+impl Link {
+    pub fn new(target: Arc<Target>, dialer: Dialer) -> Self {
+        Self { target, dialer, idle: Mutex::default(), is_test: false }
+    }
+
+    /// One answer for each message.
+    ///
+    /// The future may be dropped at any point. It owns its connection, which is then closed, so no later send can
+    /// read a late answer. The messages may still arrive.
+    pub async fn send(&self, messages: &[Message]) -> Vec<Answer> {
+        let timeout = self.target.common.timeout();
+        let mut stage = Stage::Connecting;
+        // The connection that a panic would leave in doubt is dropped with it.
+        let exchange = AssertUnwindSafe(self.exchange(messages, &mut stage)).catch_unwind();
+        let answer = match tokio::time::timeout(timeout, exchange).await {
+            Ok(Ok(Ok(answers))) => return answers.into_iter().map(Answer::bounded).collect(),
+            Ok(Ok(Err(answer))) => answer.bounded(),
+            Ok(Err(_panic)) => stage.failure("the client library failed on the server's answer".to_owned()),
+            Err(_) => stage.failure(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
+        };
+        vec![answer; messages.len()]
+    }
+
+    /// Sends one harmless message: a test event, or where objects have entries, the removal of one that has none.
+    pub async fn test(mut self, id: ShortId) -> Answer {
+        self.is_test = true;
+        let name = if self.target.keeps_rows() { names::DELETE } else { "s3:TestEvent" };
+        let s3 = serde_json::json!({"bucket": {"name": "bucketsieve-test"}, "object": {"key": "test"}});
+        let record =
+            serde_json::json!({"eventTime": format!("{:.3}", jiff::Timestamp::now()), "eventName": name, "s3": s3});
+        let message = Event::from_record(&record.to_string()).map_err(|error| error.to_string()).and_then(|event| {
+            self.target.encode(&Outgoing {
+                id,
+                original: &event,
+                current: &event,
+                emitted: None,
+                attributes: &Attributes::default(),
+            })
+        });
+        match message {
+            Ok(message) => self.send(&[message]).await.remove(0),
+            Err(reason) => Answer::Rejected(reason),
+        }
+    }
+
+    async fn exchange(&self, messages: &[Message], stage: &mut Stage) -> Result<Vec<Answer>, Answer> {
+        if let Some(Idle { connection, confirmed }) = self.take_idle() {
+            *stage = Stage::Sending;
+            let outcome = self.send_on(connection, messages).await;
+            // A server may close an idle connection at any moment, which says nothing of its health. Only a
+            // confirmation earns the second try, so a target that fails everything gets each request once.
+            if outcome.is_ok() || !confirmed {
+                return outcome;
+            }
+        }
+        *stage = Stage::Connecting;
+        self.target.check_trust(&self.dialer.egress).map_err(|refusal| Answer::Down(refusal.message))?;
+        let mut connection = self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)?;
+        if self.is_test {
+            connection.be_patient();
+        }
+        *stage = Stage::Sending;
+        self.send_on(connection, messages).await
+    }
+
+    fn take_idle(&self) -> Option<Idle> {
+        loop {
+            let mut idle = self.idle.lock().pop()?;
+            if !idle.connection.is_closed() {
+                return Some(idle);
+            }
+        }
+    }
+
+    async fn send_on(&self, mut connection: Box<dyn Connection>, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
+        let answers = connection.send(messages).await?;
+        if answers.len() != messages.len() {
+            return Err(Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())));
+        }
+        // Connecting anew follows a name to a new primary, and makes a lost index or exchange again.
+        if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) {
+            let confirmed = answers.contains(&Answer::Done);
+            self.idle.lock().push(Idle { connection, confirmed });
+        }
+        Ok(answers)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,194 @@
+//! What goes into a target's `encode`, what comes out, and what `send` says about it.
+
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{settings::Format, template::Destinations};
+use crate::{
+    api::{Operation, SendResult},
+    digest::ShortId,
+    event::{Attributes, Event},
+    printable::printable,
+};
+
+const JSON: &str = "application/json";
+const MAX_REASON_BYTES: usize = 500;
+
+/// An event that has passed its filters.
+pub struct Outgoing<'a> {
+    pub id: ShortId,
+    /// The event as it was accepted.
+    pub original: &'a Event,
+    /// The event after the last `rewrite`.
+    pub current: &'a Event,
+    pub emitted: Option<&'a Bytes>,
+    pub attributes: &'a Attributes,
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub id: ShortId,
+    pub operation: Operation,
+    pub content_type: Cow<'static, str>,
+    pub body: Bytes,
+    pub key: String,
+    pub route: Option<String>,
+    /// Also a subject or a topic.
+    pub routing_key: Option<String>,
+    /// The event's time, for a table that has a column for it.
+    pub time: Option<Timestamp>,
+    /// In a mirror, a message with a lower one changes nothing.
+    pub version: Option<u64>,
+    /// Without the target's own headers, which may be secret.
+    pub headers: BTreeMap<String, String>,
+}
+
+impl Message {
+    /// The content type, unless it is the one that MinIO's consumers take for granted.
+    pub(super) fn unusual_content_type(&self) -> Option<&str> {
+        Some(&*self.content_type).filter(|content_type| *content_type != JSON)
+    }
+
+    pub(super) fn destination(&self) -> &str {
+        self.routing_key.as_deref().unwrap_or_default()
+    }
+
+    /// The answer when this message's routing key, subject or topic takes nothing now.
+    pub(super) fn unavailable(&self, reason: String) -> Answer {
+        Answer::Unavailable { destination: self.destination().to_owned(), reason }
+    }
+
+    /// The answer when the queue or stream behind this message's destination is full. If the target has other
+    /// destinations, they need not slow down.
+    pub(super) fn no_room(&self, destinations: Destinations, reason: String) -> Answer {
+        match destinations {
+            Destinations::One => Answer::Busy(reason, None),
+            Destinations::Many => self.unavailable(reason),
+        }
+    }
+}
+
+impl Outgoing<'_> {
+    /// The message for a queue or a webhook: MinIO's envelope, unless a filter emitted something else.
+    pub(super) fn message(&self) -> Message {
+        let Attributes { route, key, content_type, headers } = self.attributes.clone();
+        Message {
+            id: self.id,
+            operation: Operation::Send,
+            content_type: content_type.map_or(Cow::Borrowed(JSON), Cow::Owned),
+            body: self.emitted.unwrap_or(self.current.envelope()).clone(),
+            key: key.unwrap_or_else(|| self.original.path().to_owned()),
+            route,
+            routing_key: None,
+            time: None,
+            version: None,
+            headers,
+        }
+    }
+
+    /// The message for a database, whose entry for a plain event is `value`.
+    pub(super) fn row(&self, format: Format, value: impl FnOnce(&Event) -> Bytes) -> Result<Message, String> {
+        let operation = format.operation(self.original.name()).ok_or("this event changes nothing in a mirror")?;
+        let body = match operation {
+            Operation::Delete => Bytes::new(),
+            _ => self.emitted.cloned().unwrap_or_else(|| value(self.current)),
+        };
+        let version = (format == Format::Mirror).then(|| self.version(operation)).transpose()?;
+        Ok(Message { operation, body, version, headers: BTreeMap::new(), ..self.message() })
+    }
+
+    /// Twice the sequencer, and one more for a removal, which thus wins a tie. It must fit a signed 64-bit number.
+    fn version(&self, operation: Operation) -> Result<u64, String> {
+        let sequence = self.original.sequence().filter(|sequence| *sequence < 1 << 62);
+        let sequence = sequence.ok_or("a mirror needs an event time, or a sequencer in hex below 4000000000000000")?;
+        Ok(2 * sequence + u64::from(operation == Operation::Delete))
+    }
+}
+
+/// What became of one message. A failure says whose fault it is, and the lane acts on that scope alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The server confirmed the message.
+    Done,
+    /// The fault may be in this message, as with a 500 or a timeout. Other messages go on.
+    Retry(String),
+    /// The server says that the fault is in this message, as with a 400.
+    Rejected(String),
+    /// One destination takes nothing now, such as a routing key, a subject, a partition or a shard.
+    Unavailable {
+        /// Equal for all messages that fail and recover together. It is only compared, and never shown.
+        destination: String,
+        reason: String,
+    },
+    /// The server lacks capacity. It may say for how long it wants no message.
+    Busy(String, Option<Duration>),
+    /// No message would get through now.
+    Down(String),
+}
+
+impl Answer {
+    /// Why the message was not confirmed.
+    pub fn reason_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Done => None,
+            Self::Retry(reason)
+            | Self::Rejected(reason)
+            | Self::Unavailable { reason, .. }
+            | Self::Busy(reason, _)
+            | Self::Down(reason) => Some(reason),
+        }
+    }
+
+    /// With its reason, which may quote a server, made fit for a log.
+    pub(super) fn bounded(mut self) -> Self {
+        if let Some(reason) = self.reason_mut() {
+            *reason = printable(reason, MAX_REASON_BYTES);
+        }
+        self
+    }
+
+    /// How the API classes the answer, and why the message is not done.
+    pub fn describe(&self) -> (SendResult, Option<&str>) {
+        match self {
+            Self::Done => (SendResult::Done, None),
+            Self::Retry(reason) => (SendResult::Retry, Some(reason)),
+            Self::Unavailable { reason, .. } | Self::Busy(reason, _) | Self::Down(reason) => {
+                (SendResult::Down, Some(reason))
+            }
+            Self::Rejected(reason) => (SendResult::Rejected, Some(reason)),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Answer {
+    /// The manual's word for it, with the destination if there is one.
+    pub(super) fn scope(&self) -> String {
+        match self {
+            Self::Unavailable { destination, .. } => format!("destination {destination}"),
+            Self::Busy(..) => "busy".to_owned(),
+            other => other.describe().0.to_string(),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Message {
+    pub(super) fn sample(destination: &str) -> Self {
+        Self {
+            id: ShortId([0; 16]),
+            operation: Operation::Send,
+            content_type: JSON.into(),
+            body: "{}".into(),
+            key: "photos/a".to_owned(),
+            route: None,
+            routing_key: Some(destination.to_owned()),
+            time: None,
+            version: None,
+            headers: BTreeMap::new(),
+        }
+    }
+}

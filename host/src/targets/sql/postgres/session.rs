@@ -1,0 +1,195 @@
+//! The SQL for PostgreSQL. Rows travel as arrays, so a batch of any size is the same few statements.
+//!
+//! No statement is prepared by name and no setting outlasts its transaction, so a pooler may stand in between. No
+//! result is decoded, which would let the server send the library after types without end.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tokio_postgres::{Client, Error, types::Type};
+
+use crate::{
+    net::{Leash, postgres::describe},
+    targets::{
+        settings::Format,
+        sql::{
+            FORGOTTEN_AT_ONCE, REMOVALS_KEPT_DAYS,
+            table::Table,
+            writer::{Database, Fault, Row},
+        },
+    },
+};
+
+pub struct Session {
+    pub client: Client,
+    pub leash: Leash,
+    pub table: Arc<Table>,
+    pub timeout: Duration,
+}
+
+impl Session {
+    /// Runs `work` in a transaction. The commit is sent apart, so one that we have given up on never lands late.
+    async fn transact(&self, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+        self.leash.renew();
+        // The server would go on waiting for a lock after we have hung up, one session for each try.
+        let timeout = self.timeout.as_millis();
+        let begin = format!("BEGIN; SET LOCAL statement_timeout = {timeout}; SET LOCAL client_min_messages = error");
+        // Polled in this order, they share a round trip.
+        let (begun, worked) = futures_util::future::join(self.client.batch_execute(&begin), work).await;
+        let outcome = begun.and(worked);
+        let ended = self.client.batch_execute(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }).await;
+        outcome.and(ended)
+    }
+
+    async fn append(&self, rows: &[Row<'_>]) -> Result<(), Error> {
+        let times: Vec<_> = rows.iter().map(|row| row.time.to_string()).collect();
+        let values: Vec<_> = rows.iter().map(|row| row.json).collect();
+        let sql = format!(
+            "INSERT INTO {} (event_time, event_data)
+             SELECT time::timestamptz, value::jsonb FROM unnest($1, $2) AS batch (time, value)",
+            self.table.name
+        );
+        self.client.execute_typed(&sql, &[(&times, Type::TEXT_ARRAY), (&values, Type::TEXT_ARRAY)]).await.map(drop)
+    }
+
+    /// Notes the versions that are the newest so far, and locks each key's until the commit.
+    async fn claim(&self, rows: &[Row<'_>]) -> Result<(), Error> {
+        let table = &self.table.versions;
+        let (keys, versions) = keys_and_versions(rows);
+        let removed: Vec<_> = rows.iter().map(|row| row.json.is_none()).collect();
+        let sql = format!(
+            "INSERT INTO {table} AS old (key, version, removed_at)
+             SELECT key, version, CASE WHEN removed THEN now() END FROM unnest($1, $2, $3) AS batch (key, version, removed)
+             ON CONFLICT (key) DO UPDATE SET version = excluded.version, removed_at = excluded.removed_at
+             WHERE old.version <= excluded.version"
+        );
+        let arrays =
+            [(&keys as _, Type::TEXT_ARRAY), (&versions as _, Type::INT8_ARRAY), (&removed as _, Type::BOOL_ARRAY)];
+        self.client.execute_typed(&sql, &arrays).await.map(drop)
+    }
+
+    async fn set_and_delete(&self, rows: &[Row<'_>]) -> Result<(), Error> {
+        let Table { name, versions: side, format } = &*self.table;
+        let (keys, versions) = keys_and_versions(rows);
+        let values: Vec<_> = rows.iter().map(|row| row.json).collect();
+        let newest = match format {
+            Format::Mirror => {
+                format!("WHERE version = (SELECT version FROM {side} AS newest WHERE newest.key = given.key)")
+            }
+            _ => String::new(),
+        };
+        let sql = format!(
+            "WITH batch AS (SELECT key, value FROM unnest($1, $2, $3) AS given (key, version, value) {newest}),
+             gone AS (DELETE FROM {name} AS entry WHERE key = ANY (ARRAY (SELECT key FROM batch WHERE value IS NULL)))
+             INSERT INTO {name} AS entry (key, value) SELECT key, value::jsonb FROM batch WHERE value IS NOT NULL
+             ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+        );
+        let arrays =
+            [(&keys as _, Type::TEXT_ARRAY), (&versions as _, Type::INT8_ARRAY), (&values as _, Type::TEXT_ARRAY)];
+        self.client.execute_typed(&sql, &arrays).await.map(drop)
+    }
+
+    async fn mirror(&self, rows: &[Row<'_>]) -> Result<(), Error> {
+        self.claim(rows).await?;
+        self.set_and_delete(rows).await?;
+        if rows.iter().all(|row| row.json.is_some()) {
+            return Ok(());
+        }
+        let table = &self.table.versions;
+        let forget = format!(
+            "DELETE FROM {table} WHERE key = ANY (ARRAY (
+               SELECT key FROM {table} WHERE removed_at < now() - interval '{REMOVALS_KEPT_DAYS} days'
+               LIMIT {FORGOTTEN_AT_ONCE} FOR UPDATE SKIP LOCKED))"
+        );
+        self.client.batch_execute(&forget).await
+    }
+}
+
+fn keys_and_versions<'a>(rows: &[Row<'a>]) -> (Vec<&'a str>, Vec<i64>) {
+    rows.iter().map(|row| (row.key, row.version)).unzip()
+}
+
+#[async_trait]
+impl Database for Session {
+    fn is_closed(&self) -> bool {
+        self.client.is_closed()
+    }
+
+    async fn write(&mut self, rows: &[Row<'_>]) -> Result<(), Fault> {
+        let outcome = match self.table.format {
+            Format::Access | Format::Stream => self.transact(self.append(rows)).await,
+            Format::Namespace => self.transact(self.set_and_delete(rows)).await,
+            Format::Mirror => self.transact(self.mirror(rows)).await,
+        };
+        outcome.map_err(|error| judge(&error, rows))
+    }
+
+    async fn create_tables(&mut self) -> Result<(), String> {
+        let Table { name, versions, format } = &*self.table;
+        let mut sql = match format {
+            Format::Access => {
+                format!("CREATE TABLE IF NOT EXISTS {name} (event_time timestamptz NOT NULL, event_data jsonb)")
+            }
+            _ => format!("CREATE TABLE IF NOT EXISTS {name} (key varchar PRIMARY KEY, value jsonb)"),
+        };
+        if *format == Format::Mirror {
+            // The constraint is there for its index, by which old removals are found.
+            sql += &format!(
+                "; CREATE TABLE IF NOT EXISTS {versions}
+                 (key varchar PRIMARY KEY, version bigint NOT NULL, removed_at timestamptz, UNIQUE (removed_at, key))"
+            );
+        }
+        self.transact(self.client.batch_execute(&sql)).await.map_err(|error| describe(&error))
+    }
+}
+
+fn judge(error: &Error, rows: &[Row<'_>]) -> Fault {
+    let Some(refusal) = error.as_db_error() else {
+        return Fault::Interrupted(format!("the connection to PostgreSQL failed: {}", describe(error)));
+    };
+    let reason = format!("PostgreSQL refused the write: {}", describe(error));
+    match refusal.code().code() {
+        // A missing partition shares its state with a failed check, and the message depends on the language.
+        "23514" if refusal.routine() == Some("ExecFindPartition") => Fault::NoPartition(reason),
+        state => by_state(state, rows, reason),
+    }
+}
+
+fn by_state(state: &str, rows: &[Row<'_>], reason: String) -> Fault {
+    /// An index takes entries of about 2,700 bytes.
+    const SURELY_INDEXED: usize = 2000;
+    match (state, state.get(..2).unwrap_or_default()) {
+        ("42P01", _) => Fault::NoTable(reason),
+        // A column that we do not fill must not be null, or its sequence has run out.
+        ("23502" | "2200H", _) => Fault::Down(reason),
+        // A key too long for its index shares this state with a server that has run out of transaction ids.
+        ("54000", _) if rows.iter().all(|row| row.key.len() <= SURELY_INDEXED) => Fault::Constraint(reason),
+        // Bad data, or too much of it for an index or the parser.
+        (_, "22" | "54") => Fault::Value(reason),
+        (_, "23" | "P0") => Fault::Constraint(reason),
+        // A deadlock, or the timeout for a lock or a statement.
+        (_, "40") | ("55P03" | "57014", _) => Fault::Conflict(reason),
+        (_, "53") => Fault::Capacity(reason),
+        _ => Fault::Down(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets::Answer;
+
+    #[test]
+    fn each_state_has_its_scope() {
+        for (scope, states) in [
+            ("rejected", &["22P05", "22003", "54001"][..]),
+            ("retry", &["23514", "P0001", "40P01", "55P03", "57014", "54000"]),
+            ("busy", &["53100", "53200", "53400"]),
+            ("down", &["42P01", "42501", "23502", "2200H", "25006", "57P01"]),
+        ] {
+            for state in states {
+                assert_eq!(Answer::from(by_state(state, &[], String::new())).scope(), scope, "{state}");
+            }
+        }
+    }
+}
