@@ -3,16 +3,16 @@
 
 use std::cell::RefCell;
 
-use bucketsieve::lab::Lab;
+use bucketsieve::test_support::TestSandbox;
 use bucketsieve_generated_guests::{check_admission, generate};
 
-thread_local!(static LAB: RefCell<Lab> = RefCell::new(Lab::new(|_| {}).expect("an engine")));
+thread_local!(static LAB: RefCell<TestSandbox> = RefCell::new(TestSandbox::new(|_| {}).expect("an engine")));
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|lab| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|sandbox| {
     // Mutated bytes seldom stay valid for long, so some inputs drive the generator instead.
     match input.strip_prefix(b"smith").and_then(generate) {
-        Some(generated) => check_admission(lab, &generated, &[0, 1, 2, 0]),
-        None => check_admission(lab, input, &[0, 0]),
+        Some(generated) => check_admission(sandbox, &generated, &[0, 1, 2, 0]),
+        None => check_admission(sandbox, input, &[0, 0]),
     };
-    lab.forget();
+    sandbox.forget();
 }));

@@ -3,15 +3,15 @@
 
 use std::cell::RefCell;
 
-use bucketsieve::lab::Lab;
+use bucketsieve::test_support::TestSandbox;
 use bucketsieve_generated_guests::Caller;
 
-thread_local!(static LAB: RefCell<(Caller, Lab)> = {
-    let lab = Lab::new(|_| {}).expect("an engine");
-    RefCell::new((Caller::new(&lab), lab))
+thread_local!(static LAB: RefCell<(Caller, TestSandbox)> = {
+    let sandbox = TestSandbox::new(|_| {}).expect("an engine");
+    RefCell::new((Caller::new(&sandbox), sandbox))
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|(caller, lab)| {
-    caller.check(lab, input);
-    lab.forget();
+libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|(caller, sandbox)| {
+    caller.check(sandbox, input);
+    sandbox.forget();
 }));

@@ -62,7 +62,7 @@ export class Client {
     /** @type {string | null} */
     let after = null;
     do {
-      /** @type {Api.Page<T>} */
+      /** @type {Page<T>} */
       const page = await this.get(path, { ...query, limit: 1000, after });
       items.push(...page.items);
       after = page.next;

@@ -40,7 +40,7 @@ export function indent(text) {
   });
 }
 
-/** @param {unknown} value @returns {value is Api.Document} */
+/** @param {unknown} value @returns {value is JsonObject} */
 export function isObject(value) {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }

@@ -1,5 +1,12 @@
 // The console's own types. Only the type checker reads this file.
 
+type JsonObject = Record<string, unknown>;
+type Page<T> = { items: T[]; next: string | null; evicted?: number };
+/** A rule's settings with every default filled in, as an answer has them. */
+type RuleSettings = Omit<Api.Rule, "name" | "revision" | "saved_at" | "s3" | "warnings">;
+/** The conditions that are a list of text. */
+type ListCondition = { [C in Api.Condition]: Api.Rule[C] extends string[] ? C : never }[Api.Condition];
+
 /** What an element may hold. A string always becomes text. */
 type Child = Node | string | number | false | null | undefined | Child[];
 type Query = Record<string, string | number | string[] | null | undefined>;

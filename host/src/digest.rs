@@ -46,7 +46,8 @@ impl Digest {
 
     /// Hashes all that is left to read, without holding it in memory.
     pub fn of_reader(mut from: impl Read) -> io::Result<Self> {
-        let (mut context, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
+        let mut context = Context::new(&SHA256);
+        let mut buffer = vec![0; 1 << 16];
         while let read @ 1.. = from.read(&mut buffer)? {
             context.update(&buffer[..read]);
         }

@@ -29,9 +29,9 @@ mod storage;
 mod targets;
 
 pub use cli::main;
-#[cfg(feature = "lab")]
+#[cfg(feature = "test-support")]
 #[doc(hidden)]
-pub use ingest::lab as ingest_lab;
-#[cfg(feature = "lab")]
+pub use ingest::test_support as ingest_test_support;
+#[cfg(feature = "test-support")]
 #[doc(hidden)]
-pub use sandbox::lab;
+pub use sandbox::test_support;

@@ -39,7 +39,8 @@ pub fn run(report: &mut Report) {
 }
 
 async fn measure(count: u64) -> Figures {
-    let (mut server, mut hook) = (Server::start_in(scratch()).await, Receiver::closed());
+    let mut server = Server::start_in(scratch()).await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant_with("acme", json!({"backlog_bytes": 16_u64 << 30})).await;
     tenant.route(hook.target(), json!([])).await;
     let post = async |connection: u64| {
@@ -48,7 +49,8 @@ async fn measure(count: u64) -> Figures {
         }
     };
     futures_util::future::join_all((0..CONNECTIONS).map(post)).await;
-    let (filling, disk) = (peak_mb(server.process.pid()), disk_mb(&server.data_dir()));
+    let filling = peak_mb(server.process.pid());
+    let disk = disk_mb(&server.data_dir());
 
     server.process.kill();
     let start = Instant::now();
@@ -61,7 +63,8 @@ async fn measure(count: u64) -> Figures {
     hook.open().await;
     let (first, last) = arrivals.span().await;
     tenant.drained("out").await;
-    let (per_second, draining) = (count as f64 / (last - first).as_secs_f64(), peak_mb(server.process.pid()));
+    let per_second = count as f64 / (last - first).as_secs_f64();
+    let draining = peak_mb(server.process.pid());
     println!("| {count} | {disk:.0} | {filling:.0} | {ready:.2} | {per_second:.0} | {draining:.0} |");
     Figures { peak_mb: filling.max(draining), seconds_to_ready: ready, per_second }
 }

@@ -15,8 +15,11 @@ pub struct Bar<'a> {
 pub fn save(bars: &[Bar<'_>]) -> PathBuf {
     let highest = bars.iter().map(|bar| bar.rate).fold(0.0, f64::max);
     let draw = |(Bar { name, rate, is_ours }, y): (&Bar<'_>, usize)| {
-        let (width, fill, text) = (LONGEST * rate / highest, if *is_ours { "#1f6feb" } else { "#8c959f" }, y + 15);
-        let (name_x, rate_x) = (LEFT - 8.0, LEFT + width + 6.0);
+        let width = LONGEST * rate / highest;
+        let fill = if *is_ours { "#1f6feb" } else { "#8c959f" };
+        let text = y + 15;
+        let name_x = LEFT - 8.0;
+        let rate_x = LEFT + width + 6.0;
         format!(
             r#"<text x="{name_x}" y="{text}" text-anchor="end">{name}</text><rect x="{LEFT}" y="{y}" width="{width:.0}" height="20" fill="{fill}"/><text x="{rate_x:.0}" y="{text}">{rate:.0}</text>"#
         )

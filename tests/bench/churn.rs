@@ -33,7 +33,8 @@ struct Installation {
 impl Installation {
     async fn new() -> Self {
         let postgres = Postgres::alone(scratch(), &[]).await;
-        let (setup, arrived) = (node_on(&postgres).await, Arc::new(AtomicU64::new(0)));
+        let setup = node_on(&postgres).await;
+        let arrived = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&arrived);
         setup.hook.reply(move |_| {
             counter.fetch_add(1, Relaxed);
@@ -44,7 +45,8 @@ impl Installation {
 
     /// Posts at full speed, and gives the events that arrived a second.
     async fn load(&self, time: Duration) -> f64 {
-        let (start, before) = (Instant::now(), self.arrived.load(Relaxed));
+        let start = Instant::now();
+        let before = self.arrived.load(Relaxed);
         let post = async |_| {
             let mut sender = self.setup.connect().await;
             while start.elapsed() < time {
@@ -70,20 +72,25 @@ impl Installation {
             "node MB",
             "descriptors",
         ]);
-        let (database, pid) = (Database::on(&[&self.postgres]), self.setup.server.process.pid());
-        let (start, mut periods) = (Instant::now(), Vec::new());
+        let database = Database::on(&[&self.postgres]);
+        let pid = self.setup.server.process.pid();
+        let start = Instant::now();
+        let mut periods = Vec::new();
         let look = || [self.arrived.load(Relaxed) as f64, cpu_seconds(pid), database_cpu(&self.postgres)];
         for period in 1..=PERIODS {
-            let (before, mut size) = (look(), 0.0_f64);
+            let before = look();
+            let mut size = 0.0_f64;
             while start.elapsed() < period * PERIOD {
                 tokio::time::sleep(Duration::from_secs(5)).await;
                 size = size.max(database.number("SELECT pg_database_size('postgres') / 1e6").await);
             }
             let after = look();
             let [events, node, server] = [0, 1, 2].map(|index| after[index] - before[index]);
-            let (rate, minute) = (events / PERIOD.as_secs_f64(), (period * PERIOD).as_secs() / 60);
+            let rate = events / PERIOD.as_secs_f64();
+            let minute = (period * PERIOD).as_secs() / 60;
             let [node, server] = [node, server].map(|seconds| seconds * 1e6 / events);
-            let (memory, open) = (resident_mb(pid), descriptors(pid));
+            let memory = resident_mb(pid);
+            let open = descriptors(pid);
             println!("| {minute} | {rate:.0} | {node:.0} | {server:.0} | {size:.0} | {memory:.0} | {open} |");
             periods.push([rate, size]);
         }
@@ -101,7 +108,8 @@ impl Installation {
 pub fn run(report: &mut Report) {
     runtime().block_on(async {
         // Both start now, so that no pause lets vacuum catch up before the comparison.
-        let (worn, new) = (Installation::new().await, Installation::new().await);
+        let worn = Installation::new().await;
+        let new = Installation::new().await;
         let (_, periods) = tokio::join!(worn.load(PERIODS * PERIOD), worn.watch());
         // The machine's drift moves the rates above. Two that run at the same time share it.
         let (worn_rate, new_rate) = tokio::join!(worn.load(SIDE_BY_SIDE), new.load(SIDE_BY_SIDE));

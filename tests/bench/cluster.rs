@@ -43,7 +43,8 @@ async fn round(row: &str) -> (Round, f64) {
 /// A round of its own, since counting slows the database. It gives statements for each commit, and for each event.
 async fn statements() -> [f64; 2] {
     let postgres = Postgres::alone(scratch(), &["shared_preload_libraries=pg_stat_statements"]).await;
-    let (database, setup) = (Database::on(&[&postgres]), node_on(&postgres).await);
+    let database = Database::on(&[&postgres]);
+    let setup = node_on(&postgres).await;
     database.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()").await;
     let logged = "SELECT pg_current_wal_lsn() - '0/0'";
     let before = database.number(logged).await;

@@ -2,7 +2,7 @@
 
 use std::{hint::black_box, time::Instant};
 
-use bucketsieve::ingest_lab::decoder;
+use bucketsieve::ingest_test_support::decoder;
 use bucketsieve_tests::events::{self, stores};
 use bytes::Bytes;
 use serde_json::json;
@@ -14,8 +14,9 @@ const BODIES_PER_ROUND: u32 = if cfg!(debug_assertions) { 100 } else { 10_000 };
 
 /// MinIO's comes first.
 fn bodies() -> Vec<(&'static str, &'static str, String)> {
-    let (plain, in_aws, in_minio) =
-        ("2026/May day/IMG_0042.jpg", "2026/May+day/IMG_0042.jpg", "2026%2FMay+day%2FIMG_0042.jpg");
+    let plain = "2026/May day/IMG_0042.jpg";
+    let in_aws = "2026/May+day/IMG_0042.jpg";
+    let in_minio = "2026%2FMay+day%2FIMG_0042.jpg";
     let minio = events::minio(in_minio, 0x18F4_0000_0000_0001).replacen(in_minio, plain, 1);
     let native = json!({
         "event": "put", "bucket": "photos", "key": plain, "size": 48213, "etag": "3e25960a79dbc69b674cd4ec67a72c62",

@@ -24,7 +24,8 @@ async fn ours() -> Round {
     setup.tenant.act("pause", json!({})).await;
     let body = |number: u64| events::minio_batch(number * 100..(number + 1) * 100);
     flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), OURS / 100, body).await;
-    let (arrivals, meter) = (Arrivals::expect(&setup.hook, OURS), Meter::start(vec![setup.server.process.pid()]));
+    let arrivals = Arrivals::expect(&setup.hook, OURS);
+    let meter = Meter::start(vec![setup.server.process.pid()]);
     setup.tenant.act("resume", json!({})).await;
     let (_, last) = arrivals.span().await;
     setup.tenant.drained("out").await;
@@ -33,7 +34,8 @@ async fn ours() -> Round {
 
 /// Its queue is one file for each record. Its clock starts with the first arrival, since it polls.
 async fn minio() -> Round {
-    let (mut hook, dir) = (Receiver::closed(), scratch());
+    let mut hook = Receiver::closed();
+    let dir = scratch();
     let queue = dir.path().join("minio-webhook-bench");
     std::fs::create_dir(&queue).unwrap();
     for number in 0..MINIOS {
@@ -49,7 +51,8 @@ async fn minio() -> Round {
     let minio = Own::start("minio", &variables).await;
     // Long enough for its start-up not to be counted.
     tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-    let (arrivals, mut meter) = (Arrivals::expect(&hook, MINIOS), Meter::start(vec![minio.process.pid()]));
+    let arrivals = Arrivals::expect(&hook, MINIOS);
+    let mut meter = Meter::start(vec![minio.process.pid()]);
     hook.open().await;
     let (first, last) = arrivals.span().await;
     meter.start = first;

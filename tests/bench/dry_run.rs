@@ -38,10 +38,11 @@ async fn time(tenant: &Tenant, input: &Value, editions: std::ops::Range<usize>) 
 
 pub fn run(report: &mut Report) {
     runtime().block_on(async {
-        let (server, hook) = (Server::start_in(scratch()).await, Receiver::start().await);
+        let server = Server::start_in(scratch()).await;
+        let hook = Receiver::start().await;
         let unlimited = json!({"dry_runs_per_second": 1_000_000});
-        let (tenant, neighbour) =
-            (server.tenant_with("acme", unlimited.clone()).await, server.tenant_with("busy", unlimited).await);
+        let tenant = server.tenant_with("acme", unlimited.clone()).await;
+        let neighbour = server.tenant_with("busy", unlimited).await;
         for tenant in [&tenant, &neighbour] {
             tenant.route(hook.target(), rule(0)["filters"].take()).await;
             for number in 0..OTHER_RULES {
@@ -54,8 +55,8 @@ pub fn run(report: &mut Report) {
         }
 
         let one = json!({"body": events::minio("a.jpg", 1), "source_kind": "minio", "explain": true});
-        let (alone, recent) =
-            (time(&tenant, &one, 1..201).await, time(&tenant, &json!({"recent": RECENT}), 201..231).await);
+        let alone = time(&tenant, &one, 1..201).await;
+        let recent = time(&tenant, &json!({"recent": RECENT}), 201..231).await;
         let flood = tokio::spawn(async move {
             for edition in 1.. {
                 let request = json!({"recent": RECENT, "rules": {"all": rule(edition)}});

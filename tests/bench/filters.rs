@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bucketsieve::lab::{self, Event, Lab, Limits};
+use bucketsieve::test_support::{self, Event, Limits, TestSandbox};
 use bucketsieve_tests::{events, guests, repository};
 use serde_json::{Value, json};
 use wasmtime::{Config, InstanceAllocationStrategy, PoolingAllocationConfig};
@@ -46,32 +46,33 @@ fn native(event: &[u8]) -> Vec<u8> {
 }
 
 /// wasmtime's own way to a pristine instance. With `resident`, it clears memory in place instead of through the kernel.
-fn pooled(resident: bool) -> Lab {
+fn pooled(resident: bool) -> TestSandbox {
     let mut pool = PoolingAllocationConfig::default();
     if resident {
         pool.linear_memory_keep_resident(2 << 20).table_keep_resident(512 << 10);
     }
-    Lab::new(|config: &mut Config| _ = config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).unwrap()
+    TestSandbox::new(|config: &mut Config| _ = config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool)))
+        .unwrap()
 }
 
-type Run = fn(&Lab, &lab::Filter, &Event) -> Result<lab::Report, lab::HostFault>;
+type Run = fn(&TestSandbox, &test_support::Filter, &Event) -> Result<test_support::Report, test_support::HostFault>;
 
 /// `picks` says that the filter must give what [`native`] gives.
 fn case<'a>(
     name: &'static str,
-    (lab, run): (&'a Lab, Run),
+    (sandbox, run): (&'a TestSandbox, Run),
     wasm: &[u8],
     params: Value,
     picks: bool,
     event: &'a Event,
 ) -> Case<'a> {
-    let filter = Lab::filter(lab.load(wasm).unwrap(), params.to_string(), &Limits::default());
-    let report = run(lab, &filter, event).unwrap();
+    let filter = TestSandbox::filter(sandbox.load(wasm).unwrap(), params.to_string(), &Limits::default());
+    let report = run(sandbox, &filter, event).unwrap();
     let verdict = report.verdict.unwrap();
     let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap();
     assert!(!picks || parse(verdict.bytes()) == parse(&native(event.envelope())), "{name} does other work");
     let cost = format!("{} | {} | {}", wasm.len().div_ceil(1000), report.memory >> 10, report.fuel);
-    Case { name, threads: 1, cost, work: Box::new(move || drop(black_box(run(lab, &filter, event).unwrap()))) }
+    Case { name, threads: 1, cost, work: Box::new(move || drop(black_box(run(sandbox, &filter, event).unwrap()))) }
 }
 
 /// Microseconds for each event on each thread.
@@ -80,7 +81,8 @@ fn time(case: &Case<'_>) -> f64 {
     let count = || {
         (case.work)();
         together.wait();
-        let (start, mut runs) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut runs = 0;
         while start.elapsed() < ROUND {
             (0..10).for_each(|_| (case.work)());
             runs += 10;
@@ -96,9 +98,10 @@ fn time(case: &Case<'_>) -> f64 {
 
 pub fn run(report: &mut Report) {
     let event = &Event::from_envelope(&events::minio("000000001.jpg", 1).into()).unwrap();
-    let labs = [Lab::new(|_| {}).unwrap(), pooled(false), pooled(true)];
-    let (reset, fresh, tuned) =
-        ((&labs[0], Lab::run as Run), (&labs[1], Lab::run_fresh as Run), (&labs[2], Lab::run_fresh as Run));
+    let labs = [TestSandbox::new(|_| {}).unwrap(), pooled(false), pooled(true)];
+    let reset = (&labs[0], TestSandbox::run as Run);
+    let fresh = (&labs[1], TestSandbox::run_fresh as Run);
+    let tuned = (&labs[2], TestSandbox::run_fresh as Run);
     let example = |name, file, how| case(name, how, &guests::example(file), json!({}), true, event);
     let builtin = |name, file: &str, params, picks| {
         case(

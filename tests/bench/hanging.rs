@@ -18,7 +18,8 @@ pub fn run(report: &mut Report) {
     runtime().block_on(async {
         let mut servers = Vec::new();
         for (name, reply) in [("both answer", Reply::Forget), ("one hangs", Reply::Never)] {
-            let (setup, second) = (Setup::new(FILTERS[1]).await, Receiver::start().await);
+            let setup = Setup::new(FILTERS[1]).await;
+            let second = Receiver::start().await;
             setup.hook.reply(|_| Reply::Forget);
             second.reply(move |_| reply);
             setup.tenant.put("/targets/second", second.target()).await.ok();

@@ -88,7 +88,9 @@ fn syncs(pause: Duration) -> Vec<f64> {
 pub async fn measure(setup: &Setup, numbers: std::ops::Range<u64>) -> (Vec<f64>, Vec<f64>) {
     let (arrived, mut arrivals) = tokio::sync::mpsc::unbounded_channel();
     setup.hook.reply(move |got| arrived.send(got.at).map(|()| Reply::Forget).unwrap());
-    let (mut sender, mut to_answer, mut to_webhook) = (setup.connect().await, Vec::new(), Vec::new());
+    let mut sender = setup.connect().await;
+    let mut to_answer = Vec::new();
+    let mut to_webhook = Vec::new();
     for number in numbers {
         tokio::time::sleep(PAUSE).await;
         let start = Instant::now();

@@ -16,12 +16,16 @@ const EACH: usize = 20;
 
 pub fn run(report: &mut Report) {
     runtime().block_on(async {
-        let (server, mut tenants, mut listeners) = (Server::start_in(scratch()).await, Vec::new(), Vec::new());
+        let server = Server::start_in(scratch()).await;
+        let mut tenants = Vec::new();
+        let mut listeners = Vec::new();
         for number in 0..TENANTS {
             tenants.push(server.tenant_with(&format!("t{number}"), json!({})).await);
         }
-        let (pid, watched) = (server.process.pid(), Duration::from_secs(10));
-        let (before, cpu_before) = (resident_mb(pid), idle_percent(pid, watched).await);
+        let pid = server.process.pid();
+        let watched = Duration::from_secs(10);
+        let before = resident_mb(pid);
+        let cpu_before = idle_percent(pid, watched).await;
         for tenant in &tenants {
             for number in 0..EACH {
                 // Half as mc asks, and half as minio-py does.
@@ -32,7 +36,8 @@ pub fn run(report: &mut Report) {
         for listener in &mut listeners {
             assert_eq!(listener.key().await, "a");
         }
-        let (cpu, after) = (idle_percent(pid, watched).await, resident_mb(pid));
+        let cpu = idle_percent(pid, watched).await;
+        let after = resident_mb(pid);
         head(&["listeners", "resident MB", "% of a core"]);
         println!("| 0 | {before:.0} | {cpu_before:.1} |\n| {} | {after:.0} | {cpu:.1} |", listeners.len());
         report.at_most("MB for 1,000 idle listeners", after - before, 50.0);

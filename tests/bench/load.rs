@@ -34,7 +34,8 @@ impl Setup {
     }
 
     pub async fn on(server: Server, filter: &str) -> Self {
-        let (tenant, hook) = (server.tenant().await, Receiver::start().await);
+        let tenant = server.tenant().await;
+        let hook = Receiver::start().await;
         let mut filters = json!([]);
         if filter != FILTERS[0] {
             tenant.upload("pick", guests::example("pick")).await.ok();

@@ -61,7 +61,8 @@ pub fn run(report: &mut Report) {
     let modules: Vec<_> = (0..25).map(slow_to_compile).collect();
     for flood in FLOODS {
         runtime().block_on(async {
-            let (setup, hanging) = (Setup::new(FILTERS[1]).await, Receiver::start().await);
+            let setup = Setup::new(FILTERS[1]).await;
+            let hanging = Receiver::start().await;
             hanging.reply(|_| Reply::Never);
             let noisy = setup.server.tenant_with("noisy", json!({"backlog_bytes": 16_u64 << 30})).await;
             noisy.upload("burn", guests::filter("(loop (br 0))")).await.ok();
@@ -70,9 +71,11 @@ pub fn run(report: &mut Report) {
             noisy.rule("hangs", json!({"target": "hangs"})).await.ok();
             let alone = latency::measure(&setup, 0..EVENTS).await.1;
 
-            let (stop, posted) = (Arc::<AtomicBool>::default(), Arc::<AtomicU64>::default());
+            let stop = Arc::<AtomicBool>::default();
+            let posted = Arc::<AtomicU64>::default();
             let work = misbehave(noisy.reconnected(), modules.clone(), flood, Arc::clone(&stop), Arc::clone(&posted));
-            let (thread, start) = (std::thread::spawn(move || runtime().block_on(work)), Instant::now());
+            let thread = std::thread::spawn(move || runtime().block_on(work));
+            let start = Instant::now();
             tokio::time::sleep(Duration::from_secs(1)).await;
             let beside = latency::measure(&setup, EVENTS..2 * EVENTS).await.1;
             let rate = posted.load(Relaxed) as f64 / start.elapsed().as_secs_f64();

@@ -51,7 +51,8 @@ impl Peer {
     pub async fn nginx(port: u16) -> Self {
         let root =
             output(Command::new(repository().join("scripts/install-deb")).args(["nginx", "libnginx-mod-http-js"]));
-        let (dir, address) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_ports()));
+        let dir = tempfile::tempdir().unwrap();
+        let address = format!("127.0.0.1:{}", free_ports());
         let temporary =
             ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path t;")).concat();
         let workers = std::thread::available_parallelism().unwrap();
@@ -82,7 +83,8 @@ impl Peer {
 
     /// The Envoy on the PATH, which filters with WebAssembly.
     pub async fn envoy(port: u16) -> Self {
-        let (dir, own_port) = (tempfile::tempdir().unwrap(), free_ports());
+        let dir = tempfile::tempdir().unwrap();
+        let own_port = free_ports();
         let at = |port: u16| json!({"socket_address": {"address": "127.0.0.1", "port_value": port}});
         let filter = |kind: &str, settings| {
             let kind = json!({"@type": format!("type.googleapis.com/envoy.extensions.filters.{kind}")});

@@ -40,8 +40,8 @@ impl Arrivals {
         hook.reply(move |got| {
             let mut seen = shared.lock().unwrap();
             if !std::mem::replace(&mut seen.numbers[number_in(&got.body)], true) {
-                (seen.missing, seen.span) =
-                    (seen.missing - 1, Some((seen.span.map_or(got.at, |(first, _)| first), got.at)));
+                seen.missing -= 1;
+                seen.span = Some((seen.span.map_or(got.at, |(first, _)| first), got.at));
             }
             Reply::Forget
         });
@@ -104,13 +104,14 @@ pub fn table(rows: &[(&str, Vec<Round>)]) -> Vec<f64> {
     head(&["", "events/s", "CPU µs an event", "ms to the answer: p50", "p99", "peak MB"]);
     let row = |(name, rounds): &(&str, Vec<Round>)| {
         let all = |figure: fn(&Round) -> f64| rounds.iter().map(figure).collect::<Vec<_>>();
-        let (rates, waits) =
-            (all(|round| round.per_second), Vec::from_iter(rounds.iter().flat_map(|round| round.waits.clone())));
+        let rates = all(|round| round.per_second);
+        let waits = Vec::from_iter(rounds.iter().flat_map(|round| round.waits.clone()));
         let [p50, p99] =
             [50, 99].map(
                 |percent| if waits.is_empty() { String::new() } else { format!("{:.1}", percentile(&waits, percent)) },
             );
-        let (cpu, peak) = (spread(&all(|round| round.cpu_micros), 0), median(&all(|round| round.peak_mb)));
+        let cpu = spread(&all(|round| round.cpu_micros), 0);
+        let peak = median(&all(|round| round.peak_mb));
         println!("| {name} | {} | {cpu} | {p50} | {p99} | {peak:.0} |", spread(&rates, 0));
         median(&rates)
     };

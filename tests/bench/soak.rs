@@ -20,14 +20,16 @@ const WATCHED: [&str; 3] = ["resident MB", "descriptors", "MB on disk"];
 
 pub fn run(report: &mut Report) {
     runtime().block_on(async {
-        let (setup, events) = (Setup::new(FILTERS[1]).await, PER_SECOND * PERIODS * PERIOD_SECONDS);
+        let setup = Setup::new(FILTERS[1]).await;
+        let events = PER_SECOND * PERIODS * PERIOD_SECONDS;
         let mut tokens = vec![setup.tenant.minio.token.clone()];
         for number in 1..TENANTS {
             let tenant = setup.server.tenant_with(&format!("t{number}"), json!({})).await;
             tenant.route(setup.hook.target(), json!([{"module": "builtin:sample", "params": {"fraction": 1}}])).await;
             tokens.push(tenant.minio.token);
         }
-        let (arrivals, start) = (Arrivals::expect(&setup.hook, events), Instant::now());
+        let arrivals = Arrivals::expect(&setup.hook, events);
+        let start = Instant::now();
         let post = async |connection: u64| {
             let mut sender = Sender::connect(setup.server.address(), &tokens).await;
             for number in (connection..events).step_by(CONNECTIONS as usize) {
@@ -37,7 +39,8 @@ pub fn run(report: &mut Report) {
         };
         let watch = async {
             head(&["highest up to minute", WATCHED[0], WATCHED[1], WATCHED[2]]);
-            let (pid, mut periods) = (setup.server.process.pid(), Vec::new());
+            let pid = setup.server.process.pid();
+            let mut periods = Vec::new();
             for period in 0..PERIODS {
                 let mut highest = [0.0_f64; 3];
                 for second in period * PERIOD_SECONDS..(period + 1) * PERIOD_SECONDS {

@@ -15,7 +15,8 @@ const ENDS: [(&str, f64); 3] = [("SIGTERM", 1.0), ("kill -9", 15.0), ("SIGSTOP",
 
 /// Seconds from the signal until an event that another node took after it has arrived.
 async fn round(end: &str) -> f64 {
-    let (postgres, hook) = (Postgres::alone(scratch(), &[]).await, Receiver::start().await);
+    let postgres = Postgres::alone(scratch(), &[]).await;
+    let hook = Receiver::start().await;
     let mut nodes = Server::nodes_of::<2>(&Database::on(&[&postgres])).await;
     for node in &nodes {
         eventually("both nodes", async || (node.metric("nodes").await == 2.0).then_some(())).await;
@@ -30,7 +31,8 @@ async fn round(end: &str) -> f64 {
     // Anywhere between two heartbeats.
     tokio::time::sleep(Duration::from_millis(fastrand::u64(..1000))).await;
 
-    let ([owner, other], start) = (&mut nodes, Instant::now());
+    let [owner, other] = &mut nodes;
+    let start = Instant::now();
     match end {
         "SIGTERM" => assert!(owner.stop().await.success()),
         "kill -9" => owner.process.kill(),

@@ -46,7 +46,8 @@ pub fn run(report: &mut Report) {
             let start = Instant::now();
             server.restart().await;
             server.admin.get("/-/ready").await.ok();
-            let (seconds, pid) = (start.elapsed().as_secs_f64(), server.process.pid());
+            let seconds = start.elapsed().as_secs_f64();
+            let pid = server.process.pid();
             rows.push((seconds, idle_percent(pid, Duration::from_secs(20)).await, resident_mb(pid), Vec::new()));
         }
         // In turn, so that a noisy moment hits both alike.

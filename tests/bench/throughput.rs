@@ -73,14 +73,16 @@ fn one_event(number: u64) -> String {
 async fn through(start: impl AsyncFn(u16) -> Peer) -> Round {
     let hook = Receiver::start().await;
     let peer = start(hook.port).await;
-    let (arrivals, meter) = (Arrivals::expect(&hook, EVENTS), Meter::start(peer.pids()));
+    let arrivals = Arrivals::expect(&hook, EVENTS);
+    let meter = Meter::start(peer.pids());
     let waits = flood(&peer.address, &["none".to_owned()], EVENTS, one_event).await;
     meter.finish(EVENTS, arrivals.span().await.1, waits)
 }
 
 pub async fn to_webhook(setup: &Setup, tenants: &[Tenant]) -> Round {
     let tokens = Vec::from_iter(tenants.iter().map(|tenant| tenant.minio.token.clone()));
-    let (arrivals, meter) = (Arrivals::expect(&setup.hook, EVENTS), Meter::start(vec![setup.server.process.pid()]));
+    let arrivals = Arrivals::expect(&setup.hook, EVENTS);
+    let meter = Meter::start(vec![setup.server.process.pid()]);
     let waits = flood(setup.server.address(), &tokens, EVENTS, one_event).await;
     let (_, last) = arrivals.span().await;
     for tenant in tenants {
@@ -124,7 +126,9 @@ pub async fn with_many_tenants(setup: &Setup) -> Vec<Tenant> {
 }
 
 async fn batches() -> Round {
-    let (setup, valkey, events) = (Setup::new(FILTERS[1]).await, Own::start("valkey", &[]).await, 5 * EVENTS);
+    let setup = Setup::new(FILTERS[1]).await;
+    let valkey = Own::start("valkey", &[]).await;
+    let events = 5 * EVENTS;
     let url = format!("redis://:secret@127.0.0.1:{}", valkey.address.port);
     let mut redis = redis::Client::open(&*url).unwrap().get_connection().unwrap();
     // Its default, which the tests change.

@@ -3,10 +3,15 @@
 import { readFileSync } from "node:fs";
 import { compile } from "json-schema-to-typescript";
 
-const { components } = JSON.parse(readFileSync(new URL("../../docs/openapi.json", import.meta.url), "utf8"), (_, value) =>
+/** Adjusts one schema to what the generator can read. */
+function adjusted(_, schema) {
   // The generator would make a copy of a type for each reference that has a description of its own.
-  value?.$ref ? { $ref: value.$ref.replace("/components/schemas/", "/definitions/") } : value,
-);
+  if (schema?.$ref) return { $ref: schema.$ref.replace("/components/schemas/", "/definitions/") };
+  const isFreeForm = [schema?.type].flat().includes("object") && !schema.properties && !schema.patternProperties;
+  return isFreeForm ? { additionalProperties: true, ...schema } : schema;
+}
+
+const { components } = JSON.parse(readFileSync(new URL("../../docs/openapi.json", import.meta.url), "utf8"), adjusted);
 const root = { type: "object", definitions: components.schemas };
 const options = { additionalProperties: false, bannerComment: "", format: false, unreachableDefinitions: true };
 const types = await compile(root, "Schemas", options);

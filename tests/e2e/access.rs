@@ -31,7 +31,8 @@ fn refusal(method: &str, path: &str, caller: &str) -> Option<u16> {
 #[tokio::test]
 async fn every_route_admits_exactly_its_callers() {
     let server = Server::start().await;
-    let (tenant, stranger) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let tenant = server.tenant().await;
+    let stranger = server.tenant_with("other", json!({})).await;
     let key = async |body| tenant.post("/keys", body).await.token();
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
     let expired = key(json!({"role": "write", "expires_at": soon})).await;

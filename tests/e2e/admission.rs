@@ -52,8 +52,8 @@ async fn wrong_imports() {
 
 #[tokio::test]
 async fn an_import_that_comes_twice_is_checked_twice() {
-    let (wrong, right) =
-        (r#"(import "bucketsieve_v1" "keep" (func (param i32)))"#, r#"(import "bucketsieve_v1" "keep" (func))"#);
+    let wrong = r#"(import "bucketsieve_v1" "keep" (func (param i32)))"#;
+    let right = r#"(import "bucketsieve_v1" "keep" (func))"#;
     check(
         [[wrong, right], [right, wrong]]
             .map(|[a, b]| (wat(&format!("{a} {b} {MEMORY} {FILTER}")), "it must be () -> ()")),
@@ -135,8 +135,10 @@ fn compilers(server: &Server) -> Vec<i32> {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_built_in_filter_compiles_at_the_priority_of_the_server() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
-    let (tenant, mut seen) = (server.tenant().await, std::collections::BTreeSet::new());
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let tenant = server.tenant().await;
+    let mut seen = std::collections::BTreeSet::new();
     let watch = async {
         loop {
             seen.extend(compilers(&server));
@@ -153,7 +155,8 @@ async fn a_built_in_filter_compiles_at_the_priority_of_the_server() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let quiet = server.tenant().await;
     quiet.upload("say", guests::emitting("hello")).await.ok();
     quiet.route(hook.target(), json!([{"module": "say"}])).await;
@@ -161,10 +164,11 @@ async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() 
     server.restart().await;
 
     // More uploads than there are compilers for them. A custom section makes each a different module.
-    let (slow, mut uploads) = (slow_to_compile(), tokio::task::JoinSet::new());
+    let slow = slow_to_compile();
+    let mut uploads = tokio::task::JoinSet::new();
     for name in ["a", "b", "c"] {
-        let (tenant, wasm) =
-            (server.tenant_with(name, json!({})).await, [&slow, &b"\0\x02\x01"[..], name.as_bytes()].concat());
+        let tenant = server.tenant_with(name, json!({})).await;
+        let wasm = [&slow, &b"\0\x02\x01"[..], name.as_bytes()].concat();
         uploads.spawn(async move { tenant.try_call("PUT", "/modules/slow", &[], wasm).await });
     }
     let low = (getpriority_process(None).unwrap() + 10).min(19);

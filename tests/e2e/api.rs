@@ -83,7 +83,8 @@ async fn lists_come_in_pages() {
 #[tokio::test]
 async fn a_key_opens_only_its_own_tenant_and_only_as_far_as_its_role() {
     let server = Server::start().await;
-    let (tenant, other) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let tenant = server.tenant().await;
+    let other = server.tenant_with("other", json!({})).await;
     let key = async |role: &str| tenant.post("/keys", json!({"role": role})).await.token();
     let calls = [
         ("POST", "/dry-run", json!({"event": put("a")})),
@@ -177,7 +178,8 @@ async fn no_secret_is_shown_logged_or_stored_in_the_clear() {
 
 #[tokio::test]
 async fn a_new_tenant_inherits_nothing_from_a_deleted_namesake() {
-    let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+    let mut server = Server::start().await;
+    let mut hook = Receiver::closed();
     let old = server.tenant().await;
     old.route(hook.target(), json!([])).await;
     old.send([put("old")]).await;

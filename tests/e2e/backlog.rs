@@ -14,7 +14,8 @@ fn tally(replayed: u64, no_rule: u64, no_room: u64) -> Value {
 
 #[tokio::test]
 async fn a_pause_outlasts_an_edit_and_a_restart() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     assert_eq!(tenant.act("pause", json!({})).await["state"], "paused");
@@ -31,7 +32,8 @@ async fn a_pause_outlasts_an_edit_and_a_restart() {
 
 #[tokio::test]
 async fn a_purge_drops_what_waits_even_while_a_send_hangs() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     hook.reply(|_| Reply::Never);
     tenant.route(with(hook.target(), json!({"timeout_seconds": 600, "concurrency": 1})), json!([])).await;
@@ -48,7 +50,8 @@ async fn a_purge_drops_what_waits_even_while_a_send_hangs() {
 
 #[tokio::test]
 async fn a_requeue_moves_the_backlog_to_the_current_revision() {
-    let (server, mut hook) = (Server::start().await, Receiver::closed());
+    let server = Server::start().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant().await;
     tenant.upload("old", guests::emitting("old")).await.ok();
     tenant.upload("new", guests::emitting("new")).await.ok();
@@ -72,7 +75,8 @@ async fn a_requeue_moves_the_backlog_to_the_current_revision() {
 
 #[tokio::test]
 async fn a_replay_sends_recent_events_again_in_order_under_new_ids() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.send([put("before the rule")]).await;
     tenant.route(with(hook.target(), json!({"concurrency": 1})), json!([])).await;
@@ -93,7 +97,8 @@ async fn a_replay_sends_recent_events_again_in_order_under_new_ids() {
 
 #[tokio::test]
 async fn a_replay_sends_all_of_a_full_journal_and_leaves_it_for_the_next() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant_with("acme", json!({"journal_bytes": 300_000})).await;
     for part in 0..20 {
         tenant.send((0..50).map(|number| put(&format!("{part}-{number}")))).await;
@@ -119,7 +124,8 @@ async fn a_replay_sends_all_of_a_full_journal_and_leaves_it_for_the_next() {
 
 #[tokio::test]
 async fn dead_letters_are_inspected_and_replayed_under_the_mended_rule() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant_with("acme", json!({"backlog_bytes": 2000})).await;
     hook.reply(|got| Reply::Status(if got.body == "wrong" { 400 } else { 200 }));
     tenant.upload("wrong", guests::filter("(call $log (i32.const 1) «here goes») (call $emit «wrong»)")).await.ok();
@@ -148,7 +154,8 @@ async fn dead_letters_are_inspected_and_replayed_under_the_mended_rule() {
 
 #[tokio::test]
 async fn the_data_file_shrinks_after_a_backlog_drains() {
-    let (server, mut hook) = (Server::on_sqlite().await, Receiver::closed());
+    let server = Server::on_sqlite().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant_with("acme", json!({"journal_bytes": 100_000})).await;
     hook.reply(|_| Reply::Forget);
     tenant.route(hook.target(), json!([])).await;

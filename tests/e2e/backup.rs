@@ -11,7 +11,9 @@ use crate::contract::assert_complete_and_ordered;
 
 #[tokio::test]
 async fn a_backup_of_a_busy_server_restores_everything_with_lanes_paused() {
-    let (mut server, mut hook, mut shell) = (Server::on_sqlite().await, Receiver::closed(), Shell::default());
+    let mut server = Server::on_sqlite().await;
+    let mut hook = Receiver::closed();
+    let mut shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.upload("fail", guests::filter("(call $fail «no»)")).await.ok();
@@ -57,7 +59,8 @@ async fn a_backup_of_a_busy_server_restores_everything_with_lanes_paused() {
 
 #[tokio::test]
 async fn what_is_no_whole_backup_is_refused_and_leaves_nothing() {
-    let (mut server, shell) = (Server::on_sqlite().await, Shell::default());
+    let mut server = Server::on_sqlite().await;
+    let shell = Shell::default();
     server.stop().await;
     shell.fails("backup b --data-dir nowhere", &["holds no bucketsieve data"]).await;
     shell.run(&format!("backup whole --data-dir {}", server.data_dir().display())).await;

@@ -39,7 +39,9 @@ async fn assert_nothing_is_broken(server: &mut Server) {
 
 #[tokio::test]
 async fn a_broken_rule_is_shown_and_stops_no_other_and_what_it_missed_can_be_replayed() {
-    let (mut server, hook, mut shell) = (Server::start().await, Receiver::start().await, Shell::default());
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
+    let mut shell = Shell::default();
     let tenant = server.tenant().await;
     let other = server.tenant_with("globex", json!({})).await;
     tenant.route(hook.target(), json!([])).await;
@@ -78,7 +80,8 @@ async fn a_broken_rule_is_shown_and_stops_no_other_and_what_it_missed_can_be_rep
 #[tokio::test]
 async fn a_broken_target_keeps_its_backlog_and_collects_more_until_it_is_saved() {
     for (route, reference) in [("/v1/tenants/acme/targets/out", "out"), ("/v1/targets/out", "shared:out")] {
-        let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+        let mut server = Server::start().await;
+        let mut hook = Receiver::closed();
         let tenant = server.tenant().await;
         let stranger = server.tenant_with("globex", json!({})).await;
         let settings = with(hook.target(), if reference == "out" { json!({}) } else { json!({"tenants": "acme"}) });
@@ -107,7 +110,8 @@ async fn a_broken_target_keeps_its_backlog_and_collects_more_until_it_is_saved()
 
 #[tokio::test]
 async fn a_broken_tenant_queues_events_but_sees_and_sends_none_without_the_operators_filters() {
-    let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+    let mut server = Server::start().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant().await;
     let redact = json!({"filters": [{"module": "builtin:redact", "params": {"mask": "source.userAgent"}}]});
     server.configure("acme", redact.clone()).await.ok();
@@ -213,7 +217,8 @@ async fn saving_applying_and_pruning_fix_them_too() {
 
 #[tokio::test]
 async fn a_rule_goes_on_running_a_broken_module_whose_next_version_gets_a_new_number() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("mine", guests::emitting("1")).await.ok();
     tenant.route(hook.target(), json!([{"module": "mine"}])).await;
@@ -226,7 +231,8 @@ async fn a_rule_goes_on_running_a_broken_module_whose_next_version_gets_a_new_nu
 
 #[tokio::test]
 async fn saving_the_same_again_restores_lost_code_and_revisions() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("mine", guests::emitting("1")).await.ok();
     tenant.route(hook.target(), json!([{"module": "mine"}])).await;

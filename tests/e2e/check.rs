@@ -13,7 +13,8 @@ fn check(server: &Server) -> String {
 
 #[tokio::test]
 async fn sound_data_passes_with_or_without_the_secret_keys() {
-    let (mut server, mut shell) = (Server::start().await, Shell::default());
+    let mut server = Server::start().await;
+    let mut shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.route(Receiver::closed().target(), json!([])).await;
     tenant.send([put("a")]).await;
@@ -29,7 +30,8 @@ async fn sound_data_passes_with_or_without_the_secret_keys() {
 
 #[tokio::test]
 async fn a_running_server_and_a_directory_without_data_are_refused() {
-    let (server, shell) = (Server::on_sqlite().await, Shell::default());
+    let server = Server::on_sqlite().await;
+    let shell = Shell::default();
     shell.fails(&check(&server), &["stop the server first"]).await;
     shell.fails("check --data-dir nowhere", &["holds no bucketsieve data"]).await;
     assert!(!shell.cwd.join("nowhere").exists());
@@ -37,7 +39,8 @@ async fn a_running_server_and_a_directory_without_data_are_refused() {
 
 #[tokio::test]
 async fn a_broken_rule_is_reported_until_it_is_saved_and_a_repair_deletes_what_no_route_can_name() {
-    let (mut server, shell) = (Server::start().await, Shell::default());
+    let mut server = Server::start().await;
+    let shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.route(Receiver::closed().target(), json!([])).await;
     tenant.rule("other", json!({})).await.ok();
@@ -63,7 +66,9 @@ async fn a_broken_rule_is_reported_until_it_is_saved_and_a_repair_deletes_what_n
 
 #[tokio::test]
 async fn a_repair_turns_damaged_events_into_dead_letters_and_the_next_check_passes() {
-    let (mut server, mut hook, shell) = (Server::start().await, Receiver::closed(), Shell::default());
+    let mut server = Server::start().await;
+    let mut hook = Receiver::closed();
+    let shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     for key in ["damaged", "sound"] {

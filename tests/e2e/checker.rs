@@ -34,8 +34,11 @@ pub struct Findings {
 /// `acknowledged` gives each event's object; an object's events were acknowledged in the order of their numbers.
 /// Also returns the number of repeats.
 pub fn check(acknowledged: &BTreeMap<u64, String>, arrivals: &[Arrival]) -> (Findings, usize) {
-    let (mut findings, mut repeats) = (Findings::default(), 0);
-    let (mut id_of, mut number_of, mut newest) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let mut findings = Findings::default();
+    let mut repeats = 0;
+    let mut id_of = HashMap::new();
+    let mut number_of = HashMap::new();
+    let mut newest = HashMap::new();
     for Arrival { number, id } in arrivals {
         let Some(object) = acknowledged.get(number) else {
             findings.invented += 1;

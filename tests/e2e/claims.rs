@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 /// A tenant that sends everything to a receiver of its own.
 async fn customer(server: &Server, name: &str, limits: Value) -> (Tenant, Receiver) {
-    let (tenant, hook) = (server.tenant_with(name, limits).await, Receiver::start().await);
+    let tenant = server.tenant_with(name, limits).await;
+    let hook = Receiver::start().await;
     tenant.put("/targets/out", hook.target()).await.ok();
     tenant.rule("all", json!({"bucket": "*"})).await.ok();
     (tenant, hook)
@@ -29,8 +30,10 @@ async fn post(store: &Api, key: &str, time: Option<jiff::Timestamp>) -> bool {
 #[tokio::test]
 async fn the_claim_decides_the_tenant() {
     let mut server = Server::start().await;
-    let (acme, other) = (customer(&server, "acme", json!({})).await, customer(&server, "other", json!({})).await);
-    let (east, west) = (server.shared_source("east").await, server.shared_source("west").await);
+    let acme = customer(&server, "acme", json!({})).await;
+    let other = customer(&server, "other", json!({})).await;
+    let east = server.shared_source("east").await;
+    let west = server.shared_source("west").await;
     for (source, bucket, tenant) in [("east", "logs", "acme"), ("west", "logs", "other"), ("east", "other-*", "other")]
     {
         assert_eq!(server.claim(source, bucket, tenant).await.status, 201);
@@ -72,7 +75,8 @@ async fn the_claim_decides_the_tenant() {
 #[tokio::test]
 async fn a_new_owner_gets_none_of_the_late_events() {
     let mut server = Server::start().await;
-    let (acme, other) = (customer(&server, "acme", json!({})).await, customer(&server, "other", json!({})).await);
+    let acme = customer(&server, "acme", json!({})).await;
+    let other = customer(&server, "other", json!({})).await;
     let store = server.shared_source("store").await;
     let before = Some(jiff::Timestamp::now() - jiff::SignedDuration::from_secs(5));
     server.claim("store", "logs", "acme").await.ok();
@@ -98,7 +102,8 @@ async fn a_new_owner_gets_none_of_the_late_events() {
 #[tokio::test]
 async fn a_full_or_suspended_tenant_does_not_stall_the_store() {
     let server = Server::start().await;
-    let (full, quiet) = (customer(&server, "full", json!({})).await, customer(&server, "quiet", json!({})).await);
+    let full = customer(&server, "full", json!({})).await;
+    let quiet = customer(&server, "quiet", json!({})).await;
     let store = server.shared_source("store").await;
     server.claim("store", "logs", "full").await.ok();
     server.claim("store", "photos", "quiet").await.ok();
@@ -113,7 +118,9 @@ async fn a_full_or_suspended_tenant_does_not_stall_the_store() {
 
 #[tokio::test]
 async fn an_operator_does_it_all_from_the_command_line() {
-    let (server, hook, mut shell) = (Server::start().await, Receiver::start().await, Shell::default());
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let mut shell = Shell::default();
     shell.export("URL", &server.admin.url);
     shell.export("ADMIN_TOKEN", &format!("{ADMIN_TOKEN},the-one-before"));
     shell.export("TENANT", "acme");

@@ -6,7 +6,9 @@ use bucketsieve_tests::{ADMIN_TOKEN, Process, Receiver, Server, Shell, assert_me
 
 #[tokio::test]
 async fn from_an_empty_server_to_a_delivery() {
-    let (server, hook, mut shell) = (Server::start().await, Receiver::start().await, Shell::default());
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let mut shell = Shell::default();
     shell.export("URL", &server.admin.url);
     shell.fails("tenant list", &["set BUCKETSIEVE_TOKEN"]).await;
     shell.export("TOKEN", ADMIN_TOKEN);

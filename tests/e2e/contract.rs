@@ -90,9 +90,11 @@ async fn contract<S: Sink>(mut sink: S) {
 
 /// Fails unless exactly the events `0..count` are there, with first deliveries in order for each object.
 pub fn assert_complete_and_ordered(records: impl IntoIterator<Item = Value>, count: u64) {
-    let (mut seen, mut newest) = (std::collections::BTreeSet::new(), BTreeMap::new());
+    let mut seen = std::collections::BTreeSet::new();
+    let mut newest = BTreeMap::new();
     for record in records {
-        let (number, key) = (number_of(&record), record["s3"]["object"]["key"].to_string());
+        let number = number_of(&record);
+        let key = record["s3"]["object"]["key"].to_string();
         if seen.insert(number) {
             assert!(newest.insert(key.clone(), number) < Some(number), "{number} of {key} came after a later one");
         }

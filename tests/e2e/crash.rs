@@ -9,7 +9,8 @@ use crate::checker::{Arrival, Findings, check};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_acknowledged_event_is_delivered_afterwards() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.route(hook.target(), json!([{"module": "keep"}])).await;
@@ -26,7 +27,8 @@ async fn every_acknowledged_event_is_delivered_afterwards() {
 
 /// Builds a backlog, kills the server, lets `sabotage` at its data directory, and delivers what is there.
 async fn findings_after(sabotage: impl FnOnce(&Path)) -> Findings {
-    let (mut server, mut hook) = (Server::on_sqlite().await, Receiver::closed());
+    let mut server = Server::on_sqlite().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     // A clean stop moves the catalog out of the write-ahead log.

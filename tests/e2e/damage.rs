@@ -39,7 +39,8 @@ async fn with_backlog(server: &Server, hook: &Receiver) -> Tenant {
 
 #[tokio::test]
 async fn damaged_events_are_set_aside_and_the_rest_is_delivered() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = with_backlog(&server, &hook).await;
     server.stop().await;
     flip(&server, "runs", "packed", OLDEST_RUN).await;
@@ -60,7 +61,8 @@ async fn damaged_events_are_set_aside_and_the_rest_is_delivered() {
 
 #[tokio::test]
 async fn events_whose_place_in_the_backlog_is_damaged_can_be_replayed() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = with_backlog(&server, &hook).await;
     server.stop().await;
     flip(&server, "outbox", "entries", OLDEST_ROW).await;
@@ -77,7 +79,8 @@ async fn events_whose_place_in_the_backlog_is_damaged_can_be_replayed() {
 
 #[tokio::test]
 async fn a_requeue_and_a_purge_need_neither_the_events_nor_their_revision() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = with_backlog(&server, &hook).await;
     server.stop().await;
     flip(&server, "runs", "packed", OLDEST_RUN).await;
@@ -91,7 +94,9 @@ async fn a_requeue_and_a_purge_need_neither_the_events_nor_their_revision() {
 
 #[tokio::test]
 async fn a_backup_of_damaged_data_is_written_and_says_so() {
-    let (server, hook, shell) = (Server::on_sqlite().await, Receiver::start().await, Shell::default());
+    let server = Server::on_sqlite().await;
+    let hook = Receiver::start().await;
+    let shell = Shell::default();
     with_backlog(&server, &hook).await;
     flip(&server, "runs", "packed", OLDEST_RUN).await;
     let backup = format!("backup copy --data-dir {}", server.data_dir().display());

@@ -21,7 +21,8 @@ async fn post_numbered(tenant: &Tenant, count: u64, objects: u64) {
 
 #[tokio::test]
 async fn random_failures_do_not_disturb_the_order_of_an_object() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let mut rng = fastrand::Rng::with_seed(7);
     hook.reply(move |_| Reply::Status(*rng.choice(&[200, 200, 200, 200, 200, 200, 204, 202, 500, 503]).unwrap()));
@@ -34,7 +35,8 @@ async fn random_failures_do_not_disturb_the_order_of_an_object() {
 #[tokio::test]
 async fn an_outage_dead_letters_nothing() {
     for status in [500, 503, 401] {
-        let (server, hook) = (Server::start().await, Receiver::start().await);
+        let server = Server::start().await;
+        let hook = Receiver::start().await;
         let tenant = server.tenant().await;
         hook.reply(move |_| Reply::Status(status));
         tenant.route(with(hook.target(), json!({"max_attempts": 1, "concurrency": 1})), json!([])).await;
@@ -50,7 +52,8 @@ async fn an_outage_dead_letters_nothing() {
 
 #[tokio::test]
 async fn a_bad_message_holds_back_only_its_own_successors_and_ends_as_a_dead_letter() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     hook.reply(|got| Reply::Status(if got.json()["Records"][0]["s3"]["object"]["eTag"] == "bad" { 500 } else { 200 }));
     tenant.route(with(hook.target(), json!({"max_attempts": 3})), json!([])).await;
@@ -70,7 +73,9 @@ async fn a_bad_message_holds_back_only_its_own_successors_and_ends_as_a_dead_let
 
 #[tokio::test]
 async fn a_hanging_target_holds_up_neither_ingest_nor_other_targets() {
-    let (server, hanging, healthy) = (Server::start().await, Receiver::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hanging = Receiver::start().await;
+    let healthy = Receiver::start().await;
     let tenant = server.tenant().await;
     hanging.reply(|_| Reply::Never);
     tenant.route(with(hanging.target(), json!({"timeout_seconds": 600})), json!([])).await;
@@ -83,7 +88,8 @@ async fn a_hanging_target_holds_up_neither_ingest_nor_other_targets() {
 
 #[tokio::test]
 async fn a_backlog_keeps_the_filters_that_it_was_accepted_under() {
-    let (mut server, mut hook) = (Server::start().await, Receiver::closed());
+    let mut server = Server::start().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant().await;
     tenant.upload("say", guests::emitting("one")).await.ok();
     tenant.route(hook.target(), json!([{"module": "say"}])).await;
@@ -103,7 +109,8 @@ async fn a_backlog_keeps_the_filters_that_it_was_accepted_under() {
 
 #[tokio::test]
 async fn a_disabled_target_or_a_suspended_tenant_holds_the_backlog() {
-    let (server, mut hook) = (Server::start().await, Receiver::closed());
+    let server = Server::start().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     tenant.send([put("queued")]).await;
@@ -154,7 +161,8 @@ async fn what_is_too_old_or_has_lost_its_target_becomes_dead_letters() {
 
 #[tokio::test]
 async fn rules_with_the_same_target_and_filters_deliver_once() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("say", guests::emitting("filtered")).await.ok();
     tenant.route(hook.target(), json!([])).await;
@@ -169,7 +177,8 @@ async fn rules_with_the_same_target_and_filters_deliver_once() {
 
 #[tokio::test]
 async fn an_object_with_100_000_successors_holds_back_no_other() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     // A 503 also claims an outage.
     hook.reply(|got| Reply::Status(if got.key() == "photos/stuck" { 503 } else { 200 }));
@@ -190,9 +199,11 @@ async fn an_object_with_100_000_successors_holds_back_no_other() {
 
 #[tokio::test]
 async fn retry_after_holds_the_lane_and_counts_against_no_message() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
-    let (asked, mut first) = (Instant::now(), true);
+    let asked = Instant::now();
+    let mut first = true;
     hook.reply(move |_| if std::mem::take(&mut first) { Reply::RetryAfter(2) } else { Reply::Status(200) });
     tenant.route(with(hook.target(), json!({"concurrency": 1, "max_attempts": 1})), json!([])).await;
     post_numbered(&tenant, 3, 3).await;
@@ -201,7 +212,8 @@ async fn retry_after_holds_the_lane_and_counts_against_no_message() {
 
 #[tokio::test]
 async fn rate_limit_and_concurrency_are_not_exceeded() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     // Either setting alone makes 21 messages take a second at least, however fast the machine is.
     for (round, (settings, delay)) in (1..).zip([(json!({"rate_limit": 20}), 0), (json!({"concurrency": 2}), 100)]) {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn each_rule_gets_an_outcome_and_nothing_is_stored_or_sent() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.put("/targets/out", hook.target()).await.ok();
     for (name, body) in [
@@ -119,8 +120,10 @@ async fn a_wrong_request_names_the_field() {
 
 #[tokio::test]
 async fn an_endless_dry_run_holds_up_neither_its_tenants_deliveries_nor_a_neighbour() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
-    let (hog, neighbour) = (server.tenant_with("hog", json!({"fuel": 300_000_000})).await, server.tenant().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let hog = server.tenant_with("hog", json!({"fuel": 300_000_000})).await;
+    let neighbour = server.tenant().await;
     for tenant in [&hog, &neighbour] {
         tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
         tenant.route(hook.target(), json!([{"module": "keep"}])).await;

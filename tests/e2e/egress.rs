@@ -71,7 +71,8 @@ async fn kinds_that_cannot_be_guarded_take_trust() {
 
 #[tokio::test]
 async fn every_connection_is_checked_again() {
-    let (server, listener) = (Server::start().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let server = Server::start().await;
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let tenant = server.tenant().await;
     let targets = targets(&listener.local_addr().unwrap().to_string());
     for (number, target) in targets.iter().enumerate() {
@@ -91,7 +92,8 @@ async fn every_connection_is_checked_again() {
 #[cfg(feature = "servers")]
 #[tokio::test]
 async fn a_name_that_changes_its_answer_gains_nothing() {
-    let (hosts, hook) = (tempfile::NamedTempFile::new().unwrap(), Receiver::start().await);
+    let hosts = tempfile::NamedTempFile::new().unwrap();
+    let hook = Receiver::start().await;
     let point_at = |address: &str| std::fs::write(hosts.path(), format!("{address} hook.test\n")).unwrap();
     point_at("127.0.0.2");
     let server = Server::start_resolving_by(hosts.path()).await;
@@ -110,8 +112,10 @@ async fn a_name_that_changes_its_answer_gains_nothing() {
 
 #[tokio::test]
 async fn a_server_that_never_stops_talking_is_cut_off() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
-    let (tenant, quiet) = (server.tenant().await, server.tenant_with("quiet", json!({})).await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let tenant = server.tenant().await;
+    let quiet = server.tenant_with("quiet", json!({})).await;
     quiet.route(hook.target(), json!([])).await;
     // Each announces something huge in its own protocol, and then goes on sending it.
     let openings: [&[u8]; 5] = [
@@ -128,7 +132,8 @@ async fn a_server_that_never_stops_talking_is_cut_off() {
         tenant.put(&format!("/targets/{number}"), target).await.ok();
         tenant.rule(&number.to_string(), json!({"target": number.to_string()})).await.ok();
         babblers.spawn(async move {
-            let (mut stream, mut mebibytes) = (listener.accept().await.unwrap().0, 0);
+            let mut stream = listener.accept().await.unwrap().0;
+            let mut mebibytes = 0;
             stream.readable().await.unwrap();
             stream.write_all(opening).await.unwrap();
             while mebibytes < 256 && stream.write_all(&vec![b'x'; 1 << 20]).await.is_ok() {

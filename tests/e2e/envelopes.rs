@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 /// What a webhook gets for each event, which must also be what a dry run shows.
 async fn delivered(envelope: &str, filters: Value, events: &[Value]) -> Vec<Received> {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("emit", guests::emitting("as it is")).await.ok();
     tenant.route(with(hook.target(), json!({"envelope": envelope})), filters).await;
@@ -26,7 +27,8 @@ async fn delivered(envelope: &str, filters: Value, events: &[Value]) -> Vec<Rece
 #[tokio::test]
 async fn minio_2017_renames_one_field_and_leaves_entries_alone() {
     let server = Server::start().await;
-    let (tenant, body) = (server.tenant().await, events::minio("a.jpg", 1));
+    let tenant = server.tenant().await;
+    let body = events::minio("a.jpg", 1);
     let redis = json!({"kind": "redis", "url": "redis://127.0.0.1:1", "key": "k", "envelope": "minio-2017"});
     let renamed = body.replacen("EventName", "EventType", 1);
     for (target, expected) in [
@@ -71,8 +73,8 @@ async fn aws_is_what_a_lambda_function_parses() {
 #[tokio::test]
 async fn cloudevents_has_the_record_as_its_data() {
     let events = [put("dir/a b.jpg"), put("line\nbreak")];
-    let (got, plain) =
-        (delivered("cloudevents", json!([]), &events).await, delivered("minio", json!([]), &events).await);
+    let got = delivered("cloudevents", json!([]), &events).await;
+    let plain = delivered("minio", json!([]), &events).await;
     let [first, second] = [got[0].json(), got[1].json()];
     assert_eq!(got[0].header("content-type"), "application/cloudevents+json");
     assert_eq!(

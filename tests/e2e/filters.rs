@@ -18,7 +18,8 @@ fn bad_on_long_events(misdeed: &str) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_filter_that_loops_traps_or_runs_out_of_memory_costs_one_dead_letter() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let long = "long".repeat(250);
     for (misdeed, code, reason) in [
@@ -46,7 +47,8 @@ async fn a_filter_that_loops_traps_or_runs_out_of_memory_costs_one_dead_letter()
 
 #[tokio::test]
 async fn on_error_drops_the_event_or_skips_only_the_failing_filter() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("broken", guests::filter("(call $set «header:x-from» «broken») (call $fail «no»)")).await.ok();
     tenant.upload("last", guests::emitting("from the last")).await.ok();

@@ -49,7 +49,8 @@ async fn a_huge_head_is_refused() {
 #[tokio::test]
 async fn a_tenants_stalled_bodies_hold_up_only_itself() {
     let server = Server::start().await;
-    let (tenant, other) = (server.tenant().await, server.tenant_with("other", serde_json::json!({})).await);
+    let tenant = server.tenant().await;
+    let other = server.tenant_with("other", serde_json::json!({})).await;
     let mut stalled = Vec::new();
     for (line, token, bytes) in
         [("PUT /v1/tenants/acme/rules/a", &tenant.token, 1 << 20), ("POST /v1/ingest", &tenant.native.token, 8 << 20)]
@@ -74,7 +75,8 @@ async fn tls_follows_its_certificate_files() {
 
     // Each of these servers has an authority of its own.
     let [first, second] = ["nginx", "valkey"].map(|kind| Address::shared(kind).tls());
-    let (dir, mut shell) = (tempfile::tempdir().unwrap(), Shell::default());
+    let dir = tempfile::tempdir().unwrap();
+    let mut shell = Shell::default();
     let folder = dir.path().to_owned();
     let install =
         |name: &str, from: &serde_json::Value| std::fs::write(folder.join(name), from[name].as_str().unwrap()).unwrap();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use bucketsieve::lab::{FaultKind, FilterVerdict, Lab};
+use bucketsieve::test_support::{FaultKind, FilterVerdict, TestSandbox};
 use bucketsieve_generated_guests::{Caller, check_admission, ending, generate};
 
 fn bytes(rng: &mut fastrand::Rng, count: usize) -> Vec<u8> {
@@ -11,13 +11,15 @@ fn bytes(rng: &mut fastrand::Rng, count: usize) -> Vec<u8> {
 
 #[test]
 fn a_reset_instance_and_a_fresh_one_agree_on_generated_modules() {
-    let lab = Lab::new(|_| {}).unwrap();
-    let (mut changed_state, mut grew, mut trapped) = (0, 0, 0);
+    let sandbox = TestSandbox::new(|_| {}).unwrap();
+    let mut changed_state = 0;
+    let mut grew = 0;
+    let mut trapped = 0;
     for seed in 0..600 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let Some(wasm) = generate(&bytes(&mut rng, 6000)) else { continue };
         let reports =
-            check_admission(&lab, &wasm, &bytes(&mut rng, 8)).unwrap_or_else(|| panic!("seed {seed} is refused"));
+            check_admission(&sandbox, &wasm, &bytes(&mut rng, 8)).unwrap_or_else(|| panic!("seed {seed} is refused"));
         let checksums: HashSet<_> =
             reports.iter().filter_map(|report| Some(report.verdict.as_ref().ok()?.bytes())).collect();
         changed_state += usize::from(checksums.len() > 1);
@@ -30,26 +32,27 @@ fn a_reset_instance_and_a_fresh_one_agree_on_generated_modules() {
 
 #[test]
 fn damaged_modules_are_refused_or_run_within_their_limits() {
-    let lab = Lab::new(|_| {}).unwrap();
+    let sandbox = TestSandbox::new(|_| {}).unwrap();
     let whole = bucketsieve_tests::guests::filter(
         "(call $set «route» «r») (call $log (i32.const 1) «hello») (call $emit «out»)",
     );
     let admitted = (0..1000).filter(|seed| {
-        let (mut rng, mut wasm) = (fastrand::Rng::with_seed(*seed), whole.clone());
+        let mut rng = fastrand::Rng::with_seed(*seed);
+        let mut wasm = whole.clone();
         wasm[rng.usize(..whole.len())] = rng.u8(..);
-        check_admission(&lab, &wasm, &[0, 0]).is_some()
+        check_admission(&sandbox, &wasm, &[0, 0]).is_some()
     });
     assert!((50..950).contains(&admitted.count()));
 }
 
 #[test]
 fn host_calls_with_any_arguments_keep_the_limits() {
-    let mut lab = Lab::new(|_| {}).unwrap();
-    let caller = Caller::new(&lab);
+    let mut sandbox = TestSandbox::new(|_| {}).unwrap();
+    let caller = Caller::new(&sandbox);
     let mut endings = HashSet::new();
     for seed in 0..3000 {
-        endings.extend(caller.check(&lab, &bytes(&mut fastrand::Rng::with_seed(seed), 600)).iter().map(ending));
-        lab.forget();
+        endings.extend(caller.check(&sandbox, &bytes(&mut fastrand::Rng::with_seed(seed), 600)).iter().map(ending));
+        sandbox.forget();
     }
     let expected = [
         Ok(FilterVerdict::Keep),

@@ -91,7 +91,8 @@ async fn an_import_adds_to_what_is_there_and_a_second_changes_nothing() {
 
 #[tokio::test]
 async fn a_saved_target_is_overwritten_only_on_request() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let mut shell = shell_for(&server);
     shell.run(&format!("target put mine kind=webhook arn_id=A url={} auth_token=old", hook.url())).await;
     shell.run("target put webhook-a kind=redis url=redis://127.0.0.1:1 key=k").await;
@@ -170,7 +171,8 @@ async fn setup_makes_takes_or_rotates_the_token() {
 
 #[tokio::test]
 async fn the_server_takes_every_kind_as_it_is_imported() {
-    let (server, mut shell) = (Server::start().await, Shell::default());
+    let server = Server::start().await;
+    let mut shell = Shell::default();
     shell.export("URL", &server.admin.url);
     shell.export("TOKEN", &server.admin.token);
     let config = [

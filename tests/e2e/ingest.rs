@@ -37,7 +37,8 @@ async fn a_body_that_is_too_large_or_no_json_is_refused() {
 
 #[tokio::test]
 async fn an_invalid_record_is_counted_and_the_good_ones_go_on() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     let record = |key: &str| serde_json::from_str::<Value>(&events::minio(key, 1)).unwrap()["Records"][0].take();
@@ -78,12 +79,13 @@ async fn an_invalid_record_is_counted_and_the_good_ones_go_on() {
 
 #[tokio::test]
 async fn a_repeat_is_suppressed_but_a_stamped_event_never_is() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     let twice = async |event: Value| {
-        let (first, second) =
-            (tenant.native.ingest(json!([event, event])).await.ok(), tenant.native.ingest(event).await.ok());
+        let first = tenant.native.ingest(json!([event, event])).await.ok();
+        let second = tenant.native.ingest(event).await.ok();
         [first["duplicate"].clone(), second["duplicate"].clone()]
     };
     assert_eq!(twice(numbered(put("a"), 1)).await, [1, 1]);
@@ -119,7 +121,8 @@ async fn hang_up_on(server: &Server, source: &Api, event: &Value) {
 
 #[tokio::test]
 async fn a_post_whose_sender_hangs_up_is_still_counted_heard_and_known_as_a_repeat() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     let mut listener = tenant.listen("cursor=now").await;
@@ -143,7 +146,8 @@ async fn a_post_whose_sender_hangs_up_is_still_counted_heard_and_known_as_a_repe
 
 #[tokio::test]
 async fn a_full_backlog_refuses_or_sheds_as_the_source_says() {
-    let (server, mut hook) = (Server::start().await, Receiver::closed());
+    let server = Server::start().await;
+    let mut hook = Receiver::closed();
     let tenant = server.tenant_with("acme", json!({"backlog_bytes": 3000})).await;
     tenant.route(hook.target(), json!([])).await;
     let post = async |number: u64| tenant.minio.ingest(events::minio(&format!("k{number}"), number)).await;
@@ -183,8 +187,11 @@ async fn a_store_that_never_sends_again_sheds_unless_it_is_told_to_refuse() {
 
 #[tokio::test]
 async fn the_token_decides_the_tenant() {
-    let (server, ours, theirs) = (Server::start().await, Receiver::start().await, Receiver::start().await);
-    let (acme, other) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let server = Server::start().await;
+    let ours = Receiver::start().await;
+    let theirs = Receiver::start().await;
+    let acme = server.tenant().await;
+    let other = server.tenant_with("other", json!({})).await;
     acme.route(ours.target(), json!([])).await;
     other.route(theirs.target(), json!([])).await;
     acme.send([numbered(put("same"), 1), put("private")]).await;

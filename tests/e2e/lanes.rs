@@ -23,7 +23,8 @@ fn answer_bad_objects_with(hook: &Receiver, reply: Reply) {
 #[tokio::test]
 async fn good_events_pass_a_thousand_that_fail_or_hang_also_after_a_restart() {
     for reply in [Reply::Status(500), Reply::Never] {
-        let (mut server, hook) = (Server::start().await, Receiver::start().await);
+        let mut server = Server::start().await;
+        let hook = Receiver::start().await;
         let tenant = server.tenant().await;
         answer_bad_objects_with(&hook, reply);
         tenant.route(with(hook.target(), json!({"timeout_seconds": 5})), json!([])).await;
@@ -40,7 +41,8 @@ async fn good_events_pass_a_thousand_that_fail_or_hang_also_after_a_restart() {
 
 #[tokio::test]
 async fn a_target_that_rejects_everything_costs_twenty_messages_and_shows_as_down() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     hook.reply(|_| Reply::Status(400));
     tenant.route(hook.target(), json!([])).await;
@@ -60,7 +62,8 @@ async fn a_target_that_rejects_everything_costs_twenty_messages_and_shows_as_dow
 
 #[tokio::test]
 async fn bad_messages_beyond_the_twentieth_end_as_dead_letters_once_another_is_confirmed() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     answer_bad_objects_with(&hook, Reply::Status(400));
     tenant.route(hook.target(), json!([])).await;
@@ -75,7 +78,8 @@ async fn bad_messages_beyond_the_twentieth_end_as_dead_letters_once_another_is_c
 
 #[tokio::test]
 async fn a_rate_limit_makes_no_dead_letters() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let mut room_at = Instant::now();
     hook.reply(move |got| {
@@ -93,7 +97,9 @@ async fn a_rate_limit_makes_no_dead_letters() {
 
 #[tokio::test]
 async fn a_corrected_url_takes_effect_while_sends_to_the_old_one_hang() {
-    let (server, wrong, right) = (Server::start().await, Receiver::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let wrong = Receiver::start().await;
+    let right = Receiver::start().await;
     let tenant = server.tenant().await;
     wrong.reply(|_| Reply::Never);
     let patient = json!({"timeout_seconds": 600, "concurrency": 1});
@@ -106,7 +112,8 @@ async fn a_corrected_url_takes_effect_while_sends_to_the_old_one_hang() {
 
 #[tokio::test]
 async fn a_paused_lane_stops_running_until_it_is_resumed() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     hook.reply(|_| Reply::Status(401));
     tenant.route(hook.target(), json!([])).await;
@@ -124,7 +131,8 @@ async fn a_paused_lane_stops_running_until_it_is_resumed() {
 
 #[tokio::test]
 async fn a_flapping_target_does_not_flood_the_log() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let mut rng = fastrand::Rng::with_seed(3);
     hook.reply(move |_| Reply::Status(if rng.u8(..4) == 0 { 500 } else { 200 }));

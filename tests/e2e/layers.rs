@@ -42,7 +42,8 @@ fn imports_point_down_and_only_the_sandbox_uses_wasmtime() {
     let source_dir = repository().join("host/src");
     for file in files(&source_dir).iter().filter(|file| file.extension() == Some("rs".as_ref())) {
         let path = file.strip_prefix(&source_dir).unwrap().to_str().unwrap().trim_end_matches(".rs");
-        let (module, source) = (path.split('/').next().unwrap(), std::fs::read_to_string(file).unwrap());
+        let module = path.split('/').next().unwrap();
+        let source = std::fs::read_to_string(file).unwrap();
         if ["lib", "main"].contains(&module) {
             continue;
         }

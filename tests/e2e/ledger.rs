@@ -11,8 +11,10 @@ async fn total(api: &Api, path: &str) -> [u64; 4] {
 
 #[tokio::test]
 async fn usage_is_exact_and_outlasts_a_crash_and_its_tenant() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
-    let (tenant, other) = (server.tenant().await, server.tenant_with("-a1", json!({})).await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
+    let tenant = server.tenant().await;
+    let other = server.tenant_with("-a1", json!({})).await;
     tenant.upload("five", guests::emitting("12345")).await.ok();
     tenant.route(hook.target(), json!([{"module": "five"}])).await;
     tenant.rule("all", json!({"prefix": "a", "filters": [{"module": "five"}]})).await.ok();
@@ -44,8 +46,8 @@ async fn the_audit_log_says_who_changed_what() {
     let server = Server::start().await;
     let tenant = server.tenant().await;
     let key = tenant.post("/keys", json!({"role": "write"})).await.ok();
-    let (ann, actor) =
-        (tenant.with_token(key["token"].as_str().unwrap()), format!("key/{}", key["id"].as_str().unwrap()));
+    let ann = tenant.with_token(key["token"].as_str().unwrap());
+    let actor = format!("key/{}", key["id"].as_str().unwrap());
     let target = json!({"kind": "webhook", "url": "http://127.0.0.1:1"});
     ann.put("/targets/out", target.clone()).await.ok();
     ann.put("/targets/out", target).await.ok();
@@ -84,7 +86,8 @@ async fn the_audit_log_says_who_changed_what() {
 
 #[tokio::test]
 async fn the_series_grow_with_tenants_only_if_asked() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let scrape = async |query: &str| server.admin.get(&format!("/-/metrics{query}")).await.text();
     let series = scrape("").await.lines().count();
     for (name, target) in [("up", hook.target()), ("down", Receiver::closed().target())] {

@@ -10,7 +10,8 @@ use serde_json::json;
 #[tokio::test]
 async fn a_listener_gets_what_it_asked_for_with_plain_keys() {
     let server = Server::start().await;
-    let (tenant, other) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let tenant = server.tenant().await;
+    let other = server.tenant_with("other", json!({})).await;
     tenant.send([put("img/before.jpg")]).await;
     let mut some = tenant.listen("bucket=photos&events=put&prefix=img/&suffix=.jp?").await;
     let mut all = tenant.listen("ping=1").await;
@@ -76,9 +77,11 @@ async fn a_listener_may_name_a_filter() {
 #[tokio::test]
 async fn one_that_does_not_read_holds_up_nobody() {
     let server = Server::start().await;
-    let (tenant, hook) = (server.tenant_with("acme", json!({"listeners": 2})).await, Receiver::start().await);
+    let tenant = server.tenant_with("acme", json!({"listeners": 2})).await;
+    let hook = Receiver::start().await;
     tenant.route(hook.target(), json!([])).await;
-    let (mut stuck, mut brisk) = (tenant.listen("").await, tenant.listen("").await);
+    let mut stuck = tenant.listen("").await;
+    let mut brisk = tenant.listen("").await;
     tenant.get("/listen").await.refused(429, &["`listeners` is 2"]);
 
     // Far more than the sockets buffer.

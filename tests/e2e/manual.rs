@@ -4,7 +4,8 @@ use bucketsieve_tests::{manual::Page, repository};
 
 #[test]
 fn every_link_leads_somewhere() {
-    let (pages, mut broken) = (Page::all(), Vec::new());
+    let pages = Page::all();
+    let mut broken = Vec::new();
     for page in &pages {
         for link in page.links.iter().filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));

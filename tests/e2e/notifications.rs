@@ -45,7 +45,8 @@ async fn an_entry_that_survives_keeps_what_the_xml_cannot_say() {
     let tenant = with_target(&server, json!({})).await;
     put(&tenant, "photos", &[entry("named", "a/"), entry("", "b/"), entry("", "c/")]).await.ok();
     let more = json!({"filters": [{"module": "builtin:sample", "params": {"fraction": 1}}], "size": {"min": 3}, "suffix": [".x", ".y"]});
-    let (by_id, by_content) = (amend(&tenant, "a/", more.clone()).await, amend(&tenant, "b/", more.clone()).await);
+    let by_id = amend(&tenant, "a/", more.clone()).await;
+    let by_content = amend(&tenant, "b/", more.clone()).await;
     server.restart().await;
 
     let saved = put(&tenant, "photos", &[entry("now-named", "b/"), entry("named", "z?/"), entry("", "d/")]).await.ok();

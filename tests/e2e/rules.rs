@@ -40,7 +40,8 @@ async fn a_wrong_name_is_refused_with_its_field_and_the_nearest_right_one() {
 
 #[tokio::test]
 async fn a_rule_is_normalised_and_live_at_once() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.put("/targets/out", hook.target()).await.ok();
     tenant.send([put("before.jpg")]).await;

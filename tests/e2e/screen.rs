@@ -22,7 +22,8 @@ fn filters() -> Value {
 
 #[tokio::test]
 async fn nothing_gets_past_them() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let spy = json!([{"module": "builtin:js", "params": {"script": "function filter(e) { console.log(JSON.stringify(e)); return true }"}}]);
     tenant.route(hook.target(), spy.clone()).await;
@@ -43,7 +44,8 @@ async fn nothing_gets_past_them() {
 
     let delivered: Vec<_> = hook.taken().iter().map(|got| got.json()).collect();
     let heard = [listener.news().await.unwrap(), listener.news().await.unwrap()];
-    let (trace, letters) = (tenant.items("/events").await, tenant.dead_letters().await);
+    let trace = tenant.items("/events").await;
+    let letters = tenant.dead_letters().await;
     let dry_run = tenant.post("/dry-run", json!({"recent": 10})).await.ok();
     let counts = [delivered.len(), trace.len(), letters.len(), dry_run["results"].as_array().unwrap().len()];
     assert_eq!(counts, [2, 7, 4, 2]);
@@ -61,7 +63,8 @@ async fn nothing_gets_past_them() {
 
 #[tokio::test]
 async fn they_cannot_emit_and_are_not_the_tenants_to_choose() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     tenant.upload("own", guests::filter("(call $keep)")).await.ok();

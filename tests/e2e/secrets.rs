@@ -9,7 +9,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn no_secret_is_in_an_answer_the_log_or_the_database() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let store = server.shared_source("store").await;
     server.configure("acme", json!({"trusted": true})).await.ok();
@@ -98,10 +99,8 @@ async fn no_secret_is_in_an_answer_the_log_or_the_database() {
 #[tokio::test]
 async fn admin_tokens_and_secret_keys_rotate_while_it_runs() {
     let [old, new] = [1, 2].map(|byte| STANDARD.encode([byte; 32]));
-    let (mut server, hook) = (
-        Server::start_with(tempfile::tempdir().unwrap(), &format!("secret_keys = '{old}'")).await,
-        Receiver::start().await,
-    );
+    let mut server = Server::start_with(tempfile::tempdir().unwrap(), &format!("secret_keys = '{old}'")).await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(with(hook.target(), json!({"auth_token": "t0ken"})), json!([])).await;
     server.admin.put("/v1/targets/bus", hook.target()).await.ok();

@@ -20,7 +20,8 @@ fn refusal(server: &Server, variables: &[(&str, &str)]) -> String {
 
 #[tokio::test]
 async fn a_first_start_takes_flags_variables_and_a_file_and_makes_what_is_missing() {
-    let (dir, port) = (tempfile::tempdir().unwrap(), free_ports());
+    let dir = tempfile::tempdir().unwrap();
+    let port = free_ports();
     let config = dir.path().join("bucketsieve.toml");
     std::fs::write(&config, "data_dir = 'state'\nlisten = '127.0.0.1:1'\nregion = 'from-file'").unwrap();
     let mut command = bucketsieve();
@@ -161,7 +162,8 @@ async fn it_starts_with_every_target_down_and_keeps_their_backlogs() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stop_lets_a_send_finish_but_does_not_wait_for_ever() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     hook.reply(|got| if got.key() == "photos/slow" { Reply::Late(Duration::from_millis(500)) } else { Reply::Never });
@@ -204,7 +206,8 @@ async fn a_restart_compiles_only_what_is_damaged() {
 #[tokio::test]
 async fn what_cannot_be_written_is_not_acknowledged_and_the_server_recovers() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let (server, hook) = (Server::on_sqlite().await, Receiver::start().await);
+    let server = Server::on_sqlite().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     // To the server, a limit on the size of its files is a disk that takes no more.

@@ -9,8 +9,10 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_shared_target_serves_those_it_is_granted_to_each_under_its_own_name() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
-    let (acme, other) = (server.tenant().await, server.tenant_with("other", json!({})).await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
+    let acme = server.tenant().await;
+    let other = server.tenant_with("other", json!({})).await;
     // Neither may reach loopback by itself.
     server.configure("acme", json!({"allow_egress": []})).await.ok();
     let grant = async |server: &Server, tenants| {
@@ -73,7 +75,8 @@ async fn a_target_for_several_must_keep_them_apart() {
 
 #[tokio::test]
 async fn a_shared_module_is_pinned_like_ones_own() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     server.admin.call("PUT", "/v1/modules/stamp", guests::emitting("1")).await.ok();
     tenant.route(hook.target(), json!([{"module": "shared:stamp"}])).await;
@@ -92,7 +95,8 @@ async fn a_shared_module_is_pinned_like_ones_own() {
 
 #[tokio::test]
 async fn the_config_file_declares_them_and_the_default_limits() {
-    let (dir, hook) = (tempfile::tempdir().unwrap(), Receiver::start().await);
+    let dir = tempfile::tempdir().unwrap();
+    let hook = Receiver::start().await;
     std::fs::write(dir.path().join("stamp.wasm"), guests::emitting("stamped")).unwrap();
     let toml = |token: &str, backlog: u64| {
         format!(
@@ -103,7 +107,8 @@ async fn the_config_file_declares_them_and_the_default_limits() {
         )
     };
     let mut server = Server::start_with(dir, &toml("the-first-source-token", 1 << 20)).await;
-    let (tenant, large) = (server.tenant().await, server.tenant_with("large", json!({"rules": 2})).await);
+    let tenant = server.tenant().await;
+    let large = server.tenant_with("large", json!({"rules": 2})).await;
     let rule = json!({"target": "shared:bus", "filters": [{"module": "shared:stamp"}]});
     for (who, name) in [(&tenant, "one"), (&large, "one"), (&large, "two")] {
         who.rule(name, rule.clone()).await.ok();

@@ -11,7 +11,8 @@ fn rule<'a>(trace: &'a Value, name: &str) -> &'a Value {
 
 #[tokio::test]
 async fn a_trace_shows_what_every_rule_filter_and_attempt_did() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let mut answers = [500, 503].into_iter();
     hook.reply(move |_| Reply::Status(answers.next().unwrap_or(200)));

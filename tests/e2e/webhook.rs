@@ -7,7 +7,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_minio_event_arrives_byte_for_byte_with_the_targets_headers() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let settings =
         json!({"url": format!("{}?a=b%20c", hook.url()), "auth_token": "t0ken", "headers": {"X-Team": "media"}});
@@ -26,7 +27,8 @@ async fn a_minio_event_arrives_byte_for_byte_with_the_targets_headers() {
 
 #[tokio::test]
 async fn credentials_come_from_the_token_or_the_url() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let in_url = json!({"url": hook.url().replace("//", "//ann:p%40ss@"), "auth_token": null});
     for (count, (settings, expected)) in
@@ -40,7 +42,8 @@ async fn credentials_come_from_the_token_or_the_url() {
 
 #[tokio::test]
 async fn a_filter_adds_headers_but_does_not_replace_the_targets() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let set = "(call $set «header:x-team» «mine») (call $set «header:x-a» «1») (call $set «header:X-A» «2»)
                (call $set «route» «r») (call $set «content-type» «text/csv») (call $emit «a,b»)";
@@ -56,7 +59,8 @@ async fn a_filter_adds_headers_but_does_not_replace_the_targets() {
 
 #[tokio::test]
 async fn a_rejection_is_a_dead_letter_and_a_redirect_is_not_followed() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     hook.reply(|got| {
         Reply::Status(if got.path == "/moved" {
@@ -84,7 +88,8 @@ async fn a_rejection_is_a_dead_letter_and_a_redirect_is_not_followed() {
 
 #[tokio::test]
 async fn the_egress_guard_applies_when_saving_and_when_sending() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     tenant.send([put("allowed")]).await;
@@ -109,7 +114,8 @@ async fn the_egress_guard_applies_when_saving_and_when_sending() {
 #[tokio::test]
 async fn a_200_counts_even_if_its_body_never_ends() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    let (server, listener) = (Server::start().await, tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let server = Server::start().await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let tenant = server.tenant().await;
     let url = format!("http://{}/", listener.local_addr().unwrap());
     tenant.route(json!({"kind": "webhook", "url": url, "timeout_seconds": 600}), json!([])).await;
@@ -126,7 +132,8 @@ async fn a_200_counts_even_if_its_body_never_ends() {
 
 #[tokio::test]
 async fn the_standard_verifier_accepts_either_secret_of_a_rotation() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     let [old, new] = ["A", "B"].map(|letter| format!("whsec_{}", letter.repeat(32)));
     let verifies = |secret: &str, got: &bucketsieve_tests::Received| {

@@ -40,7 +40,9 @@ pub fn filter(body: &str) -> Vec<u8> {
 /// Replaces each `«text»` in module fields by a pointer and a length, and adds the data. Text is at most 255 bytes.
 pub fn with_texts(fields: &str) -> String {
     let mut pieces = fields.split(['«', '»']);
-    let (mut code, mut data, mut at) = (pieces.next().unwrap().to_owned(), String::new(), TEXT_AT);
+    let mut code = pieces.next().unwrap().to_owned();
+    let mut data = String::new();
+    let mut at = TEXT_AT;
     while let (Some(text), Some(rest)) = (pieces.next(), pieces.next()) {
         let escaped: String = text.bytes().map(|byte| format!("\\{byte:02x}")).collect();
         data.push_str(&format!(r#"(data (i32.const {at}) "{escaped}")"#));

@@ -50,7 +50,9 @@ impl Page {
 
     fn read(path: PathBuf) -> Self {
         let source = std::fs::read_to_string(&path).unwrap();
-        let (mut page, mut text, mut block) = (Self { path, ..Self::default() }, String::new(), Block::default());
+        let mut page = Self { path, ..Self::default() };
+        let mut text = String::new();
+        let mut block = Block::default();
         for event in Parser::new_ext(&source, Options::ENABLE_TABLES) {
             match event {
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {

@@ -77,7 +77,8 @@ pub struct MockKafka {
 impl MockKafka {
     pub async fn start(brokers: usize) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let (dir, mut command) = (scratch.path().join("kafka"), Command::new(repository().join("scripts/server")));
+        let dir = scratch.path().join("kafka");
+        let mut command = Command::new(repository().join("scripts/server"));
         let mut process =
             Process::spawn(command.arg("kafka").arg(&dir).arg(brokers.to_string()), &scratch.path().join("log"));
         let listed =

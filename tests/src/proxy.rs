@@ -16,8 +16,10 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn to(upstream: u16) -> Self {
-        let (listener, cut) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Notify::new()));
-        let (port, cuts) = (listener.local_addr().unwrap().port(), Arc::clone(&cut));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let cut = Arc::new(Notify::new());
+        let port = listener.local_addr().unwrap().port();
+        let cuts = Arc::clone(&cut);
         let task = tokio::spawn(async move {
             let mut relays = JoinSet::new();
             loop {

@@ -83,7 +83,8 @@ impl Receiver {
     }
 
     pub async fn open(&mut self) {
-        let (listener, state) = (TcpListener::bind(("127.0.0.1", self.port)).await.unwrap(), Arc::clone(&self.state));
+        let listener = TcpListener::bind(("127.0.0.1", self.port)).await.unwrap();
+        let state = Arc::clone(&self.state);
         self.task = Some(tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {

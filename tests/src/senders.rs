@@ -35,8 +35,9 @@ impl Senders {
     pub fn across(nodes: &[Api], pause: Duration) -> Self {
         let mut senders = Self { acknowledged: Arc::default(), stop: Arc::default(), tasks: JoinSet::new() };
         for sender in 0..SENDERS {
-            let (nodes, acknowledged, stop) =
-                (nodes.to_vec(), Arc::clone(&senders.acknowledged), Arc::clone(&senders.stop));
+            let nodes = nodes.to_vec();
+            let acknowledged = Arc::clone(&senders.acknowledged);
+            let stop = Arc::clone(&senders.stop);
             senders.tasks.spawn(async move {
                 for number in (sender..MAX_EVENTS).step_by(SENDERS as usize).take_while(|_| !stop.load(SeqCst)) {
                     let object = format!("k{}", number % OBJECTS);

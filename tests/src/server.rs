@@ -83,7 +83,8 @@ impl Server {
 
     /// With `toml` as its config file, in `dir`. The file decides the admin token, which is put first.
     pub async fn start_with(dir: TempDir, toml: &str) -> Self {
-        let (mut command, config) = (bucketsieve(), dir.path().join("config.toml"));
+        let mut command = bucketsieve();
+        let config = dir.path().join("config.toml");
         std::fs::write(&config, format!("admin_token = '{ADMIN_TOKEN}'\n{toml}")).unwrap();
         command.env("BUCKETSIEVE_CONFIG", config);
         Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
@@ -91,7 +92,8 @@ impl Server {
 
     /// With a hosts file of its own, which the test may rewrite in place. That takes a user namespace.
     pub async fn start_resolving_by(hosts: &Path) -> Self {
-        let (mut command, dir) = (Command::new("unshare"), tempfile::tempdir().unwrap());
+        let mut command = Command::new("unshare");
+        let dir = tempfile::tempdir().unwrap();
         command
             .args(["-Urm", "sh", "-c", r#"mount --bind "$0" /etc/hosts && exec "$@""#])
             .arg(hosts)

@@ -29,14 +29,14 @@ export function describeReplay({ replayed, skipped_because, no_room }) {
   return `${parts.filter(Boolean).join(", ")}.`;
 }
 
-/** @param {Place} place @param {Api.Document} selection */
+/** @param {Place} place @param {JsonObject} selection */
 export async function replayDeadLetters(place, selection) {
   /** @type {Api.Replayed} */
   const counts = await place.api.post("dead-letters/replay", selection);
   toast(describeReplay(counts), counts.replayed > 0 ? "good" : "bad");
 }
 
-/** @param {Place} place @param {Api.Document} selection @param {string} which @param {string} suffix of the labels */
+/** @param {Place} place @param {JsonObject} selection @param {string} which @param {string} suffix of the labels */
 function actions(place, selection, which, suffix = "") {
   const replay = async () => {
     await replayDeadLetters(place, selection);

@@ -15,8 +15,8 @@ function makeKey(place) {
     { name: "expires_at", label: "Expires", type: "time" },
   ]);
   const run = async () => {
-    /** @type {Api.Key} */
-    const { token = "", access_key, secret_key } = await place.api.post("keys", form.into());
+    /** @type {Api.NewKey} */
+    const { token, access_key, secret_key } = await place.api.post("keys", form.into());
     tell(
       "The new key",
       notice("warn", "Copy it now. It is not shown again."),

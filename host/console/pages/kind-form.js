@@ -10,11 +10,11 @@ import { fields, labelled, NAME, select } from "../ui/form.js";
  * @template T
  * @param {Place} place
  * @param {string | null} name `null` for a new one
- * @param {{noun: string, kinds: Record<string, Field[]>, more: Field[], defaults?: Api.Document}} shape
+ * @param {{noun: string, kinds: Record<string, Field[]>, more: Field[], defaults?: JsonObject}} shape
  * @param {(saved: T) => unknown} done
  */
 export async function editByKind({ api }, name, { noun, kinds, more, defaults = {} }, done) {
-  /** @type {import("../api.js").Tagged<Api.Document> | null} */
+  /** @type {import("../api.js").Tagged<JsonObject> | null} */
   const saved = name ? await api.read(`${noun}s/${name}`) : null;
   const values = saved?.value ?? defaults;
   const naming = fields(saved ? [] : [NAME]);

@@ -4,7 +4,7 @@ import { ApiError } from "../api.js";
 import { messageOf } from "../ui/parts.js";
 import { sleep } from "../ui/poll.js";
 
-/** @param {Response} response @param {(lines: Api.Heard[]) => void} heard */
+/** @param {Response} response @param {(lines: Api.ListenLine[]) => void} heard */
 async function readLines(response, heard) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
@@ -20,7 +20,7 @@ async function readLines(response, heard) {
  * @param {Query} query
  * @param {{cursor: string}} position moves on as lines are read
  * @param {AbortSignal} signal
- * @param {{heard(lines: Api.Heard[]): void, state(state: string, problem?: string): void}} view
+ * @param {{heard(lines: Api.ListenLine[]): void, state(state: string, problem?: string): void}} view
  */
 export async function listen(api, query, position, signal, view) {
   while (!signal.aborted) {

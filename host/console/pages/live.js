@@ -11,7 +11,7 @@ const MAX_LINES = 200;
 /** The listen call would otherwise give only creations and removals. */
 const EVERY_FAMILY = ["put", "delete", "get", "replica", "ilm", "scanner", "bucket-creation", "bucket-removal"];
 
-/** @param {Place} place @param {Api.Heard} line */
+/** @param {Place} place @param {Api.ListenLine} line */
 function entry(place, { Records, Gap }) {
   const record = Records?.[0];
   if (!record) return Gap ? notice("warn", "Events were missed here.") : "";

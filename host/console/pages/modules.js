@@ -53,7 +53,7 @@ export async function modulesPage(place) {
   };
   /** @param {string} name */
   const showVersions = async (name) => {
-    /** @type {Api.Page<Api.Module>} */
+    /** @type {Page<Api.Module>} */
     const { items } = await place.api.get(`modules/${name}/versions`);
     const rows = items
       .sort((a, b) => b.version - a.version)

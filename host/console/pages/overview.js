@@ -55,7 +55,7 @@ async function targetStates(place, targets) {
 /** @param {Place} place */
 export async function overviewPage(place) {
   const { api } = place;
-  /** @type {[Api.Page<Api.Source>, Api.Shared, Api.Target[], Api.Page<Api.Rule>, Api.Page<Api.Trace>, Api.Page<Api.DeadLetter>, Api.Usage[]]} */
+  /** @type {[Page<Api.Source>, Api.Shared, Api.Target[], Page<Api.Rule>, Page<Api.Trace>, Page<Api.DeadLetter>, Api.Usage[]]} */
   const [sources, shared, targets, rules, events, letters, usage] = await Promise.all([
     api.get("sources", { limit: 1 }),
     api.get("shared"),

@@ -11,7 +11,7 @@ const topics = (hint) => ({
   hint,
 });
 
-/** @type {Record<string, Field[]>} */
+/** @type {Record<Api.SourceKind, Field[]>} */
 export const KINDS = {
   minio: [],
   ceph: [],

@@ -14,7 +14,7 @@ import { stepsFor } from "./source-steps.js";
 const TOKENS = new Map();
 addEventListener("signedout", () => TOKENS.clear());
 
-/** @param {Place} place @param {Api.Source} source with its token, if it has just got one */
+/** @param {Place} place @param {Api.SavedSource} source with its token, if it has just got one */
 export function showSetup(place, source) {
   const { name, kind, token } = source;
   const key = `${place.tenant}/${name}`;

@@ -25,7 +25,7 @@ import { sendEvent, showSetup } from "./source-setup.js";
 
 /** @param {Place} place @param {string | null} name */
 function editSource(place, name) {
-  /** @param {Api.Source} source */
+  /** @param {Api.SavedSource} source */
   const done = (source) => (name ? place.refresh() : showSetup(place, source));
   return editByKind(place, name, { noun: "source", kinds: KINDS, more: MORE }, done);
 }

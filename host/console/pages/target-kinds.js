@@ -20,7 +20,7 @@ const format = (...more) => ({
 /** @type {Field} */
 const TOKEN = { name: "auth_token", label: "Auth token", secret: true };
 
-/** @type {Record<string, Field[]>} */
+/** @type {Record<Api.TargetKind, Field[]>} */
 export const KINDS = {
   webhook: [
     url("https://example.com/events"),

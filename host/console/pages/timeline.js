@@ -32,7 +32,7 @@ function attemptSteps(attempts, target) {
   });
 }
 
-/** @param {Place} place @param {Api.Route} route */
+/** @param {Place} place @param {Api.RuleTrace} route */
 function matched(
   place,
   { rule, revision, target, delivery_id, filters = [], attempts = [], attempts_not_shown, outcome, reason },
@@ -63,7 +63,7 @@ function matched(
 /** @param {Place} place @param {Api.Trace} trace */
 function timeline(place, { received_at, source, event, invalid, withheld, rules, body }) {
   const [taken, missed] = [rules.filter(({ target }) => target), rules.filter(({ target }) => !target)];
-  /** @param {Api.Route} route */
+  /** @param {Api.RuleTrace} route */
   const miss = ({ rule, outcome, reason }) =>
     step("", null, [badge(outcome), h("strong", {}, rule), h("bdi", { class: "muted" }, reason)]);
   const steps = [
@@ -88,6 +88,7 @@ function timeline(place, { received_at, source, event, invalid, withheld, rules,
 /** @param {Place} place @param {Api.Trace} trace */
 export function traceEntry(place, trace, open = false) {
   const { event, rules, withheld } = trace;
+  /** @type {Set<string>} */
   const outcomes = new Set(rules.filter(({ target }) => target).map(({ outcome }) => outcome));
   if (outcomes.size === 0) outcomes.add(withheld ? "withheld" : event ? "no_match" : "invalid");
   const summary = [

@@ -43,7 +43,7 @@ function brokenNotice(place, broken) {
 /** It never fails, since the page itself says why the server cannot be asked. @param {Place} place */
 export async function brokenNotices(place) {
   if (place.caller.role === "test") return null;
-  /** @type {Api.Page<Api.Broken> | null} */
+  /** @type {Page<Api.Broken> | null} */
   const page = await place.api.get("broken", { limit: MOST_SHOWN }).catch(() => null);
   if (!page?.items.length) return null;
   return h(

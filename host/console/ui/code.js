@@ -79,7 +79,7 @@ export function diffBlock(diff) {
   );
 }
 
-/** @param {Api.Log[]} lines */
+/** @param {Api.LogLine[]} lines */
 export function logs(lines) {
   const items = lines.map(({ level, message }) =>
     h("div", {}, h("span", { class: `level-${level}` }, level), h("bdi", {}, message)),

@@ -104,7 +104,7 @@ function control(field, value, stored) {
   return { node, value: () => (remove?.input.checked ? null : read(field, input.value)) };
 }
 
-/** @param {Api.Document} document @param {string[]} path @param {unknown} value */
+/** @param {JsonObject} document @param {string[]} path @param {unknown} value */
 function put(document, [name = "", ...rest], value) {
   if (rest.length === 0) {
     document[name] = value;
@@ -116,7 +116,7 @@ function put(document, [name = "", ...rest], value) {
 }
 
 /** `into` lays the form's values over a document, so that what the form does not know of stays.
- * @param {Field[]} list @param {Api.Document} values
+ * @param {Field[]} list @param {JsonObject} values
  */
 export function fields(list, values = {}) {
   const stored = Array.isArray(values.secrets) ? values.secrets : [];
@@ -131,7 +131,7 @@ export function fields(list, values = {}) {
       { class: "fields" },
       controls.map(({ node }) => node),
     ),
-    /** @param {Api.Document} base */
+    /** @param {JsonObject} base */
     into(base = {}) {
       const document = { ...base };
       for (const { path, value } of controls) put(document, path, value());

@@ -15,7 +15,7 @@ export async function paged({ api }, path, query, show) {
   let evicted = 0;
   const load = async () => {
     for (let tries = 0; tries < EMPTY_PAGES_IN_A_ROW; tries += 1) {
-      /** @type {Api.Page<T>} */
+      /** @type {Page<T>} */
       const page = await api.get(path, { ...query, after, limit: PAGE });
       for (const item of page.items) list.append(show(item, list.childElementCount));
       after = page.next;

@@ -8,7 +8,7 @@ import { card, extra } from "../ui/parts.js";
 
 /** @import { Draft } from "./draft.js" */
 /** @typedef {{input: HTMLElement, node: HTMLElement}} Control */
-/** @typedef {Api.ListCondition | "bucket" | "size" | "metadata"} Name */
+/** @typedef {ListCondition | "bucket" | "size" | "metadata"} Name */
 
 /** Each with its label and an example. @type {[Name, string, string][]} */
 const CONDITIONS = [
@@ -119,7 +119,7 @@ export function conditionsCard(draft, sources) {
       ),
       adders,
     ),
-    /** @param {Api.Condition[]} conditions */
+    /** @param {Api.ConditionResult[]} conditions */
     show(conditions) {
       for (const { name, row, mark, reason } of rows) {
         const own = conditions.filter(({ field }) => field.split(/[.[]/)[0] === name);

@@ -16,7 +16,7 @@ const ON_ERROR = [
 /** @param {import("./draft.js").Draft} draft @param {Api.Target[]} targets */
 export function deliverCard(draft, targets) {
   const { rule, place } = draft;
-  /** @param {Partial<Api.RuleSpec>} change */
+  /** @param {Partial<RuleSettings>} change */
   const set = (change) => {
     Object.assign(rule, change);
     draft.changed();
@@ -46,7 +46,7 @@ export function deliverCard(draft, targets) {
       labelled("Target", choice),
       labelled(
         "If a filter fails",
-        select(ON_ERROR, rule.on_error, (on_error) => set({ on_error })),
+        select(ON_ERROR, rule.on_error, (choice) => set({ on_error: /** @type {Api.OnError} */ (choice) })),
       ),
     ),
   );

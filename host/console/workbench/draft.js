@@ -9,7 +9,7 @@ const NAME = /^[a-z0-9-]{1,63}$/;
 /** Lets a rule be tried before there is a target. A dry run sends nothing, and this name never resolves. */
 export const STAND_IN = { name: "stand-in-webhook", settings: { kind: "webhook", url: "https://preview.invalid/" } };
 
-/** @param {Api.Rule} rule @returns {Api.RuleSpec} */
+/** @param {Api.Rule} rule @returns {RuleSettings} */
 export function specOf({ name: _name, revision: _revision, saved_at: _at, warnings: _warnings, ...spec }) {
   const filters = spec.filters.map((filter) => ({
     ...filter,
@@ -18,7 +18,7 @@ export function specOf({ name: _name, revision: _revision, saved_at: _at, warnin
   return { ...spec, filters };
 }
 
-/** @param {string} target @returns {Api.RuleSpec} */
+/** @param {string} target @returns {RuleSettings} */
 export function blankRule(target) {
   const lists = { events: [], source: [], prefix: [], suffix: [], glob: [], exclude: [], content_type: [] };
   return {
@@ -44,7 +44,7 @@ export class Draft {
   /** Called after each edit. */
   changed = () => {};
 
-  /** @param {Place} place @param {Tagged<Api.Rule> | null} saved @param {Api.RuleSpec} rule @param {string[]} taken the names of saved rules */
+  /** @param {Place} place @param {Tagged<Api.Rule> | null} saved @param {RuleSettings} rule @param {string[]} taken the names of saved rules */
   constructor(place, saved, rule, taken) {
     this.place = place;
     this.saved = saved;

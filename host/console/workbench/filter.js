@@ -104,7 +104,7 @@ export function filterPanel(draft, filter, { versions, fuel, buttons }) {
     node: h("div", { class: "filter" }, head, main.node, more, outcome),
     /** @param {Api.FilterRun | undefined} run @param {string} [refusal] */
     show(run, refusal) {
-      main.blame(refusal ?? run?.error);
+      main.blame(refusal ?? run?.error ?? undefined);
       const idle = h("div", { class: "row muted" }, badge("", "not run"));
       fill(outcome, refusal ? notice("bad", refusal) : run ? verdict(run, fuel) : idle);
     },

@@ -30,7 +30,7 @@ export function inputCard({ place, rule }, hasRecent, list, changed) {
   );
   amount.ariaLabel = "Number of events";
 
-  /** @type {Record<string, {node: Child, tools?: Child, request(): Api.Document}>} */
+  /** @type {Record<string, {node: Child, tools?: Child, request(): JsonObject}>} */
   const modes = {
     sample: {
       node: h("div", { class: "sample", oninput: changed }, sample.node),

@@ -16,7 +16,7 @@ import { trials } from "./trial.js";
 async function surroundings(place) {
   const { api, caller } = place;
   if (caller.role === "test") return { targets: [], modules: [], sources: [], rules: [], hasRecent: false };
-  /** @type {[Api.Target[], Api.Module[], Api.Source[], Api.Rule[], Api.Tenant, Api.Page<Api.Trace>]} */
+  /** @type {[Api.Target[], Api.Module[], Api.Source[], Api.Rule[], Api.Tenant, Page<Api.Trace>]} */
   const [targets, modules, sources, rules, tenant, events] = await Promise.all([
     usable(place, "targets"),
     usable(place, "modules"),
@@ -67,7 +67,9 @@ export async function workbenchPage(place) {
       result.took(trial.milliseconds);
     },
     refused(refusal) {
-      cards.conditions.show([{ field: refusal.field, met: false, reason: refusal.message }]);
+      cards.conditions.show([
+        { field: /** @type {Api.Condition} */ (refusal.field), met: false, reason: refusal.message },
+      ]);
       cards.filters.show([], refusal);
       recent.outdate();
       result.refused(refusal.message);

@@ -20,7 +20,7 @@ function summary({ results, changes }) {
   return [`Against what is saved, of ${count(results.length, "event")}:`, tags];
 }
 
-/** @param {(result: Api.Result | undefined, changes: Api.Change[]) => void} chosen */
+/** @param {(result: Api.EventResult | undefined, changes: Api.EventChange[]) => void} chosen */
 export function recentList(chosen) {
   const group = newId();
   const note = h("div", { class: "row tight comparison" });

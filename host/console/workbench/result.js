@@ -34,7 +34,7 @@ function attributes({ operation, content_type, key, route, routing_key, headers 
 }
 
 /** @param {Api.Message} message */
-const sizeOf = ({ body, body_base64 }) => (body === undefined ? atob(body_base64 ?? "").length : new Blob([body]).size);
+const sizeOf = ({ body, body_base64 }) => (body == null ? atob(body_base64 ?? "").length : new Blob([body]).size);
 
 export function resultCard() {
   const status = h("div", { class: "row outcome", role: "status" });
@@ -51,7 +51,7 @@ export function resultCard() {
   const node = card("Result", [timing, exact.node], status, panes);
   node.classList.add("result");
 
-  /** @param {Api.Result | undefined} result @param {Api.Change[]} changes */
+  /** @param {Api.EventResult | undefined} result @param {Api.EventChange[]} changes */
   const show = (result, changes) => {
     repaint = () => show(result, changes);
     const own = result?.rules[0];

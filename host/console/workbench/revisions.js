@@ -31,9 +31,9 @@ function difference(from, to) {
   return [...only(before, after, "-"), ...only(after, before, "+")].join("\n");
 }
 
-/** @param {Place} place @param {Api.Rule} live @param {(rule: Api.RuleSpec, save: boolean) => Promise<void>} load */
+/** @param {Place} place @param {Api.Rule} live @param {(rule: RuleSettings, save: boolean) => Promise<void>} load */
 export async function showRevisions(place, live, load) {
-  /** @type {import("../api.js").Tagged<Api.Page<Api.Rule>>} */
+  /** @type {import("../api.js").Tagged<Page<Api.Rule>>} */
   const { value } = await place.api.read(`rules/${live.name}/revisions`);
   /** @param {Api.Rule} revision */
   const entry = (revision) => {

@@ -25,7 +25,7 @@ const FIELDS = [
   { name: "metadata", label: "Metadata", placeholder: "color=red&owner=ops" },
 ];
 
-/** A form for a native event, which starts as one that the rule is likely to match. @param {Api.RuleSpec} [rule] */
+/** A form for a native event, which starts as one that the rule is likely to match. @param {RuleSettings} [rule] */
 export function sampleForm(rule) {
   const removal = rule?.events.length && rule.events.every((name) => name.includes("Removed"));
   const form = fields(FIELDS, {

@@ -47,7 +47,7 @@ export function savingBar(draft, view) {
   const advise = async () => {
     const live = draft.saved?.value;
     if (!live) return;
-    /** @type {Api.Page<Api.DeadLetter>} */
+    /** @type {Page<Api.DeadLetter>} */
     const { items, next } = await place.api.get("dead-letters", { rule: live.name, limit: 20 });
     const replay = async () => {
       await replayDeadLetters(place, { rule: live.name });
@@ -94,7 +94,7 @@ export function savingBar(draft, view) {
   };
   addEventListener("keydown", shortcut, { signal: place.signal });
 
-  /** @param {Api.RuleSpec} rule @param {boolean} andSave */
+  /** @param {RuleSettings} rule @param {boolean} andSave */
   const load = async (rule, andSave) => {
     draft.rule = rule;
     view.replaced();

@@ -7,11 +7,11 @@ import { sleep } from "../ui/poll.js";
 const PAUSE_IN_TYPING = 120;
 
 /** `field` starts at the rule, as in `filters[0].params`. @typedef {{field: string, message: string}} Refusal */
-/** @typedef {{results: Api.Result[], changes: Api.Change[], milliseconds: number}} Trial */
+/** @typedef {{results: Api.EventResult[], changes: Api.EventChange[], milliseconds: number}} Trial */
 
 /**
  * @param {import("./draft.js").Draft} draft
- * @param {() => Api.Document} input the events' part of the request
+ * @param {() => JsonObject} input the events' part of the request
  * @param {{busy(busy: boolean): void, ran(trial: Trial): void, refused(refusal: Refusal): void}} view
  * @returns {() => Promise<void>} asks for a run
  */
@@ -27,7 +27,7 @@ export function trials(draft, input, view) {
     const mayRead = caller.role !== "test";
     const body = { ...input(), ...draft.request, explain: true, compare: mayRead, isolated: !mayRead };
     const [name, started] = [draft.trialName, performance.now()];
-    /** @type {Api.Report} */
+    /** @type {Api.DryRunReport} */
     const { results, comparison } = await (await api.call("POST", "dry-run", { body, signal })).json();
     // A dry run gives a dropped module to other rules too. Saving leaves them on their versions.
     const changes = (comparison?.changes ?? []).filter(({ rule }) => rule === name || draft.uploads.length === 0);

@@ -51,7 +51,7 @@ pub enum UsageFormat {
 
 /// Who did what.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Deed {
+pub struct AuditRecord {
     pub actor: String,
     pub action: String,
     /// The kind and the name, such as `rule/images`.
@@ -65,5 +65,5 @@ pub struct AuditEntry {
     /// `null` for a change to what the operator shares.
     pub tenant: Option<String>,
     #[serde(flatten)]
-    pub deed: Deed,
+    pub audit_record: AuditRecord,
 }

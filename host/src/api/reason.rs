@@ -59,13 +59,6 @@ pub enum FaultKind {
 
 display_as_in_json!(ReasonCode, FaultKind);
 
-impl ReasonCode {
-    /// Reads a code that was stored as its word.
-    pub fn from_word(word: &str) -> Self {
-        serde_json::from_value(word.into()).unwrap_or_else(|_| Self::Unknown(word.to_owned()))
-    }
-}
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +69,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_sort_of_code_is_one_word_in_json_and_in_storage() {
+    fn every_sort_of_code_is_one_word() {
         for (code, word) in [
             (ReasonCode::MaxAge, "max_age"),
             (ReasonCode::Unmet(Condition::ContentType), "content_type"),
@@ -84,7 +77,7 @@ mod tests {
             (ReasonCode::Unknown("later".to_owned()), "later"),
         ] {
             assert_eq!(code.to_string(), word);
-            assert_eq!(ReasonCode::from_word(word), code);
+            assert_eq!(serde_json::from_value::<ReasonCode>(word.into()).unwrap(), code);
         }
     }
 }

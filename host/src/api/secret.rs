@@ -73,7 +73,7 @@ pub fn is_set(value: &Value) -> bool {
     }
 }
 
-/// Where a [`Secret`] lies in an object of settings, written as `url` or `sasl.password`.
+/// Where a secret lies in an object of settings, written as `url` or `sasl.password`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]

@@ -9,7 +9,8 @@ use crate::printable::printable;
 /// `1024`, `10MB` (powers of 1,000) or `4 MiB` (powers of 1,024).
 pub fn parse(text: &str) -> Result<u64, String> {
     let text = text.replace(char::is_whitespace, " ");
-    let (text, shown) = (text.trim(), printable(&text, 40));
+    let shown = printable(&text, 40);
+    let text = text.trim();
     let (number, unit) = text.split_at(text.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1));
     let unit = unit.trim().to_ascii_lowercase();
     if matches!(&*unit, "k" | "m" | "g" | "t" | "p") {

@@ -1,7 +1,6 @@
 //! Tenants.
 
 use ipnet::IpNet;
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;

@@ -54,7 +54,7 @@ impl Broken {
         Self {
             kind: kind.clone(),
             name: name.clone(),
-            // The store gives an empty body for a document whose checksum fails.
+            // The storage gives an empty body for a document whose checksum fails.
             cause: match body.is_empty() {
                 true => "its stored settings are damaged or missing".to_owned(),
                 false => printable(&cause.to_string(), MAX_CAUSE_BYTES),

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Broken, BrokenSet};
 use crate::{
@@ -86,9 +86,9 @@ impl Claim {
 
 /// Claims on one source, by pattern.
 #[derive(Default)]
-pub struct Shelved(BTreeMap<String, Claim>);
+pub struct ClaimsByPattern(BTreeMap<String, Claim>);
 
-impl Shelved {
+impl ClaimsByPattern {
     pub fn get(&self, pattern: &str) -> Option<&Claim> {
         self.0.get(pattern)
     }
@@ -121,20 +121,20 @@ impl Shelved {
 
 /// The claims of one source.
 #[derive(Default)]
-pub struct Ledger {
-    pub live: Shelved,
-    pub released: Shelved,
+pub struct SourceClaims {
+    pub live: ClaimsByPattern,
+    pub released: ClaimsByPattern,
 }
 
 /// They change as often as buckets do, so they are no part of a snapshot.
 #[derive(Default)]
 pub struct Claims {
-    by_source: HashMap<Name, Ledger>,
+    by_source: HashMap<Name, SourceClaims>,
     pub broken: BrokenSet,
 }
 
 impl Claims {
-    pub fn of(&self, source: &str) -> Option<&Ledger> {
+    pub fn of(&self, source: &str) -> Option<&SourceClaims> {
         self.by_source.get(source)
     }
 
@@ -144,16 +144,19 @@ impl Claims {
 
     /// The sources on which the tenant owns this bucket.
     pub fn sources_of(&self, owner: TenantId, bucket: &str) -> impl Iterator<Item = &Name> {
-        let claims = self.by_source.values().filter_map(move |ledger| ledger.live.covering(bucket));
+        let claims = self.by_source.values().filter_map(move |of_source| of_source.live.covering(bucket));
         claims.filter(move |claim| claim.owner == owner).map(|claim| &claim.source)
     }
 
     pub fn owned_by(&self, owner: TenantId) -> impl Iterator<Item = &Claim> {
-        self.by_source.values().flat_map(|ledger| ledger.live.after(None)).filter(move |claim| claim.owner == owner)
+        self.by_source
+            .values()
+            .flat_map(|of_source| of_source.live.after(None))
+            .filter(move |claim| claim.owner == owner)
     }
 
     pub fn released(&self) -> impl Iterator<Item = &Claim> {
-        self.by_source.values().flat_map(|ledger| ledger.released.after(None))
+        self.by_source.values().flat_map(|of_source| of_source.released.after(None))
     }
 
     /// Follows the changes of claims among `changes`. A claim that cannot be loaded is marked as broken.
@@ -178,18 +181,18 @@ impl Claims {
     }
 
     fn insert(&mut self, claim: Claim) {
-        let ledger = self.by_source.entry(claim.source.clone()).or_default();
-        let shelf = if claim.released_at.is_some() { &mut ledger.released } else { &mut ledger.live };
-        shelf.0.insert(claim.bucket.clone(), claim);
+        let of_source = self.by_source.entry(claim.source.clone()).or_default();
+        let by_name = if claim.released_at.is_some() { &mut of_source.released } else { &mut of_source.live };
+        by_name.0.insert(claim.bucket.clone(), claim);
     }
 
     fn remove(&mut self, document_name: &str) {
         self.broken.remove(Claim::KIND, document_name);
         let mut parts = document_name.split('/');
-        let ledger = parts.next().and_then(|source| self.by_source.get_mut(source));
-        if let (Some(ledger), Some(bucket)) = (ledger, parts.next()) {
-            let shelf = if parts.next().is_some() { &mut ledger.released } else { &mut ledger.live };
-            shelf.0.remove(bucket);
+        let of_source = parts.next().and_then(|source| self.by_source.get_mut(source));
+        if let (Some(of_source), Some(bucket)) = (of_source, parts.next()) {
+            let by_name = if parts.next().is_some() { &mut of_source.released } else { &mut of_source.live };
+            by_name.0.remove(bucket);
         }
     }
 }
@@ -206,20 +209,25 @@ mod tests {
             let mut word = |alphabet: &str| -> String {
                 (0..random.usize(1..4)).map(|_| random.choice(alphabet.chars().collect::<Vec<_>>()).unwrap()).collect()
             };
-            let mut shelf = Shelved::default();
+            let mut by_name = ClaimsByPattern::default();
             for _ in 0..8 {
                 let bucket = word("ab-") + if word("01").len() == 1 { "*" } else { "" };
-                let (source, tenant) = (name.clone(), name.clone());
+                let source = name.clone();
+                let tenant = name.clone();
                 let claim = Claim { source, bucket, tenant, owner: TenantId(1), since: None, released_at: None };
                 let overlaps =
-                    shelf.after(None).any(|other| other.covers(&claim.bucket) || claim.covers(&other.bucket));
-                assert_eq!(shelf.overlapping(&claim.bucket).next().is_some(), overlaps, "{}", claim.bucket);
+                    by_name.after(None).any(|other| other.covers(&claim.bucket) || claim.covers(&other.bucket));
+                assert_eq!(by_name.overlapping(&claim.bucket).next().is_some(), overlaps, "{}", claim.bucket);
                 if !overlaps {
-                    shelf.0.insert(claim.bucket.clone(), claim);
+                    by_name.0.insert(claim.bucket.clone(), claim);
                 }
             }
             for bucket in (0..30).map(|_| word("ab-*!é")) {
-                assert_eq!(shelf.covering(&bucket), shelf.after(None).find(|claim| claim.covers(&bucket)), "{bucket}");
+                assert_eq!(
+                    by_name.covering(&bucket),
+                    by_name.after(None).find(|claim| claim.covers(&bucket)),
+                    "{bucket}"
+                );
             }
         }
     }

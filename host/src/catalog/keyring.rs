@@ -76,7 +76,8 @@ impl Keyring {
         let bytes = STANDARD.decode(sealed).ok()?;
         let (id, rest) = bytes.split_first_chunk()?;
         let (nonce, sealed) = rest.split_first_chunk::<NONCE_LEN>()?;
-        let (key, mut buffer) = (self.key(KeyId(*id))?, sealed.to_vec());
+        let key = self.key(KeyId(*id))?;
+        let mut buffer = sealed.to_vec();
         Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut buffer).ok()?.to_vec())
     }
 
@@ -111,7 +112,8 @@ mod tests {
 
     #[test]
     fn a_secret_opens_only_with_its_key_and_in_its_place() {
-        let (old, new) = (Keyring::generate(), Keyring::generate());
+        let old = Keyring::generate();
+        let new = Keyring::generate();
         let sealed = Keyring::parse(&old).unwrap().seal("here", b"secret");
         let rotated = Keyring::parse(&format!("{new}, {old}")).unwrap();
         assert_eq!(rotated.open("here", &sealed).unwrap(), b"secret");

@@ -1,4 +1,4 @@
-//! Reads the whole catalog from a store.
+//! Reads the whole catalog from the storage.
 
 use std::sync::Arc;
 
@@ -6,30 +6,30 @@ use super::{Broken, Catalog, Keyring, LoadError, Tenant};
 use crate::{
     api::{Limits, Name},
     id::TenantId,
-    storage::{CatalogStore, Change, StoreError},
+    storage::{CatalogStore, Change, StorageError},
 };
 
 impl Catalog {
     /// All that `store` has. What cannot be loaded is marked as broken, but a secret key that is missing is an error.
     pub async fn read(
-        store: &dyn CatalogStore,
+        storage: &dyn CatalogStore,
         default_limits: Limits,
         keyring: &Keyring,
-    ) -> Result<Result<Self, LoadError>, StoreError> {
-        let catalog = Self::survey(store, default_limits, keyring).await?;
+    ) -> Result<Result<Self, LoadError>, StorageError> {
+        let catalog = Self::survey(storage, default_limits, keyring).await?;
         Ok(catalog.everyone().iter().try_for_each(|tenant| tenant.check_keys()).map(|()| catalog))
     }
 
     /// Like [`Self::read`], but a document whose secret key is missing is only marked too.
     pub async fn survey(
-        store: &dyn CatalogStore,
+        storage: &dyn CatalogStore,
         default_limits: Limits,
         keyring: &Keyring,
-    ) -> Result<Self, StoreError> {
+    ) -> Result<Self, StorageError> {
         let mut catalog = Self::new(default_limits);
         let mut broken_tenants = Vec::new();
         // A page at a time, since the allocator would keep the room that all documents at once had taken.
-        let mut page = store.documents(None).await?;
+        let mut page = storage.documents(None).await?;
         while let Some(&(last, _)) = page.last() {
             let mut documents = page.into_iter().peekable();
             // The operator has the lowest id, so it comes before all who need it.
@@ -47,7 +47,7 @@ impl Catalog {
                     broken_tenants.push((id, changes));
                 }
             }
-            page = store.documents(Some(last)).await?;
+            page = storage.documents(Some(last)).await?;
         }
         // These come last, so that a damaged name cannot take the place of a sound tenant's.
         for (id, changes) in broken_tenants {

@@ -4,12 +4,12 @@
 
 mod broken;
 mod claims;
-mod commons;
+mod shared;
 
-mod gates;
 mod keyring;
 mod load;
 mod queue;
+mod quotas;
 mod resources;
 mod sources;
 mod sync;
@@ -27,21 +27,20 @@ use std::{
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use self::commons::Commons;
+use self::shared::SharedResources;
 use crate::{
     api::{Limits, Name},
     digest::Digest,
     id::TenantId,
-    storage::Version,
 };
 
 pub use self::{
     broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
-    gates::{RateLimited, Seat},
     keyring::{KeyId, Keyring, SharedKeyring, random},
     queue::Queue,
-    resources::{Key, Resource, SavedModule, Shelf, Token},
+    quotas::{ListenerPermit, RateLimited},
+    resources::{ByName, Key, Resource, SavedModule, Token},
     sources::Source,
     sync::{CatalogSync, ClusterSync, Committed, LocalSync, STALENESS},
     targets::{EVERY_TENANT, Grant, SavedTarget},
@@ -69,7 +68,7 @@ struct State {
     /// Tenants choose these, so several may have the same one. The signature then tells them apart.
     access_keys: HashMap<String, Vec<(TenantId, Arc<Key>)>>,
     operator: Arc<Tenant>,
-    commons: Arc<Commons>,
+    shared: Arc<SharedResources>,
 }
 
 impl State {
@@ -98,7 +97,8 @@ impl State {
             self.access_keys.entry(key.access_key.clone()).or_default().push((tenant.id, Arc::clone(key)));
         }
         if tenant.is_operator() {
-            (self.commons, self.operator) = (Arc::new(Commons::of(&tenant)), Arc::clone(&tenant));
+            self.shared = Arc::new(SharedResources::of(&tenant));
+            self.operator = Arc::clone(&tenant);
         } else {
             self.names.insert(tenant.name.clone(), tenant.id);
         }
@@ -115,7 +115,7 @@ impl Catalog {
             names: BTreeMap::new(),
             credentials: HashMap::new(),
             access_keys: HashMap::new(),
-            commons: Arc::clone(&operator.commons),
+            shared: Arc::clone(&operator.shared),
             operator: Arc::clone(&operator),
         };
         state.install(operator);
@@ -124,7 +124,7 @@ impl Catalog {
 
     /// A new tenant, before anything is stored of it.
     pub fn blank(&self, id: TenantId, name: Name) -> Tenant {
-        Tenant::empty(id, name, &self.state.read().commons)
+        Tenant::empty(id, name, &self.state.read().shared)
     }
 
     pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
@@ -180,7 +180,7 @@ impl Catalog {
     /// Whether events of this bucket can reach the tenant. Only claims say which buckets exist, so any name will do
     /// for a tenant with a source of its own, and on a server that shares none.
     pub fn has_bucket(&self, tenant: &Tenant, bucket: &str) -> bool {
-        !tenant.sources.is_empty() || tenant.commons.sources.is_empty() || self.is_claimed(tenant, bucket)
+        !tenant.sources.is_empty() || tenant.shared.sources.is_empty() || self.is_claimed(tenant, bucket)
     }
 
     pub fn is_claimed(&self, tenant: &Tenant, bucket: &str) -> bool {
@@ -191,7 +191,7 @@ impl Catalog {
     pub fn publish(&self, mut tenant: Tenant) -> Arc<Tenant> {
         let mut state = self.state.write();
         if !tenant.is_operator() {
-            tenant.rebase(&state.commons);
+            tenant.rebase(&state.shared);
         }
         let tenant = Arc::new(tenant);
         let old = state.install(Arc::clone(&tenant));
@@ -208,7 +208,7 @@ impl Catalog {
     pub fn refresh(&self, id: TenantId) {
         let state = self.state.read();
         if let Some(channel) = state.tenants.get(&id) {
-            channel.send_modify(|tenant| Arc::make_mut(tenant).rebase(&state.commons));
+            channel.send_modify(|tenant| Arc::make_mut(tenant).rebase(&state.shared));
         }
     }
 

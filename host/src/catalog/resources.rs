@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Keyring, Tenant, keyring::MissingKey, random};
 use crate::{
@@ -16,16 +16,16 @@ use crate::{
     storage::{Change, Document},
 };
 
-pub type Shelf<R> = BTreeMap<Name, Arc<R>>;
+pub type ByName<R> = BTreeMap<Name, Arc<R>>;
 
 pub trait Resource: Send + Sync + Sized + 'static {
-    /// The document's kind in the store, and the resource's word in messages.
+    /// The document's kind in the storage, and the resource's word in messages.
     const KIND: &'static str;
 
     /// What a GET answers. It holds no secret.
     type View: Serialize + JsonSchema + Send;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self>;
+    fn by_name(tenant: &Tenant) -> &ByName<Self>;
 
     /// How many of these the tenant may have.
     fn limit(tenant: &Tenant) -> u64;
@@ -88,7 +88,7 @@ impl Resource for Key {
 
     type View = KeyView;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+    fn by_name(tenant: &Tenant) -> &ByName<Self> {
         &tenant.keys
     }
 
@@ -129,7 +129,7 @@ impl Resource for SavedModule {
 
     type View = ModuleView;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+    fn by_name(tenant: &Tenant) -> &ByName<Self> {
         &tenant.modules
     }
 
@@ -147,7 +147,7 @@ impl Resource for Rule {
 
     type View = RuleView;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+    fn by_name(tenant: &Tenant) -> &ByName<Self> {
         &tenant.rules
     }
 

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{KeyId, Keyring, Queue, Resource, Shelf, Tenant, Token};
+use super::{ByName, KeyId, Keyring, Queue, Resource, Tenant, Token};
 use crate::{
-    api::{Invalid, Name, QueueSettings, SourceKind, SourceSpec, SourceView, from_json_beside, schema},
+    api::{Invalid, Name, QueueSettings, SourceSpec, SourceView, from_json_beside, schema},
     storage::Change,
 };
 
@@ -91,7 +91,7 @@ impl Resource for Source {
 
     type View = SourceView;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+    fn by_name(tenant: &Tenant) -> &ByName<Self> {
         &tenant.sources
     }
 

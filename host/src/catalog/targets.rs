@@ -7,9 +7,9 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{KeyId, Keyring, Resource, Shelf, Tenant};
+use super::{ByName, KeyId, Keyring, Resource, Tenant};
 use crate::{
     api::{Invalid, Name, TargetView},
     storage::{Change, Document},
@@ -80,7 +80,7 @@ impl Resource for SavedTarget {
 
     type View = TargetView;
 
-    fn shelf(tenant: &Tenant) -> &Shelf<Self> {
+    fn by_name(tenant: &Tenant) -> &ByName<Self> {
         &tenant.targets
     }
 

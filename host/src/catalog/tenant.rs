@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, error::Error, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    Broken, BrokenSet, Claim, Commons, Credential, Grant, Key, KeyId, Keyring, LoadError, Resource, SavedModule,
-    SavedTarget, Shelf, Source, gates::Gates,
+    Broken, BrokenSet, ByName, Claim, Credential, Grant, Key, KeyId, Keyring, LoadError, Resource, SavedModule,
+    SavedTarget, SharedResources, Source, quotas::Quotas,
 };
 use crate::{
     api::{FilterSpec, Limits, Name, OperatorFilterView, TenantSpec, TenantView},
@@ -29,10 +29,11 @@ pub(super) const KINDS: [&str; 8] =
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
     spec: TenantSpec,
-    screen: Vec<Pinned>,
+    #[serde(rename = "screen")]
+    operator_filters: Vec<Pinned>,
 }
 
-/// Those that hold a tenant's own settings. There is exactly one, unless the store is damaged.
+/// Those that hold a tenant's own settings. There is exactly one, unless the storage is damaged.
 fn own_documents(changes: &[Change]) -> impl Iterator<Item = &Document> {
     changes.iter().filter_map(|change| match change {
         Change::Put(document) if document.kind == KIND => Some(document),
@@ -46,27 +47,27 @@ pub struct Tenant {
     pub name: Name,
     pub spec: TenantSpec,
     /// `spec.filters` with their code.
-    pub screen: Vec<Pinned>,
+    pub operator_filters: Vec<Pinned>,
     pub limits: Limits,
-    pub keys: Shelf<Key>,
-    pub sources: Shelf<Source>,
-    pub targets: Shelf<SavedTarget>,
-    pub modules: Shelf<SavedModule>,
-    pub rules: Shelf<Rule>,
-    /// Its documents that cannot be loaded. None of them is on a shelf.
+    pub keys: ByName<Key>,
+    pub sources: ByName<Source>,
+    pub targets: ByName<SavedTarget>,
+    pub modules: ByName<SavedModule>,
+    pub rules: ByName<Rule>,
+    /// Its documents that cannot be loaded. None of them is among its resources.
     pub broken: BrokenSet,
-    pub commons: Arc<Commons>,
+    pub shared: Arc<SharedResources>,
     /// The shared targets that it may use.
-    pub grants: Shelf<Grant>,
+    pub grants: ByName<Grant>,
     paused_grants: BTreeSet<Name>,
-    pub gates: Arc<Gates>,
+    pub quotas: Arc<Quotas>,
     index: Arc<RuleIndex>,
 }
 
 impl Tenant {
     /// The change that stores a tenant's own settings.
-    pub fn put(name: &Name, spec: TenantSpec, screen: Vec<Pinned>) -> Change {
-        let body = json!(Stored { spec, screen }).to_string();
+    pub fn put(name: &Name, spec: TenantSpec, operator_filters: Vec<Pinned>) -> Change {
+        let body = json!(Stored { spec, operator_filters }).to_string();
         Change::Put(Document { kind: KIND.to_owned(), name: name.to_string(), body })
     }
 
@@ -79,26 +80,26 @@ impl Tenant {
         }
     }
 
-    pub(super) fn empty(id: TenantId, name: Name, commons: &Arc<Commons>) -> Self {
+    pub(super) fn empty(id: TenantId, name: Name, shared: &Arc<SharedResources>) -> Self {
         let mut tenant = Self {
             id,
             name,
             spec: TenantSpec::default(),
-            screen: Vec::new(),
-            limits: commons.default_limits,
-            keys: Shelf::new(),
-            sources: Shelf::new(),
-            targets: Shelf::new(),
-            modules: Shelf::new(),
-            rules: Shelf::new(),
+            operator_filters: Vec::new(),
+            limits: shared.default_limits,
+            keys: ByName::new(),
+            sources: ByName::new(),
+            targets: ByName::new(),
+            modules: ByName::new(),
+            rules: ByName::new(),
             broken: BrokenSet::default(),
-            commons: Arc::default(),
-            grants: Shelf::new(),
+            shared: Arc::default(),
+            grants: ByName::new(),
             paused_grants: BTreeSet::new(),
-            gates: Arc::default(),
+            quotas: Arc::default(),
             index: Arc::default(),
         };
-        tenant.rebase(commons);
+        tenant.rebase(shared);
         tenant
     }
 
@@ -109,7 +110,11 @@ impl Tenant {
         Self {
             spec: TenantSpec { trusted: true, ..TenantSpec::default() },
             limits: Limits { journal_bytes, journal_seconds, ..Limits::HIGHEST },
-            ..Self::empty(TenantId::OPERATOR, name, &Arc::new(Commons { default_limits, ..Commons::default() }))
+            ..Self::empty(
+                TenantId::OPERATOR,
+                name,
+                &Arc::new(SharedResources { default_limits, ..SharedResources::default() }),
+            )
         }
     }
 
@@ -140,16 +145,17 @@ impl Tenant {
     }
 
     /// Follows the operator. A grant whose target is unchanged stays, and so do its lane's connections.
-    pub(super) fn rebase(&mut self, commons: &Arc<Commons>) {
-        if Arc::ptr_eq(&self.commons, commons) {
+    pub(super) fn rebase(&mut self, shared: &Arc<SharedResources>) {
+        if Arc::ptr_eq(&self.shared, shared) {
             return;
         }
-        let granted = commons.targets.iter().filter(|(_, shared)| shared.is_granted_to(&self.name));
+        let granted = shared.targets.iter().filter(|(_, shared)| shared.is_granted_to(&self.name));
         let grants = granted.map(|(name, shared)| {
             let kept = self.grants.get(name).filter(|grant| Arc::ptr_eq(&grant.shared, shared)).cloned();
             (name.clone(), kept.unwrap_or_else(|| Arc::new(Grant::new(Arc::clone(shared), self.name.clone()))))
         });
-        (self.grants, self.commons) = (grants.collect(), Arc::clone(commons));
+        self.grants = grants.collect();
+        self.shared = Arc::clone(shared);
     }
 
     /// The snapshot that follows from `changes`, which have yet to be stored. Fails if one of them cannot be loaded.
@@ -201,10 +207,10 @@ impl Tenant {
         match kind {
             KIND if !self.is_called(&name) => return Err("its name is not the tenant's".into()),
             KIND => {
-                let Stored { spec, screen } = serde_json::from_str(body)?;
-                self.limits = spec.limits.over(&self.commons.default_limits)?;
+                let Stored { spec, operator_filters } = serde_json::from_str(body)?;
+                self.limits = spec.limits.over(&self.shared.default_limits)?;
                 self.spec = spec;
-                self.screen = screen;
+                self.operator_filters = operator_filters;
             }
             PAUSE => drop(self.paused_grants.insert(name)),
             Key::KIND => {
@@ -232,7 +238,7 @@ impl Tenant {
             // Without its settings the operator's filters are unknown, so the tenant must see and send nothing.
             KIND if self.is_called(name) => {
                 self.spec = TenantSpec { suspended: true, ..TenantSpec::default() };
-                self.screen.clear();
+                self.operator_filters.clear();
             }
             PAUSE => drop(self.paused_grants.remove(name)),
             Key::KIND => drop(self.keys.remove(name)),
@@ -260,7 +266,7 @@ impl Tenant {
 
     /// Whether `name` is its own broken target, or a broken shared one. Nobody knows whom the latter was granted to.
     pub fn is_target_broken(&self, name: &str) -> bool {
-        self.broken.get(SavedTarget::KIND, name).is_some() || self.commons.broken_targets.contains(name)
+        self.broken.get(SavedTarget::KIND, name).is_some() || self.shared.broken_targets.contains(name)
     }
 
     /// Fails if one of its documents could not be loaded for lack of a secret key.
@@ -318,7 +324,7 @@ impl Tenant {
         if self.spec.trusted {
             Egress::Anywhere
         } else {
-            Egress::Public(self.spec.allow_egress.as_slice().into(), Arc::clone(&self.gates.dialling))
+            Egress::Public(self.spec.allow_egress.as_slice().into(), Arc::clone(&self.quotas.dialling))
         }
     }
 
@@ -333,7 +339,7 @@ impl Tenant {
     }
 
     /// Whether its lane to this target must not send.
-    pub fn holds(&self, target: &Name) -> bool {
+    pub fn is_paused(&self, target: &Name) -> bool {
         let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
         self.spec.suspended
             || self.is_target_broken(target)
@@ -344,7 +350,7 @@ impl Tenant {
 
     /// The sources that its rules may name.
     pub fn source_names(&self) -> impl Iterator<Item = &Name> {
-        self.sources.keys().chain(self.commons.sources.keys())
+        self.sources.keys().chain(self.shared.sources.keys())
     }
 
     /// The rules that were made for this bucket through the S3 API.

@@ -23,7 +23,8 @@ fn target(sealed: &str) -> Change {
 
 #[test]
 fn what_a_write_refuses_is_marked_once_it_is_stored() {
-    let (catalog, keyring) = (Catalog::new(Limits::default()), keyring());
+    let catalog = Catalog::new(Limits::default());
+    let keyring = keyring();
     let tenant = catalog.load(TenantId(1), &[settings("acme")], &keyring);
     let unknown = [target(&keyring.seal("1/target/out", br#"{"kind": "pigeon"}"#))];
     assert!(tenant.after(&unknown, &keyring).is_err());
@@ -32,12 +33,13 @@ fn what_a_write_refuses_is_marked_once_it_is_stored() {
     let broken = tenant.broken.get("target", "out").unwrap();
     assert!(broken.cause.contains("pigeon"), "{}", broken.cause);
     assert_eq!(broken.sealed_by, Some(keyring.current()));
-    assert!(tenant.holds(&"out".parse().unwrap()) && tenant.check_keys().is_ok());
+    assert!(tenant.is_paused(&"out".parse().unwrap()) && tenant.check_keys().is_ok());
 }
 
 #[test]
 fn a_missing_key_is_an_error_but_a_damaged_secret_is_not() {
-    let (catalog, ours) = (Catalog::new(Limits::default()), keyring());
+    let catalog = Catalog::new(Limits::default());
+    let ours = keyring();
     let load = |sealed: &str| catalog.load(TenantId(1), &[settings("acme"), target(sealed)], &ours);
     assert!(load(&keyring().seal("1/target/out", b"{}")).check_keys().is_err());
     for damaged in [&ours.seal("elsewhere", b"{}"), "not base64"] {
@@ -48,7 +50,8 @@ fn a_missing_key_is_an_error_but_a_damaged_secret_is_not() {
 
 #[test]
 fn a_damaged_name_does_not_take_the_place_of_another_tenant() {
-    let (catalog, keyring) = (Catalog::new(Limits::default()), keyring());
+    let catalog = Catalog::new(Limits::default());
+    let keyring = keyring();
     catalog.publish(catalog.load(TenantId(1), &[settings("acme")], &keyring));
     let damaged = Document { kind: "tenant".to_owned(), name: "acme".to_owned(), body: String::new() };
     let tenant = catalog.publish(catalog.load(TenantId(2), &[Change::Put(damaged)], &keyring));

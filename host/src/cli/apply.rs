@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{
     client::{Client, ClientArgs, Reply},

@@ -1,7 +1,6 @@
 //! `broken`, and the warning that lists give when they leave something out.
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::{
     client::{Client, ClientArgs},

@@ -18,10 +18,7 @@ use serde::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    output::{Output, plain},
-    progress::Progress,
-};
+use super::{output::Output, progress::Progress};
 use crate::{
     api::{Listing, MAX_PAGE_ITEMS, Name, ProblemDetails, fields_of},
     control::DEFAULT_TENANT,
@@ -224,10 +221,10 @@ impl Client {
         let request = request.context("the token or the URL has characters that HTTP does not allow")?;
         let exchange = async {
             let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
-            let (stream, leash) = dialer.dial(&self.endpoint, usize::MAX).await.map_err(|error| error.to_string())?;
+            let (stream, guard) = dialer.dial(&self.endpoint, usize::MAX).await.map_err(|error| error.to_string())?;
             let (mut sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
             tokio::spawn(async move {
-                let _leash = leash;
+                let _guard = guard;
                 driver.await
             });
             sender.send_request(request).await.map_err(|error| causes(&error))
@@ -235,7 +232,8 @@ impl Client {
         let response =
             exchange.await.map_err(|error| anyhow!("{error}; is a server running at {}?", self.endpoint.origin()))?;
         let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let (status, body) = (response.status(), response.into_body());
+        let status = response.status();
+        let body = response.into_body();
         if status.is_success() {
             return Ok((status, body));
         }

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     client::{Client, ClientArgs},
-    output::{plain, print},
+    output::print,
 };
 use crate::{
     api::{
@@ -57,7 +57,8 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     )?;
     let server = Server::start(config).await?;
 
-    let (url, admin_token) = (format!("http://{}", server.address), server.admin_token.clone());
+    let url = format!("http://{}", server.address);
+    let admin_token = server.admin_token.clone();
     print(format_args!("A server runs at {url}, with its data in {}.", dir.path().display()))?;
     tokio::select! {
         outcome = server.run(stop) => outcome,
@@ -111,7 +112,7 @@ async fn tour(url: &str, admin_token: &str) -> Result<()> {
         ("logs", "today.log", 7_500, "text/plain"),
     ] {
         let event = json!({"event": "put", "bucket": bucket, "key": key, "size": size, "content_type": content_type});
-        let (fate, detail) = follow(&tenant, &store, &event, &mut received).await?;
+        let (fate, detail) = post_and_watch(&tenant, &store, &event, &mut received).await?;
         print(format_args!("  {fate:<9} {bucket}/{key} ({size} bytes)\n            {detail}"))?;
     }
 
@@ -123,7 +124,7 @@ async fn tour(url: &str, admin_token: &str) -> Result<()> {
 }
 
 /// Posts an event, and says what became of it. A dry run tells whether there is anything to wait for.
-async fn follow(
+async fn post_and_watch(
     tenant: &Client,
     store: &Client,
     event: &Value,
@@ -153,12 +154,12 @@ fn arrival(body: &[u8]) -> String {
 /// Its URL, and the bodies that it is sent.
 async fn start_receiver() -> Result<(String, Receiver<Bytes>)> {
     let (bodies, received) = mpsc::channel(64);
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let url = format!("http://{}/", listener.local_addr()?);
+    let socket = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}/", socket.local_addr()?);
     let router = Router::new().route("/", post(async move |body: Bytes| _ = bodies.send(body).await));
     tokio::spawn(http::serve(
-        listener,
-        http::Front::default(),
+        socket,
+        http::SocketConfig::default(),
         hyper_util::service::TowerToHyperService::new(router),
         std::future::pending(),
         Duration::ZERO,

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::{
     client::{Client, ClientArgs},
     document::Format,
-    output::{print, text, write_file},
+    output::{print, write_file},
     progress::Progress,
     rule_file::{self, references},
 };

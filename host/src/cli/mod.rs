@@ -37,7 +37,6 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     client::{Client, ClientArgs},
-    collection::Collection,
     resources::Common,
 };
 use crate::{
@@ -212,7 +211,8 @@ async fn serve(args: ServeArgs) -> Result<()> {
     let read = move || Config::resolve(args.clone(), |name| std::env::var(name).ok());
     let config = read()?;
     server::init_logging(config.log_format, config.log_level);
-    let (stop, hangups) = (server::stop_signal()?, signal(SignalKind::hangup())?);
+    let stop = server::stop_signal()?;
+    let hangups = signal(SignalKind::hangup())?;
     let mut server = Server::start(config).await?;
     server.reload_on(hangups, read);
     server.run(stop).await

@@ -133,7 +133,7 @@ pub struct AuditArgs {
 
 impl Row for AuditEntry {
     fn columns() -> Vec<Column<Self>> {
-        columns![at, tenant, deed.actor, deed.action, deed.resource]
+        columns![at, tenant, audit_record.actor, audit_record.action, audit_record.resource]
     }
 }
 

@@ -41,7 +41,8 @@ impl Progress {
         let bar = ProgressBar::with_draw_target(steps, ProgressDrawTarget::hidden());
         let bar = bar.with_style(style).with_message(doing);
         let ticker = stderr().is_terminal().then(|| {
-            let (bar, (stop, stopped)) = (bar.clone(), mpsc::channel());
+            let bar = bar.clone();
+            let (stop, stopped) = mpsc::channel();
             let goes_on = move |wait| stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
             let thread = thread::spawn(move || {
                 if goes_on(QUIET) {

@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use hyper::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    broken,
     client::{Client, ClientArgs},
     collection::{self, Collection},
     fields::{self, Fields},

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::{
     client::{Client, ClientArgs},
     fields,
-    output::{plain, text},
 };
 use crate::{
     api::{Receipt, RecordError},

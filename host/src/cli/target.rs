@@ -2,18 +2,16 @@
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
-use hyper::Method;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     client::{Client, Reply},
     collection::Collection,
-    output::{Column, Row, columns, plain},
+    output::{Column, Row, columns},
     progress::Progress,
     resources::Common,
-    status,
 };
 use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult};
 

@@ -1,7 +1,7 @@
 //! `trace`.
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     client::{Client, ClientArgs, query},

@@ -1,12 +1,10 @@
 //! Giving the buckets of a shared source to tenants, and taking them back.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Control, ControlError, Edit, Precondition, Result, Saved, find};
 use crate::{
-    api::{ClaimSpec, ClaimView, Invalid, Name, from_json},
+    api::{ClaimSpec, ClaimView, Invalid, Name},
     catalog::{Broken, Claim, Committed, Source},
     id::TenantId,
     printable::printable,
@@ -19,7 +17,7 @@ const REMEMBERED: SignedDuration = SignedDuration::from_hours(90 * 24);
 impl Control {
     pub fn claim(&self, source: &Name, pattern: &str) -> Result<Claim> {
         find::<Source>(&self.catalog.operator(), source)?;
-        let found = self.catalog.claims.read().of(source).and_then(|ledger| ledger.live.get(pattern)).cloned();
+        let found = self.catalog.claims.read().of(source).and_then(|of_source| of_source.live.get(pattern)).cloned();
         found.ok_or_else(|| match self.broken_claim(source, pattern) {
             Some(broken) => ControlError::broken(&broken),
             None => ControlError::NotFound(format!("there is no claim `{}`", printable(pattern, 255))),
@@ -53,11 +51,13 @@ impl Control {
         let start = self.start_of_claim(source, pattern, owner)?;
         // A broken claim may have been another tenant's.
         let since = spec.since.or(self.broken_claim(source, pattern).map(|_| Timestamp::now())).or(start);
-        let (source, bucket) = (source.clone(), pattern.to_owned());
+        let source = source.clone();
+        let bucket = pattern.to_owned();
         let claim = Claim { source, bucket, tenant: spec.tenant, owner, since, released_at: None };
         if existing.as_ref() != Some(&claim) {
-            let deed = self.deed(&format!("give to {}", claim.tenant), format!("claim/{}", claim.resource()));
-            self.change_claims(&edit, vec![claim.put(), deed]).await?;
+            let audit_record =
+                self.audit_record(&format!("give to {}", claim.tenant), format!("claim/{}", claim.resource()));
+            self.change_claims(&edit, vec![claim.put(), audit_record]).await?;
         }
         drop(edit);
         if let Some(lost) = existing.as_ref().filter(|old| old.owner != owner) {
@@ -69,22 +69,25 @@ impl Control {
     /// The `since` that keeps an earlier owner's late events from `owner`. Fails if another claim overlaps.
     fn start_of_claim(&self, source: &Name, pattern: &str, owner: TenantId) -> Result<Option<Timestamp>> {
         let claims = self.catalog.claims.read();
-        let Some(ledger) = claims.of(source) else { return Ok(None) };
+        let Some(of_source) = claims.of(source) else { return Ok(None) };
         if let Some(Claim { bucket, tenant, .. }) =
-            ledger.live.overlapping(pattern).find(|other| other.bucket != pattern)
+            of_source.live.overlapping(pattern).find(|other| other.bucket != pattern)
         {
             return Err(ControlError::Conflict(format!("it overlaps the claim `{bucket}` of `{tenant}`")));
         }
         let start = |earlier: &Claim| if earlier.owner == owner { earlier.since } else { Some(Timestamp::now()) };
-        Ok(ledger.live.get(pattern).map_or_else(|| ledger.released.overlapping(pattern).filter_map(start).max(), start))
+        Ok(of_source
+            .live
+            .get(pattern)
+            .map_or_else(|| of_source.released.overlapping(pattern).filter_map(start).max(), start))
     }
 
     pub async fn delete_claim(&self, source: &Name, pattern: &str, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(&self.catalog.operator()).await?;
         if let Some(broken) = self.broken_claim(source, pattern) {
             precondition.check_absent()?;
-            let deed = self.deed("delete", format!("claim/{}", broken.name));
-            return self.change_claims(&edit, vec![broken.delete(), deed]).await;
+            let audit_record = self.audit_record("delete", format!("claim/{}", broken.name));
+            return self.change_claims(&edit, vec![broken.delete(), audit_record]).await;
         }
         let claim = self.claim(source, pattern)?;
         precondition.check(|| Some(claim.view()))?;
@@ -98,8 +101,9 @@ impl Control {
         let is_stale = |claim: &&Claim| claim.released_at.is_some_and(|at| now.duration_since(at) > REMEMBERED);
         let mut changes: Vec<_> = self.catalog.claims.read().released().filter(is_stale).map(Claim::delete).collect();
         for claim in ended {
-            let deed = self.deed(&format!("take from {}", claim.tenant), format!("claim/{}", claim.resource()));
-            changes.extend([claim.delete(), Claim { released_at: Some(now), ..claim.clone() }.put(), deed]);
+            let audit_record =
+                self.audit_record(&format!("take from {}", claim.tenant), format!("claim/{}", claim.resource()));
+            changes.extend([claim.delete(), Claim { released_at: Some(now), ..claim.clone() }.put(), audit_record]);
         }
         if changes.is_empty() { Ok(()) } else { self.change_claims(operator, changes).await }
     }

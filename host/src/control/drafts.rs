@@ -1,12 +1,9 @@
 //! Lays a dry run's drafts over a tenant. They pass the checks that saving would, and nothing is stored.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::{Control, Result, find, rules, targets};
@@ -15,7 +12,6 @@ use crate::{
     catalog::{SavedTarget, Tenant},
     digest::Digest,
     pipeline::DraftModules,
-    printable::printable,
     rule::{Code, Rule},
     sandbox::Purpose,
 };
@@ -45,7 +41,8 @@ impl Control {
         if drafts.isolated {
             tenant.rules.clear();
         }
-        let (mut modules, mut digests) = (DraftModules::new(), BTreeMap::new());
+        let mut modules = DraftModules::new();
+        let mut digests = BTreeMap::new();
         check_count("modules", drafts.modules.len(), tenant.limits.modules)?;
         for (name, base64) in drafts.modules {
             let module =
@@ -65,9 +62,11 @@ impl Control {
             tenant.rules.remove(&name);
         }
         // A rule's patterns can take long to compile, so that is done in the tenant's fair share too.
-        let (sandbox, digests) = (&self.sandbox, Arc::new(digests));
+        let sandbox = &self.sandbox;
+        let digests = Arc::new(digests);
         if !digests.is_empty() {
-            let (rules, digests) = (tenant.rules.values().cloned().collect(), Arc::clone(&digests));
+            let rules = tenant.rules.values().cloned().collect();
+            let digests = Arc::clone(&digests);
             for moved in sandbox.map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests)).await? {
                 tenant.rules.extend(moved?.map(|rule| (rule.name().clone(), Arc::new(rule))));
             }
@@ -111,7 +110,8 @@ fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule
     let mut revision = rule.revision.clone();
     for (filter, code) in revision.spec.filters.iter_mut().zip(&mut revision.code) {
         if let Some((name, digest)) = draft_of(&filter.module) {
-            (filter.module, *code) = (format!("{name}@draft"), Code::Module(*digest));
+            filter.module = format!("{name}@draft");
+            *code = Code::Module(*digest);
         }
     }
     Rule::new(revision).map(Some)

@@ -22,7 +22,7 @@ pub struct Edit<'a> {
 
 impl Control {
     pub(super) async fn edit(&self, tenant: &Tenant) -> Result<Edit<'_>> {
-        let lock = Arc::clone(&tenant.gates.write).lock_owned().await;
+        let lock = Arc::clone(&tenant.quotas.write).lock_owned().await;
         let locks = (self.exclude_other_nodes(tenant.id).await?, lock);
         Ok(Edit { control: self, tenant: self.newest(tenant)?, _locks: locks })
     }
@@ -50,11 +50,12 @@ impl Control {
 impl Edit<'_> {
     /// The resource that a PUT would replace, if the precondition and the tenant's limit let it go ahead.
     pub fn before_put<R: Resource>(&self, name: &Name, precondition: &Precondition) -> Result<Option<Arc<R>>> {
-        let (shelf, limit) = (R::shelf(&self.tenant), R::limit(&self.tenant));
-        let existing = shelf.get(name).cloned();
+        let by_name = R::by_name(&self.tenant);
+        let limit = R::limit(&self.tenant);
+        let existing = by_name.get(name).cloned();
         precondition.check(|| existing.as_ref().map(|resource| resource.view(&self.control.region)))?;
         let is_new = existing.is_none() && self.tenant.broken.get(R::KIND, name).is_none();
-        if is_new && shelf.len() as u64 >= limit {
+        if is_new && by_name.len() as u64 >= limit {
             return Err(ControlError::Conflict(format!("the limit `{}s` is {limit}; delete one first", R::KIND)));
         }
         Ok(existing)
@@ -62,7 +63,7 @@ impl Edit<'_> {
 
     /// Commits `changes`, which leave a resource `name` in place.
     pub async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved<R::View>> {
-        let created = !R::shelf(&self.tenant).contains_key(name);
+        let created = !R::by_name(&self.tenant).contains_key(name);
         let tenant = self.commit(changes).await?;
         Ok(Saved::new(created, find::<R>(&tenant, name)?.view(&self.control.region)))
     }
@@ -117,12 +118,14 @@ impl Edit<'_> {
             return Ok(Arc::clone(tenant));
         }
         if !changes.iter().any(|change| matches!(change, Change::Audit(_))) {
-            let deeds = changes.iter().filter_map(|change| match change {
-                Change::Put(document) => Some(control.deed("put", format!("{}/{}", document.kind, document.name))),
-                Change::Delete { kind, name } => Some(control.deed("delete", format!("{kind}/{name}"))),
+            let audit_records = changes.iter().filter_map(|change| match change {
+                Change::Put(document) => {
+                    Some(control.audit_record("put", format!("{}/{}", document.kind, document.name)))
+                }
+                Change::Delete { kind, name } => Some(control.audit_record("delete", format!("{kind}/{name}"))),
                 _ => None,
             });
-            changes.extend(deeds.collect::<Vec<_>>());
+            changes.extend(audit_records.collect::<Vec<_>>());
         }
         control.advance(tenant, changes).await
     }

@@ -5,7 +5,7 @@ use crate::{
     catalog::{Broken, LoadError, RateLimited},
     printable::printable,
     sandbox::{self, HostFault},
-    storage::StoreError,
+    storage::StorageError,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +21,7 @@ pub enum ControlError {
     #[error(transparent)]
     RateLimited(#[from] RateLimited),
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Storage(#[from] StorageError),
     #[error(transparent)]
     Host(#[from] HostFault),
     /// What passed validation could not be loaded, which is a bug.

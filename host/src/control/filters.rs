@@ -83,8 +83,8 @@ fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>
     if let Some(broken) = tenant.broken.get(SavedModule::KIND, name).filter(|_| !tenant.modules.contains_key(name)) {
         return Err(Invalid::new("module", ControlError::broken(broken).to_string()));
     }
-    let module = tenant.modules.get(name).or_else(|| tenant.commons.modules.get(name)).ok_or_else(|| {
-        let known = tenant.modules.keys().chain(drafts.keys()).chain(tenant.commons.modules.keys());
+    let module = tenant.modules.get(name).or_else(|| tenant.shared.modules.get(name)).ok_or_else(|| {
+        let known = tenant.modules.keys().chain(drafts.keys()).chain(tenant.shared.modules.keys());
         Invalid::unknown("module", name, known.map(ToString::to_string).chain(builtin::references())).under("module")
     })?;
     let version =

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{Control, ControlError, Precondition, Result, Saved};
 use crate::{
-    api::{Invalid, KeyRequest, KeySpec, Name, NewKey, from_json_beside},
+    api::{Invalid, KeyRequest, KeySpec, Name, NewKey},
     catalog::{Key, Resource, Tenant, Token, random},
     digest::Digest,
 };

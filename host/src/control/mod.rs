@@ -1,6 +1,6 @@
 //! Every write to the catalog, with its validation. A write is stored first and live when its call returns.
 //!
-//! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the store.
+//! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the storage.
 
 pub mod apply;
 mod claims;
@@ -22,14 +22,13 @@ mod tenants;
 
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use self::edit::Edit;
 use crate::{
-    api::{Deed, Invalid, Name},
+    api::{AuditRecord, Invalid, Name},
     catalog::{Catalog, CatalogSync, Committed, Keyring, Resource, SharedKeyring, Tenant, random},
     id::TenantId,
     pipeline::Pipeline,
@@ -127,24 +126,24 @@ impl Control {
         Arc::clone(&self.keyring.read())
     }
 
-    fn deed(&self, action: &str, resource: String) -> Change {
-        Change::Audit(Deed { actor: self.actor.to_string(), action: action.to_owned(), resource })
+    fn audit_record(&self, action: &str, resource: String) -> Change {
+        Change::Audit(AuditRecord { actor: self.actor.to_string(), action: action.to_owned(), resource })
     }
 
     /// Writes to the audit log what is about to be done outside the catalog.
-    pub async fn announce(&self, tenant: TenantId, action: &str, resource: String) -> Result<()> {
-        self.save(tenant, vec![self.deed(action, resource)]).await
+    pub async fn audit(&self, tenant: TenantId, action: &str, resource: String) -> Result<()> {
+        self.save(tenant, vec![self.audit_record(action, resource)]).await
     }
 
-    /// Deeds also go to the server's log, which no tenant can push them out of.
+    /// Audit records also go to the server's log, which no tenant can push them out of.
     async fn save(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
-        let deeds = changes
-            .iter()
-            .filter_map(|change| if let Change::Audit(deed) = change { Some(deed.clone()) } else { None });
-        let deeds: Vec<_> = deeds.collect();
+        let audit_records = changes.iter().filter_map(|change| {
+            if let Change::Audit(audit_record) = change { Some(audit_record.clone()) } else { None }
+        });
+        let audit_records: Vec<_> = audit_records.collect();
         let name = self.catalog.by_id(tenant).map(|tenant| tenant.name.clone());
         self.storage.change(tenant, changes).await?;
-        for Deed { actor, action, resource } in deeds {
+        for AuditRecord { actor, action, resource } in audit_records {
             tracing::info!(tenant = name.as_deref(), actor, action, resource, "audit");
         }
         Ok(())
@@ -158,10 +157,10 @@ impl Control {
 }
 
 pub fn find<'a, R: Resource>(tenant: &'a Tenant, name: &str) -> Result<&'a Arc<R>> {
-    let shelf = R::shelf(tenant);
-    shelf.get(name).ok_or_else(|| match tenant.broken.get(R::KIND, name) {
+    let by_name = R::by_name(tenant);
+    by_name.get(name).ok_or_else(|| match tenant.broken.get(R::KIND, name) {
         Some(broken) => ControlError::broken(broken),
-        None => ControlError::NotFound(Invalid::unknown(R::KIND, name, shelf.keys()).message),
+        None => ControlError::NotFound(Invalid::unknown(R::KIND, name, by_name.keys()).message),
     })
 }
 

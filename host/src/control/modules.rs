@@ -81,7 +81,7 @@ impl Control {
     /// Checks and compiles a tenant's bytes.
     pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
         tenant.limits.check_module_size(wasm.len())?;
-        let _one_at_a_time = tenant.gates.compile.lock().await;
+        let _one_at_a_time = tenant.quotas.compile.lock().await;
         let module = self.sandbox.modules.load(wasm, purpose).await?;
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)

@@ -51,7 +51,8 @@ impl Wanted {
             None => RuleSpec::parse(json!({"bucket": bucket, "target": self.target}))?,
         };
         self.mark.apply(&mut spec, &old.map(|old| Self::of(old).mark).unwrap_or_default());
-        (spec.events, spec.target) = (List(self.events), self.target);
+        spec.events = List(self.events);
+        spec.target = self.target;
         let revision = Revision {
             id: RevisionId(random_id()),
             rule: old
@@ -90,12 +91,14 @@ impl Control {
     fn plan(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Vec<Change>> {
         let shown = tenant.s3_rules(bucket).filter(|rule| tenant.target(&rule.spec().target).is_some());
         let mut old: Vec<_> = shown.map(|rule| (Wanted::of(&rule.revision), &rule.revision)).collect();
-        let (total, limit) = (tenant.rules.len() - old.len() + entries.len(), tenant.limits.rules);
+        let total = tenant.rules.len() - old.len() + entries.len();
+        let limit = tenant.limits.rules;
         if entries.len() > old.len() && total as u64 > limit {
             return Err(ControlError::Conflict(format!("that makes {total} rules, and the limit `rules` is {limit}")));
         }
 
-        let (mut kept, mut changed) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut changed = Vec::new();
         for entry in entries {
             let wanted = self.resolve(tenant, entry, &old)?;
             match old.iter().position(|(had, _)| had.is(&wanted)) {
@@ -163,13 +166,13 @@ impl Control {
         if elsewhere || tenant.s3_rules(&bucket).next().is_none() {
             return;
         }
-        if tenant.gates.removed_buckets.lock().insert(bucket.clone(), at).is_some() {
+        if tenant.quotas.removed_buckets.lock().insert(bucket.clone(), at).is_some() {
             return;
         }
         let control = self.by(SERVER);
         tokio::spawn(async move {
-            drop(tenant.gates.write.lock().await);
-            let at = tenant.gates.removed_buckets.lock().remove(&bucket).unwrap_or(at).as_millisecond();
+            drop(tenant.quotas.write.lock().await);
+            let at = tenant.quotas.removed_buckets.lock().remove(&bucket).unwrap_or(at).as_millisecond();
             let goes = |rule: &Revision| rule.spec.bucket == bucket && rule.saved_at.as_millisecond() <= at;
             if let Err(error) = control.delete_s3_rules(&tenant, goes).await {
                 tracing::warn!(tenant = %tenant.name, bucket, %error, "cannot delete the rules of a removed bucket");

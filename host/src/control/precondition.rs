@@ -1,7 +1,7 @@
 //! `If-Match` and `If-None-Match`, which keep two editors from overwriting each other.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{ControlError, Result};
 use crate::digest::Digest;

@@ -120,11 +120,14 @@ pub(super) fn parse(
         let unknown = Invalid::unknown("source", &spec.source[index], tenant.source_names());
         return Err(unknown.under(format_args!("source[{index}]")));
     }
-    let (count, limit) = (spec.filters.len(), tenant.limits.filters_per_rule);
+    let count = spec.filters.len();
+    let limit = tenant.limits.filters_per_rule;
     if count as u64 > limit {
         return Err(Invalid::new("filters", format!("there are {count}, and the limit `filters_per_rule` is {limit}")));
     }
     let code = pin_all(tenant, &mut spec.filters, drafts)?;
-    let (id, rule, saved_at) = (RevisionId(random_id()), name.clone(), Timestamp::now());
+    let id = RevisionId(random_id());
+    let rule = name.clone();
+    let saved_at = Timestamp::now();
     Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None })
 }

@@ -40,7 +40,7 @@ impl Control {
     async fn reseal_one(&self, tenant: &Tenant) -> Result<bool> {
         let is_done = |tenant: &Tenant| tenant.seals().all(|id| id == self.keyring().current());
         // In a cluster the lock costs round trips, which every start would pay for every tenant.
-        let settled = tenant.gates.write.lock().await;
+        let settled = tenant.quotas.write.lock().await;
         if self.catalog.by_id(tenant.id).is_none_or(|newest| is_done(&newest)) {
             return Ok(false);
         }
@@ -49,7 +49,8 @@ impl Control {
             Err(ControlError::NotFound(_)) => return Ok(false),
             edit => edit?,
         };
-        let (tenant, keyring) = (&edit.tenant, self.keyring());
+        let tenant = &edit.tenant;
+        let keyring = self.keyring();
         if is_done(tenant) {
             return Ok(false);
         }
@@ -64,7 +65,7 @@ impl Control {
             changes
                 .push(Key::put(&key.id, &Key { sealed_secret_key: keyring.seal(&place, &secret), ..Key::clone(key) }));
         }
-        changes.push(self.deed("reseal", "secrets".to_owned()));
+        changes.push(self.audit_record("reseal", "secrets".to_owned()));
         edit.commit(changes).await.map(|_| true)
     }
 }

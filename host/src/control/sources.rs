@@ -9,9 +9,9 @@ use super::{Control, ControlError, Precondition, Result, Saved, egress::check_eg
 use crate::{
     api::{
         Invalid, Name, OnFull, QueueSettings, Rotation, RuleSpec, SavedSource, SourceKind, SourceSpec, SourceView,
-        from_json, schema,
+        schema,
     },
-    catalog::{Credential, Resource, Source, Tenant, Token},
+    catalog::{Credential, Source, Tenant, Token},
     storage::Change,
 };
 
@@ -109,7 +109,8 @@ impl Control {
         let (text, token) = Token::generate(PREFIX);
         source.tokens.truncate(if rotation.revoke_previous { 0 } else { 1 });
         source.tokens.insert(0, token);
-        let changes = vec![source.seal(&edit.tenant, &self.keyring()), self.deed("rotate", format!("source/{name}"))];
+        let changes =
+            vec![source.seal(&edit.tenant, &self.keyring()), self.audit_record("rotate", format!("source/{name}"))];
         let saved = edit.put::<Source>(name, changes).await?.map(|source| SavedSource { source, token: Some(text) });
         Ok(Saved { created: true, ..saved })
     }
@@ -117,7 +118,8 @@ impl Control {
     pub async fn delete_source(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(tenant).await?;
         let leftovers = vec![Change::ForgetSource(tenant.known_as(name))];
-        let claimed = self.catalog.claims.read().of(name).and_then(|ledger| ledger.live.after(None).next().cloned());
+        let claimed =
+            self.catalog.claims.read().of(name).and_then(|of_source| of_source.live.after(None).next().cloned());
         if let Some(claim) = claimed.filter(|_| tenant.is_operator()) {
             let message = format!("the source `{name}` has claims, such as `{}`; delete those first", claim.bucket);
             return Err(ControlError::Conflict(message));

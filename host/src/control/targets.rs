@@ -5,12 +5,11 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Control, ControlError, Edit, Precondition, Result, Saved, egress::check_egress, settings};
 use crate::{
-    api::{Invalid, List, Name, Sharing, TargetView, from_json, schema},
+    api::{Invalid, Name, Sharing, TargetView, from_json, schema},
     catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
     net::Egress,
     storage::Change,
@@ -59,7 +58,8 @@ impl Control {
             Some(own) => SavedTarget { paused, ..SavedTarget::clone(own) }.seal(&edit.tenant, &self.keyring()),
             None => Tenant::pause_grant(name, paused),
         };
-        edit.commit(vec![change, self.deed(if paused { "pause" } else { "resume" }, format!("target/{name}"))]).await
+        edit.commit(vec![change, self.audit_record(if paused { "pause" } else { "resume" }, format!("target/{name}"))])
+            .await
     }
 
     /// What is left of its backlog becomes dead letters.

@@ -34,35 +34,35 @@ impl Control {
                 drop(making);
                 let edit = self.edit(&existing).await?;
                 precondition.check(|| Some(edit.tenant.view()))?;
-                (false, edit.commit(self.settle_tenant(&edit.tenant, spec).await?).await?)
+                (false, edit.commit(self.tenant_changes(&edit.tenant, spec).await?).await?)
             }
             None => {
                 precondition.check_absent()?;
                 let blank = self.catalog.blank(TenantId(random_id()), name.clone());
-                (true, self.advance(&blank, self.settle_tenant(&blank, spec).await?).await?)
+                (true, self.advance(&blank, self.tenant_changes(&blank, spec).await?).await?)
             }
         };
         Ok(Saved::new(created, tenant.view()))
     }
 
     /// The changes that give a tenant these settings, once its filters have taken their params under its new limits.
-    async fn settle_tenant(&self, tenant: &Tenant, mut spec: TenantSpec) -> Result<Vec<Change>> {
+    async fn tenant_changes(&self, tenant: &Tenant, mut spec: TenantSpec) -> Result<Vec<Change>> {
         let mut next = tenant.clone();
-        next.limits = spec.limits.over(&tenant.commons.default_limits).map_err(|error| error.under("limits"))?;
+        next.limits = spec.limits.over(&tenant.shared.default_limits).map_err(|error| error.under("limits"))?;
         if spec.filters.len() > MAX_FILTERS {
             return Err(Invalid::new("filters", format!("takes at most {MAX_FILTERS}")).into());
         }
-        let screen = pin_apart(&next, &mut spec.filters)?;
-        if let Some(index) = screen.iter().position(|filter| matches!(filter.code, Code::Module(_))) {
+        let operator_filters = pin_apart(&next, &mut spec.filters)?;
+        if let Some(index) = operator_filters.iter().position(|filter| matches!(filter.code, Code::Module(_))) {
             let message = "must be `builtin:` or `shared:`, since a tenant's own modules are under its control";
             return Err(Invalid::new(format!("filters[{index}].module"), message).into());
         }
-        self.configure(&next, screen.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
+        self.configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
         let name = &tenant.name;
         let mut changes = vec![
             Change::PutTenant(name.clone(), Box::new(next.limits)),
-            Tenant::put(name, spec, screen),
-            self.deed("put", format!("tenant/{name}")),
+            Tenant::put(name, spec, operator_filters),
+            self.audit_record("put", format!("tenant/{name}")),
         ];
         changes.extend(tenant.misnamed_settings().map(Broken::delete));
         Ok(changes)
@@ -82,11 +82,11 @@ impl Control {
         let claims: Vec<_> = self.catalog.claims.read().owned_by(tenant.id).cloned().collect();
         self.release(&operator, &claims).await?;
         self.revoke_grants(&operator, &tenant.name).await?;
-        let changes = vec![self.deed("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant];
+        let changes = vec![self.audit_record("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant];
         self.commit(tenant.id, changes, Committed::Deleted(Arc::clone(&edit.tenant))).await
     }
 
-    /// At each start: the store learns of changed default limits, and the default tenant is made if it is missing.
+    /// At each start: the storage learns of changed default limits, and the default tenant is made if it is missing.
     pub async fn prepare(&self) -> Result<()> {
         let limits = Vec::from_iter(self.catalog.everyone().iter().map(|tenant| (tenant.id, tenant.limits)));
         let outdated = self.cluster.bounded_otherwise(&limits).await?;

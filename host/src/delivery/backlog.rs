@@ -10,27 +10,27 @@ use super::Delivery;
 use crate::{
     api::{AttemptResult, Name, Usage},
     catalog::Tenant,
-    rule::{Revision, RevisionId},
-    storage::{AttemptRecord, BlobKey, LaneKey, Listed, Outbox, Settled, Settlement, StoreError},
+    rule::RevisionId,
+    storage::{AttemptRecord, LaneKey, Listed, Outbox, Settled, Settlement, StorageError},
 };
 
 const PAGE_ENTRIES: usize = 1000;
 
 /// Lists the entries that waited when it started, a page at a time. So it ends although ingest goes on.
 struct Walk<'a> {
-    store: &'a dyn Outbox,
+    storage: &'a dyn Outbox,
     key: &'a LaneKey,
     rest: Range<u64>,
 }
 
 impl<'a> Walk<'a> {
-    async fn start(store: &'a dyn Outbox, key: &'a LaneKey) -> Result<Self, StoreError> {
-        let last = store.backlog(key.clone()).await?.last;
-        Ok(Self { store, key, rest: 0..last.saturating_add(1) })
+    async fn start(storage: &'a dyn Outbox, key: &'a LaneKey) -> Result<Self, StorageError> {
+        let last = storage.backlog(key.clone()).await?.last;
+        Ok(Self { storage, key, rest: 0..last.saturating_add(1) })
     }
 
-    async fn next(&mut self) -> Result<Option<Vec<Listed>>, StoreError> {
-        let entries = self.store.list_lane(self.key.clone(), self.rest.clone(), PAGE_ENTRIES).await?.items;
+    async fn next(&mut self) -> Result<Option<Vec<Listed>>, StorageError> {
+        let entries = self.storage.list_lane(self.key.clone(), self.rest.clone(), PAGE_ENTRIES).await?.items;
         let Some(last) = entries.last() else { return Ok(None) };
         self.rest.start = last.position + 1;
         Ok(Some(entries))
@@ -39,11 +39,11 @@ impl<'a> Walk<'a> {
 
 impl Delivery {
     /// Drops what waits for the target, and returns how many deliveries that were.
-    pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
+    pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let store = &*self.outbox;
-        let _hold = self.hold(key.clone()).await?;
-        let mut walk = Walk::start(store, &key).await?;
+        let storage = &*self.outbox;
+        let _lock = self.lock_lane(key.clone()).await?;
+        let mut walk = Walk::start(storage, &key).await?;
         let note = AttemptRecord::line(AttemptResult::Purged, None, &[]);
         let mut purged = 0;
         while let Some(entries) = walk.next().await? {
@@ -54,18 +54,18 @@ impl Delivery {
                 note: Arc::clone(&note),
                 used: Usage::default(),
             };
-            store.settle(key.clone(), entries.iter().map(drop).collect()).await?;
+            storage.settle(key.clone(), entries.iter().map(drop).collect()).await?;
         }
         Ok(purged)
     }
 
     /// Moves what waits to the current revisions of its rules, and returns how many deliveries moved. One whose rule
     /// is gone, or now has another target, keeps its revision.
-    pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StoreError> {
+    pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
-        let store = &*self.outbox;
-        let _hold = self.hold(key.clone()).await?;
-        let mut walk = Walk::start(store, &key).await?;
+        let storage = &*self.outbox;
+        let _lock = self.lock_lane(key.clone()).await?;
+        let mut walk = Walk::start(storage, &key).await?;
         let mut successors = HashMap::new();
         let mut moved = 0;
         while let Some(entries) = walk.next().await? {
@@ -80,7 +80,7 @@ impl Delivery {
                 settlements.extend(successor.clone().map(requeued));
             }
             moved += settlements.len() as u64;
-            store.settle(key.clone(), settlements).await?;
+            storage.settle(key.clone(), settlements).await?;
         }
         Ok(moved)
     }
@@ -91,7 +91,7 @@ impl Delivery {
         tenant: &Tenant,
         target: &Name,
         old: RevisionId,
-    ) -> Result<Option<(RevisionId, Arc<str>)>, StoreError> {
+    ) -> Result<Option<(RevisionId, Arc<str>)>, StorageError> {
         let rule = match self.pipeline.find_revision(tenant.id, old).await? {
             Some(revision) => tenant.rules.get(&revision.rule),
             // A requeue is the way out for entries whose revision is damaged.
@@ -118,24 +118,29 @@ mod tests {
         clock::Clock,
         digest::ShortId,
         id::TenantId,
-        storage::{Append, CatalogStore, Change, NewDelivery, NewEvent, Route, sqlite::Sqlite},
+        storage::{Append, CatalogStore, Change, MatchedRule, NewDelivery, NewEvent, sqlite::Sqlite},
     };
 
     #[tokio::test]
     async fn a_walk_takes_what_waited_at_its_start_whatever_the_clock_said() {
         let dir = tempfile::tempdir().unwrap();
-        let (store, _) = Sqlite::open_for_simulation(&dir.path().join("db"), Clock::default()).unwrap();
+        let (storage, _) = Sqlite::open_for_simulation(&dir.path().join("db"), Clock::default()).unwrap();
         let name: Name = "x".parse().unwrap();
         let key = LaneKey { tenant: TenantId(1), target: name.clone() };
-        store.change(key.tenant, vec![Change::PutTenant(name.clone(), Box::default())]).await.unwrap();
+        storage.change(key.tenant, vec![Change::PutTenant(name.clone(), Box::default())]).await.unwrap();
         let accept = async |object: u64, hours_ahead: i64| {
-            let route =
-                Route { rule: name.clone(), revision: 1, target: name.clone(), id: ShortId([0; 16]), shed: false };
+            let route = MatchedRule {
+                rule: name.clone(),
+                revision: 1,
+                target: name.clone(),
+                id: ShortId([0; 16]),
+                shed: false,
+            };
             let deliveries = vec![NewDelivery { revision: RevisionId(1), route }];
             let event = NewEvent {
                 tenant: key.tenant,
                 body: "{}".into(),
-                outline: Vec::new(),
+                parsed_fields: Vec::new(),
                 invalid: None,
                 object,
                 deliveries,
@@ -148,11 +153,11 @@ mod tests {
                 events: vec![event],
                 unclaimed: 0,
             };
-            store.append(append).await.unwrap().unwrap();
+            storage.append(append).await.unwrap().unwrap();
         };
         accept(1, 1).await;
         accept(2, 0).await;
-        let mut walk = Walk::start(&store, &key).await.unwrap();
+        let mut walk = Walk::start(&storage, &key).await.unwrap();
         accept(3, -1).await;
         assert_eq!(Vec::from_iter(walk.next().await.unwrap().unwrap().iter().map(|entry| entry.object)), [1, 2]);
         assert_eq!(walk.next().await.unwrap(), None);

@@ -15,15 +15,17 @@ use super::{
 use crate::{
     catalog::Tenant,
     net::Egress,
-    storage::{Entry, LaneKey, LaneRead, Settlement, StoreError},
+    storage::{Entry, LaneKey, LaneRead, Settlement, StorageError},
     targets::{Answer, Target},
 };
 
 /// How long an idle lane keeps its task and its connections.
 const LINGER: Duration = Duration::from_secs(30);
-const STORE_RETRY: Duration = Duration::from_secs(1);
+const TRANSIENT_ERROR_PAUSE: Duration = Duration::from_secs(1);
+/// A lane goes on trying after a permanent error too, since the operator may repair the database meanwhile.
+const PERMANENT_ERROR_PAUSE: Duration = Duration::from_secs(5);
 
-/// Work for the store, which is repeated until it succeeds.
+/// Work for the storage, which is repeated until it succeeds.
 enum Request {
     Read(Read),
     Reload(LaneRead),
@@ -36,7 +38,7 @@ enum Step {
     Reloaded(LaneRead, Vec<Entry>),
     Prepared(PrepareId, Vec<Prepared>),
     Settled,
-    Failed(Request, StoreError),
+    Failed(Request, StorageError),
 }
 
 /// Why a driver has stopped.
@@ -81,13 +83,14 @@ impl Driver {
             tenant.name.clone(),
             key.target.clone(),
             Arc::clone(&delivery.metrics),
-            Arc::clone(&handle.vitals),
+            Arc::clone(&handle.health),
             delivery.wiring.clock.clone(),
         );
-        let settings = Settings::new(preparer.target.as_deref(), tenant.holds(&key.target));
+        let settings = Settings::new(preparer.target.as_deref(), tenant.is_paused(&key.target));
         let rejections = delivery.rejections.lock().remove(&key).unwrap_or(0);
         let lane = Lane::new(delivery.wiring.tuning, settings, monitor, rejections, Instant::now());
-        let (sends, steps) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let sends = FuturesUnordered::new();
+        let steps = FuturesUnordered::new();
         Self {
             delivery,
             key,
@@ -105,15 +108,16 @@ impl Driver {
     }
 
     pub async fn run(mut self) -> Stopped {
-        let (handle, mut timer) = (Arc::clone(&self.handle), pin!(tokio::time::sleep(LINGER)));
+        let handle = Arc::clone(&self.handle);
+        let mut timer = pin!(tokio::time::sleep(LINGER));
         // In a set of its own, so that it is polled only when it fires: that takes a lock which all lanes share.
         let mut news = FuturesUnordered::new();
         let mut commands = Vec::new();
         let mut idle_since = None;
         loop {
             let now = Instant::now();
-            while let Some(fed) = handle.inbox.lock().pop() {
-                self.lane.on_fed(fed, now);
+            while let Some(appended) = handle.inbox.lock().pop() {
+                self.lane.on_appended(appended, now);
             }
             // Before anything starts, so that no entry meets an older snapshot than the one that accepted it.
             let Ok(mut has_changed) = self.snapshots.has_changed() else { return Stopped::Done };
@@ -122,14 +126,14 @@ impl Driver {
                 has_changed |= std::mem::replace(&mut self.is_stopping, is_stopping) != is_stopping;
             }
             if has_changed {
-                self.follow_catalog(now);
+                self.apply_snapshot(now);
             }
             if news.is_empty() {
                 news.push(self.news());
             }
             self.lane.poll(now, &mut commands);
             commands.drain(..).for_each(|command| self.start(command));
-            if self.lane.is_held() && self.lane.is_quiet() {
+            if self.lane.is_paused() && self.lane.is_quiet() {
                 return if self.is_stopping { Stopped::Done } else { Stopped::Paused };
             }
             idle_since = self.lane.is_idle().then(|| idle_since.unwrap_or(now));
@@ -161,7 +165,9 @@ impl Driver {
 
     /// Ends when the tenant changes or the lane is told to stop.
     fn news(&self) -> impl Future<Output = ()> + use<> {
-        let (mut snapshots, stop, is_stopping) = (self.snapshots.clone(), self.stop.clone(), self.is_stopping);
+        let mut snapshots = self.snapshots.clone();
+        let stop = self.stop.clone();
+        let is_stopping = self.is_stopping;
         async move {
             tokio::select! {
                 biased;
@@ -171,10 +177,10 @@ impl Driver {
         }
     }
 
-    fn follow_catalog(&mut self, now: Instant) {
+    fn apply_snapshot(&mut self, now: Instant) {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
         let dialer = self.delivery.dialer(&tenant, &self.key.target);
-        let is_held = self.is_stopping || tenant.holds(&self.key.target);
+        let is_paused = self.is_stopping || tenant.is_paused(&self.key.target);
         let preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
         let before = std::mem::replace(&mut self.preparer, preparer);
         let edit = match (&before.target, &self.preparer.target) {
@@ -191,7 +197,7 @@ impl Driver {
             self.egress = dialer.egress.clone();
             self.sender = self.preparer.target.clone().map(|target| (self.delivery.wiring.connect)(target, dialer));
         }
-        self.lane.configure(Settings::new(self.preparer.target.as_deref(), is_held), edit, now);
+        self.lane.configure(Settings::new(self.preparer.target.as_deref(), is_paused), edit, now);
     }
 
     fn start(&mut self, command: Command) {
@@ -213,7 +219,8 @@ impl Driver {
     }
 
     fn ask(&mut self, request: Request, after: Duration) {
-        let (delivery, key) = (Arc::clone(&self.delivery), self.key.clone());
+        let delivery = Arc::clone(&self.delivery);
+        let key = self.key.clone();
         self.steps.push(Box::pin(async move {
             if !after.is_zero() {
                 tokio::time::sleep(after).await;
@@ -230,9 +237,13 @@ impl Driver {
             Step::Prepared(id, prepared) => self.lane.on_prepared(id, prepared, now),
             Step::Settled => self.lane.on_settled(),
             Step::Failed(request, error) => {
-                // A lane can do nothing without its store, so it waits for it to recover.
-                self.lane.on_store_error(&error.to_string(), now);
-                self.ask(request, STORE_RETRY);
+                // A lane can do nothing without its storage, so it waits for it to recover.
+                self.lane.on_storage_error(&error.to_string(), now);
+                let pause = match error {
+                    StorageError::Transient(_) => TRANSIENT_ERROR_PAUSE,
+                    StorageError::Permanent(_) => PERMANENT_ERROR_PAUSE,
+                };
+                self.ask(request, pause);
             }
         }
     }
@@ -263,13 +274,13 @@ impl Drop for Driver {
 }
 
 impl Delivery {
-    async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StoreError> {
-        let store = &self.outbox;
+    async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StorageError> {
+        let storage = &self.outbox;
         let step = match request {
             Request::Settle(settlements) => {
-                return store.settle(key, settlements.clone()).await.map(|()| Step::Settled);
+                return storage.settle(key, settlements.clone()).await.map(|()| Step::Settled);
             }
-            Request::Reload(read) => Step::Reloaded(read.clone(), store.read_lane(key, read.clone()).await?.items),
+            Request::Reload(read) => Step::Reloaded(read.clone(), storage.read_lane(key, read.clone()).await?.items),
             Request::Read(read) => Step::Read(read.clone(), self.read(key, read).await?),
         };
         // Another node may have accepted these entries under a newer snapshot.
@@ -279,20 +290,20 @@ impl Delivery {
         Ok(step)
     }
 
-    async fn read(&self, key: LaneKey, read: &Read) -> Result<Found, StoreError> {
-        let store = &self.outbox;
+    async fn read(&self, key: LaneKey, read: &Read) -> Result<Found, StorageError> {
+        let storage = &self.outbox;
         let page = if read.is_backwards() {
-            let mut page = store.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?;
+            let mut page = storage.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?;
             page.items.reverse();
             page
         } else {
             let positions = read.positions.start..=read.positions.end - 1;
-            store.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?
+            storage.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?
         };
         let blocked = match page.items.first() {
             Some(first) if read.is_checked => {
                 let objects = page.items.iter().map(|entry| entry.object).collect();
-                Some(store.waiting_before(key, objects, first.position).await?.into_iter().collect())
+                Some(storage.waiting_before(key, objects, first.position).await?.into_iter().collect())
             }
             _ => None,
         };

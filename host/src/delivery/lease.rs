@@ -8,7 +8,8 @@ impl Delivery {
     /// Waits until the lane's last node has let go. `None` if it is another node's to deliver, or the server stops.
     pub(super) async fn lease_to_deliver(&self, key: &LaneKey, handle: &Handle) -> Option<Box<dyn Lease>> {
         while self.cluster.is_ours(key) && !self.stop.is_cancelled() && self.catalog.by_id(key.tenant).is_some() {
-            if let Ok(Some(lease)) = self.cluster.claim(key.clone(), Purpose::Deliver(Arc::clone(&handle.vitals))).await
+            if let Ok(Some(lease)) =
+                self.cluster.acquire_lease(key.clone(), LeasePurpose::Deliver(Arc::clone(&handle.health))).await
             {
                 return Some(lease);
             }
@@ -17,15 +18,15 @@ impl Delivery {
         None
     }
 
-    pub(super) async fn lease_to_edit(&self, key: &LaneKey) -> Result<Box<dyn Lease>, StoreError> {
+    pub(super) async fn lease_to_edit(&self, key: &LaneKey) -> Result<Box<dyn Lease>, StorageError> {
         let started = Instant::now();
         while started.elapsed() < LONGEST_WAIT {
-            if let Some(lease) = self.cluster.claim(key.clone(), Purpose::Edit).await? {
+            if let Some(lease) = self.cluster.acquire_lease(key.clone(), LeasePurpose::Edit).await? {
                 return Ok(lease);
             }
             tokio::time::sleep(RETRY / 4).await;
         }
-        Err(StoreError("another node is still working on this backlog; send this again".to_owned()))
+        Err(StorageError::Transient("another node is still working on this backlog; send this again".to_owned()))
     }
 }
 
@@ -37,7 +38,7 @@ pub async fn while_valid<T>(
 ) -> Option<T> {
     let mut work = pin!(work);
     // The check comes before each step, so that a node that was frozen sends nothing when it wakes.
-    let guarded = std::future::poll_fn(|context| match lease.holds() {
+    let guarded = std::future::poll_fn(|context| match lease.is_valid() {
         true => work.as_mut().poll(context).map(Some),
         false => Poll::Ready(None),
     });
@@ -62,4 +63,4 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{Delivery, Handle};
-use crate::storage::{LaneKey, Lease, Purpose, StoreError};
+use crate::storage::{LaneKey, Lease, LeasePurpose, StorageError};

@@ -39,7 +39,7 @@ use crate::{
     metrics::Metrics,
     net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
-    storage::{Cluster, Fed, History, LaneKey, Lease, Outbox, StoreError, Vitals, Wakeups},
+    storage::{Appended, Cluster, History, LaneHealth, LaneKey, Lease, Outbox, StorageError, Wakeups},
     targets::{Answer, Link, Target},
 };
 
@@ -72,7 +72,7 @@ pub struct Delivery {
     tasks: TaskTracker,
     stop: CancellationToken,
     /// Cancelled when lanes are no longer told of commits.
-    deaf: CancellationToken,
+    wakeups_ended: CancellationToken,
 }
 
 /// What a running lane shares with the rest.
@@ -80,27 +80,27 @@ pub struct Delivery {
 struct Handle {
     wake: Notify,
     inbox: Mutex<Inbox>,
-    vitals: Arc<Mutex<Vitals>>,
+    health: Arc<Mutex<LaneHealth>>,
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
-    turn: Arc<tokio::sync::Mutex<()>>,
+    exclusive: Arc<tokio::sync::Mutex<()>>,
     /// How many wait for the turn or have it, besides the lane.
-    claims: watch::Sender<usize>,
+    lock_requests: watch::Sender<usize>,
     /// Whether the lane only waits for its target to be resumed.
     is_parked: AtomicBool,
 }
 
-struct Claim(Arc<Handle>);
+struct LockRequest(Arc<Handle>);
 
-impl Drop for Claim {
+impl Drop for LockRequest {
     fn drop(&mut self) {
-        self.0.claims.send_modify(|claims| *claims -= 1);
+        self.0.lock_requests.send_modify(|lock_requests| *lock_requests -= 1);
     }
 }
 
-struct Hold {
+struct LaneLock {
     _lease: Box<dyn Lease>,
-    _claim: Claim,
-    _turn: OwnedMutexGuard<()>,
+    _request: LockRequest,
+    _exclusive: OwnedMutexGuard<()>,
 }
 
 enum Ended {
@@ -113,12 +113,12 @@ enum Ended {
 }
 
 impl Delivery {
-    /// Resumes the backlog on disk, and then follows the store's commits.
-    pub async fn start(parts: DeliveryParts) -> Result<Arc<Self>, StoreError> {
+    /// Resumes the backlog on disk, and then follows the storage's commits.
+    pub async fn start(parts: DeliveryParts) -> Result<Arc<Self>, StorageError> {
         Self::start_with(Wiring::default(), parts).await
     }
 
-    async fn start_with(wiring: Wiring, parts: DeliveryParts) -> Result<Arc<Self>, StoreError> {
+    async fn start_with(wiring: Wiring, parts: DeliveryParts) -> Result<Arc<Self>, StorageError> {
         let DeliveryParts { catalog, sync, outbox, history, cluster, pipeline, metrics, mut wakeups } = parts;
         let waiting = cluster.join().await?;
         let delivery = Arc::new(Self {
@@ -135,18 +135,18 @@ impl Delivery {
             rejections: Mutex::default(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
-            deaf: CancellationToken::new(),
+            wakeups_ended: CancellationToken::new(),
         });
         for key in waiting {
             delivery.wake(key, None);
         }
         let woken = Arc::clone(&delivery);
         // Made outside the task, so that it is also dropped if the task ends before its first step.
-        let deaf = delivery.deaf.clone().drop_guard();
+        let wakeups_ended = delivery.wakeups_ended.clone().drop_guard();
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
-            let _deaf = deaf;
-            while let Some((key, fed)) = wakeups.recv().await {
-                woken.wake(key, Some(fed));
+            let _ended = wakeups_ended;
+            while let Some((key, appended)) = wakeups.recv().await {
+                woken.wake(key, Some(appended));
             }
         }));
         Ok(delivery)
@@ -154,31 +154,31 @@ impl Delivery {
 
     /// Resolves if new events would no longer be delivered. That is also so after [`Self::stop`].
     pub async fn failure(&self) -> String {
-        self.deaf.cancelled().await;
+        self.wakeups_ended.cancelled().await;
         "the task that wakes the lanes has ended".to_owned()
     }
 
     /// A lane that starts reads its backlog in any case.
-    fn wake(self: &Arc<Self>, key: LaneKey, fed: Option<Fed>) -> Arc<Handle> {
+    fn wake(self: &Arc<Self>, key: LaneKey, appended: Option<Appended>) -> Arc<Handle> {
         let mut lanes = self.lanes.lock();
         if let Some(handle) = lanes.get(&key) {
-            fed.into_iter().for_each(|fed| handle.inbox.lock().push(fed));
+            appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended));
             handle.wake.notify_one();
             return Arc::clone(handle);
         }
         let handle = Arc::new(Handle::default());
-        fed.into_iter().for_each(|fed| handle.inbox.lock().push(fed));
+        appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended));
         lanes.insert(key.clone(), Arc::clone(&handle));
         self.tasks.spawn(Arc::clone(self).supervise(key, Arc::clone(&handle)));
         handle
     }
 
     /// Stops the lane until the result is dropped. It then reads its backlog anew. What was in flight is sent again.
-    async fn hold(self: &Arc<Self>, key: LaneKey) -> Result<Hold, StoreError> {
-        let claim = Claim(self.wake(key.clone(), None));
-        claim.0.claims.send_modify(|claims| *claims += 1);
-        let turn = Arc::clone(&claim.0.turn).lock_owned().await;
-        Ok(Hold { _lease: self.lease_to_edit(&key).await?, _turn: turn, _claim: claim })
+    async fn lock_lane(self: &Arc<Self>, key: LaneKey) -> Result<LaneLock, StorageError> {
+        let request = LockRequest(self.wake(key.clone(), None));
+        request.0.lock_requests.send_modify(|lock_requests| *lock_requests += 1);
+        let exclusive = Arc::clone(&request.0.exclusive).lock_owned().await;
+        Ok(LaneLock { _lease: self.lease_to_edit(&key).await?, _exclusive: exclusive, _request: request })
     }
 
     /// Sends a test message past the queue and the filters.
@@ -195,15 +195,15 @@ impl Delivery {
         }
     }
 
-    /// All of a lane's state can be read again from the store, so a lane that panicked is simply started anew.
+    /// All of a lane's state can be read again from the storage, so a lane that panicked is simply started anew.
     async fn supervise(self: Arc<Self>, key: LaneKey, handle: Arc<Handle>) {
-        let mut claims = handle.claims.subscribe();
+        let mut lock_requests = handle.lock_requests.subscribe();
         loop {
-            let _ = claims.wait_for(|claims| *claims == 0).await;
-            let _turn = handle.turn.lock().await;
+            let _ = lock_requests.wait_for(|lock_requests| *lock_requests == 0).await;
+            let _exclusive = handle.exclusive.lock().await;
             let ended = tokio::select! {
                 biased;
-                _ = claims.wait_for(|claims| *claims > 0).map(drop) => continue,
+                _ = lock_requests.wait_for(|lock_requests| *lock_requests > 0).map(drop) => continue,
                 ended = std::panic::AssertUnwindSafe(self.deliver(&key, &handle)).catch_unwind() => ended,
             };
             match ended {
@@ -234,7 +234,7 @@ impl Delivery {
         let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else {
             return Ended::ForGood;
         };
-        let is_paused = tenant.borrow().holds(&key.target);
+        let is_paused = tenant.borrow().is_paused(&key.target);
         handle.is_parked.store(is_paused, Ordering::Relaxed);
         if is_paused {
             return self.park(key, handle, tenant).await;
@@ -260,7 +260,7 @@ impl Delivery {
             tokio::select! {
                 biased;
                 () = self.stop.cancelled() => return Ended::ForGood,
-                () = tenant.wait_for(|tenant| !tenant.holds(&key.target)).map(drop) => return Ended::Interrupted,
+                () = tenant.wait_for(|tenant| !tenant.is_paused(&key.target)).map(drop) => return Ended::Interrupted,
                 () = handle.wake.notified() => {}
             }
         }

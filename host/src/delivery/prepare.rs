@@ -43,7 +43,7 @@ impl Ticket {
         self.filters.iter().map(|run| run.fuel).sum()
     }
 
-    /// The store adds the rule, which it knows even when the revision cannot be read.
+    /// The storage adds the rule, which it knows even when the revision cannot be read.
     pub fn into_cause(self, failure: Failure, attempts: u32) -> Box<Cause> {
         let logs = self.filters.into_iter().flat_map(|run| run.logs).collect();
         Box::new(Cause { rule: None, reason_code: failure.code, reason: failure.reason, attempts, logs })
@@ -80,12 +80,13 @@ impl Preparer {
     /// One result for each entry, in any order.
     pub async fn prepare(&self, entries: Vec<Entry>) -> Vec<Prepared> {
         let count = entries.len();
-        let (mut prepared, mut tickets, mut work) =
-            (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut prepared = Vec::with_capacity(count);
+        let mut tickets = Vec::with_capacity(count);
+        let mut work = Vec::with_capacity(count);
         let damaged = |reason: String| Ok(Outcome::Error(Failure { code: ReasonCode::Damaged, reason }));
         for entry in entries {
             let ticket = Ticket::new(&entry);
-            match (self.chain(entry.revision).await, Event::from_stored(&entry.event, &entry.outline)) {
+            match (self.chain(entry.revision).await, Event::from_stored(&entry.event, &entry.parsed_fields)) {
                 (_, Err(error)) => {
                     prepared.push((ticket, damaged(format!("the stored event cannot be read: {error}"))))
                 }

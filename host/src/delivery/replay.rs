@@ -11,7 +11,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::Delivery;
 use crate::{
@@ -20,16 +19,19 @@ use crate::{
     digest::Digest,
     event::{Event, names},
     rule::{Rule, Subject},
-    storage::{DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, StoreError, Stored},
+    storage::{DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, StorageError, Stored},
     targets::Target,
 };
 
-const SLICE: usize = 250;
-/// Well within the minute for which the store keeps a journal.
+const BATCH: usize = 250;
+/// Well within the minute for which the storage keeps a journal.
 const KEEP_INTERVAL: Duration = Duration::from_secs(15);
 
-/// A replay, with the id under which its event was first accepted.
-type Candidate = (u64, Replay);
+struct Candidate {
+    /// The id under which the event was first accepted.
+    origin: u64,
+    replay: Replay,
+}
 
 /// The first id of the newest event of each object.
 #[derive(Default)]
@@ -48,7 +50,7 @@ impl Newest {
         }
     }
 
-    fn has_overtaken(&self, (origin, replay): &Candidate) -> bool {
+    fn has_overtaken(&self, Candidate { origin, replay }: &Candidate) -> bool {
         self.0.get(&replay.object).is_some_and(|newest| newest > origin)
     }
 }
@@ -60,7 +62,7 @@ impl Delivery {
         tenant: &Tenant,
         target: &Target,
         span: &Span,
-    ) -> Result<Replayed, StoreError> {
+    ) -> Result<Replayed, StorageError> {
         // On a busy tenant, new events would otherwise push out the oldest before the replay has got to them.
         let keep = || self.history.keep_journal(tenant.id);
         keep().await?;
@@ -82,9 +84,9 @@ impl Delivery {
         tenant: &Tenant,
         target: &Target,
         span: &Span,
-    ) -> Result<Replayed, StoreError> {
+    ) -> Result<Replayed, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
-        let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
+        let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
         let salt = random::<16>();
         let mut newest = Newest::default();
         let mut candidates = Vec::new();
@@ -113,8 +115,8 @@ impl Delivery {
             for rule in rules.into_iter().rev().filter(|rule| rule.spec().target == target.name) {
                 let id = Digest::of_parts(&[&salt, &record.id.to_le_bytes(), &rule.chain.0]).short();
                 let delivery = NewDelivery::under(rule, id);
-                candidates
-                    .push((record.id, Replay { of: Stored::Journalled(record.id), object: event.object(), delivery }));
+                let replay = Replay { of: Stored::Journalled(record.id), object: event.object(), delivery };
+                candidates.push(Candidate { origin: record.id, replay });
             }
         };
         self.walk_journal(tenant, visit).await?;
@@ -128,7 +130,7 @@ impl Delivery {
         self: &Arc<Self>,
         tenant: &Tenant,
         which: Selection,
-    ) -> Result<Replayed, StoreError> {
+    ) -> Result<Replayed, StorageError> {
         let mut total = Replayed::default();
         let mut by_target = BTreeMap::<_, Vec<Candidate>>::new();
         let mut after = 0;
@@ -142,7 +144,10 @@ impl Delivery {
                     Ok(rule) => {
                         let delivery = NewDelivery::under(rule, letter.delivery_id);
                         let replay = Replay { of: Stored::DeadLetter(letter.id), object: letter.object, delivery };
-                        by_target.entry(&rule.spec().target).or_default().push((letter.origin, replay));
+                        by_target
+                            .entry(&rule.spec().target)
+                            .or_default()
+                            .push(Candidate { origin: letter.origin, replay });
                     }
                     Err(reason) => total.skip(reason, 1),
                 }
@@ -155,22 +160,23 @@ impl Delivery {
         for (target, mut candidates) in
             by_target.into_iter().filter_map(|(name, all)| Some((tenant.target(name)?, all)))
         {
-            let (key, mut newest) = (LaneKey { tenant: tenant.id, target: target.name.clone() }, Newest::default());
-            let _hold = if target.keeps_rows() { Some(self.hold(key.clone()).await?) } else { None };
+            let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
+            let mut newest = Newest::default();
+            let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
             if target.keeps_rows() {
                 let note = |record: &Journalled| {
                     record.event().into_iter().for_each(|event| newest.note_journalled(target, record, &event));
                 };
                 self.walk_journal(tenant, note).await?;
             }
-            candidates.sort_by_key(|(origin, _)| *origin);
+            candidates.sort_by_key(|candidate| candidate.origin);
             total += self.queue(&key, target, candidates, newest).await?;
         }
         Ok(total)
     }
 
     /// From new to old.
-    async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StoreError> {
+    async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StorageError> {
         let mut before = u64::MAX;
         loop {
             let page = self.history.journal(tenant.id, before, 1000).await?;
@@ -188,35 +194,35 @@ impl Delivery {
         target: &Target,
         candidates: Vec<Candidate>,
         mut newest: Newest,
-    ) -> Result<Replayed, StoreError> {
-        let store = &*self.outbox;
+    ) -> Result<Replayed, StorageError> {
+        let storage = &*self.outbox;
         let mut total = Replayed::default();
         let mut rest = candidates.into_iter();
         let mut seen = 0;
         while rest.len() > 0 && total.no_room == 0 {
-            // The store checks what comes after `seen`, in the commit that queues the slice.
+            // The storage checks what comes after `seen`, in the commit that queues the slice.
             if target.keeps_rows() {
                 seen = self.note_backlog(key, seen, &mut newest).await?;
             }
-            let (overtaken, slice): (Vec<_>, Vec<_>) =
-                rest.by_ref().take(SLICE).partition(|candidate| newest.has_overtaken(candidate));
+            let (overtaken, batch): (Vec<_>, Vec<_>) =
+                rest.by_ref().take(BATCH).partition(|candidate| newest.has_overtaken(candidate));
             total.skip(Skip::Overtaken, overtaken.len() as u64);
-            let replays = slice.into_iter().map(|(_, replay)| replay).collect();
-            total += store.replay(key.clone(), replays, target.keeps_rows().then_some(seen)).await?;
+            let replays = batch.into_iter().map(|candidate| candidate.replay).collect();
+            total += storage.replay(key.clone(), replays, target.keeps_rows().then_some(seen)).await?;
         }
         total.no_room += rest.len() as u64;
         Ok(total)
     }
 
     /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
-    async fn note_backlog(&self, key: &LaneKey, mut seen: u64, newest: &mut Newest) -> Result<u64, StoreError> {
-        let store = &*self.outbox;
-        let last = store.backlog(key.clone()).await?.last;
+    async fn note_backlog(&self, key: &LaneKey, mut seen: u64, newest: &mut Newest) -> Result<u64, StorageError> {
+        let storage = &*self.outbox;
+        let last = storage.backlog(key.clone()).await?.last;
         while seen < last {
             let read = LaneRead { positions: seen + 1..=last, object: None, limit: 1000 };
-            let entries = store.read_lane(key.clone(), read).await?.items;
+            let entries = storage.read_lane(key.clone(), read).await?.items;
             for entry in &entries {
-                if let Ok(event) = Event::from_stored(&entry.event, &entry.outline) {
+                if let Ok(event) = Event::from_stored(&entry.event, &entry.parsed_fields) {
                     newest.note(&event, entry.origin);
                 }
             }

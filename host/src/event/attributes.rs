@@ -128,7 +128,8 @@ mod tests {
 
     #[test]
     fn the_last_value_wins() {
-        let (mut first, mut second) = (Attributes::default(), Attributes::default());
+        let mut first = Attributes::default();
+        let mut second = Attributes::default();
         first.set(b"route", b"a").unwrap();
         first.set(b"header:X-A", b"1").unwrap();
         second.set(b"header:x-a", b"2").unwrap();

@@ -54,7 +54,9 @@ pub fn within_depth(json: &[u8]) -> bool {
     if json.chunks(128).map(opening).sum::<usize>() <= MAX_DEPTH {
         return true;
     }
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
     for &byte in json {
         match byte {
             _ if escaped => escaped = false,

@@ -10,7 +10,7 @@ pub mod json;
 pub mod key;
 pub mod names;
 pub mod one_pass;
-mod outline;
+mod parsed_fields;
 mod record;
 pub mod sequencer;
 

@@ -167,8 +167,8 @@ pub fn own_metadata(name: &str) -> Option<&str> {
 pub fn spell_metadata(name: &str) -> String {
     const STANDARD: [&str; 6] =
         ["cache-control", "content-disposition", "content-encoding", "content-language", "content-type", "expires"];
-    let (own, of_amazon) =
-        (own_metadata(name), name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-")));
+    let own = own_metadata(name);
+    let of_amazon = name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-"));
     if own.is_none() && (of_amazon || STANDARD.iter().any(|standard| standard.eq_ignore_ascii_case(name))) {
         return name.to_lowercase();
     }

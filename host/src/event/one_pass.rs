@@ -69,9 +69,11 @@ mod tests {
         assert!(bodies.iter().all(|body| events(&body.clone().into(), 2).is_some()));
         assert!(events(&bodies[1].clone().into(), 1).is_none());
 
-        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
         for body in bodies.iter().cycle().take(40_000) {
-            let (mut body, byte) = (body.clone().into_bytes(), rng.choice(*b"{}[],:\" \\\n0a\xff").unwrap());
+            let mut body = body.clone().into_bytes();
+            let byte = rng.choice(*b"{}[],:\" \\\n0a\xff").unwrap();
             match (rng.usize(..=body.len()), rng.u8(..3)) {
                 (at, 0) if at < body.len() => body[at] = byte,
                 (at, 1) if at < body.len() => drop(body.remove(at)),

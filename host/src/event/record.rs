@@ -5,18 +5,14 @@ use std::{borrow::Cow, collections::HashMap, ops::Range};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::{
-    credentials,
-    json::{self, locate},
-    key, sequencer,
-};
+use super::{json, key, sequencer};
 use crate::api::Invalid;
 
 pub const MAX_RECORD_BYTES: usize = 256 << 10;
 /// S3 allows 1,024 bytes; stores built on file systems allow a little more.
 const MAX_KEY_BYTES: usize = 4096;
 
-/// These are stored, as the outline.
+/// These are stored, as the parsed fields.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Fields {
     pub name: String,
@@ -151,7 +147,8 @@ impl Fields {
         if key.len() > MAX_KEY_BYTES {
             return Err(Invalid::new("s3.object.key", format!("must be at most {MAX_KEY_BYTES} bytes")));
         }
-        let (path, sequencer) = ([bucket, key].join("/"), sequencer.and_then(|text| sequencer::read(source, text)));
+        let path = [bucket, key].join("/");
+        let sequencer = sequencer.and_then(|text| sequencer::read(source, text));
         Ok(Self { name, path, bucket_len: bucket.len(), time, size, sequencer, content_type, metadata: None })
     }
 }

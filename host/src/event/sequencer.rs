@@ -27,7 +27,8 @@ fn aws(number: u64) -> Option<u64> {
 fn ceph(number: u64) -> Option<u64> {
     const SECOND: u64 = 1_000_000_000;
     let swapped = number.swap_bytes();
-    let (seconds, nanoseconds) = (swapped & 0xffff_ffff, swapped >> 32);
+    let seconds = swapped & 0xffff_ffff;
+    let nanoseconds = swapped >> 32;
     (nanoseconds < SECOND).then(|| seconds * SECOND + nanoseconds)
 }
 

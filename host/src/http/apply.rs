@@ -2,11 +2,9 @@
 
 use axum::{
     Json,
-    extract::{Path, Request, State},
+    extract::{Path, State},
     http::header::CONTENT_TYPE,
-    response::IntoResponse,
 };
-use serde_json::Value;
 
 use super::{
     App, Result,
@@ -27,7 +25,7 @@ pub async fn post(
 ) -> Result<Json<ApplyReport>> {
     let (request, Access(tenant)) = body::admit(body.request, access).await?;
     // Before the body is read, so that those that wait hold no memory.
-    let _one_at_a_time = tenant.gates.dry_run.lock().await;
+    let _one_at_a_time = tenant.quotas.dry_run.lock().await;
     // Room for three modules of the largest size in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 4;
     let body = body::read(request, limit, "for applying").await?;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{FromRequestParts, RawPathParams},
-    http::{HeaderMap, Method, StatusCode, header::AUTHORIZATION, request::Parts},
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
 };
-use serde_json::{Value, json};
 
 use super::{Problem, Result, Services, route::Who, signature::Described};
 use crate::{

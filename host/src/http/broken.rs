@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Json, extract::State};
-use serde_json::{Value, json};
 
-use super::{App, Result, auth::Access, query::ListQuery};
+use super::{App, auth::Access, query::ListQuery};
 use crate::api::{BrokenView, Listing};
 
 /// The operator's list has those of every tenant too.

@@ -1,12 +1,6 @@
 //! `/v1/sources/{name}/buckets`.
 
-use axum::{
-    Json,
-    extract::State,
-    http::StatusCode,
-    response::{NoContent, Response},
-};
-use serde_json::Value;
+use axum::{Json, extract::State, response::NoContent};
 
 use super::{
     App, Result,
@@ -28,7 +22,7 @@ pub async fn list(
 ) -> Result<Json<Listing<ClaimView>>> {
     find::<Source>(&app.catalog.operator(), &source)?;
     let claims = app.catalog.claims.read();
-    let rest = claims.of(&source).into_iter().flat_map(|ledger| ledger.live.after(paging.after.as_deref()));
+    let rest = claims.of(&source).into_iter().flat_map(|of_source| of_source.live.after(paging.after.as_deref()));
     Ok(Json(paging.page(rest.map(|claim| (claim.bucket.clone(), claim.view())))))
 }
 

@@ -71,9 +71,11 @@ impl Connections {
             IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
             v4 => v4,
         };
-        let (mut table, line) = (self.table.lock(), Arc::<Line>::default());
+        let mut table = self.table.lock();
+        let line = Arc::<Line>::default();
         let evicted = (table.open >= self.max).then(|| table.evict()).flatten().inspect(|old| old.evicted.notify_one());
-        (table.open, table.last) = (table.open + 1, table.last + 1);
+        table.open += 1;
+        table.last += 1;
         let number = table.last;
         table.by_client.entry(client).or_default().insert(number, Arc::clone(&line));
         (Place { line, table: Arc::clone(&self.table), client, number }, evicted.is_some())

@@ -85,14 +85,15 @@ mod tests {
     #[test]
     fn every_file_but_the_types_is_embedded() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("console");
-        let (mut left, mut found) = (vec![root.clone()], BTreeSet::new());
+        let mut left = vec![root.clone()];
+        let mut found = BTreeSet::new();
         while let Some(path) = left.pop() {
             match path.read_dir() {
                 Ok(entries) => left.extend(entries.map(|entry| entry.unwrap().path())),
                 Err(_) => _ = found.insert(path),
             }
         }
-        let embedded = FILES.iter().map(|(path, _)| *path).chain(["api.d.ts", "types.d.ts"]);
+        let embedded = FILES.iter().map(|(path, _)| *path).chain(["generated.d.ts", "types.d.ts"]);
         assert_eq!(found, embedded.map(|path| root.join(path)).collect());
     }
 }

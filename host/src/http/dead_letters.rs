@@ -1,7 +1,6 @@
 //! A tenant's dead letters.
 
 use axum::{Json, extract::State};
-use serde_json::{Value, json};
 
 use super::{
     App, Result,
@@ -10,13 +9,9 @@ use super::{
     query::ListQuery,
 };
 use crate::{
-    api::{
-        DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection, SourceActivity,
-        from_json,
-    },
-    catalog::Source,
-    control::{ControlError, find},
-    inspect::{self, trace::Search},
+    api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection},
+    control::ControlError,
+    inspect,
     storage::DeadLetters,
 };
 
@@ -48,7 +43,7 @@ pub async fn purge(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Purged>> {
-    control.announce(tenant.id, "purge", "dead-letters".to_owned()).await?;
+    control.audit(tenant.id, "purge", "dead-letters".to_owned()).await?;
     Ok(Json(Purged { purged: app.storage.purge_dead_letters(tenant.id, which).await? }))
 }
 
@@ -58,7 +53,7 @@ pub async fn replay(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Replayed>> {
-    control.announce(tenant.id, "replay", "dead-letters".to_owned()).await?;
-    let _one_at_a_time = tenant.gates.replay.lock().await;
+    control.audit(tenant.id, "replay", "dead-letters".to_owned()).await?;
+    let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_dead_letters(&tenant, which).await?))
 }

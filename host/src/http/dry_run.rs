@@ -1,17 +1,8 @@
 //! `POST /v1/tenants/{tenant}/dry-run`.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::{Request, State},
-    response::{IntoResponse, Response},
-};
-use serde::Deserialize;
-use serde_json::{Map, Value, value::RawValue};
+use axum::{Json, extract::State};
 
 use super::{
     App, Result,
@@ -20,7 +11,7 @@ use super::{
     signature::Encoded,
 };
 use crate::{
-    api::{DryRunReport, DryRunRequest, Invalid, List, Name, Role, SourceKind, from_json_beside},
+    api::{DryRunReport, DryRunRequest, Role},
     control::Drafts,
     inspect::{Input, dry_run::DryRun},
     source::MAX_BODY_BYTES,
@@ -35,7 +26,7 @@ pub async fn post(
     let checked = access.and_then(|Access(tenant)| Ok(tenant.count_dry_run().map(|()| tenant)?));
     let (request, tenant) = body::admit(body.request, checked).await?;
     // The wait comes before the body is read, so that a tenant's waiting dry runs hold no memory.
-    let _one_at_a_time = tenant.gates.dry_run.lock().await;
+    let _one_at_a_time = tenant.quotas.dry_run.lock().await;
     // This leaves room for an ingest body, and for one module in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 3 / 2;
     let body = body::read(request, limit, "for a dry run").await?;

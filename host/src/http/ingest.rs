@@ -20,9 +20,8 @@ use crate::{
     api::{Posted, Receipt},
     catalog::{STALENESS, Source, Tenant},
     digest::Digest,
-    ingest::{INLINE_BYTES, PostError, SnsError, Turn, check_topic},
-    input::{guesses, gzip},
-    metrics::Metrics,
+    ingest::{CommitPermit, INLINE_BYTES, PostError, SnsError, check_topic},
+    input::guesses,
     source::MAX_BODY_BYTES,
 };
 
@@ -58,7 +57,7 @@ async fn probe(State(app): App, request: Request) -> Encoded<PlainText> {
     let in_path = request.uri().path().rsplit('/').next().unwrap_or_default();
     let token = Digest::of(auth::bearer(request.headers()).unwrap_or(in_path).as_bytes());
     if let Ok((owner, source)) = auth::source(&app, token) {
-        app.ingest.note(&owner, &source, None).await;
+        app.ingest.record_contact(&owner, &source, None).await;
     }
     Encoded::new("")
 }
@@ -70,7 +69,7 @@ async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Resu
     let checked = check_head(request.headers(), &source);
     let taken = async { take(app, &owner, token, body::admit(request, checked).await?.0).await }.await;
     if let Err(problem) = &taken {
-        app.ingest.note(&owner, &source, Some(problem.detail.clone())).await;
+        app.ingest.record_contact(&owner, &source, Some(problem.detail.clone())).await;
     }
     taken
 }
@@ -91,16 +90,16 @@ fn check_head(headers: &HeaderMap, source: &Source) -> Result<()> {
 
 async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -> Result<Receipt> {
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
-    let room = owner.gates.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
+    let room = owner.quotas.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
     // What may inflate to much takes the tenant's whole turn, so that only one such body is in memory.
     let is_cheap = body.len() <= INLINE_BYTES || !guesses::is_gzip(&body);
     let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
-    let turn = Turn::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
+    let permit = CommitPermit::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
     let body = plain.map_or_else(|| tokio::task::block_in_place(|| body::inflate(&body, MAX_BODY_BYTES)), Ok)?;
     // Again, since the rules may have changed meanwhile.
     let (owner, source) = auth::source(app, token)?;
-    Ok(app.ingest.accept(&owner, &source, &body, turn).await?)
+    Ok(app.ingest.accept(&owner, &source, &body, permit).await?)
 }
 
 impl From<PostError> for Problem {

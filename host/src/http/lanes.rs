@@ -1,7 +1,6 @@
 //! What can be done with a target's lane.
 
 use axum::{Json, extract::State};
-use serde_json::{Value, json};
 
 use super::{
     App, Result,
@@ -9,7 +8,7 @@ use super::{
     body::JsonBody,
 };
 use crate::{
-    api::{Invalid, Purged, Replayed, Requeued, Span, TargetStatus, TestResult, from_json},
+    api::{Invalid, Purged, Replayed, Requeued, Span, TargetStatus, TestResult},
     control::find_target,
 };
 
@@ -47,7 +46,7 @@ pub async fn purge(
     Referenced(name): Referenced,
 ) -> Result<Json<Purged>> {
     find_target(&tenant, &name)?;
-    control.announce(tenant.id, "purge", format!("target/{name}")).await?;
+    control.audit(tenant.id, "purge", format!("target/{name}")).await?;
     Ok(Json(Purged { purged: app.delivery.purge(&tenant, &name).await? }))
 }
 
@@ -58,7 +57,7 @@ pub async fn requeue(
     Referenced(name): Referenced,
 ) -> Result<Json<Requeued>> {
     find_target(&tenant, &name)?;
-    control.announce(tenant.id, "requeue", format!("target/{name}")).await?;
+    control.audit(tenant.id, "requeue", format!("target/{name}")).await?;
     Ok(Json(Requeued { requeued: app.delivery.requeue(&tenant, &name).await? }))
 }
 
@@ -74,7 +73,7 @@ pub async fn replay(
     if let Some(rule) = span.rule.as_ref().filter(|rule| its_rules().all(|known| known != *rule)) {
         return Err(Invalid::unknown("rule of this target", rule, its_rules()).under("rule").into());
     }
-    control.announce(tenant.id, "replay", format!("target/{name}")).await?;
-    let _one_at_a_time = tenant.gates.replay.lock().await;
+    control.audit(tenant.id, "replay", format!("target/{name}")).await?;
+    let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_journal(&tenant, target, &span).await?))
 }

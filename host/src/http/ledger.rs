@@ -7,11 +7,9 @@ use axum::{
     body::Body,
     extract::State,
     http::{HeaderMap, header},
-    response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt, stream};
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
-use serde_json::{Value, json};
 
 use super::{
     App, Result,
@@ -23,7 +21,7 @@ use crate::{
     api::{AuditEntry, HourlyUsage, Invalid, Listing, Usage, UsageFilter, UsageFormat},
     catalog::Tenant,
     id::TenantId,
-    storage::{Ledger, StoreError, UsageQuery, UsageRow},
+    storage::{Ledger, StorageError, UsageQuery, UsageRow},
 };
 
 fn whose(tenant: &Tenant) -> Option<TenantId> {
@@ -102,12 +100,12 @@ impl fmt::Display for UsageCursor {
 }
 
 /// Every row, a page at a time. A failed read cuts the connection, so that a part cannot pass for the whole.
-fn csv(store: Arc<dyn Ledger>, first: UsageQuery) -> Body {
+fn csv(storage: Arc<dyn Ledger>, first: UsageQuery) -> Body {
     let pages = stream::try_unfold(Some(UsageQuery { limit: 5000, ..first }), move |query| {
-        let store = Arc::clone(&store);
+        let storage = Arc::clone(&storage);
         async move {
-            let Some(query) = query else { return Ok::<_, StoreError>(None) };
-            let found = store.usage(query.clone()).await?;
+            let Some(query) = query else { return Ok::<_, StorageError>(None) };
+            let found = storage.usage(query.clone()).await?;
             let next = found
                 .items
                 .last()

@@ -71,10 +71,11 @@ pub async fn start(app: &Services, tenant: &Tenant, caller: &Caller, query: List
         (module, params) => module.map(|module| FilterSpec { module, params: params.unwrap_or(json!({})) }),
     };
 
-    let seat = tenant.seat_listener()?;
+    let permit = tenant.admit_listener()?;
     let filters = app.control.try_filters(tenant, filter.into_iter().collect()).await?;
     let subscription = Subscription { conditions, filters, ping, cursor, key: caller.key().map(|key| key.id.clone()) };
-    let listener = Listener::join(app.inspector.clone(), Arc::clone(&app.catalog), tenant, seat, subscription).await?;
+    let listener =
+        Listener::join(app.inspector.clone(), Arc::clone(&app.catalog), tenant, permit, subscription).await?;
     let lines =
         stream::unfold(listener, async |mut listener| Some((Ok::<_, Infallible>(listener.next().await?), listener)));
     // The last header keeps nginx from buffering them.

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::{
-    extract::State,
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::{extract::State, http::header};
 use jiff::Timestamp;
 use prometheus_client::{
     encoding::text::encode,
@@ -21,8 +17,7 @@ use super::{
     signature::{Encoded, OpenMetrics},
 };
 use crate::{
-    api::{Invalid, MetricsQuery, TargetState, TargetStatus, Usage},
-    delivery,
+    api::{MetricsQuery, TargetState, TargetStatus, Usage},
     storage::UsageQuery,
 };
 

@@ -16,7 +16,6 @@ mod ingest;
 mod lanes;
 mod ledger;
 mod listen;
-mod listener;
 mod metrics;
 mod openapi;
 mod problem;
@@ -26,6 +25,7 @@ mod route;
 mod routes;
 mod s3;
 mod signature;
+mod socket;
 mod tenants;
 mod tls;
 
@@ -36,7 +36,6 @@ use axum::{
     body::Body,
     extract::{Request, State},
     http::{Method, StatusCode},
-    middleware::{self, Next},
     response::{IntoResponse, Response},
 };
 use futures_util::FutureExt;
@@ -49,9 +48,9 @@ use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    listener::Site,
     problem::Problem,
-    route::{Route, TokenPlace, Who},
+    route::{Route, TokenPlace},
+    socket::Site,
 };
 use crate::{
     catalog::{Catalog, CatalogSync, STALENESS},
@@ -61,12 +60,11 @@ use crate::{
     ingest::Ingest,
     inspect::Inspector,
     metrics::Metrics,
-    pipeline::Pipeline,
     storage::{Cluster, Storage},
 };
 
 pub use self::{
-    listener::{Front, serve},
+    socket::{SocketConfig, serve},
     tls::Certificate,
 };
 

@@ -7,7 +7,6 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde_json::json;
 
 use crate::{
     api::{Invalid, ProblemDetails},
@@ -16,7 +15,7 @@ use crate::{
     ingest::IngestError,
     inspect::InspectError,
     sandbox::HostFault,
-    storage::StoreError,
+    storage::StorageError,
 };
 
 #[derive(Debug)]
@@ -72,8 +71,8 @@ impl From<Invalid> for Problem {
     }
 }
 
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
+impl From<StorageError> for Problem {
+    fn from(error: StorageError) -> Self {
         Self::unavailable(error)
     }
 }
@@ -92,7 +91,7 @@ impl From<ControlError> for Problem {
             ControlError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error),
             ControlError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
             ControlError::Precondition(_) => Self::new(StatusCode::PRECONDITION_FAILED, error),
-            ControlError::Store(_) | ControlError::Host(_) => Self::unavailable(error),
+            ControlError::Storage(_) | ControlError::Host(_) => Self::unavailable(error),
             ControlError::Load(_) => Self::internal(&error),
         }
     }
@@ -102,7 +101,7 @@ impl From<IngestError> for Problem {
     fn from(error: IngestError) -> Self {
         match error {
             IngestError::Body(_) => Self::new(StatusCode::BAD_REQUEST, error),
-            IngestError::Full(_) | IngestError::Store(_) => Self::unavailable(error),
+            IngestError::Full(_) | IngestError::Storage(_) => Self::unavailable(error),
         }
     }
 }
@@ -117,7 +116,7 @@ impl From<InspectError> for Problem {
     fn from(error: InspectError) -> Self {
         match error {
             InspectError::Invalid(invalid) => invalid.into(),
-            InspectError::Host(_) | InspectError::Store(_) => Self::unavailable(error),
+            InspectError::Host(_) | InspectError::Storage(_) => Self::unavailable(error),
         }
     }
 }

@@ -1,15 +1,12 @@
 //! Reads query strings.
 
-use std::convert::Infallible;
-
 use axum::{
-    Json,
     extract::FromRequestParts,
     http::{Uri, request::Parts},
 };
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{
     Problem, Result,

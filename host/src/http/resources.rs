@@ -1,14 +1,8 @@
 //! A tenant's keys, sources, targets, modules and rules, and the operator's.
 
-use std::{convert::Infallible, ops::Bound};
+use std::ops::Bound;
 
-use axum::{
-    Json,
-    extract::{FromRequestParts, Request, State},
-    http::{StatusCode, header, request::Parts},
-    response::{IntoResponse, NoContent, Response},
-};
-use serde_json::{Value, json};
+use axum::{Json, extract::State, response::NoContent};
 
 use super::{
     App, Result,
@@ -22,9 +16,8 @@ use super::{
 use crate::{
     api::{KeyRequest, Listing, ModuleVersion, ModuleView, NewKey, Rotation, RuleView, SavedSource, TargetView},
     catalog::{Resource, SavedModule},
-    control::{Precondition, Saved, etag, find, find_target},
+    control::{Precondition, Saved, find, find_target},
     rule::Revision,
-    targets::Target,
 };
 
 pub async fn list<R: Resource>(
@@ -33,7 +26,7 @@ pub async fn list<R: Resource>(
     ListQuery { paging, .. }: ListQuery,
 ) -> Json<Listing<R::View>> {
     let from = paging.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-    let rest = R::shelf(&tenant).range::<str, _>((from, Bound::Unbounded));
+    let rest = R::by_name(&tenant).range::<str, _>((from, Bound::Unbounded));
     Json(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view(&app.region)))))
 }
 

@@ -113,7 +113,7 @@ impl Guard {
         }
         // The wait comes before anything is spawned, so that a call whose client has given up leaves the queue.
         let permit = match auth::tenant_of(&self.services, request.headers()) {
-            Some(tenant) => tenant.gates.requests.take(1).await,
+            Some(tenant) => tenant.quotas.requests.take(1).await,
             None => None,
         };
         // The check comes after the wait, during which the key may have been revoked.

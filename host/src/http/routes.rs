@@ -1,19 +1,10 @@
 //! Every route, with who may call it. The router and the OpenAPI file are both made from this list.
 
-use std::sync::Arc;
-
-use axum::{
-    Json,
-    extract::State,
-    handler::Handler,
-    http::Method,
-    routing::{MethodFilter, MethodRouter, on},
-};
-use serde_json::{Value, json};
+use axum::http::Method;
 
 use super::{
-    App, Result, Services, apply, auth, broken, claims, dead_letters, dry_run, health, history, ingest, lanes, ledger,
-    listen, metrics, openapi,
+    apply, auth, broken, claims, dead_letters, dry_run, health, history, ingest, lanes, ledger, listen, metrics,
+    openapi,
     resources::{self, list, one},
     route::{Effect, Route, Who, route},
     s3, tenants,

@@ -2,18 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::State,
-    http::StatusCode,
-    response::{NoContent, Response},
-};
-use serde_json::{Value, json};
+use axum::{Json, extract::State, response::NoContent};
 
 use super::{
     App, Result,
     auth::{Access, By, Caller, Named},
-    body::{JsonBody, Unparsed},
+    body::Unparsed,
     etag::Tagged,
     openapi::PutTenant,
     query::ListQuery,
@@ -40,7 +34,7 @@ pub async fn shared(State(app): App, Access(tenant): Access) -> Json<SharedView>
     let claim = |claim: &Claim| ClaimView { source: Reference(claim.source.shared()), ..claim.view() };
     Json(SharedView {
         targets: targets.map(|target| target.view(&app.region)).collect(),
-        modules: tenant.commons.modules.iter().map(module).collect(),
+        modules: tenant.shared.modules.iter().map(module).collect(),
         buckets: app.catalog.claims.read().owned_by(tenant.id).map(claim).collect(),
     })
 }

@@ -59,7 +59,9 @@ impl Ingest {
         source: &Source,
         decoded: Vec<Decoded>,
     ) -> Result<Batch, Invalid> {
-        let (mut batch, mut deliveries, name) = (Batch::default(), 0, owner.known_as(&source.name));
+        let mut batch = Batch::default();
+        let mut deliveries = 0;
+        let name = owner.known_as(&source.name);
         for (index, decoded) in decoded.into_iter().enumerate() {
             let (event, stamped) = match decoded {
                 Decoded::Event { event, stamped } => (event, stamped),
@@ -111,14 +113,15 @@ impl Batch {
         }
         let invalid = Some(reason.to_string());
         self.error.clone_from(&invalid);
-        let (outline, deliveries) = (Vec::new(), Vec::new());
-        self.events.push(NewEvent { tenant: tenant.id, body: raw, outline, invalid, object: 0, deliveries });
+        let parsed_fields = Vec::new();
+        let deliveries = Vec::new();
+        self.events.push(NewEvent { tenant: tenant.id, body: raw, parsed_fields, invalid, object: 0, deliveries });
     }
 }
 
 fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) -> NewEvent {
     let rules = tenant.route(&Subject::new(event, Some(source)));
-    let outline = if rules.is_empty() { Vec::new() } else { event.outline() };
+    let parsed_fields = if rules.is_empty() { Vec::new() } else { event.parsed_fields() };
     let deliveries = rules.into_iter().map(|rule| {
         // Nothing of this process is in it, so a record that is posted again causes the same id.
         let id = Digest::of_parts(&[&fingerprint.0, rule.spec().target.as_bytes(), &rule.chain.0]).short();
@@ -127,7 +130,7 @@ fn route(tenant: &Tenant, source: &Name, event: &Event, fingerprint: ShortId) ->
     NewEvent {
         tenant: tenant.id,
         body: event.envelope().clone(),
-        outline,
+        parsed_fields,
         invalid: None,
         object: event.object(),
         deliveries: deliveries.collect(),

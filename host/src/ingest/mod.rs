@@ -1,13 +1,13 @@
 //! From a store's POST, or a poll of its queue, to one commit: decode, suppress repeats, match. It never waits for a target or a filter.
 
 mod batch;
-#[cfg(feature = "lab")]
-pub mod lab;
-mod notes;
+mod contacts;
 mod repeats;
 mod sns;
 mod sqs;
 mod submit;
+#[cfg(feature = "test-support")]
+pub mod test_support;
 mod uncancellable;
 mod upkeep;
 
@@ -22,10 +22,9 @@ use std::{
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::Serialize;
 
 use self::{
-    notes::{Note, Notes},
+    contacts::{Contact, ContactThrottle},
     repeats::Repeats,
     sns::{Notice, Sns},
     submit::{Submission, Transport},
@@ -37,17 +36,17 @@ use crate::{
     net::{Dialer, Roots},
     printable::printable,
     source::{Contents, Defaults},
-    storage::{History, Outbox, StoreError},
+    storage::{History, Outbox, StorageError},
 };
 
 pub use self::{
     sns::{SnsError, check_topic},
-    submit::Turn,
+    submit::CommitPermit,
 };
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
 pub const INLINE_BYTES: usize = 32 << 10;
-const NOTE_TIMEOUT: Duration = Duration::from_secs(2);
+const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum IngestError {
@@ -56,7 +55,7 @@ pub enum IngestError {
     #[error("the backlog of the target `{0}` has reached the limit `backlog_bytes`; send this again later")]
     Full(Name),
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Storage(#[from] StorageError),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,7 +85,7 @@ pub struct Ingest {
     on_bucket_removed: Box<dyn Fn(RemovedBucket) + Send + Sync>,
     repeats: Mutex<Repeats>,
     last_stamp: AtomicI64,
-    notes: Notes,
+    contacts: ContactThrottle,
     sns: Sns,
     roots: Roots,
 }
@@ -112,7 +111,7 @@ impl Ingest {
             on_bucket_removed: Box::new(on_bucket_removed),
             repeats: Mutex::default(),
             last_stamp: AtomicI64::default(),
-            notes: Notes::default(),
+            contacts: ContactThrottle::default(),
             sns: Sns::default(),
             roots: Roots::default(),
         }
@@ -124,7 +123,7 @@ impl Ingest {
         owner: &Arc<Tenant>,
         source: &Arc<Source>,
         body: &Bytes,
-        turn: Turn,
+        permit: CommitPermit,
     ) -> Result<Receipt, PostError> {
         let prepared = sized(body.len(), || {
             let Contents { records, notices } = self.read(source, body)?;
@@ -135,24 +134,26 @@ impl Ingest {
             // Boxed, or every POST would carry the room for it.
             Box::pin(self.verify(owner, source, &notice)).await?;
         }
-        Ok(self.submit(Submission { owner, source, transport: Transport::Post, batch, turn }).await?)
+        Ok(self.submit(Submission { owner, source, transport: Transport::Post, batch, permit }).await?)
     }
 
     /// For the source's status: it spoke just now, and perhaps got something wrong.
-    pub async fn note(&self, owner: &Tenant, source: &Source, error: Option<String>) {
+    pub async fn record_contact(&self, owner: &Tenant, source: &Source, error: Option<String>) {
         let error = error.map(|error| printable(&error, 1000));
-        if let Some(note) = self.notes.admit(Note { tenant: owner.id, source: source.name.clone(), error }) {
-            self.write(note).await;
+        if let Some(contact) = self.contacts.admit(Contact { tenant: owner.id, source: source.name.clone(), error }) {
+            self.write(contact).await;
         }
     }
 
-    async fn write(&self, Note { tenant, source, error }: Note) {
+    async fn write(&self, Contact { tenant, source, error }: Contact) {
         let Some(owner) = self.catalog.by_id(tenant).filter(|owner| owner.sources.contains_key(&source)) else {
             return;
         };
         // When the database is what fails, the refusal must not wait for it twice.
-        let written =
-            tokio::time::timeout(NOTE_TIMEOUT, self.history.note_source(tenant, owner.known_as(&source), error));
+        let written = tokio::time::timeout(
+            CONTACT_TIMEOUT,
+            self.history.record_source_contact(tenant, owner.known_as(&source), error),
+        );
         if !matches!(written.await, Ok(Ok(()))) {
             tracing::debug!("cannot note a source's status");
         }

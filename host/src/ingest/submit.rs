@@ -1,6 +1,6 @@
 //! The commit of a POST or a poll, and all that must follow it.
 //!
-//! hyper drops a handler whose client hangs up, but the store commits what it was given all the same. So a submission
+//! hyper drops a handler whose client hangs up, but the storage commits what it was given all the same. So a submission
 //! always runs to its end, and holds its share of the tenant's memory until then.
 
 use std::{pin::Pin, sync::Arc, time::Instant};
@@ -17,19 +17,19 @@ use crate::{
 };
 
 /// The right to decode and commit some bytes for one owner of sources.
-pub struct Turn {
+pub struct CommitPermit {
     _commit_bytes: Option<OwnedSemaphorePermit>,
     _ingest_bytes: Option<OwnedSemaphorePermit>,
     started: Instant,
 }
 
-impl Turn {
+impl CommitPermit {
     /// `ingest_bytes` is the permit under which the body was read, if there is one.
     pub async fn wait(owner: &Tenant, bytes: usize, ingest_bytes: Option<OwnedSemaphorePermit>) -> Self {
-        let commit_bytes = owner.gates.commit_bytes.take(bytes).await;
+        let commit_bytes = owner.quotas.commit_bytes.take(bytes).await;
         // A sender that gave up on a slow commit sends the same records again. They are known as repeats only once
         // that commit has ended.
-        let abandoned = &owner.gates.abandoned_commits;
+        let abandoned = &owner.quotas.abandoned_commits;
         if !abandoned.is_empty() {
             abandoned.close();
             Box::pin(abandoned.wait()).await;
@@ -50,14 +50,14 @@ pub struct Submission<'a> {
     pub source: &'a Arc<Source>,
     pub transport: Transport,
     pub batch: Batch,
-    pub turn: Turn,
+    pub permit: CommitPermit,
 }
 
 impl Ingest {
     /// Returns `Ok` only when all that was accepted is synced to disk. Once polled, it ends even if it is dropped.
     pub(super) async fn submit(self: &Arc<Self>, submission: Submission<'_>) -> Result<Receipt, IngestError> {
-        let Submission { owner, source, transport, batch, turn } = submission;
-        let commit = Arc::clone(self).commit(Arc::clone(owner), Arc::clone(source), batch, turn);
+        let Submission { owner, source, transport, batch, permit } = submission;
+        let commit = Arc::clone(self).commit(Arc::clone(owner), Arc::clone(source), batch, permit);
         Uncancellable::new(commit, |rest| self.adopt(rest, owner, source, transport)).await
     }
 
@@ -70,7 +70,7 @@ impl Ingest {
         transport: Transport,
     ) {
         tracing::debug!(tenant = %owner.name, source = %source.name, "a sender has gone, and its commit goes on");
-        let rest = owner.gates.abandoned_commits.track_future(rest);
+        let rest = owner.quotas.abandoned_commits.track_future(rest);
         let ingest = Arc::clone(self);
         let owner = Arc::clone(owner);
         let source = Arc::clone(source);
@@ -83,7 +83,7 @@ impl Ingest {
                     .add(if result.is_ok() { StatusClass::Success } else { StatusClass::ServerError }, 1);
             }
             if let Err(error) = result {
-                ingest.note(&owner, &source, Some(error.to_string())).await;
+                ingest.record_contact(&owner, &source, Some(error.to_string())).await;
             }
         });
     }
@@ -93,7 +93,7 @@ impl Ingest {
         owner: Arc<Tenant>,
         source: Arc<Source>,
         batch: Batch,
-        turn: Turn,
+        permit: CommitPermit,
     ) -> Result<Receipt, IngestError> {
         let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules } = batch;
         let is_stored = !events.is_empty() || receipt.unclaimed > 0;
@@ -109,7 +109,7 @@ impl Ingest {
         }
         // This comes after the commit, since a repeat of an event whose commit failed is not a duplicate.
         self.repeats.lock().extend(fingerprints);
-        tenants.values().for_each(|tenant| _ = tenant.gates.arrivals.send(()));
+        tenants.values().for_each(|tenant| _ = tenant.quotas.arrivals.send(()));
         removed.into_iter().for_each(&self.on_bucket_removed);
 
         let Receipt { accepted, duplicate, invalid, unclaimed, .. } = receipt;
@@ -124,10 +124,10 @@ impl Ingest {
         if past_broken_rules > 0 {
             self.metrics.past_broken_rules.inc_by(past_broken_rules);
         }
-        self.metrics.ingested(turn.started.elapsed());
+        self.metrics.ingested(permit.started.elapsed());
         if error.is_some() || !is_stored {
             // Boxed, or every commit would carry the room for it.
-            Box::pin(self.note(&owner, &source, error)).await;
+            Box::pin(self.record_contact(&owner, &source, error)).await;
         }
         Ok(receipt)
     }

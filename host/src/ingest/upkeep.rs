@@ -30,7 +30,7 @@ impl Ingest {
                     });
                 }
             }
-            join_all(self.notes.due().into_iter().map(|note| self.write(note))).await;
+            join_all(self.contacts.due().into_iter().map(|contact| self.write(contact))).await;
         }
     }
 }

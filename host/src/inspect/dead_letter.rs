@@ -2,14 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
-
 use super::{Inspector, Seen, see};
 use crate::{
     api::DeadLetterView,
     catalog::Tenant,
     event::Event,
-    pipeline::Pipeline,
     sandbox::HostFault,
     storage::{Cause, DeadLetter},
 };

@@ -9,7 +9,7 @@ use crate::event::json;
 
 const MAX_DIFF_BYTES: usize = 16 << 10;
 /// For a long text. After it, the rest is shown as replaced whole.
-const PATIENCE: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_millis(20);
 /// So many lines never take long, and their diff must not depend on how busy the machine is.
 const FEW_LINES: usize = 1000;
 
@@ -17,7 +17,7 @@ const FEW_LINES: usize = 1000;
 pub fn unified(old: &str, new: &str) -> String {
     let mut config = TextDiff::configure();
     if old.bytes().chain(new.bytes()).filter(|byte| matches!(byte, b'\n' | b'\r')).count() > FEW_LINES {
-        config.timeout(PATIENCE);
+        config.timeout(TIMEOUT);
     }
     let mut diff = config.diff_lines(old, new).unified_diff().context_radius(2).to_string();
     if diff.len() > MAX_DIFF_BYTES {
@@ -44,14 +44,20 @@ pub fn indented(text: &str) -> Option<String> {
     if !json::within_depth(text.as_bytes()) || serde_json::from_str::<IgnoredAny>(text).is_err() {
         return None;
     }
-    let (mut out, mut depth, mut in_string, mut escaped, mut last) = (String::new(), 0, false, false, ' ');
+    let mut out = String::new();
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut last = ' ';
     for c in text.chars() {
         if in_string {
-            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+            in_string = escaped || c != '"';
+            escaped = !escaped && c == '\\';
         } else if c.is_ascii_whitespace() {
             continue;
         } else {
-            let (opened, closes) = (matches!(last, '{' | '['), matches!(c, '}' | ']'));
+            let opened = matches!(last, '{' | '[');
+            let closes = matches!(c, '}' | ']');
             depth = depth + usize::from(opened) - usize::from(closes);
             if opened != closes || last == ',' {
                 out.push('\n');
@@ -59,7 +65,8 @@ pub fn indented(text: &str) -> Option<String> {
             } else if last == ':' {
                 out.push(' ');
             }
-            (in_string, last) = (c == '"', c);
+            in_string = c == '"';
+            last = c;
         }
         out.push(c);
     }

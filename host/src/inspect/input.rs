@@ -1,14 +1,12 @@
 //! The events of a dry run, decoded as ingest would decode them, or taken from the journal.
 
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 
 use super::{InspectError, Inspector, see};
 use crate::{
     api::{GivenEvents, Invalid, MAX_DRY_RUN_EVENTS, Name, SourceKind, SourceSpec},
     catalog::Tenant,
     event::Event,
-    pipeline::Pipeline,
     source::{Decoded, Defaults},
     storage::Journalled,
 };
@@ -40,7 +38,8 @@ async fn recent(inspector: &Inspector, tenant: &Tenant, count: usize) -> Result<
     if !(1..=MAX_DRY_RUN_EVENTS).contains(&count) {
         return Err(Invalid::new("recent", format!("must be from 1 to {MAX_DRY_RUN_EVENTS}")).into());
     }
-    let (mut cases, mut before) = (Vec::new(), u64::MAX);
+    let mut cases = Vec::new();
+    let mut before = u64::MAX;
     for _ in 0..MAX_PAGES {
         let page = inspector.history.journal(tenant.id, before, count.max(100)).await?;
         let original = |record: &Journalled| record.event().filter(|_| record.replay_of.is_none());
@@ -79,7 +78,7 @@ impl Input {
 
     fn decode(&self, tenant: &Tenant, region: &str) -> Result<Vec<Decoded>, Invalid> {
         let source = self.source.as_ref().map(|name| {
-            let found = tenant.sources.get(name).or_else(|| tenant.commons.sources.get(name));
+            let found = tenant.sources.get(name).or_else(|| tenant.shared.sources.get(name));
             found.ok_or_else(|| Invalid::unknown("source", name, tenant.source_names()).under("source"))
         });
         let source = source.transpose()?.map(|source| source.spec.clone());

@@ -7,18 +7,17 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
-use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use super::{InspectError, Inspector};
 use crate::{
     api::{Invalid, ListenError, ListenLine, Name, OnError, RuleSpec},
-    catalog::{Catalog, Seat, Tenant},
-    event::{Event, json, names},
-    pipeline::{Chain, Filtered, Pipeline, Screen},
+    catalog::{Catalog, ListenerPermit, Tenant},
+    event::{Event, names},
+    pipeline::{Chain, Filtered, OperatorFilters},
     rule::{Matcher, Subject},
     sandbox::{Filter, Runner},
-    storage::Followed,
+    storage::JournalTail,
 };
 
 /// Without `ping`, MinIO sends a space this often.
@@ -59,7 +58,7 @@ pub struct Listener {
     next_read: Instant,
     next_pulse: Instant,
     ended: bool,
-    _seat: Seat,
+    _permit: ListenerPermit,
 }
 
 impl Listener {
@@ -68,17 +67,17 @@ impl Listener {
         inspector: Inspector,
         catalog: Arc<Catalog>,
         tenant: &Tenant,
-        seat: Seat,
+        permit: ListenerPermit,
         subscription: Subscription,
     ) -> Result<Self, InspectError> {
         let Subscription { conditions, filters, ping, cursor, key } = subscription;
         let snapshots = catalog.watch(tenant.id).ok_or_else(|| Invalid::whole("the tenant was deleted"))?;
-        let mut arrivals = tenant.gates.arrivals.subscribe();
+        let mut arrivals = tenant.quotas.arrivals.subscribe();
         arrivals.mark_changed();
-        let joined_at = inspector.history.follow(tenant.id, None, 0).await?.cursor;
+        let joined_at = inspector.history.tail_journal(tenant.id, None, 0).await?.cursor;
         let chain = (!filters.is_empty()).then(|| {
             // The operator's filters are applied before, as they are at the time.
-            Arc::new(Chain { screen: Screen::default(), filters, on_error: OnError::DeadLetter })
+            Arc::new(Chain { operator_filters: OperatorFilters::default(), filters, on_error: OnError::DeadLetter })
         });
         Ok(Self {
             matcher: Matcher::new(&conditions)?,
@@ -89,7 +88,7 @@ impl Listener {
             // One that takes cursors gets its first at once.
             next_pulse: Instant::now() + if cursor.is_some() { Duration::ZERO } else { ping.unwrap_or(SPACE_INTERVAL) },
             ended: false,
-            _seat: seat,
+            _permit: permit,
             inspector,
             catalog,
             snapshots,
@@ -157,16 +156,18 @@ impl Listener {
 
     async fn read(&mut self, tenant: &Tenant) -> Result<Vec<u8>, InspectError> {
         let limit = if self.chain.is_some() { FILTERED_PAGE_EVENTS } else { PAGE_EVENTS };
-        let turn = tenant.gates.follow.lock().await;
-        let Followed { page, cursor, gap } = self.inspector.history.follow(tenant.id, Some(self.cursor), limit).await?;
-        drop(turn);
+        let permit = tenant.quotas.journal_read.lock().await;
+        let JournalTail { page, cursor, gap } =
+            self.inspector.history.tail_journal(tenant.id, Some(self.cursor), limit).await?;
+        drop(permit);
         let mut lines = if gap {
             self.render(ListenLine { gap: true, ..ListenLine::default() }, self.cursor.min(cursor))
         } else {
             Vec::new()
         };
 
-        let (mut ids, mut events) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut events = Vec::new();
         for record in page.items.iter().filter(|record| record.replay_of.is_none()) {
             let Some(event) = record.event() else { continue };
             self.ended = record.id > self.joined_at
@@ -181,8 +182,11 @@ impl Listener {
         }
         // The newest snapshot, since the operator may have set a filter before these events came.
         let tenant = Arc::clone(&self.snapshots.borrow());
-        let screened = ids.into_iter().zip(self.inspector.pipeline.screen(&tenant, events).await?);
-        lines.extend(self.filter(&tenant, screened.filter_map(|(id, event)| Some((id, event.ok()?))).collect()).await?);
+        let after_operator =
+            ids.into_iter().zip(self.inspector.pipeline.apply_operator_filters(&tenant, events).await?);
+        lines.extend(
+            self.filter(&tenant, after_operator.filter_map(|(id, event)| Some((id, event.ok()?))).collect()).await?,
+        );
 
         self.cursor = cursor;
         if page.more {

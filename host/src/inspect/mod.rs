@@ -10,15 +10,12 @@ pub mod trace;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use self::seen::{Seen, see};
 use crate::{
     api::Invalid,
-    event::Event,
     pipeline::Pipeline,
     sandbox::{HostFault, Sandbox},
-    storage::{History, StoreError},
+    storage::{History, StorageError},
 };
 
 pub use self::input::{FIXED_TIME, Input};
@@ -44,5 +41,5 @@ pub enum InspectError {
     #[error(transparent)]
     Host(#[from] HostFault),
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Storage(#[from] StorageError),
 }

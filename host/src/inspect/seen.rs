@@ -3,12 +3,7 @@
 use std::borrow::Cow;
 
 use super::Inspector;
-use crate::{
-    catalog::Tenant,
-    event::Event,
-    pipeline::{Pipeline, Withheld},
-    sandbox::HostFault,
-};
+use crate::{catalog::Tenant, event::Event, pipeline::Withheld, sandbox::HostFault};
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are events")]
 pub enum Seen {
@@ -38,11 +33,12 @@ impl Seen {
 /// One for each of `events`, where `None` stands for an invalid record.
 pub async fn see(inspector: &Inspector, tenant: &Tenant, events: Vec<Option<Event>>) -> Result<Vec<Seen>, HostFault> {
     let valid: Vec<bool> = events.iter().map(Option::is_some).collect();
-    let mut screened = inspector.pipeline.screen(tenant, events.into_iter().flatten().collect()).await?.into_iter();
-    let seen = |valid: bool| match valid.then(|| screened.next()).flatten() {
+    let mut after_operator =
+        inspector.pipeline.apply_operator_filters(tenant, events.into_iter().flatten().collect()).await?.into_iter();
+    let seen = |valid: bool| match valid.then(|| after_operator.next()).flatten() {
         Some(Ok(event)) => Seen::Event(event),
         Some(Err(Withheld::Dropped)) => Seen::Hidden,
-        None if tenant.screen.is_empty() => Seen::Raw,
+        None if tenant.operator_filters.is_empty() => Seen::Raw,
         Some(Err(Withheld::Failed(_))) | None => Seen::Withheld,
     };
     Ok(valid.into_iter().map(seen).collect())

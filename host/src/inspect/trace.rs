@@ -5,16 +5,15 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{InspectError, Inspector, Seen, see};
 use crate::{
     api::{Attempt, AttemptResult, DeliveryTrace, Listing, Name, ReasonCode, RuleTrace, Trace, TraceOutcome},
     catalog::Tenant,
     event::Event,
-    pipeline::Pipeline,
     rule::{RevisionId, Rule, Subject},
-    storage::{Journalled, Route, StoreError, Trail},
+    storage::{AttemptLog, Journalled, MatchedRule, StorageError},
 };
 
 /// The journal has no index on keys, so a search reads it in pages, and this many for one request.
@@ -35,7 +34,9 @@ impl Search<'_> {
     /// The `next` of the page says where to go on if the journal has more.
     pub async fn run(&self, inspector: &Inspector, tenant: &Tenant) -> Result<Listing<Trace>, InspectError> {
         let mut tracer = Tracer { inspector, tenant, earlier: HashMap::new() };
-        let (mut found, mut bytes, mut before) = (Vec::new(), 0, self.before);
+        let mut found = Vec::new();
+        let mut bytes = 0;
+        let mut before = self.before;
         for _ in 0..PAGES_PER_SEARCH {
             let page = inspector.history.journal(tenant.id, before, PAGE_EVENTS).await?;
             let events = page.items.iter().map(Journalled::event).collect();
@@ -69,9 +70,10 @@ struct Tracer<'a> {
 }
 
 impl Tracer<'_> {
-    async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Trace, StoreError> {
-        let trails = self.inspector.history.trails(self.tenant.id, record.id, record.routes.len()).await?;
-        let mut rules: Vec<_> = record.routes.iter().zip(trails).map(|(route, trail)| matched(route, &trail)).collect();
+    async fn trace(&mut self, record: &Journalled, seen: &Seen) -> Result<Trace, StorageError> {
+        let attempt_logs = self.inspector.history.attempt_logs(self.tenant.id, record.id, record.routes.len()).await?;
+        let mut rules: Vec<_> =
+            record.routes.iter().zip(attempt_logs).map(|(route, attempt_log)| matched(route, &attempt_log)).collect();
         // A replay was never held against the other rules.
         if let (None, Some(accepted), Some(shown)) = (record.replay_of, record.event(), seen.event()) {
             for rule in
@@ -143,14 +145,14 @@ impl Tracer<'_> {
     }
 }
 
-fn twin<'a>(rule: &Rule, record: &'a Journalled) -> Option<&'a Route> {
+fn twin<'a>(rule: &Rule, record: &'a Journalled) -> Option<&'a MatchedRule> {
     record.routes.iter().find(|route| route.target == rule.spec().target)
 }
 
-fn matched(route: &Route, trail: &Trail) -> RuleTrace {
+fn matched(route: &MatchedRule, attempt_log: &AttemptLog) -> RuleTrace {
     let mut filters = Vec::new();
     let mut attempts = Vec::new();
-    for record in trail.records() {
+    for record in attempt_log.records() {
         if !record.filters.is_empty() {
             filters = record.filters.into_owned();
         }
@@ -173,7 +175,7 @@ fn matched(route: &Route, trail: &Trail) -> RuleTrace {
         target: (&route.target).into(),
         delivery_id: route.id,
         filters,
-        attempts_not_shown: trail.count.saturating_sub(attempts.len() as u64),
+        attempts_not_shown: attempt_log.count.saturating_sub(attempts.len() as u64),
         attempts,
     };
     RuleTrace {

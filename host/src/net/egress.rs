@@ -15,25 +15,25 @@ use super::{DialError, Endpoint};
 pub enum Egress {
     Anywhere,
     /// Public addresses, and these networks.
-    Public(Arc<[IpNet]>, Arc<Turns>),
+    Public(Arc<[IpNet]>, Arc<DialLimits>),
 }
 
 /// A tenant's turns at work that holds a thread for as long as a server of its choice likes.
 #[derive(Debug)]
-pub struct Turns {
+pub struct DialLimits {
     /// The system's resolver cannot be cancelled.
     lookups: Arc<Semaphore>,
     /// The server says how many rounds of hashing a login takes.
     logins: Semaphore,
 }
 
-impl Default for Turns {
+impl Default for DialLimits {
     fn default() -> Self {
         Self { lookups: Arc::new(Semaphore::new(4)), logins: Semaphore::new(1) }
     }
 }
 
-impl PartialEq for Turns {
+impl PartialEq for DialLimits {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }
@@ -54,8 +54,9 @@ impl Egress {
 
     /// Runs a login that may compute for long, without holding up the async threads.
     pub async fn log_in<T>(&self, login: impl Future<Output = T>) -> T {
-        let Self::Public(_, turns) = self else { return login.await };
-        let (_turn, mut login) = (turns.logins.acquire().await, std::pin::pin!(login));
+        let Self::Public(_, limits) = self else { return login.await };
+        let _permit = limits.logins.acquire().await;
+        let mut login = std::pin::pin!(login);
         std::future::poll_fn(|cx| tokio::task::block_in_place(|| login.as_mut().poll(cx))).await
     }
 
@@ -63,12 +64,12 @@ impl Egress {
         if let Ok(address) = host.parse() {
             return Ok(vec![SocketAddr::new(address, port)]);
         }
-        let turn = match self {
-            Self::Public(_, turns) => Arc::clone(&turns.lookups).acquire_owned().await.ok(),
+        let permit = match self {
+            Self::Public(_, limits) => Arc::clone(&limits.lookups).acquire_owned().await.ok(),
             Self::Anywhere => None,
         };
         let look_up = move || {
-            let _turn = turn;
+            let _permit = permit;
             (host, port).to_socket_addrs().map(Iterator::collect)
         };
         tokio::task::spawn_blocking(look_up).await?

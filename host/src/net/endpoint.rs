@@ -72,7 +72,8 @@ impl Endpoint {
 
     /// The decoded user and password, if the URL has either.
     pub fn credentials(&self) -> Option<(String, String)> {
-        let (user, password) = (self.url.username(), self.url.password().unwrap_or_default());
+        let user = self.url.username();
+        let password = self.url.password().unwrap_or_default();
         (!user.is_empty() || !password.is_empty()).then(|| (decode(user), decode(password)))
     }
 

@@ -13,7 +13,7 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 
-use super::{Dialer, Endpoint, Leash, Schemes, Stream};
+use super::{Dialer, Endpoint, Schemes, Stream, StreamGuard};
 use crate::printable::causes;
 
 pub const HTTP: Schemes = Schemes { plain: ("http", 80), secure: ("https", 443) };
@@ -53,22 +53,22 @@ pub struct HttpConnection {
     driver: Option<Box<Connection<TokioIo<Stream>, Full<Bytes>>>>,
     host: HeaderValue,
     max_body: usize,
-    body_patience: Duration,
-    leash: Leash,
+    body_timeout: Duration,
+    guard: StreamGuard,
 }
 
 impl HttpConnection {
     /// Bodies of answers are cut after about `max_body` bytes.
     pub async fn open(dialer: &Dialer, endpoint: &Endpoint, max_body: usize) -> Result<Self, String> {
         let host = HeaderValue::try_from(endpoint.authority()).map_err(|error| error.to_string())?;
-        let (stream, leash) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await?;
+        let (stream, guard) = dialer.dial(endpoint, 2 * max_body + HEAD_BYTES).await?;
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
-        Ok(Self { sender, driver: Some(Box::new(driver)), host, max_body, body_patience: Duration::MAX, leash })
+        Ok(Self { sender, driver: Some(Box::new(driver)), host, max_body, body_timeout: Duration::MAX, guard })
     }
 
     /// Also cuts a body that takes longer than this, for a caller that only needs the status.
-    pub fn with_body_patience(self, body_patience: Duration) -> Self {
-        Self { body_patience, ..self }
+    pub fn with_body_timeout(self, body_timeout: Duration) -> Self {
+        Self { body_timeout, ..self }
     }
 
     /// That the server has hung up since the last request shows only in the next.
@@ -87,7 +87,7 @@ impl HttpConnection {
         let agent = const { HeaderValue::from_static(concat!("bucketsieve/", env!("CARGO_PKG_VERSION"))) };
         request.headers_mut().insert(HOST, self.host.clone());
         request.headers_mut().entry(USER_AGENT).or_insert(agent);
-        self.leash.renew();
+        self.guard.renew();
         drive(&mut self.driver, self.sender.ready()).await?;
         let response = self.sender.send_request(request.map(Full::new));
         let response = drive(&mut self.driver, response).await?;
@@ -105,7 +105,7 @@ impl HttpConnection {
             }
             false
         };
-        if tokio::time::timeout(self.body_patience, drive(&mut self.driver, read)).await != Ok(true) {
+        if tokio::time::timeout(self.body_timeout, drive(&mut self.driver, read)).await != Ok(true) {
             self.driver = None;
         }
         Ok(Response::from_parts(head, body.into()))

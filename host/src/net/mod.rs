@@ -5,21 +5,21 @@ mod egress;
 mod endpoint;
 mod http;
 pub mod postgres;
-mod scrutiny;
 mod stream;
 mod tls;
+mod verify_mode;
 
 use std::{io, net::SocketAddr, time::Duration};
 
 use tokio::net::TcpStream;
 
 pub use self::{
-    egress::{Egress, Turns},
+    egress::{DialLimits, Egress},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection, HttpError},
-    scrutiny::Scrutiny,
-    stream::{Leash, Stream},
+    stream::{Stream, StreamGuard},
     tls::{Roots, TlsSettings, provider},
+    verify_mode::VerifyMode,
 };
 
 /// Leaves time for a name's other addresses when one of them never answers.
@@ -52,11 +52,11 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    /// The peer may send `read_budget` bytes until the leash renews them.
-    pub async fn dial(&self, endpoint: &Endpoint, read_budget: usize) -> Result<(Stream, Leash), DialError> {
-        let tcp = self.reach(endpoint).await?;
+    /// The peer may send `read_budget` bytes until the guard renews them.
+    pub async fn dial(&self, endpoint: &Endpoint, read_budget: usize) -> Result<(Stream, StreamGuard), DialError> {
+        let tcp = self.connect_tcp(endpoint).await?;
         if endpoint.secure {
-            self.encrypt(endpoint, tcp, Scrutiny::Full, read_budget).await
+            self.encrypt(endpoint, tcp, VerifyMode::Full, read_budget).await
         } else {
             Ok(Stream::new(tcp, read_budget))
         }
@@ -64,7 +64,7 @@ impl Dialer {
 
     /// The first half of [`Self::dial`], for a protocol that talks before it starts TLS. The caller bounds what it
     /// reads, and goes on with [`Self::encrypt`] or [`Stream::new`].
-    pub async fn reach(&self, endpoint: &Endpoint) -> Result<TcpStream, DialError> {
+    pub async fn connect_tcp(&self, endpoint: &Endpoint) -> Result<TcpStream, DialError> {
         let tcp = connect(&self.egress.resolve(endpoint).await?).await;
         tcp.map_err(|error| DialError::Connect(endpoint.authority(), error))
     }
@@ -73,10 +73,10 @@ impl Dialer {
         &self,
         endpoint: &Endpoint,
         tcp: TcpStream,
-        scrutiny: Scrutiny,
+        verify_mode: VerifyMode,
         read_budget: usize,
-    ) -> Result<(Stream, Leash), DialError> {
-        let tls = endpoint.tls.connect(&self.roots, &endpoint.host, scrutiny, tcp).await;
+    ) -> Result<(Stream, StreamGuard), DialError> {
+        let tls = endpoint.tls.connect(&self.roots, &endpoint.host, verify_mode, tcp).await;
         Ok(Stream::new(tls.map_err(|error| DialError::Tls(endpoint.authority(), error))?, read_budget))
     }
 }

@@ -1,6 +1,6 @@
 //! A connection that stays under its owner's control after it is handed to a client library.
 //!
-//! Libraries buffer whatever the peer sends and keep sockets open in background tasks. The [`Leash`] bounds the
+//! Libraries buffer whatever the peer sends and keep sockets open in background tasks. The [`StreamGuard`] bounds the
 //! first and ends the second.
 
 use std::{
@@ -33,12 +33,12 @@ pub struct Stream {
 }
 
 /// Dropping it makes every further read and write of its [`Stream`] fail.
-pub struct Leash {
+pub struct StreamGuard {
     budget: usize,
     shared: Arc<Shared>,
 }
 
-impl Leash {
+impl StreamGuard {
     /// Lets the peer send a full budget again. Call it before each exchange.
     pub fn renew(&self) {
         self.shared.unread.store(self.budget, SeqCst);
@@ -50,7 +50,7 @@ impl Leash {
     }
 }
 
-impl Drop for Leash {
+impl Drop for StreamGuard {
     fn drop(&mut self) {
         self.shared.cut.store(true, SeqCst);
         self.shared.reader.wake();
@@ -59,10 +59,11 @@ impl Drop for Leash {
 }
 
 impl Stream {
-    pub fn new(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, budget: usize) -> (Self, Leash) {
-        let (reader, writer) = (AtomicWaker::new(), AtomicWaker::new());
+    pub fn new(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, budget: usize) -> (Self, StreamGuard) {
+        let reader = AtomicWaker::new();
+        let writer = AtomicWaker::new();
         let shared = Arc::new(Shared { unread: budget.into(), cut: false.into(), reader, writer });
-        (Self { io: Box::new(io), shared: Arc::clone(&shared) }, Leash { budget, shared })
+        (Self { io: Box::new(io), shared: Arc::clone(&shared) }, StreamGuard { budget, shared })
     }
 
     fn poll_leashed<T>(
@@ -126,9 +127,9 @@ mod tests {
 
     #[tokio::test]
     async fn an_endless_answer_runs_out_of_budget() {
-        let (mut stream, leash) = Stream::new(join(repeat(0), sink()), 100);
+        let (mut stream, guard) = Stream::new(join(repeat(0), sink()), 100);
         stream.read_exact(&mut [0; 100]).await.unwrap();
-        leash.renew();
+        guard.renew();
         stream.read_exact(&mut [0; 100]).await.unwrap();
         assert!(stream.read_u8().await.unwrap_err().to_string().contains("too long"));
     }
@@ -136,10 +137,10 @@ mod tests {
     #[tokio::test]
     async fn dropping_the_leash_ends_a_waiting_read() {
         let (ours, _theirs) = duplex(8);
-        let (mut stream, leash) = Stream::new(ours, 100);
+        let (mut stream, guard) = Stream::new(ours, 100);
         let reading = tokio::spawn(async move { stream.read_u8().await });
         tokio::task::yield_now().await;
-        drop(leash);
+        drop(guard);
         assert_eq!(reading.await.unwrap().unwrap_err().kind(), io::ErrorKind::ConnectionAborted);
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::{Scrutiny, scrutiny::Lenient};
+use super::{VerifyMode, verify_mode::Lenient};
 use crate::api::{Invalid, Secret};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -76,7 +76,7 @@ impl Tls {
         &self,
         roots: &Roots,
         host: &str,
-        scrutiny: Scrutiny,
+        verify_mode: VerifyMode,
         tcp: TcpStream,
     ) -> Result<TlsStream<TcpStream>, String> {
         let provider = Arc::new(provider());
@@ -85,10 +85,10 @@ impl Tls {
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?;
         let roots = || self.ca.clone().unwrap_or_else(|| roots.get());
-        let builder = if scrutiny == Scrutiny::Full {
+        let builder = if verify_mode == VerifyMode::Full {
             builder.with_root_certificates(roots())
         } else {
-            let roots = (scrutiny == Scrutiny::Issuer).then(roots);
+            let roots = (verify_mode == VerifyMode::Issuer).then(roots);
             builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient { roots, algorithms }))
         };
         let config = match self.identity.clone() {

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::Serialize;
 
-use super::{Screen, Withheld};
+use super::{OperatorFilters, Withheld};
 use crate::{
-    api::{FaultKind, FilterRun, LogLine, OnError, ReasonCode},
+    api::{FaultKind, FilterRun, OnError, ReasonCode},
     event::{Attributes, Event},
     sandbox::{Fault, Filter, HostFault, Runner, Verdict},
 };
 
 pub struct Chain {
-    pub screen: Screen,
+    pub operator_filters: OperatorFilters,
     /// Each with its module as the rule names it.
     pub filters: Vec<(Arc<str>, Filter)>,
     pub on_error: OnError,
@@ -36,7 +35,7 @@ pub enum Filtered {
 #[derive(Default)]
 pub struct Passed {
     /// The event as the operator's filters left it, if they changed it. The tenant gets nothing of the original.
-    pub screened: Option<Event>,
+    pub after_operator: Option<Event>,
     pub rewritten: Option<Event>,
     pub emitted: Option<Bytes>,
     pub attributes: Attributes,
@@ -50,13 +49,14 @@ impl Filtered {
 
 impl Passed {
     pub fn current<'a>(&'a self, accepted: &'a Event) -> &'a Event {
-        self.rewritten.as_ref().or(self.screened.as_ref()).unwrap_or(accepted)
+        self.rewritten.as_ref().or(self.after_operator.as_ref()).unwrap_or(accepted)
     }
 
     /// Takes in a filter's verdict, or changes nothing if the verdict cannot stand.
     pub(super) fn apply(&mut self, verdict: &Verdict, attributes: Attributes, is_last: bool) -> Result<(), Fault> {
         let broken = |message: String| Fault::new(FaultKind::Abi, message);
-        let (mut rewritten, mut emitted) = (None, None);
+        let mut rewritten = None;
+        let mut emitted = None;
         match verdict {
             Verdict::Keep | Verdict::Drop => {}
             Verdict::Emit(bytes) if is_last => emitted = Some(bytes.clone()),
@@ -78,7 +78,7 @@ impl Passed {
 impl Chain {
     pub fn run(&self, runner: &Runner, event: &Event) -> Result<(Vec<FilterRun>, Filtered), HostFault> {
         let mut passed = Box::<Passed>::default();
-        match self.screen.run(runner, event, &mut passed)? {
+        match self.operator_filters.run(runner, event, &mut passed)? {
             Ok(()) => {}
             Err(why @ Withheld::Dropped) => return Ok((Vec::new(), Filtered::Dropped(why.failure()))),
             Err(why @ Withheld::Failed(_)) => return Ok((Vec::new(), Filtered::Failed(why.failure()))),

@@ -2,7 +2,7 @@
 //! do with the outcome.
 
 mod chain;
-mod screen;
+mod operator_filters;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,13 +14,13 @@ use crate::{
     id::TenantId,
     rule::{Code, Pinned, Revision, RevisionId, Step},
     sandbox::{Filter, HostFault, LoadError, Module, Purpose, Runner, Sandbox},
-    storage::{BlobKey, CatalogStore, StoreError},
+    storage::{BlobKey, CatalogStore, StorageError},
     targets::{Message, Outgoing, Target},
 };
 
 pub use self::{
     chain::{Chain, Failure, Filtered, Passed},
-    screen::{Screen, Withheld},
+    operator_filters::{OperatorFilters, Withheld},
 };
 
 /// Modules that exist only for one dry run, by hash.
@@ -63,7 +63,7 @@ impl Pipeline {
     }
 
     /// `None` if it is damaged or missing, which no retry will mend.
-    pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, StoreError> {
+    pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, StorageError> {
         let json = self.storage.blob(tenant, BlobKey::Revision(id)).await?;
         Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
@@ -73,15 +73,17 @@ impl Pipeline {
         blob.ok_or_else(|| HostFault(format!("{key:?} is damaged, or missing from the database")))
     }
 
-    /// The tenant's screen and the filters of a revision.
+    /// The operator's filters and the filters of a revision.
     pub async fn chain(&self, tenant: &Tenant, revision: &Revision, drafts: &DraftModules) -> Result<Chain, HostFault> {
         let filters = self.load(tenant, revision.steps().collect(), drafts).await?;
-        let screen = self.load_screen(tenant).await?;
-        Ok(Chain { screen, filters, on_error: revision.spec.on_error })
+        let operator_filters = self.load_operator_filters(tenant).await?;
+        Ok(Chain { operator_filters, filters, on_error: revision.spec.on_error })
     }
 
-    async fn load_screen(&self, tenant: &Tenant) -> Result<Screen, HostFault> {
-        Ok(Screen(self.load(tenant, tenant.screen.iter().map(Pinned::step).collect(), &DraftModules::new()).await?))
+    async fn load_operator_filters(&self, tenant: &Tenant) -> Result<OperatorFilters, HostFault> {
+        Ok(OperatorFilters(
+            self.load(tenant, tenant.operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?,
+        ))
     }
 
     /// Loads the modules of these filters, compiling them if it must.
@@ -122,14 +124,18 @@ impl Pipeline {
     }
 
     /// What the tenant may see of each of these events, in order.
-    pub async fn screen(&self, tenant: &Tenant, events: Vec<Event>) -> Result<Vec<Result<Event, Withheld>>, HostFault> {
-        if tenant.screen.is_empty() || events.is_empty() {
+    pub async fn apply_operator_filters(
+        &self,
+        tenant: &Tenant,
+        events: Vec<Event>,
+    ) -> Result<Vec<Result<Event, Withheld>>, HostFault> {
+        if tenant.operator_filters.is_empty() || events.is_empty() {
             return Ok(events.into_iter().map(Ok).collect());
         }
-        let screen = self.load_screen(tenant).await?;
+        let operator_filters = self.load_operator_filters(tenant).await?;
         let run = move |runner: &Runner, event: Event| {
             let mut passed = Passed::default();
-            Ok(screen.run(runner, &event, &mut passed)?.map(|()| passed.screened.unwrap_or(event)))
+            Ok(operator_filters.run(runner, &event, &mut passed)?.map(|()| passed.after_operator.unwrap_or(event)))
         };
         self.sandbox.map(tenant.id, events, run).await?.into_iter().collect()
     }
@@ -142,7 +148,7 @@ impl Pipeline {
         work: Vec<Work>,
     ) -> Vec<Result<Processed, HostFault>> {
         let target = Arc::clone(target);
-        if work.iter().all(|work| work.chain.filters.is_empty() && work.chain.screen.0.is_empty()) {
+        if work.iter().all(|work| work.chain.filters.is_empty() && work.chain.operator_filters.0.is_empty()) {
             return work.iter().map(|work| Ok(encode(work, &target, Vec::new(), Filtered::untouched()))).collect();
         }
         let count = work.len();
@@ -154,8 +160,8 @@ impl Pipeline {
     }
 }
 
-impl From<StoreError> for HostFault {
-    fn from(error: StoreError) -> Self {
+impl From<StorageError> for HostFault {
+    fn from(error: StorageError) -> Self {
         Self(error.to_string())
     }
 }
@@ -175,7 +181,7 @@ fn encode(work: &Work, target: &Target, filters: Vec<FilterRun>, filtered: Filte
         Filtered::Passed(passed) => {
             let outgoing = Outgoing {
                 id: work.id,
-                original: passed.screened.as_ref().unwrap_or(&work.event),
+                original: passed.after_operator.as_ref().unwrap_or(&work.event),
                 current: passed.current(&work.event),
                 emitted: passed.emitted.as_ref(),
                 attributes: &passed.attributes,

@@ -24,7 +24,8 @@ struct Prefixes {
 
 impl Prefixes {
     fn new(rules: &[Arc<Rule>]) -> Self {
-        let (mut places, any) = (HashMap::<_, Vec<_>>::new(), [String::new()]);
+        let mut places = HashMap::<_, Vec<_>>::new();
+        let any = [String::new()];
         for (place, spec) in rules.iter().map(|rule| rule.spec()).enumerate() {
             for prefix in if spec.ignore_case || spec.prefix.is_empty() { &any } else { &*spec.prefix } {
                 places.entry(prefix.clone()).or_default().push(place);

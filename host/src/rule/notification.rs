@@ -63,7 +63,9 @@ impl Element {
     fn read(xml: &str) -> Result<Self, XmlError> {
         let mut reader = Reader::from_str(xml);
         reader.config_mut().expand_empty_elements = true;
-        let (mut parents, mut current, mut count) = (Vec::new(), Self::default(), 0);
+        let mut parents = Vec::new();
+        let mut current = Self::default();
+        let mut count = 0;
         loop {
             match reader.read_event().map_err(malformed)? {
                 Event::Start(_) if parents.len() == MAX_DEPTH => {
@@ -151,7 +153,8 @@ fn entry(element: &Element) -> Result<Entry, XmlError> {
     if events.is_empty() {
         return Err(malformed("a QueueConfiguration has no Event"));
     }
-    let (mut prefix, mut suffix) = (None, None);
+    let mut prefix = None;
+    let mut suffix = None;
     for rule in element.all("Filter").flat_map(|filter| filter.all("S3Key")).flat_map(|key| key.all("FilterRule")) {
         let name = rule.value("Name")?.trim().to_ascii_lowercase();
         let place = match &*name {

@@ -38,7 +38,8 @@ fn translate(glob: &str) -> Result<String, &'static str> {
     let mut regex = String::new();
     let mut chars = glob.chars().peekable();
     // Whether the next character starts a segment, and whether each open brace did.
-    let (mut at_start, mut open_braces) = (true, Vec::new());
+    let mut at_start = true;
+    let mut open_braces = Vec::new();
     while let Some(c) = chars.next() {
         let starts_segment = std::mem::replace(&mut at_start, c == '/');
         match c {

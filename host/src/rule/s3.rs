@@ -32,7 +32,8 @@ impl S3Mark {
 
     /// Puts this prefix and suffix in place of those of `earlier`.
     pub fn apply(&self, spec: &mut RuleSpec, earlier: &Self) {
-        let (glob, earlier_glob) = (self.glob(), earlier.glob());
+        let glob = self.glob();
+        let earlier_glob = earlier.glob();
         spec.glob.0.retain(|kept| Some(kept) != earlier_glob.as_ref());
         for (list, now, before) in
             [(&mut spec.prefix, &self.prefix, &earlier.prefix), (&mut spec.suffix, &self.suffix, &earlier.suffix)]

@@ -1,13 +1,10 @@
 //! Checks a rule's settings, and brings them into their normal form.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantArray;
 
 use crate::{
-    api::{Condition, FilterSpec, Invalid, List, Name, RuleSpec, SizeRange, from_json, size},
+    api::{Condition, Invalid, List, RuleSpec, SizeRange, from_json},
     event::names,
 };
 

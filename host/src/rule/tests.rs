@@ -16,7 +16,9 @@ fn rule(conditions: Value) -> Rule {
     json.as_object_mut().unwrap().extend(conditions.as_object().unwrap().clone());
     let spec = RuleSpec::parse(json).unwrap();
     let code = spec.filters.iter().map(|_| Code::Builtin("redact".parse().unwrap())).collect();
-    let (id, rule, saved_at) = (RevisionId(1), "r".parse().unwrap(), jiff::Timestamp::UNIX_EPOCH);
+    let id = RevisionId(1);
+    let rule = "r".parse().unwrap();
+    let saved_at = jiff::Timestamp::UNIX_EPOCH;
     Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None }).unwrap()
 }
 

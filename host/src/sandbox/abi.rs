@@ -119,7 +119,8 @@ fn decide(call: &mut Call, function: &str, verdict: Result<Verdict, Fault>) -> R
 
 fn set(mut cx: Context<'_>, name_at: u32, name_length: u32, value_at: u32, value_length: u32) -> Result<()> {
     let (guest, call) = enter(&mut cx, "set")?;
-    let (name, value) = (guest.read(name_at, name_length)?, guest.read(value_at, value_length)?);
+    let name = guest.read(name_at, name_length)?;
+    let value = guest.read(value_at, value_length)?;
     call.attributes.set(name, value).map_err(|reason| Fault::new(FaultKind::Abi, format!("`set`: {reason}")))?;
     // Checking and storing text costs more than copying it.
     charge(&mut cx, 400 + 4 * (u64::from(name_length) + u64::from(value_length)))

@@ -37,7 +37,8 @@ impl<V> Cache<V> {
 
     pub fn take(&mut self, key: &Digest) -> Option<V> {
         let (owner, values) = self.slots.get_mut(key)?;
-        let (owner, (value, bytes)) = (*owner, values.pop()?);
+        let owner = *owner;
+        let (value, bytes) = values.pop()?;
         if values.is_empty() {
             self.slots.remove(key);
         }
@@ -97,7 +98,8 @@ mod tests {
 
     #[test]
     fn one_owner_cannot_push_out_the_others() {
-        let (mut cache, quiet) = (Cache::new(8, 100), Digest::of(b"quiet"));
+        let mut cache = Cache::new(8, 100);
+        let quiet = Digest::of(b"quiet");
         assert!(cache.put(quiet, TenantId(2), 0, 1).is_empty());
         (1..100).for_each(|value| drop(cache.put(Digest::of(&[value]), ONE, value, value.into())));
         assert_eq!(cache.get(&quiet), Some(&0));

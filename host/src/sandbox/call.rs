@@ -32,8 +32,12 @@ pub struct Call {
 
 impl Call {
     pub fn new(limits: Limits, params: Bytes, memory: Option<Memory>, event: Option<Bytes>, world: World) -> Self {
-        let (attributes, logs) = (Attributes::default(), Logs::new(limits.log_bytes as usize));
-        let (verdict, denied, growing, os_refused) = (None, None, false, false);
+        let attributes = Attributes::default();
+        let logs = Logs::new(limits.log_bytes as usize);
+        let verdict = None;
+        let denied = None;
+        let growing = false;
+        let os_refused = false;
         Self { limits, params, memory, event, verdict, attributes, logs, world, denied, growing, os_refused }
     }
 
@@ -61,7 +65,8 @@ impl Call {
         // After a denied growth, whatever went wrong next is only the symptom.
         let verdict =
             verdict.map_err(|fault| self.denied.map_or(fault, |wanted| Self::out_of_memory(wanted, &self.limits)));
-        let (attributes, logs) = (std::mem::take(&mut self.attributes), std::mem::take(&mut self.logs).finish());
+        let attributes = std::mem::take(&mut self.attributes);
+        let logs = std::mem::take(&mut self.logs).finish();
         Ok(Report { verdict, attributes, fuel, memory, logs })
     }
 
@@ -143,7 +148,8 @@ impl Guest<'_> {
     fn range(&self, pointer: u32, length: u64) -> Result<std::ops::Range<usize>, Fault> {
         let end = u64::from(pointer) + length;
         if end > self.bytes.len() as u64 {
-            let (function, size) = (self.function, self.bytes.len());
+            let function = self.function;
+            let size = self.bytes.len();
             let message =
                 format!("`{function}` was given {length} bytes at {pointer}, outside its memory of {size} bytes");
             return Err(Fault::new(FaultKind::Abi, message));

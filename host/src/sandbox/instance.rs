@@ -106,7 +106,8 @@ impl Live {
         refuel(store, limits.fuel)?;
 
         let ended = filter.call(&mut *store, ());
-        let (fuel, size) = (limits.fuel - store.get_fuel().unwrap_or(0), memory.data_size(&*store));
+        let fuel = limits.fuel - store.get_fuel().unwrap_or(0);
+        let size = memory.data_size(&*store);
         let report = store.data_mut().finish(ended, fuel, size as u64);
         // The event may be a slice of a large buffer.
         store.data_mut().event = None;

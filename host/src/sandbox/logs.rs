@@ -1,8 +1,6 @@
 //! What a filter logs in one call, within its budget.
 
-use serde::{Deserialize, Serialize};
-
-use super::lab::LogLine;
+use super::test_support::LogLine;
 use crate::{api::Level, printable::printable};
 
 /// Charged for each line, so that empty lines are not free.

@@ -13,12 +13,12 @@ mod compile;
 mod engine;
 mod image;
 mod instance;
-#[cfg(feature = "lab")]
-pub mod lab;
 mod logs;
 mod modules;
 mod report;
 mod scheduler;
+#[cfg(feature = "test-support")]
+pub mod test_support;
 mod wasi;
 
 use std::{path::PathBuf, sync::Arc};

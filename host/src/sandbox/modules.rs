@@ -118,7 +118,8 @@ impl Modules {
         if let Some(module) = self.loaded.lock().get(&digest) {
             return Some(module.clone());
         }
-        let (linker, artifacts) = (Arc::clone(&self.linker), self.artifacts.clone()?);
+        let linker = Arc::clone(&self.linker);
+        let artifacts = self.artifacts.clone()?;
         let read = move || link(&linker, digest, &artifacts.read(digest)?).ok();
         Some(self.remember(tokio::task::spawn_blocking(read).await.ok()??))
     }
@@ -181,7 +182,8 @@ impl Modules {
     fn remember(&self, module: Module) -> Module {
         let mut loaded = self.loaded.lock();
         // Tenants with equal bytes share a module, so it is nobody's.
-        let (digest, bytes) = (module.digest(), module.0.code_bytes);
+        let digest = module.digest();
+        let bytes = module.0.code_bytes;
         let _replaced = (loaded.take(&digest), loaded.put(digest, TenantId::OPERATOR, module.clone(), bytes));
         drop(loaded);
         module

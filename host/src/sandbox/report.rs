@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::lab::{FaultKind, LogLine};
+use super::test_support::{FaultKind, LogLine};
 use crate::{api::FilterVerdict, event::Attributes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use wasmtime::{Caller, FuncType, Linker, Result, Val, ValType};
 use super::{
     Fault,
     call::{Call, charge, enter},
-    lab::FaultKind,
+    test_support::FaultKind,
 };
 use crate::{api::Level, digest::Digest, event::Event};
 
@@ -204,7 +204,9 @@ fn poll_oneoff(mut cx: Context<'_>, subscriptions_at: u32, events_at: u32, count
     }
     let mut events = Vec::new();
     for subscription in guest.read(subscriptions_at, 48 * u64::from(count))?.chunks_exact(48) {
-        let (kind, clock, timeout) = (subscription[8], number(&subscription[16..20]), number(&subscription[24..32]));
+        let kind = subscription[8];
+        let clock = number(&subscription[16..20]);
+        let timeout = number(&subscription[24..32]);
         match (kind, subscription[40] & ABSOLUTE, clock) {
             (CLOCK, 0, _) => world.monotonic = world.monotonic.saturating_add(timeout),
             (CLOCK, _, 1..) => world.monotonic = world.monotonic.max(timeout),

@@ -67,8 +67,8 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
     std::io::copy(&mut File::open(from).with_context(cannot)?, &mut copy).with_context(cannot)?;
     let files = backup::unpack(copy.path()).with_context(cannot)?;
 
-    let (store, _) = Sqlite::open(copy.path(), 0).with_context(cannot)?;
-    let paused = pause_all(&store).await?;
+    let (storage, _) = Sqlite::open(copy.path(), 0).with_context(cannot)?;
+    let paused = pause_all(&storage).await?;
 
     for (name, secret) in files.iter().filter(|(name, _)| SECRETS.contains(&name.as_str())) {
         dir.create(&dir.path(name), secret.trim().to_owned())?;
@@ -84,16 +84,17 @@ pub async fn finish_restore(database: Address) -> Result<usize> {
     pause_all(&Postgres::open(database, None).await.map_err(|error| super::unusable(place, &error))?.0).await
 }
 
-/// Pauses every target, closes the store, and returns how many there are.
-async fn pause_all(store: &dyn Storage) -> Result<usize> {
-    let (mut pauses, mut page) = (Vec::new(), store.documents(None).await?);
+/// Pauses every target, closes the storage, and returns how many there are.
+async fn pause_all(storage: &dyn Storage) -> Result<usize> {
+    let mut pauses = Vec::new();
+    let mut page = storage.documents(None).await?;
     while let Some(&(last, _)) = page.last() {
-        for (tenant, document) in std::mem::replace(&mut page, store.documents(Some(last)).await?) {
-            pauses.extend(SavedTarget::pause(document).map(|change| store.change(tenant, vec![change])));
+        for (tenant, document) in std::mem::replace(&mut page, storage.documents(Some(last)).await?) {
+            pauses.extend(SavedTarget::pause(document).map(|change| storage.change(tenant, vec![change])));
         }
     }
     let paused = futures_util::future::try_join_all(pauses).await?.len();
-    store.close().await;
+    storage.close().await;
     Ok(paused)
 }
 

@@ -8,7 +8,7 @@ use super::{
     database_file, reload,
 };
 use crate::{
-    api::{Deed, Name},
+    api::{AuditRecord, Name},
     catalog::{Broken, Catalog, Keyring},
     storage::{Change, Damage, Storage, postgres::Postgres, sqlite::Sqlite},
 };
@@ -33,32 +33,33 @@ pub struct BrokenDocument {
 pub async fn check(config: &Config, repair: bool) -> Result<Findings> {
     let keyring = reload::existing_keyring(config)?;
     if let Some(address) = &config.database {
-        let (store, _) =
+        let (storage, _) =
             Postgres::open(address.clone(), None).await.map_err(|error| super::unusable(address, &error))?;
-        return examine_and_close(&store, config, keyring, repair).await;
+        return examine_and_close(&storage, config, keyring, repair).await;
     }
     let file = database_file::existing(&config.data_dir)?;
     let dir =
         DataDir::lock(&config.data_dir).context("stop the server first, or run `backup`, which checks its copy")?;
     database_file::check_before_opening(&dir)?;
-    let (store, _) = Sqlite::open(&dir.path(DATABASE), 0).with_context(|| format!("cannot open {}", file.display()))?;
-    examine_and_close(&store, config, keyring, repair).await
+    let (storage, _) =
+        Sqlite::open(&dir.path(DATABASE), 0).with_context(|| format!("cannot open {}", file.display()))?;
+    examine_and_close(&storage, config, keyring, repair).await
 }
 
-async fn examine_and_close(store: &dyn Storage, config: &Config, keyring: Keyring, repair: bool) -> Result<Findings> {
-    let findings = examine(store, config, &keyring, repair).await;
-    store.close().await;
+async fn examine_and_close(storage: &dyn Storage, config: &Config, keyring: Keyring, repair: bool) -> Result<Findings> {
+    let findings = examine(storage, config, &keyring, repair).await;
+    storage.close().await;
     findings
 }
 
-async fn examine(store: &dyn Storage, config: &Config, keyring: &Keyring, repair: bool) -> Result<Findings> {
-    let damage = store.check(repair).await.context("cannot check the database")?;
+async fn examine(storage: &dyn Storage, config: &Config, keyring: &Keyring, repair: bool) -> Result<Findings> {
+    let damage = storage.check(repair).await.context("cannot check the database")?;
     let mut findings = Findings { damage, ..Findings::default() };
-    let catalog = match Catalog::survey(store, config.default_limits, keyring).await {
+    let catalog = match Catalog::survey(storage, config.default_limits, keyring).await {
         Ok(catalog) => catalog,
         // Broken pages can keep the documents from being read, and the damage that was found must still be shown.
         Err(error) if !findings.damage.is_empty() => {
-            let what = format!("the settings, which cannot be read ({})", error.0);
+            let what = format!("the settings, which cannot be read ({})", error.cause());
             findings.damage.push(Damage { tenant: None, what, repaired: false });
             return Ok(findings);
         }
@@ -76,8 +77,8 @@ async fn examine(store: &dyn Storage, config: &Config, keyring: &Keyring, repair
         let deleted = repair && broken.is_out_of_reach();
         if deleted {
             let resource = format!("{}/{}", broken.kind, broken.name);
-            let deed = Deed { actor: "check".to_owned(), action: "delete".to_owned(), resource };
-            store.change(owner.id, vec![broken.delete(), Change::Audit(deed)]).await?;
+            let audit_record = AuditRecord { actor: "check".to_owned(), action: "delete".to_owned(), resource };
+            storage.change(owner.id, vec![broken.delete(), Change::Audit(audit_record)]).await?;
         }
         let tenant = (!owner.is_operator()).then(|| owner.name.clone());
         findings.broken.push(BrokenDocument { tenant, broken, deleted });

@@ -6,8 +6,7 @@ use tokio::sync::broadcast::error::RecvError;
 
 use crate::{
     catalog::{Catalog, CatalogSync},
-    http::Services,
-    storage::{ChangeFeed, Cluster},
+    storage::ChangeFeed,
 };
 
 /// Requests catch up by themselves, so this only sets how soon lanes, listeners and pollers do.
@@ -35,7 +34,7 @@ async fn relay_arrivals(feed: &dyn ChangeFeed, catalog: &Catalog) {
     let mut arrivals = feed.arrivals();
     loop {
         match arrivals.recv().await {
-            Ok(id) => catalog.by_id(id).into_iter().for_each(|tenant| _ = tenant.gates.arrivals.send(())),
+            Ok(id) => catalog.by_id(id).into_iter().for_each(|tenant| _ = tenant.quotas.arrivals.send(())),
             Err(RecvError::Lagged(_)) => {}
             Err(RecvError::Closed) => return,
         }
@@ -55,7 +54,7 @@ async fn watch_journals(feed: &dyn ChangeFeed, catalog: &Catalog) {
         };
         let before = std::mem::replace(&mut seen, HashMap::from_iter(newest));
         for tenant in tenants.iter().filter(|tenant| before.get(&tenant.id) != seen.get(&tenant.id)) {
-            let _ = tenant.gates.arrivals.send(());
+            let _ = tenant.quotas.arrivals.send(());
         }
     }
 }

@@ -162,7 +162,8 @@ impl Config {
             admin_token.iter().all(|token| token.bytes().all(|byte| matches!(byte, b' '..=b'~'))),
             "the admin token must be printable ASCII"
         );
-        let (cert, key) = (args.tls_cert.or(file.tls_cert), args.tls_key.or(file.tls_key));
+        let cert = args.tls_cert.or(file.tls_cert);
+        let key = args.tls_key.or(file.tls_key);
         ensure!(cert.is_some() == key.is_some(), "give both tls_cert and tls_key, or neither");
         let domains = [args.domain, file.domain.unwrap_or_default().0].into_iter().find(|given| !given.is_empty());
         let database = args.database.database.or(file.database).filter(|url| !url.trim().is_empty());

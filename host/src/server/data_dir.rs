@@ -43,7 +43,8 @@ impl DataDir {
 
     /// Names the lock, so whoever had this name before has ended. A copy of the directory has another.
     pub fn identity(&self) -> Option<i64> {
-        let (boot, file) = (fs::read("/proc/sys/kernel/random/boot_id").ok()?, self.lock.metadata().ok()?);
+        let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
+        let file = self.lock.metadata().ok()?;
         Some(Digest::of_parts(&[&boot, &file.dev().to_le_bytes(), &file.ino().to_le_bytes()]).to_u64().cast_signed())
     }
 

@@ -21,13 +21,13 @@ pub async fn migrate(data_dir: &Path, to: Address) -> Result<Moved> {
     let file = database_file::existing(data_dir)?;
     let dir = DataDir::lock(data_dir).context("stop the server first")?;
     database_file::check_before_opening(&dir)?;
-    let from = Sqlite::open_folded(&file).await.with_context(|| format!("cannot open {}", file.display()))?;
+    let from = Sqlite::open_flushed(&file).await.with_context(|| format!("cannot open {}", file.display()))?;
     let moved = Moved::count(&from)?;
 
     let place = to.to_string();
-    let (store, _) = Postgres::open(to, None).await.map_err(|error| super::unusable(&place, &error))?;
-    let imported = store.import(&from).await;
-    store.close().await;
+    let (storage, _) = Postgres::open(to, None).await.map_err(|error| super::unusable(&place, &error))?;
+    let imported = storage.import(&from).await;
+    storage.close().await;
     imported.map_err(|error| super::unusable(&place, &error))?;
     std::fs::write(dir.path(MIGRATED), format!("{place}\n")).context("the data has moved, but cannot be marked so")?;
     Ok(moved)

@@ -16,7 +16,7 @@ mod tests;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::TcpListener,
@@ -25,20 +25,17 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    data_dir::{COMPILED, DATABASE, DataDir, MIGRATED},
+    data_dir::{COMPILED, DataDir},
     reload::Secrets,
     tasks::CoreTasks,
 };
 use crate::{
-    catalog::Catalog,
-    control::Control,
     delivery::{Delivery, DeliveryParts},
-    http::{self, Certificate, Front, Services},
+    http::{self, Certificate, Services, SocketConfig},
     ingest::{Ingest, RemovedBucket},
     metrics::Metrics,
-    pipeline::Pipeline,
     sandbox::{Sandbox, SandboxConfig},
-    storage::{StoreError, Wakeups, postgres::Postgres, sqlite::Sqlite},
+    storage::StorageError,
 };
 
 pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
@@ -49,16 +46,16 @@ pub use self::{
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
 const GRACE: Duration = Duration::from_secs(4);
-/// After a core task has ended: for sends in flight, and then again for the store to close.
+/// After a core task has ended: for sends in flight, and then again for the storage to close.
 const FAILURE_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Server {
     pub address: SocketAddr,
     pub admin_token: String,
-    listener: TcpListener,
+    socket: TcpListener,
     services: Arc<Services>,
     sandbox: Arc<Sandbox>,
-    front: Front,
+    socket_config: SocketConfig,
     data_dir: Arc<DataDir>,
     tasks: CoreTasks,
 }
@@ -76,7 +73,7 @@ impl Server {
             .map(|(cert, key)| Certificate::acceptor(cert, key))
             .transpose()
             .map_err(|error| anyhow!(error))?;
-        let listener =
+        let socket =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
         let secrets = Secrets::read(&config, &data_dir)?;
         let database = OpenDatabase::open(&config, &data_dir).await?;
@@ -99,8 +96,9 @@ impl Server {
         }
         control.warn_of_lossy_sources();
         let metrics = Arc::<Metrics>::default();
-        let mut front = Front { tls, evictions: metrics.connections_evicted.clone(), ..Front::default() };
-        front.max_connections = config.max_connections.map_or(front.max_connections, NonZeroUsize::get);
+        let mut socket_config =
+            SocketConfig { tls, evictions: metrics.connections_evicted.clone(), ..SocketConfig::default() };
+        socket_config.max_connections = config.max_connections.map_or(socket_config.max_connections, NonZeroUsize::get);
         let stopping = CancellationToken::new();
         let remover = control.clone();
         let ingest = Ingest::new(
@@ -149,14 +147,15 @@ impl Server {
             return Err(error);
         }
 
-        let address = listener.local_addr()?;
+        let address = socket.local_addr()?;
         tracing::info!(%address, data_dir = %config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, admin_token, listener, services, sandbox, front, data_dir: Arc::new(data_dir), tasks })
+        Ok(Self { address, admin_token, socket, services, sandbox, socket_config, data_dir: Arc::new(data_dir), tasks })
     }
 
     /// Applies what `read` gives at each of the `hangups`. A mistake in it is logged, and the server goes on.
     pub fn reload_on(&mut self, mut hangups: unix::Signal, read: impl Fn() -> Result<Config> + Send + 'static) {
-        let (services, data_dir) = (Arc::clone(&self.services), Arc::clone(&self.data_dir));
+        let services = Arc::clone(&self.services);
+        let data_dir = Arc::clone(&self.data_dir);
         self.tasks.spawn("reloads the settings", async move {
             while hangups.recv().await.is_some() {
                 let config = read();
@@ -171,7 +170,7 @@ impl Server {
     /// Serves until `stop` ends. Fails if a part that the server cannot work without ends first, so that the process
     /// exits and its supervisor starts a sound one.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { listener, front, services, sandbox, mut tasks, data_dir: _locked, .. } = self;
+        let Self { socket, socket_config, services, sandbox, mut tasks, data_dir: _locked, .. } = self;
         let mut failure = None;
         let stop = async {
             failure = tokio::select! {
@@ -187,9 +186,9 @@ impl Server {
             }
             services.stopping.cancel();
         };
-        http::serve(listener, front, http::site(Arc::clone(&services)), stop, GRACE).await;
+        http::serve(socket, socket_config, http::site(Arc::clone(&services)), stop, GRACE).await;
         if let Some(cause) = failure {
-            // The store may be what has failed, so nothing waits long for it. What was acknowledged is on disk.
+            // The storage may be what has failed, so nothing waits long for it. What was acknowledged is on disk.
             services.delivery.stop(FAILURE_GRACE).await;
             let _ = tokio::time::timeout(FAILURE_GRACE, services.storage.close()).await;
             bail!("the server cannot go on: {cause}");
@@ -201,13 +200,14 @@ impl Server {
     }
 }
 
-fn unusable(database: impl std::fmt::Display, StoreError(cause): &StoreError) -> anyhow::Error {
-    anyhow!("cannot use the database {database}: {cause}")
+fn unusable(database: impl std::fmt::Display, error: &StorageError) -> anyhow::Error {
+    anyhow!("cannot use the database {database}: {}", error.cause())
 }
 
 /// Ends at SIGTERM or SIGINT. They are caught from this call on, not from the first poll.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

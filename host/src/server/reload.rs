@@ -82,8 +82,9 @@ pub async fn apply(services: &Services, declared: Declared) -> Result<()> {
     if tenants > 0 {
         tracing::info!(tenants, "every secret is now encrypted with the first secret key");
     }
-    let (control, operator, always) =
-        (services.control.by("config"), services.catalog.operator(), Precondition::default());
+    let control = services.control.by("config");
+    let operator = services.catalog.operator();
+    let always = Precondition::default();
     for (name, path) in declared.modules {
         let wasm =
             tokio::fs::read(&path).await.with_context(|| format!("modules.{name}: cannot read {}", path.display()))?;

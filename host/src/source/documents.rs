@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{Contents, Decoded, MAX_RECORDS, check_count};
 use crate::{
@@ -22,7 +22,8 @@ pub fn each(
     let documents = split(body)?;
     check_count(documents.len())?;
     let is_single = matches!(documents[..], [only] if only.len() == body.trim_ascii().len());
-    let (mut failures, mut first) = (0, None);
+    let mut failures = 0;
+    let mut first = None;
     for document in &documents {
         let result = if is_single { Err(error.clone()) } else { decode(&body.slice_ref(document), contents) };
         if let Err(reason) = result {

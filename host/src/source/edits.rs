@@ -55,7 +55,8 @@ impl<'a> Edits<'a> {
     /// Appends the new record, and returns where the text at `old` now starts, or what was inserted there.
     pub fn apply(mut self, out: &mut String, old: usize) -> usize {
         self.list.sort_unstable_by_key(|(old, _)| (old.start, old.end));
-        let (mut from, mut moved) = (0, out.len() + old);
+        let mut from = 0;
+        let mut moved = out.len() + old;
         for (gone, new) in self.list {
             out.extend([&self.record[from..gone.start], &self.new[new]]);
             from = gone.end;

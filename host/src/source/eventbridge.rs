@@ -112,7 +112,8 @@ pub fn read(
             format!("`{}` is not `aws.s3`; narrow the pattern of the EventBridge rule", printable(source, 80));
         return Err(Invalid::new("source", message));
     }
-    let (name, object) = (name(&head.detail_type, &detail)?, &detail.object);
+    let name = name(&head.detail_type, &detail)?;
+    let object = &detail.object;
     let key = object.key.as_deref().ok_or_else(|| Invalid::new("detail.object.key", "this field is required"))?;
     let time = head.time.map(|raw| time::parse_utc(&json::text("time", raw).unwrap_or(raw.get().into())));
 

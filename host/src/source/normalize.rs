@@ -56,7 +56,8 @@ pub fn normalize(json: &str, record: &Record<'_>, Dialect { vendor, encoding }: 
     let metadata = if vendor == Vendor::Ceph { ceph_metadata(&mut edits, object) } else { Metadata::new() };
     if let (None, Some(raw), false) = (place, raw_key, metadata.is_empty() || is_removal) {
         const MEMBER: &str = r#","userMetadata":"#;
-        let (at, before) = (edits.span(raw).end, edits.added());
+        let at = edits.span(raw).end;
+        let before = edits.added();
         edits.splice(at..at, |new| {
             new.push_str(MEMBER);
             push_metadata(new, &metadata);

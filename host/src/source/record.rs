@@ -1,13 +1,12 @@
 //! Decodes the S3 records of any store.
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{Contents, Decoded, MAX_RECORDS, check_count, normalize::normalize};
 use crate::{
     api::{Invalid, KeyEncoding},
-    event::{Envelope, Event, Record, check_record_size, json, one_pass},
+    event::{Envelope, Event, Record, one_pass},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]

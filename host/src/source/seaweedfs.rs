@@ -97,7 +97,8 @@ impl Entry<'_> {
 
 pub fn decode(body: &[u8], spec: &SourceSpec, defaults: &Defaults<'_>, contents: &mut Contents) -> Result<(), Invalid> {
     let Posted { event_type, key: path, message } = values::parse(text::as_str(body)?)?;
-    let (old, new) = (&message.old_entry, &message.new_entry);
+    let old = &message.old_entry;
+    let new = &message.new_entry;
     let mut add = |name: &str, path: &str, entry: &Entry<'_>| {
         let event = event(name, path, entry, spec, defaults).transpose();
         contents.records.extend(event.map(|event| Decoded::of(body, event, true)));
@@ -145,7 +146,8 @@ fn event(
     let key = version.as_deref().and_then(of_version).unwrap_or(key);
 
     let md5 = || STANDARD.decode(entry.attributes.md5.as_deref()?).ok().map(hex::encode);
-    let (etag, owner) = (entry.extended(ETAG).or_else(md5), entry.extended("Seaweed-X-Amz-Owner"));
+    let etag = entry.extended(ETAG).or_else(md5);
+    let owner = entry.extended("Seaweed-X-Amz-Owner");
     // The filer gives neither a time nor an order, so both are those of arrival.
     let time = (defaults.stamp)();
     let sequencer = sequencer_at(time);

@@ -1,10 +1,9 @@
 //! Checks a source's settings.
 
-use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::{
-    api::{Invalid, List, SourceKind, SourceSpec, fields_of},
+    api::{Invalid, SourceKind, SourceSpec, fields_of},
     aws::is_region,
 };
 

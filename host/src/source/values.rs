@@ -3,7 +3,7 @@
 use std::{borrow::Cow, ops::Deref};
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use crate::{
     api::{Invalid, size},

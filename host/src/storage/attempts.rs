@@ -27,14 +27,14 @@ impl<'a> AttemptRecord<'a> {
 
 /// What happened to one delivery.
 #[derive(Debug, Default)]
-pub struct Trail {
+pub struct AttemptLog {
     /// As many as were written, which may be more than were kept.
     pub count: u64,
     /// JSON Lines.
     pub notes: String,
 }
 
-impl Trail {
+impl AttemptLog {
     pub fn records(&self) -> impl Iterator<Item = AttemptRecord<'static>> {
         self.notes.lines().filter_map(|line| serde_json::from_str(line).ok())
     }

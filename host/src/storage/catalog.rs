@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::Result;
 use crate::{
-    api::{Deed, Limits, Name},
+    api::{AuditRecord, Limits, Name},
     digest::Digest,
     id::TenantId,
     rule::RevisionId,
@@ -24,7 +24,7 @@ pub trait CatalogStore: Send + Sync {
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>>;
 }
 
-/// One resource of the catalog. The store does not look inside `body`.
+/// One resource of the catalog. The storage does not look inside `body`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Document {
     pub kind: String,
@@ -57,5 +57,5 @@ pub enum Change {
     /// Forgets the counters of a deleted target, unless it still has a backlog.
     ForgetLane(Name),
     ForgetSource(Name),
-    Audit(Deed),
+    Audit(AuditRecord),
 }

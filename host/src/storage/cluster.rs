@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
-use super::{LaneKey, Result, Vitals};
+use super::{LaneHealth, LaneKey, Result};
 use crate::{api::Limits, id::TenantId};
 
 /// Dropping it lets other nodes change the tenant again.
@@ -33,10 +33,10 @@ pub trait Cluster: Send + Sync {
     fn is_ours(&self, lane: &LaneKey) -> bool;
 
     /// The sole right to settle a lane, unless another node has it.
-    async fn claim(&self, lane: LaneKey, purpose: Purpose) -> Result<Option<Box<dyn Lease>>>;
+    async fn acquire_lease(&self, lane: LaneKey, purpose: LeasePurpose) -> Result<Option<Box<dyn Lease>>>;
 
     /// How a lane is doing, from what is `stored` of it and what this node knows if it has run the lane.
-    fn lane_health(&self, stored: Vitals, local: Option<Vitals>) -> Vitals;
+    fn lane_health(&self, stored: LaneHealth, local: Option<LaneHealth>) -> LaneHealth;
 }
 
 /// What other nodes have changed. Only a database that several nodes share has it.
@@ -64,13 +64,20 @@ pub struct Version {
 pub struct Revised {
     pub tenant: TenantId,
     pub is_deleted: bool,
-    /// Kind, name, and the body unless it was deleted.
-    pub documents: Vec<(String, String, Option<String>)>,
+    pub documents: Vec<RevisedDocument>,
 }
 
-pub enum Purpose {
+#[derive(Debug, PartialEq, Eq)]
+pub struct RevisedDocument {
+    pub kind: String,
+    pub name: String,
+    /// `None` if the document was deleted.
+    pub body: Option<String>,
+}
+
+pub enum LeasePurpose {
     /// Each settlement also stores these, for the other nodes to show.
-    Deliver(Arc<Mutex<Vitals>>),
+    Deliver(Arc<Mutex<LaneHealth>>),
     /// To change its backlog. A node that delivers it is asked to let go.
     Edit,
 }
@@ -78,7 +85,7 @@ pub enum Purpose {
 /// Dropping it gives the lane back.
 pub trait Lease: Send + Sync {
     /// It turns false, by this node's own clock, before another node can have the lane.
-    fn holds(&self) -> bool;
+    fn is_valid(&self) -> bool;
 
     /// Cancelled when nothing more may be sent or settled.
     fn lost(&self) -> &CancellationToken;

@@ -32,7 +32,7 @@ impl fmt::Display for Damage {
     }
 }
 
-/// A row that has a checksum. A repair goes in this order, since it restores rows of the outbox from their runs.
+/// A row that has a checksum. A repair goes in this order, since it restores rows of the outbox from their segments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Row {
     /// By the last event before it.
@@ -41,9 +41,9 @@ pub enum Row {
         target: String,
         last: i64,
     },
-    Run(i64),
+    Segment(i64),
     /// By the first position that it has a note on.
-    Endings(i64),
+    Outcomes(i64),
     DeadLetter(i64),
     Blob(String),
     Document {
@@ -72,9 +72,9 @@ impl fmt::Display for Row {
         let event = |position: &i64| super::format::record::event_at(*position);
         match self {
             Self::Log(id) => write!(out, "a commit of recent events, lost after event {id}"),
-            Self::Run(id) => write!(out, "the events stored with event {id}"),
+            Self::Segment(id) => write!(out, "the events stored with event {id}"),
             Self::Outbox { target, last } => write!(out, "the backlog of `{target}` up to event {}", event(last)),
-            Self::Endings(first) => write!(out, "the traces stored with that of event {}", event(first)),
+            Self::Outcomes(first) => write!(out, "the traces stored with that of event {}", event(first)),
             Self::DeadLetter(id) => write!(out, "dead letter {id}"),
             Self::Blob(key) => write!(out, "the stored {}", key.replacen('/', " ", 1)),
             Self::Document { kind, name } => write!(out, "the {kind} `{name}`"),
@@ -84,7 +84,7 @@ impl fmt::Display for Row {
 
 /// The damaged rows that this process has met. Each is logged and counted once.
 #[derive(Default)]
-pub struct Met(Mutex<Rows>);
+pub struct DamageLog(Mutex<Rows>);
 
 #[derive(Default)]
 struct Rows {
@@ -92,7 +92,7 @@ struct Rows {
     count: u64,
 }
 
-impl Met {
+impl DamageLog {
     pub fn note(&self, tenant: TenantId, row: Row) {
         let mut rows = self.0.lock();
         if rows.remembered.len() == MAX_REMEMBERED {

@@ -13,7 +13,7 @@ use crate::{
 /// Why a delivery was given up.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
-    /// If a settlement gives none, the store takes the rule that matched when the event was accepted.
+    /// If a settlement gives none, the storage takes the rule that matched when the event was accepted.
     pub rule: Option<Name>,
     pub reason_code: ReasonCode,
     pub reason: String,

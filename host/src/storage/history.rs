@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Page, Result, Trail};
+use super::{AttemptLog, Page, Result};
 use crate::{
     api::{Name, SourceActivity},
     digest::ShortId,
@@ -22,20 +22,20 @@ pub trait History: Send + Sync {
     async fn keep_journal(&self, tenant: TenantId) -> Result<()>;
 
     /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
-    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed>;
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail>;
 
     /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
-    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>>;
+    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>>;
 
     /// Records that a source spoke just now, and what it got wrong, if anything. An earlier error stays otherwise.
-    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
+    async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity>;
 }
 
 /// What the journal remembers of a rule that matched an event.
 #[derive(Clone, Debug)]
-pub struct Route {
+pub struct MatchedRule {
     pub rule: Name,
     pub revision: u32,
     pub target: Name,
@@ -51,7 +51,7 @@ pub struct Journalled {
     pub invalid: Option<String>,
     /// For a replay, the event that it is a copy of.
     pub replay_of: Option<u64>,
-    pub routes: Vec<Route>,
+    pub routes: Vec<MatchedRule>,
     /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.
     pub damaged: u64,
     pub body: Bytes,
@@ -71,7 +71,7 @@ impl Journalled {
 
 /// The events of a journal that came after a cursor, oldest first.
 #[derive(Debug)]
-pub struct Followed {
+pub struct JournalTail {
     pub page: Page<Journalled>,
     /// Where the next read starts.
     pub cursor: u64,

@@ -1,10 +1,9 @@
 //! Stores usage and the audit log.
 
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{Page, Result};
 use crate::{

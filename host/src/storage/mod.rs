@@ -18,11 +18,7 @@ mod queue;
 mod single_node;
 pub mod sqlite;
 
-use std::ops::Range;
-
 use async_trait::async_trait;
-
-use crate::{api::Name, id::TenantId};
 
 pub use self::{
     attempts::*, catalog::*, cluster::*, damage::Damage, dead_letter::*, history::*, ledger::*, outbox::*, page::*,
@@ -30,10 +26,23 @@ pub use self::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the database cannot take this: {0}")]
-pub struct StoreError(pub String);
+pub enum StorageError {
+    /// The same call may succeed later, as after a lost connection, a lost lease or a full disk.
+    #[error("the database cannot take this: {0}")]
+    Transient(String),
+    /// The call will fail until the operator acts, as with damaged data or a database of the wrong version.
+    #[error("the database cannot take this: {0}")]
+    Permanent(String),
+}
 
-pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+impl StorageError {
+    pub fn cause(&self) -> &str {
+        let (Self::Transient(cause) | Self::Permanent(cause)) = self;
+        cause
+    }
+}
+
+pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// A whole database. Each part of the server gets only the traits that it needs.
 #[async_trait]
@@ -44,10 +53,10 @@ pub trait Storage: CatalogStore + Outbox + History + Ledger {
     /// Reads every row that has a checksum, and lists the damaged ones. With `repair` it also sets them aside.
     async fn check(&self, repair: bool) -> Result<Vec<Damage>>;
 
-    /// How many damaged rows this process has met since it opened the store.
+    /// How many damaged rows this process has met since it opened the storage.
     fn damaged(&self) -> u64;
 
-    /// Resolves, with the reason, if a task that the store cannot work without ends before [`Self::close`].
+    /// Resolves, with the reason, if a task that the storage cannot work without ends before [`Self::close`].
     async fn failure(&self) -> String;
 
     /// Finishes the writes that are queued. Later ones fail.

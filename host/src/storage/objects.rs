@@ -29,7 +29,7 @@ impl Stretch {
         Arc::new(Self { positions, prints })
     }
 
-    fn may_hold(&self, object: u64) -> bool {
+    fn may_contain(&self, object: u64) -> bool {
         self.prints.binary_search(&(object as u32)).is_ok()
     }
 }
@@ -41,20 +41,20 @@ pub struct ObjectIndex(Mutex<LinkedHashMap<LaneKey, Vec<Arc<Stretch>>>>);
 impl ObjectIndex {
     pub async fn waiting_before(
         &self,
-        store: &dyn Outbox,
+        storage: &dyn Outbox,
         lane: LaneKey,
         mut objects: Vec<u64>,
         position: u64,
     ) -> Result<Vec<u64>> {
-        let list = |positions| store.list_lane(lane.clone(), positions, STRETCH_ENTRIES);
+        let list = |positions| storage.list_lane(lane.clone(), positions, STRETCH_ENTRIES);
         let mut missing = HashSet::from_iter(objects.iter().copied());
         let mut stretches = self.0.lock().get(&lane).cloned().unwrap_or_default();
         if !stretches.is_empty() {
-            let head = store.list_lane(lane.clone(), 0..u64::MAX, 1).await?.items.pop();
+            let head = storage.list_lane(lane.clone(), 0..u64::MAX, 1).await?.items.pop();
             stretches.retain(|stretch| head.is_some_and(|head| head.position < stretch.positions.end));
         }
         for stretch in stretches.iter_mut().take_while(|stretch| stretch.positions.start < position) {
-            if missing.iter().any(|object| stretch.may_hold(*object)) {
+            if missing.iter().any(|object| stretch.may_contain(*object)) {
                 let entries = list(stretch.positions.clone()).await?.items;
                 for entry in entries.iter().filter(|entry| entry.position < position) {
                     missing.remove(&entry.object);

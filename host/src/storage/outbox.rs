@@ -1,7 +1,6 @@
 //! Stores the deliveries that wait.
 
 use std::{
-    collections::BTreeMap,
     ops::{Range, RangeInclusive},
     sync::Arc,
 };
@@ -11,11 +10,10 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, DeadLetters, Page, Result, Route};
+use super::{Cause, DeadLetters, MatchedRule, Page, Result};
 use crate::{
-    api::{Deed, Limits, LogLine, Name, OnFull, Replayed, Selection, Usage},
-    digest::{Digest, ShortId},
-    event::Event,
+    api::{Name, OnFull, Replayed, Selection, Usage},
+    digest::ShortId,
     id::TenantId,
     rule::{Revision, RevisionId, Rule},
 };
@@ -44,7 +42,7 @@ pub trait Outbox: Send + Sync {
     async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>>;
 
     /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`], and stores the lane's
-    /// vitals even if there are no settlements.
+    /// health even if there are no settlements.
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
 
     /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
@@ -61,7 +59,7 @@ pub trait Outbox: Send + Sync {
 }
 
 /// Names each lane that a commit has added to, once that commit is synced and readable.
-pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<(LaneKey, Fed)>;
+pub type Wakeups = tokio::sync::mpsc::UnboundedReceiver<(LaneKey, Appended)>;
 
 /// The queue of one tenant to one target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,8 +83,8 @@ pub struct NewEvent {
     pub tenant: TenantId,
     /// The envelope, or the start of an invalid record.
     pub body: Bytes,
-    /// From [`Event::outline`], or empty.
-    pub outline: Vec<u8>,
+    /// From [`Event::parsed_fields`], or empty.
+    pub parsed_fields: Vec<u8>,
     /// Why the record is invalid.
     pub invalid: Option<String>,
     /// A hash of `bucket/key`. Entries with the same one are delivered in order.
@@ -97,14 +95,14 @@ pub struct NewEvent {
 #[derive(Clone, Debug)]
 pub struct NewDelivery {
     pub revision: RevisionId,
-    pub route: Route,
+    pub route: MatchedRule,
 }
 
 impl NewDelivery {
     pub fn under(rule: &Rule, id: ShortId) -> Self {
         let Revision { id: revision, number, spec, .. } = &rule.revision;
         let route =
-            Route { rule: rule.name().clone(), revision: *number, target: spec.target.clone(), id, shed: false };
+            MatchedRule { rule: rule.name().clone(), revision: *number, target: spec.target.clone(), id, shed: false };
         Self { revision: *revision, route }
     }
 }
@@ -156,7 +154,7 @@ pub struct Entry {
     pub origin: u64,
     pub accepted_at: Timestamp,
     pub event: Bytes,
-    pub outline: Bytes,
+    pub parsed_fields: Bytes,
 }
 
 /// An [`Entry`] without its event.
@@ -169,7 +167,7 @@ pub struct Listed {
 
 /// What one commit added to a lane, so that a lane that keeps up need not read it back.
 #[derive(Debug)]
-pub struct Fed {
+pub struct Appended {
     /// The lane had no position between this one and the first of `entries`.
     pub after: u64,
     pub last: u64,
@@ -212,12 +210,12 @@ pub struct Backlog {
     /// Deliveries that were skipped because the backlog was full.
     pub shed: u64,
     /// As of its last settlement. Only a cluster stores them.
-    pub vitals: Vitals,
+    pub health: LaneHealth,
 }
 
 /// What a lane knows of its target.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Vitals {
+pub struct LaneHealth {
     /// Whether nothing has been confirmed since the last error.
     pub failing: bool,
     /// As the target said it.

@@ -18,9 +18,9 @@ pub const ROW_BYTES: usize = 128;
 pub const EVENT_BYTES: usize = 2048;
 const MAX_PER_COMMIT: usize = 1024;
 const SHARE_BYTES: usize = 96 << 10;
-const TIDY_BYTES: usize = 512 << 10;
+const COMPACT_BYTES: usize = 512 << 10;
 /// For this long after one tenant's write followed another's, neither is alone.
-const COMPANY: Duration = Duration::from_secs(2);
+const CONTENTION: Duration = Duration::from_secs(2);
 
 /// Whose a write is, and about how much it writes.
 #[derive(Clone, Copy)]
@@ -54,10 +54,10 @@ impl Weight {
 pub struct Queue<J> {
     waiting: VecDeque<(Weight, J)>,
     last_writer: Option<TenantId>,
-    company_until: Option<Instant>,
-    /// What each tenant has written in company since the last tidying.
-    untidy: HashMap<TenantId, usize>,
-    needs_tidying: bool,
+    contended_until: Option<Instant>,
+    /// What each tenant has written under contention since the last tidying.
+    uncompacted: HashMap<TenantId, usize>,
+    needs_compacting: bool,
 }
 
 impl<J> Queue<J> {
@@ -65,9 +65,9 @@ impl<J> Queue<J> {
         Self {
             waiting: VecDeque::new(),
             last_writer: None,
-            company_until: None,
-            untidy: HashMap::default(),
-            needs_tidying: false,
+            contended_until: None,
+            uncompacted: HashMap::default(),
+            needs_compacting: false,
         }
     }
 
@@ -79,17 +79,18 @@ impl<J> Queue<J> {
         if weight.tenant != TenantId::OPERATOR
             && self.last_writer.replace(weight.tenant).is_some_and(|last| last != weight.tenant)
         {
-            self.company_until = Some(now + COMPANY);
+            self.contended_until = Some(now + CONTENTION);
         }
         self.waiting.push_back((weight, job));
     }
 
     /// Each tenant's writes keep their order, and its first always goes.
     pub fn next_commit(&mut self, now: Instant) -> Vec<J> {
-        if self.company_until.is_none_or(|until| until < now) {
+        if self.contended_until.is_none_or(|until| until < now) {
             return self.waiting.drain(..self.waiting.len().min(MAX_PER_COMMIT)).map(|(_, job)| job).collect();
         }
-        let (mut jobs, mut taken) = (Vec::new(), HashMap::<TenantId, usize>::default());
+        let mut jobs = Vec::new();
+        let mut taken = HashMap::<TenantId, usize>::default();
         for (weight, job) in std::mem::take(&mut self.waiting) {
             let taken = taken.entry(weight.tenant).or_default();
             if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT {
@@ -100,19 +101,19 @@ impl<J> Queue<J> {
             }
         }
         for (tenant, bytes) in taken {
-            let untidy = self.untidy.entry(tenant).or_default();
-            *untidy += bytes;
-            self.needs_tidying |= *untidy >= TIDY_BYTES;
+            let uncompacted = self.uncompacted.entry(tenant).or_default();
+            *uncompacted += bytes;
+            self.needs_compacting |= *uncompacted >= COMPACT_BYTES;
         }
         jobs
     }
 
-    /// Whether one tenant has written so much that the fold and the checkpoint should not wait for more.
-    pub fn take_need_to_tidy(&mut self) -> bool {
-        if self.needs_tidying {
-            self.untidy.clear();
+    /// Whether one tenant has written so much that the flush and the checkpoint should not wait for more.
+    pub fn take_need_to_compact(&mut self) -> bool {
+        if self.needs_compacting {
+            self.uncompacted.clear();
         }
-        std::mem::take(&mut self.needs_tidying)
+        std::mem::take(&mut self.needs_compacting)
     }
 }
 
@@ -122,18 +123,19 @@ mod tests {
 
     #[test]
     fn a_flood_fills_a_commit_only_while_it_is_alone() {
-        let (mut queue, now) = (Queue::new(), Instant::now());
+        let mut queue = Queue::new();
+        let now = Instant::now();
         let flood = |queue: &mut Queue<u32>, at| {
-            (0..4).for_each(|job| queue.push(Weight { tenant: TenantId(1), bytes: TIDY_BYTES / 2 }, job, at));
+            (0..4).for_each(|job| queue.push(Weight { tenant: TenantId(1), bytes: COMPACT_BYTES / 2 }, job, at));
         };
         flood(&mut queue, now);
-        assert_eq!((queue.next_commit(now), queue.take_need_to_tidy()), (vec![0, 1, 2, 3], false));
+        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 1, 2, 3], false));
 
         flood(&mut queue, now);
         queue.push(Weight { tenant: TenantId(2), bytes: 1 }, 10, now);
         queue.push(Weight::COMMON, 20, now);
-        assert_eq!((queue.next_commit(now), queue.take_need_to_tidy()), (vec![0, 10, 20], false));
-        assert_eq!((queue.next_commit(now), queue.take_need_to_tidy()), (vec![1], true));
-        assert_eq!(queue.next_commit(now + 2 * COMPANY), [2, 3]);
+        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 10, 20], false));
+        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![1], true));
+        assert_eq!(queue.next_commit(now + 2 * CONTENTION), [2, 3]);
     }
 }

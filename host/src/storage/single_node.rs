@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Cluster, ClusterLock, LaneKey, Lease, Outbox, Purpose, Result, Vitals};
+use super::{Cluster, ClusterLock, LaneHealth, LaneKey, Lease, LeasePurpose, Outbox, Result};
 use crate::{api::Limits, id::TenantId};
 
 pub struct SingleNode(pub Arc<dyn Outbox>);
@@ -34,11 +34,11 @@ impl Cluster for SingleNode {
         true
     }
 
-    async fn claim(&self, _: LaneKey, _: Purpose) -> Result<Option<Box<dyn Lease>>> {
+    async fn acquire_lease(&self, _: LaneKey, _: LeasePurpose) -> Result<Option<Box<dyn Lease>>> {
         Ok(Some(Box::new(EndlessLease::default())))
     }
 
-    fn lane_health(&self, stored: Vitals, local: Option<Vitals>) -> Vitals {
+    fn lane_health(&self, stored: LaneHealth, local: Option<LaneHealth>) -> LaneHealth {
         local.unwrap_or(stored)
     }
 }
@@ -50,7 +50,7 @@ struct EndlessLease {
 }
 
 impl Lease for EndlessLease {
-    fn holds(&self) -> bool {
+    fn is_valid(&self) -> bool {
         true
     }
 

@@ -47,7 +47,8 @@ impl EnvelopeStyle {
 }
 
 fn minio_2017(event: &Event) -> Bytes {
-    let (name, key) = (json::to_string(&event.name()), json::to_string(&event.path()));
+    let name = json::to_string(&event.name());
+    let key = json::to_string(&event.path());
     let head = format!(r#"{{"EventType":{name},"Key":{key},"Records":["#);
     [head.as_bytes(), event.record(), b"]}"].concat().into()
 }

@@ -1,13 +1,12 @@
 //! What each kind of target must say about itself, and the macro that registers the kinds.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
-use strum::VariantArray;
 
-use super::{Common, Kind, settings::Own, sharing::Separation};
+use super::{Common, Kind, sharing::Separation};
 use crate::api::{Invalid, Name, SecretPath};
 
 /// What is known of a kind of target before any target of that kind exists.

@@ -4,7 +4,6 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{settings::Format, template::Destinations};
 use crate::{

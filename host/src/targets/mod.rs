@@ -13,11 +13,11 @@ mod nats;
 mod quarantine;
 mod redis;
 mod secrets;
+mod send_answers;
 mod settings;
 mod sharing;
 mod signature;
 mod sql;
-mod tally;
 mod template;
 mod webhook;
 

@@ -15,13 +15,13 @@ const MAX_DESTINATIONS: usize = 1024;
 /// All connections of a target share one.
 pub struct Quarantine {
     /// How long a send waits for a destination.
-    pub patience: Duration,
+    pub timeout: Duration,
     next_try: Mutex<HashMap<String, Instant>>,
 }
 
 impl Quarantine {
-    pub fn new(patience: Duration) -> Self {
-        Self { patience, next_try: Mutex::default() }
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, next_try: Mutex::default() }
     }
 
     /// Whether the caller may try `destination` now. The turn expires, so a send that is dropped need not return it.
@@ -32,7 +32,7 @@ impl Quarantine {
         if now < *next_try {
             return false;
         }
-        *next_try = now + self.patience + REST;
+        *next_try = now + self.timeout + REST;
         true
     }
 
@@ -64,7 +64,7 @@ mod tests {
 
         advance(REST).await;
         assert!(quarantine.admits("silent"));
-        advance(quarantine.patience).await;
+        advance(quarantine.timeout).await;
         assert!(!quarantine.admits("silent"));
 
         // The send that had the turn never reported back.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{KindName, Target, kafka};
-use crate::api::{Invalid, List, is_set};
+use super::{KindName, Target};
+use crate::api::{Invalid, is_set};
 
 /// The servers that these settings name. Two texts are equal only for the same server, reached in the same way.
 fn servers(settings: &Map<String, Value>, kind: KindName) -> BTreeSet<String> {

@@ -151,7 +151,9 @@ mod tests {
         let long = "a".repeat(50);
         let tenants =
             ["a", "b", "ab", "a-b", "aa", "a-", &long, &format!("{long}aaaab"), &format!("{long}{:a<13}", "")];
-        let (mut random, mut passed, mut met) = (fastrand::Rng::with_seed(6), 0, 0);
+        let mut random = fastrand::Rng::with_seed(6);
+        let mut passed = 0;
+        let mut met = 0;
         for _ in 0..4000 {
             let text: String = (0..random.usize(1..6)).map(|_| random.choice(PIECES).unwrap()).collect();
             let (kind, url, field) = random.choice(KINDS).unwrap();
@@ -159,7 +161,9 @@ mod tests {
             if field == "table" {
                 settings["format"] = "mirror".into();
             }
-            let (mut owners, mut meet, mut passes) = (HashMap::new(), false, false);
+            let mut owners = HashMap::new();
+            let mut meet = false;
+            let mut passes = false;
             for tenant in tenants {
                 let Ok(target) = shared(tenant, &settings) else { continue };
                 passes |= target.check_separates_tenants().is_ok();

@@ -11,13 +11,12 @@ use hyper::{
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
     Answer, Availability, Connection, Kind, Message, Outgoing, Pace,
     http::{authorization, busy_or_down, describe, is_about_capacity, retry_after},
     kinds::Definition,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     signature::Signer,
 };
@@ -30,7 +29,7 @@ use crate::{
 
 const MAX_ANSWER_BYTES: usize = 16 << 10;
 /// A 200 whose body never ends is still a 200.
-const BODY_PATIENCE: Duration = Duration::from_millis(500);
+const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_HEADERS: usize = 32;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +125,7 @@ impl Kind for Webhook {
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let http =
-            HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?.with_body_patience(BODY_PATIENCE);
+            HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?.with_body_timeout(BODY_TIMEOUT);
         Ok(Box::new(Poster { http, head: Arc::clone(&self.head) }))
     }
 }

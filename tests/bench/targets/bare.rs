@@ -26,7 +26,8 @@ type Item = (String, String);
 async fn measure<C>(connect: impl AsyncFn(i32) -> C, send: impl AsyncFn(&mut C, &[Item])) -> f64 {
     let item = |number| (format!("photos/{number:09}.jpg"), events::minio(&format!("{number:09}.jpg"), number));
     let items: Vec<Item> = (0..EVENTS).map(item).collect();
-    let (connections, start) = ([connect(0).await, connect(1).await], Instant::now());
+    let connections = [connect(0).await, connect(1).await];
+    let start = Instant::now();
     let work = async |(first, mut connection)| {
         for batch in items.chunks(BATCH).skip(first).step_by(2) {
             send(&mut connection, batch).await;

@@ -9,7 +9,8 @@ use super::{source, sources};
 
 #[tokio::test]
 async fn one_rule_matches_the_same_upload_from_every_store() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.put("/targets/out", hook.target()).await.ok();
     tenant
@@ -21,7 +22,8 @@ async fn one_rule_matches_the_same_upload_from_every_store() {
         assert_eq!(source.ingest(body).await.ok()["accepted"], 1, "{body}");
     }
     for received in hook.wait_for(sources.len()).await {
-        let (envelope, record) = (received.json(), received.json()["Records"][0].take());
+        let envelope = received.json();
+        let record = received.json()["Records"][0].take();
         assert_eq!(
             json!([
                 envelope["Key"],
@@ -36,7 +38,8 @@ async fn one_rule_matches_the_same_upload_from_every_store() {
 
 #[tokio::test]
 async fn credentials_in_a_request_are_never_stored() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     let parameters = json!({"host": "kept", "Authorization": "hunter2", "x-amz-security-token": "hunter2",
@@ -100,7 +103,8 @@ async fn a_sources_status_has_its_last_mistake() {
 
 #[tokio::test]
 async fn a_message_of_sns_needs_a_pinned_topic_and_a_certificate_from_sns() {
-    let (server, elsewhere) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let elsewhere = Receiver::start().await;
     let tenant = server.tenant().await;
     let aws = source(&server, &tenant, json!({"kind": "aws"})).await;
     let records = stores::aws("a", "01");

@@ -28,7 +28,8 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 /// An upload of `é a+b%2Fc`, of 48,213 bytes, in each format.
 fn uploads() -> Vec<(&'static str, Value)> {
-    let (plain, encoded) = ("é a+b%2Fc", "%C3%A9+a%2Bb%252Fc");
+    let plain = "é a+b%2Fc";
+    let encoded = "%C3%A9+a%2Bb%252Fc";
     vec![
         ("minio", serde_json::from_str(&events::minio(encoded, 1).replacen(encoded, plain, 1)).unwrap()),
         ("native", numbered(events::with(put(plain), json!({"size": 48213})), 1)),

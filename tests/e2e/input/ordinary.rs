@@ -53,7 +53,8 @@ async fn a_body_gives_the_same_event_however_it_was_saved() {
 
 #[tokio::test]
 async fn a_time_is_read_in_any_spelling_that_is_one_instant() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.route(hook.target(), json!([])).await;
     let times = [json!("2026-05-06 09:08:09.01+02:00"), json!(1_778_051_289_010_u64), json!("/Date(1778051289010)/")];
@@ -71,7 +72,8 @@ async fn a_time_is_read_in_any_spelling_that_is_one_instant() {
 
 #[tokio::test]
 async fn files_are_read_however_they_were_saved() {
-    let (server, mut shell) = (Server::start().await, Shell::default());
+    let server = Server::start().await;
+    let mut shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.put("/targets/out", Receiver::closed().target()).await.ok();
     for (name, value) in [

@@ -53,9 +53,11 @@ fn queue(at: &Receiver) -> Value {
 async fn a_queues_secrets_are_write_only_and_follow_the_key() {
     let [old, new] = [1, 2].map(|byte| STANDARD.encode([byte; 32]));
     let mut server = Server::start_with(tempfile::tempdir().unwrap(), &format!("secret_keys = '{old}'")).await;
-    let (sqs, other) = (Receiver::start().await, Receiver::closed());
+    let sqs = Receiver::start().await;
+    let other = Receiver::closed();
     // The operator's, so that nothing else is encrypted.
-    let (admin, path) = (server.admin.clone(), "/v1/sources/queue");
+    let admin = server.admin.clone();
+    let path = "/v1/sources/queue";
     admin.put(path, queue(&sqs)).await.refused(422, &["secret_key", "required"]);
     let secrets = json!({"secret_key": "hunter2\r\n", "session_token": "hunter3"});
     admin.put(path, with(queue(&sqs), secrets)).await.ok();
@@ -78,7 +80,8 @@ async fn a_queues_secrets_are_write_only_and_follow_the_key() {
 
 #[tokio::test]
 async fn a_tenants_queue_is_behind_the_egress_guard() {
-    let (server, sqs) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let sqs = Receiver::start().await;
     let tenant = server.tenant().await;
     let settings = with(queue(&sqs), json!({"secret_key": "s"}));
     tenant.put("/sources/queue", settings.clone()).await.ok();

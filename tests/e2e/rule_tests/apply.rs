@@ -34,7 +34,8 @@ fn changes(plan: &Value) -> Vec<String> {
 
 #[tokio::test]
 async fn a_file_goes_live_and_later_only_its_changes_do() {
-    let (mut server, hook) = (Server::start().await, Receiver::start().await);
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
     let (tenant, mut shell) = signed_in(&server, "acme").await;
     shell.write("infra/rules.toml", FILE);
     shell.write("infra/build/say.wasm", guests::emitting("one"));

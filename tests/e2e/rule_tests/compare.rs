@@ -24,7 +24,8 @@ fn changes(report: &Value) -> Vec<String> {
 
 #[tokio::test]
 async fn a_draft_is_compared_with_the_saved_rules_on_recent_events() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.put("/targets/out", hook.target()).await.ok();
     let saved = json!({"suffix": [".jpg", ".gif"], "filters": jq("{key: .Key, big: false}")});

@@ -73,9 +73,10 @@ async fn applying_an_export_changes_nothing_in_any_format() {
 
 #[tokio::test]
 async fn an_export_fills_another_tenant_with_its_pinned_versions() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
-    let ((tenant, shell), (other, mut elsewhere)) =
-        (signed_in(&server, "acme").await, signed_in(&server, "other").await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let (tenant, shell) = signed_in(&server, "acme").await;
+    let (other, mut elsewhere) = signed_in(&server, "other").await;
     let target = json!({"kind": "webhook", "url": hook.url(), "headers": {"X-Key": "a", "X-Other": "b"}});
     tenant.put("/targets/out", target).await.ok();
     for word in ["one", "two", "three"] {

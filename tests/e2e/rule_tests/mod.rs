@@ -12,7 +12,8 @@ use bucketsieve_tests::{Server, Shell, Tenant};
 
 /// The tenant `name`, and a shell that has its key.
 async fn signed_in(server: &Server, name: &str) -> (Tenant, Shell) {
-    let (tenant, mut shell) = (server.tenant_with(name, serde_json::json!({})).await, Shell::default());
+    let tenant = server.tenant_with(name, serde_json::json!({})).await;
+    let mut shell = Shell::default();
     shell.export("URL", &server.admin.url);
     shell.export("TOKEN", &tenant.token);
     shell.export("TENANT", name);

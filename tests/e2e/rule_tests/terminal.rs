@@ -41,7 +41,8 @@ async fn bash_completes_commands_and_flags() {
 
 #[tokio::test]
 async fn long_work_shows_progress_only_at_a_terminal() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let (tenant, shell) = signed_in(&server, "acme").await;
     hook.reply(|_| Reply::Never);
     let target = serde_json::json!({"kind": "webhook", "url": hook.url(), "timeout_seconds": 3});

@@ -41,12 +41,14 @@ impl Topic {
         self.kcat(topic, &["-L"]).await;
         let options = ["-C", "-e", "-q", "-X", "fetch.wait.max.ms=10", "-X", "check.crcs=true"];
         let output = self.kcat(topic, &[&options[..], &["-f", "%p %o %K %S %h\n%k%s"]].concat()).await;
-        let (mut rest, mut records) = (&output[..], Vec::new());
+        let mut rest = &output[..];
+        let mut records = Vec::new();
         while let Some(end) = rest.iter().position(|byte| *byte == b'\n') {
             let head: Vec<_> = str::from_utf8(rest.split_off(..=end).unwrap()).unwrap().splitn(5, ' ').collect();
             let [partition, offset, key, value] = [0, 1, 2, 3].map(|at| head[at].parse().unwrap());
             let [key, value] = [key, value].map(|length| rest.split_off(..length).unwrap().to_vec());
-            let (headers, key) = (head[4].trim_end().to_owned(), String::from_utf8(key).unwrap());
+            let headers = head[4].trim_end().to_owned();
+            let key = String::from_utf8(key).unwrap();
             records.push(Record { partition, offset, headers, key, value });
         }
         records

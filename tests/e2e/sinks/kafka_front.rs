@@ -74,7 +74,8 @@ impl Front {
         let task = tokio::spawn(async move {
             let mut relays = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                let (rules, tls) = (Arc::clone(&rules), tls.clone());
+                let rules = Arc::clone(&rules);
+                let tls = tls.clone();
                 relays.spawn(async move {
                     match tls {
                         Some(tls) => relay(tls.accept(client).await?, &rules).await,
@@ -119,7 +120,9 @@ async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin, rules: &Rules) -
     loop {
         let request = read(&mut client).await?;
         let mut body = &request[..];
-        let (api, version, mut answer) = (body.get_i16(), body.get_i16(), body.get_u32().to_be_bytes().to_vec());
+        let api = body.get_i16();
+        let version = body.get_i16();
+        let mut answer = body.get_u32().to_be_bytes().to_vec();
         take_text(&mut body);
         let mut forward = async || mock.write_all(&sized(&request)).await.and(read(&mut mock).await);
         match api {

@@ -23,7 +23,8 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn new() -> Self {
-        let (name, port) = (unique("topic"), Address::shared("mosquitto").port);
+        let name = unique("topic");
+        let port = Address::shared("mosquitto").port;
         let mut options = MqttOptions::new(&name, "127.0.0.1", port);
         options.set_credentials("tester", "p@ss").set_max_packet_size(Some(1 << 20)).set_connection_timeout(60);
         options.set_keep_alive(std::time::Duration::from_secs(3600));

@@ -30,7 +30,8 @@ pub struct Subscription {
 
 impl Subscription {
     pub async fn new() -> Self {
-        let (name, port) = (unique("subject"), Address::shared("nats").port);
+        let name = unique("subject");
+        let port = Address::shared("nats").port;
         let client = connect(port).await;
         let subscriber = client.subscribe(format!("{name}.>")).await.unwrap();
         let mut subscription = Self { name, port, client, subscriber, seen: Vec::new() };
@@ -119,7 +120,8 @@ impl Sink for JetStream {
     }
 
     async fn bodies(&mut self) -> Vec<Vec<u8>> {
-        let (client, mut bodies) = (connect(self.port).await, Vec::new());
+        let client = connect(self.port).await;
+        let mut bodies = Vec::new();
         for seq in 1..=self.ask(&client, "INFO", json!({})).await["state"]["last_seq"].as_u64().unwrap() {
             let stored = self.ask(&client, "MSG.GET", json!({"seq": seq})).await;
             bodies.push(STANDARD.decode(stored["message"]["data"].as_str().unwrap()).unwrap());

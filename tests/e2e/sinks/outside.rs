@@ -28,7 +28,8 @@ impl Queue {
     }
 
     pub async fn unbound(broker: &Address) -> Self {
-        let (name, url) = (unique("queue"), format!("amqp://tester:p%40ss@127.0.0.1:{}", broker.port));
+        let name = unique("queue");
+        let url = format!("amqp://tester:p%40ss@127.0.0.1:{}", broker.port);
         let channel = Self::connect(&url).await;
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         channel.exchange_declare(name.as_str().into(), ExchangeKind::Topic, durable, Default::default()).await.unwrap();
@@ -136,7 +137,8 @@ pub struct Index {
 
 impl Index {
     pub async fn new() -> Self {
-        let (name, port) = (unique("index"), Address::shared("opensearch").port);
+        let name = unique("index");
+        let port = Address::shared("opensearch").port;
         let server = Api::new(&format!("http://127.0.0.1:{port}"), "");
         eventually("OpenSearch", async || (server.get("/_cluster/health").await.status == 200).then_some(())).await;
         Self { api: server.under(&format!("/{name}")), name, port }

@@ -28,7 +28,8 @@ fn headers(message: &lapin::message::Delivery) -> Value {
 
 #[tokio::test]
 async fn a_message_has_the_body_properties_and_headers_of_minio() {
-    let (server, mut queue) = (Server::start().await, Queue::bound().await);
+    let server = Server::start().await;
+    let mut queue = Queue::bound().await;
     let tenant = server.tenant().await;
     tenant.route(with(queue.target(), json!({"delivery_mode": 1})), json!([])).await;
     let body = events::minio("a.jpg", 1);
@@ -45,7 +46,8 @@ async fn a_message_has_the_body_properties_and_headers_of_minio() {
 
 #[tokio::test]
 async fn the_exchange_is_declared_with_its_flags() {
-    let (server, queue) = (Server::start().await, Queue::bound().await);
+    let server = Server::start().await;
+    let queue = Queue::bound().await;
     let tenant = server.tenant().await;
     let exchange = unique("declared");
     let flags = json!({"exchange": exchange, "exchange_type": "fanout", "auto_deleted": true, "no_wait": true, "mandatory": false});
@@ -72,7 +74,8 @@ async fn the_exchange_is_declared_with_its_flags() {
 
 #[tokio::test]
 async fn a_filter_chooses_route_type_and_headers() {
-    let (server, mut queue) = (Server::start().await, Queue::bound().await);
+    let server = Server::start().await;
+    let mut queue = Queue::bound().await;
     let tenant = server.tenant().await;
     let set = "(call $set «route» «images») (call $set «content-type» «text/plain») (call $set «header:X-Why» «because») (call $emit «hello»)";
     tenant.upload("set", guests::filter(set)).await.ok();
@@ -91,8 +94,10 @@ async fn a_filter_chooses_route_type_and_headers() {
 #[tokio::test]
 async fn a_message_over_the_brokers_limit_is_given_up_while_its_batch_goes() {
     let limit = [("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-rabbit max_message_size 10000")];
-    let (server, broker) = (Server::start().await, Own::start("rabbitmq", &limit).await);
-    let (tenant, mut queue) = (server.tenant().await, Queue::unbound(&broker.address).await);
+    let server = Server::start().await;
+    let broker = Own::start("rabbitmq", &limit).await;
+    let tenant = server.tenant().await;
+    let mut queue = Queue::unbound(&broker.address).await;
     queue.bind("#").await;
     // Any other failure beside a success would make a dead letter.
     tenant.route(with(queue.target(), json!({"max_attempts": 1})), json!([])).await;
@@ -109,7 +114,8 @@ async fn a_message_over_the_brokers_limit_is_given_up_while_its_batch_goes() {
 
 #[tokio::test]
 async fn an_internal_exchange_holds_the_lane() {
-    let (server, queue) = (Server::start().await, Queue::bound().await);
+    let server = Server::start().await;
+    let queue = Queue::bound().await;
     let tenant = server.tenant().await;
     tenant.route(with(queue.target(), json!({"exchange": unique("inner"), "internal": true})), json!([])).await;
     send_together(&tenant, (0..200).map(|number| put(&number.to_string()))).await;
@@ -118,7 +124,8 @@ async fn an_internal_exchange_holds_the_lane() {
 
 #[tokio::test]
 async fn a_wrong_password_holds_the_lane() {
-    let (server, queue) = (Server::start().await, Queue::bound().await);
+    let server = Server::start().await;
+    let queue = Queue::bound().await;
     let tenant = server.tenant().await;
     tenant.route(with(queue.target(), json!({"url": queue.url.replace("p%40ss", "hunter2")})), json!([])).await;
     tenant.send([put("a")]).await;
@@ -129,7 +136,8 @@ async fn a_wrong_password_holds_the_lane() {
 #[tokio::test]
 async fn a_broker_that_is_killed_in_mid_stream_loses_nothing() {
     const EVENTS: u64 = 3000;
-    let (server, mut broker) = (Server::start().await, Own::start("rabbitmq", &[]).await);
+    let server = Server::start().await;
+    let mut broker = Own::start("rabbitmq", &[]).await;
     let tenant = server.tenant().await;
     let mut queue = Queue::unbound(&broker.address).await;
     queue.bind("#").await;

@@ -165,7 +165,8 @@ async fn posing_as_elasticsearch(opensearch: u16) -> String {
         let (status, body) = if head.uri == "/" {
             (200, Bytes::from(json!({"version": {"number": "7.17.0"}}).to_string()))
         } else {
-            let (api, body) = (Api::new(&format!("http://127.0.0.1:{opensearch}"), ""), body.collect().await.unwrap());
+            let api = Api::new(&format!("http://127.0.0.1:{opensearch}"), "");
+            let body = body.collect().await.unwrap();
             let answer = api.call(head.method.as_str(), &head.uri.to_string(), body.to_bytes()).await;
             (answer.status, answer.body)
         };
@@ -196,7 +197,8 @@ impl Twins {
         eventually("MinIO's events", async || (accepted().await >= self.events as u64).then_some(())).await;
         for (at, (direct, through)) in self.pairs.iter_mut().enumerate() {
             self.tenant.drained(&format!("t{at}")).await;
-            let (target, ours) = (through.target(), through.contents().await);
+            let target = through.target();
+            let ours = through.contents().await;
             assert_eq!(ours.len(), if target["format"] == "namespace" { rows } else { self.events }, "{target}");
             // Nothing tells when MinIO has finished. The assertion shows what is left of the difference.
             for _ in 0..300 {
@@ -224,7 +226,8 @@ async fn every_consumer_sees_what_minio_itself_gives_it() {
         tenant.put(&format!("/targets/{name}"), through.target()).await.ok();
         tenant.rule(&name, json!({"target": name})).await.ok();
     }
-    let (minio, mut twins) = (Minio::start(&targets, false).await, Twins { tenant, pairs, events: 0 });
+    let minio = Minio::start(&targets, false).await;
+    let mut twins = Twins { tenant, pairs, events: 0 };
     let path = |key: &str| format!("store/photos/{key}");
 
     for (size, key) in KEYS.into_iter().enumerate() {

@@ -11,7 +11,8 @@ use crate::contract::assert_complete_and_ordered;
 
 #[tokio::test]
 async fn near_a_full_disk_ingest_is_refused_while_delivery_goes_on_and_makes_room() {
-    let (disk, mut hook) = (SmallDisk::new(128 << 20).await, Receiver::closed());
+    let disk = SmallDisk::new(128 << 20).await;
+    let mut hook = Receiver::closed();
     let server = Server::start_on(&disk, 64 << 20).await;
     let tenant = server.tenant_with("acme", json!({"journal_bytes": 100_000})).await;
     tenant.route(hook.target(), json!([])).await;

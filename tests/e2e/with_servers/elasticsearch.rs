@@ -9,7 +9,8 @@ use crate::sinks::{Sink, outside::Index};
 
 #[tokio::test]
 async fn a_namespace_has_the_documents_and_ids_of_minio() {
-    let (server, index) = (Server::start().await, Index::new().await);
+    let server = Server::start().await;
+    let index = Index::new().await;
     let tenant = server.tenant().await;
     tenant.route(with(index.target(), json!({"format": "namespace"})), json!([])).await;
     tenant.send([put("gone"), delete("gone"), delete("was never there")]).await;
@@ -33,7 +34,8 @@ async fn a_namespace_has_the_documents_and_ids_of_minio() {
 
 #[tokio::test]
 async fn free_form_metadata_adds_no_field() {
-    let (server, index) = (Server::start().await, Index::new().await);
+    let server = Server::start().await;
+    let index = Index::new().await;
     let tenant = server.tenant().await;
     tenant.route(index.target(), json!([])).await;
     tenant.send([put("first")]).await;
@@ -54,7 +56,8 @@ async fn free_form_metadata_adds_no_field() {
 
 #[tokio::test]
 async fn an_item_that_fails_inside_a_bulk_request_is_the_only_dead_letter() {
-    let (server, mut index) = (Server::start().await, Index::new().await);
+    let server = Server::start().await;
+    let mut index = Index::new().await;
     let tenant = server.tenant().await;
     index.api.put("", json!({"mappings": {"properties": {"n": {"type": "long"}}}})).await.ok();
     tenant.put("/targets/out", index.target()).await.ok();
@@ -73,8 +76,10 @@ async fn an_item_that_fails_inside_a_bulk_request_is_the_only_dead_letter() {
 
 #[tokio::test]
 async fn a_fault_of_the_index_holds_the_lane_until_it_is_mended() {
-    let (server, index) = (Server::start().await, Index::new().await);
-    let (tenant, alias) = (server.tenant().await, format!("{}-alias", index.name));
+    let server = Server::start().await;
+    let index = Index::new().await;
+    let tenant = server.tenant().await;
+    let alias = format!("{}-alias", index.name);
     index.api.put("", json!({"aliases": {&alias: {"is_write_index": false}}})).await.ok();
     tenant.route(with(index.target(), json!({"index": alias})), json!([])).await;
     tenant.send((0..10).map(|number| put(&number.to_string()))).await;

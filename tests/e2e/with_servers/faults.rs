@@ -84,17 +84,21 @@ pub fn setting(name: &str, default: u64) -> u64 {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_acknowledged_is_lost_or_reordered() {
-    let (kills, seed) = (setting("FAULT_KILLS", DECK.len() as u64), setting("FAULT_SEED", 1));
-    let (disk, hook) = (SmallDisk::new(512 << 20).await, Receiver::start().await);
-    let (server, brokers) =
-        (Server::start_on(&disk, HEADROOM).await, [Own::start("rabbitmq", &[]).await, Own::start("valkey", &[]).await]);
-    let (mut queue, stream) = (Queue::unbound(&brokers[0].address).await, RedisKey::on(&brokers[1].address));
+    let kills = setting("FAULT_KILLS", DECK.len() as u64);
+    let seed = setting("FAULT_SEED", 1);
+    let disk = SmallDisk::new(512 << 20).await;
+    let hook = Receiver::start().await;
+    let server = Server::start_on(&disk, HEADROOM).await;
+    let brokers = [Own::start("rabbitmq", &[]).await, Own::start("valkey", &[]).await];
+    let mut queue = Queue::unbound(&brokers[0].address).await;
+    let stream = RedisKey::on(&brokers[1].address);
     queue.bind("#").await;
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut answers = rng.fork();
     hook.reply(move |_| Reply::Status(if answers.u8(..100) == 0 { 500 } else { 200 }));
 
-    let (tenant, mut proxies) = (server.tenant().await, Vec::new());
+    let tenant = server.tenant().await;
+    let mut proxies = Vec::new();
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     let targets = [hook.target(), queue.target(), with(stream.target(), json!({"format": "stream"}))];
     for ((name, target), port) in
@@ -107,8 +111,8 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
         proxies.push(proxy);
     }
 
-    let (senders, mut world) =
-        (Senders::start(&tenant.minio, Duration::from_millis(25)), World { server, disk, brokers, proxies, rng });
+    let senders = Senders::start(&tenant.minio, Duration::from_millis(25));
+    let mut world = World { server, disk, brokers, proxies, rng };
     let mut deck = Vec::new();
     for _ in 0..kills {
         if deck.is_empty() {

@@ -39,7 +39,9 @@ impl<'a> Minio<'a> {
 
 #[tokio::test]
 async fn a_move_by_the_manual_keeps_the_consumers_fed() {
-    let (server, stored, from_variables) = (Server::start().await, Receiver::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let stored = Receiver::start().await;
+    let from_variables = Receiver::start().await;
     let shell = shell_for(&server);
     let variables =
         [("MINIO_NOTIFY_WEBHOOK_ENABLE_Env_1", "on"), ("MINIO_NOTIFY_WEBHOOK_ENDPOINT_Env_1", &from_variables.url())];
@@ -80,7 +82,8 @@ async fn a_move_by_the_manual_keeps_the_consumers_fed() {
 
 #[tokio::test]
 async fn the_variables_that_setup_prints_do_the_same() {
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let shell = shell_for(&server);
     shell.run(&format!("target put hook kind=webhook url={}", hook.url())).await;
     shell.run("rule put all bucket=photos target=hook").await;

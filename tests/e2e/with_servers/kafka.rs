@@ -17,7 +17,8 @@ use crate::{
 
 #[tokio::test]
 async fn a_record_has_its_key_and_id_under_every_compression() {
-    let (server, topic) = (Server::start().await, Topic::new(3).await);
+    let server = Server::start().await;
+    let topic = Topic::new(3).await;
     let tenant = trusted_tenant(&server).await;
     let brokers = [format!("127.0.0.1:{}", free_ports()), topic.cluster.brokers[1].clone()];
     for (number, codec) in (0..).zip(["none", "gzip", "snappy", "lz4", "zstd"]) {
@@ -37,7 +38,8 @@ async fn a_record_has_its_key_and_id_under_every_compression() {
 
 #[tokio::test]
 async fn a_filter_chooses_topic_key_and_headers() {
-    let (server, topic) = (Server::start().await, Topic::new(1).await);
+    let server = Server::start().await;
+    let topic = Topic::new(1).await;
     let tenant = trusted_tenant(&server).await;
     let set = "(call $set «route» «a/b») (call $set «key» «mine») (call $set «header:X-Why» «because»)
         (call $set «content-type» «text/plain») (call $emit «hello»)";
@@ -53,7 +55,8 @@ async fn a_filter_chooses_topic_key_and_headers() {
 
 #[tokio::test]
 async fn each_sasl_mechanism_logs_in_and_a_wrong_password_holds_the_lane() {
-    let (server, mut topic) = (Server::start().await, Topic::new(1).await);
+    let server = Server::start().await;
+    let mut topic = Topic::new(1).await;
     let tenant = trusted_tenant(&server).await;
     for (count, mechanism) in (1..).zip(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]) {
         let front = Front::with_login(&topic.cluster.address, mechanism).await;
@@ -78,7 +81,8 @@ async fn each_sasl_mechanism_logs_in_and_a_wrong_password_holds_the_lane() {
 #[tokio::test]
 async fn a_batch_that_is_too_large_is_halved_and_a_throttled_one_is_not_repeated() {
     const MESSAGE_TOO_LARGE: i16 = 10;
-    let (server, mut topic) = (Server::start().await, Topic::new(1).await);
+    let server = Server::start().await;
+    let mut topic = Topic::new(1).await;
     let tenant = trusted_tenant(&server).await;
     let judge = |size| if size > 10_000 { Act::Refuse(MESSAGE_TOO_LARGE) } else { Act::Throttle };
     let front = Front::judging(&topic.cluster.address, judge).await;
@@ -98,7 +102,8 @@ async fn a_batch_that_is_too_large_is_halved_and_a_throttled_one_is_not_repeated
 
 #[tokio::test]
 async fn moving_leaders_missing_replicas_and_broken_connections_lose_nothing() {
-    let (server, mut topic) = (Server::start().await, Topic::new(1).await);
+    let server = Server::start().await;
+    let mut topic = Topic::new(1).await;
     let tenant = trusted_tenant(&server).await;
     let mut requests = 0;
     let judge = move |_| {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn every_panel_and_alert_finds_its_series() {
-    let (server, folder) = (Server::start().await, repository().join("docs/monitoring"));
+    let server = Server::start().await;
+    let folder = repository().join("docs/monitoring");
     let tenant = server.tenant().await;
     tenant.route(Receiver::closed().target(), json!([])).await;
     tenant.send([put("a")]).await;
@@ -25,8 +26,8 @@ async fn every_panel_and_alert_finds_its_series() {
         .current_dir(server.file(""))
         .env_clear()
         .args(["--storage.tsdb.path=tsdb", &format!("--web.listen-address={address}")]);
-    let (mut process, prometheus) =
-        (Process::spawn(&mut command, &server.file("prometheus.log")), Api::new(&format!("http://{address}"), ""));
+    let mut process = Process::spawn(&mut command, &server.file("prometheus.log"));
+    let prometheus = Api::new(&format!("http://{address}"), "");
     process.wait_until("Prometheus is ready", async |process| process.log().contains("ready to receive")).await;
 
     let dashboard: Value = serde_json::from_slice(&std::fs::read(folder.join("dashboard.json")).unwrap()).unwrap();

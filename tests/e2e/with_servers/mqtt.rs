@@ -56,7 +56,8 @@ async fn full_batches_arrive_whole_at_each_qos_in_both_versions() {
 
 #[tokio::test]
 async fn a_filter_chooses_topic_type_and_headers() {
-    let (server, mut subscriber) = (Server::start().await, Subscriber::new().await);
+    let server = Server::start().await;
+    let mut subscriber = Subscriber::new().await;
     let tenant = trusted_tenant(&server).await;
     let set = "(call $set «route» «a/b») (call $set «content-type» «text/plain») (call $set «header:X-Why» «because») (call $emit «hello»)";
     tenant.upload("set", guests::filter(set)).await.ok();
@@ -68,7 +69,8 @@ async fn a_filter_chooses_topic_type_and_headers() {
     let topic = format!("{}/acme/a/b", subscriber.name);
     let message = &subscriber.messages().await[0];
     assert_eq!((&*message.topic, &*message.payload, message.retain), (topic.as_bytes(), &b"hello"[..], false));
-    let (properties, id) = (message.properties.as_ref().unwrap(), &tenant.trace("a").await["rules"][0]["delivery_id"]);
+    let properties = message.properties.as_ref().unwrap();
+    let id = &tenant.trace("a").await["rules"][0]["delivery_id"];
     assert_eq!(properties.content_type.as_deref(), Some("text/plain"));
     assert_eq!(json!(properties.user_properties), json!([["bucketsieve-id", id], ["x-why", "because"]]));
 }
@@ -76,7 +78,8 @@ async fn a_filter_chooses_topic_type_and_headers() {
 #[tokio::test]
 async fn a_forbidden_topic_waits_and_an_oversized_message_is_given_up_while_others_go() {
     for qos in [1, 2] {
-        let (server, mut subscriber) = (Server::start().await, Subscriber::new().await);
+        let server = Server::start().await;
+        let mut subscriber = Subscriber::new().await;
         let tenant = trusted_tenant(&server).await;
         tenant
             .put("/targets/out", with(subscriber.target(), json!({"topic": "{bucket}/events", "qos": qos})))
@@ -97,8 +100,10 @@ async fn a_forbidden_topic_waits_and_an_oversized_message_is_given_up_while_othe
 
 #[tokio::test]
 async fn connections_that_are_cut_in_mid_stream_lose_nothing() {
-    let (server, mut subscriber) = (Server::start().await, Subscriber::new().await);
-    let (tenant, proxy) = (trusted_tenant(&server).await, Proxy::to(subscriber.port).await);
+    let server = Server::start().await;
+    let mut subscriber = Subscriber::new().await;
+    let tenant = trusted_tenant(&server).await;
+    let proxy = Proxy::to(subscriber.port).await;
     tenant.route(with(subscriber.target_at(proxy.port), json!({"qos": 2})), json!([])).await;
     tenant.send((0..2000).map(|number| numbered(put(&format!("k{}", number % 50)), number))).await;
     for left in [1900, 1500, 1000, 500] {

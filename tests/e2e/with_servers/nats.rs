@@ -20,7 +20,8 @@ use crate::{
 
 #[tokio::test]
 async fn a_filter_chooses_subject_and_headers_but_gives_the_server_no_orders() {
-    let (server, mut subscription) = (Server::start().await, Subscription::new().await);
+    let server = Server::start().await;
+    let mut subscription = Subscription::new().await;
     let tenant = trusted_tenant(&server).await;
     let subject = format!("{}.{{tenant}}.{{bucket}}.{{route}}", subscription.name);
     tenant.put("/targets/out", with(subscription.target(), json!({"subject": subject}))).await.ok();
@@ -42,7 +43,8 @@ async fn a_filter_chooses_subject_and_headers_but_gives_the_server_no_orders() {
 
 #[tokio::test]
 async fn a_forbidden_subject_waits_and_an_oversized_message_is_given_up_while_others_go() {
-    let (server, mut subscription) = (Server::start().await, Subscription::new().await);
+    let server = Server::start().await;
+    let mut subscription = Subscription::new().await;
     let tenant = trusted_tenant(&server).await;
     tenant.put("/targets/out", with(subscription.target(), json!({"subject": "{bucket}.events"}))).await.ok();
     tenant.rule("all", json!({"bucket": "*"})).await.ok();
@@ -59,7 +61,8 @@ async fn a_forbidden_subject_waits_and_an_oversized_message_is_given_up_while_ot
 
 #[tokio::test]
 async fn jetstream_waits_for_a_stream_and_gives_up_only_what_that_refuses() {
-    let (server, mut stream) = (Server::start().await, JetStream::absent(&Address::shared("nats")));
+    let server = Server::start().await;
+    let mut stream = JetStream::absent(&Address::shared("nats"));
     let tenant = trusted_tenant(&server).await;
     tenant.route(stream.target(), json!([])).await;
     tenant.send([put("a"), padded("large", 5000), put("b")]).await;
@@ -73,8 +76,10 @@ async fn jetstream_waits_for_a_stream_and_gives_up_only_what_that_refuses() {
 
 #[tokio::test]
 async fn a_server_that_is_killed_in_mid_stream_stores_each_event_once() {
-    let (server, mut nats) = (Server::start().await, Own::start("nats", &[]).await);
-    let (tenant, mut stream) = (trusted_tenant(&server).await, JetStream::absent(&nats.address));
+    let server = Server::start().await;
+    let mut nats = Own::start("nats", &[]).await;
+    let tenant = trusted_tenant(&server).await;
+    let mut stream = JetStream::absent(&nats.address);
     stream.create(json!({})).await;
     tenant.route(stream.target(), json!([])).await;
     tenant.send((0..2000).map(|number| numbered(put(&format!("k{}", number % 10)), number))).await;
@@ -98,7 +103,8 @@ fn jwt(issuer: &KeyPair, subject: &KeyPair, claims: Value) -> String {
 
 /// A server's settings with one account, whose messages have at most `payload` bytes, and the JWT of `user` in it.
 fn account(user: &KeyPair, payload: i64) -> (String, String) {
-    let (operator, account) = (KeyPair::new_operator(), KeyPair::new_account());
+    let operator = KeyPair::new_operator();
+    let account = KeyPair::new_account();
     let unlimited = json!({"subs": -1, "data": -1, "payload": -1});
     let limits = with(unlimited.clone(), json!({"conn": -1, "payload": payload}));
     let settings = format!(
@@ -119,8 +125,10 @@ fn credentials(jwt: &str, key: &KeyPair) -> String {
 async fn a_message_over_the_accounts_limit_is_given_up_while_its_batch_goes() {
     let user = KeyPair::new_user();
     let (login, jwt) = account(&user, 4000);
-    let (server, nats) = (Server::start().await, Own::start("nats", &[("NATS_LOGIN", &login)]).await);
-    let (tenant, url) = (trusted_tenant(&server).await, format!("nats://127.0.0.1:{}", nats.address.port));
+    let server = Server::start().await;
+    let nats = Own::start("nats", &[("NATS_LOGIN", &login)]).await;
+    let tenant = trusted_tenant(&server).await;
+    let url = format!("nats://127.0.0.1:{}", nats.address.port);
     let target = json!({"kind": "nats", "url": url, "subject": "events", "credentials": credentials(&jwt, &user)});
     tenant.route(target, json!([])).await;
     send_together(&tenant, [padded("large", 5000), put("a"), put("b")]).await;
@@ -132,7 +140,8 @@ async fn a_message_over_the_accounts_limit_is_given_up_while_its_batch_goes() {
 
 #[tokio::test]
 async fn a_token_a_seed_and_a_credentials_file_each_log_in() {
-    let (user, stranger) = (KeyPair::new_user(), KeyPair::new_user());
+    let user = KeyPair::new_user();
+    let stranger = KeyPair::new_user();
     let (by_operator, jwt) = account(&user, -1);
     let seeds = [&stranger, &user].map(|key| key.seed().unwrap());
     let files = [&stranger, &user].map(|key| credentials(&jwt, key));
@@ -160,7 +169,9 @@ async fn a_token_a_seed_and_a_credentials_file_each_log_in() {
 /// The server here is too old to start with TLS itself, so a relay does that for it.
 #[tokio::test]
 async fn tls_can_come_before_the_greeting() {
-    let (server, mut stream, nats) = (Server::start().await, JetStream::new().await, Address::shared("nats"));
+    let server = Server::start().await;
+    let mut stream = JetStream::new().await;
+    let nats = Address::shared("nats");
     let tenant = trusted_tenant(&server).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("tls://tester:p%40ss@{}", listener.local_addr().unwrap());

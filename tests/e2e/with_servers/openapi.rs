@@ -14,7 +14,9 @@ async fn furnish(owner: &Api, target: serde_json::Value) -> String {
 
 #[tokio::test]
 async fn no_request_gets_a_500_or_an_answer_that_the_file_does_not_describe() {
-    let (server, hook, dir) = (Server::start().await, Receiver::start().await, tempfile::tempdir().unwrap());
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let dir = tempfile::tempdir().unwrap();
     let tenant = server.tenant_with("acme", json!({"dry_runs_per_second": 10_000, "uploads_per_minute": 10_000})).await;
     furnish(&server.admin.under("/v1"), json!({"kind": "webhook", "url": hook.url(), "tenants": "*"})).await;
     server.claim("main", "photos", "acme").await.ok();

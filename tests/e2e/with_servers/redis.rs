@@ -17,7 +17,9 @@ fn namespace(key: &RedisKey) -> serde_json::Value {
 
 #[tokio::test]
 async fn both_formats_are_those_of_minio() {
-    let (server, hash, mut list) = (Server::start().await, RedisKey::new(), RedisKey::new());
+    let server = Server::start().await;
+    let hash = RedisKey::new();
+    let mut list = RedisKey::new();
     let tenant = server.tenant().await;
     tenant.route(namespace(&hash), json!([])).await;
     tenant.put("/targets/list", list.target()).await.ok();
@@ -37,7 +39,8 @@ async fn both_formats_are_those_of_minio() {
 
 #[tokio::test]
 async fn the_original_event_decides_between_set_and_delete() {
-    let (server, hash) = (Server::start().await, RedisKey::new());
+    let server = Server::start().await;
+    let hash = RedisKey::new();
     let tenant = server.tenant().await;
     tenant.upload("value", guests::emitting("not JSON")).await.ok();
     tenant.put("/targets/out", namespace(&hash)).await.ok();
@@ -51,7 +54,8 @@ async fn the_original_event_decides_between_set_and_delete() {
 
 #[tokio::test]
 async fn a_wrong_password_or_type_holds_the_lane_until_it_is_mended() {
-    let (server, hash) = (Server::start().await, RedisKey::new());
+    let server = Server::start().await;
+    let hash = RedisKey::new();
     let tenant = server.tenant().await;
     let login = |user: &str| with(namespace(&hash), json!({"url": hash.url.replace(":secret", user)}));
     hash.ask::<()>("SET", &["a string"]).await;
@@ -68,8 +72,10 @@ async fn a_wrong_password_or_type_holds_the_lane_until_it_is_mended() {
 
 #[tokio::test]
 async fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
-    let (server, mut valkey) = (Server::start().await, Own::start("valkey", &[]).await);
-    let (tenant, mut list) = (server.tenant().await, RedisKey::on(&valkey.address));
+    let server = Server::start().await;
+    let mut valkey = Own::start("valkey", &[]).await;
+    let tenant = server.tenant().await;
+    let mut list = RedisKey::on(&valkey.address);
     tenant.route(list.target(), json!([])).await;
     tenant.send((0..3000).map(|number| numbered(put(&format!("k{}", number % 5)), number))).await;
     eventually("a first part to arrive", async || (list.ask::<u64>("LLEN", &[]).await > 0).then_some(())).await;
@@ -80,7 +86,8 @@ async fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
 
 #[tokio::test]
 async fn a_stream_gets_the_envelope_with_its_id_and_can_be_capped() {
-    let (server, key) = (Server::start().await, RedisKey::new());
+    let server = Server::start().await;
+    let key = RedisKey::new();
     let tenant = server.tenant().await;
     tenant.route(with(key.target(), json!({"format": "stream", "max_len": 100})), json!([])).await;
     let body = events::minio("a.jpg", 1);

@@ -9,7 +9,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_new_project_builds_passes_its_tests_and_runs_on_a_server() {
-    let (mut shell, toolchain) = (Shell::default(), programs("guest-rust"));
+    let mut shell = Shell::default();
+    let toolchain = programs("guest-rust");
     let path = format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap());
     let tool = |name: &str| toolchain.join(name).display().to_string();
     let target_dir = format!("{}/scaffold", env!("CARGO_TARGET_TMPDIR"));
@@ -30,7 +31,8 @@ async fn a_new_project_builds_passes_its_tests_and_runs_on_a_server() {
     assert_eq!([&results[0]["status"], &results[1]["status"]], ["ok"; 2]);
     assert!(results[0]["memory"].as_u64().unwrap() <= 192 << 10, "the stack is small");
 
-    let (server, hook) = (Server::start().await, Receiver::start().await);
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
     let tenant = server.tenant().await;
     tenant.upload("thumbs", std::fs::read(shell.cwd.join("filter.wasm")).unwrap()).await.ok();
     tenant.route(hook.target(), json!([{"module": "thumbs"}])).await;

@@ -20,8 +20,10 @@ async fn accepted(tenant: &Api, count: u64) {
 async fn an_upload_arrives_reshaped_everywhere_and_a_dropped_one_nowhere() {
     let server = Server::start().await;
     let tenant = server.tenant().await;
-    let (mut queue, mut list, mut index, mut hook) =
-        (Queue::bound().await, RedisKey::new(), Index::new().await, Receiver::start().await);
+    let mut queue = Queue::bound().await;
+    let mut list = RedisKey::new();
+    let mut index = Index::new().await;
+    let mut hook = Receiver::start().await;
     let targets =
         [("amqp", queue.target()), ("redis", list.target()), ("search", index.target()), ("hook", hook.target())];
     tenant.upload("pick", guests::example("pick")).await.ok();
@@ -51,7 +53,8 @@ async fn an_upload_arrives_reshaped_everywhere_and_a_dropped_one_nowhere() {
 async fn without_a_filter_a_webhook_gets_what_minio_itself_sends() {
     let server = Server::start().await;
     let tenant = server.tenant().await;
-    let (direct, through) = (Receiver::start().await, Receiver::start().await);
+    let direct = Receiver::start().await;
+    let through = Receiver::start().await;
     tenant.route(with(through.target(), json!({"auth_token": "t0ken"})), json!([])).await;
 
     let minio =

@@ -92,7 +92,8 @@ async fn records<S: Sink>(sink: &mut S) -> Vec<Value> {
 
 /// Where a hash decides: sorts the keys of `0..count` into those that were delivered and those that failed.
 async fn first_results(tenant: &Tenant, count: u64) -> (Vec<String>, Vec<String>) {
-    let (mut delivered, mut failed) = (Vec::new(), Vec::new());
+    let mut delivered = Vec::new();
+    let mut failed = Vec::new();
     for key in (0..count).map(key) {
         let last = eventually("a first attempt", async || attempts(tenant, &key).await.pop()).await;
         if last["result"] == "done" { delivered.push(key) } else { failed.push(key) }
@@ -282,7 +283,8 @@ async fn a_full_jetstream_stream_gets_the_rest_once_it_has_room() {
 #[tokio::test]
 async fn a_full_jetstream_stream_does_not_hold_other_streams() {
     let nats = Address::shared("nats");
-    let (mut full, mut open) = (JetStream::absent(&nats), JetStream::absent(&nats));
+    let mut full = JetStream::absent(&nats);
+    let mut open = JetStream::absent(&nats);
     let prefix = full.name.clone();
     let limited = |max: u32| json!({"subjects": [format!("{prefix}.photos")], "max_msgs": max, "discard": "new"});
     full.create(limited(1)).await;
@@ -332,7 +334,8 @@ async fn a_subject_that_only_a_plain_subscriber_hears_holds_only_its_own_message
 
 #[tokio::test]
 async fn a_rate_limiter_without_retry_after_gets_everything_in_the_end() {
-    let (mut receiver, nginx) = (Receiver::start().await, Address::shared("nginx"));
+    let mut receiver = Receiver::start().await;
+    let nginx = Address::shared("nginx");
     let url = format!("https://localhost:{}/limited/{}/hook", nginx.port, receiver.port);
     let (_server, tenant) = start(with(receiver.target(), json!({"url": url, "tls": nginx.tls()}))).await;
     send_together(&tenant, events(0..150)).await;

@@ -187,7 +187,8 @@ async fn a_mysql_table_from_before_2022_carries_on() {
         let table = Table::new("mysql");
         table.query("CREATE TABLE $T (key_name VARCHAR(2048) PRIMARY KEY, value JSON) CHARACTER SET latin1").await;
         table.query("INSERT INTO $T VALUES ('photos/gone', '1'), ('photos/kept', '1'), ('photos/é', '1')").await;
-        let (layout, (_server, tenant)) = (table.layout().await, start(&table, format).await);
+        let layout = table.layout().await;
+        let (_server, tenant) = start(&table, format).await;
         deliver_together(&tenant, [delete("gone"), put("é"), put("new"), put("😀"), delete("日本")]).await;
 
         let entries = table.entries().await;
@@ -267,11 +268,13 @@ async fn a_server_that_is_killed_in_mid_stream_loses_nothing() {
 
 #[tokio::test]
 async fn each_sslmode_checks_as_much_as_it_does_in_libpq() {
-    let (table, database) = (Table::new("postgresql"), Address::shared("postgresql"));
+    let table = Table::new("postgresql");
+    let database = Address::shared("postgresql");
     let (_server, tenant) = start(&table, "access").await;
     let [own, other] = ["ca.pem", "client.pem"].map(|name| json!({"ca": database.pem(name)}));
     // The certificate does not have this spelling of the address.
-    let (named, unnamed) = ("127.0.0.1", "[::ffff:127.0.0.1]");
+    let named = "127.0.0.1";
+    let unnamed = "[::ffff:127.0.0.1]";
     for (host, mode, tls, refusal) in [
         (named, "?sslmode=disable", &Value::Null, None),
         (named, "?sslmode=require", &Value::Null, None),
@@ -293,7 +296,8 @@ async fn each_sslmode_checks_as_much_as_it_does_in_libpq() {
 #[tokio::test]
 async fn a_tenants_postgresql_is_held_to_the_egress_guard_and_the_read_budget() {
     let server = Server::start().await;
-    let (tenant, listener) = (server.tenant().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let tenant = server.tenant().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("postgres://u@{}/d", listener.local_addr().unwrap());
     let target = |url: &str| json!({"kind": "postgresql", "url": url, "table": "t"});
     // It offers no TLS, and then starts on an answer of a gigabyte, of which it sends 16 MiB.

@@ -41,14 +41,16 @@ fn without_certificate(server: &Address) -> serde_json::Value {
 
 #[tokio::test]
 async fn webhook() {
-    let (receiver, nginx) = (Receiver::start().await, Address::shared("nginx"));
+    let receiver = Receiver::start().await;
+    let nginx = Address::shared("nginx");
     let url = format!("https://localhost:{}/mutual/{}/hook", nginx.port, receiver.port);
     check(receiver, url, &nginx, without_certificate(&nginx), "403").await;
 }
 
 #[tokio::test]
 async fn elasticsearch() {
-    let (index, nginx) = (Index::new().await, Address::shared("nginx"));
+    let index = Index::new().await;
+    let nginx = Address::shared("nginx");
     let url = format!("https://tester:p%40ss@127.0.0.1:{}/basic/{}/", nginx.port, index.port);
     let wrong = json!({"url": url.replace("p%40ss", "wrong")});
     check(index, url, &nginx, wrong, "401").await;

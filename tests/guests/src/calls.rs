@@ -1,6 +1,6 @@
 //! One guest that makes whatever host calls its params spell out, so that no input needs compiling.
 
-use bucketsieve::lab::{Lab, Module, Report, imports};
+use bucketsieve::test_support::{Module, Report, TestSandbox, imports};
 
 use crate::{check_pristine, import, limits};
 
@@ -14,7 +14,7 @@ const TEXTS: &str = r#"routekeycontent-typeheader:x-a{"Records":[{"eventName":"e
 pub struct Caller(Module);
 
 impl Caller {
-    pub fn new(lab: &Lab) -> Self {
+    pub fn new(sandbox: &TestSandbox) -> Self {
         let mut dispatch = String::new();
         for (number, (_, name, signature)) in imports().enumerate() {
             let (params, results) = signature.split_once(':').unwrap_or_default();
@@ -45,11 +45,11 @@ impl Caller {
             set_up_calls = SCRIPT_AT - 2,
             event_calls = SCRIPT_AT - 1,
         );
-        Self(lab.load(&wat::parse_str(wat).expect("the caller is valid")).expect("the caller is admitted"))
+        Self(sandbox.load(&wat::parse_str(wat).expect("the caller is valid")).expect("the caller is admitted"))
     }
 
     /// Reads `input` as calls followed by text for the memory, and holds the run to [`check_pristine`].
-    pub fn check(&self, lab: &Lab, input: &[u8]) -> Vec<Report> {
+    pub fn check(&self, sandbox: &TestSandbox, input: &[u8]) -> Vec<Report> {
         let mut bytes = input.iter().copied();
         let mut next = || bytes.next().unwrap_or(0);
         let calls = usize::from(next()) % MAX_CALLS + 1;
@@ -57,7 +57,8 @@ impl Caller {
         let mut script = vec![next().saturating_sub(250).min(calls as u8), calls as u8];
         for _ in 0..calls {
             // The ABI's own functions and the served part of WASI come first, and get half of the draws.
-            let (function, among) = (usize::from(next()), if next() < 128 { 22 } else { imports().count() });
+            let function = usize::from(next());
+            let among = if next() < 128 { 22 } else { imports().count() };
             script.extend(((function % among) as u32).to_le_bytes());
             for _ in 0..9 {
                 script.extend(argument(next(), next()).to_le_bytes());
@@ -66,7 +67,7 @@ impl Caller {
         let mut memory: Vec<u8> = TEXTS.bytes().chain(bytes).collect();
         memory.resize(SCRIPT_AT - 2, 0);
         memory.extend(script);
-        check_pristine(lab, &Lab::filter(self.0.clone(), memory, &limits()), &[1, 2, 1])
+        check_pristine(sandbox, &TestSandbox::filter(self.0.clone(), memory, &limits()), &[1, 2, 1])
     }
 }
 

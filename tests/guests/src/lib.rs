@@ -4,7 +4,9 @@
 mod calls;
 mod smith;
 
-use bucketsieve::lab::{Event, FaultKind, Filter, FilterVerdict, Lab, Limits, LoadError, Report, Verdict};
+use bucketsieve::test_support::{
+    Event, FaultKind, Filter, FilterVerdict, Limits, LoadError, Report, TestSandbox, Verdict,
+};
 
 pub use self::{calls::Caller, smith::generate};
 
@@ -22,7 +24,8 @@ pub fn limits() -> Limits {
 
 /// Events with different lengths, and with different times.
 pub fn event(number: u8) -> Event {
-    let (second, key) = (number % 60, "k".repeat(number.into()));
+    let second = number % 60;
+    let key = "k".repeat(number.into());
     let s3 = format!(r#"{{"bucket":{{"name":"b"}},"object":{{"key":"{key}"}}}}"#);
     let record =
         format!(r#"{{"eventName":"s3:ObjectCreated:Put","eventTime":"2026-01-01T00:00:{second:02}Z","s3":{s3}}}"#);
@@ -31,11 +34,11 @@ pub fn event(number: u8) -> Event {
 
 /// Runs the events on one instance with resets, and each on a fresh one. Panics unless the two agree on everything,
 /// keep the limits and never blame the host.
-pub fn check_pristine(lab: &Lab, filter: &Filter, events: &[u8]) -> Vec<Report> {
+pub fn check_pristine(sandbox: &TestSandbox, filter: &Filter, events: &[u8]) -> Vec<Report> {
     let check = |number: &u8| {
         let event = event(*number);
-        let reset = lab.run(filter, &event).expect("nothing that a guest does is the host's fault");
-        let fresh = lab.run_fresh(filter, &event).expect("nothing that a guest does is the host's fault");
+        let reset = sandbox.run(filter, &event).expect("nothing that a guest does is the host's fault");
+        let fresh = sandbox.run_fresh(filter, &event).expect("nothing that a guest does is the host's fault");
         assert_eq!(reset, fresh, "a reset instance and a fresh one differ");
         check_limits(&reset);
         reset
@@ -44,9 +47,9 @@ pub fn check_pristine(lab: &Lab, filter: &Filter, events: &[u8]) -> Vec<Report> 
 }
 
 /// Panics unless `wasm` is either refused with a reason, or runs as [`check_pristine`] demands.
-pub fn check_admission(lab: &Lab, wasm: &[u8], events: &[u8]) -> Option<Vec<Report>> {
-    match lab.load(wasm) {
-        Ok(module) => Some(check_pristine(lab, &Lab::filter(module, "{}", &limits()), events)),
+pub fn check_admission(sandbox: &TestSandbox, wasm: &[u8], events: &[u8]) -> Option<Vec<Report>> {
+    match sandbox.load(wasm) {
+        Ok(module) => Some(check_pristine(sandbox, &TestSandbox::filter(module, "{}", &limits()), events)),
         Err(LoadError::Refused(reason)) => {
             assert!(!reason.is_empty());
             None

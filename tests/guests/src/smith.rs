@@ -21,7 +21,7 @@ pub fn generate(bytes: &[u8]) -> Option<Vec<u8>> {
 
 fn config(disallow_traps: bool) -> Config {
     use InstructionKind::{Control, Memory, Numeric, Parametric, Variable, Vector};
-    let offered = |wanted: &&str| bucketsieve::lab::imports().find(|(_, name, _)| name == wanted);
+    let offered = |wanted: &&str| bucketsieve::test_support::imports().find(|(_, name, _)| name == wanted);
     let imports: String = IMPORTS.iter().filter_map(offered).map(import).collect();
     let bodies: String = (0..BODIES).map(|number| format!(r#"(func (export "body{number}"))"#)).collect();
     let shape = format!(r#"(module {imports} (memory (export "memory") 1) (func (export "configure")) {bodies})"#);

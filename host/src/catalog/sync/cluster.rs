@@ -9,14 +9,13 @@ use std::{
 };
 
 use async_trait::async_trait;
-use parking_lot::{Mutex, RwLock};
-use wasmtime::Store;
+use parking_lot::Mutex;
 
 use super::{super::SharedKeyring, CatalogSync, Committed, STALENESS};
 use crate::{
     catalog::{Catalog, Claim, Keyring, LoadError, tenant::KINDS},
     id::TenantId,
-    storage::{CatalogStore, Change, ChangeFeed, Document, Revised, StoreError, Version},
+    storage::{CatalogStore, Change, ChangeFeed, Document, Revised, RevisedDocument, StorageError, Version},
 };
 
 pub struct ClusterSync {
@@ -32,13 +31,13 @@ pub struct ClusterSync {
 #[derive(Clone)]
 struct FeedRead {
     started: Instant,
-    outcome: Result<(), StoreError>,
+    outcome: Result<(), StorageError>,
 }
 
 #[async_trait]
 impl CatalogSync for ClusterSync {
     /// Callers share one read of the feed.
-    async fn catch_up(&self, staleness: Duration) -> Result<(), StoreError> {
+    async fn catch_up(&self, staleness: Duration) -> Result<(), StorageError> {
         let asked = Instant::now();
         let recent = || self.last_read.lock().clone().filter(|read| read.started + staleness >= asked);
         if let Some(read) = recent() {
@@ -54,7 +53,7 @@ impl CatalogSync for ClusterSync {
         outcome
     }
 
-    async fn publish(&self, _: Committed) -> Result<(), StoreError> {
+    async fn publish(&self, _: Committed) -> Result<(), StorageError> {
         self.catch_up(Duration::ZERO).await
     }
 
@@ -75,21 +74,23 @@ impl ClusterSync {
         Self { catalog, storage, feed, keyring, version: version.into(), last_read: Mutex::default() }
     }
 
-    async fn read_feed(&self, known: &mut Version) -> Result<(), StoreError> {
+    async fn read_feed(&self, known: &mut Version) -> Result<(), StorageError> {
         let keyring = Arc::clone(&self.keyring.read());
         let (version, revised) = self.feed.catalog_since(Some(*known)).await?;
         let applied = match revised {
             Some(revised) if revised.is_empty() => Ok(()),
             Some(revised) => tokio::task::block_in_place(|| self.apply(revised, &keyring)),
             None => {
-                let limits = self.catalog.operator().commons.default_limits;
+                let limits = self.catalog.operator().shared.default_limits;
                 let whole = Catalog::read(&*self.storage, limits, &keyring).await?;
                 whole.map(|whole| tokio::task::block_in_place(|| self.replace(whole)))
             }
         };
         // It names a tenant, so it is only logged, and only once.
         applied.map(|()| *known = version).map_err(|error| {
-            let refusal = StoreError("this node cannot load what another has stored; its log has the cause".to_owned());
+            let refusal = StorageError::Permanent(
+                "this node cannot load what another has stored; its log has the cause".to_owned(),
+            );
             if self.last_read.lock().as_ref().is_none_or(|last| last.outcome.as_ref().err() != Some(&refusal)) {
                 tracing::error!(%error, "cannot follow the other nodes; requests are refused");
             }
@@ -104,11 +105,12 @@ impl ClusterSync {
         // First, since a new tenant may have the name of one of these.
         deleted.iter().filter_map(|one| catalog.by_id(one.tenant)).for_each(|tenant| catalog.remove(&tenant));
         for Revised { tenant: id, documents, .. } in changed {
-            let only_claims = documents.iter().all(|(kind, ..)| kind == Claim::KIND);
-            let changes = Vec::from_iter(documents.into_iter().filter_map(|(kind, name, body)| match body {
-                Some(body) => Some(Change::Put(Document { kind, name, body })),
-                None => Some(Change::Delete { kind: KINDS.into_iter().find(|known| *known == kind)?, name }),
-            }));
+            let only_claims = documents.iter().all(|document| document.kind == Claim::KIND);
+            let changes =
+                Vec::from_iter(documents.into_iter().filter_map(|RevisedDocument { kind, name, body }| match body {
+                    Some(body) => Some(Change::Put(Document { kind, name, body })),
+                    None => Some(Change::Delete { kind: KINDS.into_iter().find(|known| *known == kind)?, name }),
+                }));
             if id == TenantId::OPERATOR {
                 catalog.claims.write().apply(&catalog.operator().name, &changes);
             }
@@ -127,7 +129,7 @@ impl ClusterSync {
         Ok(())
     }
 
-    /// Whoever watches a tenant, or waits at its gates, goes on doing so.
+    /// Whoever watches a tenant, or waits at its quotas, goes on doing so.
     fn replace(&self, whole: Catalog) {
         let catalog = &*self.catalog;
         let mut tenants = whole.everyone();
@@ -137,7 +139,7 @@ impl ClusterSync {
         for tenant in tenants {
             let mut tenant = Arc::unwrap_or_clone(tenant);
             if let Some(old) = catalog.by_id(tenant.id) {
-                tenant.gates = Arc::clone(&old.gates);
+                tenant.quotas = Arc::clone(&old.quotas);
             }
             catalog.publish(tenant);
         }

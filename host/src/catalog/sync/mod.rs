@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{Catalog, Tenant};
-use crate::storage::{Change, StoreError};
+use crate::storage::{Change, StorageError};
 
 pub use self::cluster::ClusterSync;
 
@@ -28,10 +28,10 @@ pub enum Committed {
 #[async_trait]
 pub trait CatalogSync: Send + Sync {
     /// Returns when everything is in force that any node had committed `staleness` before the call.
-    async fn catch_up(&self, staleness: Duration) -> Result<(), StoreError>;
+    async fn catch_up(&self, staleness: Duration) -> Result<(), StorageError>;
 
     /// Puts a commit of this node in force.
-    async fn publish(&self, committed: Committed) -> Result<(), StoreError>;
+    async fn publish(&self, committed: Committed) -> Result<(), StorageError>;
 
     /// Returns when a request to any node would see what was published before the call.
     async fn wait_until_visible(&self);
@@ -42,11 +42,11 @@ pub struct LocalSync(pub Arc<Catalog>);
 
 #[async_trait]
 impl CatalogSync for LocalSync {
-    async fn catch_up(&self, _: Duration) -> Result<(), StoreError> {
+    async fn catch_up(&self, _: Duration) -> Result<(), StorageError> {
         Ok(())
     }
 
-    async fn publish(&self, committed: Committed) -> Result<(), StoreError> {
+    async fn publish(&self, committed: Committed) -> Result<(), StorageError> {
         let Self(catalog) = self;
         match committed {
             // The operator's snapshot goes to every tenant, which takes a while.

@@ -108,7 +108,8 @@ impl Case {
 
 impl Suite {
     pub fn read(path: &Path) -> Result<(Self, Setting)> {
-        let (document, dir) = (document::read(path, None)?, rule_file::dir_of(path));
+        let document = document::read(path, None)?;
+        let dir = rule_file::dir_of(path);
         let read = || {
             let document = if document.is_array() { json!({"cases": document}) } else { document };
             ensure!(document.as_object().is_some_and(|fields| !fields.is_empty()), "it has no `cases`");

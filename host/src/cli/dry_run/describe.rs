@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     api::{ChangeKind, Comparison, Ending, EventResult, EventSummary, FilterRun, RuleChange, RuleResult, is_set},

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::Serialize;
-use serde_json::{Map, Value, json, value::to_raw_value};
+use serde_json::{Value, json, value::to_raw_value};
 
 use super::{super::client::Reply, offline::Offline};
 use crate::{
     api::{DryRunOptions, DryRunReport, DryRunRequest, GivenEvents, Name, Reference, RuleView, from_json},
     cli::{
         client::Client,
-        output::text,
         rule_file::{Module, RuleFile},
     },
     control::Drafts,

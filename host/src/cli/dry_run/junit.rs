@@ -12,7 +12,9 @@ use super::cases::{Results, Tested};
 pub fn report(results: &Results) -> io::Result<Vec<u8>> {
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    let (file, tests, failures) = (clean(&results.file), results.cases.len().to_string(), results.failed.to_string());
+    let file = clean(&results.file);
+    let tests = results.cases.len().to_string();
+    let failures = results.failed.to_string();
     let time = format!("{:.3}", results.cases.iter().map(|case| case.seconds).sum::<f64>());
     let totals = [("name", &*file), ("tests", &tests), ("failures", &failures), ("errors", "0"), ("time", &time)];
     xml.create_element("testsuites").with_attributes(totals).write_inner_content(|xml| {
@@ -23,7 +25,8 @@ pub fn report(results: &Results) -> io::Result<Vec<u8>> {
 }
 
 fn case(xml: &mut Writer<Vec<u8>>, file: &str, case: &Tested) -> io::Result<()> {
-    let (name, time) = (clean(&case.name), format!("{:.3}", case.seconds));
+    let name = clean(&case.name);
+    let time = format!("{:.3}", case.seconds);
     let element =
         xml.create_element("testcase").with_attributes([("name", &*name), ("classname", file), ("time", &time)]);
     // The first line names the event, unless it is the only one.

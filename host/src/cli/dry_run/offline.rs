@@ -10,23 +10,23 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
-use serde_json::{Map, Value, json, value::to_raw_value};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    api::{ApplyRequest, DryRunReport, DryRunRequest, Limits, List, Name, SHARED, SourceKind, from_json},
-    catalog::{Catalog, Keyring, Tenant},
+    api::{ApplyRequest, DryRunReport, DryRunRequest, Limits, List, Name, SHARED},
+    catalog::{Keyring, Tenant},
     cli::{
         apply,
         rule_file::{Module, RuleFile, Sections, Use},
     },
-    control::{Control, Precondition},
+    control::Precondition,
     inspect::{Input, Inspector, dry_run::DryRun},
-    pipeline::{DraftModules, Pipeline},
+    pipeline::DraftModules,
     printable::printable,
     sandbox::{Sandbox, SandboxConfig},
     server::{self, Core, OpenDatabase},
-    storage::{Storage, sqlite::Sqlite},
+    storage::Storage,
 };
 
 /// What a server would have besides the rule file.
@@ -66,8 +66,10 @@ impl Offline {
             Core::build(&database, &Arc::new(sandbox), Limits::default(), keyring, &region).await?;
         control.prepare().await?;
 
-        let (any, operator) = (&Precondition::default(), &catalog.operator());
-        let (mut modules, mut targets) = (Map::new(), Map::new());
+        let any = &Precondition::default();
+        let operator = &catalog.operator();
+        let mut modules = Map::new();
+        let mut targets = Map::new();
         for (label, module) in file.modules {
             let field = format!("modules.{}", printable(&label, 80));
             let Module::Wasm(wasm) = &module else { bail!("{field}: offline this must be a .wasm file, not a hash") };

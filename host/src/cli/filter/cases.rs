@@ -53,7 +53,8 @@ impl Behaviour {
     pub fn differences(&self, actual: &Self) -> Vec<String> {
         let error_fits =
             self.error.as_ref().zip(actual.error.as_ref()).is_some_and(|(part, whole)| whole.contains(part));
-        let (expected, actual) = (serde_json::json!(self), serde_json::json!(actual));
+        let expected = serde_json::json!(self);
+        let actual = serde_json::json!(actual);
         let mut lines = Vec::new();
         for (field, wanted) in
             expected.as_object().into_iter().flatten().filter(|(field, _)| *field != "error" || !error_fits)
@@ -155,7 +156,8 @@ impl Case {
             Value::Array(list) => list,
             one => vec![one],
         };
-        let (results, events) = (list.len(), self.events.len());
+        let results = list.len();
+        let events = self.events.len();
         ensure!(results == events, "{} has {results} results for {events} events", path.display());
         let expected = list.into_iter().map(from_json).collect::<Result<_, _>>();
         expected.map(Some).with_context(|| format!("cannot use {}", path.display()))

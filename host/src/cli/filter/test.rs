@@ -23,7 +23,7 @@ use crate::{
         progress::Progress,
     },
     id::TenantId,
-    pipeline::{Chain, Filtered, Screen},
+    pipeline::{Chain, Filtered, OperatorFilters},
     printable::printable,
     sandbox::{Filter, Purpose, Sandbox, builtin},
 };
@@ -81,7 +81,8 @@ pub async fn run(mut args: TestArgs) -> Result<()> {
         path.extension() == Some("wasm".as_ref()) || path.to_string_lossy().starts_with(builtin::PREFIX)
     };
     let module = args.paths.first().is_some_and(names_module).then(|| args.paths.remove(0));
-    let (limits, params) = (limits(&args.limit)?, params(&args, module.is_none())?);
+    let limits = limits(&args.limit)?;
+    let params = params(&args, module.is_none())?;
     let module = module.unwrap_or_else(|| MODULE_FILE.into());
     if args.paths.is_empty() {
         args.paths.push("events".into());
@@ -94,7 +95,9 @@ pub async fn run(mut args: TestArgs) -> Result<()> {
         tested.extend(run_case(&sandbox, &chain, Case::read(path, args.source_kind)?, args.update).await?);
     }
     let count = |status: &str| tested.iter().filter(|test| test.status == status).count();
-    let (passed, failed, unchecked) = (count("ok"), count("failed"), count("unchecked"));
+    let passed = count("ok");
+    let failed = count("failed");
+    let unchecked = count("unchecked");
     Output { json: args.json }.show(&json!({"results": tested, "limits": limits}), || {
         let each: String = tested.iter().map(|test| test.describe(&limits) + "\n\n").collect();
         let advice = if unchecked > 0 {
@@ -155,12 +158,17 @@ async fn load(sandbox: &Sandbox, path: &Path, params: &Value, limits: &Limits) -
     limits.check_params_size(params.len())?;
     let filter = Filter::new(TENANT, module, params.into(), limits);
     sandbox.configure(TENANT, filter.clone()).await??;
-    Ok(Chain { screen: Screen::default(), filters: vec![(label.into(), filter)], on_error: OnError::DeadLetter })
+    Ok(Chain {
+        operator_filters: OperatorFilters::default(),
+        filters: vec![(label.into(), filter)],
+        on_error: OnError::DeadLetter,
+    })
 }
 
 async fn run_case(sandbox: &Sandbox, chain: &Arc<Chain>, case: Case, update: bool) -> Result<Vec<Tested>> {
     let chain = Arc::clone(chain);
-    let (mut runs, mut actual) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut actual = Vec::new();
     for result in sandbox.map(TENANT, case.events.clone(), move |runner, event| chain.run(runner, &event)).await? {
         let (mut filters, filtered) = result?;
         let run = filters.pop().context("the filter did not run")?;

@@ -10,7 +10,7 @@ mod report;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hyper::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::{
     found::{Found, PREFIX},
@@ -77,7 +77,8 @@ pub async fn run(args: ImportArgs) -> Result<()> {
     };
     let mut plan = Plan::new(found, &present, &args);
     let count = |action| plan.targets.iter().filter(|target| target.action == action).count();
-    let (conflicts, kept) = (count(Action::Conflict), count(Action::Keep));
+    let conflicts = count(Action::Conflict);
+    let kept = count(Action::Keep);
     if kept > 0 && args.existing.is_none() {
         let note =
             "a saved target's secrets and the path of its URL cannot be compared; `--existing replace` writes them";
@@ -142,7 +143,8 @@ async fn apply(plan: &Plan, client: &Client) -> Result<Option<String>> {
         region = present::arn_of(&saved.value).map(|(_, region)| region.to_owned());
     }
     for (bucket, entries) in &plan.buckets {
-        let (path, xml) = (present::rules_path(client, bucket), notification::render(entries));
+        let path = present::rules_path(client, bucket);
+        let xml = notification::render(entries);
         client
             .call::<Notifications>(Method::PUT, &path, xml.into())
             .await

@@ -159,7 +159,9 @@ impl Plan {
         let wanted = meaning(&entry)?;
         let known = self.buckets.get(bucket).or(present.buckets.get(bucket)).map_or(&[][..], Vec::as_slice);
         let is_known = known.iter().any(|known| meaning(known).is_ok_and(|known| known == wanted));
-        let (events, prefix, suffix) = (entry.events.clone(), entry.prefix.clone(), entry.suffix.clone());
+        let events = entry.events.clone();
+        let prefix = entry.prefix.clone();
+        let suffix = entry.suffix.clone();
         if !is_known {
             let mut entries = known.to_vec();
             // A server of any region takes an ARN that has none.

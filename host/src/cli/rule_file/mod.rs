@@ -17,7 +17,6 @@ use self::references::Resolver;
 use super::{
     document::{self, Format},
     fields,
-    output::text,
 };
 use crate::{
     api::{Section, from_json},
@@ -87,7 +86,8 @@ impl RuleFile {
 
     pub fn new(sections: Sections, dir: &Path, purpose: Use) -> Result<Self> {
         let variable = |name: &str| std::env::var(name).ok();
-        let (mut file, mut resolver) = (Self::default(), Resolver::new(dir, &variable));
+        let mut file = Self::default();
+        let mut resolver = Resolver::new(dir, &variable);
         for (name, mut target) in by_name("targets", sections.targets)? {
             if purpose == Use::Testing && !is_reachable(&target, Resolver::new(dir, &variable)) {
                 disconnect(&mut target);

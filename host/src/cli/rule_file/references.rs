@@ -83,7 +83,8 @@ impl<'a> Resolver<'a> {
         if text == NULL {
             return Ok(Some(Value::Null));
         }
-        let (mut out, mut rest) = (String::new(), text);
+        let mut out = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
                 out.extend([before, "${"]);

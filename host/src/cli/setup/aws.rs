@@ -54,8 +54,10 @@ pub fn ceph(setup: &Setup<'_>) -> Vec<Step> {
 pub fn aws(setup: &Setup<'_>) -> Vec<Step> {
     let Some(arn) = setup.source.topic_arn.first().map(text) else { return eventbridge(setup) };
     let part = |index| quoted(arn.split(':').nth(index).unwrap_or_default());
-    let (sns, topic) = (format!("aws --region {} sns", part(3)), format!("--topic-arn {}", quoted(&arn)));
-    let (url, protocol) = (setup.endpoint_with_token(), setup.endpoint.split(':').next().unwrap_or_default());
+    let sns = format!("aws --region {} sns", part(3));
+    let topic = format!("--topic-arn {}", quoted(&arn));
+    let url = setup.endpoint_with_token();
+    let protocol = setup.endpoint.split(':').next().unwrap_or_default();
     let retries = json!({"healthyRetryPolicy": {"numRetries": 50, "minDelayTarget": 5, "maxDelayTarget": 60, "backoffFunction": "exponential"}});
     let steps = [
         Step::new(
@@ -136,7 +138,8 @@ fn eventbridge(setup: &Setup<'_>) -> Vec<Step> {
 pub fn sqs(setup: &Setup<'_>) -> Vec<Step> {
     let url = text(&setup.queue.map(|queue| &queue.queue_url));
     let mut path = url.trim_end_matches('/').rsplit('/');
-    let (name, account) = (path.next().unwrap_or_default(), path.next().unwrap_or_default());
+    let name = path.next().unwrap_or_default();
+    let account = path.next().unwrap_or_default();
     let region = setup
         .queue
         .and_then(|queue| queue.region.as_deref())

@@ -8,7 +8,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 use anyhow::{Context, Result, bail, ensure};
 use hyper::Method;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{client::Client, output::text};
 use crate::{
@@ -178,7 +178,8 @@ async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) 
 
 /// The token, and a sentence on where it came from.
 async fn token(args: &SetupArgs, client: &Client, new: Option<&SourceSpec>) -> Result<(String, String)> {
-    let (name, path) = (&args.name, client.path(&format!("sources/{}", args.name)));
+    let name = &args.name;
+    let path = client.path(&format!("sources/{}", args.name));
     let (answer, about) = if let Some(new) = new {
         // The server chooses `on_full`, whose default depends on the kind and the owner.
         let settings = json!({"kind": new.kind, "topic_arn": new.topic_arn});

@@ -24,7 +24,9 @@ fn subscribe(setup: &Setup<'_>, arn: &str, families: &[&str]) -> Vec<Step> {
 }
 
 pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
-    let (id, alias, settings) = (setup.id(), quoted(&setup.args.alias), settings(setup, "/var/lib/minio/events"));
+    let id = setup.id();
+    let alias = quoted(&setup.args.alias);
+    let settings = settings(setup, "/var/lib/minio/events");
     let pairs = settings.map(|(key, value)| format!("{key}={}", quoted(value))).join(" ");
     let steps = [
         Step::new(
@@ -46,7 +48,8 @@ pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
 }
 
 pub fn rustfs(setup: &Setup<'_>) -> Vec<Step> {
-    let (id, origin) = (setup.id(), setup.endpoint.splitn(4, '/').take(3).collect::<Vec<_>>().join("/"));
+    let id = setup.id();
+    let origin = setup.endpoint.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
     let mut variables = variables("RUSTFS", &id.to_uppercase(), settings(setup, "/opt/rustfs/events"));
     variables
         .extend(["RUSTFS_NOTIFY_ENABLE=true".to_owned(), format!("RUSTFS_OUTBOUND_ALLOW_ORIGINS={}", quoted(&origin))]);

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Wanted, export, plan::unwanted_broken};
@@ -50,8 +49,8 @@ pub(super) fn report(saved: &Tenant, next: &Tenant, wanted: &Wanted, applied: bo
 }
 
 fn changes_of<R: Described>(saved: &Tenant, next: &Tenant) -> Vec<PlannedChange> {
-    let saved = R::shelf(saved);
-    let next = R::shelf(next);
+    let saved = R::by_name(saved);
+    let next = R::by_name(next);
     let change = |name: &Name| {
         let action = match (saved.get(name), next.get(name)) {
             (Some(old), Some(new)) if Arc::ptr_eq(old, new) => return None,

@@ -8,13 +8,12 @@ mod plan;
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 use serde_json::Value;
 
 use self::{modules::WantedModules, plan::Plan};
 use super::{Control, ControlError, Result, drafts::named, targets::check_allowed};
 use crate::{
-    api::{ApplyReport, ApplyRequest, Name, from_json},
+    api::{ApplyReport, ApplyRequest, Name},
     catalog::Tenant,
     digest::Digest,
     pipeline::DraftModules,
@@ -53,14 +52,17 @@ impl Control {
         };
         let make_plan = |tenant: &Tenant| tokio::task::block_in_place(|| Plan::new(tenant, &wanted, &self.keyring()));
         // First, so that a slip in a rule is reported before anything is compiled.
-        let (mut plan, mut base, mut vetted) = (make_plan(tenant)?, Arc::clone(tenant), Vetted::default());
+        let mut plan = make_plan(tenant)?;
+        let mut base = Arc::clone(tenant);
+        let mut vetted = Vetted::default();
         let compiled = self.admit_all(tenant, &wanted.modules, check).await?;
         for _ in 0..ATTEMPTS {
             self.vet(&plan, &compiled, &mut vetted).await?;
             if !check {
                 let edit = self.edit(&base).await?;
                 if !Arc::ptr_eq(&edit.tenant, &base) {
-                    (plan, base) = (make_plan(&edit.tenant)?, Arc::clone(&edit.tenant));
+                    plan = make_plan(&edit.tenant)?;
+                    base = Arc::clone(&edit.tenant);
                 }
                 if !vetted.covers(&plan) {
                     continue;

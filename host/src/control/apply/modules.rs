@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    api::{GivenModule, Invalid, ModuleVersion, Name, from_json},
+    api::{GivenModule, Invalid, ModuleVersion, Name},
     catalog::{SavedModule, Tenant},
     control::{Control, Result, drafts::decode_module},
     digest::Digest,
@@ -94,7 +93,7 @@ impl WantedModules {
 
 impl WantedModule {
     /// The module as it will be saved. `pins` learns what each `NAME@VERSION` of the file is called here.
-    pub fn settle(
+    pub fn resolve(
         &self,
         tenant: &Tenant,
         name: &Name,
@@ -121,7 +120,8 @@ impl Control {
     pub(super) async fn admit_all(&self, tenant: &Tenant, wanted: &WantedModules, check: bool) -> Result<DraftModules> {
         let cpu_seconds = tenant.limits.compile_seconds;
         let purpose = if check { Purpose::Draft { cpu_seconds } } else { Purpose::Upload { cpu_seconds } };
-        let (mut compiled, mut counted) = (DraftModules::new(), check);
+        let mut compiled = DraftModules::new();
+        let mut counted = check;
         for (code, wasm) in wanted.new_to(tenant).collect::<Vec<_>>() {
             if self.sandbox.modules.cached(code.sha256).await.is_none() {
                 tenant.count_upload()?;

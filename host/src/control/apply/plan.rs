@@ -32,7 +32,7 @@ impl Plan {
         let mut plan = Self { changes: Vec::new(), next: saved.clone(), targets: Vec::new(), rules: Vec::new() };
         let mut pins = BTreeMap::new();
         for (name, module) in &wanted.modules.0 {
-            let module = module.settle(saved, name, &mut pins)?;
+            let module = module.resolve(saved, name, &mut pins)?;
             if saved.modules.get(name).is_none_or(|old| old.versions.len() != module.versions.len()) {
                 plan.next.modules.insert(name.clone(), Arc::new(module));
             }
@@ -58,7 +58,8 @@ impl Plan {
     }
 
     fn put_target(&mut self, name: &Name, body: &Value, keyring: &Keyring) -> Result<(), Invalid> {
-        let (target, old) = (targets::parse(&self.next, name, body.clone())?, self.next.targets.get(name));
+        let target = targets::parse(&self.next, name, body.clone())?;
+        let old = self.next.targets.get(name);
         if old.is_none_or(|old| !old.target.is_like(&target)) {
             let new = SavedTarget { paused: old.is_some_and(|old| old.paused), ..SavedTarget::new(target) };
             self.changes.push(new.seal(&self.next, keyring));
@@ -144,8 +145,10 @@ impl Plan {
 
     /// A tenant that is over a lowered limit may keep what it has.
     fn check_room<R: Resource>(&self, saved: &Tenant) -> Result<()> {
-        let (count, limit, kind) = (R::shelf(&self.next).len(), R::limit(saved), R::KIND);
-        if count as u64 > limit && R::shelf(&self.next).keys().any(|name| !R::shelf(saved).contains_key(name)) {
+        let count = R::by_name(&self.next).len();
+        let limit = R::limit(saved);
+        let kind = R::KIND;
+        if count as u64 > limit && R::by_name(&self.next).keys().any(|name| !R::by_name(saved).contains_key(name)) {
             let message = format!("there would be {count} {kind}s, and the limit `{kind}s` is {limit}");
             return Err(ControlError::Conflict(message));
         }
@@ -156,7 +159,7 @@ impl Plan {
 /// The broken resources that the planned snapshot does not replace.
 pub fn unwanted_broken<R: Resource>(next: &Tenant) -> impl Iterator<Item = Name> {
     let names = next.broken.of_kind(R::KIND).filter_map(|broken| broken.name.parse().ok());
-    names.filter(|name: &Name| !R::shelf(next).contains_key(name))
+    names.filter(|name: &Name| !R::by_name(next).contains_key(name))
 }
 
 fn delete<R: Resource>(name: &Name) -> Change {

@@ -60,7 +60,9 @@ impl Lane {
         let is_wanted = id.epoch == self.epoch && id.is_probe == self.gate.is_probing();
         for (ticket, outcome) in prepared {
             let Some(object) = self.window.get(ticket.object) else { continue };
-            let (failures, urgent, position) = (object.failures, object.urgent, object.position());
+            let failures = object.failures;
+            let urgent = object.urgent;
+            let position = object.position();
             if let (Ok(_), Some(trouble @ Trouble::Host(_))) = (&outcome, failures.trouble) {
                 self.release(trouble, now);
             }
@@ -120,7 +122,7 @@ impl Lane {
             self.gate.admitted(started, now);
         }
         if !summary.retry_after.is_zero() {
-            self.throttle.hold_until(now + summary.retry_after);
+            self.throttle.pause_until(now + summary.retry_after);
         }
         if self.gate.is_probing() && !was_probing {
             self.recall_outbound(|_| true);
@@ -232,8 +234,8 @@ impl Lane {
     }
 
     /// Gives up the heads that are too old, or whose target is deleted. That needs no filter and no send.
-    pub(super) fn give_up_doomed(&mut self) {
-        while let Some(id) = self.window.take_doomed() {
+    pub(super) fn give_up_expired(&mut self) {
+        while let Some(id) = self.window.take_expired() {
             let Some((head, attempts)) = self.window.get(id).and_then(|it| Some((it.head()?, it.failures.attempts)))
             else {
                 continue;
@@ -254,8 +256,8 @@ impl Lane {
     }
 
     fn give_up(&mut self, ticket: Ticket, failure: Failure, attempts: u32) {
-        let (id, note) =
-            (ticket.object, AttemptRecord::line(AttemptResult::DeadLetter, Some(&failure.reason), &ticket.filters));
+        let id = ticket.object;
+        let note = AttemptRecord::line(AttemptResult::DeadLetter, Some(&failure.reason), &ticket.filters);
         let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
         self.settle(id, Settled::Dead(ticket.into_cause(failure, attempts)), note, used);
     }

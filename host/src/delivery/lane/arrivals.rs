@@ -8,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 use tokio::time::Instant;
 
 use super::{Class, Lane};
-use crate::storage::Fed;
+use crate::storage::Appended;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// For this long, an arrival stays new although later ones have come.
@@ -81,14 +81,18 @@ impl Lane {
         self.arrivals.watched = Some(Watched { since: now, extent: Extent::Backlog });
     }
 
-    pub(super) fn watch(&mut self, fed: &Fed, now: Instant) {
+    pub(super) fn watch(&mut self, appended: &Appended, now: Instant) {
         // Another node's commit does not say where it begins.
-        let after = if fed.after > 0 { fed.after } else { self.reading.highest().min(fed.last.saturating_sub(1)) };
+        let after = if appended.after > 0 {
+            appended.after
+        } else {
+            self.reading.highest().min(appended.last.saturating_sub(1))
+        };
         if self.arrivals.watched.is_none_or(|watched| matches!(watched.extent, Extent::Backlog)) {
             let since = self.arrivals.watched.map_or(now, |watched| watched.since);
-            self.arrivals.watched = Some(Watched { since, extent: Extent::Commits { after, last: fed.last } });
+            self.arrivals.watched = Some(Watched { since, extent: Extent::Commits { after, last: appended.last } });
         }
-        self.reading.announce(fed.last);
+        self.reading.announce(appended.last);
     }
 
     /// In trouble there is no point in waiting to see whether the lane keeps up.
@@ -137,6 +141,6 @@ impl Lane {
         surplus.into_iter().for_each(|id| self.window.put_back(id));
         self.window.sort_express();
         self.arrivals.wants_turn = true;
-        self.gate.hurry(now);
+        self.gate.probe_soon(now);
     }
 }

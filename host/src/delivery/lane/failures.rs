@@ -33,7 +33,7 @@ pub struct Failures {
 }
 
 impl Failures {
-    /// What the store knows of a message.
+    /// What the storage knows of a message.
     pub fn stored(attempts: u32) -> Self {
         Self { attempts, all: attempts, is_suspect: attempts > 0, ..Self::default() }
     }

@@ -12,7 +12,7 @@ const INTERVAL_AFTER_ONE_BURST: Duration = Duration::from_millis(100);
 /// From this interval on, messages are prepared one at a time, as probes are.
 const CRAWL: Duration = Duration::from_secs(1);
 /// New arrivals bring a probe forward at most this often.
-const HURRY_INTERVAL: Duration = Duration::from_secs(1);
+const EARLY_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -33,14 +33,14 @@ pub struct Gate {
     /// When the next send may start, unless the gate is open.
     next_send: Instant,
     probes: u32,
-    next_hurry: Instant,
+    next_early_probe: Instant,
     /// When the target last confirmed a message.
     confirmed_at: Option<Instant>,
 }
 
 impl Gate {
     pub fn new(now: Instant) -> Self {
-        Self { state: State::Open, next_send: now, probes: 0, next_hurry: now, confirmed_at: None }
+        Self { state: State::Open, next_send: now, probes: 0, next_early_probe: now, confirmed_at: None }
     }
 
     pub fn is_down(&self) -> bool {
@@ -76,11 +76,11 @@ impl Gate {
     }
 
     /// Lets the next probe go soon, for the sake of a new arrival.
-    pub fn hurry(&mut self, now: Instant) {
-        let at = self.next_hurry.max(now);
+    pub fn probe_soon(&mut self, now: Instant) {
+        let at = self.next_early_probe.max(now);
         if self.is_probing() && at < self.next_send {
             self.next_send = at;
-            self.next_hurry = now + HURRY_INTERVAL;
+            self.next_early_probe = now + EARLY_PROBE_INTERVAL;
         }
     }
 
@@ -158,7 +158,8 @@ mod tests {
     #[test]
     fn a_burst_of_refusals_slows_the_lane_only_a_little_and_room_speeds_it_up() {
         let now = Instant::now();
-        let (mut gate, later) = (Gate::new(now), now + TICK);
+        let mut gate = Gate::new(now);
+        let later = now + TICK;
         (0..256).for_each(|_| gate.busy(now, later));
         assert!(gate.closed_until(later).unwrap() <= later + INTERVAL_AFTER_ONE_BURST);
         (0..12).for_each(|_| gate.admitted(later, later));

@@ -9,12 +9,12 @@
 //!
 //! Each object with a waiting entry is in one of six ([`window`], [`waiting`], [`reading`]):
 //!
-//! - **unread**: the lane has yet to come to it in the store.
+//! - **unread**: the lane has yet to come to it in the storage.
 //! - **ready**: its head waits in the express, the fresh or the again line ([`Class`]).
 //! - **taken**: its head is being prepared, sent or settled. The next entry waits until the settlement is committed.
 //! - **resting**: its head has failed, and waits on disk for its backoff or for a sign that its trouble is over.
 //! - **loading**: its next entries are being read.
-//! - **forgotten**: too many objects rest, so it is only in the store, where a later pass finds it.
+//! - **forgotten**: too many objects rest, so it is only in the storage, where a later pass finds it.
 //!
 //! A lane that is **held**, because its target is paused or it is told to stop, only finishes what is in flight.
 
@@ -53,7 +53,7 @@ use self::{
 };
 use super::{inbox::Inbox, prepare::Ticket};
 use crate::{
-    storage::{Entry, Fed, LaneRead, Settlement},
+    storage::{Appended, Entry, LaneRead, Settlement},
     targets::Message,
 };
 
@@ -178,8 +178,8 @@ impl Lane {
         self.rejections
     }
 
-    pub fn is_held(&self) -> bool {
-        self.settings.is_held
+    pub fn is_paused(&self) -> bool {
+        self.settings.is_paused
     }
 
     /// Whether nothing is in flight whose result must be stored.
@@ -199,9 +199,9 @@ impl Lane {
     }
 
     /// A commit has added to the lane.
-    pub fn on_fed(&mut self, fed: Fed, now: Instant) {
-        self.watch(&fed, now);
-        self.inbox.push(fed);
+    pub fn on_appended(&mut self, appended: Appended, now: Instant) {
+        self.watch(&appended, now);
+        self.inbox.push(appended);
     }
 
     pub fn on_read(&mut self, read: &Read, found: Found, now: Instant) {
@@ -230,14 +230,14 @@ impl Lane {
         }
     }
 
-    /// The store has failed, and the driver keeps trying it.
-    pub fn on_store_error(&mut self, reason: &str, now: Instant) {
+    /// The storage has failed, and the driver keeps trying it.
+    pub fn on_storage_error(&mut self, reason: &str, now: Instant) {
         self.monitor.failed(reason, now);
     }
 
     /// The next time at which there may be something to start although nothing has happened.
     pub fn alarm(&self, now: Instant) -> Option<Instant> {
-        if self.settings.is_held {
+        if self.settings.is_paused {
             return None;
         }
         let has_work = !self.window.is_empty();

@@ -1,4 +1,4 @@
-//! What a lane tells of itself: its vitals, metrics and log lines.
+//! What a lane tells of itself: its health, metrics and log lines.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ use crate::{
     clock::Clock,
     delivery::{as_tenant_sees, reason_for_tenant},
     metrics::{DeliveryOutcome, Metrics},
-    storage::{Settled, Vitals},
+    storage::{LaneHealth, Settled},
     targets::Answer,
 };
 
@@ -22,7 +22,7 @@ pub struct Monitor {
     tenant: Name,
     target: Name,
     metrics: Arc<Metrics>,
-    vitals: Arc<Mutex<Vitals>>,
+    health: Arc<Mutex<LaneHealth>>,
     clock: Clock,
     retrying: Option<usize>,
     warned_at: Option<Instant>,
@@ -33,12 +33,18 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(tenant: Name, target: Name, metrics: Arc<Metrics>, vitals: Arc<Mutex<Vitals>>, clock: Clock) -> Self {
+    pub fn new(
+        tenant: Name,
+        target: Name,
+        metrics: Arc<Metrics>,
+        health: Arc<Mutex<LaneHealth>>,
+        clock: Clock,
+    ) -> Self {
         Self {
             tenant,
             target,
             metrics,
-            vitals,
+            health,
             clock,
             retrying: None,
             warned_at: None,
@@ -53,12 +59,12 @@ impl Monitor {
 
     pub(super) fn set_retrying(&mut self, messages: usize) {
         if self.retrying.replace(messages) != Some(messages) {
-            self.vitals.lock().retrying = messages as u64;
+            self.health.lock().retrying = messages as u64;
         }
     }
 
     pub(super) fn last_error_for_tenant(&self) -> Option<String> {
-        let (_, reason) = self.vitals.lock().last_error.clone()?;
+        let (_, reason) = self.health.lock().last_error.clone()?;
         Some(reason_for_tenant(&self.target, reason))
     }
 
@@ -76,20 +82,20 @@ impl Monitor {
     }
 
     fn confirmed(&mut self) {
-        let mut vitals = self.vitals.lock();
-        vitals.delivered += 1;
-        vitals.failing = false;
-        drop(vitals);
+        let mut health = self.health.lock();
+        health.delivered += 1;
+        health.failing = false;
+        drop(health);
         if std::mem::take(&mut self.owes_recovery_line) {
             tracing::info!(tenant = %self.tenant, target_name = %self.target, "the target takes messages again");
         }
     }
 
     pub(super) fn failed(&mut self, reason: &str, now: Instant) {
-        let mut vitals = self.vitals.lock();
-        vitals.last_error = Some((self.clock.now(), reason.to_owned()));
-        vitals.failing = true;
-        drop(vitals);
+        let mut health = self.health.lock();
+        health.last_error = Some((self.clock.now(), reason.to_owned()));
+        health.failing = true;
+        drop(health);
         self.failures += 1;
         if !self.owes_recovery_line && self.warned_at.is_none_or(|at| now >= at + WARNING_INTERVAL) {
             self.warned_at = Some(now);

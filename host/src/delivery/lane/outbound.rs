@@ -58,7 +58,9 @@ impl Outbound {
     pub fn take(&mut self, class: Class, count: usize) -> (Vec<Ticket>, Vec<Message>) {
         let queue = &mut self.queues[class];
         let count = if queue.front().is_some_and(|first| first.goes_alone) { count.min(1) } else { count };
-        let (mut tickets, mut messages, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut tickets = Vec::new();
+        let mut messages = Vec::new();
+        let mut bytes = 0;
         while messages.len() < count
             && bytes < MAX_BYTES
             && let Some(parcel) = queue.pop_front_if(|parcel| messages.is_empty() || !parcel.goes_alone)

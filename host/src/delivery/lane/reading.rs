@@ -1,4 +1,4 @@
-//! Decides what to read from the store next, apart from the parked entries of one object.
+//! Decides what to read from the storage next, apart from the parked entries of one object.
 //!
 //! The scan goes through the backlog in accepted order. The other reads go out of turn, so each of them also asks
 //! which of its objects have an earlier entry, and leaves those alone. Only one read is under way at a time.
@@ -14,7 +14,7 @@ use super::{
     backoff::LONGEST_PROBE_WAIT,
     window::{Admitted, Intake, Window},
 };
-use crate::storage::{Entry, Fed};
+use crate::storage::{Appended, Entry};
 
 const SCOUT_INTERVAL: Duration = Duration::from_secs(1);
 /// One scout in this many takes the first entry of its stretch.
@@ -85,7 +85,7 @@ pub struct Reading {
     started: Option<Instant>,
     /// The first position that the scan has not seen.
     cursor: u64,
-    /// Whether the store may have entries from `cursor` on.
+    /// Whether the storage may have entries from `cursor` on.
     unread: bool,
     /// The highest position that is known to have been used.
     highest: u64,
@@ -183,17 +183,17 @@ impl Reading {
 
     /// Takes a commit's entries as they are, if they come right after the last that the scan has seen and none of
     /// them can have been settled. Otherwise the scan reads them.
-    pub fn follow(&mut self, fed: Fed, is_trusted: bool, window: &mut Window) {
+    pub fn follow(&mut self, appended: Appended, is_trusted: bool, window: &mut Window) {
         if is_trusted
-            && fed.after + 1 == self.cursor
+            && appended.after + 1 == self.cursor
             && self.cursor > self.overtaken
             && self.remembers_all()
-            && let Some(last) = fed.entries.last()
+            && let Some(last) = appended.entries.last()
         {
             self.cursor = last.position + 1;
-            window.admit(fed.entries, &Intake { blocked: None, is_express: false, forgotten_before: None });
+            window.admit(appended.entries, &Intake { blocked: None, is_express: false, forgotten_before: None });
         }
-        self.unread = fed.last >= self.cursor;
+        self.unread = appended.last >= self.cursor;
     }
 
     /// The window has dropped a failed object whose head is at `position`.
@@ -285,7 +285,7 @@ impl Reading {
         Some(Read { purpose: Purpose::Revisit, positions, limit: self.tuning.page, is_checked: true })
     }
 
-    /// The stretch of the store that the window does not cover, if the lane has reason to look there.
+    /// The stretch of the storage that the window does not cover, if the lane has reason to look there.
     fn scout_range(&self, weather: Weather) -> Option<Range<u64>> {
         let unscanned = (weather.is_probing && self.unread && self.tuning.overtakes).then_some(self.cursor);
         let start = self.forgotten.or(unscanned)?;
@@ -306,7 +306,7 @@ impl Reading {
         Some(Read { purpose: Purpose::Scout, positions, limit: 1, is_checked: true })
     }
 
-    /// Returns the objects that the store knows to have failed, which now rest.
+    /// Returns the objects that the storage knows to have failed, which now rest.
     pub fn found(&mut self, read: &Read, found: Found, window: &mut Window, now: Instant) -> Vec<ObjectId> {
         let took = self.started.take().map_or(Duration::ZERO, |started| now - started);
         let first = found.entries.first().map(|entry| entry.position);

@@ -17,7 +17,7 @@ pub struct Settings {
     pub max_age_seconds: Option<u64>,
     pub is_deleted: bool,
     /// Whether the lane is to start nothing new.
-    pub is_held: bool,
+    pub is_paused: bool,
 }
 
 /// How much of a lane's work a change of its tenant makes useless.
@@ -35,7 +35,7 @@ pub enum Edit {
 
 impl Settings {
     /// `target` is `None` once it is deleted.
-    pub fn new(target: Option<&Target>, is_held: bool) -> Self {
+    pub fn new(target: Option<&Target>, is_paused: bool) -> Self {
         let pace = target.map(Target::pace);
         Self {
             batch: pace.as_ref().map_or(0, |pace| pace.batch),
@@ -44,7 +44,7 @@ impl Settings {
             max_attempts: target.map_or(u32::MAX, |target| target.common.max_attempts),
             max_age_seconds: target.and_then(|target| target.common.max_age_seconds),
             is_deleted: target.is_none(),
-            is_held,
+            is_paused,
         }
     }
 

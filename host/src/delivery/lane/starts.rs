@@ -16,7 +16,7 @@ const SHORTEST_PREPARE_BATCH: usize = 16;
 const MAX_PREPARING_FRESH: usize = 2;
 const MAX_PREPARED_FRESH: usize = 256;
 const MAX_RELOADING: usize = 2;
-/// While the store takes no writes, the notes of failed attempts are all that a lane could pile up.
+/// While the storage takes no writes, the notes of failed attempts are all that a lane could pile up.
 const MAX_SETTLEMENTS: usize = 8192;
 /// While messages wait for a connection, settlements gather for this long, which spares most of their syncs.
 const SETTLE_PAUSE: Duration = Duration::from_millis(5);
@@ -24,7 +24,7 @@ const SETTLE_PAUSE: Duration = Duration::from_millis(5);
 impl Lane {
     /// Adds to `commands` all that can start now. Call it after every event, and at the [`Self::alarm`].
     pub fn poll(&mut self, now: Instant, commands: &mut Vec<Command>) {
-        if !self.settings.is_held && self.settlements.len() < MAX_SETTLEMENTS {
+        if !self.settings.is_paused && self.settlements.len() < MAX_SETTLEMENTS {
             self.keep_house(now);
             self.start_sends(now, commands);
             self.start_prepares(now, commands);
@@ -38,7 +38,7 @@ impl Lane {
             self.slots.all_is_well();
             self.has_spoilt_batch = false;
         }
-        let may_gather = !self.settings.is_held && !self.outbound.is_empty() && now < self.next_settle;
+        let may_gather = !self.settings.is_paused && !self.outbound.is_empty() && now < self.next_settle;
         if self.settling.is_none() && !self.settlements.is_empty() && !may_gather {
             self.next_settle = now + SETTLE_PAUSE;
             self.settling = Some(std::mem::take(&mut self.ended));
@@ -52,10 +52,10 @@ impl Lane {
         }
         while self.reading.is_at_end()
             && self.window.has_room_to_scan()
-            && let Some(fed) = self.inbox.pop()
+            && let Some(appended) = self.inbox.pop()
         {
-            let is_trusted = fed.at >= self.started;
-            self.reading.follow(fed, is_trusted, &mut self.window);
+            let is_trusted = appended.at >= self.started;
+            self.reading.follow(appended, is_trusted, &mut self.window);
         }
         // A read that is under way counts on the window to know the objects that it knew at the read's start.
         while !self.reading.is_busy()
@@ -66,7 +66,7 @@ impl Lane {
         }
         self.slots.notice_silence(now);
         self.check_arrivals(now);
-        self.give_up_doomed();
+        self.give_up_expired();
     }
 
     fn forget(&mut self, id: ObjectId, now: Instant) {

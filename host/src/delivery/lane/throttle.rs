@@ -38,7 +38,7 @@ impl Throttle {
         }
     }
 
-    pub fn hold_until(&mut self, until: Instant) {
+    pub fn pause_until(&mut self, until: Instant) {
         self.next = self.next.max(until);
     }
 }
@@ -51,7 +51,8 @@ mod tests {
     fn the_rate_is_kept_however_often_the_lane_asks() {
         for (rate, step_ms) in [(0.5, 1), (10.0, 7), (5000.0, 1), (5000.0, 20)] {
             let start = Instant::now();
-            let (mut throttle, mut sent) = (Throttle::new(Some(rate), start), 0);
+            let mut throttle = Throttle::new(Some(rate), start);
+            let mut sent = 0;
             for now in (0..10_000).step_by(step_ms).map(|ms| start + Duration::from_millis(ms)) {
                 let count = throttle.allowance(now);
                 if count > 0 {
@@ -66,9 +67,10 @@ mod tests {
     #[test]
     fn idling_earns_no_burst_and_a_hold_stops_all() {
         let start = Instant::now();
-        let (mut throttle, later) = (Throttle::new(Some(100.0), start), start + Duration::from_secs(60));
+        let mut throttle = Throttle::new(Some(100.0), start);
+        let later = start + Duration::from_secs(60);
         assert_eq!(throttle.allowance(later), 6);
-        throttle.hold_until(later + Duration::from_secs(1));
+        throttle.pause_until(later + Duration::from_secs(1));
         assert_eq!(throttle.allowance(later), 0);
     }
 }

@@ -11,7 +11,7 @@ pub struct Tuning {
     pub entries_per_object: usize,
     /// How many entries one read asks for.
     pub page: usize,
-    /// How many failed objects are remembered. Others are forgotten, and found again in the store.
+    /// How many failed objects are remembered. Others are forgotten, and found again in the storage.
     pub waiting_objects: usize,
     /// After this many rejections in a row, the fault is more likely in the target than in each message.
     pub rejections_in_a_row: u32,

@@ -1,4 +1,4 @@
-//! The real store as the lane reaches it: slow, failing at times, and gone after a crash.
+//! The real storage as the lane reaches it: slow, failing at times, and gone after a crash.
 
 use std::{ops::Range, sync::Arc};
 
@@ -6,13 +6,13 @@ use async_trait::async_trait;
 
 use super::{plan::Weather, world::Shared};
 use crate::{
-    api::{Name, Replayed, Selection},
+    api::{Replayed, Selection},
     id::TenantId,
     storage::{sqlite::Sqlite, *},
 };
 
 pub struct Disk {
-    pub store: Arc<Sqlite>,
+    pub storage: Arc<Sqlite>,
     pub world: Shared,
     pub life: u32,
 }
@@ -22,7 +22,7 @@ impl Disk {
     async fn pause(&self) {
         let latency = {
             let mut world = self.world.lock();
-            let longest = world.plan.store_latency;
+            let longest = world.plan.storage_latency;
             world.up_to(longest)
         };
         if !latency.is_zero() {
@@ -37,7 +37,9 @@ impl Disk {
         let mut world = self.world.lock();
         let weather = world.weather;
         match weather {
-            Weather::StoreFails(share) if world.rng.f64() < share => Err(StoreError("simulated".to_owned())),
+            Weather::StorageFails(share) if world.rng.f64() < share => {
+                Err(StorageError::Transient("simulated".to_owned()))
+            }
             _ => Ok(()),
         }
     }
@@ -56,18 +58,18 @@ impl Disk {
 #[async_trait]
 impl CatalogStore for Disk {
     async fn documents(&self, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
-        self.store.documents(after).await
+        self.storage.documents(after).await
     }
 
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
-        self.store.change(tenant, changes).await
+        self.storage.change(tenant, changes).await
     }
 
     async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
         if self.world.lock().weather == Weather::HostFails {
-            return Err(StoreError("simulated".to_owned()));
+            return Err(StorageError::Transient("simulated".to_owned()));
         }
-        self.rough(self.store.blob(tenant, key)).await
+        self.rough(self.storage.blob(tenant, key)).await
     }
 }
 
@@ -81,10 +83,10 @@ macro_rules! outbox {
         #[async_trait]
         impl Outbox for Disk {
             $(async fn $rough(&self, $($rough_argument: $rough_type),*) -> $rough_result {
-                self.rough(self.store.$rough($($rough_argument),*)).await
+                self.rough(self.storage.$rough($($rough_argument),*)).await
             })*
             $(async fn $name(&self, $($argument: $type),*) -> $result {
-                self.store.$name($($argument),*).await
+                self.storage.$name($($argument),*).await
             })*
             $($method)*
         }
@@ -109,7 +111,7 @@ outbox! {
 
     /// The ledger learns of a replay's deliveries here, since their ids are made on the way.
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
-        let letters = self.store.dead_letters(lane.tenant, Selection::default(), 0, usize::MAX >> 1).await?;
+        let letters = self.storage.dead_letters(lane.tenant, Selection::default(), 0, usize::MAX >> 1).await?;
         {
             let mut world = self.world.lock();
             for Replay { of, object, delivery } in &replays {
@@ -121,6 +123,6 @@ outbox! {
                 world.ledger.accept(delivery.route.id, object);
             }
         }
-        self.store.replay(lane, replays, newest_seen).await
+        self.storage.replay(lane, replays, newest_seen).await
     }
 }

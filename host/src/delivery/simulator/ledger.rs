@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::{api::ReasonCode, digest::ShortId, storage::Cause, targets::Answer};
 
-/// One delivery that the store has accepted. A replay is another.
+/// One delivery that the storage has accepted. A replay is another.
 pub struct Accepted {
     pub object: usize,
     pub confirmed_at: Option<Instant>,
@@ -69,7 +69,7 @@ impl Ledger {
         self.disruptions += 1;
     }
 
-    /// A run of rejections that has left no trace in the store starts anew in a new process.
+    /// A run of rejections that has left no trace in the storage starts anew in a new process.
     pub fn restart(&mut self) {
         self.disrupt();
         self.rejections_in_a_row = 0;

@@ -1,4 +1,4 @@
-//! Runs the real lane and the real store on a paused clock against a target that fails as a seed decides.
+//! Runs the real lane and the real storage on a paused clock against a target that fails as a seed decides.
 //!
 //! Each run has a storm of faults and operations. Then all heals but some flawed objects. Throughout, nothing may be
 //! lost, reordered, repeated without cause or given up wrongly. After the storm, all that can be delivered must be, in

@@ -9,11 +9,9 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use parking_lot::RwLock;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::Instant;
-use wasmtime::Store;
 
 use super::{
     super::DeliveryParts,
@@ -57,7 +55,7 @@ fn lane() -> LaneKey {
 
 /// What a start makes.
 struct Process {
-    store: Arc<Sqlite>,
+    storage: Arc<Sqlite>,
     delivery: Arc<Delivery>,
 }
 
@@ -80,7 +78,8 @@ impl Node {
     pub async fn new(world: Shared) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let steps = Arc::new(AtomicI64::new(0));
-        let (started, stepped) = (Instant::now(), Arc::clone(&steps));
+        let started = Instant::now();
+        let stepped = Arc::clone(&steps);
         let clock = Clock::new(move || {
             let start = Timestamp::from_second(4_000_000_000).unwrap();
             start + started.elapsed() + SignedDuration::from_secs(stepped.load(Ordering::Relaxed))
@@ -121,7 +120,9 @@ impl Node {
     }
 
     pub async fn act(&mut self, action: Action) {
-        let (delivery, tenant, target) = (Arc::clone(&self.process.delivery), self.tenant(), lane().target);
+        let delivery = Arc::clone(&self.process.delivery);
+        let tenant = self.tenant();
+        let target = lane().target;
         match action {
             Action::Post(objects) => self.post(&objects).await,
             Action::Turn(weather) => self.world.lock().weather = weather,
@@ -144,22 +145,22 @@ impl Node {
             Action::ReplayJournal => {
                 drop(delivery.replay_journal(&tenant, tenant.target(&target).unwrap(), &Span::default()).await);
             }
-            Action::Requeue => drop(self.with_sound_store(delivery.requeue(&tenant, &target)).await),
+            Action::Requeue => drop(self.with_sound_storage(delivery.requeue(&tenant, &target)).await),
             Action::Purge => {
-                self.with_sound_store(delivery.purge(&tenant, &target)).await.unwrap();
+                self.with_sound_storage(delivery.purge(&tenant, &target)).await.unwrap();
                 self.world.lock().ledger.accepted.iter_mut().for_each(|delivery| delivery.is_purged = true);
             }
             Action::StepClock(seconds) => {
                 self.steps.fetch_add(seconds, Ordering::Relaxed);
-                self.process.store.sweep().await.unwrap();
+                self.process.storage.sweep().await.unwrap();
             }
         }
     }
 
     /// Runs something that holds the lane, so that it is known to have been done whole.
-    async fn with_sound_store<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn with_sound_storage<T>(&self, work: impl Future<Output = T>) -> T {
         let weather = self.world.lock().weather;
-        if matches!(weather, Weather::StoreFails(_) | Weather::HostFails) {
+        if matches!(weather, Weather::StorageFails(_) | Weather::HostFails) {
             self.world.lock().weather = Weather::Fair;
         }
         let mut work = std::pin::pin!(work);
@@ -187,7 +188,7 @@ impl Node {
             events.push(NewEvent {
                 tenant: TENANT,
                 body: event.envelope().clone(),
-                outline: event.outline(),
+                parsed_fields: event.parsed_fields(),
                 invalid: None,
                 object: event.object(),
                 deliveries: vec![NewDelivery::under(&tenant.rules["all"], id)],
@@ -195,12 +196,12 @@ impl Node {
         }
         let received_at = self.clock.now();
         let append = Append { source: name("store"), on_full: OnFull::default(), received_at, events, unclaimed: 0 };
-        self.process.store.append(append).await.unwrap().unwrap();
+        self.process.storage.append(append).await.unwrap().unwrap();
     }
 
     async fn change(&self, changes: Vec<Change>) {
         let next = self.tenant().after(&changes, &KEYRING).unwrap();
-        self.process.store.change(TENANT, changes).await.unwrap();
+        self.process.storage.change(TENANT, changes).await.unwrap();
         self.catalog.publish(next);
     }
 
@@ -255,7 +256,7 @@ impl Node {
         }
     }
 
-    /// Cuts the process off from the store and the target, wherever it is.
+    /// Cuts the process off from the storage and the target, wherever it is.
     pub fn freeze(&self) {
         self.world.lock().life += 1;
         self.process.delivery.stop.cancel();
@@ -263,14 +264,14 @@ impl Node {
 
     pub async fn halt(&self) {
         self.freeze();
-        self.process.store.close().await;
+        self.process.storage.close().await;
     }
 
-    /// Tells the ledger of the dead letters that the store has now.
+    /// Tells the ledger of the dead letters that the storage has now.
     pub async fn count_the_dead(&self) {
         let mut after = 0;
         loop {
-            let letters = self.process.store.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap();
+            let letters = self.process.storage.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap();
             let mut world = self.world.lock();
             let max_attempts = world.plan.max_attempts;
             for letter in &letters.page.items {
@@ -284,10 +285,11 @@ impl Node {
     }
 
     pub async fn waiting(&self) -> Vec<ShortId> {
-        let (mut ids, mut from) = (Vec::new(), 0);
+        let mut ids = Vec::new();
+        let mut from = 0;
         loop {
             let read = LaneRead { positions: from..=u64::MAX, object: None, limit: 1000 };
-            let page = self.process.store.read_lane(lane(), read).await.unwrap();
+            let page = self.process.storage.read_lane(lane(), read).await.unwrap();
             let Some(last) = page.items.last() else { return ids };
             from = last.position + 1;
             ids.extend(page.items.iter().map(|entry| entry.id));
@@ -297,8 +299,8 @@ impl Node {
 
 impl Process {
     async fn start(world: &Shared, dir: &TempDir, clock: &Clock, catalog: &Arc<Catalog>) -> Self {
-        let (store, wakeups) = Sqlite::open_for_simulation(&dir.path().join("db"), clock.clone()).unwrap();
-        let store = Arc::new(store);
+        let (storage, wakeups) = Sqlite::open_for_simulation(&dir.path().join("db"), clock.clone()).unwrap();
+        let storage = Arc::new(storage);
         let (life, tuning, sabotage) = {
             let world = world.lock();
             (world.life, world.plan.tuning, world.sabotage)
@@ -308,20 +310,20 @@ impl Process {
             Some(Sabotage::BelievedStreak) => Tuning { rejections_in_a_row: u32::MAX, ..tuning },
             Some(Sabotage::CountedRateLimit) | None => tuning,
         };
-        let disk = Arc::new(Disk { store: Arc::clone(&store), world: Arc::clone(world), life });
+        let disk = Arc::new(Disk { storage: Arc::clone(&storage), world: Arc::clone(world), life });
         let connection = Arc::new(Connection { world: Arc::clone(world), life });
         let wiring = Wiring { connect: Box::new(move |_, _| connection.clone()), clock: clock.clone(), tuning };
         let parts = DeliveryParts {
             catalog: Arc::clone(catalog),
             sync: Arc::new(LocalSync(Arc::clone(catalog))),
             outbox: disk.clone(),
-            history: store.clone(),
+            history: storage.clone(),
             cluster: Arc::new(SingleNode(disk.clone())),
             pipeline: Pipeline::new(Arc::clone(&SANDBOX), disk),
             metrics: Arc::default(),
             wakeups,
         };
         let delivery = Delivery::start_with(wiring, parts);
-        Self { store, delivery: delivery.await.unwrap() }
+        Self { storage, delivery: delivery.await.unwrap() }
     }
 }

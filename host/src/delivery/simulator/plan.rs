@@ -19,7 +19,7 @@ pub enum Flaw {
     GoesNowhere(u8),
 }
 
-/// How the target, the host or the store treats everything for a while.
+/// How the target, the host or the storage treats everything for a while.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Weather {
     Fair,
@@ -36,8 +36,8 @@ pub enum Weather {
     Flaps(f64),
     /// No revision can be loaded.
     HostFails,
-    /// This share of the lane's calls to the store fails.
-    StoreFails(f64),
+    /// This share of the lane's calls to the storage fails.
+    StorageFails(f64),
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ pub enum Action {
     ReplayJournal,
     Requeue,
     Purge,
-    /// Steps the wall clock by this many seconds, and has the store sweep.
+    /// Steps the wall clock by this many seconds, and has the storage sweep.
     StepClock(i64),
 }
 
@@ -77,8 +77,8 @@ pub struct Plan {
     /// The longest that the target takes to answer.
     pub latency: Duration,
     pub timeout: Duration,
-    /// The longest that the store takes to answer.
-    pub store_latency: Duration,
+    /// The longest that the storage takes to answer.
+    pub storage_latency: Duration,
     pub objects: Vec<Object>,
     /// Each with the pause before it.
     pub storm: Vec<(Duration, Action)>,
@@ -98,7 +98,7 @@ impl Plan {
             max_attempts: 20,
             latency: Duration::from_millis(20),
             timeout: Duration::from_secs(30),
-            store_latency: Duration::from_millis(2),
+            storage_latency: Duration::from_millis(2),
             objects: Vec::new(),
             storm: Vec::new(),
         }
@@ -131,7 +131,7 @@ impl Plan {
             max_attempts: one_of(rng, &[1, 3, 5, 20]),
             latency: Duration::from_millis(one_of(rng, &[1, 10, 100])),
             timeout: Duration::from_secs(one_of(rng, &[2, 10])),
-            store_latency: Duration::from_millis(one_of(rng, &[0, 3, 30])),
+            storage_latency: Duration::from_millis(one_of(rng, &[0, 3, 30])),
             ..Self::plain()
         };
         plan.draw_objects(rng);
@@ -195,7 +195,7 @@ fn draw_weather(rng: &mut Rng) -> Weather {
         limits,
         Weather::Flaps(share),
         Weather::HostFails,
-        Weather::StoreFails(share),
+        Weather::StorageFails(share),
     ];
     one_of(rng, &choices)
 }

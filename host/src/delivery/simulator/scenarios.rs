@@ -118,7 +118,8 @@ fn a_target_that_fails_everything_gets_each_message_once_and_then_only_probes() 
 #[test]
 fn a_target_that_rejects_everything_costs_twenty_messages_through_restarts_and_idle_times() {
     let mut plan = Plan::plain();
-    let (trickle, backlog) = (plan.add_objects(25, None, false), plan.add_objects(1000, None, false));
+    let trickle = plan.add_objects(25, None, false);
+    let backlog = plan.add_objects(1000, None, false);
     expect_no_violation(plan, async |simulation| {
         simulation.node.act(Action::Turn(Weather::RejectsEverything)).await;
         for object in trickle {

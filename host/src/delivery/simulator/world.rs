@@ -1,4 +1,4 @@
-//! The simulated target, and the weather that it shares with the store.
+//! The simulated target, and the weather that it shares with the storage.
 
 use std::{sync::Arc, time::Duration};
 
@@ -27,7 +27,7 @@ pub struct World {
     pub life: u32,
     pub ledger: Ledger,
     pub sabotage: Option<Sabotage>,
-    /// The number of each object, by the hash that the store knows it by.
+    /// The number of each object, by the hash that the storage knows it by.
     pub numbers: foldhash::HashMap<u64, usize>,
     /// When a limited target next has room.
     room_at: Instant,
@@ -75,7 +75,8 @@ impl World {
         let latency = self.up_to(self.plan.latency);
         let all = |answer: Answer| vec![answer; sent.len()];
         let has_flaw = |flaw: Flaw| sent.iter().any(|message| self.flaw(message.object) == Some(flaw));
-        let (hangs, fails) = (has_flaw(Flaw::Hangs), has_flaw(Flaw::Fails));
+        let hangs = has_flaw(Flaw::Hangs);
+        let fails = has_flaw(Flaw::Fails);
         let failures = [Answer::Retry("500".into()), Answer::Down("reset".into()), Answer::Busy("503".into(), None)];
         let answers = match self.weather {
             Weather::RefusesConnections => all(Answer::Down("refused".into())),

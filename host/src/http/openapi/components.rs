@@ -101,8 +101,8 @@ fn simplify(schema: &mut Schema) {
     if schema.get("format").is_some_and(|format| format != "date-time") {
         schema.remove("format");
     }
-    // A secret's default is serialised as `false`, which says that the secret is not set.
-    if is_secret(schema.as_value()) || schema.get("default").is_some_and(Value::is_null) {
+    // A secret is serialised as whether it is set, so a default that is or holds one would be wrong.
+    if is_secret(schema.as_value()) || schema.get("default").is_some_and(|value| value.is_null() || value.is_object()) {
         schema.remove("default");
     }
     // schemars gives each variant that has a doc comment a schema of its own.

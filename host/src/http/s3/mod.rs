@@ -120,7 +120,7 @@ impl Call<'_> {
     async fn run(&self, request: Request, bucket: Option<&str>, query: &RawQuery) -> Result<Response> {
         let Self { app, tenant, caller, .. } = self;
         let (request, ()) = body::admit(request, bucket.map_or(Ok(()), |bucket| self.check_bucket(bucket))).await?;
-        let turn = tenant.gates.requests.take(1).await;
+        let permit = tenant.quotas.requests.take(1).await;
         match (request.method().clone(), bucket) {
             (Method::GET, _) if query.has("events") => {
                 query
@@ -138,9 +138,11 @@ impl Call<'_> {
             }
             (Method::PUT, Some(bucket)) if query.has("notification") => {
                 let entries = notification::parse(&self.read_body(request).await?)?;
-                let (control, tenant, bucket) = (caller.control(app), Arc::clone(tenant), bucket.to_owned());
+                let control = caller.control(app);
+                let tenant = Arc::clone(tenant);
+                let bucket = bucket.to_owned();
                 let put = async move {
-                    let _turn = turn;
+                    let _permit = permit;
                     control.put_notifications(&tenant, &bucket, entries).await
                 };
                 to_the_end(put).await?.map_err(Problem::from)?;

@@ -1,10 +1,6 @@
 //! A bucket's notification XML, also for callers with a bearer token.
 
-use axum::{
-    Json,
-    extract::{Request, State},
-};
-use serde_json::{Value, json};
+use axum::{Json, extract::State};
 
 use super::super::{body::LargeBody, signature::Xml};
 use crate::{

@@ -3,7 +3,6 @@
 use hyper::http::request::Parts;
 use jiff::{SignedDuration, Timestamp, fmt::rfc2822, tz::TimeZone};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use ring::{digest, hmac};
 
 use crate::aws::sigv4::{ALGORITHM, CanonicalRequest, SigningKey, TIME_FORMAT, sha256_hex};
 

@@ -42,8 +42,8 @@ impl Signer {
     /// Its issuer is not checked: that it came from SNS's host over TLS is what vouches for it.
     fn read(pem: &[u8]) -> Option<Self> {
         let certificate = Certificate::from_der(&CertificateDer::from_pem_slice(pem).ok()?).ok()?;
-        let (key, validity) =
-            (certificate.tbs_certificate().subject_public_key_info(), certificate.tbs_certificate().validity());
+        let key = certificate.tbs_certificate().subject_public_key_info();
+        let validity = certificate.tbs_certificate().validity();
         Some(Self {
             public_key: Bytes::copy_from_slice(key.subject_public_key.as_bytes()?),
             valid: validity.not_before.to_system_time()..=validity.not_after.to_system_time(),

@@ -86,7 +86,8 @@ impl Client {
         arguments["QueueUrl"] = self.queue.settings.queue_url.as_str().into();
         let answer = tokio::time::timeout(TIMEOUT, self.send(action, &arguments)).await;
         let answer = answer.map_err(|_| format!("SQS did not answer {action} in time"))??;
-        let (status, body) = (answer.status(), answer.body());
+        let status = answer.status();
+        let body = answer.body();
         if !status.is_success() {
             let refusal = serde_json::from_slice::<Refusal>(body).map(|refusal| refusal.describe());
             let cause = refusal.unwrap_or_else(|_| printable(&String::from_utf8_lossy(body), 300));

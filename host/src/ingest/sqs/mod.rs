@@ -13,7 +13,7 @@ use self::client::{Client, Message};
 use super::{
     Ingest,
     sns::Notice,
-    submit::{Submission, Transport, Turn},
+    submit::{CommitPermit, Submission, Transport},
 };
 use crate::{
     api::Name,
@@ -41,7 +41,8 @@ pub async fn poll(ingest: Arc<Ingest>, tenant: TenantId, name: Name) {
     let Some(source) = owner.sources.get(&name).cloned() else { return };
     let Some(queue) = source.queue.clone() else { return };
     let mut client = Client::new(queue, ingest.dialer(&owner));
-    let (mut poller, mut backoff) = (Poller { ingest, owner, source, snapshots }, FIRST_BACKOFF);
+    let mut poller = Poller { ingest, owner, source, snapshots };
+    let mut backoff = FIRST_BACKOFF;
     loop {
         let started = Instant::now();
         let Some(received) = poller.unless_changed(client.receive()).await else { return };
@@ -51,7 +52,7 @@ pub async fn poll(ingest: Arc<Ingest>, tenant: TenantId, name: Name) {
                 if taken == 0 { FIRST_BACKOFF.saturating_sub(started.elapsed()) } else { continue }
             }
             Err(error) => {
-                poller.ingest.note(&poller.owner, &poller.source, Some(error)).await;
+                poller.ingest.record_contact(&poller.owner, &poller.source, Some(error)).await;
                 let next = MAX_BACKOFF.min(2 * backoff);
                 std::mem::replace(&mut backoff, next)
             }
@@ -82,8 +83,10 @@ impl Poller {
         // As for a request: a rule that was saved on another node before a message came must apply to it.
         ingest.sync.catch_up(STALENESS).await.map_err(|error| error.to_string())?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
-        let turn = Turn::wait(&self.owner, bytes, None).await;
-        let (mut records, mut handles, mut trouble) = (Vec::new(), Vec::new(), None);
+        let permit = CommitPermit::wait(&self.owner, bytes, None).await;
+        let mut records = Vec::new();
+        let mut handles = Vec::new();
+        let mut trouble = None;
         for Message { receipt_handle, body } in messages {
             match self.open(body.into()).await {
                 Ok(found) => {
@@ -99,14 +102,14 @@ impl Poller {
             ingest.prepare(&owner, source, records)
         });
         let batch = batch.map_err(|error| error.to_string())?;
-        let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, turn };
+        let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, permit };
         ingest.submit(submission).await.map_err(|error| error.to_string())?;
         if !handles.is_empty() {
             client.delete(&handles).await?;
         }
         // Not as a failure, or such messages would slow the others down.
         if trouble.is_some() {
-            ingest.note(&owner, source, trouble).await;
+            ingest.record_contact(&owner, source, trouble).await;
         }
         Ok(handles.len())
     }

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use hyper::Request;
 use jiff::Timestamp;
-use ring::{digest, hmac};
 
 use crate::{
     aws::sigv4::{ALGORITHM, CanonicalRequest, SigningKey, TIME_FORMAT, sha256_hex},

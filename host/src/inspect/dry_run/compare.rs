@@ -1,13 +1,11 @@
 //! What drafts change, as the targets would notice it: a rule that takes over another's message changes nothing.
 
-use serde::Serialize;
-
 use super::{
     report::Budget,
     trial::{Side, Trial},
 };
 use crate::{
-    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, Invalid, MessageView, Name, RuleChange, RuleResult},
+    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, Invalid, MessageView, RuleChange, RuleResult},
     event::Event,
     inspect::diff,
 };

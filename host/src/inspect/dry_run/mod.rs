@@ -18,7 +18,7 @@ use crate::{
     api::{Comparison, DryRunReport, Ending, EventResult, Invalid, Name},
     catalog::Tenant,
     digest::ShortId,
-    pipeline::{DraftModules, Pipeline, Work},
+    pipeline::{DraftModules, Work},
 };
 
 pub struct DryRun<'a> {
@@ -36,7 +36,9 @@ pub struct DryRun<'a> {
 
 impl DryRun<'_> {
     pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<DryRunReport, InspectError> {
-        let (sandbox, id, budget) = (&self.inspector.sandbox, self.tenant.id, Arc::new(Budget::default()));
+        let sandbox = &self.inspector.sandbox;
+        let id = self.tenant.id;
+        let budget = Arc::new(Budget::default());
         let valid: Vec<_> = cases.iter().flatten().cloned().collect();
         let mut inputs = self.inputs(&valid, &budget).await?.into_iter();
 
@@ -51,7 +53,8 @@ impl DryRun<'_> {
         };
         let mut judged = sandbox.map(id, trials, judge).await?.into_iter();
 
-        let (mut results, mut comparison) = (Vec::new(), Comparison::default());
+        let mut results = Vec::new();
+        let mut comparison = Comparison::default();
         for (index, case) in cases.into_iter().enumerate() {
             results.push(match case {
                 Ok(Case { shown, .. }) => {
@@ -69,7 +72,7 @@ impl DryRun<'_> {
     async fn inputs(&self, cases: &[Case], budget: &Budget) -> Result<Vec<Option<String>>, InspectError> {
         let events = cases.iter().filter(|_| self.explain).map(|case| case.event.clone()).collect();
         let mut inputs = Vec::new();
-        for event in self.inspector.pipeline.screen(&self.tenant, events).await? {
+        for event in self.inspector.pipeline.apply_operator_filters(&self.tenant, events).await? {
             let input = event.ok().map(|event| String::from_utf8_lossy(event.envelope()).into_owned());
             budget.spend(input.as_ref().map_or(0, String::len))?;
             inputs.push(input);
@@ -100,7 +103,8 @@ impl DryRun<'_> {
         budget: &Arc<Budget>,
     ) -> Result<(), InspectError> {
         let mut chains = foldhash::HashMap::<(Side, Name), _>::default();
-        let (mut work, mut results) = (Vec::new(), Vec::new());
+        let mut work = Vec::new();
+        let mut results = Vec::new();
         for (case, trials) in cases.iter().zip(trials) {
             for Trial { side, rule, matched, result, .. } in trials {
                 let Some(target) = matched.clone() else { continue };
@@ -110,7 +114,8 @@ impl DryRun<'_> {
                     chains.insert(key.clone(), Arc::new(chain));
                 }
                 // The id is in no body, and is not shown.
-                let (chain, id) = (Arc::clone(&chains[&key]), ShortId([0; 16]));
+                let chain = Arc::clone(&chains[&key]);
+                let id = ShortId([0; 16]);
                 work.push((Work { chain, id, event: case.event.clone() }, target));
                 results.push(result);
             }

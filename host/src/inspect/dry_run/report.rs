@@ -1,19 +1,11 @@
 //! Builds the parts of a dry run's answer, and bounds its size.
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bytes::Bytes;
-use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use crate::{
-    api::{
-        Comparison, ConditionResult, DryRunOutcome, Ending, FilterRun, Invalid, MessageView, Name, Operation,
-        RuleResult,
-    },
+    api::{ConditionResult, DryRunOutcome, Ending, Invalid, MessageView, Name, RuleResult},
     pipeline::{Failure, Outcome, Processed},
     targets::Message,
 };

@@ -55,7 +55,8 @@ fn a_record_without_a_sequencer_keeps_its_place() {
         record["eventTime"] = "2026-05-06T07:08:09.010Z".into();
         record
     };
-    let (put, tagged) = (at("ObjectCreated:Put", Some("0069FAE8D90A1B2C3D")), at("ObjectTagging:Put", None));
+    let put = at("ObjectCreated:Put", Some("0069FAE8D90A1B2C3D"));
+    let tagged = at("ObjectTagging:Put", None);
     let removed = at("ObjectRemoved:Delete", Some("0069FAE8D90A1B2C3E"));
     for records in [[&put, &tagged, &removed], [&removed, &tagged, &put]] {
         let expected = ["ObjectCreated:Put b/a", "ObjectTagging:Put b/a", "ObjectRemoved:Delete b/a"];
@@ -101,7 +102,8 @@ fn eventbridge_names_follow_the_reason() {
 
 #[test]
 fn eventbridge_keeps_what_a_record_has_no_place_for() {
-    let (annotation, retention) = (json!({"name": "caption", "size": 24}), json!({"event-hold": "ON"}));
+    let annotation = json!({"name": "caption", "size": 24});
+    let retention = json!({"event-hold": "ON"});
     let detail = json!({"bucket": {"name": "b"}, "object": {"key": "k"},
         "object-annotation": annotation, "object-retention-event-data": retention});
     let event =

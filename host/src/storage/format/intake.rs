@@ -11,10 +11,10 @@ use super::{
 use crate::{
     api::{Name, OnFull},
     id::TenantId,
-    storage::{Append, BacklogFull, Entry, Fed, NewDelivery, NewEvent},
+    storage::{Append, Appended, BacklogFull, Entry, NewDelivery, NewEvent},
 };
 
-/// A lane that has more waiting reads its entries from the store.
+/// A lane that has more waiting reads its entries from the storage.
 const HANDED_OVER_BYTES: i64 = 2 << 20;
 
 /// The counters of a lane.
@@ -40,7 +40,7 @@ impl Depth {
     }
 }
 
-impl Fed {
+impl Appended {
     /// Nothing yet, for a lane as deep as `before`.
     pub(in crate::storage) fn after(before: Depth, at: Instant) -> Self {
         Self { after: before.last.cast_unsigned(), last: before.last.cast_unsigned(), entries: Vec::new(), at }
@@ -81,12 +81,16 @@ impl<'a> Arrival<'a> {
         max_bytes: i64,
         mut depth: impl FnMut(&Name) -> Result<Depth, E>,
     ) -> Result<Record<'a>, E> {
-        let (bytes, mut added) = (event.body.len() as i64, HashMap::<&Name, i64>::default());
+        let bytes = event.body.len() as i64;
+        let mut added = HashMap::<&Name, i64>::default();
         let mut deliveries = Vec::with_capacity(event.deliveries.len());
         for NewDelivery { revision, route } in &event.deliveries {
-            let (rule, target, revision_number) = (&route.rule, &route.target, route.revision);
+            let rule = &route.rule;
+            let target = &route.target;
+            let revision_number = route.revision;
             let shed = self.on_full == OnFull::Shed && {
-                let (lane, added) = (depth(target)?, added.entry(target).or_default());
+                let lane = depth(target)?;
+                let added = added.entry(target).or_default();
                 *added += bytes;
                 // Only the first gets in for the lane's being empty.
                 if *added == bytes { !lane.has_room(bytes, max_bytes) } else { lane.bytes + *added > max_bytes }
@@ -94,17 +98,41 @@ impl<'a> Arrival<'a> {
             deliveries.push(Delivery { rule, revision_number, revision: revision.0, target, id: route.id.0, shed });
         }
         let Self { source, received_at, copy_of, .. } = *self;
-        let NewEvent { invalid, object, outline, body, .. } = event;
-        let (invalid, object) = (invalid.as_deref(), *object);
-        Ok(Record { id, source, received_at, invalid, copy_of, object, deliveries, outline, body })
+        let NewEvent { invalid, object, parsed_fields, body, .. } = event;
+        let invalid = invalid.as_deref();
+        let object = *object;
+        Ok(Record { id, source, received_at, invalid, copy_of, object, deliveries, parsed_fields, body })
+    }
+}
+
+/// What some POSTs add to their source's status.
+#[derive(Clone, Copy, Default)]
+pub struct SourceCounts {
+    pub last_event_at: i64,
+    pub accepted: i64,
+    pub invalid: i64,
+    pub unclaimed: i64,
+}
+
+impl std::ops::AddAssign for SourceCounts {
+    fn add_assign(&mut self, later: Self) {
+        self.last_event_at = later.last_event_at;
+        self.accepted += later.accepted;
+        self.invalid += later.invalid;
+        self.unclaimed += later.unclaimed;
     }
 }
 
 /// How many records of a shared source were accepted, and how many unclaimed. No journal of the operator has these, so
 /// packing one counts only the invalid records.
-pub fn shared_counts(append: &Append) -> Option<[i64; 2]> {
+pub fn shared_counts(append: &Append) -> Option<SourceCounts> {
     let accepted = || append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
-    append.source.is_shared().then(|| [accepted(), signed(append.unclaimed)])
+    append.source.is_shared().then(|| SourceCounts {
+        last_event_at: append.received_at.as_millisecond(),
+        accepted: accepted(),
+        invalid: 0,
+        unclaimed: signed(append.unclaimed),
+    })
 }
 
 /// `lane` gives the depth and the bound of a lane, unless its tenant is gone.

@@ -1,13 +1,14 @@
 //! A dead letter as it is stored.
 
 use super::{
-    Result, damaged, instant,
+    Result,
+    chunk::Waiting,
+    damaged, instant,
     packed::checksum,
     record::{Record, event_at},
     replay::Original,
-    run::Run,
     salvage,
-    slice::Waiting,
+    segment::Segment,
 };
 use crate::{
     api::{Name, Skip},
@@ -95,8 +96,8 @@ impl Letter {
     }
 
     /// Takes the rule from the event that `run` has, for a letter that 0.1.0 stored without one.
-    pub fn fill_in_rule(&mut self, run: &Run) -> Option<()> {
-        let record = run.find(self.origin).ok()??;
+    pub fn fill_in_rule(&mut self, segment: &Segment) -> Option<()> {
+        let record = segment.find(self.origin).ok()??;
         let delivery = record.deliveries.iter().find(|delivery| delivery.id[..] == self.delivery_id)?;
         let cause = Cause { rule: Name::reference(delivery.rule).ok(), ..self.cause().ok()? };
         self.cause = serde_json::json!(cause).to_string();

@@ -1,21 +1,21 @@
 //! What both engines store in the same way, and the bookkeeping that goes with it. It does no I/O.
 
+pub mod attempt_log;
 pub mod catalog;
+pub mod chunk;
 pub mod intake;
 pub mod letter;
 pub mod packed;
 pub mod record;
 pub mod replay;
-pub mod run;
 pub mod salvage;
-pub mod slice;
-pub mod trail;
+pub mod segment;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{BlobKey, PAGE_BYTES, Page, StoreError};
+use super::{BlobKey, PAGE_BYTES, Page, StorageError};
 use crate::api::Limits;
 
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
@@ -34,9 +34,9 @@ pub fn damaged(why: impl ToString) -> Damaged {
     Damaged(why.to_string())
 }
 
-impl From<Damaged> for StoreError {
+impl From<Damaged> for StorageError {
     fn from(error: Damaged) -> Self {
-        Self(error.to_string())
+        Self::Permanent(error.to_string())
     }
 }
 
@@ -60,9 +60,23 @@ pub fn blob_name(key: BlobKey) -> String {
     }
 }
 
-/// The limits that a store enforces: on a backlog, on the journal's size and age, and on the dead letters.
-pub fn bounds(limits: &Limits) -> [i64; 4] {
-    [limits.backlog_bytes, limits.journal_bytes, limits.journal_seconds * 1000, limits.dead_letter_bytes].map(signed)
+/// The limits that the storage enforces.
+pub struct Bounds {
+    pub backlog_bytes: i64,
+    pub journal_bytes: i64,
+    pub journal_ms: i64,
+    pub dead_letter_bytes: i64,
+}
+
+impl Bounds {
+    pub fn of(limits: &Limits) -> Self {
+        Self {
+            backlog_bytes: signed(limits.backlog_bytes),
+            journal_bytes: signed(limits.journal_bytes),
+            journal_ms: signed(limits.journal_seconds * 1000),
+            dead_letter_bytes: signed(limits.dead_letter_bytes),
+        }
+    }
 }
 
 /// A page that is being filled.

@@ -68,7 +68,7 @@ pub fn expand(owner: TenantId, column: &[u8]) -> Result<Vec<u8>> {
     lz4_flex::decompress(block, size).map_err(damaged)
 }
 
-/// serde would write a slice a byte at a time.
+/// serde would write a chunk a byte at a time.
 pub fn at_once<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytes)
 }

@@ -1,4 +1,4 @@
-//! An event as it is stored, in the log and in a run.
+//! An event as it is stored, in the log and in a segment.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::{
     api::Name,
     digest::ShortId,
     rule::RevisionId,
-    storage::{Entry, Journalled, Route},
+    storage::{Entry, Journalled, MatchedRule},
 };
 
 /// A position is the event's id, shifted by this much, plus the delivery's number.
@@ -21,7 +21,7 @@ pub fn event_at(position: i64) -> i64 {
     position >> EVENT_SHIFT
 }
 
-pub fn first_position(event: i64) -> i64 {
+pub const fn first_position(event: i64) -> i64 {
     event << EVENT_SHIFT
 }
 
@@ -37,7 +37,7 @@ pub struct Record<'a> {
     /// In the order of their numbers.
     pub deliveries: Vec<Delivery<'a>>,
     #[serde(serialize_with = "at_once")]
-    pub outline: &'a [u8],
+    pub parsed_fields: &'a [u8],
     #[serde(serialize_with = "at_once")]
     pub body: &'a [u8],
 }
@@ -59,7 +59,8 @@ impl Record<'_> {
     }
 
     pub fn pack(&self) -> Bytes {
-        let mut bytes = Vec::with_capacity(self.body.len() + self.outline.len() + 64 + 64 * self.deliveries.len());
+        let mut bytes =
+            Vec::with_capacity(self.body.len() + self.parsed_fields.len() + 64 + 64 * self.deliveries.len());
         packed::push(&mut bytes, self);
         bytes.into()
     }
@@ -69,9 +70,9 @@ impl Record<'_> {
         // The body comes last. An entry must not keep much more alive than it is charged for.
         let start = bytes.len() - self.body.len();
         let event = if start <= self.body.len() { bytes.slice(start..) } else { Bytes::copy_from_slice(self.body) };
-        let outline = Bytes::copy_from_slice(self.outline);
+        let parsed_fields = Bytes::copy_from_slice(self.parsed_fields);
         self.deliveries.iter().zip(first_position(self.id)..).map(move |(delivery, position)| {
-            let entry = (!delivery.shed).then(|| self.entry(position, event.clone(), outline.clone()));
+            let entry = (!delivery.shed).then(|| self.entry(position, event.clone(), parsed_fields.clone()));
             Ok((delivery.target, entry.transpose()?))
         })
     }
@@ -81,8 +82,8 @@ impl Record<'_> {
         delivery.ok_or_else(|| damaged("an event lacks a delivery"))
     }
 
-    /// The entry as it was queued, with copies of the body and the outline.
-    pub fn entry(&self, position: i64, event: Bytes, outline: Bytes) -> Result<Entry> {
+    /// The entry as it was queued, with copies of the body and the parsed fields.
+    pub fn entry(&self, position: i64, event: Bytes, parsed_fields: Bytes) -> Result<Entry> {
         let delivery = self.delivery(position)?;
         Ok(Entry {
             position: position.cast_unsigned(),
@@ -93,7 +94,7 @@ impl Record<'_> {
             origin: self.origin().cast_unsigned(),
             accepted_at: instant(self.received_at)?,
             event,
-            outline,
+            parsed_fields,
         })
     }
 
@@ -101,7 +102,7 @@ impl Record<'_> {
         let name = |text| Name::reference(text).map_err(damaged);
         let mut routes = Vec::with_capacity(self.deliveries.len());
         for &Delivery { rule, revision_number: revision, target, id, shed, .. } in &self.deliveries {
-            routes.push(Route { rule: name(rule)?, revision, target: name(target)?, id: ShortId(id), shed });
+            routes.push(MatchedRule { rule: name(rule)?, revision, target: name(target)?, id: ShortId(id), shed });
         }
         Ok(Journalled {
             id: self.id.cast_unsigned(),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::{intake::Arrival, run::Run};
+use super::{intake::Arrival, segment::Segment};
 use crate::{
     api::{OnFull, Replayed, Skip},
     id::TenantId,
@@ -22,9 +22,10 @@ pub struct Original {
 
 impl Original {
     /// `run` is `None` if it is damaged.
-    pub fn in_run(run: Option<&Run>, event: i64) -> Result<Self, Skip> {
-        let record = run.and_then(|run| run.find(event).ok()).ok_or(Skip::Damaged)?.ok_or(Skip::Gone)?;
-        let (source, body) = (record.source.to_owned(), Bytes::copy_from_slice(record.body));
+    pub fn in_segment(segment: Option<&Segment>, event: i64) -> Result<Self, Skip> {
+        let record = segment.and_then(|segment| segment.find(event).ok()).ok_or(Skip::Damaged)?.ok_or(Skip::Gone)?;
+        let source = record.source.to_owned();
+        let body = Bytes::copy_from_slice(record.body);
         Ok(Self { source, origin: record.id, superseded: false, body })
     }
 }
@@ -40,7 +41,7 @@ pub fn queue<E>(
     mut find: impl FnMut(Stored) -> Result<Result<Original, Skip>, E>,
     mut enqueue: impl FnMut(Stored, &NewEvent, &Arrival<'_>) -> Result<bool, E>,
 ) -> Result<Replayed, E> {
-    let mut tally = Replayed::default();
+    let mut counts = Replayed::default();
     for &Replay { of, object, ref delivery } in replays {
         let is_overtaken =
             |original: &Original| unseen.as_ref().is_some_and(|unseen| original.superseded || unseen.contains(&object));
@@ -48,19 +49,19 @@ pub fn queue<E>(
         let Original { source, origin, body, .. } = match found {
             Ok(original) => original,
             Err(reason) => {
-                tally.skip(reason, 1);
+                counts.skip(reason, 1);
                 continue;
             }
         };
         let deliveries = vec![delivery.clone()];
-        let event = NewEvent { tenant, body, outline: Vec::new(), invalid: None, object, deliveries };
+        let event = NewEvent { tenant, body, parsed_fields: Vec::new(), invalid: None, object, deliveries };
         let arrival = Arrival { source: &source, received_at, copy_of: Some(origin), on_full: OnFull::Refuse };
         // Once one has no room, none after it may pass it.
-        if tally.no_room == 0 && enqueue(of, &event, &arrival)? {
-            tally.replayed += 1;
+        if counts.no_room == 0 && enqueue(of, &event, &arrival)? {
+            counts.replayed += 1;
         } else {
-            tally.no_room += 1;
+            counts.no_room += 1;
         }
     }
-    Ok(tally)
+    Ok(counts)
 }

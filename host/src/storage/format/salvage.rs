@@ -1,16 +1,17 @@
 //! Turning the entries that damage has touched into dead letters.
 //!
-//! If a run is damaged, the outbox still says which entries waited for its events, and those are settled as dead. If a
-//! row of the outbox is damaged, its run and the endings say which entries it can have held. They are put back and
+//! If a segment is damaged, the outbox still says which entries waited for its events, and those are settled as dead. If a
+//! row of the outbox is damaged, its segment and the outcomes say which entries it can have held. They are put back and
 //! settled as dead in the same commit, so these dead letters have their events and can be replayed.
 
 use std::{borrow::Cow, collections::HashSet, ops::RangeInclusive};
 
 use super::{
     super::AttemptRecord,
-    Damaged, Filling, damaged, instant,
-    run::Run,
-    slice::{Slice, Waiting},
+    Damaged, Filling,
+    chunk::{Chunk, Waiting},
+    damaged, instant,
+    segment::Segment,
 };
 use crate::{
     api::{AttemptResult, ReasonCode, Usage},
@@ -19,8 +20,8 @@ use crate::{
 
 pub const EVENT_LOST: &str = "the stored event is damaged, and cannot be replayed";
 const ENTRY_LOST: &str = "its place in the backlog is damaged; the event is intact, and may have been delivered";
-/// The run of entries about which nothing is known. No event has this id, so its positions are free.
-pub const NO_RUN: i64 = 0;
+/// The segment of entries about which nothing is known. No event has this id, so its positions are free.
+pub const NO_SEGMENT: i64 = 0;
 
 /// What keeps a lane from being read any further.
 #[derive(Clone, PartialEq, Eq)]
@@ -33,8 +34,8 @@ pub enum Obstacle {
 
 impl Obstacle {
     /// For a row of which at least one event cannot be read from `run`.
-    pub fn in_run(slice: &Slice, run: Option<&Run>) -> Self {
-        let lost = slice.entries.iter().filter(|entry| run.is_none_or(|run| run.entry(entry).is_err()));
+    pub fn in_segment(chunk: &Chunk, segment: Option<&Segment>) -> Self {
+        let lost = chunk.entries.iter().filter(|entry| segment.is_none_or(|segment| segment.entry(entry).is_err()));
         Self::Events(lost.map(|entry| entry.position).collect())
     }
 }
@@ -56,12 +57,14 @@ impl Filling<Entry> {
     /// Takes the `wanted` entries of a row, and says whether all had room. `run` is `None` if it is damaged.
     pub fn take_entries<'a>(
         &mut self,
-        slice: &Slice,
+        chunk: &Chunk,
         wanted: impl Iterator<Item = &'a Waiting>,
-        run: Option<&Run>,
+        segment: Option<&Segment>,
     ) -> Result<bool, Obstacle> {
         for waiting in wanted {
-            let entry = run.and_then(|run| run.entry(waiting).ok()).ok_or_else(|| Obstacle::in_run(slice, run))?;
+            let entry = segment
+                .and_then(|segment| segment.entry(waiting).ok())
+                .ok_or_else(|| Obstacle::in_segment(chunk, segment))?;
             if !self.take(entry, waiting.bytes as usize) {
                 return Ok(false);
             }
@@ -102,23 +105,23 @@ pub struct Survey {
     /// The positions that the sound rows account for.
     covered: Vec<RangeInclusive<i64>>,
     /// One row for each entry that is put back.
-    pub restored: Vec<Slice>,
+    pub restored: Vec<Chunk>,
 }
 
 impl Survey {
-    pub fn count(&mut self, sound: &Slice) {
+    pub fn count(&mut self, sound: &Chunk) {
         self.entries += sound.entries.len() as i64;
         self.bytes += sound.entries.iter().map(|entry| entry.bytes).sum::<i64>();
         self.covered.extend(sound.entries.first().map(|first| first.position..=sound.last));
     }
 
-    pub fn damaged_runs(&self) -> HashSet<i64> {
-        self.damaged.iter().map(|(_, run)| *run).collect()
+    pub fn damaged_segments(&self) -> HashSet<i64> {
+        self.damaged.iter().map(|(_, segment)| *segment).collect()
     }
 
-    /// Puts back the run's deliveries to `target` that neither a sound row nor an ending accounts for.
-    pub fn restore(&mut self, id: i64, run: &Run, target: &str, ended: &HashSet<i64>) {
-        for entry in run.queued_for(target).filter(|entry| !ended.contains(&entry.position)) {
+    /// Puts back the segment's deliveries to `target` that neither a sound row nor an outcome accounts for.
+    pub fn restore(&mut self, id: i64, segment: &Segment, target: &str, ended: &HashSet<i64>) {
+        for entry in segment.queued_for(target).filter(|entry| !ended.contains(&entry.position)) {
             let next = self.covered.partition_point(|span| *span.end() < entry.position);
             if !self.covered.get(next).is_some_and(|span| span.contains(&entry.position)) {
                 self.put_back(id, entry);
@@ -129,17 +132,17 @@ impl Survey {
     /// Adds an entry without an event for each that the lane has `counted` and that is still not accounted for.
     pub fn make_up_for(&mut self, counted: i64, now: i64) {
         for position in 1..=(counted - self.entries).min(u16::MAX.into()) {
-            self.put_back(NO_RUN, Waiting { position, received_at: now, ..Waiting::default() });
+            self.put_back(NO_SEGMENT, Waiting { position, received_at: now, ..Waiting::default() });
         }
     }
 
-    fn put_back(&mut self, run: i64, entry: Waiting) {
+    fn put_back(&mut self, segment: i64, entry: Waiting) {
         self.entries += 1;
         self.bytes += entry.bytes;
-        self.restored.push(Slice { last: entry.position, run, entries: vec![entry] });
+        self.restored.push(Chunk { last: entry.position, segment, entries: vec![entry] });
     }
 
     pub fn settlements(&self, now: i64) -> Vec<Settlement> {
-        settlements(self.restored.iter().map(|slice| slice.last), now)
+        settlements(self.restored.iter().map(|chunk| chunk.last), now)
     }
 }

@@ -34,7 +34,9 @@ impl Address {
         // A password may hold a `?`.
         let (login, place) = url.split_at(url.find('@').unwrap_or(0));
         let (place, query) = place.split_once('?').unwrap_or((place, ""));
-        let (mut tls, mut mode, mut others) = (TlsSettings::default(), None, Vec::new());
+        let mut tls = TlsSettings::default();
+        let mut mode = None;
+        let mut others = Vec::new();
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             let value = percent_decode_str(value).decode_utf8_lossy();

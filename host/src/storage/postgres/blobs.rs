@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::{
     connection::{Batch, Connection, values},
-    life::random_id,
+    session::random_id,
 };
 use crate::{
     id::TenantId,
@@ -85,11 +85,11 @@ pub fn retire(batch: &mut Batch, tenant: TenantId, key: BlobKey) {
 }
 
 /// Ends this sweeper's round, if it has one, and returns the one that begins.
-pub async fn next_round(db: &Connection, ending: Option<i64>) -> Result<i64> {
+pub async fn next_round(db: &Connection, outcome: Option<i64>) -> Result<i64> {
     let round = random_id();
     // A deleted tenant is no longer visited, so its holds go here.
     let mut batch = Batch::default();
-    db.run(batch.add(release_holds!("true"), values![]).add(NEXT_ROUND, values![ending, round])).await?;
+    db.run(batch.add(release_holds!("true"), values![]).add(NEXT_ROUND, values![outcome, round])).await?;
     Ok(round)
 }
 

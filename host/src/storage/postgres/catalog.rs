@@ -5,19 +5,17 @@ use std::collections::BTreeSet;
 use tokio_postgres::Row;
 
 use super::{
+    super::{RevisedDocument, format::Bounds},
     blobs,
-    connection::{Batch, Connection, text, values},
+    connection::{Batch, Connection, row_parameters, text, values},
     ledger,
 };
 use crate::{
     api::Limits,
     id::TenantId,
     storage::{
-        Change, Document, Result, Revised, StoreError, Version, damage,
-        format::{
-            bounds,
-            catalog::{SET_ASIDE, document_crc},
-        },
+        Change, Document, Result, Revised, StorageError, Version, damage,
+        format::catalog::{SET_ASIDE, document_crc},
     },
 };
 
@@ -42,16 +40,26 @@ const SINCE: &str = "
         SELECT body, crc FROM documents WHERE tenant = c.tenant AND kind = c.kind AND name = c.name LIMIT 1) d ON true
     ORDER BY c.tenant, c.kind, c.name";
 
-/// The document in the columns `tenant, kind, name, body, crc`, and whether it is sound.
-pub fn read(row: &Row) -> (TenantId, Document, bool) {
+pub struct DocumentRow {
+    pub tenant: TenantId,
+    pub document: Document,
+    pub is_sound: bool,
+}
+
+/// Reads the columns `tenant, kind, name, body, crc`.
+pub fn read(row: &Row) -> DocumentRow {
     let tenant = TenantId(row.get("tenant"));
     let [kind, name, body] = ["kind", "name", "body"].map(|column| text(row, column));
     let is_sound = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes()) == row.get::<_, i64>("crc");
-    (tenant, Document { kind, name, body: if is_sound { body } else { String::new() } }, is_sound)
+    DocumentRow {
+        tenant,
+        document: Document { kind, name, body: if is_sound { body } else { String::new() } },
+        is_sound,
+    }
 }
 
 fn read_and_count(db: &Connection, row: &Row) -> (TenantId, Document) {
-    let (tenant, document, is_sound) = read(row);
+    let DocumentRow { tenant, document, is_sound } = read(row);
     if !is_sound && row.get::<_, i64>("crc") != SET_ASIDE {
         db.damage.note(tenant, damage::Row::Document { kind: document.kind.clone(), name: document.name.clone() });
     }
@@ -78,7 +86,7 @@ pub async fn since(db: &Connection, known: Option<Version>) -> Result<(Version, 
     let mut revised = Vec::<Revised>::new();
     for (tenant, row) in rows.iter().filter_map(|row| Some((TenantId(row.get::<_, Option<i64>>(2)?), row))) {
         let body = row.get::<_, Option<i64>>("crc").map(|_| read_and_count(db, row).1.body);
-        let document = (row.get(3), row.get(4), body);
+        let document = RevisedDocument { kind: row.get(3), name: row.get(4), body };
         match revised.last_mut().filter(|last| last.tenant == tenant) {
             Some(last) => last.documents.push(document),
             None => revised.push(Revised { tenant, is_deleted: row.get(1), documents: vec![document] }),
@@ -87,14 +95,24 @@ pub async fn since(db: &Connection, known: Option<Version>) -> Result<(Version, 
     Ok((version, Some(revised)))
 }
 
+row_parameters! {
+    struct TenantBounds {
+        tenant: i64,
+        backlog_bytes: i64,
+        journal_bytes: i64,
+        journal_ms: i64,
+        dead_letter_bytes: i64,
+    }
+}
+
 pub async fn bounded_otherwise(db: &Connection, tenants: &[(TenantId, Limits)]) -> Result<Vec<TenantId>> {
     let sql = "
         SELECT tenant FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) AS g (tenant, a, b, c, d)
         WHERE (SELECT (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) = (a, b, c, d)
                FROM tenants WHERE tenant = g.tenant) IS NOT TRUE";
     let row = |(tenant, limits): &(TenantId, Limits)| {
-        let [backlog, journal, age, dead] = bounds(limits);
-        (tenant.0, backlog, journal, age, dead)
+        let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(limits);
+        TenantBounds { tenant: tenant.0, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes }
     };
     Ok(db.query_each(sql, tenants.iter().map(row).collect()).await?.iter().map(|row| TenantId(row.get(0))).collect())
 }
@@ -118,7 +136,9 @@ pub async fn change(
     blobs.into_iter().for_each(|change| add(&mut batch, tenant.0, change));
     let [locked] = db.last(batch.add(LOCK, values![tenant.0])).await?;
     if !touched.is_empty() && expected.is_some_and(|expected| expected != locked.first().map_or(0, |row| row.get(0))) {
-        return Err(StoreError("another node has changed the tenant meanwhile; send this again".to_owned()));
+        return Err(StorageError::Transient(
+            "another node has changed the tenant meanwhile; send this again".to_owned(),
+        ));
     }
     others.into_iter().for_each(|change| add(&mut batch, tenant.0, change));
     let version = if touched.is_empty() {
@@ -134,10 +154,10 @@ pub async fn change(
 fn add(batch: &mut Batch, tenant: i64, change: Change) {
     let (sql, values) = match change {
         Change::PutTenant(name, limits) => {
-            let [backlog, journal, age, dead] = bounds(&limits);
+            let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(&limits);
             let sql = "INSERT INTO tenants VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (tenant) DO UPDATE
                        SET max_backlog_bytes = $3, max_journal_bytes = $4, max_journal_ms = $5, max_dead_bytes = $6";
-            (sql, values![tenant, name.to_string(), backlog, journal, age, dead])
+            (sql, values![tenant, name.to_string(), backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes])
         }
         // The sweeper takes the bulk.
         Change::DeleteTenant => (
@@ -165,7 +185,7 @@ fn add(batch: &mut Batch, tenant: i64, change: Change) {
         Change::ForgetSource(source) => {
             ("DELETE FROM source_activity WHERE tenant = $1 AND source = $2", values![tenant, source.to_string()])
         }
-        Change::Audit(deed) => ledger::deed(tenant, deed),
+        Change::Audit(audit_record) => ledger::audit_record(tenant, audit_record),
     };
     batch.add(sql, values);
 }

@@ -6,12 +6,13 @@ use tokio_postgres::{Client, Row as Columns};
 
 use super::{
     Node,
-    books::{key_of, slice_at},
-    catalog,
+    catalog::{self, DocumentRow},
     connection::{text, values},
     dead_letters::{self, letter_columns},
     history,
+    parameters::SegmentKey,
     scan::{BLOB_ROWS, EVENT_ROWS, Scan},
+    write_batch::{chunk_at, key_of},
 };
 use crate::{
     api::Name,
@@ -20,12 +21,12 @@ use crate::{
         Damage, LaneKey, Result,
         damage::{Finding, Row},
         format::{
+            attempt_log,
             catalog::{SET_ASIDE, blob_crc},
             packed::{self, ANYONE},
             record::first_position,
-            run::Run,
             salvage::Obstacle,
-            trail,
+            segment::Segment,
         },
     },
 };
@@ -37,23 +38,24 @@ type Search = (&'static str, usize, fn(TenantId, &Columns) -> Option<Row>);
 
 const SEARCHES: [Search; 6] = [
     ("SELECT tenant, run, packed FROM runs", EVENT_ROWS, |tenant, row| {
-        Run::expand(tenant, row.get(2)).is_err().then(|| Row::Run(row.get(1)))
+        Segment::expand(tenant, row.get(2)).is_err().then(|| Row::Segment(row.get(1)))
     }),
     (
         "SELECT last, run, objects, entries, tenant, target,
                 (SELECT packed FROM runs WHERE tenant = o.tenant AND run = o.run) FROM outbox o",
         EVENT_ROWS,
         |tenant, row| {
-            let Ok(slice) = slice_at(row, 0) else {
+            let Ok(chunk) = chunk_at(row, 0) else {
                 return Some(Row::Outbox { target: text(row, "target"), last: row.get(0) });
             };
-            let run = row.get::<_, Option<&[u8]>>(6).and_then(|packed| Run::expand(tenant, packed).ok());
-            let is_whole = run.is_some_and(|run| slice.entries.iter().all(|it| run.event_of(it.position).is_ok()));
-            (!is_whole).then_some(Row::Run(slice.run))
+            let segment = row.get::<_, Option<&[u8]>>(6).and_then(|packed| Segment::expand(tenant, packed).ok());
+            let is_whole =
+                segment.is_some_and(|segment| chunk.entries.iter().all(|it| segment.event_of(it.position).is_ok()));
+            (!is_whole).then_some(Row::Segment(chunk.segment))
         },
     ),
     ("SELECT tenant, first, packed FROM endings", EVENT_ROWS, |_, row| {
-        trail::ended(row.get(2)).is_err().then(|| Row::Endings(row.get(1)))
+        attempt_log::ended(row.get(2)).is_err().then(|| Row::Outcomes(row.get(1)))
     }),
     (concat!("SELECT tenant, ", letter_columns!(), " FROM dead_letters"), EVENT_ROWS, |tenant, row| {
         (!dead_letters::letter(row).is_sound(tenant, row.get("crc"))).then(|| Row::DeadLetter(row.get("id")))
@@ -64,7 +66,7 @@ const SEARCHES: [Search; 6] = [
         (!is_known).then_some(Row::Blob(key))
     }),
     ("SELECT * FROM documents", EVENT_ROWS, |_, row| {
-        let (_, document, is_sound) = catalog::read(row);
+        let DocumentRow { document, is_sound, .. } = catalog::read(row);
         let is_known = is_sound || row.get::<_, i64>("crc") == SET_ASIDE;
         (!is_known).then_some(Row::Document { kind: document.kind, name: document.name })
     }),
@@ -114,10 +116,10 @@ impl Node {
                 let Ok(target) = Name::reference(&target) else { return Ok(()) };
                 return self.clear(&LaneKey { tenant, target }, Obstacle::Row).await;
             }
-            Row::Run(run) => return self.empty_run(tenant, run).await,
+            Row::Segment(segment) => return self.empty_segment(tenant, segment).await,
             Row::DeadLetter(id) => return dead_letters::repair(&*self.editors.get(self).await?, tenant, id).await,
             // The row stays, since the journal is charged for it.
-            Row::Endings(first) => (
+            Row::Outcomes(first) => (
                 "UPDATE endings SET packed = $3 WHERE tenant = $1 AND first = $2",
                 values![tenant.0, first, packed::compress(ANYONE, &[])],
             ),
@@ -136,7 +138,7 @@ impl Node {
                 let db = self.editors.get(self).await?;
                 let find = "SELECT * FROM documents WHERE tenant = $1 AND kind = $2 AND name = $3 FOR UPDATE";
                 let [rows] = db.last(db.begin().add(find, values![tenant.0, kind.clone(), name.clone()])).await?;
-                if rows.iter().any(|row| !catalog::read(row).2) {
+                if rows.iter().any(|row| !catalog::read(row).is_sound) {
                     let mark = "UPDATE documents SET crc = $4 WHERE tenant = $1 AND kind = $2 AND name = $3";
                     db.query(mark, values![tenant.0, kind, name, SET_ASIDE]).await?;
                 }
@@ -146,22 +148,23 @@ impl Node {
         self.editors.get(self).await?.query(sql, values).await.map(drop)
     }
 
-    /// Turns the entries that cannot be read from a run into dead letters. If the run is damaged, the journal gets an
+    /// Turns the entries that cannot be read from a segment into dead letters. If the segment is damaged, the journal gets an
     /// empty one in its place.
-    async fn empty_run(&self, tenant: TenantId, run: i64) -> Result<()> {
+    async fn empty_segment(&self, tenant: TenantId, segment: i64) -> Result<()> {
         let db = self.editors.get(self).await?;
-        let events = history::load(&db, &[(tenant.0, run)]).await?.remove(&(tenant.0, run));
+        let key = SegmentKey { tenant: tenant.0, segment };
+        let events = history::load(&db, &[key]).await?.remove(&key);
         let waiting = "SELECT tenant, target, last, run, objects, entries FROM outbox WHERE tenant = $1 AND last >= $2 AND run = $3";
-        for row in db.query(waiting, values![tenant.0, first_position(run), run]).await? {
-            let Ok(slice) = slice_at(&row, 2) else { continue };
-            self.clear(&key_of(&row)?, Obstacle::in_run(&slice, events.as_ref())).await?;
+        for row in db.query(waiting, values![tenant.0, first_position(segment), segment]).await? {
+            let Ok(chunk) = chunk_at(&row, 2) else { continue };
+            self.clear(&key_of(&row)?, Obstacle::in_segment(&chunk, events.as_ref())).await?;
         }
         if events.is_none() {
             let empty = "UPDATE runs SET events = 0, packed = $3 WHERE tenant = $1 AND run = $2";
             let mut batch = db.begin();
             batch
                 .add(catalog::LOCK, values![tenant.0])
-                .add(empty, values![tenant.0, run, packed::compress(tenant, &[])]);
+                .add(empty, values![tenant.0, segment, packed::compress(tenant, &[])]);
             db.run(&mut batch).await?;
             db.commit().await?;
         }

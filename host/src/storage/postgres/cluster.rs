@@ -6,15 +6,15 @@ use async_trait::async_trait;
 use tokio::sync::broadcast;
 
 use super::{
-    super::{ChangeFeed, ClusterLock, Vitals},
+    super::{ChangeFeed, ClusterLock, LaneHealth},
     Postgres, catalog,
     connection::values,
-    notices::Notice,
+    notifications::Notification,
 };
 use crate::{
     api::Limits,
     id::TenantId,
-    storage::{Cluster, LaneKey, Lease, Purpose, Result, Revised, Version},
+    storage::{Cluster, LaneKey, Lease, LeasePurpose, Result, Revised, Version},
 };
 
 #[async_trait]
@@ -24,7 +24,7 @@ impl Cluster for Postgres {
     }
 
     async fn bounded_otherwise(&self, tenants: &[(TenantId, Limits)]) -> Result<Vec<TenantId>> {
-        catalog::bounded_otherwise(&*self.onlooker().await?, tenants).await
+        catalog::bounded_otherwise(&*self.query_connection().await?, tenants).await
     }
 
     async fn join(&self) -> Result<Vec<LaneKey>> {
@@ -32,7 +32,7 @@ impl Cluster for Postgres {
         self.node.beat(&*self.reader().await?).await?;
         // A beat that was under way still says that it does not serve.
         self.node.beat_now.notify_one();
-        self.node.tell(Notice::Members);
+        self.node.tell(Notification::Members);
         Ok(Vec::new())
     }
 
@@ -44,12 +44,12 @@ impl Cluster for Postgres {
         self.node.is_ours(lane)
     }
 
-    async fn claim(&self, lane: LaneKey, purpose: Purpose) -> Result<Option<Box<dyn Lease>>> {
-        self.node.claim(lane, purpose).await
+    async fn acquire_lease(&self, lane: LaneKey, purpose: LeasePurpose) -> Result<Option<Box<dyn Lease>>> {
+        self.node.acquire_lease(lane, purpose).await
     }
 
     /// Each settlement stores the health, wherever the lane runs.
-    fn lane_health(&self, stored: Vitals, _: Option<Vitals>) -> Vitals {
+    fn lane_health(&self, stored: LaneHealth, _: Option<LaneHealth>) -> LaneHealth {
         stored
     }
 }
@@ -57,7 +57,7 @@ impl Cluster for Postgres {
 #[async_trait]
 impl ChangeFeed for Postgres {
     async fn catalog_since(&self, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)> {
-        catalog::since(&*self.node.follower.get(&self.node).await?, known).await
+        catalog::since(&*self.node.feed_pool.get(&self.node).await?, known).await
     }
 
     fn arrivals(&self) -> broadcast::Receiver<TenantId> {
@@ -67,7 +67,7 @@ impl ChangeFeed for Postgres {
     async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, u64)>> {
         let sql = "SELECT tenant, last_event FROM tenants WHERE tenant = ANY ($1)";
         let ids = Vec::from_iter(tenants.iter().map(|tenant| tenant.0));
-        let rows = self.onlooker().await?.query(sql, values![ids]).await?;
+        let rows = self.query_connection().await?.query(sql, values![ids]).await?;
         Ok(rows.iter().map(|row| (TenantId(row.get(0)), row.get::<_, i64>(1).cast_unsigned())).collect())
     }
 }

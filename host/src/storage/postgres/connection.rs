@@ -17,10 +17,10 @@ use tokio_postgres::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::life::Life;
+use super::session::Session;
 use crate::{
-    net::{Leash, postgres::describe},
-    storage::{Result, StoreError, damage::Met},
+    net::{StreamGuard, postgres::describe},
+    storage::{Result, StorageError, damage::DamageLog},
 };
 
 /// Beyond the server's own `statement_timeout`.
@@ -34,27 +34,39 @@ macro_rules! values {
 }
 pub(super) use values;
 
-/// A tuple, many of which travel as one array for each field.
-pub trait Tuple: Sized {
+/// The parameters of a statement for one row. Many rows travel as one array for each field.
+pub trait RowParameters: Sized {
     fn columns(rows: Vec<Self>) -> Values;
 }
 
-macro_rules! tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: ToSql + Send + Sync + 'static, $($rest: ToSql + Send + Sync + 'static),*> Tuple for ($first, $($rest),*) {
-            #[expect(non_snake_case, reason = "each column is named after its type")]
-            fn columns(rows: Vec<Self>) -> Values {
-                let ($first, $($rest),*): (Vec<$first>, $(Vec<$rest>),*) = rows.into_iter().collect();
-                values![$first, $($rest),*]
-            }
+impl RowParameters for i64 {
+    fn columns(rows: Vec<Self>) -> Values {
+        values![rows]
+    }
+}
+
+/// Defines structs whose fields are a statement's parameters, in the order of `$1`, `$2` and so on.
+macro_rules! row_parameters {
+    ($($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)+ })+) => {
+        $($(#[$attribute])*
+        $visibility struct $name {
+            $($(#[$doc])* pub $field: $type,)+
         }
-        tuples!($($rest)*);
+
+        impl $crate::storage::postgres::connection::RowParameters for $name {
+            fn columns(rows: Vec<Self>) -> $crate::storage::postgres::connection::Values {
+                $(let mut $field = Vec::with_capacity(rows.len());)+
+                for row in rows {
+                    $($field.push(row.$field);)+
+                }
+                $crate::storage::postgres::connection::values![$($field),+]
+            }
+        })+
     };
 }
-tuples!(A B C D E F G H I J K L);
+pub(super) use row_parameters;
 
-/// Statements that run in this order.
+/// Statements that segment in this order.
 #[derive(Default)]
 pub struct Batch(Vec<(&'static str, Option<Values>)>);
 
@@ -65,7 +77,7 @@ impl Batch {
     }
 
     /// A statement about any number of rows. For none it is not sent, and gives no rows.
-    pub fn each<T: Tuple>(&mut self, sql: &'static str, rows: impl IntoIterator<Item = T>) -> &mut Self {
+    pub fn each<T: RowParameters>(&mut self, sql: &'static str, rows: impl IntoIterator<Item = T>) -> &mut Self {
         let rows = Vec::from_iter(rows);
         self.0.push((sql, (!rows.is_empty()).then(|| T::columns(rows))));
         self
@@ -75,18 +87,21 @@ impl Batch {
 pub struct Connection {
     pub client: Client,
     pub closed: CancellationToken,
-    pub life: Arc<Life>,
+    pub session: Arc<Session>,
     pub timeline: u32,
-    pub damage: Arc<Met>,
+    pub damage: Arc<DamageLog>,
     statements: Mutex<HashMap<&'static str, Statement>>,
     in_transaction: AtomicBool,
     /// Dropping it hangs up, whatever the server still owes us.
-    _leash: Leash,
+    _guard: StreamGuard,
 }
 
-impl From<Error> for StoreError {
+impl From<Error> for StorageError {
     fn from(error: Error) -> Self {
-        Self(describe(&error))
+        // These classes of SQLSTATE are a refused login, a missing right or table, and corrupt data.
+        let is_permanent =
+            error.code().is_some_and(|state| ["28", "42", "XX"].iter().any(|class| state.code().starts_with(class)));
+        if is_permanent { Self::Permanent(describe(&error)) } else { Self::Transient(describe(&error)) }
     }
 }
 
@@ -108,26 +123,26 @@ pub fn text(row: &Row, column: &str) -> String {
     String::from_utf8_lossy(row.get::<_, RawText<'_>>(column).0).into_owned()
 }
 
-pub fn away() -> StoreError {
-    StoreError("it cannot be reached".to_owned())
+pub fn away() -> StorageError {
+    StorageError::Transient("it cannot be reached".to_owned())
 }
 
 impl Connection {
     pub fn new(
         client: Client,
-        leash: Leash,
+        guard: StreamGuard,
         closed: CancellationToken,
-        life: Arc<Life>,
+        session: Arc<Session>,
         timeline: u32,
-        damage: Arc<Met>,
+        damage: Arc<DamageLog>,
     ) -> Self {
         let (statements, in_transaction) = Default::default();
-        Self { client, closed, life, timeline, damage, statements, in_transaction, _leash: leash }
+        Self { client, closed, session, timeline, damage, statements, in_transaction, _guard: guard }
     }
 
     /// One that is left in a transaction is closed, which rolls that back.
     pub fn is_reusable(&self) -> bool {
-        !self.in_transaction.load(Relaxed) && !self.closed.is_cancelled() && !self.life.ended.is_cancelled()
+        !self.in_transaction.load(Relaxed) && !self.closed.is_cancelled() && !self.session.ended.is_cancelled()
     }
 
     /// A batch that starts a transaction. Its first statement gives no rows.
@@ -148,7 +163,7 @@ impl Connection {
         Ok(rows)
     }
 
-    pub async fn query_each<T: Tuple>(&self, sql: &'static str, rows: Vec<T>) -> Result<Vec<Row>> {
+    pub async fn query_each<T: RowParameters>(&self, sql: &'static str, rows: Vec<T>) -> Result<Vec<Row>> {
         let [rows] = self.last(Batch::default().each(sql, rows)).await?;
         Ok(rows)
     }
@@ -192,7 +207,7 @@ impl Connection {
     }
 
     async fn bounded<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T> {
-        match self.life.ended.run_until_cancelled(tokio::time::timeout(DEADLINE, work)).await {
+        match self.session.ended.run_until_cancelled(tokio::time::timeout(DEADLINE, work)).await {
             Some(Ok(result)) => Ok(result?),
             _ => {
                 self.closed.cancel();

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use tokio_postgres::Row;
 
 use super::{
-    books::Books,
-    connection::{Batch, Connection, Tuple, Values, text, values},
-    history::{self, RUNS_AT_ONCE},
+    connection::{Batch, Connection, Values, row_parameters, text, values},
+    history::{self, SEGMENTS_AT_ONCE},
+    parameters::SegmentKey,
     settle::Ended,
+    write_batch::WriteBatch,
 };
 use crate::{
     api::Selection,
@@ -114,17 +115,53 @@ struct Numbered {
     letter: Letter,
 }
 
-impl Tuple for Numbered {
-    fn columns(rows: Vec<Self>) -> Values {
-        let crcs = Vec::from_iter(rows.iter().map(|row| row.letter.crc(row.tenant)));
-        let tuples = rows.into_iter().map(|Self { tenant, id, letter }| {
-            let rule = letter.rule();
-            let Letter { target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event } = letter;
-            (tenant.0, id, rule, target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event)
-        });
-        let mut columns = Tuple::columns(tuples.collect());
-        columns.extend(values![crcs]);
-        columns
+row_parameters! {
+    struct LetterRow {
+        tenant: i64,
+        id: i64,
+        rule: Option<String>,
+        target: String,
+        source: String,
+        delivery_id: Vec<u8>,
+        accepted_at: i64,
+        failed_at: i64,
+        object: i64,
+        origin: i64,
+        cause: String,
+        event: Vec<u8>,
+        crc: i64,
+    }
+
+    /// It supersedes the dead letters of earlier events of its object.
+    struct SettledEvent {
+        tenant: i64,
+        target: String,
+        object: i64,
+        origin: i64,
+    }
+}
+
+impl Numbered {
+    fn into_row(self) -> LetterRow {
+        let Self { tenant, id, letter } = self;
+        let crc = letter.crc(tenant);
+        let rule = letter.rule();
+        let Letter { target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event } = letter;
+        LetterRow {
+            tenant: tenant.0,
+            id,
+            rule,
+            target,
+            source,
+            delivery_id,
+            accepted_at,
+            failed_at,
+            object,
+            origin,
+            cause,
+            event,
+            crc,
+        }
     }
 }
 
@@ -132,64 +169,79 @@ impl Tuple for Numbered {
 #[derive(Default)]
 pub struct Changes {
     added: Vec<Numbered>,
-    /// Tenant, target, object and origin.
-    settled: Vec<(i64, String, i64, i64)>,
-    overfull: Vec<(i64,)>,
+    settled: Vec<SettledEvent>,
+    /// The tenants that would exceed `dead_letter_bytes`.
+    overfull: Vec<i64>,
 }
 
 impl Changes {
-    /// It also sorts each account's `ended`.
-    pub async fn gather(db: &Connection, books: &mut Books) -> Result<Self> {
-        books.accounts.values_mut().for_each(|account| account.ended.sort_by_key(|end| end.entry.position));
-        let concerned = objects_with_letters(db, books).await?;
-        let mut by_run = BTreeMap::<(i64, i64), Vec<&Ended>>::new();
-        for (tenant, account) in &books.accounts {
-            for end in account.ended.iter().filter(|end| concerned.contains(&end.entry.object)) {
-                by_run.entry((tenant.0, end.run)).or_default().push(end);
+    /// It also sorts each tenant's `ended`.
+    pub async fn gather(db: &Connection, write_batch: &mut WriteBatch) -> Result<Self> {
+        write_batch
+            .tenant_states
+            .values_mut()
+            .for_each(|tenant_state| tenant_state.ended.sort_by_key(|end| end.entry.position));
+        let concerned = objects_with_letters(db, write_batch).await?;
+        let mut by_segment = BTreeMap::<SegmentKey, Vec<&Ended>>::new();
+        for (tenant, tenant_state) in &write_batch.tenant_states {
+            for end in tenant_state.ended.iter().filter(|end| concerned.contains(&end.entry.object)) {
+                by_segment.entry(SegmentKey { tenant: tenant.0, segment: end.segment }).or_default().push(end);
             }
         }
         let mut changes = Self::default();
-        for some in Vec::from_iter(by_run.keys().copied()).chunks(RUNS_AT_ONCE) {
-            let runs = history::load(db, some).await?;
-            for (key, end) in some.iter().flat_map(|key| by_run[key].iter().map(move |end| (key, end))) {
-                let record = runs.get(key).and_then(|run| run.event_of(end.entry.position).ok());
-                changes.add(books, TenantId(key.0), end, record.as_ref());
+        for some in Vec::from_iter(by_segment.keys().copied()).chunks(SEGMENTS_AT_ONCE) {
+            let segments = history::load(db, some).await?;
+            for (key, end) in some.iter().flat_map(|key| by_segment[key].iter().map(move |end| (key, end))) {
+                let record = segments.get(key).and_then(|segment| segment.event_of(end.entry.position).ok());
+                changes.add(write_batch, TenantId(key.tenant), end, record.as_ref());
             }
         }
         for letters in changes.added.chunk_by(|a, b| a.tenant == b.tenant) {
             let tenant = letters[0].tenant;
-            if letters.iter().map(|it| it.letter.bytes()).sum::<i64>() > books.accounts[&tenant].dead_room {
-                changes.overfull.push((tenant.0,));
+            if letters.iter().map(|it| it.letter.bytes()).sum::<i64>() > write_batch.tenant_states[&tenant].dead_room {
+                changes.overfull.push(tenant.0);
             }
         }
         Ok(changes)
     }
 
     /// `record` is the entry's event, unless that is damaged.
-    fn add(&mut self, books: &Books, tenant: TenantId, end: &Ended, record: Option<&Record<'_>>) {
+    fn add(&mut self, write_batch: &WriteBatch, tenant: TenantId, end: &Ended, record: Option<&Record<'_>>) {
         let origin = record.map_or(event_at(end.entry.position), Record::origin);
-        self.settled.push((tenant.0, end.target.to_string(), end.entry.object.cast_signed(), origin));
+        self.settled.push(SettledEvent {
+            tenant: tenant.0,
+            target: end.target.to_string(),
+            object: end.entry.object.cast_signed(),
+            origin,
+        });
         let Some(cause) = &end.cause else { return };
         let before = self.added.last().filter(|last| last.tenant == tenant).map(|last| last.id);
-        let id = before.unwrap_or(books.accounts[&tenant].dead_last_id) + 1;
-        self.added.push(Numbered { tenant, id, letter: Letter::of(&end.target, &end.entry, record, cause, books.now) });
+        let id = before.unwrap_or(write_batch.tenant_states[&tenant].dead_last_id) + 1;
+        self.added.push(Numbered {
+            tenant,
+            id,
+            letter: Letter::of(&end.target, &end.entry, record, cause, write_batch.now),
+        });
     }
 
     pub fn add_to(self, batch: &mut Batch) {
-        batch.each(ADD, self.added).each(SUPERSEDE, self.settled).each(EVICT, self.overfull);
+        batch
+            .each(ADD, self.added.into_iter().map(Numbered::into_row))
+            .each(SUPERSEDE, self.settled)
+            .each(EVICT, self.overfull);
     }
 }
 
 /// The objects of the ended entries that have or get a dead letter. Only their events need to be read.
-async fn objects_with_letters(db: &Connection, books: &Books) -> Result<HashSet<u64>> {
+async fn objects_with_letters(db: &Connection, write_batch: &WriteBatch) -> Result<HashSet<u64>> {
     let mut objects = HashSet::new();
     let mut unknown = Vec::new();
-    for account in books.accounts.values() {
-        for end in &account.ended {
+    for tenant_state in write_batch.tenant_states.values() {
+        for end in &tenant_state.ended {
             if end.cause.is_some() {
                 objects.insert(end.entry.object);
-            } else if account.has_dead_letters {
-                unknown.push((end.entry.object.cast_signed(),));
+            } else if tenant_state.has_dead_letters {
+                unknown.push(end.entry.object.cast_signed());
             }
         }
     }
@@ -200,7 +252,8 @@ async fn objects_with_letters(db: &Connection, books: &Books) -> Result<HashSet<
 fn selection(tenant: TenantId, which: &Selection, after: i64) -> Values {
     let ids = which.ids.as_ref().map(|ids| Vec::from_iter(ids.iter().copied().map(signed)));
     // So that a few ids do not cost a walk over all.
-    let (low, high) = (ids.iter().flatten().min().map_or(0, |id| id - 1), ids.iter().flatten().max().copied());
+    let low = ids.iter().flatten().min().map_or(0, |id| id - 1);
+    let high = ids.iter().flatten().max().copied();
     let [rule, target] = [which.rule.as_ref(), which.target.as_deref()].map(|name| name.map(ToString::to_string));
     values![tenant.0, after.max(low), high.unwrap_or(i64::MAX), ids, rule, target]
 }
@@ -253,10 +306,10 @@ pub async fn repair(db: &Connection, tenant: TenantId, id: i64) -> Result<()> {
     let sql = concat!("SELECT ", letter_columns!(), " FROM dead_letters WHERE tenant = $1 AND id = $2");
     let rows = db.query(sql, values![tenant.0, id]).await?;
     let letters = rows.iter().map(|row| Numbered { tenant, id, letter: read(db, tenant, row) });
-    db.query_each(REPLACE, letters.collect()).await.map(drop)
+    db.query_each(REPLACE, letters.map(Numbered::into_row).collect()).await.map(drop)
 }
 
-/// Removes a slice of the selection, under the tenant's lock. Returns how many that were and the id of the last.
+/// Removes a part of the selection, under the tenant's lock. Returns how many that were and the id of the last.
 pub async fn remove_some(
     db: &Connection,
     tenant: TenantId,

@@ -1,25 +1,28 @@
-//! Reading a tenant's journal, backwards for a search and forwards for a listener, and its trails.
+//! Reading a tenant's journal, backwards for a search and forwards for a listener, and its attempt logs.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use tokio_postgres::Row;
 
-use super::connection::{Batch, Connection, text, values};
+use super::{
+    connection::{Batch, Connection, text, values},
+    parameters::SegmentKey,
+};
 use crate::{
     id::TenantId,
     storage::{
-        Followed, Journalled, Page, Result, Trail, damage,
+        AttemptLog, JournalTail, Journalled, Page, Result, damage,
         format::{
-            Filling,
+            Filling, attempt_log,
             record::first_position,
-            run::{Run, damaged_in_journal},
-            signed, trail,
+            segment::{Segment, damaged_in_journal},
+            signed,
         },
     },
 };
 
-/// Bounds the memory of expanded runs.
-pub const RUNS_AT_ONCE: usize = 64;
+/// Bounds the memory of expanded segments.
+pub const SEGMENTS_AT_ONCE: usize = 64;
 
 /// A column with `packed`, or null once the rows before it in `$order` have filled a page.
 macro_rules! packed_within_a_page {
@@ -58,13 +61,13 @@ const AFTER: &str = concat!(
 const BOUNDS: &str = "SELECT trimmed_to, last_event FROM tenants WHERE tenant = $1";
 
 /// How many rows to ask for, when each holds anything from one item to a hundred.
-pub struct Appetite {
+pub struct FetchSize {
     pub rows: i64,
     limit: usize,
     had: usize,
 }
 
-impl Appetite {
+impl FetchSize {
     pub fn up_to(limit: usize) -> Self {
         Self { rows: 8, limit, had: 0 }
     }
@@ -74,15 +77,18 @@ impl Appetite {
         let is_cut = answer.last().is_some_and(|row| row.get::<_, Option<&[u8]>>(row.len() - 1).is_none());
         let goes_on = is_cut || answer.len() as i64 == self.rows;
         let per_row = ((items - self.had) / answer.len().max(1)).max(1);
-        (self.rows, self.had) = (((self.limit - items) / per_row).min(1000) as i64 + 2, items);
+        self.rows = ((self.limit - items) / per_row).min(1000) as i64 + 2;
+        self.had = items;
         goes_on
     }
 }
 
 pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-    let (mut filling, mut appetite, mut before) = (Filling::up_to(limit), Appetite::up_to(limit), signed(before));
+    let mut filling = Filling::up_to(limit);
+    let mut fetch_size = FetchSize::up_to(limit);
+    let mut before = signed(before);
     loop {
-        let rows = db.query(BEFORE, values![tenant.0, before, appetite.rows]).await?;
+        let rows = db.query(BEFORE, values![tenant.0, before, fetch_size.rows]).await?;
         for row in &rows {
             let Some(events) = events_of(db, tenant, row, 0..before) else { break };
             if !fill(&mut filling, events.into_iter().rev()) {
@@ -90,23 +96,24 @@ pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize
             }
             before = row.get(0);
         }
-        if !appetite.after(&rows, filling.page.items.len()) {
+        if !fetch_size.after(&rows, filling.page.items.len()) {
             return Ok(filling.page);
         }
     }
 }
 
 /// `None` if it is damaged.
-pub fn expand(db: &Connection, tenant: TenantId, run: i64, packed: &[u8]) -> Option<Run> {
-    Run::expand(tenant, packed).inspect_err(|_| db.damage.note(tenant, damage::Row::Run(run))).ok()
+pub fn expand(db: &Connection, tenant: TenantId, segment: i64, packed: &[u8]) -> Option<Segment> {
+    Segment::expand(tenant, packed).inspect_err(|_| db.damage.note(tenant, damage::Row::Segment(segment))).ok()
 }
 
 /// The `wanted` events of a row of [`BEFORE`] or [`AFTER`], unless the row is beyond the page.
 fn events_of(db: &Connection, tenant: TenantId, row: &Row, wanted: Range<i64>) -> Option<Vec<Journalled>> {
-    let run = row.get(0);
-    let sound = expand(db, tenant, run, row.get::<_, Option<&[u8]>>(4)?);
-    let events = sound.and_then(|run| run.journalled(wanted.clone()).collect::<Result<_, _>>().ok());
-    let stand_in = || Vec::from_iter(wanted.contains(&run).then(|| damaged_in_journal(run, row.get(2), row.get(3))));
+    let segment = row.get(0);
+    let sound = expand(db, tenant, segment, row.get::<_, Option<&[u8]>>(4)?);
+    let events = sound.and_then(|segment| segment.journalled(wanted.clone()).collect::<Result<_, _>>().ok());
+    let stand_in =
+        || Vec::from_iter(wanted.contains(&segment).then(|| damaged_in_journal(segment, row.get(2), row.get(3))));
     Some(events.unwrap_or_else(stand_in))
 }
 
@@ -118,14 +125,15 @@ fn fill(filling: &mut Filling<Journalled>, mut events: impl Iterator<Item = Jour
     })
 }
 
-pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
-    let (mut filling, mut appetite) = (Filling::up_to(limit), Appetite::up_to(limit));
+pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+    let mut filling = Filling::up_to(limit);
+    let mut fetch_size = FetchSize::up_to(limit);
     let mut seen = cursor.map_or(i64::MAX, signed);
-    // The bounds are read after the runs, so that no gap is missed.
+    // The bounds are read after the segments, so that no gap is missed.
     let bounds = 'reading: loop {
         let mut batch = Batch::default();
         let [rows, bounds] =
-            db.last(batch.add(AFTER, values![tenant.0, seen, appetite.rows]).add(BOUNDS, values![tenant.0])).await?;
+            db.last(batch.add(AFTER, values![tenant.0, seen, fetch_size.rows]).add(BOUNDS, values![tenant.0])).await?;
         for row in &rows {
             let Some(events) = events_of(db, tenant, row, seen + 1..i64::MAX) else { break };
             if !fill(&mut filling, events.into_iter()) {
@@ -133,45 +141,49 @@ pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit
             }
             seen = row.get(1);
         }
-        if !appetite.after(&rows, filling.page.items.len()) {
+        if !fetch_size.after(&rows, filling.page.items.len()) {
             break bounds;
         }
     };
     let [trimmed_to, newest] = [0, 1].map(|at| bounds.first().map_or(0, |row| row.get::<_, i64>(at).cast_unsigned()));
-    let (page, cursor) = (filling.page, cursor.unwrap_or(newest));
+    let page = filling.page;
+    let cursor = cursor.unwrap_or(newest);
     let next = page.items.last().map_or(cursor.clamp(trimmed_to, newest), |last| last.id);
     let gap = !(trimmed_to..=newest).contains(&cursor) || page.items.iter().any(|event| event.damaged > 0);
-    Ok(Followed { page, cursor: next, gap })
+    Ok(JournalTail { page, cursor: next, gap })
 }
 
-pub async fn trails(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
+pub async fn attempt_logs(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
     let attempts = "SELECT position, count, notes FROM attempts WHERE tenant = $1 AND position >= $2 AND position < $3";
-    let endings = "
+    let outcomes = "
         SELECT packed, first FROM endings WHERE tenant = $1 AND last >= $2 AND first < $3
             AND first >= (SELECT run << 16 FROM runs WHERE tenant = $1 AND run <= $2 >> 16 ORDER BY run DESC LIMIT 1)";
     let first = first_position(signed(event));
     let span = || values![tenant.0, first, first + routes as i64];
-    // Endings first, so that an ending never comes without the attempts before it.
-    let [endings, attempts] = db.last(Batch::default().add(endings, span()).add(attempts, span())).await?;
+    // Endings first, so that an outcome never comes without the attempts before it.
+    let [outcomes, attempts] = db.last(Batch::default().add(outcomes, span()).add(attempts, span())).await?;
 
-    let mut trails = Vec::from_iter(std::iter::repeat_with(Trail::default).take(routes));
+    let mut attempt_logs = Vec::from_iter(std::iter::repeat_with(AttemptLog::default).take(routes));
     for row in attempts {
         let count = row.get::<_, i64>(1).cast_unsigned();
-        trails[(row.get::<_, i64>(0) - first) as usize] = Trail { count, notes: text(&row, "notes") };
+        attempt_logs[(row.get::<_, i64>(0) - first) as usize] = AttemptLog { count, notes: text(&row, "notes") };
     }
-    for row in endings {
-        if trail::add_endings(&mut trails, first, row.get(0)).is_err() {
-            db.damage.note(tenant, damage::Row::Endings(row.get(1)));
+    for row in outcomes {
+        if attempt_log::add_outcomes(&mut attempt_logs, first, row.get(0)).is_err() {
+            db.damage.note(tenant, damage::Row::Outcomes(row.get(1)));
         }
     }
-    Ok(trails)
+    Ok(attempt_logs)
 }
 
 /// By tenant and id. Those that are damaged are left out.
-pub async fn load(db: &Connection, runs: &[(i64, i64)]) -> Result<BTreeMap<(i64, i64), Run>> {
+pub async fn load(db: &Connection, segments: &[SegmentKey]) -> Result<BTreeMap<SegmentKey, Segment>> {
     let sql = "SELECT g.tenant, g.run, r.packed FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, run),
                LATERAL (SELECT packed FROM runs WHERE tenant = g.tenant AND run = g.run LIMIT 1) r";
-    let rows = db.query_each(sql, runs.to_vec()).await?;
-    let read = |row: &Row| Some(((row.get(0), row.get(1)), expand(db, TenantId(row.get(0)), row.get(1), row.get(2))?));
+    let rows = db.query_each(sql, segments.to_vec()).await?;
+    let read = |row: &Row| {
+        let key = SegmentKey { tenant: row.get(0), segment: row.get(1) };
+        Some((key, expand(db, TenantId(key.tenant), key.segment, row.get(2))?))
+    };
     Ok(rows.iter().filter_map(read).collect())
 }

@@ -10,7 +10,7 @@ use tokio_postgres::{
 };
 
 use super::{Postgres, ledger::storable};
-use crate::storage::{Result, StoreError, format::damaged};
+use crate::storage::{Result, StorageError, format::damaged};
 
 /// What an import takes along.
 pub struct Moved {
@@ -83,13 +83,13 @@ const END: &str = "
     UPDATE bucketsieve SET catalog = catalog + 1000000; COMMIT";
 
 impl Postgres {
-    /// Fills a database that has no tenant yet from a folded SQLite file: all of it, or nothing.
+    /// Fills a database that has no tenant yet from a flushed SQLite file: all of it, or nothing.
     pub async fn import(&self, from: &rusqlite::Connection) -> Result<()> {
         let db = self.node.connect().await?;
         db.client.batch_execute(BEGIN).await?;
         if !db.client.query("SELECT FROM tenants LIMIT 1", &[]).await?.is_empty() {
             let advice = "migrate into an empty database, before any node is started on it";
-            return Err(StoreError(format!("it holds an installation already; {advice}")));
+            return Err(StorageError::Permanent(format!("it holds an installation already; {advice}")));
         }
         for (table, select) in TABLES {
             copy(from, select, &db.client, table).await?;
@@ -102,7 +102,8 @@ async fn copy(from: &rusqlite::Connection, select: &str, to: &Client, table: &st
     let shape = to.prepare(&format!("TABLE {table}")).await?;
     let types = Vec::from_iter(shape.columns().iter().map(|column| column.type_().clone()));
     let sink = to.copy_in(&format!("COPY {table} FROM STDIN BINARY")).await?;
-    let (mut writer, mut select) = (pin!(BinaryCopyInWriter::new(sink, &types)), from.prepare(select)?);
+    let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
+    let mut select = from.prepare(select)?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
         let values = types.iter().enumerate().map(|(column, wanted)| convert(row.get_ref(column)?, wanted));

@@ -5,13 +5,13 @@ use std::ops::Range;
 use tokio_postgres::Row;
 
 use super::{
-    books::{key_of, slice_at},
     connection::{Connection, values},
-    history::{self, Appetite, packed_within_a_page},
+    history::{self, FetchSize, packed_within_a_page},
+    write_batch::{chunk_at, key_of},
 };
 use crate::storage::{
-    Backlog, Entry, LaneKey, LaneRead, Listed, Page, Result, Vitals, damage,
-    format::{Filling, instant, packed, run::Run, salvage::Obstacle, signed, slice::Slice},
+    Backlog, Entry, LaneHealth, LaneKey, LaneRead, Listed, Page, Result, damage,
+    format::{Filling, chunk::Chunk, instant, packed, salvage::Obstacle, segment::Segment, signed},
 };
 
 const READ: &str = concat!(
@@ -64,74 +64,75 @@ macro_rules! backlogs_of {
 /// A page, unless damage is in the way.
 pub type Read<T> = Result<Result<Page<T>, Obstacle>>;
 
-/// The rows of [`READ`] or [`READ_BACKWARDS`] that are within the page, each with its run unless that is damaged.
+/// The rows of [`READ`] or [`READ_BACKWARDS`] that are within the page, each with its segment unless that is damaged.
 fn unpack(
     db: &Connection,
     key: &LaneKey,
     rows: &[Row],
-) -> impl Iterator<Item = Result<(Slice, Option<Run>), Obstacle>> {
+) -> impl Iterator<Item = Result<(Chunk, Option<Segment>), Obstacle>> {
     rows.iter().enumerate().map_while(move |(index, row)| {
-        let Ok(slice) = slice_at(row, 0) else { return Some(Err(Obstacle::Row)) };
-        let run = match row.get::<_, Option<&[u8]>>(4) {
-            Some(packed) => history::expand(db, key.tenant, slice.run, packed),
+        let Ok(chunk) = chunk_at(row, 0) else { return Some(Err(Obstacle::Row)) };
+        let segment = match row.get::<_, Option<&[u8]>>(4) {
+            Some(packed) => history::expand(db, key.tenant, chunk.segment, packed),
             None if index > 0 => return None,
-            // The first row is always within the page, so its run is missing.
+            // The first row is always within the page, so its segment is missing.
             None => {
-                db.damage.note(key.tenant, damage::Row::Run(slice.run));
+                db.damage.note(key.tenant, damage::Row::Segment(chunk.segment));
                 None
             }
         };
-        Some(Ok((slice, run)))
+        Some(Ok((chunk, segment)))
     })
 }
 
 pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
     let mut filling = Filling::up_to(read.limit);
-    let mut appetite = Appetite::up_to(read.limit);
-    let (mut from, to) = (signed(*read.positions.start()), signed(*read.positions.end()));
+    let mut fetch_size = FetchSize::up_to(read.limit);
+    let mut from = signed(*read.positions.start());
+    let to = signed(*read.positions.end());
     loop {
         let object = read.object.map(|object| object.to_le_bytes().to_vec());
         let rows =
-            db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, appetite.rows]).await?;
+            db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, fetch_size.rows]).await?;
         for row in unpack(db, key, &rows) {
-            let has_room = row.and_then(|(slice, run)| {
-                from = slice.last + 1;
-                let wanted = slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
-                filling.take_entries(&slice, wanted, run.as_ref())
+            let has_room = row.and_then(|(chunk, segment)| {
+                from = chunk.last + 1;
+                let wanted = chunk.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
+                filling.take_entries(&chunk, wanted, segment.as_ref())
             });
             if has_room != Ok(true) {
                 return Ok(has_room.map(|_| filling.page));
             }
         }
-        if !goes_on(&mut appetite, &rows, &filling) || from > to {
+        if !goes_on(&mut fetch_size, &rows, &filling) || from > to {
             return Ok(Ok(filling.page));
         }
     }
 }
 
 /// A missing run ends an answer early wherever it is, and the next answer then starts with it.
-fn goes_on(appetite: &mut Appetite, rows: &[Row], filling: &Filling<Entry>) -> bool {
-    appetite.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
+fn goes_on(fetch_size: &mut FetchSize, rows: &[Row], filling: &Filling<Entry>) -> bool {
+    fetch_size.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
 }
 
 pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Entry> {
     let mut filling = Filling::up_to(limit);
-    let mut appetite = Appetite::up_to(limit);
+    let mut fetch_size = FetchSize::up_to(limit);
     let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
     let mut before = i64::MAX;
     loop {
-        let values = values![key.tenant.0, key.target.to_string(), from, to, before, appetite.rows];
+        let values = values![key.tenant.0, key.target.to_string(), from, to, before, fetch_size.rows];
         let rows = db.query(READ_BACKWARDS, values).await?;
         for row in unpack(db, key, &rows) {
-            let has_room = row.and_then(|(slice, run)| {
-                before = slice.last;
-                filling.take_entries(&slice, slice.within(&positions).rev(), run.as_ref())
+            let has_room = row.and_then(|(chunk, segment)| {
+                before = chunk.last;
+                filling.take_entries(&chunk, chunk.within(&positions).rev(), segment.as_ref())
             });
             if has_room != Ok(true) {
                 return Ok(has_room.map(|_| filling.page));
             }
         }
-        if !goes_on(&mut appetite, &rows, &filling) {
+        if !goes_on(&mut fetch_size, &rows, &filling) {
             return Ok(Ok(filling.page));
         }
     }
@@ -139,37 +140,37 @@ pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64
 
 pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Listed> {
     let mut filling = Filling::up_to(limit);
-    let mut appetite = Appetite::up_to(limit);
+    let mut fetch_size = FetchSize::up_to(limit);
     let mut from = signed(positions.start);
     loop {
-        let rows = db.query(LIST, values![key.tenant.0, key.target.to_string(), from, appetite.rows]).await?;
+        let rows = db.query(LIST, values![key.tenant.0, key.target.to_string(), from, fetch_size.rows]).await?;
         for row in &rows {
-            let Ok(slice) = slice_at(row, 0) else { return Ok(Err(Obstacle::Row)) };
-            from = slice.last + 1;
-            let has_room = slice.within(&positions).all(|waiting| filling.take(waiting.listed(), 0));
+            let Ok(chunk) = chunk_at(row, 0) else { return Ok(Err(Obstacle::Row)) };
+            from = chunk.last + 1;
+            let has_room = chunk.within(&positions).all(|waiting| filling.take(waiting.listed(), 0));
             if !has_room || from >= signed(positions.end) {
                 return Ok(Ok(filling.page));
             }
         }
-        if !appetite.after(&rows, filling.page.items.len()) {
+        if !fetch_size.after(&rows, filling.page.items.len()) {
             return Ok(Ok(filling.page));
         }
     }
 }
 
 /// Those of 0.1.0 end before `retrying`. Any that cannot be read are replaced by the lane's next settlement.
-fn read_vitals(stored: &[u8]) -> Vitals {
+fn read_health(stored: &[u8]) -> LaneHealth {
     packed::read(stored).or_else(|_| packed::read(&[stored, &[0]].concat())).unwrap_or_default()
 }
 
 fn read_backlog(row: &Row) -> Backlog {
     let count = |column| row.get::<_, Option<i64>>(column).unwrap_or(0).cast_unsigned();
-    let newest = |last| slice_at(row, 7).map_or(last, |slice| slice.newest());
+    let newest = |last| chunk_at(row, 7).map_or(last, |chunk| chunk.newest());
     Backlog {
         entries: count(2),
         bytes: count(3),
         shed: count(4),
-        vitals: row.get::<_, Option<&[u8]>>(5).map(read_vitals).unwrap_or_default(),
+        health: row.get::<_, Option<&[u8]>>(5).map(read_health).unwrap_or_default(),
         oldest: row.get::<_, Option<i64>>(6).and_then(|at| instant(at).ok()),
         last: row.get::<_, Option<i64>>(7).map_or(0, newest).cast_unsigned(),
         dead_letters: count(11),
@@ -197,6 +198,6 @@ mod tests {
         let last_error = Some((jiff::Timestamp::UNIX_EPOCH, "refused".to_owned()));
         let mut stored = Vec::new();
         packed::push(&mut stored, &(true, &last_error, 300_u64));
-        assert_eq!(read_vitals(&stored), Vitals { failing: true, last_error, delivered: 300, retrying: 0 });
+        assert_eq!(read_health(&stored), LaneHealth { failing: true, last_error, delivered: 300, retrying: 0 });
     }
 }

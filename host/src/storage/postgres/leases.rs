@@ -17,82 +17,82 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Node,
-    books::key_of,
     connection::values,
-    life::Life,
-    notices::Notice,
+    notifications::Notification,
+    session::Session,
+    write_batch::key_of,
     writer::{Done, Job},
 };
 use crate::{
     digest::Digest,
-    storage::{LaneKey, Lease, Purpose, Result, Settlement, StoreError},
+    storage::{LaneKey, Lease, LeasePurpose, Result, Settlement, StorageError},
 };
 
 /// For a lost notice.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// A lane that another node wants is left alone for this long.
-const COURTESY: Duration = Duration::from_millis(500);
+const YIELD_DELAY: Duration = Duration::from_millis(500);
 
-struct Claim {
+struct LeaseState {
     epoch: i64,
-    purpose: Purpose,
+    purpose: LeasePurpose,
     lost: CancellationToken,
     recalled: CancellationToken,
 }
 
 #[derive(Default)]
 pub struct Leases {
-    /// From before a claim is made until its lease is dropped.
-    claims: Mutex<HashMap<LaneKey, Arc<Claim>>>,
+    /// From before a lease is made until its lease is dropped.
+    by_lane: Mutex<HashMap<LaneKey, Arc<LeaseState>>>,
     wanted: Mutex<HashMap<LaneKey, Instant>>,
     last_epoch: AtomicI64,
 }
 
 impl Leases {
-    fn of(&self, lane: &LaneKey) -> Option<Arc<Claim>> {
-        self.claims.lock().get(lane).cloned()
+    fn of(&self, lane: &LaneKey) -> Option<Arc<LeaseState>> {
+        self.by_lane.lock().get(lane).cloned()
     }
 
     pub fn give_way(&self, lane: &LaneKey) {
         self.wanted.lock().insert(lane.clone(), Instant::now());
-        if let Some(claim) = self.of(lane).filter(|claim| matches!(claim.purpose, Purpose::Deliver(_))) {
-            claim.lost.cancel();
+        if let Some(lease) = self.of(lane).filter(|lease| matches!(lease.purpose, LeasePurpose::Deliver(_))) {
+            lease.lost.cancel();
         }
     }
 
     pub fn lose_all(&self) {
-        self.claims.lock().values().for_each(|claim| claim.lost.cancel());
+        self.by_lane.lock().values().for_each(|lease| lease.lost.cancel());
     }
 }
 
-struct Held {
+struct HeldLease {
     node: Arc<Node>,
-    life: Arc<Life>,
+    session: Arc<Session>,
     lane: LaneKey,
-    claim: Arc<Claim>,
+    lease: Arc<LeaseState>,
 }
 
-impl Lease for Held {
-    fn holds(&self) -> bool {
-        self.life.goes_on() && !self.claim.lost.is_cancelled()
+impl Lease for HeldLease {
+    fn is_valid(&self) -> bool {
+        self.session.goes_on() && !self.lease.lost.is_cancelled()
     }
 
     fn lost(&self) -> &CancellationToken {
-        &self.claim.lost
+        &self.lease.lost
     }
 
     fn recalled(&self) -> &CancellationToken {
-        &self.claim.recalled
+        &self.lease.recalled
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldLease {
     fn drop(&mut self) {
-        let mut claims = self.node.leases.claims.lock();
-        if claims.get(&self.lane).is_some_and(|claim| claim.epoch == self.claim.epoch) {
-            claims.remove(&self.lane);
+        let mut by_lane = self.node.leases.by_lane.lock();
+        if by_lane.get(&self.lane).is_some_and(|lease| lease.epoch == self.lease.epoch) {
+            by_lane.remove(&self.lane);
         }
-        self.node.writer.queue(Job::Release(self.lane.clone(), self.claim.epoch));
+        self.node.writer.queue(Job::Release(self.lane.clone(), self.lease.epoch));
     }
 }
 
@@ -112,47 +112,57 @@ impl Node {
         members.sort_unstable();
         if std::mem::replace(&mut *self.members.write(), members.clone()) != members {
             tracing::info!(nodes = members.len(), "the cluster has changed");
-            let claims = self.leases.claims.lock();
-            claims.iter().filter(|(lane, _)| !self.is_ours(lane)).for_each(|(_, claim)| claim.recalled.cancel());
+            let by_lane = self.leases.by_lane.lock();
+            by_lane.iter().filter(|(lane, _)| !self.is_ours(lane)).for_each(|(_, lease)| lease.recalled.cancel());
             self.look_for_work.notify_one();
         }
     }
 
-    pub(super) async fn claim(self: &Arc<Self>, lane: LaneKey, purpose: Purpose) -> Result<Option<Box<dyn Lease>>> {
-        let is_edit = matches!(purpose, Purpose::Edit);
-        if !is_edit && self.leases.wanted.lock().get(&lane).is_some_and(|at| at.elapsed() < COURTESY) {
+    pub(super) async fn acquire_lease(
+        self: &Arc<Self>,
+        lane: LaneKey,
+        purpose: LeasePurpose,
+    ) -> Result<Option<Box<dyn Lease>>> {
+        let is_edit = matches!(purpose, LeasePurpose::Edit);
+        if !is_edit && self.leases.wanted.lock().get(&lane).is_some_and(|at| at.elapsed() < YIELD_DELAY) {
             return Ok(None);
         }
-        let (life, epoch) = (self.life(), self.leases.last_epoch.fetch_add(1, Relaxed));
-        let claim =
-            Arc::new(Claim { epoch, purpose, lost: life.ended.child_token(), recalled: CancellationToken::new() });
-        self.leases.claims.lock().insert(lane.clone(), Arc::clone(&claim));
+        let session = self.session();
+        let epoch = self.leases.last_epoch.fetch_add(1, Relaxed);
+        let lease = Arc::new(LeaseState {
+            epoch,
+            purpose,
+            lost: session.ended.child_token(),
+            recalled: CancellationToken::new(),
+        });
+        self.leases.by_lane.lock().insert(lane.clone(), Arc::clone(&lease));
         if !self.is_ours(&lane) {
-            claim.recalled.cancel();
+            lease.recalled.cancel();
         }
-        // Made first, so that a claim whose outcome is never learnt is released too.
-        let held = Held { node: Arc::clone(self), life, lane: lane.clone(), claim };
-        if matches!(self.writer.write(Job::Claim(lane.clone(), epoch)).await?, Done::Applied) {
+        // Made first, so that a lease whose outcome is never learnt is released too.
+        let held = HeldLease { node: Arc::clone(self), session, lane: lane.clone(), lease };
+        if matches!(self.writer.write(Job::Acquire(lane.clone(), epoch)).await?, Done::Applied) {
             return Ok(Some(Box::new(held)));
         }
         if is_edit {
-            self.tell(Notice::Wanted(lane.tenant, lane.target));
+            self.tell(Notification::Wanted(lane.tenant, lane.target));
         }
         Ok(None)
     }
 
     pub(super) async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
-        let lost = || StoreError("the lane has moved to another node".to_owned());
-        let claim = self.leases.of(&lane).ok_or_else(lost)?;
-        let vitals = if let Purpose::Deliver(vitals) = &claim.purpose { Some(vitals.lock().clone()) } else { None };
+        let lost = || StorageError::Transient("the lane has moved to another node".to_owned());
+        let lease = self.leases.of(&lane).ok_or_else(lost)?;
+        let health =
+            if let LeasePurpose::Deliver(health) = &lease.purpose { Some(health.lock().clone()) } else { None };
         let job =
-            |settlements| Job::Settle { lane: lane.clone(), epoch: claim.epoch, settlements, vitals: vitals.clone() };
+            |settlements| Job::Settle { lane: lane.clone(), epoch: lease.epoch, settlements, health: health.clone() };
         let done = match self.writer.write(job(settlements)).await? {
             Done::Damaged(settlements) => self.replace_damaged_rows(&lane, Some(job(settlements))).await?,
             done => done,
         };
         if !matches!(done, Done::Applied) {
-            claim.lost.cancel();
+            lease.lost.cancel();
             return Err(lost());
         }
         Ok(())
@@ -162,7 +172,7 @@ impl Node {
         let mut seen = HashMap::default();
         loop {
             let _ = tokio::time::timeout(LOOK_INTERVAL, self.look_for_work.notified()).await;
-            self.leases.wanted.lock().retain(|_, at| at.elapsed() < COURTESY);
+            self.leases.wanted.lock().retain(|_, at| at.elapsed() < YIELD_DELAY);
             seen = self.look(&seen).await.unwrap_or_default();
         }
     }
@@ -171,16 +181,16 @@ impl Node {
     async fn look(&self, seen: &HashMap<LaneKey, i64>) -> Result<HashMap<LaneKey, i64>> {
         let sql = "SELECT tenant, target, CASE WHEN entries > 0 THEN last END, CASE WHEN owner = $1 THEN epoch END
                    FROM lanes WHERE entries > 0 OR owner = $1";
-        let (rows, mut busy) =
-            (self.readers.get(self).await?.query(sql, values![self.life().id]).await?, HashMap::default());
+        let rows = self.readers.get(self).await?.query(sql, values![self.session().id]).await?;
+        let mut busy = HashMap::default();
         for row in rows {
             let lane = key_of(&row)?;
-            let claimed = self.leases.of(&lane).map(|claim| claim.epoch);
-            if let Some(epoch) = row.get::<_, Option<i64>>(3).filter(|epoch| claimed != Some(*epoch)) {
+            let held_epoch = self.leases.of(&lane).map(|lease| lease.epoch);
+            if let Some(epoch) = row.get::<_, Option<i64>>(3).filter(|epoch| held_epoch != Some(*epoch)) {
                 self.writer.queue(Job::Release(lane.clone(), epoch));
             }
             let Some(last) = row.get::<_, Option<i64>>(2) else { continue };
-            if claimed.is_none() || seen.get(&lane) != Some(&last) {
+            if held_epoch.is_none() || seen.get(&lane) != Some(&last) {
                 self.wake_if_ours(lane.clone(), last.cast_unsigned());
             }
             busy.insert(lane, last);

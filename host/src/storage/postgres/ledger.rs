@@ -5,7 +5,7 @@ use tokio_postgres::Row;
 
 use super::connection::{Connection, Values, values};
 use crate::{
-    api::{AuditEntry, Deed, Name, SourceActivity, Usage},
+    api::{AuditEntry, AuditRecord, Name, SourceActivity, Usage},
     id::TenantId,
     storage::{
         AUDIT_ENTRIES, Page, Result, UsageQuery, UsageRow,
@@ -39,7 +39,8 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
     }
     let sql = if query.tenant.is_some() { usage_where!("tenant = $1") } else { usage_where!("$1::bigint IS NULL") };
     let (hour, tenant) = query.start();
-    let (whose, end) = (query.tenant.map(|tenant| tenant.0), query.hours.end.as_millisecond());
+    let whose = query.tenant.map(|tenant| tenant.0);
+    let end = query.hours.end.as_millisecond();
     let rows = db.query(sql, values![whose, hour.as_millisecond(), tenant.0, end, beyond(query.limit)]).await?;
     let read = |row: &Row| {
         let [events, deliveries, bytes, fuel] = [3, 4, 5, 6].map(|column| unsigned(row, column));
@@ -50,7 +51,7 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
 }
 
 /// The statement that adds it, under the tenant's lock.
-pub fn deed(tenant: i64, Deed { actor, action, resource }: Deed) -> (&'static str, Values) {
+pub fn audit_record(tenant: i64, AuditRecord { actor, action, resource }: AuditRecord) -> (&'static str, Values) {
     let sql = "
         WITH next AS (SELECT coalesce((SELECT number FROM audit WHERE tenant = $1 ORDER BY number DESC LIMIT 1), 0) + 1 AS number),
         forgotten AS (DELETE FROM audit WHERE tenant = $1 AND $1 <> 0 AND number = (SELECT number - $6 FROM next))
@@ -76,13 +77,18 @@ pub async fn audit(db: &Connection, tenant: Option<TenantId>, before: u64, limit
     };
     let rows = db.query(sql, values![tenant.map(|tenant| tenant.0), signed(before), beyond(limit)]).await?;
     let read = |row: &Row| {
-        let deed = Deed { actor: row.get(3), action: row.get(4), resource: row.get(5) };
-        Ok(AuditEntry { id: unsigned(row, 0), at: instant(row.get(1))?, tenant: row.get(2), deed })
+        let audit_record = AuditRecord { actor: row.get(3), action: row.get(4), resource: row.get(5) };
+        Ok(AuditEntry { id: unsigned(row, 0), at: instant(row.get(1))?, tenant: row.get(2), audit_record })
     };
     page(rows.iter().map(read), limit, |_| 0)
 }
 
-pub async fn note_source(db: &Connection, tenant: TenantId, source: &Name, error: Option<&str>) -> Result<()> {
+pub async fn record_source_contact(
+    db: &Connection,
+    tenant: TenantId,
+    source: &Name,
+    error: Option<&str>,
+) -> Result<()> {
     let sql = "
         INSERT INTO source_activity AS old (tenant, source, noted_at, last_error, last_error_at)
         SELECT tenant, $2, $3, $4, $5 FROM tenants WHERE tenant = $1
@@ -99,6 +105,9 @@ pub async fn source_activity(db: &Connection, tenant: TenantId, source: &Name) -
     let Some(row) = rows.first() else { return Ok(SourceActivity::default()) };
     let time = |column: usize| row.get::<_, Option<i64>>(column).map(instant).transpose();
     let [accepted, invalid, unclaimed] = [4, 5, 6].map(|column| unsigned(row, column));
-    let (last_event_at, last_seen_at, last_error_at, last_error) = (time(0)?, time(1)?, time(2)?, row.get(3));
+    let last_event_at = time(0)?;
+    let last_seen_at = time(1)?;
+    let last_error_at = time(2)?;
+    let last_error = row.get(3);
     Ok(SourceActivity { last_event_at, last_seen_at, last_error, last_error_at, accepted, invalid, unclaimed })
 }

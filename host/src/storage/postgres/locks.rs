@@ -20,11 +20,11 @@ use super::{
 };
 use crate::{
     id::TenantId,
-    storage::{Result, StoreError},
+    storage::{Result, StorageError},
 };
 
 const MAX_WAITING_SESSIONS: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const VERSION: &str = "SELECT version FROM tenants WHERE tenant = $1";
 
 pub struct Locks {
@@ -61,8 +61,8 @@ impl Drop for Locked {
     }
 }
 
-fn busy() -> StoreError {
-    StoreError("another node is still changing the tenant; send this again".to_owned())
+fn busy() -> StorageError {
+    StorageError::Transient("another node is still changing the tenant; send this again".to_owned())
 }
 
 impl Node {
@@ -75,8 +75,9 @@ impl Node {
         }
         drop(locked);
         // Bounded, since whoever has the sessions may be waiting for one more.
-        let (started, slot) = (Instant::now(), Arc::clone(&self.locks.waiting).acquire_owned());
-        let waited = tokio::time::timeout(PATIENCE, slot).await.ok().and_then(Result::ok).ok_or_else(busy)?;
+        let started = Instant::now();
+        let slot = Arc::clone(&self.locks.waiting).acquire_owned();
+        let waited = tokio::time::timeout(TIMEOUT, slot).await.ok().and_then(Result::ok).ok_or_else(busy)?;
         let spare = std::iter::from_fn(|| self.locks.spare.lock().pop()).find(|db| db.is_reusable());
         let db = match spare {
             Some(db) => db,
@@ -84,7 +85,7 @@ impl Node {
         };
         let locked = Locked { node: Arc::clone(self), tenant, db, waited: Some(waited) };
         // Each wait ends at `lock_timeout`.
-        while started.elapsed() < PATIENCE && locked.db.is_reusable() {
+        while started.elapsed() < TIMEOUT && locked.db.is_reusable() {
             if self.take(&locked, "SELECT true FROM pg_advisory_lock($1)").await.is_ok() {
                 return Ok(locked);
             }
@@ -93,7 +94,8 @@ impl Node {
     }
 
     async fn take(&self, locked: &Locked, sql: &'static str) -> Result<bool> {
-        let (tenant, mut batch) = (locked.tenant, Batch::default());
+        let tenant = locked.tenant;
+        let mut batch = Batch::default();
         batch.add(sql, values![self.installation ^ tenant.0]).add(VERSION, values![tenant.0]);
         let [taken, version] = locked.db.last(&mut batch).await?;
         self.locks.versions.lock().insert(tenant, version.first().map_or(0, |row| row.get(0)));

@@ -1,33 +1,34 @@
-//! The store for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
+//! The storage for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
 
 mod address;
 mod blobs;
-mod books;
 mod catalog;
 mod check;
 mod cluster;
 mod connection;
 mod dead_letters;
+mod heartbeat;
 mod history;
 mod import;
 mod lanes;
 mod leases;
 mod ledger;
-mod life;
 mod locks;
-mod notices;
+mod notifications;
+mod parameters;
 mod pool;
-mod presence;
 mod primary;
 mod replay;
 mod rows;
 mod salvage;
 mod scan;
 mod schema;
+mod session;
 mod settle;
 mod sweep;
 mod trim;
 mod upgrade;
+mod write_batch;
 mod writer;
 
 use std::{
@@ -44,20 +45,20 @@ use tokio::{
 };
 
 use self::{
-    books::Books,
     connection::{Connection, away, values},
     leases::Leases,
-    life::{Life, random_id},
     locks::Locks,
-    notices::Untold,
+    notifications::Untold,
     pool::{Lent, Pool},
     primary::Primary,
+    session::{Session, random_id},
+    write_batch::WriteBatch,
     writer::{Done, Job, Writer},
 };
 use super::{
-    Append, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Cluster, Damage, DeadLetters, Document, Entry, Fed,
-    Followed, History, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result, Settlement,
-    Storage, Trail, UsageQuery, UsageRow, Wakeups, format::salvage::Progress,
+    Append, Appended, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document,
+    Entry, History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result,
+    Settlement, Storage, UsageQuery, UsageRow, Wakeups, format::salvage::Progress,
 };
 use crate::{
     api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
@@ -73,40 +74,40 @@ pub struct Postgres {
     ended: watch::Sender<Option<&'static str>>,
 }
 
-/// What the store shares with its tasks and its leases.
+/// What the storage shares with its tasks and its leases.
 struct Node {
     id: i64,
     installation: i64,
     primary: Primary,
     /// It has ended while the database is away.
-    life: RwLock<Arc<Life>>,
+    session: RwLock<Arc<Session>>,
     serving: AtomicBool,
     /// The nodes that serve, ascending.
     members: RwLock<Vec<i64>>,
     /// Four pools, so that none of these waits for another: lanes, people, changes, and the catalog that all need.
     readers: Pool,
-    onlookers: Pool,
+    query_pool: Pool,
     editors: Pool,
-    follower: Pool,
+    feed_pool: Pool,
     writer: Writer,
     leases: Leases,
     locks: Locks,
     untold: Untold,
     beat_now: Notify,
     look_for_work: Notify,
-    wake: mpsc::UnboundedSender<(LaneKey, Fed)>,
+    wake: mpsc::UnboundedSender<(LaneKey, Appended)>,
     arrivals: broadcast::Sender<TenantId>,
 }
 
 impl Node {
-    fn life(&self) -> Arc<Life> {
-        Arc::clone(&self.life.read())
+    fn session(&self) -> Arc<Session> {
+        Arc::clone(&self.session.read())
     }
 
     /// While the database is away only the heartbeat dials. The error may reach a tenant, so it names no host.
     async fn connect(&self) -> Result<Connection> {
-        let life = self.life();
-        let connected = life.ended.run_until_cancelled(self.primary.connect(&life)).await.ok_or_else(away)?;
+        let session = self.session();
+        let connected = session.ended.run_until_cancelled(self.primary.connect(&session)).await.ok_or_else(away)?;
         connected.inspect_err(|error| tracing::warn!(%error, "cannot connect to the database")).map_err(|_| away())
     }
 }
@@ -116,20 +117,22 @@ impl Postgres {
     ///
     /// An `id` that a node had before takes that node's leases at once, so the caller must know that it is dead.
     pub async fn open(address: Address, id: Option<i64>) -> Result<(Self, Wakeups)> {
-        let (primary, life) = (Primary::at(address), Arc::new(Life::new()));
-        let installation = schema::prepare(&primary.find(&life, None).await?).await?;
-        let ((wake, wakeups), (jobs, orders)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let primary = Primary::at(address);
+        let session = Arc::new(Session::new());
+        let installation = schema::prepare(&primary.find(&session, None).await?).await?;
+        let (wake, wakeups) = mpsc::unbounded_channel();
+        let (jobs, orders) = mpsc::unbounded_channel();
         let node = Arc::new(Node {
             id: id.unwrap_or_else(random_id),
             installation,
             primary,
-            life: life.into(),
+            session: session.into(),
             serving: false.into(),
             members: RwLock::default(),
             readers: Pool::of(3),
-            onlookers: Pool::of(3),
+            query_pool: Pool::of(3),
             editors: Pool::of(2),
-            follower: Pool::of(1),
+            feed_pool: Pool::of(1),
             writer: Writer(jobs),
             leases: Leases::default(),
             locks: Locks::default(),
@@ -139,17 +142,17 @@ impl Postgres {
             wake,
             arrivals: broadcast::Sender::new(4096),
         });
-        let presence = node.enter(None).await?;
-        let store = Self { node, tasks: Mutex::default(), ended: watch::Sender::new(None) };
-        store.spawn("heartbeat", |node| async move { node.stay(presence).await });
-        store.spawn("writer", |node| async move { node.keep_writing(orders).await });
-        store.spawn("notifier", |node| async move { node.keep_telling().await });
-        store.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
-        store.spawn("sweeper", |node| async move { node.keep_sweeping().await });
-        Ok((store, wakeups))
+        let heartbeat = node.enter(None).await?;
+        let storage = Self { node, tasks: Mutex::default(), ended: watch::Sender::new(None) };
+        storage.spawn("heartbeat", |node| async move { node.stay(heartbeat).await });
+        storage.spawn("writer", |node| async move { node.keep_writing(orders).await });
+        storage.spawn("notifier", |node| async move { node.keep_telling().await });
+        storage.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
+        storage.spawn("sweeper", |node| async move { node.keep_sweeping().await });
+        Ok((storage, wakeups))
     }
 
-    /// Starts a task that should run until the store is closed.
+    /// Starts a task that should run until the storage is closed.
     fn spawn<F: Future<Output = ()> + Send + 'static>(&self, name: &'static str, task: impl FnOnce(Arc<Node>) -> F) {
         let task = std::panic::AssertUnwindSafe(task(Arc::clone(&self.node))).catch_unwind();
         let ended = self.ended.clone();
@@ -186,8 +189,8 @@ impl Postgres {
         self.node.readers.get(&self.node).await
     }
 
-    async fn onlooker(&self) -> Result<Lent<'_>> {
-        self.node.onlookers.get(&self.node).await
+    async fn query_connection(&self) -> Result<Lent<'_>> {
+        self.node.query_pool.get(&self.node).await
     }
 
     async fn editor(&self) -> Result<Lent<'_>> {
@@ -222,7 +225,7 @@ impl Outbox for Postgres {
     }
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
-        lanes::backlogs(&*self.onlooker().await?).await
+        lanes::backlogs(&*self.query_connection().await?).await
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
@@ -244,7 +247,7 @@ impl Outbox for Postgres {
     }
 
     async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
-        self.node.life().objects.waiting_before(self, lane, objects, position).await
+        self.node.session().objects.waiting_before(self, lane, objects, position).await
     }
 
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) -> Result<()> {
@@ -254,29 +257,31 @@ impl Outbox for Postgres {
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
         let db = self.editor().await?;
         // The job only says whose books to open.
-        let mut books = Books::open(&db, &[Job::Trim(lane.tenant)]).await?;
-        let replayed = replay::queue(&db, &mut books, &lane, &replays, newest_seen).await?;
-        self.node.close_books(&db, books).await.map(|()| replayed)
+        let mut write_batch = WriteBatch::open(&db, &[Job::Trim(lane.tenant)]).await?;
+        let replayed = replay::queue(&db, &mut write_batch, &lane, &replays, newest_seen).await?;
+        self.node.finish_batch(&db, write_batch).await.map(|()| replayed)
     }
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
-        lanes::backlog(&*self.onlooker().await?, &lane).await
+        lanes::backlog(&*self.query_connection().await?, &lane).await
     }
 
     async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
-        dead_letters::list(&*self.onlooker().await?, tenant, &which, after, limit).await
+        dead_letters::list(&*self.query_connection().await?, tenant, &which, after, limit).await
     }
 
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
-        let (mut purged, mut after) = (0, 0);
-        // In slices, so that the tenant's events get in between.
+        let mut purged = 0;
+        let mut after = 0;
+        // In chunks, so that the tenant's events get in between.
         loop {
             let db = self.editor().await?;
             db.run(db.begin().add(catalog::LOCK, values![tenant.0])).await?;
             let removed = dead_letters::remove_some(&db, tenant, &which, after).await?;
             db.commit().await?;
             let Some((count, last)) = removed else { return Ok(purged) };
-            (purged, after) = (purged + count.cast_unsigned(), last);
+            purged = purged + count.cast_unsigned();
+            after = last;
         }
     }
 }
@@ -284,45 +289,45 @@ impl Outbox for Postgres {
 #[async_trait]
 impl History for Postgres {
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-        history::before(&*self.onlooker().await?, tenant, before, limit).await
+        history::before(&*self.query_connection().await?, tenant, before, limit).await
     }
 
     async fn keep_journal(&self, tenant: TenantId) -> Result<()> {
         trim::keep(&*self.editor().await?, tenant).await
     }
 
-    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
-        history::after(&*self.onlooker().await?, tenant, cursor, limit).await
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+        history::after(&*self.query_connection().await?, tenant, cursor, limit).await
     }
 
-    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
-        history::trails(&*self.onlooker().await?, tenant, event, routes).await
+    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+        history::attempt_logs(&*self.query_connection().await?, tenant, event, routes).await
     }
 
-    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
-        ledger::note_source(&*self.editor().await?, tenant, &source, error.as_deref()).await
+    async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
+        ledger::record_source_contact(&*self.editor().await?, tenant, &source, error.as_deref()).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
-        ledger::source_activity(&*self.onlooker().await?, tenant, &source).await
+        ledger::source_activity(&*self.query_connection().await?, tenant, &source).await
     }
 }
 
 #[async_trait]
 impl Ledger for Postgres {
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
-        ledger::usage(&*self.onlooker().await?, &query).await
+        ledger::usage(&*self.query_connection().await?, &query).await
     }
 
     async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
-        ledger::audit(&*self.onlooker().await?, tenant, before, limit).await
+        ledger::audit(&*self.query_connection().await?, tenant, before, limit).await
     }
 }
 
 #[async_trait]
 impl Storage for Postgres {
     fn check_ready(&self) -> Result<()> {
-        self.node.life().goes_on().then_some(()).ok_or_else(away)
+        self.node.session().goes_on().then_some(()).ok_or_else(away)
     }
 
     async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
@@ -347,11 +352,11 @@ impl Storage for Postgres {
             tasks.shutdown().await;
             node.leave().await
         };
-        if !matches!(tokio::time::timeout(presence::GOODBYE, leave).await, Ok(Ok(()))) {
+        if !matches!(tokio::time::timeout(heartbeat::GOODBYE, leave).await, Ok(Ok(()))) {
             tracing::warn!("cannot tell the other nodes; they take over when this one's leases expire");
         }
         self.tasks.lock().abort_all();
-        node.life().ended.cancel();
-        [&node.readers, &node.onlookers, &node.editors, &node.follower].into_iter().for_each(Pool::close);
+        node.session().ended.cancel();
+        [&node.readers, &node.query_pool, &node.editors, &node.feed_pool].into_iter().for_each(Pool::close);
     }
 }

@@ -14,10 +14,10 @@ use tokio::sync::mpsc;
 use tokio_postgres::{AsyncMessage, NoTls};
 use tokio_util::sync::CancellationToken;
 
-use super::{Address, connection::Connection, life::Life};
+use super::{Address, connection::Connection, session::Session};
 use crate::{
     net::{Dialer, Egress, Endpoint, Roots, postgres},
-    storage::{Result, StoreError, damage::Met},
+    storage::{Result, StorageError, damage::DamageLog},
 };
 
 const PER_HOST: Duration = Duration::from_secs(4);
@@ -39,7 +39,7 @@ const TIMELINE: &str = "
 pub struct Primary {
     pub address: Address,
     /// What any of its sessions has met.
-    pub damage: Arc<Met>,
+    pub damage: Arc<DamageLog>,
     dialer: Dialer,
     /// The index of its host.
     found: AtomicUsize,
@@ -55,52 +55,54 @@ impl Primary {
 
     /// Asks every host, since an old primary that has come back claims to take writes too. The payloads of
     /// notifications go to `heard`. The error says what is wrong with each host.
-    pub async fn find(&self, life: &Arc<Life>, heard: Option<mpsc::Sender<String>>) -> Result<Connection> {
-        let ask = |index: usize| self.open_in_time(index, life, heard.clone()).map(move |opened| (index, opened));
+    pub async fn find(&self, session: &Arc<Session>, heard: Option<mpsc::Sender<String>>) -> Result<Connection> {
+        let ask = |index: usize| self.open_in_time(index, session, heard.clone()).map(move |opened| (index, opened));
         let mut answers = FuturesUnordered::from_iter((0..self.address.hosts.len()).map(ask));
-        let (mut found, mut troubles, mut patience) = (Vec::new(), BTreeMap::new(), Duration::MAX);
-        while let Ok(Some((index, opened))) = tokio::time::timeout(patience, answers.next()).await {
+        let mut found = Vec::new();
+        let mut troubles = BTreeMap::new();
+        let mut timeout = Duration::MAX;
+        while let Ok(Some((index, opened))) = tokio::time::timeout(timeout, answers.next()).await {
             match opened {
                 Ok(connection) => {
                     found.push((index, connection));
-                    patience = FOR_A_RIVAL;
+                    timeout = FOR_A_RIVAL;
                 }
-                Err(StoreError(trouble)) => drop(troubles.insert(index, trouble)),
+                Err(error) => drop(troubles.insert(index, error.cause().to_owned())),
             }
         }
         let newest = found.into_iter().max_by_key(|(_, connection)| connection.timeline);
         let (index, connection) =
-            newest.ok_or_else(|| StoreError(Vec::from_iter(troubles.into_values()).join("; ")))?;
+            newest.ok_or_else(|| StorageError::Transient(Vec::from_iter(troubles.into_values()).join("; ")))?;
         self.found.store(index, Relaxed);
         Ok(connection)
     }
 
     /// To the host that was last found.
-    pub async fn connect(&self, life: &Arc<Life>) -> Result<Connection> {
-        self.open_in_time(self.found.load(Relaxed), life, None).await
+    pub async fn connect(&self, session: &Arc<Session>) -> Result<Connection> {
+        self.open_in_time(self.found.load(Relaxed), session, None).await
     }
 
     async fn open_in_time(
         &self,
         index: usize,
-        life: &Arc<Life>,
+        session: &Arc<Session>,
         heard: Option<mpsc::Sender<String>>,
     ) -> Result<Connection> {
         let host = &self.address.hosts[index];
-        let opened = tokio::time::timeout(PER_HOST, self.open(host, life, heard)).await;
+        let opened = tokio::time::timeout(PER_HOST, self.open(host, session, heard)).await;
         let opened = opened.unwrap_or_else(|_| Err("it does not answer".to_owned()));
-        opened.map_err(|trouble| StoreError(format!("{}: {trouble}", host.authority())))
+        opened.map_err(|trouble| StorageError::Transient(format!("{}: {trouble}", host.authority())))
     }
 
     async fn open(
         &self,
         host: &Endpoint,
-        life: &Arc<Life>,
+        session: &Arc<Session>,
         heard: Option<mpsc::Sender<String>>,
     ) -> Result<Connection, String> {
-        let (stream, leash) = postgres::dial(&self.dialer, host, self.address.encryption, usize::MAX).await?;
+        let (stream, guard) = postgres::dial(&self.dialer, host, self.address.encryption, usize::MAX).await?;
         let mut login = self.address.login.clone();
-        login.application_name(Life::session_name(life.id));
+        login.application_name(Session::session_name(session.id));
         let (client, mut driver) = login.connect_raw(stream, NoTls).await.map_err(|e| postgres::describe(&e))?;
         let closed = CancellationToken::new();
         let closing = closed.clone().drop_guard();
@@ -121,6 +123,6 @@ impl Primary {
         if self.timeline.fetch_max(timeline, Relaxed) > timeline {
             return Err("it was the primary before another was promoted".to_owned());
         }
-        Ok(Connection::new(client, leash, closed, Arc::clone(life), timeline, Arc::clone(&self.damage)))
+        Ok(Connection::new(client, guard, closed, Arc::clone(session), timeline, Arc::clone(&self.damage)))
     }
 }

@@ -1,27 +1,32 @@
-//! The end of a commit: what has changed in the books, as rows, with one statement for each table.
+//! The end of a commit: what has changed in the write batch, as rows, with one statement for each table.
 //!
 //! A row is deleted by its `ctid`, from a lateral probe of the index. A join could scan the table instead.
 
 use std::collections::BTreeMap;
 
 use super::{
-    books::{Account, Books, Lane},
     connection::{Batch, Connection},
     dead_letters::Changes,
+    parameters::{
+        ActivityRow, AttemptsRow, ChunkKey, ChunkRow, JournalGrowth, LaneRow, LaneRowKey, OutcomesRow, SegmentKey,
+        SegmentRow, TrimRequest, UsageIncrease,
+    },
     trim,
+    write_batch::{LaneState, TenantState, WriteBatch},
 };
 use crate::{
     api::Usage,
     id::TenantId,
     storage::{
-        Fed, LaneKey, Result, StoreError,
+        Appended, LaneKey, Result, StorageError,
         format::{
+            attempt_log::{self, MAX_ATTEMPT_BYTES},
+            chunk::Chunk,
             hour_of,
+            intake::{Depth, SourceCounts},
             record::first_position,
-            run::{self, Charge, Kind, Packed, Tally},
+            segment::{self, Charge, Kind, Packed, SegmentCounts},
             signed,
-            slice::{Columns, Slice},
-            trail::{self, MAX_ATTEMPT_BYTES},
         },
     },
 };
@@ -31,18 +36,18 @@ const ROW_ENTRIES: usize = 128;
 /// More is packed off the async threads.
 const INLINE_EVENTS: usize = 256;
 
-const RUNS: &str = "
+const SEGMENTS: &str = "
     INSERT INTO runs
     SELECT * FROM unnest(
         $1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bytea[], $8::bigint[])";
 
-pub const SLICES: &str = "
+pub const CHUNKS: &str = "
     INSERT INTO outbox
     SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bytea[], $7::bytea[])
     ON CONFLICT (tenant, target, last) DO UPDATE
     SET oldest_at = excluded.oldest_at, objects = excluded.objects, entries = excluded.entries";
 
-const EMPTY_SLICES: &str = "
+const EMPTY_CHUNKS: &str = "
     DELETE FROM outbox WHERE ctid = ANY (ARRAY (
         SELECT (SELECT ctid FROM outbox WHERE tenant = g.tenant AND target = g.target AND last = g.last)
         FROM unnest($1::bigint[], $2::text[], $3::bigint[]) AS g (tenant, target, last)))";
@@ -60,8 +65,8 @@ const IDLE_LANES: &str = "
         SELECT (SELECT ctid FROM lanes WHERE tenant = g.tenant AND target = g.target)
         FROM unnest($1::bigint[], $2::text[]) AS g (tenant, target)))";
 
-/// An entry can end twice only if damage had hidden its first ending.
-const ENDINGS: &str = "
+/// An entry can end twice only if damage had hidden its first outcome.
+const OUTCOMES: &str = "
     INSERT INTO endings SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])
     ON CONFLICT (tenant, first) DO UPDATE SET last = excluded.last, bytes = endings.bytes + excluded.bytes, packed = excluded.packed";
 
@@ -106,52 +111,63 @@ const ACTIVITY: &str = "
 /// Who has got something.
 #[derive(Default)]
 pub struct News {
-    pub lanes: Vec<(LaneKey, Fed)>,
+    pub lanes: Vec<(LaneKey, Appended)>,
     pub tenants: Vec<TenantId>,
 }
 
 /// The parameters of the statements above.
 #[derive(Default)]
-#[expect(clippy::type_complexity, reason = "each tuple is a table's row")]
 struct Rows {
-    runs: Vec<(i64, i64, i64, i64, i64, i64, Vec<u8>, i64)>,
-    slices: Vec<(i64, String, i64, i64, i64, Vec<u8>, Vec<u8>)>,
-    empty_slices: Vec<(i64, String, i64)>,
-    lanes: Vec<(i64, String, i64, i64, i64, i64, Option<i64>, Option<i64>, Option<Vec<u8>>)>,
-    idle_lanes: Vec<(i64, String)>,
-    endings: Vec<(i64, i64, i64, i64, Vec<u8>)>,
-    attempts: Vec<(i64, i64, i64, String, i64, bool)>,
-    tenants: Vec<(i64, i64, i64, i64)>,
+    segments: Vec<SegmentRow>,
+    chunks: Vec<ChunkRow>,
+    empty_chunks: Vec<ChunkKey>,
+    lanes: Vec<LaneRow>,
+    idle_lanes: Vec<LaneRowKey>,
+    outcomes: Vec<OutcomesRow>,
+    attempts: Vec<AttemptsRow>,
+    tenants: Vec<JournalGrowth>,
+    /// By hour and tenant.
     usage: BTreeMap<(i64, i64), Usage>,
-    /// Sorted, since the operator's are under no tenant's lock.
-    activity: BTreeMap<(i64, String), [i64; 4]>,
-    /// Tenants, each with how many runs may leave its journal.
-    trims: Vec<(i64, i64)>,
-    /// Runs outside the journal that are needed less than before.
-    released: Vec<(i64, i64)>,
+    /// By tenant and source. These are sorted, since the operator's are under no tenant's lock.
+    activity: BTreeMap<(i64, String), SourceCounts>,
+    trims: Vec<TrimRequest>,
+    /// The segments outside the journal that are needed less than before.
+    released: Vec<SegmentKey>,
     news: News,
 }
 
-impl Books {
+impl WriteBatch {
     /// All but the commit.
     pub async fn write(mut self, db: &Connection) -> Result<News> {
         let letters = Changes::gather(db, &mut self).await?;
-        let rows = if self.accounts.values().map(|account| account.events.len()).sum::<usize>() <= INLINE_EVENTS {
+        let rows = if self.tenant_states.values().map(|tenant_state| tenant_state.events.len()).sum::<usize>()
+            <= INLINE_EVENTS
+        {
             self.into_rows()?
         } else {
-            tokio::task::spawn_blocking(|| self.into_rows()).await.map_err(|error| StoreError(error.to_string()))??
+            tokio::task::spawn_blocking(|| self.into_rows())
+                .await
+                .map_err(|error| StorageError::Transient(error.to_string()))??
         };
         let usage =
             rows.usage.into_iter().filter(|(_, used)| *used != Usage::default()).map(|((hour, tenant), used)| {
-                (hour, tenant, signed(used.events), signed(used.deliveries), signed(used.bytes), signed(used.fuel))
+                UsageIncrease {
+                    hour,
+                    tenant,
+                    events: signed(used.events),
+                    deliveries: signed(used.deliveries),
+                    bytes: signed(used.bytes),
+                    fuel: signed(used.fuel),
+                }
             });
-        let activity = rows.activity.into_iter().map(|((tenant, source), [at, accepted, invalid, unclaimed])| {
-            (tenant, source, at, accepted, invalid, unclaimed)
+        let activity = rows.activity.into_iter().map(|((tenant, source), counts)| {
+            let SourceCounts { last_event_at, accepted, invalid, unclaimed } = counts;
+            ActivityRow { tenant, source, last_event_at, accepted, invalid, unclaimed }
         });
         let mut batch = Batch::default();
-        batch.each(RUNS, rows.runs).each(SLICES, rows.slices).each(EMPTY_SLICES, rows.empty_slices);
+        batch.each(SEGMENTS, rows.segments).each(CHUNKS, rows.chunks).each(EMPTY_CHUNKS, rows.empty_chunks);
         batch.each(LANES, rows.lanes).each(IDLE_LANES, rows.idle_lanes).each(TENANTS, rows.tenants);
-        batch.each(ENDINGS, rows.endings).each(ATTEMPTS, rows.attempts).each(USAGE, usage).each(ACTIVITY, activity);
+        batch.each(OUTCOMES, rows.outcomes).each(ATTEMPTS, rows.attempts).each(USAGE, usage).each(ACTIVITY, activity);
         letters.add_to(&mut batch);
         trim::after(db, batch, rows.trims, rows.released).await?;
         Ok(rows.news)
@@ -159,110 +175,128 @@ impl Books {
 
     fn into_rows(self) -> Result<Rows> {
         let mut rows = Rows::default();
-        for (source, [at, accepted, unclaimed]) in self.shared {
-            rows.activity.insert((TenantId::OPERATOR.0, source.to_string()), [at, accepted, 0, unclaimed]);
+        for (source, counts) in self.shared {
+            rows.activity.insert((TenantId::OPERATOR.0, source.to_string()), counts);
         }
-        for (TenantId(tenant), account) in self.accounts {
-            rows.usage.insert((hour_of(self.now), tenant), account.used);
-            rows.add_account(tenant, account)?;
+        for (TenantId(tenant), tenant_state) in self.tenant_states {
+            rows.usage.insert((hour_of(self.now), tenant), tenant_state.used);
+            rows.add_tenant(tenant, tenant_state)?;
         }
         Ok(rows)
     }
 }
 
 impl Rows {
-    fn add_account(&mut self, tenant: i64, mut account: Account) -> Result<()> {
-        let mut tally = Tally::default();
-        let runs =
-            run::split(&account.events).map(|run| tally.pack(TenantId(tenant), run)).collect::<Result<Vec<_>, _>>()?;
-        for (source, [at, accepted, invalid]) in tally.activity {
-            let seen = self.activity.entry((tenant, source.to_owned())).or_default();
-            *seen = [at, seen[1] + accepted, invalid, seen[3]];
+    fn add_tenant(&mut self, tenant: i64, mut tenant_state: TenantState) -> Result<()> {
+        let mut counts = SegmentCounts::default();
+        let segments = segment::split(&tenant_state.events)
+            .map(|segment| counts.pack(TenantId(tenant), segment))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (source, counts) in counts.activity {
+            *self.activity.entry((tenant, source.to_owned())).or_default() += counts;
         }
-        for (hour, events) in tally.events_in_hour {
+        for (hour, events) in counts.events_in_hour {
             self.usage.entry((hour, tenant)).or_default().events += events;
         }
-        for (target, lane) in std::mem::take(&mut account.lanes).into_iter().filter(|(_, lane)| lane.is_changed) {
-            self.add_lane(LaneKey { tenant: TenantId(tenant), target }, lane, &runs);
+        for (target, lane) in std::mem::take(&mut tenant_state.lanes).into_iter().filter(|(_, lane)| lane.is_changed) {
+            self.add_lane(LaneKey { tenant: TenantId(tenant), target }, lane, &segments);
         }
 
-        let mut charge = self.add_trails(tenant, &account);
-        runs.iter().for_each(|run| charge.add(run.kind, run.charge));
+        let mut charge = self.add_attempt_logs(tenant, &tenant_state);
+        segments.iter().for_each(|segment| charge.add(segment.kind, segment.charge));
         if charge != Charge::default() {
-            self.tenants.push((tenant, account.last_event, charge.originals, charge.copies));
+            self.tenants.push(JournalGrowth {
+                tenant,
+                last_event: tenant_state.last_event,
+                originals: charge.originals,
+                copies: charge.copies,
+            });
         }
-        if account.must_trim || charge.originals > account.journal_room || charge.copies > account.copy_room {
-            self.trims.push((tenant, trim::allowance(runs.len(), account.must_trim)));
+        if tenant_state.must_trim
+            || charge.originals > tenant_state.journal_room
+            || charge.copies > tenant_state.copy_room
+        {
+            self.trims
+                .push(TrimRequest { tenant, max_segments: trim::max_segments(segments.len(), tenant_state.must_trim) });
         }
-        self.news.tenants.extend((!runs.is_empty()).then_some(TenantId(tenant)));
-        for Packed { first, last, events, newest_at, kind, charge, bytes } in runs {
-            self.runs.push((tenant, first, last, events, newest_at, charge, bytes, kind as i64));
+        self.news.tenants.extend((!segments.is_empty()).then_some(TenantId(tenant)));
+        for Packed { first, last, events, newest_at, kind, charge, bytes } in segments {
+            self.segments.push(SegmentRow {
+                tenant,
+                first,
+                last,
+                events,
+                newest_at,
+                charge,
+                packed: bytes,
+                kind: kind as i64,
+            });
         }
         Ok(())
     }
 
-    fn add_lane(&mut self, key: LaneKey, mut lane: Lane, runs: &[Packed]) {
-        let (tenant, target, mut rest) = (key.tenant.0, key.target.to_string(), &lane.added[..]);
-        let mut slices = Vec::from_iter(lane.settled.iter().filter_map(|last| lane.slices.remove(last)));
-        for run in runs {
+    fn add_lane(&mut self, key: LaneKey, mut lane: LaneState, segments: &[Packed]) {
+        let tenant = key.tenant.0;
+        let target = key.target.to_string();
+        let mut rest = &lane.added[..];
+        let mut chunks = Vec::from_iter(lane.settled.iter().filter_map(|last| lane.chunks.remove(last)));
+        for segment in segments {
             let its;
-            (its, rest) = rest.split_at(rest.partition_point(|it| signed(it.position) < first_position(run.last + 1)));
-            slices.extend(Slice::of(run.first, its.iter(), ROW_ENTRIES));
+            (its, rest) =
+                rest.split_at(rest.partition_point(|it| signed(it.position) < first_position(segment.last + 1)));
+            chunks.extend(Chunk::of(segment.first, its.iter(), ROW_ENTRIES));
         }
-        for slice in slices {
-            match slice.pack() {
-                Some(Columns { oldest_at, objects, entries }) => {
-                    self.slices.push((tenant, target.clone(), slice.last, slice.run, oldest_at, objects, entries));
-                }
-                None => self.empty_slices.push((tenant, target.clone(), slice.last)),
+        for chunk in chunks {
+            match ChunkRow::of(&key, &chunk) {
+                Some(row) => self.chunks.push(row),
+                None => self.empty_chunks.push(ChunkKey { tenant, target: target.clone(), last: chunk.last }),
             }
         }
-        let (depth, (owner, epoch)) = (lane.depth, lane.owner.unzip());
+        let depth = lane.depth;
+        let owner = lane.owner.map(|owner| owner.session);
+        let epoch = lane.owner.map(|owner| owner.epoch);
         if depth.entries == 0 && depth.shed == 0 && owner.is_none() {
-            self.idle_lanes.push((tenant, target));
+            self.idle_lanes.push(LaneRowKey { tenant, target });
         } else {
-            self.lanes.push((
-                tenant,
-                target,
-                depth.entries,
-                depth.bytes,
-                depth.shed,
-                depth.last,
-                owner,
-                epoch,
-                lane.vitals,
-            ));
+            let Depth { entries, bytes, shed, last } = depth;
+            self.lanes.push(LaneRow { tenant, target, entries, bytes, shed, last, owner, epoch, health: lane.health });
         }
-        self.news.lanes.extend(lane.fed.map(|fed| (key, fed)));
+        self.news.lanes.extend(lane.appended.map(|appended| (key, appended)));
     }
 
-    /// Returns what the endings are charged. `account.ended` is in order of runs.
-    fn add_trails(&mut self, tenant: i64, account: &Account) -> Charge {
-        for (position, (kind, notes)) in &account.attempts {
+    /// Returns what the outcomes are charged. `account.ended` is in order of segments.
+    fn add_attempt_logs(&mut self, tenant: i64, tenant_state: &TenantState) -> Charge {
+        for (position, (kind, notes)) in &tenant_state.attempts {
             let mut lines = String::new();
             for note in notes {
                 if (lines.len() as i64) < MAX_ATTEMPT_BYTES {
                     lines.extend([note, "\n"]);
                 }
             }
-            self.attempts.push((
+            self.attempts.push(AttemptsRow {
                 tenant,
-                *position,
-                notes.len() as i64,
+                position: *position,
+                count: notes.len() as i64,
                 lines,
-                MAX_ATTEMPT_BYTES,
-                *kind == Kind::Copies,
-            ));
+                max_bytes: MAX_ATTEMPT_BYTES,
+                is_copy: *kind == Kind::Copies,
+            });
         }
         let mut charge = Charge::default();
-        for of_run in account.ended.chunk_by(|a, b| a.run == b.run) {
-            let Some(&kind) = account.journalled.get(&of_run[0].run) else {
-                self.released.push((tenant, of_run[0].run));
+        for of_segment in tenant_state.ended.chunk_by(|a, b| a.segment == b.segment) {
+            let Some(&kind) = tenant_state.journalled.get(&of_segment[0].segment) else {
+                self.released.push(SegmentKey { tenant, segment: of_segment[0].segment });
                 continue;
             };
-            for row in trail::pack(of_run.iter().map(|end| (end.entry.position, &*end.note)).collect()) {
+            for row in attempt_log::pack(of_segment.iter().map(|end| (end.entry.position, &*end.note)).collect()) {
                 charge.add(kind, row.charge);
-                self.endings.push((tenant, row.first, row.last, row.charge, row.bytes));
+                self.outcomes.push(OutcomesRow {
+                    tenant,
+                    first: row.first,
+                    last: row.last,
+                    charge: row.charge,
+                    packed: row.bytes,
+                });
             }
         }
         charge

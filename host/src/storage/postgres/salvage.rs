@@ -5,27 +5,27 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::{
-    Node,
-    books::slice_at,
-    catalog,
+    Node, catalog,
     connection::{Batch, Connection, values},
-    history, rows, trim,
+    history,
+    parameters::{ChunkRow, SegmentKey},
+    rows, trim,
+    write_batch::chunk_at,
     writer::{Done, Job},
 };
 use crate::storage::{
     LaneKey, Result,
     damage::Row,
     format::{
+        attempt_log,
         salvage::{self, Obstacle, Survey},
-        slice::Columns,
-        trail,
     },
 };
 
 const ROWS: &str = "
     SELECT last, run, objects, entries FROM outbox WHERE tenant = $1 AND target = $2 AND last > $3 ORDER BY last LIMIT 1000";
 
-const ENDINGS: &str = "
+const OUTCOMES: &str = "
     SELECT packed FROM endings WHERE tenant = $1 AND first >= $2::bigint << 16
         AND first < (SELECT (last + 1) << 16 FROM runs WHERE tenant = $1 AND run = $2)";
 
@@ -50,19 +50,22 @@ impl Node {
     pub(super) async fn replace_damaged_rows(&self, lane: &LaneKey, first: Option<Job>) -> Result<Done> {
         let db = self.editors.get(self).await?;
         let now = Timestamp::now().as_millisecond();
-        let (tenant, target) = (lane.tenant.0, lane.target.to_string());
+        let tenant = lane.tenant.0;
+        let target = lane.target.to_string();
         let mut batch = db.begin();
         let count = "SELECT entries FROM lanes WHERE tenant = $1 AND target = $2";
         batch.add(catalog::LOCK, values![tenant]).add(count, values![tenant, target.clone()]);
         let [counted] = db.last(&mut batch).await?;
 
         let mut survey = survey(&db, lane).await?;
-        let damaged_runs = Vec::from_iter(survey.damaged_runs());
-        for &id in &damaged_runs {
-            let Some(run) = history::load(&db, &[(tenant, id)]).await?.remove(&(tenant, id)) else { continue };
-            let endings = db.query(ENDINGS, values![tenant, id]).await?;
-            let ended = HashSet::from_iter(endings.iter().flat_map(|row| trail::ended(row.get(0)).unwrap_or_default()));
-            survey.restore(id, &run, &target, &ended);
+        let damaged_segments = Vec::from_iter(survey.damaged_segments());
+        for &id in &damaged_segments {
+            let key = SegmentKey { tenant, segment: id };
+            let Some(segment) = history::load(&db, &[key]).await?.remove(&key) else { continue };
+            let outcomes = db.query(OUTCOMES, values![tenant, id]).await?;
+            let ended =
+                HashSet::from_iter(outcomes.iter().flat_map(|row| attempt_log::ended(row.get(0)).unwrap_or_default()));
+            survey.restore(id, &segment, &target, &ended);
         }
         survey.make_up_for(counted.first().map_or(0, |row| row.get(0)), now);
 
@@ -73,14 +76,11 @@ impl Node {
         // The plus keeps it from searching the index, which has the key as it was before the damage.
         let delete = "DELETE FROM outbox WHERE tenant = $1 AND target = $2 AND last + 0 = ANY ($3)";
         let recount = "UPDATE lanes SET entries = $3, bytes = $4 WHERE tenant = $1 AND target = $2";
-        let restored = survey.restored.iter().filter_map(|slice| {
-            let Columns { oldest_at, objects, entries } = slice.pack()?;
-            Some((tenant, target.clone(), slice.last, slice.run, oldest_at, objects, entries))
-        });
-        batch.add(delete, values![tenant, target.clone(), damaged]).each(rows::SLICES, restored);
+        let restored = survey.restored.iter().filter_map(|chunk| ChunkRow::of(lane, chunk));
+        batch.add(delete, values![tenant, target.clone(), damaged]).each(rows::CHUNKS, restored);
         batch.add(recount, values![tenant, target.clone(), survey.entries, survey.bytes]);
-        let [outside] = db.last(batch.add(OUTSIDE_THE_JOURNAL, values![tenant, damaged_runs])).await?;
-        let released = outside.iter().map(|row| (tenant, row.get(0))).collect();
+        let [outside] = db.last(batch.add(OUTSIDE_THE_JOURNAL, values![tenant, damaged_segments])).await?;
+        let released = outside.iter().map(|row| SegmentKey { tenant, segment: row.get(0) }).collect();
         trim::after(&db, Batch::default(), Vec::new(), released).await?;
 
         let jobs = first.into_iter().chain([Job::SetAside(lane.clone(), survey.settlements(now))]).collect();
@@ -95,8 +95,8 @@ async fn survey(db: &Connection, lane: &LaneKey) -> Result<Survey> {
         let rows = db.query(ROWS, values![lane.tenant.0, lane.target.to_string(), after]).await?;
         let before = after;
         for row in &rows {
-            match slice_at(row, 0) {
-                Ok(slice) => survey.count(&slice),
+            match chunk_at(row, 0) {
+                Ok(chunk) => survey.count(&chunk),
                 Err(_) => survey.damaged.push((row.get(0), row.get(1))),
             }
             after = row.get(0);

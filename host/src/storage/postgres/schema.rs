@@ -2,10 +2,10 @@
 
 use super::{
     connection::{Connection, values},
-    life::random_id,
+    session::random_id,
     upgrade,
 };
-use crate::storage::{Result, StoreError};
+use crate::storage::{Result, StorageError};
 
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
 const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql")];
@@ -21,7 +21,7 @@ const BEGIN: &str = "
 pub fn check_format(found: i64) -> Result<()> {
     let known = MIGRATIONS.len() as i64;
     if found > known {
-        return Err(StoreError(format!(
+        return Err(StorageError::Permanent(format!(
             "it has data format {found}, and this bucketsieve knows formats up to {known}; use a newer release"
         )));
     }
@@ -37,7 +37,9 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
     if let encoding = row.get::<_, &str>(1)
         && !["UTF8", "SQL_ASCII"].contains(&encoding)
     {
-        return Err(StoreError(format!("its encoding is {encoding}; make the database with ENCODING 'UTF8'")));
+        return Err(StorageError::Permanent(format!(
+            "its encoding is {encoding}; make the database with ENCODING 'UTF8'"
+        )));
     }
     let (id, found) = match row.get(0) {
         true => client.query_one("SELECT id, format FROM bucketsieve", &[]).await.map(|it| (it.get(0), it.get(1)))?,
@@ -49,8 +51,8 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
             upgrade::lock_tables(client).await?;
         }
         client.batch_execute(step).await.map_err(|error| {
-            let StoreError(cause) = error.into();
-            StoreError(format!("{cause}; bucketsieve needs a database or a schema of its own"))
+            let cause = StorageError::from(error).cause().to_owned();
+            StorageError::Permanent(format!("{cause}; bucketsieve needs a database or a schema of its own"))
         })?;
         if format == WITH_CHECKSUMS {
             upgrade::add_checksums(client).await?;

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{books::Account, writer::Done};
+use super::{
+    connection::row_parameters,
+    write_batch::{Owner, TenantState},
+    writer::Done,
+};
 use crate::{
     api::Name,
     storage::{
-        Cause, LaneKey, Settled, Settlement, Vitals,
+        Cause, LaneHealth, LaneKey, Settled, Settlement,
         format::{
+            chunk::{Applied, Waiting},
             packed,
             record::event_at,
             signed,
-            slice::{Applied, Waiting},
         },
     },
 };
@@ -19,8 +23,8 @@ use crate::{
 /// Positions whose events are further apart than this are looked up apart.
 const MAX_GAP: i64 = 16;
 
-/// The rows that could hold the positions of each span, each with the kind of its run.
-pub const SLICES: &str = "
+/// The rows that could hold the positions of each span, each with the kind of its segment.
+pub const CHUNKS: &str = "
     SELECT g.tenant, g.target, o.last, o.run, o.objects, o.entries, (SELECT kind FROM runs WHERE tenant = g.tenant AND run = o.run)
     FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[]) AS g (tenant, target, low, high),
     LATERAL (
@@ -32,32 +36,48 @@ pub const SLICES: &str = "
 /// An entry that has left its lane.
 pub struct Ended {
     pub target: Name,
-    pub run: i64,
+    pub segment: i64,
     pub entry: Waiting,
     pub note: Arc<str>,
     /// For a dead letter.
     pub cause: Option<Box<Cause>>,
 }
 
-/// The parameters of [`SLICES`].
-pub fn spans(lane: &LaneKey, settlements: &[Settlement]) -> Vec<(i64, String, i64, i64)> {
+row_parameters! {
+    /// Positions of one lane that lie near each other.
+    pub struct Span {
+        tenant: i64,
+        target: String,
+        low: i64,
+        high: i64,
+    }
+}
+
+/// The parameters of [`CHUNKS`].
+pub fn spans(lane: &LaneKey, settlements: &[Settlement]) -> Vec<Span> {
     let mut positions = Vec::from_iter(settlements.iter().map(|one| signed(one.position)));
     positions.sort_unstable();
     let near = positions.chunk_by(|a, b| event_at(*b) - event_at(*a) <= MAX_GAP);
-    near.map(|span| (lane.tenant.0, lane.target.to_string(), span[0], span[span.len() - 1])).collect()
+    near.map(|span| Span {
+        tenant: lane.tenant.0,
+        target: lane.target.to_string(),
+        low: span[0],
+        high: span[span.len() - 1],
+    })
+    .collect()
 }
 
-impl Account {
-    /// Does nothing, and says so, unless the lane is still under `claim`.
-    pub fn settle(&mut self, target: &Name, claim: (i64, i64), all: Vec<Settlement>, vitals: Option<Vitals>) -> Done {
-        let Some(lane) = self.lanes.get_mut(target).filter(|lane| lane.owner == Some(claim)) else {
+impl TenantState {
+    /// Does nothing, and says so, unless the lane is still under the lease of `owner`.
+    pub fn settle(&mut self, target: &Name, owner: Owner, all: Vec<Settlement>, health: Option<LaneHealth>) -> Done {
+        let Some(lane) = self.lanes.get_mut(target).filter(|lane| lane.owner == Some(owner)) else {
             return Done::Denied;
         };
         if lane.is_damaged {
             return Done::Damaged(all);
         }
-        if let Some(vitals) = vitals {
-            packed::push(lane.vitals.insert(Vec::new()), &vitals);
+        if let Some(health) = health {
+            packed::push(lane.health.insert(Vec::new()), &health);
         }
         self.apply(target, all);
         Done::Applied
@@ -68,12 +88,12 @@ impl Account {
         lane.is_changed = true;
         for one in all {
             let position = signed(one.position);
-            let Some((_, slice)) = lane.slices.range_mut(position..).next() else { continue };
-            let Some(applied) = slice.settle(&one) else { continue };
-            lane.settled.insert(slice.last);
+            let Some((_, chunk)) = lane.chunks.range_mut(position..).next() else { continue };
+            let Some(applied) = chunk.settle(&one) else { continue };
+            lane.settled.insert(chunk.last);
             match applied {
                 Applied::Stays => {
-                    if let Some(&kind) = self.journalled.get(&slice.run) {
+                    if let Some(&kind) = self.journalled.get(&chunk.segment) {
                         self.attempts.entry(position).or_insert((kind, Vec::new())).1.push(one.note);
                     }
                 }
@@ -82,7 +102,13 @@ impl Account {
                     lane.depth.bytes -= entry.bytes;
                     self.used += one.used;
                     let cause = if let Settled::Dead(cause) = one.outcome { Some(cause) } else { None };
-                    self.ended.push(Ended { target: target.clone(), run: slice.run, entry, note: one.note, cause });
+                    self.ended.push(Ended {
+                        target: target.clone(),
+                        segment: chunk.segment,
+                        entry,
+                        note: one.note,
+                        cause,
+                    });
                 }
             }
         }

@@ -28,7 +28,7 @@ const VISIT: &str = "
         (SELECT newest_at FROM runs WHERE tenant = t.tenant AND run > t.trimmed_to ORDER BY run LIMIT 1) < $3 - max_journal_ms, false)
     FROM tenants t WHERE tenant > $1 ORDER BY tenant LIMIT $2";
 
-macro_rules! slice_of {
+macro_rules! chunk_of {
     ($table:literal) => {
         concat!(
             $table,
@@ -41,21 +41,21 @@ macro_rules! slice_of {
     };
 }
 
-const REMAINS: &str = concat!(
+const TOMBSTONES: &str = concat!(
     "WITH next AS (SELECT tenant FROM remains LIMIT 1 FOR UPDATE SKIP LOCKED), ",
-    slice_of!("outbox"),
+    chunk_of!("outbox"),
     ", ",
-    slice_of!("runs"),
+    chunk_of!("runs"),
     ", ",
-    slice_of!("attempts"),
+    chunk_of!("attempts"),
     ", ",
-    slice_of!("endings"),
+    chunk_of!("endings"),
     ", ",
-    slice_of!("dead_letters"),
+    chunk_of!("dead_letters"),
     ", ",
-    slice_of!("blobs"),
+    chunk_of!("blobs"),
     ", ",
-    slice_of!("retired"),
+    chunk_of!("retired"),
     ", done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
         TABLE outbox_gone UNION ALL TABLE runs_gone UNION ALL TABLE attempts_gone UNION ALL TABLE endings_gone
         UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone UNION ALL TABLE retired_gone))
@@ -83,7 +83,7 @@ impl Node {
                 continue;
             }
             let swept = async {
-                let db = self.onlookers.get(self).await?;
+                let db = self.query_pool.get(self).await?;
                 if round.is_none_or(|(_, began)| began.elapsed() >= BLOB_GRACE) {
                     round = Some((blobs::next_round(&db, round.map(|(id, _)| id)).await?, Instant::now()));
                 }
@@ -91,7 +91,7 @@ impl Node {
             };
             match swept.await {
                 Ok(last) => visited = last,
-                Err(error) if self.life().goes_on() => tracing::warn!(%error, "cannot tidy up the database"),
+                Err(error) if self.session().goes_on() => tracing::warn!(%error, "cannot tidy up the database"),
                 Err(_) => {}
             }
         }
@@ -111,7 +111,7 @@ impl Node {
         batch.add(LANES, values![tenants]);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;
         for _ in 0..20 {
-            if db.query(REMAINS, values![]).await?.is_empty() {
+            if db.query(TOMBSTONES, values![]).await?.is_empty() {
                 break;
             }
         }

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use tokio_postgres::Row;
 
 use super::{
-    books::slice_at,
-    connection::{Batch, Connection, values},
+    connection::{Batch, Connection, row_parameters, values},
     history,
+    parameters::{SegmentKey, TrimRequest},
+    write_batch::chunk_at,
 };
 use crate::{
     id::TenantId,
@@ -16,8 +17,8 @@ use crate::{
         Result,
         format::{
             JOURNAL_KEPT,
-            record::event_at,
-            run::{Charge, Kind},
+            record::{event_at, first_position},
+            segment::{Charge, Kind},
         },
     },
 };
@@ -25,7 +26,9 @@ use crate::{
 /// A full journal is trimmed by up to this part of its bound more, so that few commits need to.
 const SLACK: i64 = 64;
 
-/// What the run `r` of the tenant `g.tenant` and its trails are charged. A position is an event's id shifted by 16.
+const _: () = assert!(first_position(1) == 1 << 16, "the statements here shift an event's id by 16 to get a position");
+
+/// What the segment `r` of the tenant `g.tenant` and its attempt logs are charged. A position is an event's id shifted by 16.
 macro_rules! charge {
     () => {
         "(r.bytes
@@ -36,8 +39,8 @@ macro_rules! charge {
     };
 }
 
-/// Deletes the trails of the events from `low` to `high` of each row of `spans`.
-macro_rules! delete_trails {
+/// Deletes the attempt logs of the events from `low` to `high` of each row of `spans`.
+macro_rules! delete_attempt_logs {
     () => {
         "a AS (DELETE FROM attempts WHERE ctid = ANY (ARRAY (SELECT it.ctid FROM spans s, LATERAL (
              SELECT ctid FROM attempts WHERE tenant = s.tenant AND position >= s.low << 16 AND position < (s.high + 1) << 16 OFFSET 0) it))),
@@ -46,7 +49,7 @@ macro_rules! delete_trails {
     };
 }
 
-/// Takes the oldest copies out of each journal that has too many, and gives their runs.
+/// Takes the oldest copies out of each journal that has too many, and gives their segments.
 const DROP_COPIES: &str = concat!(
     "WITH oldest AS MATERIALIZED (
         SELECT g.tenant, r.place, r.run AS low, r.last AS high, t.copy_bytes - t.max_journal_bytes AS excess, ",
@@ -59,14 +62,14 @@ const DROP_COPIES: &str = concat!(
     spans AS MATERIALIZED (
         SELECT * FROM (SELECT *, sum(charge) OVER (PARTITION BY tenant ORDER BY low) - charge AS freed FROM oldest) o
         WHERE freed < excess), ",
-    delete_trails!(),
+    delete_attempt_logs!(),
     ", r AS (UPDATE runs SET kind = 2, bytes = 0 WHERE ctid = ANY (ARRAY (SELECT place FROM spans))),
     t AS (UPDATE tenants SET copy_bytes = copy_bytes - (SELECT sum(charge) FROM spans WHERE tenant = tenants.tenant)
           WHERE tenant = ANY (ARRAY (SELECT tenant FROM spans)))
     SELECT tenant, low FROM spans"
 );
 
-/// The oldest runs, each with what it and its trails are charged.
+/// The oldest segments, each with what it and its attempt logs are charged.
 const OLDEST: &str = concat!(
     "SELECT g.tenant, t.trimmed_to, t.journal_bytes, t.copy_bytes, t.max_journal_bytes, t.max_journal_ms,
             coalesce(t.kept_until > clock_timestamp(), false), r.run, r.last, r.newest_at, r.kind, ",
@@ -82,12 +85,12 @@ const CUT: &str = concat!(
     "WITH spans AS (
         SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
             AS g (tenant, low, high, originals, copies)), ",
-    delete_trails!(),
+    delete_attempt_logs!(),
     " UPDATE tenants t SET trimmed_to = s.high, journal_bytes = s.originals, copy_bytes = s.copies
     FROM spans s WHERE t.tenant = s.tenant AND t.tenant = ANY ($1)"
 );
 
-/// Deletes those of the runs that no row of the outbox needs, and gives the rows that need the others.
+/// Deletes those of the segments that no row of the outbox needs, and gives the rows that need the others.
 const RELEASE: &str = "
     WITH given AS MATERIALIZED (
         SELECT g.tenant, g.run, r.* FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, run), LATERAL (
@@ -107,8 +110,34 @@ const CUT_DOWN: &str = "
     FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[]) AS g (tenant, run, events, packed)
     ON CONFLICT (tenant, run) DO UPDATE SET events = excluded.events, packed = excluded.packed";
 
+row_parameters! {
+    /// The events from `low` to `high` leave a journal, which is then charged `originals` and `copies`.
+    struct Cut {
+        tenant: i64,
+        low: i64,
+        high: i64,
+        originals: i64,
+        copies: i64,
+    }
+
+    struct SmallerSegment {
+        tenant: i64,
+        segment: i64,
+        events: i64,
+        packed: Vec<u8>,
+    }
+}
+
+/// How much of a segment that has left the journal is still needed.
+struct Needed {
+    stored_events: i64,
+    /// The segment's size, less twice that of the entries that wait.
+    spare_bytes: i64,
+    events: BTreeSet<i64>,
+}
+
 /// More than were `added`, so that a journal over its bound shrinks, but not so many that one commit takes long.
-pub fn allowance(added: usize, is_sweep: bool) -> i64 {
+pub fn max_segments(added: usize, is_sweep: bool) -> i64 {
     2 * added as i64 + if is_sweep { 512 } else { 64 }
 }
 
@@ -121,66 +150,67 @@ pub async fn keep(db: &Connection, tenant: TenantId) -> Result<()> {
 pub async fn after(
     db: &Connection,
     mut writes: Batch,
-    tenants: Vec<(i64, i64)>,
-    mut released: Vec<(i64, i64)>,
+    tenants: Vec<TrimRequest>,
+    mut released: Vec<SegmentKey>,
 ) -> Result<()> {
     if !tenants.is_empty() {
         let [dropped, oldest] = db.last(writes.each(DROP_COPIES, tenants.clone()).each(OLDEST, tenants)).await?;
-        released.extend(dropped.iter().map(|row| (row.get::<_, i64>(0), row.get::<_, i64>(1))));
+        released.extend(dropped.iter().map(|row| SegmentKey { tenant: row.get(0), segment: row.get(1) }));
         let of_tenants = oldest.chunk_by(|a, b| a.get::<_, i64>(0) == b.get::<_, i64>(0));
-        writes.each(CUT, Vec::from_iter(of_tenants.filter_map(|runs| cut(runs, &mut released))));
+        writes.each(CUT, Vec::from_iter(of_tenants.filter_map(|segments| cut(segments, &mut released))));
     }
     let [needs] = db.last(writes.each(RELEASE, released)).await?;
     cut_down(db, &needs).await
 }
 
 /// The parameters of [`CUT`] for one tenant's rows of [`OLDEST`].
-fn cut(runs: &[Row], released: &mut Vec<(i64, i64)>) -> Option<(i64, i64, i64, i64, i64)> {
+fn cut(segments: &[Row], released: &mut Vec<SegmentKey>) -> Option<Cut> {
     let [tenant, from, originals, copies, mut max_bytes, max_ms] =
-        [0, 1, 2, 3, 4, 5].map(|column| runs[0].get::<_, i64>(column));
+        [0, 1, 2, 3, 4, 5].map(|column| segments[0].get::<_, i64>(column));
     let mut horizon = Timestamp::now().as_millisecond().saturating_sub(max_ms);
-    if runs[0].get(6) {
+    if segments[0].get(6) {
         // A replay is reading the journal.
-        (max_bytes, horizon) = (max_bytes.saturating_mul(2), i64::MIN);
+        max_bytes = max_bytes.saturating_mul(2);
+        horizon = i64::MIN;
     }
     let goal = if originals > max_bytes { max_bytes - max_bytes / SLACK } else { i64::MAX };
     let mut left = Charge { originals, copies };
     let mut to = from;
-    for row in runs {
-        let [run, last, newest_at, kind, charge] = [7, 8, 9, 10, 11].map(|column| row.get::<_, i64>(column));
+    for row in segments {
+        let [segment, last, newest_at, kind, charge] = [7, 8, 9, 10, 11].map(|column| row.get::<_, i64>(column));
         let is_in_the_way = left.originals > max_bytes || left.originals - charge >= goal;
         if !is_in_the_way && newest_at >= horizon {
             break;
         }
         to = last;
         left.add(Kind::from_stored(kind).unwrap_or(Kind::Copies), -charge);
-        released.push((tenant, run));
+        released.push(SegmentKey { tenant, segment });
     }
-    (to > from).then_some((tenant, from + 1, to, left.originals, left.copies))
+    (to > from).then_some(Cut { tenant, low: from + 1, high: to, originals: left.originals, copies: left.copies })
 }
 
-/// Only what waits is charged, so a run of which little is needed loses the rest.
+/// Only what waits is charged, so a segment of which little is needed loses the rest.
 async fn cut_down(db: &Connection, needs: &[Row]) -> Result<()> {
-    let mut runs = BTreeMap::<(i64, i64), (i64, i64, BTreeSet<i64>)>::new();
-    // A damaged row of the outbox is restored from the whole run, and does not say for sure which that is.
+    let mut segments = BTreeMap::<SegmentKey, Needed>::new();
+    // A damaged row of the outbox is restored from the whole segment, and does not say for sure which that is.
     let damaged =
-        BTreeSet::from_iter(needs.iter().filter(|row| slice_at(row, 3).is_err()).map(|row| row.get::<_, i64>(0)));
+        BTreeSet::from_iter(needs.iter().filter(|row| chunk_at(row, 3).is_err()).map(|row| row.get::<_, i64>(0)));
     for row in needs.iter().filter(|row| !damaged.contains(&row.get(0))) {
-        let slice = slice_at(row, 3)?;
-        let (_, spare, needed) =
-            runs.entry((row.get(0), slice.run)).or_insert((row.get(1), row.get(2), BTreeSet::new()));
-        for entry in slice.entries {
-            *spare -= 2 * entry.bytes;
-            needed.insert(event_at(entry.position));
+        let chunk = chunk_at(row, 3)?;
+        let whole = Needed { stored_events: row.get(1), spare_bytes: row.get(2), events: BTreeSet::new() };
+        let needed = segments.entry(SegmentKey { tenant: row.get(0), segment: chunk.segment }).or_insert(whole);
+        for entry in chunk.entries {
+            needed.spare_bytes -= 2 * entry.bytes;
+            needed.events.insert(event_at(entry.position));
         }
     }
-    runs.retain(|_, (events, spare, needed)| *spare > 0 && (needed.len() as i64) < *events);
-    for some in Vec::from_iter(runs.keys().copied()).chunks(history::RUNS_AT_ONCE) {
+    segments.retain(|_, needed| needed.spare_bytes > 0 && (needed.events.len() as i64) < needed.stored_events);
+    for some in Vec::from_iter(segments.keys().copied()).chunks(history::SEGMENTS_AT_ONCE) {
         let mut smaller = Vec::new();
-        for (key, run) in history::load(db, some).await? {
-            let Some((.., needed)) = runs.get(&key) else { continue };
-            let (events, packed) = run.cut_down(TenantId(key.0), needed);
-            smaller.push((key.0, key.1, events, packed));
+        for (key, segment) in history::load(db, some).await? {
+            let Some(needed) = segments.get(&key) else { continue };
+            let (events, packed) = segment.cut_down(TenantId(key.tenant), &needed.events);
+            smaller.push(SmallerSegment { tenant: key.tenant, segment: key.segment, events, packed });
         }
         db.query_each(CUT_DOWN, smaller).await?;
     }

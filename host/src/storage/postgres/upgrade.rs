@@ -15,9 +15,9 @@ use crate::{
         Result,
         format::{
             catalog::{blob_crc, document_crc},
+            chunk::Chunk,
             packed::{self, ANYONE},
-            run::Run,
-            slice::Slice,
+            segment::Segment,
         },
     },
 };
@@ -39,13 +39,13 @@ pub async fn add_checksums(client: &Client) -> Result<()> {
     let tenant = |row: &Row| TenantId(row.get("tenant"));
     let bytes = |row: &Row, column: &str| text(row, column).into_bytes();
     let append = "packed = packed || g.value";
-    let run = |row: &Row| packed::trailer(tenant(row), row.get("packed")).to_vec();
-    rewrite(client, "runs", "tenant, packed", EVENT_ROWS, (append, "bytea"), run).await?;
-    let endings = |row: &Row| packed::trailer(ANYONE, row.get("packed")).to_vec();
-    rewrite(client, "endings", "packed", EVENT_ROWS, (append, "bytea"), endings).await?;
-    let slice = |row: &Row| Slice::trailer(row.get(0), row.get(1), row.get(2), row.get(3)).to_vec();
+    let segment = |row: &Row| packed::trailer(tenant(row), row.get("packed")).to_vec();
+    rewrite(client, "runs", "tenant, packed", EVENT_ROWS, (append, "bytea"), segment).await?;
+    let outcomes = |row: &Row| packed::trailer(ANYONE, row.get("packed")).to_vec();
+    rewrite(client, "endings", "packed", EVENT_ROWS, (append, "bytea"), outcomes).await?;
+    let chunk = |row: &Row| Chunk::trailer(row.get(0), row.get(1), row.get(2), row.get(3)).to_vec();
     let columns = "last, run, objects, entries";
-    rewrite(client, "outbox", columns, SMALL_ROWS, ("entries = entries || g.value", "bytea"), slice).await?;
+    rewrite(client, "outbox", columns, SMALL_ROWS, ("entries = entries || g.value", "bytea"), chunk).await?;
 
     let set_crc = ("crc = g.value", "bigint");
     let document = |row: &Row| document_crc(tenant(row), &bytes(row, "kind"), &bytes(row, "name"), &bytes(row, "body"));
@@ -94,8 +94,9 @@ async fn fill_in_rules(client: &Client) -> Result<()> {
         for row in rows {
             let tenant: i64 = row.get("tenant");
             let mut letter = dead_letters::letter(&row);
-            let run = row.get::<_, Option<&[u8]>>("packed").and_then(|it| Run::expand(TenantId(tenant), it).ok());
-            if run.and_then(|run| letter.fill_in_rule(&run)).is_some() {
+            let segment =
+                row.get::<_, Option<&[u8]>>("packed").and_then(|it| Segment::expand(TenantId(tenant), it).ok());
+            if segment.and_then(|segment| letter.fill_in_rule(&segment)).is_some() {
                 client.execute(&update, &[&letter.rule(), &letter.cause, &tenant, &row.get::<_, i64>("id")]).await?;
             }
         }

@@ -7,15 +7,15 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Node,
-    books::Books,
     connection::{Connection, away},
-    notices::Notice,
+    notifications::Notification,
     pool::Pool,
+    write_batch::WriteBatch,
 };
 use crate::{
     id::TenantId,
     storage::{
-        Append, BacklogFull, LaneKey, Result, Settlement, Vitals,
+        Append, BacklogFull, LaneHealth, LaneKey, Result, Settlement,
         queue::{Queue, ROW_BYTES, Weight},
     },
 };
@@ -26,12 +26,12 @@ pub enum Job {
         lane: LaneKey,
         epoch: i64,
         settlements: Vec<Settlement>,
-        vitals: Option<Vitals>,
+        health: Option<LaneHealth>,
     },
     /// Settles damaged entries, whoever has the lane.
     SetAside(LaneKey, Vec<Settlement>),
-    /// Each with the claim's epoch.
-    Claim(LaneKey, i64),
+    /// Each with the lease's epoch.
+    Acquire(LaneKey, i64),
     Release(LaneKey, i64),
     Trim(TenantId),
 }
@@ -52,9 +52,9 @@ impl Job {
             Self::Settle { lane, settlements, .. } | Self::SetAside(lane, settlements) => {
                 Weight::of_settlements(lane.tenant, settlements)
             }
-            Self::Claim(LaneKey { tenant, .. }, _) | Self::Release(LaneKey { tenant, .. }, _) | Self::Trim(tenant) => {
-                Weight::of(*tenant, ROW_BYTES)
-            }
+            Self::Acquire(LaneKey { tenant, .. }, _)
+            | Self::Release(LaneKey { tenant, .. }, _)
+            | Self::Trim(tenant) => Weight::of(*tenant, ROW_BYTES),
         }
     }
 }
@@ -80,7 +80,9 @@ impl Writer {
 
 impl Node {
     pub(super) async fn keep_writing(&self, mut orders: mpsc::UnboundedReceiver<Order>) {
-        let (mut queue, pool, mut is_failing) = (Queue::new(), Pool::of(1), false);
+        let mut queue = Queue::new();
+        let pool = Pool::of(1);
+        let mut is_failing = false;
         loop {
             let first = if queue.is_empty() { orders.recv().await } else { None };
             let now = Instant::now();
@@ -88,7 +90,7 @@ impl Node {
                 queue.push(order.0.weight(), order, now);
             }
             let (jobs, replies): (Vec<_>, Vec<_>) = queue.next_commit(now).into_iter().unzip();
-            queue.take_need_to_tidy();
+            queue.take_need_to_compact();
             let committed = async { self.commit(&*pool.get(self).await?, jobs).await }.await;
             match &committed {
                 Err(error) if !is_failing => tracing::error!(%error, "the database cannot be written"),
@@ -103,28 +105,28 @@ impl Node {
     }
 
     pub(super) async fn commit(&self, db: &Connection, jobs: Vec<Job>) -> Result<Vec<Done>> {
-        let mut books = Books::open(db, &jobs).await?;
+        let mut write_batch = WriteBatch::open(db, &jobs).await?;
         let mut done = Vec::with_capacity(jobs.len());
         for job in jobs {
-            done.push(books.apply(job)?);
+            done.push(write_batch.apply(job)?);
         }
-        self.close_books(db, books).await?;
+        self.finish_batch(db, write_batch).await?;
         Ok(done)
     }
 
     /// Commits, and wakes whoever waits for the new events.
-    pub(super) async fn close_books(&self, db: &Connection, books: Books) -> Result<()> {
-        let news = books.write(db).await?;
+    pub(super) async fn finish_batch(&self, db: &Connection, write_batch: WriteBatch) -> Result<()> {
+        let news = write_batch.write(db).await?;
         db.commit().await?;
-        for (lane, fed) in news.lanes {
+        for (lane, appended) in news.lanes {
             if self.is_ours(&lane) {
-                let _ = self.wake.send((lane, fed));
+                let _ = self.wake.send((lane, appended));
             } else {
-                self.tell(Notice::Entries(lane.tenant, lane.target, fed.last));
+                self.tell(Notification::Entries(lane.tenant, lane.target, appended.last));
             }
         }
         if self.members.read().len() > 1 {
-            news.tenants.into_iter().for_each(|tenant| self.tell(Notice::Events(tenant)));
+            news.tenants.into_iter().for_each(|tenant| self.tell(Notification::Events(tenant)));
         }
         Ok(())
     }

@@ -9,17 +9,18 @@ use super::{
 use crate::{
     api::{Name, SourceActivity},
     id::TenantId,
+    storage::format::intake::SourceCounts,
 };
 
-pub fn add(db: &Db, tenant: TenantId, source: &str, at: i64, counts: [i64; 3]) -> Result<()> {
-    let [accepted, invalid, unclaimed] = counts;
+pub fn add(db: &Db, tenant: TenantId, source: &str, counts: SourceCounts) -> Result<()> {
+    let SourceCounts { last_event_at, accepted, invalid, unclaimed } = counts;
     db.prepare_cached(
         "INSERT INTO source_activity (tenant, source, last_event_at, accepted, invalid, unclaimed)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)
          ON CONFLICT DO UPDATE SET last_event_at = max(coalesce(last_event_at, 0), ?3),
              accepted = accepted + ?4, invalid = invalid + ?5, unclaimed = unclaimed + ?6",
     )?
-    .execute(params![tenant, source, at, accepted, invalid, unclaimed])
+    .execute(params![tenant, source, last_event_at, accepted, invalid, unclaimed])
     .map(drop)
 }
 

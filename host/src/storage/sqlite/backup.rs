@@ -43,7 +43,8 @@ pub fn write(database: &Path, to: &Path, files: &[(String, String)]) -> Result<V
 
 /// Takes the checksum off, if it is right.
 fn unseal(copy: &Path) -> io::Result<bool> {
-    let (mut file, mut stated) = (File::options().read(true).write(true).open(copy)?, Vec::new());
+    let mut file = File::options().read(true).write(true).open(copy)?;
+    let mut stated = Vec::new();
     let length = file.metadata()?.len().saturating_sub(size_of::<Digest>() as u64);
     let found = Digest::of_reader((&file).take(length))?;
     file.read_to_end(&mut stated)?;
@@ -52,7 +53,8 @@ fn unseal(copy: &Path) -> io::Result<bool> {
 
 /// Checks a copy of a backup and turns it into a database, in place. Returns the files that it held.
 pub fn unpack(copy: &Path) -> Result<Vec<(String, String)>, OpenError> {
-    let (is_whole, db) = (unseal(copy)?, Connection::open(copy)?);
+    let is_whole = unseal(copy)?;
+    let db = Connection::open(copy)?;
     schema::check_format(&db)?;
     let verdict: String = db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {

@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::{
     db::Db,
-    fold, outbox,
+    flush, outbox,
     rows::{bytes, is_damage, number},
     transaction::Txn,
 };
@@ -36,7 +36,7 @@ pub fn get(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
         Ok(Some((Some(body), _))) => return Ok(Some(body)),
         Ok(None | Some((None, SET_ASIDE))) => return Ok(None),
         Err(error) if !is_damage(&error) => return Err(error),
-        _ => db.note_damage(tenant, damage::Row::Blob(name)),
+        _ => db.record_damage(tenant, damage::Row::Blob(name)),
     }
     Ok(None)
 }
@@ -56,11 +56,11 @@ pub fn retire(db: &Db, tenant: TenantId, key: BlobKey) -> Result<()> {
         .map(drop)
 }
 
-/// Ends a round of grace and begins the next. When the store has just been opened no event is on its way, so the
+/// Ends a round of grace and begins the next. When the storage has just been opened no event is on its way, so the
 /// `first` round ends for every retired blob.
 pub fn next_round(txn: &mut Txn<'_>, first: bool) -> Result<()> {
     // The outbox must show every event up to the stamp.
-    fold::all(txn)?;
+    flush::all(txn)?;
     let stamp = "UPDATE retired SET needed_to = ? WHERE needed_to IS NULL AND (is_marked OR ?)";
     txn.db.execute(stamp, params![txn.recent.last_event, first])?;
     txn.db.execute("UPDATE retired SET is_marked = 1 WHERE NOT is_marked", []).map(drop)

@@ -3,20 +3,19 @@
 use rusqlite::{Result, Row, params};
 
 use super::{
+    super::format::Bounds,
     blobs,
     db::Db,
-    fold, ledger, remains,
+    flush, ledger,
     rows::{bytes, number, text},
+    tombstones,
     transaction::Txn,
 };
 use crate::{
     id::TenantId,
     storage::{
         Change, Document, damage,
-        format::{
-            bounds,
-            catalog::{SET_ASIDE, document_crc},
-        },
+        format::catalog::{SET_ASIDE, document_crc},
     },
 };
 
@@ -36,7 +35,7 @@ pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Docu
         if is_sound(row) {
             document.body = text(row, 3);
         } else if number(row, 4) != SET_ASIDE {
-            db.note_damage(tenant, damage::Row::Document { kind: text(row, 1), name: text(row, 2) });
+            db.record_damage(tenant, damage::Row::Document { kind: text(row, 1), name: text(row, 2) });
         }
         Ok((tenant, document))
     };
@@ -48,19 +47,19 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
         Change::PutTenant(name, limits) => {
-            let [backlog, journal, age, dead] = bounds(limits);
+            let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(limits);
             execute(
                 "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, name)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                  ON CONFLICT DO UPDATE
                  SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5
                  WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) != (?2, ?3, ?4, ?5)",
-                params![tenant, backlog, journal, age, dead, name],
+                params![tenant, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes, name],
             )?;
             // What is recent has a copy of the bounds. Every start puts them again, and must work on a full disk.
-            if db.changes() > 0 { fold::tenant(txn, tenant) } else { Ok(()) }
+            if db.changes() > 0 { flush::tenant(txn, tenant) } else { Ok(()) }
         }
-        Change::DeleteTenant => remains::delete_tenant(txn, tenant),
+        Change::DeleteTenant => tombstones::delete_tenant(txn, tenant),
         Change::Put(Document { kind, name, body }) => {
             let crc = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes());
             execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", params![tenant, kind, name, body, crc])
@@ -71,14 +70,14 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         Change::PutBlob(key, body) => blobs::put(db, tenant, *key, body),
         Change::RetireBlob(key) => blobs::retire(db, tenant, *key),
         Change::ForgetLane(target) => {
-            fold::tenant(txn, tenant)?;
+            flush::tenant(txn, tenant)?;
             execute("DELETE FROM lanes WHERE tenant = ? AND target = ? AND entries = 0", params![tenant, target])
         }
         Change::ForgetSource(source) => {
-            fold::tenant(txn, tenant)?;
+            flush::tenant(txn, tenant)?;
             execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
         }
-        Change::Audit(deed) => ledger::add_deed(db, tenant, deed),
+        Change::Audit(audit_record) => ledger::add_audit_record(db, tenant, audit_record),
     }
 }
 
@@ -101,14 +100,16 @@ mod tests {
     #[test]
     fn the_same_limits_cost_no_write_and_new_ones_hold_at_once() {
         let dir = tempfile::tempdir().unwrap();
-        let (db, shared) =
-            (Db::new(schema::open_for_writing(&dir.path().join("db")).unwrap(), Default::default()), Shared::default());
+        let db = Db::new(schema::open_for_writing(&dir.path().join("db")).unwrap(), Default::default());
+        let shared = Shared::default();
         let put = |limits| {
             let change = Change::PutTenant("acme".parse().unwrap(), Box::new(limits));
             Txn::run(&db, &shared, |txn| apply(txn, ACME, &change)).unwrap();
         };
         let is_accepted = || {
-            let (source, events, mut accepted) = ("s".parse().unwrap(), vec![event(ACME, "a", &["x"])], false);
+            let source = "s".parse().unwrap();
+            let events = vec![event(ACME, "a", &["x"])];
+            let mut accepted = false;
             let append =
                 Append { source, on_full: OnFull::Refuse, received_at: Timestamp::now(), events, unclaimed: 0 };
             Txn::run(&db, &shared, |txn| intake::append(txn, &append).map(|room| accepted = room.is_ok())).unwrap();

@@ -7,11 +7,11 @@ use rusqlite::{Result, Row as Columns, params};
 use super::{
     blobs, catalog,
     db::Db,
-    dead_letters::{self, COLUMNS},
+    dead_letters::{self, COLUMNS, LetterRow},
     journal, outbox,
     rows::{bytes, is_damage, number, text},
-    runs::{self, Finder},
     salvage,
+    segments::{self, Finder},
     transaction::Txn,
 };
 use crate::{
@@ -21,12 +21,12 @@ use crate::{
         Damage, LaneKey,
         damage::{Finding, Row},
         format::{
+            attempt_log,
             catalog::SET_ASIDE,
             letter::Letter,
             packed::{self, ANYONE},
             record::first_position,
             salvage::Obstacle,
-            trail,
         },
     },
 };
@@ -101,7 +101,7 @@ fn names(db: &Db, report: &mut Report) -> Result<()> {
     })
 }
 
-/// The damaged rows of the log that a fold has removed.
+/// The damaged rows of the log that a flush has removed.
 pub fn lost_commits(db: &Db) -> Result<Vec<Finding>> {
     let lost = |row: &Columns<'_>| Ok(Finding { tenant: TenantId::OPERATOR, row: Row::Log(number(row, 0)) });
     db.prepare("SELECT after_event FROM damaged_log")?.query_map([], lost)?.collect()
@@ -116,11 +116,13 @@ fn log(db: &Db, report: &mut Report) -> Result<()> {
 
 fn journals(db: &Db, report: &mut Report) -> Result<()> {
     find(db, report, "SELECT run, tenant FROM journal WHERE tenant NOT IN remains", |tenant, row| {
-        let run = number(row, 0);
-        Ok(runs::expand(db, tenant, run)?.is_none().then_some(Row::Run(run)))
+        let segment = number(row, 0);
+        Ok(segments::expand(db, tenant, segment)?.is_none().then_some(Row::Segment(segment)))
     })?;
-    let endings = "SELECT packed, first, tenant FROM journal JOIN endings USING (run) WHERE tenant NOT IN remains";
-    find(db, report, endings, |_, row| Ok(trail::ended(bytes(row, 0)).is_err().then(|| Row::Endings(number(row, 1)))))
+    let outcomes = "SELECT packed, first, tenant FROM journal JOIN endings USING (run) WHERE tenant NOT IN remains";
+    find(db, report, outcomes, |_, row| {
+        Ok(attempt_log::ended(bytes(row, 0)).is_err().then(|| Row::Outcomes(number(row, 1))))
+    })
 }
 
 fn backlogs(db: &Db, report: &mut Report) -> Result<()> {
@@ -130,10 +132,11 @@ fn backlogs(db: &Db, report: &mut Report) -> Result<()> {
     find(db, report, sql, |tenant, row| {
         Ok(match outbox::read(row) {
             Err(damaged) => Some(Row::Outbox { target: text(row, 6), last: damaged.last }),
-            Ok(slice) => {
-                let run = events.run(db, tenant, slice.run)?;
-                let is_whole = run.is_some_and(|run| slice.entries.iter().all(|it| run.event_of(it.position).is_ok()));
-                (!is_whole).then_some(Row::Run(slice.run))
+            Ok(chunk) => {
+                let segment = events.segment(db, tenant, chunk.segment)?;
+                let is_whole =
+                    segment.is_some_and(|segment| chunk.entries.iter().all(|it| segment.event_of(it.position).is_ok()));
+                (!is_whole).then_some(Row::Segment(chunk.segment))
             }
         })
     })
@@ -162,14 +165,14 @@ pub fn repair(txn: &mut Txn<'_>, &Finding { tenant, ref row }: &Finding) -> Resu
             Ok(target) => salvage::clear(txn, &LaneKey { tenant, target }, &Obstacle::Row),
             Err(_) => Ok(()),
         },
-        Row::Run(run) => empty_run(txn, tenant, *run),
+        Row::Segment(segment) => empty_segment(txn, tenant, *segment),
         // The row stays, since the journal is charged for it.
-        Row::Endings(first) => execute(
+        Row::Outcomes(first) => execute(
             "UPDATE endings SET packed = ? WHERE first = ? AND run IN (SELECT run FROM journal WHERE tenant = ?)",
             params![packed::compress(ANYONE, &[]), first, tenant],
         ),
         Row::DeadLetter(id) => {
-            let Some((letter, ..)) = dead_letters::get(db, tenant, *id)? else { return Ok(()) };
+            let Some(LetterRow { letter, .. }) = dead_letters::get(db, tenant, *id)? else { return Ok(()) };
             let Letter { target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event } = &letter;
             execute(
                 "UPDATE dead_letters SET rule = ?, target = ?, source = ?, delivery_id = ?, accepted_at = ?, failed_at = ?,
@@ -187,22 +190,24 @@ pub fn repair(txn: &mut Txn<'_>, &Finding { tenant, ref row }: &Finding) -> Resu
     }
 }
 
-/// Turns the entries that cannot be read from a run into dead letters. If the run is damaged, the journal gets an
+/// Turns the entries that cannot be read from a segment into dead letters. If the segment is damaged, the journal gets an
 /// empty one in its place.
-fn empty_run(txn: &mut Txn<'_>, tenant: TenantId, run: i64) -> Result<()> {
+fn empty_segment(txn: &mut Txn<'_>, tenant: TenantId, segment: i64) -> Result<()> {
     let db = txn.db;
-    let events = runs::expand(db, tenant, run)?;
+    let events = segments::expand(db, tenant, segment)?;
     let mut query = db.prepare(
         "SELECT o.*, target FROM lanes CROSS JOIN outbox o ON lane = lanes.id WHERE tenant = ? AND o.last >= ? AND run = ?",
     )?;
-    let rows =
-        query.query_map(params![tenant, first_position(run), run], |row| Ok((outbox::read(row), row.get(6)?)))?;
-    for (slice, target) in rows.collect::<Result<Vec<_>>>()? {
-        let Ok(slice) = slice else { continue };
-        salvage::clear(txn, &LaneKey { tenant, target }, &Obstacle::in_run(&slice, events.as_ref()))?;
+    let rows = query
+        .query_map(params![tenant, first_position(segment), segment], |row| Ok((outbox::read(row), row.get(6)?)))?;
+    for (chunk, target) in rows.collect::<Result<Vec<_>>>()? {
+        let Ok(chunk) = chunk else { continue };
+        salvage::clear(txn, &LaneKey { tenant, target }, &Obstacle::in_segment(&chunk, events.as_ref()))?;
     }
-    if events.is_none() && journal::kind_of(db, tenant, run)?.is_some() {
-        runs::touch(db, run, || runs::put(db, tenant, run, run, 0, &packed::compress(tenant, &[])))?;
+    if events.is_none() && journal::kind_of(db, tenant, segment)?.is_some() {
+        segments::touch(db, segment, || {
+            segments::put(db, tenant, segment, segment, 0, &packed::compress(tenant, &[]))
+        })?;
     }
     Ok(())
 }

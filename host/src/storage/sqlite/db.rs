@@ -13,15 +13,15 @@ use rusqlite::Connection;
 use crate::{
     clock::Clock,
     id::TenantId,
-    storage::damage::{Met, Row},
+    storage::damage::{DamageLog, Row},
 };
 
 #[derive(Default)]
 pub struct Context {
     pub clock: Clock,
-    pub damage: Met,
-    /// Runs whose pages SQLite cannot follow. They are never touched again, since that fails a whole transaction.
-    pub unreadable_runs: Mutex<HashSet<i64>>,
+    pub damage: DamageLog,
+    /// Segments whose pages SQLite cannot follow. They are never touched again, since that fails a whole transaction.
+    pub unreadable_segments: Mutex<HashSet<i64>>,
     /// Until when each of these tenants has its journal kept for a replay.
     pub kept_journals: Mutex<HashMap<TenantId, Instant>>,
 }
@@ -36,7 +36,7 @@ impl Db {
         Self { connection, context }
     }
 
-    pub fn note_damage(&self, tenant: TenantId, row: Row) {
+    pub fn record_damage(&self, tenant: TenantId, row: Row) {
         self.context.damage.note(tenant, row);
     }
 

@@ -18,7 +18,7 @@ use crate::{
 /// What [`letter`] and [`read`] expect a row to start with.
 pub const COLUMNS: &str =
     "target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event, crc, id, superseded";
-pub const PURGE_SLICE: usize = 1000;
+pub const PURGE_BATCH: usize = 1000;
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
                         AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
 
@@ -41,18 +41,24 @@ pub fn letter(row: &Row<'_>) -> Letter {
     }
 }
 
-/// The letter, its id, and whether it is superseded. Of a damaged one only its target and its time are kept.
-pub fn read(db: &Db, tenant: TenantId, row: &Row<'_>) -> (Letter, i64, bool) {
+pub struct LetterRow {
+    pub id: i64,
+    pub letter: Letter,
+    pub superseded: bool,
+}
+
+/// Of a damaged letter only its target and its time are kept.
+pub fn read(db: &Db, tenant: TenantId, row: &Row<'_>) -> LetterRow {
     let mut letter = letter(row);
     let id = number(row, 10);
     if !letter.is_sound(tenant, number(row, 9)) {
-        db.note_damage(tenant, damage::Row::DeadLetter(id));
+        db.record_damage(tenant, damage::Row::DeadLetter(id));
         letter = Letter::without_event(&letter.target, letter.failed_at);
     }
-    (letter, id, number(row, 11) != 0)
+    LetterRow { id, letter, superseded: number(row, 11) != 0 }
 }
 
-pub fn get(db: &Db, tenant: TenantId, id: i64) -> Result<Option<(Letter, i64, bool)>> {
+pub fn get(db: &Db, tenant: TenantId, id: i64) -> Result<Option<LetterRow>> {
     db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE tenant = ? AND id = ?"))?
         .query_row(params![tenant, id], |row| Ok(read(db, tenant, row)))
         .optional()
@@ -139,7 +145,7 @@ pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: u64, limit: usi
         db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"))?;
     let rows =
         query.query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {
-            let (letter, id, superseded) = read(db, tenant, row);
+            let LetterRow { id, letter, superseded } = read(db, tenant, row);
             Ok(letter.shown(id, superseded)?)
         })?;
     let page = page(rows, limit, |letter| letter.event.len())?;
@@ -149,9 +155,9 @@ pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: u64, limit: usi
     Ok(DeadLetters { page, evicted, last_id })
 }
 
-/// Removes a slice of the selection from beyond the id `after`, and returns the ids of that slice, ascending.
+/// Removes a chunk of the selection from beyond the id `after`, and returns the ids of that chunk, ascending.
 pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection, after: u64) -> Result<Vec<u64>> {
-    let sql = format!("SELECT id FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_SLICE}");
+    let sql = format!("SELECT id FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_BATCH}");
     let selected: Vec<u64> = db
         .prepare_cached(&sql)?
         .query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {

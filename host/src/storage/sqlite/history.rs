@@ -9,36 +9,40 @@ use super::{
     db::Db,
     journal,
     recent::{Recent, Shared},
-    runs,
+    segments,
 };
 use crate::{
     id::TenantId,
     storage::{
-        Followed, Journalled, Page,
-        format::{packed, page, record::Record, run::damaged_in_journal, signed},
+        JournalTail, Journalled, Page,
+        format::{packed, page, record::Record, segment::damaged_in_journal, signed},
     },
 };
 
-/// The events that are `wanted` of these runs, each given with its `newest_at`. `arrange` may reorder those of a run.
+/// The events that are `wanted` of these segments, each given with its `newest_at`. `arrange` may reorder those of a segment.
 fn events_of(
     db: &Db,
     tenant: TenantId,
-    runs: impl Iterator<Item = Result<(i64, i64)>>,
+    segments: impl Iterator<Item = Result<(i64, i64)>>,
     wanted: Range<i64>,
     arrange: fn(&mut [Journalled]),
 ) -> impl Iterator<Item = Result<Journalled>> {
-    let read = move |(run, newest_at): (i64, i64)| {
-        let sound = runs::expand(db, tenant, run)?;
-        let events = sound.and_then(|run| run.journalled(wanted.clone()).collect::<Result<Vec<_>, _>>().ok());
+    let read = move |(segment, newest_at): (i64, i64)| {
+        let sound = segments::expand(db, tenant, segment)?;
+        let events = sound.and_then(|segment| segment.journalled(wanted.clone()).collect::<Result<Vec<_>, _>>().ok());
         let mut events = match events {
             Some(events) => events,
-            None if !wanted.contains(&run) => Vec::new(),
-            None => vec![damaged_in_journal(run, runs::extent(db, run)?.map_or(1, |(_, events)| events), newest_at)],
+            None if !wanted.contains(&segment) => Vec::new(),
+            None => vec![damaged_in_journal(
+                segment,
+                segments::extent(db, segment)?.map_or(1, |(_, events)| events),
+                newest_at,
+            )],
         };
         arrange(&mut events);
         Ok(events)
     };
-    runs.flat_map(move |run| match run.and_then(&read) {
+    segments.flat_map(move |segment| match segment.and_then(&read) {
         Ok(events) => events.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     })
@@ -46,7 +50,8 @@ fn events_of(
 
 /// It leaves out what is recent.
 pub fn before(db: &Db, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
-    let (_snapshot, before) = (db.unchecked_transaction()?, signed(before));
+    let _snapshot = db.unchecked_transaction()?;
+    let before = signed(before);
     let mut query =
         db.prepare_cached("SELECT run, newest_at FROM journal WHERE tenant = ? AND run < ? ORDER BY run DESC")?;
     let ids = query.query_map(params![tenant, before], |row| row.try_into())?;
@@ -54,10 +59,10 @@ pub fn before(db: &Db, tenant: TenantId, before: u64, limit: usize) -> Result<Pa
 }
 
 /// It also reads what is recent, so that a listener causes no write.
-pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
+pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
     let recent = |recent: &Recent| {
         let cursor = cursor.map_or(recent.last_event, signed);
-        let events = recent.accounts.get(&tenant).map_or(&[][..], |account| &account.events);
+        let events = recent.tenant_states.get(&tenant).map_or(&[][..], |tenant_state| &tenant_state.events);
         let unseen = events[events.partition_point(|event| event.id <= cursor)..].iter().take(limit.saturating_add(1));
         (recent.last_event, cursor, unseen.map(|event| event.bytes.clone()).collect::<Vec<Bytes>>())
     };
@@ -65,10 +70,10 @@ pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, li
     let mut trimmed = db.prepare_cached("SELECT trimmed_to FROM tenants WHERE id = ?")?;
     let trimmed_to = trimmed.query_row([tenant], |row| row.get(0)).optional()?.unwrap_or(0);
 
-    let first = journal::run_of(db, tenant, cursor)?.unwrap_or(0);
+    let first = journal::segment_of(db, tenant, cursor)?.unwrap_or(0);
     let mut query = db
         .prepare_cached("SELECT run, newest_at FROM journal WHERE tenant = ? AND run >= ? AND last > ? ORDER BY run")?;
-    let folded = events_of(
+    let flushed = events_of(
         db,
         tenant,
         query.query_map(params![tenant, first, cursor], |row| row.try_into())?,
@@ -76,8 +81,8 @@ pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, li
         |_| {},
     );
     let recent = recent.iter().map(|bytes| Ok(packed::read::<Record<'_>>(bytes)?.journalled()?));
-    let page = page(folded.chain(recent), limit, Journalled::size)?;
+    let page = page(flushed.chain(recent), limit, Journalled::size)?;
     let next = page.items.last().filter(|_| page.more).map_or(newest.cast_unsigned(), |last| last.id);
     let gap = !(trimmed_to..=newest).contains(&cursor) || page.items.iter().any(|event| event.damaged > 0);
-    Ok(Followed { page, cursor: next, gap })
+    Ok(JournalTail { page, cursor: next, gap })
 }

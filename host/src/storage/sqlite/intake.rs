@@ -19,23 +19,24 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
         return Ok(Err(full));
     }
     let arrival = Arrival::of(append);
-    if let Some([accepted, unclaimed]) = intake::shared_counts(append) {
-        activity::add(txn.db, TenantId::OPERATOR, arrival.source, arrival.received_at, [accepted, 0, unclaimed])?;
+    if let Some(counts) = intake::shared_counts(append) {
+        activity::add(txn.db, TenantId::OPERATOR, arrival.source, counts)?;
     }
     append.events.iter().try_for_each(|event| insert(txn, event, &arrival)).map(Ok)
 }
 
 pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Result<()> {
     let id = txn.next_event();
-    let Some(account) = txn.recent.account(txn.db, event.tenant)? else { return Ok(()) };
-    let record =
-        arrival.record(id, event, account.max_backlog, |target| account.lane(txn.db, target).map(|lane| lane.depth))?;
+    let Some(tenant_state) = txn.recent.tenant_state(txn.db, event.tenant)? else { return Ok(()) };
+    let record = arrival.record(id, event, tenant_state.max_backlog, |target| {
+        tenant_state.lane(txn.db, target).map(|lane| lane.depth)
+    })?;
     txn.add(event.tenant, &record)
 }
 
 pub fn first_without_room(txn: &mut Txn<'_>, events: &[NewEvent]) -> Result<Option<BacklogFull>> {
     intake::first_without_room(events, |tenant, target| {
-        let Some(account) = txn.recent.account(txn.db, tenant)? else { return Ok(None) };
-        Ok(Some((account.lane(txn.db, target)?.depth, account.max_backlog)))
+        let Some(tenant_state) = txn.recent.tenant_state(txn.db, tenant)? else { return Ok(None) };
+        Ok(Some((tenant_state.lane(txn.db, target)?.depth, tenant_state.max_backlog)))
     })
 }

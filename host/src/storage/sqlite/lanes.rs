@@ -10,11 +10,11 @@ use super::{
     dead_letters, outbox,
     recent::{Lane, Recent, Shared},
     rows::unsigned,
-    runs::Finder,
+    segments::Finder,
 };
 use crate::storage::{
     Backlog, Entry, LaneKey, LaneRead, Listed, Page,
-    format::{Filling, instant, salvage::Obstacle, signed, slice::Slice},
+    format::{Filling, chunk::Chunk, instant, salvage::Obstacle, signed},
 };
 
 /// The rows that could hold the positions from `?3` to `?4`, and the object `?5` if one is given.
@@ -43,14 +43,14 @@ fn visit_rows(
     key: &LaneKey,
     positions: &Range<u64>,
     object: Option<u64>,
-    mut visit: impl FnMut(Slice) -> Result<Result<bool, Obstacle>>,
+    mut visit: impl FnMut(Chunk) -> Result<Result<bool, Obstacle>>,
 ) -> Result<Result<(), Obstacle>> {
     let mut query = db.prepare_cached(sql)?;
     let span = [positions.start, positions.end.saturating_sub(1)].map(signed);
     let mut rows = query.query(params![key.tenant, key.target, span[0], span[1], object.map(u64::to_le_bytes)])?;
     while let Some(row) = rows.next()? {
-        let Ok(slice) = outbox::read(row) else { return Ok(Err(Obstacle::Row)) };
-        match visit(slice)? {
+        let Ok(chunk) = outbox::read(row) else { return Ok(Err(Obstacle::Row)) };
+        match visit(chunk)? {
             Ok(true) => {}
             stop => return Ok(stop.map(drop)),
         }
@@ -58,17 +58,17 @@ fn visit_rows(
     Ok(Ok(()))
 }
 
-/// Fills a page from the outbox with `folded`, and then with what `recent` picks of the recent entries.
+/// Fills a page from the outbox with `flushed`, and then with what `recent` picks of the recent entries.
 fn read_forwards<T>(
     db: &Db,
     shared: &Shared,
     key: &LaneKey,
-    folded: impl Fn() -> Result<Result<Filling<T>, Obstacle>>,
+    flushed: impl Fn() -> Result<Result<Filling<T>, Obstacle>>,
     recent: impl Fn(&Entry) -> Option<(T, usize)>,
 ) -> Read<T> {
     // A lane that is far behind need not wait for the writer.
     let snapshot = db.unchecked_transaction()?;
-    let limit = match folded()? {
+    let limit = match flushed()? {
         Ok(filling) if !filling.page.more => filling.limit,
         enough => return Ok(enough.map(|filling| filling.page)),
     };
@@ -78,7 +78,7 @@ fn read_forwards<T>(
         Vec::from_iter(waiting.filter_map(&recent).take(limit.saturating_add(1)))
     };
     let (recent, _snapshot) = shared.look(db, pick)?;
-    Ok(folded()?.map(|mut filling| {
+    Ok(flushed()?.map(|mut filling| {
         recent.into_iter().all(|(item, bytes)| filling.take(item, bytes));
         filling.page
     }))
@@ -86,31 +86,31 @@ fn read_forwards<T>(
 
 pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
     let positions = *read.positions.start()..read.positions.end().saturating_add(1);
-    let folded = || {
+    let flushed = || {
         let mut filling = Filling::up_to(read.limit);
         let mut events = Finder::default();
-        let visited = visit_rows(db, FORWARDS, key, &positions, read.object, |slice| {
-            let wanted = slice.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
-            Ok(filling.take_entries(&slice, wanted, events.run(db, key.tenant, slice.run)?))
+        let visited = visit_rows(db, FORWARDS, key, &positions, read.object, |chunk| {
+            let wanted = chunk.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
+            Ok(filling.take_entries(&chunk, wanted, events.segment(db, key.tenant, chunk.segment)?))
         })?;
         Ok(visited.map(|()| filling))
     };
     let recent = |entry: &Entry| read.wants(entry.position, entry.object).then(|| (entry.clone(), entry.event.len()));
-    read_forwards(db, shared, key, folded, recent)
+    read_forwards(db, shared, key, flushed, recent)
 }
 
 pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Listed> {
-    let folded = || {
+    let flushed = || {
         let mut filling = Filling::up_to(limit);
-        let visited = visit_rows(db, FORWARDS, key, positions, None, |slice| {
-            Ok(Ok(slice.within(positions).all(|waiting| filling.take(waiting.listed(), 0))))
+        let visited = visit_rows(db, FORWARDS, key, positions, None, |chunk| {
+            Ok(Ok(chunk.within(positions).all(|waiting| filling.take(waiting.listed(), 0))))
         })?;
         Ok(visited.map(|()| filling))
     };
     let recent = |&Entry { position, revision, object, .. }: &Entry| {
         positions.contains(&position).then_some((Listed { position, revision, object }, 0))
     };
-    read_forwards(db, shared, key, folded, recent)
+    read_forwards(db, shared, key, flushed, recent)
 }
 
 pub fn read_backwards(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Entry> {
@@ -125,13 +125,13 @@ pub fn read_backwards(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range
         return Ok(Ok(filling.page));
     }
     let mut events = Finder::default();
-    let visited = visit_rows(db, BACKWARDS, key, positions, None, |slice| {
-        Ok(filling.take_entries(&slice, slice.within(positions).rev(), events.run(db, key.tenant, slice.run)?))
+    let visited = visit_rows(db, BACKWARDS, key, positions, None, |chunk| {
+        Ok(filling.take_entries(&chunk, chunk.within(positions).rev(), events.segment(db, key.tenant, chunk.segment)?))
     })?;
     Ok(visited.map(|()| filling.page))
 }
 
-/// `recent` is the same lane's, if it was written to since the last fold.
+/// `recent` is the same lane's, if it was written to since the last flush.
 fn read_backlog(db: &Db, row: &Row<'_>, recent: Option<Backlog>) -> Result<Backlog> {
     let (oldest_at, newest) = outbox::ends(db, row.get(4)?)?;
     let oldest = oldest_at.and_then(|at| instant(at).ok());
@@ -160,7 +160,7 @@ pub fn backlog(db: &Db, shared: &Shared, key: &LaneKey) -> Result<Backlog> {
 
 pub fn backlogs(db: &Db, shared: &Shared) -> Result<Vec<(LaneKey, Backlog)>> {
     let recent = |recent: &Recent| {
-        let lanes = recent.accounts.values().flat_map(|account| account.lanes.values());
+        let lanes = recent.tenant_states.values().flat_map(|tenant_state| tenant_state.lanes.values());
         HashMap::from_iter(lanes.map(|lane| (lane.id, lane.backlog())))
     };
     let (mut recent, _snapshot) = shared.look(db, recent)?;

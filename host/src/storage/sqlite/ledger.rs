@@ -7,7 +7,7 @@ use super::{
     rows::{time, unsigned},
 };
 use crate::{
-    api::{AuditEntry, Deed, Usage},
+    api::{AuditEntry, AuditRecord, Usage},
     id::TenantId,
     storage::{
         AUDIT_ENTRIES, LEDGER_DAYS, Page, UsageQuery, UsageRow,
@@ -42,12 +42,12 @@ pub fn usage(db: &Db, query: &UsageQuery) -> Result<Page<UsageRow>> {
     page(rows, query.limit, |_| 0)
 }
 
-pub fn add_deed(db: &Db, tenant: TenantId, deed: &Deed) -> Result<()> {
+pub fn add_audit_record(db: &Db, tenant: TenantId, audit_record: &AuditRecord) -> Result<()> {
     let number: i64 = db
         .prepare_cached("SELECT coalesce(max(number), 0) + 1 FROM audit WHERE tenant = ?")?
         .query_row([tenant], |row| row.get(0))?;
     db.prepare_cached("INSERT INTO audit SELECT NULL, id, ?, name, ?, ?, ?, ? FROM tenants WHERE id = ?")?
-        .execute(params![number, db.now(), deed.actor, deed.action, deed.resource, tenant])?;
+        .execute(params![number, db.now(), audit_record.actor, audit_record.action, audit_record.resource, tenant])?;
     if tenant != TenantId::OPERATOR {
         db.prepare_cached("DELETE FROM audit WHERE tenant = ? AND number <= ?")?
             .execute(params![tenant, number - AUDIT_ENTRIES])?;
@@ -62,8 +62,8 @@ pub fn audit(db: &Db, tenant: Option<TenantId>, before: u64, limit: usize) -> Re
         "SELECT id, at, iif(tenant = 0, NULL, name), actor, action, resource FROM audit WHERE {which} DESC"
     ))?;
     let rows = select.query_map(params![tenant, signed(before)], |row| {
-        let deed = Deed { actor: row.get(3)?, action: row.get(4)?, resource: row.get(5)? };
-        Ok(AuditEntry { id: unsigned(row, 0)?, at: time(row, 1)?, tenant: row.get(2)?, deed })
+        let audit_record = AuditRecord { actor: row.get(3)?, action: row.get(4)?, resource: row.get(5)? };
+        Ok(AuditEntry { id: unsigned(row, 0)?, at: time(row, 1)?, tenant: row.get(2)?, audit_record })
     })?;
     page(rows, limit, |_| 0)
 }

@@ -1,13 +1,14 @@
-//! The store for one machine: SQLite in WAL mode, with one writer thread and a few readers.
+//! The storage for one machine: SQLite in WAL mode, with one writer thread and a few readers.
 
 mod activity;
+mod attempt_logs;
 pub mod backup;
 mod blobs;
 mod catalog;
 mod check;
 mod db;
 mod dead_letters;
-mod fold;
+mod flush;
 mod history;
 mod intake;
 mod journal;
@@ -17,15 +18,14 @@ mod outbox;
 mod readers;
 mod rebuild;
 mod recent;
-mod remains;
 mod replay;
 mod rows;
-mod runs;
 mod salvage;
 mod schema;
+mod segments;
 mod settle;
 mod sweep;
-mod trails;
+mod tombstones;
 mod transaction;
 mod upgrade;
 mod writer;
@@ -47,9 +47,9 @@ use self::{
     writer::{Headroom, Writer},
 };
 use super::{
-    Append, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document, Entry, Followed,
-    History, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result, Settlement, Storage,
-    StoreError, Trail, UsageQuery, UsageRow, Wakeups,
+    Append, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document, Entry,
+    History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result, Settlement,
+    Storage, StorageError, UsageQuery, UsageRow, Wakeups,
     format::{JOURNAL_KEPT, salvage::Progress},
     objects::ObjectIndex,
     queue::{EVENT_BYTES, ROW_BYTES, Weight},
@@ -68,17 +68,18 @@ pub struct Sqlite {
     /// For what deliveries wait for.
     readers: Readers,
     /// For what people and listeners ask, so that no amount of asking holds up a delivery.
-    onlookers: Readers,
+    query_pool: Readers,
     recent: Shared,
     context: Arc<Context>,
     objects: ObjectIndex,
 }
 
-impl From<rusqlite::Error> for StoreError {
+impl From<rusqlite::Error> for StorageError {
     fn from(error: rusqlite::Error) -> Self {
-        let advice =
-            if rows::is_damage(&error) { "; stop the server and run `bucketsieve check --repair`" } else { "" };
-        Self(format!("{error}{advice}"))
+        match rows::is_damage(&error) {
+            true => Self::Permanent(format!("{error}; stop the server and run `bucketsieve check --repair`")),
+            false => Self::Transient(error.to_string()),
+        }
     }
 }
 
@@ -91,7 +92,7 @@ impl Sqlite {
         Self::open_with_clock(path, min_free_bytes, Clock::default())
     }
 
-    /// Like [`Self::open`], with every time that the store records read from `clock`.
+    /// Like [`Self::open`], with every time that the storage records read from `clock`.
     pub fn open_with_clock(path: &Path, min_free_bytes: u64, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
         let context = Arc::new(Context { clock, ..Context::default() });
         let db = Db::new(schema::open_for_writing(path)?, Arc::clone(&context));
@@ -102,12 +103,12 @@ impl Sqlite {
 
     fn around(writer: Writer, path: &Path, recent: Shared, context: Arc<Context>) -> Self {
         let readers = Readers::new(path, &context);
-        let onlookers = Readers::new(path, &context);
-        Self { path: path.to_owned(), writer, readers, onlookers, recent, context, objects: ObjectIndex::default() }
+        let query_pool = Readers::new(path, &context);
+        Self { path: path.to_owned(), writer, readers, query_pool, recent, context, objects: ObjectIndex::default() }
     }
 
-    /// A store that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
-    /// work on the caller's thread and then yields once, so a paused clock does not move while the store works.
+    /// The storage that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
+    /// work on the caller's thread and then yields once, so a paused clock does not move while the storage works.
     #[cfg(test)]
     pub fn open_for_simulation(path: &Path, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
         let context = Arc::new(Context { clock, ..Context::default() });
@@ -115,30 +116,30 @@ impl Sqlite {
         let recent = Shared::default();
         let headroom = Headroom { file: path.to_owned(), min_free_bytes: 0 };
         let (writer, wakeups) = Writer::inline(db, recent.clone(), headroom)?;
-        let mut store = Self::around(writer, path, recent, context);
-        store.readers.is_inline = true;
-        store.onlookers.is_inline = true;
-        Ok((store, wakeups))
+        let mut storage = Self::around(writer, path, recent, context);
+        storage.readers.is_inline = true;
+        storage.query_pool.is_inline = true;
+        Ok((storage, wakeups))
     }
 
-    /// Sweeps as a store that has just been opened does: it folds, trims journals and collects blobs.
+    /// Sweeps as the storage that has just been opened does: it flushes, trims journals and collects blobs.
     #[cfg(test)]
     pub async fn sweep(&self) -> Result<()> {
         self.writer
             .write(Weight::COMMON, |txn| {
                 let mut sweeper = sweep::Sweeper::default();
-                sweeper.fold_and_trim(txn, true)?;
+                sweeper.flush_and_trim(txn, true)?;
                 sweeper.collect(txn)
             })
             .await
     }
 
     /// A connection to a file whose tables tell everything, for copying them.
-    pub async fn open_folded(path: &Path) -> Result<rusqlite::Connection, OpenError> {
-        let (store, _) = Self::open(path, 0)?;
-        let folded = store.catch_up(None).await;
-        store.close().await;
-        folded.map_err(std::io::Error::other)?;
+    pub async fn open_flushed(path: &Path) -> Result<rusqlite::Connection, OpenError> {
+        let (storage, _) = Self::open(path, 0)?;
+        let flushed = storage.catch_up(None).await;
+        storage.close().await;
+        flushed.map_err(std::io::Error::other)?;
         Ok(schema::open_for_reading(path)?)
     }
 
@@ -150,7 +151,9 @@ impl Sqlite {
     ) -> Result<Page<T>> {
         let mut progress = Progress::default();
         loop {
-            let (read, recent, key) = (read.clone(), self.recent.clone(), lane.clone());
+            let read = read.clone();
+            let recent = self.recent.clone();
+            let key = lane.clone();
             let obstacle = match self.readers.read(move |db| read(db, &recent, &key)).await? {
                 Ok(page) => return Ok(page),
                 Err(obstacle) => progress.check(obstacle)?,
@@ -163,23 +166,26 @@ impl Sqlite {
 
     /// Writes the file anew without its broken pages, and says whether that was possible.
     async fn rebuild(&self) -> Result<bool> {
-        let (path, recent, context) = (self.path.clone(), self.recent.clone(), Arc::clone(&self.context));
+        let path = self.path.clone();
+        let recent = self.recent.clone();
+        let context = Arc::clone(&self.context);
         let rebuild = move || {
             // The writer waits for this lock.
             let _no_commits = recent.0.lock();
-            rebuild::rebuild(&path).inspect(|_| context.unreadable_runs.lock().clear())
+            rebuild::rebuild(&path).inspect(|_| context.unreadable_segments.lock().clear())
         };
-        let rebuilt = tokio::task::spawn_blocking(rebuild).await.map_err(|error| StoreError(error.to_string()))?;
-        rebuilt.map_err(|error| StoreError(error.to_string()))
+        let rebuilt =
+            tokio::task::spawn_blocking(rebuild).await.map_err(|error| StorageError::Transient(error.to_string()))?;
+        rebuilt.map_err(|error| StorageError::Transient(error.to_string()))
     }
 
     /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
     async fn catch_up(&self, tenant: Option<TenantId>) -> Result<()> {
-        let fold = move |txn: &mut Txn<'_>| match tenant {
-            Some(tenant) => fold::tenant(txn, tenant),
-            None => fold::all(txn),
+        let flush = move |txn: &mut Txn<'_>| match tenant {
+            Some(tenant) => flush::tenant(txn, tenant),
+            None => flush::all(txn),
         };
-        self.writer.write(Weight::COMMON, fold).await
+        self.writer.write(Weight::COMMON, flush).await
     }
 }
 
@@ -218,7 +224,7 @@ impl Outbox for Sqlite {
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
         let recent = self.recent.clone();
-        self.onlookers.read(move |db| lanes::backlogs(db, &recent)).await
+        self.query_pool.read(move |db| lanes::backlogs(db, &recent)).await
     }
 
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>> {
@@ -258,16 +264,16 @@ impl Outbox for Sqlite {
     }
 
     async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
-        self.onlookers.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
+        self.query_pool.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
     }
 
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
         let mut purged = 0;
         let mut after = 0;
-        // In slices, so that other tenants' commits get in between.
+        // In chunks, so that other tenants' commits get in between.
         loop {
             let which = which.clone();
-            let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_SLICE);
+            let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_BATCH);
             let ids =
                 self.writer.write(weight, move |txn| dead_letters::purge_some(txn.db, tenant, &which, after)).await?;
             let Some(&last) = ids.last() else { return Ok(purged) };
@@ -281,7 +287,7 @@ impl Outbox for Sqlite {
 impl History for Sqlite {
     async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
         self.catch_up(Some(tenant)).await?;
-        self.onlookers.read(move |db| history::before(db, tenant, before, limit)).await
+        self.query_pool.read(move |db| history::before(db, tenant, before, limit)).await
     }
 
     async fn keep_journal(&self, tenant: TenantId) -> Result<()> {
@@ -291,16 +297,16 @@ impl History for Sqlite {
         Ok(())
     }
 
-    async fn follow(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<Followed> {
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
         let recent = self.recent.clone();
-        self.onlookers.read(move |db| history::after(db, &recent, tenant, cursor, limit)).await
+        self.query_pool.read(move |db| history::after(db, &recent, tenant, cursor, limit)).await
     }
 
-    async fn trails(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<Trail>> {
-        self.onlookers.read(move |db| trails::read(db, tenant, event, routes)).await
+    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+        self.query_pool.read(move |db| attempt_logs::read(db, tenant, event, routes)).await
     }
 
-    async fn note_source(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
+    async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
         let now = self.context.clock.now().as_millisecond();
         let note = move |txn: &mut Txn<'_>| activity::note(txn.db, tenant, &source, now, error.as_deref());
         self.writer.write(Weight::of(tenant, ROW_BYTES), note).await
@@ -308,7 +314,7 @@ impl History for Sqlite {
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up(Some(tenant)).await?;
-        self.onlookers.read(move |db| activity::read(db, tenant, &source)).await
+        self.query_pool.read(move |db| activity::read(db, tenant, &source)).await
     }
 }
 
@@ -316,11 +322,11 @@ impl History for Sqlite {
 impl Ledger for Sqlite {
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
         self.catch_up(query.tenant).await?;
-        self.onlookers.read(move |db| ledger::usage(db, &query)).await
+        self.query_pool.read(move |db| ledger::usage(db, &query)).await
     }
 
     async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
-        self.onlookers.read(move |db| ledger::audit(db, tenant, before, limit)).await
+        self.query_pool.read(move |db| ledger::audit(db, tenant, before, limit)).await
     }
 }
 
@@ -331,10 +337,10 @@ impl Storage for Sqlite {
     }
 
     async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
-        let folded = self.catch_up(None).await;
-        let mut report = self.onlookers.read(check::scan).await?;
+        let flushed = self.catch_up(None).await;
+        let mut report = self.query_pool.read(check::scan).await?;
         if report.disorder.is_none() {
-            folded?;
+            flushed?;
         }
         if !repair {
             return Ok(report.shown());
@@ -343,12 +349,12 @@ impl Storage for Sqlite {
             if !self.rebuild().await? {
                 return Ok(report.shown());
             }
-            report.findings = self.onlookers.read(check::scan).await?.findings;
+            report.findings = self.query_pool.read(check::scan).await?.findings;
         }
         for finding in report.findings.clone() {
             self.writer.write(Weight::COMMON, move |txn| check::repair(txn, &finding)).await?;
         }
-        Ok(report.compared_with(&self.onlookers.read(check::scan).await?))
+        Ok(report.compared_with(&self.query_pool.read(check::scan).await?))
     }
 
     fn damaged(&self) -> u64 {
@@ -361,9 +367,9 @@ impl Storage for Sqlite {
     }
 
     async fn close(&self) {
-        // The last connection to close folds the WAL into the file, which only the writer can do.
+        // The last connection to close flushes the WAL into the file, which only the writer can do.
         self.readers.close().await;
-        self.onlookers.close().await;
+        self.query_pool.close().await;
         self.writer.close().await;
     }
 }

@@ -1,4 +1,4 @@
-//! The folded entries of the lanes, a few to a row.
+//! The flushed entries of the lanes, a few to a row.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,8 @@ use crate::{
     storage::{
         Entry,
         format::{
+            chunk::{Chunk, Columns},
             record::{event_at, first_position},
-            slice::{Columns, Slice},
         },
     },
 };
@@ -25,17 +25,17 @@ const ROW_ENTRIES: usize = 24;
 /// What a damaged row says of itself. Either number may be wrong.
 pub struct Unreadable {
     pub last: i64,
-    pub run: i64,
+    pub segment: i64,
 }
 
 /// From `SELECT * FROM outbox`.
-pub fn read(row: &Row<'_>) -> Result<Slice, Unreadable> {
-    let [last, run] = [1, 2].map(|column| number(row, column));
-    Slice::unpack(last, run, bytes(row, 4), bytes(row, 5)).map_err(|_| Unreadable { last, run })
+pub fn read(row: &Row<'_>) -> Result<Chunk, Unreadable> {
+    let [last, segment] = [1, 2].map(|column| number(row, column));
+    Chunk::unpack(last, segment, bytes(row, 4), bytes(row, 5)).map_err(|_| Unreadable { last, segment })
 }
 
 /// The only row that could hold this position.
-pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Result<Slice, Unreadable>>> {
+pub fn around(db: &Db, lane: i64, position: i64) -> Result<Option<Result<Chunk, Unreadable>>> {
     db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last >= ? ORDER BY last LIMIT 1")?
         .query_row([lane, position], |row| Ok(read(row)))
         .optional()
@@ -51,29 +51,29 @@ pub fn ends(db: &Db, lane: i64) -> Result<(Option<i64>, Option<i64>)> {
         };
     let oldest_at = end("SELECT oldest_at FROM outbox WHERE lane = ? ORDER BY last LIMIT 1", |row| number(row, 0))?;
     let newest = end("SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC LIMIT 1", |row| {
-        read(row).map_or_else(|damaged| damaged.last, |slice| slice.newest())
+        read(row).map_or_else(|damaged| damaged.last, |chunk| chunk.newest())
     })?;
     Ok((oldest_at, newest))
 }
 
 /// An empty one is deleted.
-pub fn save(db: &Db, lane: i64, slice: &Slice) -> Result<()> {
-    let Some(Columns { oldest_at, objects, entries }) = slice.pack() else {
+pub fn save(db: &Db, lane: i64, chunk: &Chunk) -> Result<()> {
+    let Some(Columns { oldest_at, objects, entries }) = chunk.pack() else {
         return db
             .prepare_cached("DELETE FROM outbox WHERE lane = ? AND last = ?")?
-            .execute([lane, slice.last])
+            .execute([lane, chunk.last])
             .map(drop);
     };
     db.prepare_cached("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)")?
-        .execute(params![lane, slice.last, slice.run, oldest_at, objects, entries])
+        .execute(params![lane, chunk.last, chunk.segment, oldest_at, objects, entries])
         .map(drop)
 }
 
-pub fn add<'a>(db: &Db, lane: i64, run: i64, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
-    Slice::of(run, entries, ROW_ENTRIES).iter().try_for_each(|slice| save(db, lane, slice))
+pub fn add<'a>(db: &Db, lane: i64, segment: i64, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+    Chunk::of(segment, entries, ROW_ENTRIES).iter().try_for_each(|chunk| save(db, lane, chunk))
 }
 
-/// The ids of the events that the tenant's lanes need of the run from `first` to `last`, unless a row is damaged.
+/// The ids of the events that the tenant's lanes need of the segment from `first` to `last`, unless a row is damaged.
 pub fn events_of(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<Option<BTreeSet<i64>>> {
     let mut query = db.prepare_cached(
         "SELECT o.* FROM lanes l CROSS JOIN outbox o ON o.lane = l.id WHERE l.tenant = ? AND o.last >= ? AND o.last < ?",
@@ -81,8 +81,8 @@ pub fn events_of(db: &Db, tenant: TenantId, first: i64, last: i64) -> Result<Opt
     let mut events = BTreeSet::new();
     let mut rows = query.query(params![tenant, first_position(first), first_position(last.saturating_add(1))])?;
     while let Some(row) = rows.next()? {
-        let Ok(slice) = read(row) else { return Ok(None) };
-        events.extend(slice.entries.iter().map(|entry| event_at(entry.position)));
+        let Ok(chunk) = read(row) else { return Ok(None) };
+        events.extend(chunk.entries.iter().map(|entry| event_at(entry.position)));
     }
     Ok(Some(events))
 }

@@ -12,7 +12,7 @@ use super::{
     db::{Context, Db},
     schema,
 };
-use crate::storage::{Result, StoreError};
+use crate::storage::{Result, StorageError};
 
 const CONNECTIONS: u32 = 4;
 
@@ -50,7 +50,10 @@ impl Readers {
         &self,
         query: impl FnOnce(&Db) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| StoreError("it is closed".to_owned()))?;
+        let slot = Arc::clone(&self.slots)
+            .acquire_owned()
+            .await
+            .map_err(|_| StorageError::Transient("it is closed".to_owned()))?;
         let pool = Arc::clone(&self.pool);
         let read = move || {
             let idle = pool.idle.lock().pop();
@@ -66,7 +69,7 @@ impl Readers {
             tokio::task::yield_now().await;
             return result;
         }
-        tokio::task::spawn_blocking(read).await.map_err(|error| StoreError(error.to_string()))?
+        tokio::task::spawn_blocking(read).await.map_err(|error| StorageError::Transient(error.to_string()))?
     }
 
     pub async fn close(&self) {

@@ -15,16 +15,16 @@ use super::{
     db::Db,
     outbox,
     rows::{bytes, is_damage, number},
-    runs,
     schema::{self, OpenError},
+    segments,
 };
 use crate::{
     id::TenantId,
-    storage::format::{record::first_position, run::Run, salvage::NO_RUN, slice::Slice},
+    storage::format::{chunk::Chunk, record::first_position, salvage::NO_SEGMENT, segment::Segment},
 };
 
-/// The id of each run, with that of its last event.
-type Runs = BTreeMap<TenantId, BTreeMap<i64, i64>>;
+/// The id of each segment, with that of its last event.
+type Segments = BTreeMap<TenantId, BTreeMap<i64, i64>>;
 
 /// Says whether the damage allowed it. Nothing else may write meanwhile.
 pub fn rebuild(path: &Path) -> Result<bool, OpenError> {
@@ -46,14 +46,14 @@ fn replace_tables(old: &Connection, new: &Db) -> Result<()> {
             new.query_row("SELECT sql FROM sqlite_schema WHERE name = ?", [table], |row| row.get(0))?;
         new.execute_batch(&format!("ALTER TABLE {table} RENAME TO broken_{table}; {definition}"))?;
     }
-    let mut runs = known_runs(old)?;
+    let mut segments = known_segments(old)?;
     let mut lanes = old.prepare("SELECT id, tenant, entries FROM lanes")?;
     for lane in lanes.query_map([], |row| row.try_into())? {
         let (lane, tenant, counted): (i64, TenantId, i64) = lane?;
-        copy_lane(old, new, lane, counted, runs.entry(tenant).or_default())?;
+        copy_lane(old, new, lane, counted, segments.entry(tenant).or_default())?;
     }
-    for (&tenant, its_runs) in &runs {
-        its_runs.keys().try_for_each(|run| copy_run(old, new, tenant, *run))?;
+    for (&tenant, its_segments) in &segments {
+        its_segments.keys().try_for_each(|segment| copy_segment(old, new, tenant, *segment))?;
     }
     let version: i64 = new.pragma_query_value(None, "schema_version", |row| row.get(0))?;
     new.execute_batch(
@@ -78,67 +78,69 @@ fn read_until_broken(db: &Connection, sql: &str, values: impl Params, mut visit:
     }
 }
 
-fn known_runs(old: &Connection) -> Result<Runs> {
-    let mut runs = Runs::new();
+fn known_segments(old: &Connection) -> Result<Segments> {
+    let mut segments = Segments::new();
     for sql in [
         "SELECT tenant, id, last FROM runs ORDER BY id",
         "SELECT tenant, id, last FROM runs ORDER BY id DESC",
         "SELECT tenant, run, last FROM journal",
     ] {
         read_until_broken(old, sql, [], |row| {
-            runs.entry(TenantId(number(row, 0))).or_default().insert(number(row, 1), number(row, 2));
+            segments.entry(TenantId(number(row, 0))).or_default().insert(number(row, 1), number(row, 2));
         })?;
     }
-    Ok(runs)
+    Ok(segments)
 }
 
-/// Copies the sound rows of a lane that has `counted` entries, and adds their runs to the tenant's `runs`.
-fn copy_lane(old: &Connection, new: &Db, lane: i64, counted: i64, runs: &mut BTreeMap<i64, i64>) -> Result<()> {
-    let mut sound = BTreeMap::<i64, Slice>::new();
+/// Copies the sound rows of a lane that has `counted` entries, and adds their segments to the tenant's `runs`.
+fn copy_lane(old: &Connection, new: &Db, lane: i64, counted: i64, segments: &mut BTreeMap<i64, i64>) -> Result<()> {
+    let mut sound = BTreeMap::<i64, Chunk>::new();
     let lacks_entries =
-        |sound: &BTreeMap<i64, Slice>| sound.values().map(|it| it.entries.len() as i64).sum::<i64>() < counted;
-    let mut keep = |row: &Row<'_>| sound.extend(outbox::read(row).ok().map(|slice| (slice.last, slice)));
+        |sound: &BTreeMap<i64, Chunk>| sound.values().map(|it| it.entries.len() as i64).sum::<i64>() < counted;
+    let mut keep = |row: &Row<'_>| sound.extend(outbox::read(row).ok().map(|chunk| (chunk.last, chunk)));
     read_until_broken(old, "SELECT * FROM outbox WHERE lane = ? ORDER BY last", [lane], &mut keep)?;
     read_until_broken(old, "SELECT * FROM outbox WHERE lane = ? ORDER BY last DESC", [lane], &mut keep)?;
 
-    // Rows between two broken pages are found by looking for those of each run.
+    // Rows between two broken pages are found by looking for those of each segment.
     let mut suspects = BTreeSet::new();
     if lacks_entries(&sound) {
-        for (&run, &last) in runs.iter() {
-            let span = [lane, first_position(run), first_position(last.saturating_add(1))];
+        for (&segment, &last) in segments.iter() {
+            let span = [lane, first_position(segment), first_position(last.saturating_add(1))];
             let mut is_whole = true;
             let sql = "SELECT * FROM outbox WHERE lane = ? AND last >= ? AND last < ?";
             let has_ended = read_until_broken(old, sql, span, |row| match outbox::read(row) {
-                Ok(slice) => drop(sound.insert(slice.last, slice)),
+                Ok(chunk) => drop(sound.insert(chunk.last, chunk)),
                 Err(_) => is_whole = false,
             })?;
             if !(has_ended && is_whole) {
-                suspects.insert((run, span[2] - 1));
+                suspects.insert((segment, span[2] - 1));
             }
         }
     }
-    for slice in sound.values() {
-        outbox::save(new, lane, slice)?;
-        runs.entry(slice.run).or_insert(slice.run);
+    for chunk in sound.values() {
+        outbox::save(new, lane, chunk)?;
+        segments.entry(chunk.segment).or_insert(chunk.segment);
     }
     if lacks_entries(&sound) {
-        // An empty row has no checksum, so its entries are then restored from its run, or at least counted.
+        // An empty row has no checksum, so its entries are then restored from its segment, or at least counted.
         let mut stand_in = new.prepare("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, 0, x'', x'')")?;
         if suspects.is_empty() {
-            suspects.insert((NO_RUN, 0));
+            suspects.insert((NO_SEGMENT, 0));
         }
-        suspects.into_iter().try_for_each(|(run, last)| stand_in.execute(params![lane, last, run]).map(drop))?;
+        suspects
+            .into_iter()
+            .try_for_each(|(segment, last)| stand_in.execute(params![lane, last, segment]).map(drop))?;
     }
     Ok(())
 }
 
-fn copy_run(old: &Connection, new: &Db, tenant: TenantId, run: i64) -> Result<()> {
+fn copy_segment(old: &Connection, new: &Db, tenant: TenantId, segment: i64) -> Result<()> {
     let mut found = None;
-    read_until_broken(old, "SELECT last, events, packed FROM runs WHERE id = ?", [run], |row| {
+    read_until_broken(old, "SELECT last, events, packed FROM runs WHERE id = ?", [segment], |row| {
         found = Some((number(row, 0), number(row, 1), bytes(row, 2).to_vec()));
     })?;
-    match found.filter(|(.., packed)| Run::expand(tenant, packed).is_ok()) {
-        Some((last, events, packed)) => runs::put(new, tenant, run, last, events, &packed),
+    match found.filter(|(.., packed)| Segment::expand(tenant, packed).is_ok()) {
+        Some((last, events, packed)) => segments::put(new, tenant, segment, last, events, &packed),
         None => Ok(()),
     }
 }

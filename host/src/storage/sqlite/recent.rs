@@ -1,6 +1,6 @@
-//! What has happened since the last fold, in memory. On disk it is the table `log`, from which it can be rebuilt.
+//! What has happened since the last flush, in memory. On disk it is the table `log`, from which it can be rebuilt.
 //!
-//! A commit thus writes one row, however many tenants it serves, and a delivery that ends before the next fold never
+//! A commit thus writes one row, however many tenants it serves, and a delivery that ends before the next flush never
 //! gets into the outbox. Whoever reads a lane or a journal must add what is here to what the tables have.
 
 use std::{
@@ -25,7 +25,7 @@ use crate::{
             intake::Depth,
             packed::{self, at_once},
             record::Record,
-            run::Loose,
+            segment::UnpackedEvent,
         },
     },
 };
@@ -56,8 +56,8 @@ pub enum Logged<'a> {
 
 #[derive(Default)]
 pub struct Recent {
-    /// Those that were written to since they were last folded.
-    pub accounts: HashMap<TenantId, Account>,
+    /// Those that were written to since they were last flushed.
+    pub tenant_states: HashMap<TenantId, TenantState>,
     /// The highest event id ever used.
     pub last_event: i64,
     /// Of the log, before it is compressed.
@@ -66,14 +66,14 @@ pub struct Recent {
     pub damaged: Vec<i64>,
 }
 
-pub struct Account {
+pub struct TenantState {
     tenant: TenantId,
     pub max_backlog: i64,
     /// It may stay true for too long.
     pub has_dead_letters: bool,
-    pub folded_to: i64,
+    pub flushed_to: i64,
     /// Ascending.
-    pub events: Vec<Loose>,
+    pub events: Vec<UnpackedEvent>,
     pub lanes: BTreeMap<Name, Lane>,
     /// By hour.
     pub usage: BTreeMap<i64, Usage>,
@@ -82,7 +82,7 @@ pub struct Account {
 pub struct Lane {
     pub id: i64,
     pub target: Name,
-    /// It includes what is folded.
+    /// It includes what is flushed.
     pub depth: Depth,
     /// Ascending, each with the note on its end once it has one.
     pub recent: Vec<(Entry, Option<Arc<str>>)>,
@@ -100,7 +100,7 @@ impl Recent {
             recent.bytes += lines.len().max(1);
             let lines = packed::values(&lines).collect::<Result<Vec<(Logged<'_>, _)>, _>>().unwrap_or_default();
             if lines.is_empty() {
-                db.note_damage(TenantId::OPERATOR, damage::Row::Log(recent.last_event));
+                db.record_damage(TenantId::OPERATOR, damage::Row::Log(recent.last_event));
                 recent.damaged.push(recent.last_event);
                 is_after_damage = true;
             }
@@ -114,19 +114,28 @@ impl Recent {
         Ok(recent)
     }
 
-    /// What has been folded since is passed over.
+    /// What has been flushed since is passed over.
     fn redo(&mut self, db: &Db, line: &Logged<'_>) -> Result<()> {
         match *line {
             Logged::Event { tenant, record } => {
-                let (bytes, record) = (Bytes::copy_from_slice(record), packed::read::<Record<'_>>(record)?);
+                let bytes = Bytes::copy_from_slice(record);
+                let record = packed::read::<Record<'_>>(record)?;
                 self.last_event = self.last_event.max(record.id);
-                if let Some(account) = self.account(db, TenantId(tenant))?.filter(|it| it.folded_to < record.id) {
-                    account.add(db, &record, bytes, |_, _| {})?;
+                if let Some(tenant_state) =
+                    self.tenant_state(db, TenantId(tenant))?.filter(|it| it.flushed_to < record.id)
+                {
+                    tenant_state.add(db, &record, bytes, |_, _| {})?;
                 }
             }
             Logged::End { tenant, target, position, note, hour, deliveries, bytes, fuel } => {
-                if let Some(account) = self.account(db, TenantId(tenant))? {
-                    account.end(target, position, &note.into(), hour, Usage { events: 0, deliveries, bytes, fuel });
+                if let Some(tenant_state) = self.tenant_state(db, TenantId(tenant))? {
+                    tenant_state.end(
+                        target,
+                        position,
+                        &note.into(),
+                        hour,
+                        Usage { events: 0, deliveries, bytes, fuel },
+                    );
                 }
             }
         }
@@ -134,31 +143,32 @@ impl Recent {
     }
 
     /// `None` if the tenant was deleted while the write was on its way.
-    pub fn account(&mut self, db: &Db, tenant: TenantId) -> Result<Option<&mut Account>> {
-        let place = match self.accounts.entry(tenant) {
+    pub fn tenant_state(&mut self, db: &Db, tenant: TenantId) -> Result<Option<&mut TenantState>> {
+        let place = match self.tenant_states.entry(tenant) {
             hash_map::Entry::Occupied(known) => return Ok(Some(known.into_mut())),
             hash_map::Entry::Vacant(place) => place,
         };
         let read = |row: &Row<'_>| {
-            let (max_backlog, has_dead_letters, folded_to) = row.try_into()?;
+            let (max_backlog, has_dead_letters, flushed_to) = row.try_into()?;
             let (events, lanes, usage) = Default::default();
-            Ok(Account { tenant, max_backlog, has_dead_letters, folded_to, events, lanes, usage })
+            Ok(TenantState { tenant, max_backlog, has_dead_letters, flushed_to, events, lanes, usage })
         };
         let mut query =
             db.prepare_cached("SELECT max_backlog_bytes, dead_bytes > 0, folded_to FROM tenants WHERE id = ?")?;
-        Ok(query.query_row([tenant], read).optional()?.map(|account| place.insert(account)))
+        Ok(query.query_row([tenant], read).optional()?.map(|tenant_state| place.insert(tenant_state)))
     }
 
     pub fn lane(&self, key: &LaneKey) -> Option<&Lane> {
-        self.accounts.get(&key.tenant)?.lanes.get(&key.target)
+        self.tenant_states.get(&key.tenant)?.lanes.get(&key.target)
     }
 }
 
-impl Account {
+impl TenantState {
     /// It is made if it does not exist.
     pub fn lane(&mut self, db: &Db, target: &str) -> Result<&mut Lane> {
         if !self.lanes.contains_key(target) {
-            let (key, name) = (params![self.tenant, target], Name::reference(target).map_err(damaged)?);
+            let key = params![self.tenant, target];
+            let name = Name::reference(target).map_err(damaged)?;
             let mut select =
                 db.prepare_cached("SELECT id, entries, bytes, shed, last FROM lanes WHERE tenant = ? AND target = ?")?;
             let insert = "INSERT INTO lanes (tenant, target) VALUES (?, ?) RETURNING id, 0, 0, 0, 0";
@@ -191,7 +201,7 @@ impl Account {
             lane.depth.count(&entry);
             lane.recent.push((entry, None));
         }
-        self.events.push(Loose::of(record, bytes));
+        self.events.push(UnpackedEvent::of(record, bytes));
         Ok(())
     }
 

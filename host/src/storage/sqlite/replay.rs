@@ -4,7 +4,14 @@ use std::collections::HashSet;
 
 use rusqlite::Result;
 
-use super::{db::Db, dead_letters, intake, journal, outbox, recent::Lane, runs::Finder, transaction::Txn};
+use super::{
+    db::Db,
+    dead_letters::{self, LetterRow},
+    intake, journal, outbox,
+    recent::Lane,
+    segments::Finder,
+    transaction::Txn,
+};
 use crate::{
     api::{Replayed, Skip},
     id::TenantId,
@@ -18,9 +25,11 @@ use crate::{
 };
 
 pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: Option<u64>) -> Result<Replayed> {
-    let (db, tenant, mut events) = (txn.db, key.tenant, Finder::default());
-    let Some(account) = txn.recent.account(db, tenant)? else { return Ok(Replayed::default()) };
-    let unseen = newest_seen.map(|seen| objects_beyond(db, account.lane(db, &key.target)?, seen)).transpose()?;
+    let db = txn.db;
+    let tenant = key.tenant;
+    let mut events = Finder::default();
+    let Some(tenant_state) = txn.recent.tenant_state(db, tenant)? else { return Ok(Replayed::default()) };
+    let unseen = newest_seen.map(|seen| objects_beyond(db, tenant_state.lane(db, &key.target)?, seen)).transpose()?;
     let original = |of| find(db, &mut events, tenant, of);
     replay::queue(tenant, db.now(), replays, unseen, original, |of, event, arrival| {
         if intake::first_without_room(txn, std::slice::from_ref(event))?.is_some() {
@@ -39,20 +48,20 @@ fn objects_beyond(db: &Db, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
         HashSet::from_iter(lane.waiting().filter(|entry| entry.position > seen).map(|entry| entry.object));
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last > ?")?;
     // The entries of a damaged row are never delivered, so they overtake nothing.
-    for slice in query.query_map([lane.id, signed(seen)], |row| Ok(outbox::read(row).ok()))? {
-        objects.extend(slice?.iter().flat_map(|slice| slice.objects_beyond(signed(seen))));
+    for chunk in query.query_map([lane.id, signed(seen)], |row| Ok(outbox::read(row).ok()))? {
+        objects.extend(chunk?.iter().flat_map(|chunk| chunk.objects_beyond(signed(seen))));
     }
     Ok(objects)
 }
 
 fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Result<Original, Skip>> {
     Ok(match stored {
-        Stored::Journalled(id) => match journal::run_of(db, tenant, signed(id))? {
-            Some(run) => Original::in_run(events.run(db, tenant, run)?, signed(id)),
+        Stored::Journalled(id) => match journal::segment_of(db, tenant, signed(id))? {
+            Some(segment) => Original::in_segment(events.segment(db, tenant, segment)?, signed(id)),
             None => Err(Skip::Gone),
         },
         Stored::DeadLetter(id) => match dead_letters::get(db, tenant, signed(id))? {
-            Some((letter, _, superseded)) => letter.original(superseded),
+            Some(LetterRow { letter, superseded, .. }) => letter.original(superseded),
             None => Err(Skip::Gone),
         },
     })

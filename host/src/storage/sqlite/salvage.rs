@@ -3,10 +3,11 @@
 use rusqlite::{OptionalExtension, Result, params};
 
 use super::{
+    attempt_logs,
     db::Db,
-    fold, journal,
+    flush, journal,
     outbox::{self, Unreadable},
-    runs, settle, trails,
+    segments, settle,
     transaction::Txn,
 };
 use crate::storage::{
@@ -27,7 +28,7 @@ pub fn clear(txn: &mut Txn<'_>, key: &LaneKey, obstacle: &Obstacle) -> Result<()
 /// Replaces every damaged row of the lane by dead letters. `settlements` are applied first, so that an entry that is
 /// known to have been delivered does not become one.
 pub fn rows(txn: &mut Txn<'_>, key: &LaneKey, mut settlements: Vec<Settlement>) -> Result<()> {
-    fold::tenant(txn, key.tenant)?;
+    flush::tenant(txn, key.tenant)?;
     let db = txn.db;
     let mut find = db.prepare("SELECT id, entries FROM lanes WHERE tenant = ? AND target = ?")?;
     let found = find.query_row(params![key.tenant, key.target], |row| row.try_into()).optional()?;
@@ -35,25 +36,25 @@ pub fn rows(txn: &mut Txn<'_>, key: &LaneKey, mut settlements: Vec<Settlement>) 
 
     let mut survey = survey(db, lane)?;
     for &(last, _) in &survey.damaged {
-        db.note_damage(key.tenant, Row::Outbox { target: key.target.to_string(), last });
+        db.record_damage(key.tenant, Row::Outbox { target: key.target.to_string(), last });
         // The plus makes it a scan, since a search could miss a row whose key is out of order.
         db.execute("DELETE FROM outbox WHERE lane = ? AND +last = ?", [lane, last])?;
     }
-    let damaged_runs = survey.damaged_runs();
-    for &id in &damaged_runs {
-        if let Some(run) = runs::expand(db, key.tenant, id)? {
-            survey.restore(id, &run, &key.target, &trails::ended(db, id)?);
+    let damaged_segments = survey.damaged_segments();
+    for &id in &damaged_segments {
+        if let Some(segment) = segments::expand(db, key.tenant, id)? {
+            survey.restore(id, &segment, &key.target, &attempt_logs::ended(db, id)?);
         }
     }
     survey.make_up_for(counted, db.now());
-    survey.restored.iter().try_for_each(|slice| outbox::save(db, lane, slice))?;
+    survey.restored.iter().try_for_each(|chunk| outbox::save(db, lane, chunk))?;
     db.execute("UPDATE lanes SET entries = ?, bytes = ? WHERE id = ?", [survey.entries, survey.bytes, lane])?;
 
     settlements.extend(survey.settlements(db.now()));
     settle::settle_sound(txn, key, &settlements)?;
-    for run in damaged_runs {
-        if journal::kind_of(db, key.tenant, run)?.is_none() {
-            runs::release(db, key.tenant, run)?;
+    for segment in damaged_segments {
+        if journal::kind_of(db, key.tenant, segment)?.is_none() {
+            segments::release(db, key.tenant, segment)?;
         }
     }
     Ok(())
@@ -65,8 +66,8 @@ fn survey(db: &Db, lane: i64) -> Result<Survey> {
     let mut rows = query.query([lane])?;
     while let Some(row) = rows.next()? {
         match outbox::read(row) {
-            Ok(slice) => survey.count(&slice),
-            Err(Unreadable { last, run }) => survey.damaged.push((last, run)),
+            Ok(chunk) => survey.count(&chunk),
+            Err(Unreadable { last, segment }) => survey.damaged.push((last, segment)),
         }
     }
     Ok(survey)

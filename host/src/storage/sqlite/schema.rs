@@ -62,11 +62,11 @@ fn open(path: &Path, synchronous: &str) -> Result<Connection, OpenError> {
         if found > 0 {
             tracing::info!(format = version, "migrating the database");
         }
-        let unreadable_runs = (version == WITH_CHECKSUMS).then(|| upgrade::unreadable_runs(&db)).transpose()?;
+        let unreadable_segments = (version == WITH_CHECKSUMS).then(|| upgrade::unreadable_segments(&db)).transpose()?;
         let txn = db.transaction()?;
         txn.execute_batch(step)?;
-        if let Some(unreadable_runs) = unreadable_runs {
-            upgrade::add_checksums(&txn, &unreadable_runs)?;
+        if let Some(unreadable_segments) = unreadable_segments {
+            upgrade::add_checksums(&txn, &unreadable_segments)?;
         }
         txn.pragma_update(None, "application_id", APPLICATION_ID)?;
         txn.pragma_update(None, "user_version", version)?;
@@ -78,7 +78,8 @@ fn open(path: &Path, synchronous: &str) -> Result<Connection, OpenError> {
 /// The file's format, which is 0 for a new one.
 pub fn check_format(db: &Connection) -> Result<u32, OpenError> {
     let pragma = |name: &str| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
-    let (found, known) = (pragma("user_version")?, MIGRATIONS.len() as u32);
+    let found = pragma("user_version")?;
+    let known = MIGRATIONS.len() as u32;
     if has_tables(db)? && pragma("application_id")? != APPLICATION_ID {
         return Err(OpenError::Foreign);
     }
@@ -113,7 +114,8 @@ mod tests {
     #[test]
     fn newer_and_foreign_files_are_refused() {
         let dir = tempfile::tempdir().unwrap();
-        let (ours, theirs) = (dir.path().join("ours"), dir.path().join("theirs"));
+        let ours = dir.path().join("ours");
+        let theirs = dir.path().join("theirs");
         open_for_writing(&ours).unwrap().pragma_update(None, "user_version", 99).unwrap();
         assert!(matches!(open_for_writing(&ours), Err(OpenError::Newer { found: 99, .. })));
         Connection::open(&theirs).unwrap().execute_batch("CREATE TABLE t (x)").unwrap();

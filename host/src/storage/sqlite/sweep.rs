@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Result, params};
 
-use super::{blobs, db::Db, fold, journal, ledger, remains, transaction::Txn};
+use super::{blobs, db::Db, flush, journal, ledger, tombstones, transaction::Txn};
 use crate::{id::TenantId, storage::format::BLOB_GRACE};
 
 const TENANTS_PER_SWEEP: u32 = 16;
-/// A fold costs the same for a tenant with one event as for one with fifty, so while they come it waits this long.
-const BUSY_FOLD: Duration = Duration::from_secs(1);
+/// A flush costs the same for a tenant with one event as for one with fifty, so while they come it waits this long.
+const BUSY_FLUSH: Duration = Duration::from_secs(1);
 /// Free pages up to here are kept for reuse, while events come and when none do.
 const SPARE_PAGES_BUSY: i64 = 16_384;
 const SPARE_PAGES_IDLE: i64 = 256;
@@ -22,20 +22,20 @@ pub struct Sweeper {
     tenants: Vec<TenantId>,
     last_event: i64,
     is_busy: bool,
-    folded_at: Option<Instant>,
+    flushed_at: Option<Instant>,
     /// When the blobs' round of grace began.
     round_at: Option<Instant>,
 }
 
 /// A sweep is these three steps. Each is a transaction of its own, so that damage which fails one leaves the others.
 impl Sweeper {
-    pub fn fold_and_trim(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
+    pub fn flush_and_trim(&mut self, txn: &mut Txn<'_>, disk_is_low: bool) -> Result<()> {
         let db = txn.db;
         let last_event = txn.recent.last_event;
         self.is_busy = std::mem::replace(&mut self.last_event, last_event) != last_event && !disk_is_low;
-        if !self.is_busy || self.folded_at.is_none_or(|at| at.elapsed() >= BUSY_FOLD) {
-            self.folded_at = Some(Instant::now());
-            fold::all(txn)?;
+        if !self.is_busy || self.flushed_at.is_none_or(|at| at.elapsed() >= BUSY_FLUSH) {
+            self.flushed_at = Some(Instant::now());
+            flush::all(txn)?;
         }
         self.tenants = db
             .prepare_cached("SELECT id FROM tenants WHERE id > ? ORDER BY id LIMIT ?")?
@@ -52,7 +52,7 @@ impl Sweeper {
             blobs::next_round(txn, first)?;
         }
         self.tenants.iter().try_for_each(|tenant| blobs::collect(txn.db, *tenant))?;
-        remains::clear_some(txn.db)?;
+        tombstones::clear_some(txn.db)?;
         ledger::trim(txn.db, txn.db.now())
     }
 
@@ -79,8 +79,6 @@ fn shrink(db: &Db, spare_pages: i64) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use wasmtime::Store;
-
     use super::*;
     use crate::{
         api::{Limits, OnFull},
@@ -117,19 +115,19 @@ mod tests {
             events: vec![event(ACME, "late", &["x"])],
             unclaimed: 0,
         };
-        fixture.store.close().await;
-        let (store, _) = Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap();
+        fixture.storage.close().await;
+        let (storage, _) = Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap();
         let left_after_round = async || {
             let round = |txn: &mut Txn<'_>| blobs::next_round(txn, false).and_then(|()| blobs::collect(txn.db, ACME));
-            store.writer.write(Weight::COMMON, round).await.unwrap();
+            storage.writer.write(Weight::COMMON, round).await.unwrap();
             count(&connect(&fixture), "blobs")
         };
-        store.change(ACME, changes).await.unwrap();
+        storage.change(ACME, changes).await.unwrap();
         assert_eq!(left_after_round().await, 3);
-        store.append(late).await.unwrap().unwrap();
+        storage.append(late).await.unwrap().unwrap();
         assert_eq!([left_after_round().await, left_after_round().await], [3, 3]);
 
-        let position = store.backlog(lane(ACME, "x")).await.unwrap().last;
+        let position = storage.backlog(lane(ACME, "x")).await.unwrap().last;
         let newer = Append {
             source: "s".parse().unwrap(),
             on_full: OnFull::Refuse,
@@ -137,24 +135,24 @@ mod tests {
             events: vec![event(ACME, "newer", &["x"])],
             unclaimed: 0,
         };
-        store.append(newer).await.unwrap().unwrap();
+        storage.append(newer).await.unwrap().unwrap();
         let done = Settlement { position, outcome: Settled::Finished, note: "{}".into(), used: Default::default() };
-        store.settle(lane(ACME, "x"), vec![done]).await.unwrap();
+        storage.settle(lane(ACME, "x"), vec![done]).await.unwrap();
         assert_eq!(left_after_round().await, 2);
-        assert_eq!(store.blob(ACME, retired).await.unwrap(), None);
+        assert_eq!(storage.blob(ACME, retired).await.unwrap(), None);
     }
 
     #[tokio::test]
-    async fn a_large_tenant_goes_in_slices() {
+    async fn a_large_tenant_goes_in_chunks() {
         let fixture = Fixture::new(Limits::default()).await;
         fixture
             .append((0..5000).map(|_| event(ACME, "a", &["x", "y"])).chain([event(TenantId(2), "b", &["x"])]).collect())
             .await;
-        fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
-        fixture.store.close().await;
+        fixture.storage.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+        fixture.storage.close().await;
         let db = connect(&fixture);
         assert!(count(&db, "outbox") > 1);
-        (0..5).for_each(|_| remains::clear_some(&db).unwrap());
+        (0..5).for_each(|_| tombstones::clear_some(&db).unwrap());
         assert_eq!(["runs", "outbox", "journal", "lanes", "remains"].map(|table| count(&db, table)), [1, 1, 1, 1, 0]);
     }
 
@@ -173,7 +171,7 @@ mod tests {
         fixture.settle_all(lane(TenantId(2), "x"), Settled::Attempts(1)).await;
         fixture.settle_all(lane(TenantId(2), "x"), Settled::Finished).await;
         for tenant in [ACME, TenantId(2)] {
-            fixture.store.change(tenant, vec![Change::DeleteTenant]).await.unwrap();
+            fixture.storage.change(tenant, vec![Change::DeleteTenant]).await.unwrap();
         }
         assert_eq!(["log", "runs", "endings", "attempts"].map(|table| count(&connect(&fixture), table)), [0; 4]);
     }

@@ -8,18 +8,18 @@ use rusqlite::Result;
 
 use super::{
     db::Db,
-    fold,
+    flush,
     recent::{Lane, Logged, Recent, Shared},
 };
 use crate::{
     id::TenantId,
     storage::{
-        Entry, Fed, LaneKey,
+        Appended, Entry, LaneKey,
         format::{packed, record::Record},
     },
 };
 
-/// Bounds the memory of what is recent, and the time that a fold takes.
+/// Bounds the memory of what is recent, and the time that a flush takes.
 const MAX_LOG_BYTES: usize = 8 << 20;
 
 pub struct Txn<'a> {
@@ -27,7 +27,7 @@ pub struct Txn<'a> {
     pub recent: &'a mut Recent,
     /// This commit's row of the log.
     pub lines: Vec<u8>,
-    fed: HashMap<LaneKey, Fed>,
+    appended: HashMap<LaneKey, Appended>,
     started: Instant,
 }
 
@@ -37,11 +37,11 @@ impl Txn<'_> {
         db: &Db,
         shared: &Shared,
         work: impl FnOnce(&mut Txn<'_>) -> Result<()>,
-    ) -> Result<HashMap<LaneKey, Fed>> {
+    ) -> Result<HashMap<LaneKey, Appended>> {
         let mut slot = shared.0.lock();
         let mut recent = slot.take().map_or_else(|| Recent::load(db), Ok)?;
         let mut txn =
-            Txn { db, recent: &mut recent, lines: Vec::new(), fed: HashMap::default(), started: Instant::now() };
+            Txn { db, recent: &mut recent, lines: Vec::new(), appended: HashMap::default(), started: Instant::now() };
         let attempt = || {
             db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
             work(&mut txn)?;
@@ -53,10 +53,10 @@ impl Txn<'_> {
             let _ = db.execute_batch("ROLLBACK");
             return Err(error);
         }
-        let fed = txn.fed;
+        let appended = txn.appended;
         *slot = Some(recent);
         MutexGuard::unlock_fair(slot);
-        Ok(fed)
+        Ok(appended)
     }
 
     fn write_log(&mut self) -> Result<()> {
@@ -64,7 +64,7 @@ impl Txn<'_> {
             return Ok(());
         }
         if self.recent.bytes + self.lines.len() > MAX_LOG_BYTES {
-            return fold::all(self);
+            return flush::all(self);
         }
         self.recent.bytes += self.lines.len();
         self.db
@@ -80,13 +80,16 @@ impl Txn<'_> {
 
     /// Journals an event and queues its deliveries.
     pub fn add(&mut self, tenant: TenantId, record: &Record<'_>) -> Result<()> {
-        let Some(account) = self.recent.account(self.db, tenant)? else { return Ok(()) };
+        let Some(tenant_state) = self.recent.tenant_state(self.db, tenant)? else { return Ok(()) };
         let bytes = record.pack();
         packed::push(&mut self.lines, &Logged::Event { tenant: tenant.0, record: &bytes });
         let hand_over = |lane: &Lane, entry: &Entry| {
             let key = LaneKey { tenant, target: lane.target.clone() };
-            self.fed.entry(key).or_insert_with(|| Fed::after(lane.depth, self.started)).add(lane.depth, entry);
+            self.appended
+                .entry(key)
+                .or_insert_with(|| Appended::after(lane.depth, self.started))
+                .add(lane.depth, entry);
         };
-        account.add(self.db, record, bytes, hand_over)
+        tenant_state.add(self.db, record, bytes, hand_over)
     }
 }

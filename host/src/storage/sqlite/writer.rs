@@ -17,14 +17,14 @@ use tokio_util::sync::CancellationToken;
 use super::{
     check,
     db::Db,
-    fold,
+    flush,
     recent::Shared,
     schema::OpenError,
     sweep::{Sweeper, checkpoint},
     transaction::Txn,
 };
 use crate::storage::{
-    Fed, LaneKey, Result, StoreError, Wakeups,
+    Appended, LaneKey, Result, StorageError, Wakeups,
     queue::{Queue, Weight},
 };
 
@@ -60,8 +60,8 @@ enum Order {
     Close(oneshot::Sender<()>),
 }
 
-fn closed() -> StoreError {
-    StoreError("it is closed".to_owned())
+fn closed() -> StorageError {
+    StorageError::Transient("it is closed".to_owned())
 }
 
 /// The space that is kept free on the file's disk.
@@ -156,11 +156,15 @@ impl Writer {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        self.state.healthy.load(Relaxed).then_some(()).ok_or_else(|| StoreError("it cannot be written".to_owned()))
+        self.state
+            .healthy
+            .load(Relaxed)
+            .then_some(())
+            .ok_or_else(|| StorageError::Transient("it cannot be written".to_owned()))
     }
 
     pub fn check_room(&self) -> Result<()> {
-        let low = || StoreError("its disk has less free space than `min_free_bytes`".to_owned());
+        let low = || StorageError::Transient("its disk has less free space than `min_free_bytes`".to_owned());
         (!self.state.low.load(Relaxed)).then_some(()).ok_or_else(low)
     }
 
@@ -183,7 +187,7 @@ fn probe(txn: &mut Txn<'_>) -> rusqlite::Result<()> {
 struct Thread {
     db: Db,
     recent: Shared,
-    wake: UnboundedSender<(LaneKey, Fed)>,
+    wake: UnboundedSender<(LaneKey, Appended)>,
     headroom: Headroom,
     state: Arc<State>,
 }
@@ -193,17 +197,20 @@ impl Thread {
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
         let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
         recent.look(&db, |_| ())?;
-        check::lost_commits(&db)?.into_iter().for_each(|lost| db.note_damage(lost.tenant, lost.row));
+        check::lost_commits(&db)?.into_iter().for_each(|lost| db.record_damage(lost.tenant, lost.row));
         Ok((Self { db, recent, wake, headroom, state }, wakeups))
     }
 
     fn run(mut self, orders: &mpsc::Receiver<Order>) {
-        let (mut sweeper, mut next_sweep, mut queue) = (Sweeper::default(), Instant::now(), Queue::new());
-        let (mut close, mut checkpoint_is_due) = (None, false);
+        let mut sweeper = Sweeper::default();
+        let mut next_sweep = Instant::now();
+        let mut queue = Queue::new();
+        let mut close = None;
+        let mut checkpoint_is_due = false;
         loop {
-            let patience =
+            let timeout =
                 if queue.is_empty() { next_sweep.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
-            let first = match orders.recv_timeout(patience) {
+            let first = match orders.recv_timeout(timeout) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
@@ -228,13 +235,13 @@ impl Thread {
             // In two rounds, so that waiting writes get in between.
             if std::mem::take(&mut checkpoint_is_due) {
                 let _ = checkpoint(&self.db);
-            } else if queue.take_need_to_tidy() {
-                checkpoint_is_due = self.commit(fold::all).is_ok();
+            } else if queue.take_need_to_compact() {
+                checkpoint_is_due = self.commit(flush::all).is_ok();
             }
             if Instant::now() >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
                 let low = self.state.low.load(Relaxed);
-                let _ = self.commit(|txn| sweeper.fold_and_trim(txn, low));
+                let _ = self.commit(|txn| sweeper.flush_and_trim(txn, low));
                 let _ = self.commit(|txn| sweeper.collect(txn));
                 let _ = sweeper.return_space(&self.db);
                 // A load balancer sends nothing to a server that is not ready, so no other write would come.
@@ -255,22 +262,22 @@ impl Thread {
 
     fn commit(&mut self, mut work: impl FnMut(&mut Txn<'_>) -> rusqlite::Result<()>) -> Result<()> {
         let changes_before = self.db.total_changes();
-        let unreadable_runs = || self.db.context.unreadable_runs.lock().len();
+        let unreadable_segments = || self.db.context.unreadable_segments.lock().len();
         let outcome = loop {
-            let known = unreadable_runs();
+            let known = unreadable_segments();
             match Txn::run(&self.db, &self.recent, &mut work) {
-                // A run with broken pages fails the transaction that finds it. The next one leaves it alone.
-                Err(_) if unreadable_runs() > known => {}
+                // A segment with broken pages fails the transaction that finds it. The next one leaves it alone.
+                Err(_) if unreadable_segments() > known => {}
                 outcome => break outcome,
             }
         };
         match outcome {
-            Ok(fed) => {
+            Ok(appended) => {
                 // A commit that wrote nothing says nothing about the disk.
                 if self.db.total_changes() > changes_before && !self.state.healthy.swap(true, Relaxed) {
                     tracing::info!("the database takes writes again");
                 }
-                fed.into_iter().for_each(|lane| drop(self.wake.send(lane)));
+                appended.into_iter().for_each(|lane| drop(self.wake.send(lane)));
                 Ok(())
             }
             Err(error) => {
@@ -286,7 +293,6 @@ impl Thread {
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
-    use wasmtime::Store;
 
     use super::*;
     use crate::storage::{Storage, sqlite::Sqlite};
@@ -296,10 +302,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let (closed, _) = Sqlite::open(&dir.path().join("closed"), 0).unwrap();
         closed.close().await;
-        let (store, _) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
-        assert!(store.failure().now_or_never().is_none());
-        assert!(store.writer.write::<()>(Weight::COMMON, |_| panic!("a bug")).await.is_err());
-        assert_eq!(store.failure().await, "the database's writer has ended");
+        let (storage, _) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
+        assert!(storage.failure().now_or_never().is_none());
+        assert!(storage.writer.write::<()>(Weight::COMMON, |_| panic!("a bug")).await.is_err());
+        assert_eq!(storage.failure().await, "the database's writer has ended");
         assert!(closed.failure().now_or_never().is_none());
     }
 }

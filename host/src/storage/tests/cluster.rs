@@ -1,11 +1,11 @@
-//! What only a store that several nodes share must do, on the PostgreSQL that `scripts/test` starts.
+//! What only the storage that several nodes share must do, on the PostgreSQL that `scripts/test` starts.
 
 use std::time::Duration;
 
 use tokio_postgres::{Client, Config, NoTls};
 
 use super::{super::postgres::Postgres, *};
-use crate::{api::Usage, storage::postgres::Address};
+use crate::{api::Usage, id::TenantId, storage::postgres::Address};
 
 fn host() -> String {
     format!("127.0.0.1:{}", std::env::var("TEST_POSTGRESQL_PORT").expect("run this through scripts/test"))
@@ -31,10 +31,11 @@ pub async fn named_schema() -> (String, Address) {
 
 /// Two nodes with the tenant [`ACME`], and a session in their schema.
 async fn two_nodes(limits: Limits) -> ([Fixture; 2], Client) {
-    let ((name, address), sql) = (named_schema().await, client().await);
+    let (name, address) = named_schema().await;
+    let sql = client().await;
     let open = || Fixture::open(tempfile::tempdir().unwrap(), Some(address.clone()));
     let (first, second) = tokio::join!(open(), open());
-    first.store.change(ACME, vec![Change::PutTenant("acme".parse().unwrap(), Box::new(limits))]).await.unwrap();
+    first.storage.change(ACME, vec![Change::PutTenant("acme".parse().unwrap(), Box::new(limits))]).await.unwrap();
     sql.batch_execute(&format!("SET search_path = {name}")).await.unwrap();
     ([first, second], sql)
 }
@@ -58,23 +59,24 @@ fn put(name: &str, body: &str) -> Change {
 
 #[tokio::test]
 async fn only_the_current_claim_settles() {
-    let (([old, new], sql), key) = (two_nodes(Limits::default()).await, lane(ACME, "x"));
+    let ([old, new], sql) = two_nodes(Limits::default()).await;
+    let key = lane(ACME, "x");
     old.append(vec![event(ACME, "a", &["x"])]).await;
     let position = old.entries(key.clone()).await[0].position;
     let finish =
         || vec![Settlement { position, outcome: Settled::Finished, note: "{}".into(), used: Usage::default() }];
-    let stale = cluster(&old).claim(key.clone(), Purpose::Edit).await.unwrap().unwrap();
-    assert!(cluster(&new).claim(key.clone(), Purpose::Edit).await.unwrap().is_none());
-    assert!(new.store.settle(key.clone(), finish()).await.is_err());
+    let stale = cluster(&old).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().unwrap();
+    assert!(cluster(&new).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().is_none());
+    assert!(new.storage.settle(key.clone(), finish()).await.is_err());
 
     // As if it had been frozen, and has not noticed yet.
     sql.batch_execute("UPDATE lanes SET owner = 1").await.unwrap();
-    let _current = cluster(&new).claim(key.clone(), Purpose::Edit).await.unwrap().unwrap();
-    assert!(old.store.settle(key.clone(), finish()).await.is_err() && !stale.holds());
+    let _current = cluster(&new).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().unwrap();
+    assert!(old.storage.settle(key.clone(), finish()).await.is_err() && !stale.is_valid());
     drop(stale);
     old.append(vec![event(ACME, "b", &["x"])]).await;
     assert_eq!(new.texts(key.clone()).await, ["a", "b"]);
-    new.store.settle(key.clone(), finish()).await.unwrap();
+    new.storage.settle(key.clone(), finish()).await.unwrap();
     assert_eq!(old.texts(key).await, ["b"]);
 }
 
@@ -87,11 +89,13 @@ async fn a_cursor_misses_nothing_while_nodes_append_at_once() {
         }
     };
     let read = async {
-        let (mut seen, mut next) = (0, 0);
+        let mut seen = 0;
+        let mut next = 0;
         while seen < 200 {
             let read = LaneRead { positions: next..=u64::MAX, object: None, limit: 7 };
-            let entries = first.store.read_lane(lane(ACME, "x"), read).await.unwrap().items;
-            (seen, next) = (seen + entries.len(), entries.last().map_or(next, |entry| entry.position + 1));
+            let entries = first.storage.read_lane(lane(ACME, "x"), read).await.unwrap().items;
+            seen = seen + entries.len();
+            next = entries.last().map_or(next, |entry| entry.position + 1);
         }
         seen
     };
@@ -106,18 +110,21 @@ async fn a_change_under_a_lapsed_lock_is_refused_and_others_are_listed() {
     let ([first, second], sql) = two_nodes(Limits::default()).await;
     let (start, unknown) = cluster(&second).catalog_since(None).await.unwrap();
     let _lapsed = cluster(&first).lock(ACME).await.unwrap();
-    first.store.change(ACME, vec![put("a", "1"), put("b", "1")]).await.unwrap();
+    first.storage.change(ACME, vec![put("a", "1"), put("b", "1")]).await.unwrap();
     second
-        .store
+        .storage
         .change(ACME, vec![put("a", "2"), Change::Delete { kind: "rule", name: "b".to_owned() }])
         .await
         .unwrap();
-    let refused = first.store.change(ACME, vec![put("a", "3")]).await.unwrap_err();
-    assert!(refused.0.contains("another node"), "{refused}");
+    let refused = first.storage.change(ACME, vec![put("a", "3")]).await.unwrap_err();
+    assert!(refused.cause().contains("another node"), "{refused}");
 
     let (now, revised) = cluster(&second).catalog_since(Some(start)).await.unwrap();
-    let documents =
-        [("a", Some("2".to_owned())), ("b", None)].map(|(name, body)| ("rule".to_owned(), name.to_owned(), body));
+    let documents = [("a", Some("2".to_owned())), ("b", None)].map(|(name, body)| RevisedDocument {
+        kind: "rule".to_owned(),
+        name: name.to_owned(),
+        body,
+    });
     assert_eq!(
         (unknown, revised),
         (None, Some(vec![Revised { tenant: ACME, is_deleted: false, documents: documents.into() }]))
@@ -133,11 +140,11 @@ async fn the_sweeper_leaves_only_what_is_needed() {
     let [old, needed] = [1, 2].map(|id| BlobKey::Revision(RevisionId(id)));
     let (sweeper, _) = postgres::Postgres::open(node.address.clone().unwrap(), None).await.unwrap();
     let retire = async |tenant, key| {
-        node.store.change(tenant, vec![Change::PutBlob(key, "".into()), Change::RetireBlob(key)]).await.unwrap();
+        node.storage.change(tenant, vec![Change::PutBlob(key, "".into()), Change::RetireBlob(key)]).await.unwrap();
         sweeper.pass_grace().await.unwrap();
     };
     let operator = Change::PutTenant("operator".parse().unwrap(), Box::default());
-    node.store.change(TenantId::OPERATOR, vec![operator]).await.unwrap();
+    node.storage.change(TenantId::OPERATOR, vec![operator]).await.unwrap();
     node.append(vec![event(ACME, "done", &["x"])]).await;
     retire(ACME, old).await;
     retire(TenantId::OPERATOR, old).await;
@@ -153,11 +160,11 @@ async fn the_sweeper_leaves_only_what_is_needed() {
         |tables: &[&str]| Vec::from_iter(tables.iter().map(|it| format!("(SELECT count(*) FROM {it})"))).join(", ");
     let left = rows(&["runs", "attempts", "endings", "blobs"]);
     until(&sql, &format!("({left}, (SELECT max(journal_bytes) FROM tenants)) = (1, 0, 0, 2, 0)")).await;
-    assert!(node.store.blob(ACME, needed).await.unwrap().is_some());
-    assert!(node.store.blob(TenantId::OPERATOR, needed).await.unwrap().is_some());
+    assert!(node.storage.blob(ACME, needed).await.unwrap().is_some());
+    assert!(node.storage.blob(TenantId::OPERATOR, needed).await.unwrap().is_some());
     assert_eq!(node.texts(lane(ACME, "y")).await, ["waits"]);
 
-    node.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+    node.storage.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
     until(&sql, "NOT EXISTS (TABLE remains)").await;
     sweeper.pass_grace().await.unwrap();
     let tables = ["runs", "outbox", "lanes", "blobs", "retired", "holds", "dead_letters", "dead_counts"];
@@ -167,9 +174,9 @@ async fn the_sweeper_leaves_only_what_is_needed() {
 #[tokio::test]
 async fn vitals_are_stored_without_any_settlement() {
     let ([first, second], _) = two_nodes(Limits::default()).await;
-    let vitals = Vitals { failing: true, retrying: 3, ..Vitals::default() };
-    let purpose = Purpose::Deliver(std::sync::Arc::new(vitals.clone().into()));
-    let _lease = cluster(&first).claim(lane(ACME, "x"), purpose).await.unwrap().unwrap();
-    first.store.settle(lane(ACME, "x"), Vec::new()).await.unwrap();
-    assert_eq!(second.store.backlog(lane(ACME, "x")).await.unwrap().vitals, vitals);
+    let health = LaneHealth { failing: true, retrying: 3, ..LaneHealth::default() };
+    let purpose = LeasePurpose::Deliver(std::sync::Arc::new(health.clone().into()));
+    let _lease = cluster(&first).acquire_lease(lane(ACME, "x"), purpose).await.unwrap().unwrap();
+    first.storage.settle(lane(ACME, "x"), Vec::new()).await.unwrap();
+    assert_eq!(second.storage.backlog(lane(ACME, "x")).await.unwrap().health, health);
 }

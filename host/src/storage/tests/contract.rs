@@ -1,7 +1,7 @@
 //! The contract of [`Store`]. It uses nothing but the traits, so that every engine is held to the same.
 
 use super::*;
-use crate::api::{Deed, ReasonCode, Selection, SourceActivity, Usage};
+use crate::api::{AuditRecord, Name, ReasonCode, Selection, SourceActivity, Usage};
 
 pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
     let mut fixture = Fixture::on(engine, Limits::default()).await;
@@ -15,12 +15,12 @@ pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
     assert_eq!(fixture.busy_lanes().await, [lane(ACME, "x"), lane(OTHER, "x")]);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "a", "b"]);
     assert_eq!(fixture.journal(ACME).await, ["unmatched", "b", "a"]);
-    let backlog = fixture.store.backlog(lane(ACME, "x")).await.unwrap();
+    let backlog = fixture.storage.backlog(lane(ACME, "x")).await.unwrap();
     assert_eq!((backlog.entries, backlog.bytes, backlog.oldest.is_some()), (3, 300, true));
 
     let entries = fixture.entries(lane(ACME, "x")).await;
     let read = LaneRead { positions: 0..=u64::MAX, object: Some(entries[0].object), limit: 1 };
-    let page = fixture.store.read_lane(lane(ACME, "x"), read).await.unwrap();
+    let page = fixture.storage.read_lane(lane(ACME, "x"), read).await.unwrap();
     assert_eq!((&page.items[..], page.more, entries[0].attempts), (&entries[..1], true, 3));
 }
 
@@ -45,7 +45,7 @@ pub async fn a_post_is_refused_whole_or_shed_by_lane(engine: Engine) {
 
     fixture.try_append(OnFull::Shed, post()).await.unwrap();
     assert_eq!(fixture.texts(lane(ACME, "full")).await, ["a", "b"]);
-    assert_eq!(fixture.store.backlog(lane(ACME, "full")).await.unwrap().shed, 1);
+    assert_eq!(fixture.storage.backlog(lane(ACME, "full")).await.unwrap().shed, 1);
 }
 
 pub async fn an_event_outlives_the_journal_while_any_lane_needs_it(engine: Engine) {
@@ -72,19 +72,19 @@ pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
     fixture.settle_all(lane(ACME, "x"), dead()).await;
     fixture.settle(lane(ACME, "x"), vec![again]).await;
 
-    let list = async |tenant| fixture.store.dead_letters(tenant, Selection::default(), 0, 10).await.unwrap();
+    let list = async |tenant| fixture.storage.dead_letters(tenant, Selection::default(), 0, 10).await.unwrap();
     let letters = list(ACME).await;
     assert_eq!(
         (letters.page.items.iter().map(|letter| text(&letter.event)).collect::<Vec<_>>(), letters.evicted),
         (vec!["b".to_owned(), "c".to_owned()], 1)
     );
     assert_eq!(
-        fixture.store.backlog(lane(ACME, "x")).await.unwrap(),
+        fixture.storage.backlog(lane(ACME, "x")).await.unwrap(),
         Backlog { dead_letters: 2, ..Backlog::default() }
     );
     assert!(list(OTHER).await.page.items.is_empty());
-    assert_eq!(fixture.store.purge_dead_letters(OTHER, Selection::default()).await.unwrap(), 0);
-    assert_eq!(fixture.store.purge_dead_letters(ACME, Selection::default()).await.unwrap(), 2);
+    assert_eq!(fixture.storage.purge_dead_letters(OTHER, Selection::default()).await.unwrap(), 0);
+    assert_eq!(fixture.storage.purge_dead_letters(ACME, Selection::default()).await.unwrap(), 2);
 }
 
 pub async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more(engine: Engine) {
@@ -93,19 +93,19 @@ pub async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more(engine: Engi
     let document = Document { kind: "rule".to_owned(), name: "r".to_owned(), body: "{}".to_owned() };
     for tenant in [ACME, OTHER] {
         fixture
-            .store
+            .storage
             .change(tenant, vec![Change::Put(document.clone()), Change::PutBlob(key, "blob".into())])
             .await
             .unwrap();
         fixture.append(vec![event(tenant, "a", &["x"])]).await;
     }
-    fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+    fixture.storage.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
     fixture.append(vec![event(ACME, "late", &["x"])]).await;
 
-    assert_eq!(fixture.store.documents(None).await.unwrap(), [(OTHER, document)]);
+    assert_eq!(fixture.storage.documents(None).await.unwrap(), [(OTHER, document)]);
     assert_eq!(fixture.busy_lanes().await, [lane(OTHER, "x")]);
-    assert_eq!((fixture.store.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
-    assert_eq!(fixture.store.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
+    assert_eq!((fixture.storage.blob(ACME, key).await.unwrap(), fixture.journal(ACME).await), (None, vec![]));
+    assert_eq!(fixture.storage.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
 }
 
 pub async fn a_trail_is_bounded_but_keeps_its_end(engine: Engine) {
@@ -122,11 +122,11 @@ pub async fn a_trail_is_bounded_but_keeps_its_end(engine: Engine) {
     settlements.push(noted(Settled::Finished, "end".to_owned()));
     fixture.settle(lane(ACME, "y"), settlements).await;
 
-    let [untouched, trail] = &fixture.store.trails(ACME, entry.origin, 2).await.unwrap()[..] else {
+    let [untouched, attempt_log] = &fixture.storage.attempt_logs(ACME, entry.origin, 2).await.unwrap()[..] else {
         panic!("expected two")
     };
-    assert_eq!((untouched.count, trail.count), (0, 1001));
-    assert!(trail.notes.len() < 70_000 && trail.notes.ends_with("\nend\n"));
+    assert_eq!((untouched.count, attempt_log.count), (0, 1001));
+    assert!(attempt_log.notes.len() < 70_000 && attempt_log.notes.ends_with("\nend\n"));
 }
 
 pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: Engine) {
@@ -143,8 +143,8 @@ pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: En
             let NewEvent { object, mut deliveries, .. } = event(ACME, text, &["x"]);
             Replay { of: Stored::DeadLetter(id), object, delivery: deliveries.remove(0) }
         });
-        let tally = fixture.store.replay(lane(tenant, "x"), replays.collect(), newest_seen).await.unwrap();
-        (tally.replayed, tally.skipped)
+        let counts = fixture.storage.replay(lane(tenant, "x"), replays.collect(), newest_seen).await.unwrap();
+        (counts.replayed, counts.skipped)
     };
     assert_eq!([replay(OTHER, None).await, replay(ACME, Some(0)).await], [(0, 3), (1, 2)]);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["queued since", "newest"]);
@@ -153,25 +153,25 @@ pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: En
 
 pub async fn a_follower_gets_each_event_once_and_hears_of_a_gap(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { journal_bytes: 2000, ..Limits::default() }).await;
-    let follow = async |cursor| {
-        let Followed { page, cursor, gap } = fixture.store.follow(ACME, cursor, 2).await.unwrap();
+    let tail_journal = async |cursor| {
+        let JournalTail { page, cursor, gap } = fixture.storage.tail_journal(ACME, cursor, 2).await.unwrap();
         (page.items.iter().map(|event| text(&event.body)).collect::<Vec<_>>().join(" "), cursor, gap)
     };
     fixture.append(vec![event(ACME, "before", &[])]).await;
-    let (_, start, _) = follow(None).await;
+    let (_, start, _) = tail_journal(None).await;
     fixture.append(vec![event(ACME, "a", &[]), event(OTHER, "theirs", &[])]).await;
     fixture.journal(ACME).await;
     fixture.append(vec![event(ACME, "b", &[]), event(ACME, "c", &[])]).await;
 
-    let (first, cursor, gap) = follow(Some(start)).await;
-    let (second, cursor, _) = follow(Some(cursor)).await;
+    let (first, cursor, gap) = tail_journal(Some(start)).await;
+    let (second, cursor, _) = tail_journal(Some(cursor)).await;
     assert_eq!((&*first, &*second, gap), ("a b", "c", false));
-    assert_eq!(follow(Some(cursor)).await, (String::new(), cursor, false));
-    assert!(follow(Some(cursor + 1)).await.2, "a cursor from the future");
+    assert_eq!(tail_journal(Some(cursor)).await, (String::new(), cursor, false));
+    assert!(tail_journal(Some(cursor + 1)).await.2, "a cursor from the future");
 
     fixture.append((0..30).map(|_| event(ACME, "flood", &[])).collect()).await;
     fixture.journal(ACME).await;
-    assert!(follow(Some(cursor)).await.2, "a cursor behind the journal");
+    assert!(tail_journal(Some(cursor)).await.2, "a cursor behind the journal");
 }
 
 pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
@@ -179,26 +179,27 @@ pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
     fixture.append(vec![event(ACME, "a", &["x"]), event(ACME, "b", &["x"]), event(OTHER, "c", &[])]).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(1)).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
-    let deed =
-        |number: i64| Change::Audit(Deed { actor: String::new(), action: number.to_string(), resource: String::new() });
-    let changes = (0..=AUDIT_ENTRIES).map(deed).chain([Change::DeleteTenant]);
-    fixture.store.change(ACME, changes.collect()).await.unwrap();
+    let audit_record = |number: i64| {
+        Change::Audit(AuditRecord { actor: String::new(), action: number.to_string(), resource: String::new() })
+    };
+    let changes = (0..=AUDIT_ENTRIES).map(audit_record).chain([Change::DeleteTenant]);
+    fixture.storage.change(ACME, changes.collect()).await.unwrap();
 
     let fixture = fixture.reopen().await;
     let usage = async |tenant| {
         let query = UsageQuery { tenant, hours: Timestamp::MIN..Timestamp::MAX, after: None, limit: 10 };
         let mut total = Usage::default();
-        fixture.store.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
+        fixture.storage.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
         total
     };
     assert_eq!(usage(Some(ACME)).await, Usage { events: 2, deliveries: 2, bytes: 20, fuel: 200 });
     assert_eq!(usage(None).await.events, 3);
-    let log = fixture.store.audit(None, u64::MAX, usize::MAX).await.unwrap().items;
+    let log = fixture.storage.audit(None, u64::MAX, usize::MAX).await.unwrap().items;
     assert_eq!(
-        (log.len() as i64, &*log.last().unwrap().deed.action, log[0].tenant.as_deref()),
+        (log.len() as i64, &*log.last().unwrap().audit_record.action, log[0].tenant.as_deref()),
         (AUDIT_ENTRIES, "1", Some("t1"))
     );
-    assert!(fixture.store.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
+    assert!(fixture.storage.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
 }
 
 pub async fn a_wakeup_holds_what_a_read_would_give_or_nothing(engine: Engine) {
@@ -206,21 +207,26 @@ pub async fn a_wakeup_holds_what_a_read_would_give_or_nothing(engine: Engine) {
     let mut last = 0;
     for (count, handed_over) in [(1, 2), (3, 6), (11_000, 0)] {
         fixture.append((0..count).map(|_| event(ACME, "a", &["x", "x"])).collect()).await;
-        let (key, fed) = fixture.next_commit(last).await;
+        let (key, appended) = fixture.next_commit(last).await;
         let read = LaneRead { positions: last + 1..=u64::MAX, object: None, limit: handed_over };
-        assert_eq!((fed.after, &fed.entries), (last, &fixture.store.read_lane(key, read).await.unwrap().items));
-        assert!(std::mem::replace(&mut last, fed.last) < fed.last);
+        assert_eq!(
+            (appended.after, &appended.entries),
+            (last, &fixture.storage.read_lane(key, read).await.unwrap().items)
+        );
+        assert!(std::mem::replace(&mut last, appended.last) < appended.last);
     }
 }
 
 /// Whatever the engine keeps where, and whenever it is stopped, a lane is a plain queue and a journal a plain list.
 pub async fn random_work_agrees_with_a_model(engine: Engine) {
-    let (mut fixture, mut rng) =
-        (Fixture::on(engine, Limits { journal_bytes: 30_000, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
+    let mut fixture = Fixture::on(engine, Limits { journal_bytes: 30_000, ..Limits::default() }).await;
+    let mut rng = fastrand::Rng::with_seed(1);
     let keys = [lane(ACME, "x"), lane(ACME, "y"), lane(OTHER, "x")];
     // For each lane the texts and attempts that wait.
     let mut queues: [Vec<(String, u32)>; 3] = Default::default();
-    let (mut theirs, mut delivered, mut accepted) = (Vec::new(), 0, 0);
+    let mut theirs = Vec::new();
+    let mut delivered = 0;
+    let mut accepted = 0;
     let mut dead_letters = [0; 3];
     for step in 0..400 {
         let index = rng.usize(..3);
@@ -239,7 +245,9 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                 theirs.extend(texts.into_iter().filter(|_| key.tenant == OTHER));
             }
             4..8 => {
-                let (mut settlements, mut left, only_finished) = (Vec::new(), Vec::new(), rng.u8(..3) > 0);
+                let mut settlements = Vec::new();
+                let mut left = Vec::new();
+                let only_finished = rng.u8(..3) > 0;
                 for (entry, (text, attempts)) in fixture.entries(key.clone()).await.iter().zip(queues[index].drain(..))
                 {
                     let (outcome, stays) = match rng.u8(..if only_finished { 8 } else { 10 }) {
@@ -251,7 +259,8 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                     left.extend(stays.map(|attempts| (text, attempts)));
                     dead_letters[index] += u64::from(matches!(outcome, Some(Settled::Dead(_))));
                     delivered += u64::from(stays.is_none());
-                    let (position, used) = (entry.position, Usage { deliveries: 1, ..Usage::default() });
+                    let position = entry.position;
+                    let used = Usage { deliveries: 1, ..Usage::default() };
                     settlements.extend(outcome.map(|outcome| Settlement {
                         position,
                         outcome,
@@ -266,13 +275,14 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                     fixture.settle(key.clone(), settlements.clone()).await;
                 }
             }
-            8 => drop(fixture.store.journal(key.tenant, u64::MAX, 1).await.unwrap()),
+            8 => drop(fixture.storage.journal(key.tenant, u64::MAX, 1).await.unwrap()),
             _ => fixture = fixture.reopen().await,
         }
         let entries = fixture.entries(key.clone()).await;
         assert_eq!(Vec::from_iter(entries.iter().map(|entry| (text(&entry.event), entry.attempts))), queues[index]);
-        assert!(entries.iter().all(|entry| entry.outline == text(&entry.event)));
-        let (count, oldest) = (entries.len() as u64, entries.first().map(|entry| entry.accepted_at));
+        assert!(entries.iter().all(|entry| entry.parsed_fields == text(&entry.event)));
+        let count = entries.len() as u64;
+        let oldest = entries.first().map(|entry| entry.accepted_at);
         let last = entries.last().map_or(0, |entry| entry.position);
         let backlog = Backlog {
             entries: count,
@@ -282,16 +292,16 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
             dead_letters: dead_letters[index],
             ..Backlog::default()
         };
-        assert_eq!(fixture.store.backlog(key.clone()).await.unwrap(), backlog);
+        assert_eq!(fixture.storage.backlog(key.clone()).await.unwrap(), backlog);
         assert_eq!(fixture.busy_lanes().await.contains(&key), count > 0);
         if let [first, .., last] = &entries[rng.usize(..=entries.len())..] {
             let span = first.position..last.position;
             let within = Vec::from_iter(entries.iter().filter(|it| span.contains(&it.position)).cloned());
             let limit = rng.usize(1..200);
-            let newest = fixture.store.read_lane_backwards(key.clone(), span.clone(), limit).await.unwrap();
+            let newest = fixture.storage.read_lane_backwards(key.clone(), span.clone(), limit).await.unwrap();
             assert!(newest.items.iter().eq(within.iter().rev().take(limit)));
             assert_eq!(newest.more, within.len() > limit);
-            let listed = fixture.store.list_lane(key.clone(), span, limit).await.unwrap();
+            let listed = fixture.storage.list_lane(key.clone(), span, limit).await.unwrap();
             let expected = within.iter().take(limit).map(|it| (it.position, it.object));
             assert!(listed.items.iter().map(|it| (it.position, it.object)).eq(expected));
             assert_eq!(listed.more, newest.more);
@@ -299,40 +309,41 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
             let positions = first.position..=last.position - 1;
             let wanted = entries.iter().filter(|it| positions.contains(&it.position) && it.object == first.object);
             let read = LaneRead { positions: positions.clone(), object: Some(first.object), limit: 1000 };
-            assert_eq!(fixture.store.read_lane(key, read).await.unwrap().items, Vec::from_iter(wanted.cloned()));
+            assert_eq!(fixture.storage.read_lane(key, read).await.unwrap().items, Vec::from_iter(wanted.cloned()));
         }
     }
-    let followed = fixture.store.follow(OTHER, Some(0), 10_000).await.unwrap().page.items;
+    let followed = fixture.storage.tail_journal(OTHER, Some(0), 10_000).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(followed.iter().map(|event| text(&event.body))), theirs);
     let query = UsageQuery { tenant: None, hours: Timestamp::MIN..Timestamp::MAX, after: None, limit: 10 };
     let mut total = Usage::default();
-    fixture.store.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
+    fixture.storage.usage(query).await.unwrap().items.iter().for_each(|row| total += row.used);
     assert_eq!((total.events, total.deliveries), (accepted, delivered));
 }
 
 pub async fn a_source_keeps_its_last_error(engine: Engine) {
-    let (fixture, source) = (Fixture::on(engine, Limits::default()).await, "s".parse::<Name>().unwrap());
-    fixture.store.note_source(ACME, source.clone(), Some("wrong \0".to_owned())).await.unwrap();
-    let first = fixture.store.source_activity(ACME, source.clone()).await.unwrap();
+    let fixture = Fixture::on(engine, Limits::default()).await;
+    let source = "s".parse::<Name>().unwrap();
+    fixture.storage.record_source_contact(ACME, source.clone(), Some("wrong \0".to_owned())).await.unwrap();
+    let first = fixture.storage.source_activity(ACME, source.clone()).await.unwrap();
     assert_eq!(
         (first.last_event_at, first.last_seen_at.is_some(), first.last_error_at),
         (None, true, first.last_seen_at)
     );
 
-    fixture.store.note_source(ACME, source.clone(), None).await.unwrap();
+    fixture.storage.record_source_contact(ACME, source.clone(), None).await.unwrap();
     fixture
         .append(vec![event(ACME, "a", &[]), NewEvent { invalid: Some("no".to_owned()), ..event(ACME, "b", &[]) }])
         .await;
-    let later = fixture.store.source_activity(ACME, source.clone()).await.unwrap();
+    let later = fixture.storage.source_activity(ACME, source.clone()).await.unwrap();
     assert_eq!((later.accepted, later.invalid, later.last_error_at), (1, 1, first.last_error_at));
     assert!(later.last_error.unwrap().starts_with("wrong") && later.last_event_at == later.last_seen_at);
-    assert_eq!(fixture.store.source_activity(OTHER, source).await.unwrap(), SourceActivity::default());
+    assert_eq!(fixture.storage.source_activity(OTHER, source).await.unwrap(), SourceActivity::default());
 }
 
 /// The others are large and random, so that an engine has reason to cut them out.
-pub async fn a_run_outside_the_journal_keeps_what_is_needed(engine: Engine) {
-    let (fixture, mut rng) =
-        (Fixture::on(engine, Limits { journal_bytes: 0, ..Limits::default() }).await, fastrand::Rng::with_seed(1));
+pub async fn a_segment_outside_the_journal_keeps_what_is_needed(engine: Engine) {
+    let fixture = Fixture::on(engine, Limits { journal_bytes: 0, ..Limits::default() }).await;
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut noise =
         |targets| NewEvent { body: Vec::from_iter((0..9000).map(|_| rng.u8(..))).into(), ..event(ACME, "", targets) };
     fixture
@@ -354,11 +365,11 @@ pub async fn objects_are_found_in_a_deep_lane_only_while_they_wait(engine: Engin
     let fixture = Fixture::on(engine, Limits::default()).await;
     let key = lane(ACME, "x");
     fixture.append((0..7000).map(|n| event(ACME, &n.to_string(), &["x"])).collect()).await;
-    let entries = fixture.store.list_lane(key.clone(), 0..u64::MAX, 7000).await.unwrap().items;
+    let entries = fixture.storage.list_lane(key.clone(), 0..u64::MAX, 7000).await.unwrap().items;
     let object = |n: &usize| event(ACME, &n.to_string(), &[]).object;
     let asked = [6999, 0, 3000, 2999, 7000];
     let expect = async |position, found: &[usize]| {
-        let waiting = fixture.store.waiting_before(key.clone(), asked.iter().map(object).collect(), position).await;
+        let waiting = fixture.storage.waiting_before(key.clone(), asked.iter().map(object).collect(), position).await;
         assert_eq!(waiting.unwrap(), Vec::from_iter(found.iter().map(object)));
     };
     expect(u64::MAX, &[6999, 0, 3000, 2999]).await;
@@ -382,6 +393,6 @@ pub async fn a_dead_letter_without_a_rule_gets_the_one_that_matched(engine: Engi
     let cause = Cause { rule: None, reason_code: ReasonCode::Host, reason: "no".into(), attempts: 1, logs: Vec::new() };
     fixture.settle_all(lane(ACME, "x"), Settled::Dead(Box::new(cause))).await;
     let which = Selection { rule: "r".parse().ok(), ..Selection::default() };
-    let letters = fixture.store.dead_letters(ACME, which.clone(), 0, 10).await.unwrap().page.items;
+    let letters = fixture.storage.dead_letters(ACME, which.clone(), 0, 10).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(letters.into_iter().map(|letter| letter.cause.rule)), [which.rule]);
 }

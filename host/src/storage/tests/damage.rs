@@ -3,11 +3,11 @@
 use super::*;
 use crate::api::{ReasonCode, Usage};
 
-const FIRST_RUN: &str = "last = (SELECT min(last) FROM runs)";
+const FIRST_SEGMENT: &str = "last = (SELECT min(last) FROM runs)";
 const FIRST_ROW: &str = "last = (SELECT min(last) FROM outbox)";
 
 on_each_engine!(
-    the_entries_of_a_damaged_run_become_dead_letters_however_it_is_met,
+    the_entries_of_a_damaged_segment_become_dead_letters_however_it_is_met,
     the_entries_of_a_damaged_row_become_dead_letters_with_their_events,
     entries_are_counted_even_if_nothing_is_left_of_them,
     damage_holds_up_no_purge_no_trim_and_no_deletion,
@@ -42,31 +42,31 @@ async fn set_aside(fixture: &Fixture) -> Vec<String> {
 }
 
 async fn counters(fixture: &Fixture) -> [u64; 3] {
-    let backlog = fixture.store.backlog(lane(ACME, "x")).await.unwrap();
+    let backlog = fixture.storage.backlog(lane(ACME, "x")).await.unwrap();
     [backlog.entries, backlog.bytes, backlog.dead_letters]
 }
 
-async fn the_entries_of_a_damaged_run_become_dead_letters_however_it_is_met(engine: Engine) {
+async fn the_entries_of_a_damaged_segment_become_dead_letters_however_it_is_met(engine: Engine) {
     for way in ["forwards", "backwards", "settling", "missing"] {
         let fixture = filled(engine, Limits::default()).await;
         let entries = fixture.entries(lane(ACME, "x")).await;
         match way {
-            "missing" => fixture.sql(&format!("DELETE FROM runs WHERE {FIRST_RUN}")).await,
-            _ => fixture.flip("runs", "packed", FIRST_RUN).await,
+            "missing" => fixture.sql(&format!("DELETE FROM runs WHERE {FIRST_SEGMENT}")).await,
+            _ => fixture.flip("runs", "packed", FIRST_SEGMENT).await,
         }
         if way == "backwards" {
-            let page = fixture.store.read_lane_backwards(lane(ACME, "x"), 0..u64::MAX, 10).await.unwrap();
+            let page = fixture.storage.read_lane_backwards(lane(ACME, "x"), 0..u64::MAX, 10).await.unwrap();
             assert_eq!(page.items, [entries[4].clone(), entries[3].clone()]);
         } else if way == "settling" {
             fixture.settle(lane(ACME, "x"), vec![settlement(entries[0].position, dead())]).await;
         }
         assert_eq!(fixture.texts(lane(ACME, "x")).await, ["d", "e"], "{way}");
         assert_eq!(set_aside(&fixture).await, ["", "", ""]);
-        assert_eq!((counters(&fixture).await, fixture.store.damaged()), ([2, 200, 3], 1));
+        assert_eq!((counters(&fixture).await, fixture.storage.damaged()), ([2, 200, 3], 1));
         if way != "missing" {
-            let journal = fixture.store.journal(ACME, u64::MAX, 10).await.unwrap().items;
+            let journal = fixture.storage.journal(ACME, u64::MAX, 10).await.unwrap().items;
             assert_eq!(Vec::from_iter(journal.iter().map(|event| event.damaged)), [0, 0, 3]);
-            assert!(fixture.store.follow(ACME, Some(0), 10).await.unwrap().gap);
+            assert!(fixture.storage.tail_journal(ACME, Some(0), 10).await.unwrap().gap);
         }
     }
 }
@@ -87,35 +87,35 @@ async fn the_entries_of_a_damaged_row_become_dead_letters_with_their_events(engi
             assert_eq!(counters(&fixture).await, [2, 200, 2]);
         }
         assert!(fixture.letters(ACME).await.iter().all(|letter| letter.cause.rule.is_some()));
-        assert_eq!((fixture.store.damaged(), fixture.store.check(false).await.unwrap()), (1, vec![]));
+        assert_eq!((fixture.storage.damaged(), fixture.storage.check(false).await.unwrap()), (1, vec![]));
     }
 }
 
 async fn entries_are_counted_even_if_nothing_is_left_of_them(engine: Engine) {
     let fixture = filled(engine, Limits::default()).await;
-    fixture.flip("runs", "packed", FIRST_RUN).await;
+    fixture.flip("runs", "packed", FIRST_SEGMENT).await;
     fixture.flip("outbox", "entries", FIRST_ROW).await;
-    assert_eq!(fixture.store.list_lane(lane(ACME, "x"), 0..u64::MAX, 10).await.unwrap().items.len(), 2);
+    assert_eq!(fixture.storage.list_lane(lane(ACME, "x"), 0..u64::MAX, 10).await.unwrap().items.len(), 2);
     assert_eq!((set_aside(&fixture).await.len(), counters(&fixture).await), (3, [2, 200, 3]));
 }
 
 async fn damage_holds_up_no_purge_no_trim_and_no_deletion(engine: Engine) {
     let fixture = filled(engine, Limits::default()).await;
-    let last = fixture.store.backlog(lane(ACME, "x")).await.unwrap().last;
+    let last = fixture.storage.backlog(lane(ACME, "x")).await.unwrap().last;
     fixture.settle(lane(ACME, "x"), vec![settlement(last, dead())]).await;
-    fixture.flip("runs", "packed", FIRST_RUN).await;
-    let listed = fixture.store.list_lane(lane(ACME, "x"), 0..u64::MAX, 3).await.unwrap().items;
+    fixture.flip("runs", "packed", FIRST_SEGMENT).await;
+    let listed = fixture.storage.list_lane(lane(ACME, "x"), 0..u64::MAX, 3).await.unwrap().items;
     fixture.settle(lane(ACME, "x"), listed.iter().map(|it| settlement(it.position, Settled::Finished)).collect()).await;
-    assert_eq!((counters(&fixture).await, fixture.store.damaged()), ([1, 100, 1], 0), "no event was read");
+    assert_eq!((counters(&fixture).await, fixture.storage.damaged()), ([1, 100, 1], 0), "no event was read");
 
     fixture.flip("outbox", "entries", FIRST_ROW).await;
     let no_journal = Box::new(Limits { journal_bytes: 0, ..Limits::default() });
-    fixture.store.change(ACME, vec![Change::PutTenant("t1".parse().unwrap(), no_journal)]).await.unwrap();
+    fixture.storage.change(ACME, vec![Change::PutTenant("t1".parse().unwrap(), no_journal)]).await.unwrap();
     fixture.append(vec![event(ACME, "f", &["x"]), event(OTHER, "more", &["x"])]).await;
     assert!(fixture.journal(ACME).await.is_empty());
-    fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+    fixture.storage.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
     assert_eq!(fixture.texts(lane(OTHER, "x")).await, ["theirs", "more"]);
-    assert_eq!(fixture.store.check(false).await.unwrap(), []);
+    assert_eq!(fixture.storage.check(false).await.unwrap(), []);
 }
 
 async fn a_damaged_reference_never_leads_to_another_tenants_events(engine: Engine) {
@@ -126,7 +126,7 @@ async fn a_damaged_reference_never_leads_to_another_tenants_events(engine: Engin
         .await;
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["a", "b", "c", "e"]);
     assert_eq!(set_aside(&fixture).await, [""]);
-    fixture.store.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
+    fixture.storage.change(ACME, vec![Change::DeleteTenant]).await.unwrap();
     assert_eq!(fixture.texts(lane(OTHER, "x")).await, ["theirs"]);
 }
 
@@ -134,26 +134,27 @@ async fn a_check_finds_every_kind_and_a_repair_sets_it_aside(engine: Engine) {
     let fixture = filled(engine, Limits::default()).await;
     let key = BlobKey::Revision(RevisionId(7));
     let document = Document { kind: "rule".to_owned(), name: "r".to_owned(), body: "{}".to_owned() };
-    let save = || fixture.store.change(ACME, vec![Change::Put(document.clone()), Change::PutBlob(key, "blob".into())]);
+    let save =
+        || fixture.storage.change(ACME, vec![Change::Put(document.clone()), Change::PutBlob(key, "blob".into())]);
     save().await.unwrap();
-    let last = fixture.store.backlog(lane(ACME, "x")).await.unwrap().last;
+    let last = fixture.storage.backlog(lane(ACME, "x")).await.unwrap().last;
     fixture.settle(lane(ACME, "x"), vec![settlement(last, dead())]).await;
-    assert_eq!(fixture.store.check(true).await.unwrap(), []);
+    assert_eq!(fixture.storage.check(true).await.unwrap(), []);
 
-    fixture.flip("runs", "packed", FIRST_RUN).await;
+    fixture.flip("runs", "packed", FIRST_SEGMENT).await;
     fixture.flip("outbox", "entries", "run = 4").await;
     for (table, column) in [("endings", "packed"), ("dead_letters", "event"), ("blobs", "body")] {
         fixture.flip(table, column, "true").await;
     }
     fixture.sql("UPDATE documents SET body = '{ }'").await;
     let reads_as_damaged = async || {
-        assert_eq!(fixture.store.blob(ACME, key).await.unwrap(), None);
-        assert_eq!(fixture.store.documents(None).await.unwrap()[0].1.body, "");
+        assert_eq!(fixture.storage.blob(ACME, key).await.unwrap(), None);
+        assert_eq!(fixture.storage.documents(None).await.unwrap()[0].1.body, "");
         assert_eq!(set_aside(&fixture).await[0], "");
-        assert_eq!(fixture.store.trails(ACME, 5, 1).await.unwrap()[0].notes, "");
+        assert_eq!(fixture.storage.attempt_logs(ACME, 5, 1).await.unwrap()[0].notes, "");
     };
     reads_as_damaged().await;
-    assert_eq!(fixture.store.damaged(), 4);
+    assert_eq!(fixture.storage.damaged(), 4);
 
     let expected = [
         "the backlog of `x` up to event 4",
@@ -165,34 +166,34 @@ async fn a_check_finds_every_kind_and_a_repair_sets_it_aside(engine: Engine) {
     ];
     for repaired in [false, true] {
         let found = expected.map(|what| Damage { tenant: Some("t1".to_owned()), what: what.to_owned(), repaired });
-        assert_eq!(fixture.store.check(repaired).await.unwrap(), found);
+        assert_eq!(fixture.storage.check(repaired).await.unwrap(), found);
     }
-    assert_eq!(fixture.store.check(false).await.unwrap(), []);
+    assert_eq!(fixture.storage.check(false).await.unwrap(), []);
     assert_eq!(set_aside(&fixture).await, ["", "d", "", "", ""]);
     assert_eq!(counters(&fixture).await, [0, 0, 5]);
     reads_as_damaged().await;
 
     save().await.unwrap();
-    assert_eq!(fixture.store.blob(ACME, key).await.unwrap().unwrap(), b"blob");
-    assert_eq!(fixture.store.documents(None).await.unwrap(), [(ACME, document.clone())]);
+    assert_eq!(fixture.storage.blob(ACME, key).await.unwrap().unwrap(), b"blob");
+    assert_eq!(fixture.storage.documents(None).await.unwrap(), [(ACME, document.clone())]);
 }
 
-/// A store whose events stay in the log, since nothing folds it.
+/// The storage whose events stay in the log, since nothing flushes it.
 fn unswept(fixture: &mut Fixture) {
-    fixture.store =
+    fixture.storage =
         Arc::new(Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap().0);
 }
 
 #[tokio::test]
 async fn a_damaged_commit_of_the_log_is_reported_and_its_ids_are_not_used_again() {
     let mut fixture = Fixture::new(Limits::default()).await;
-    fixture.store.close().await;
+    fixture.storage.close().await;
     unswept(&mut fixture);
     for text in ["a", "lost", "b", "lost too"] {
         fixture.append(vec![event(ACME, text, &["x"])]).await;
     }
-    let last = fixture.store.backlog(lane(ACME, "x")).await.unwrap().last;
-    fixture.store.close().await;
+    let last = fixture.storage.backlog(lane(ACME, "x")).await.unwrap().last;
+    fixture.storage.close().await;
     fixture.flip("log", "packed", "id = 2").await;
     fixture.flip("log", "packed", "id = 4").await;
 
@@ -200,22 +201,22 @@ async fn a_damaged_commit_of_the_log_is_reported_and_its_ids_are_not_used_again(
     fixture.append(vec![event(ACME, "c", &["x"])]).await;
     assert_eq!(fixture.journal(ACME).await, ["c", "b", "a"]);
     assert!(fixture.entries(lane(ACME, "x")).await[2].position > last);
-    assert_eq!(fixture.store.check(false).await.unwrap().len(), 2);
+    assert_eq!(fixture.storage.check(false).await.unwrap().len(), 2);
     let fixture = fixture.reopen().await;
-    assert_eq!((fixture.store.damaged(), fixture.store.check(true).await.unwrap().len()), (2, 2));
-    assert_eq!(fixture.store.check(false).await.unwrap(), []);
+    assert_eq!((fixture.storage.damaged(), fixture.storage.check(true).await.unwrap().len()), (2, 2));
+    assert_eq!(fixture.storage.check(false).await.unwrap(), []);
 }
 
 #[tokio::test]
-async fn a_zeroed_page_of_a_run_stops_nothing_else() {
+async fn a_zeroed_page_of_a_segment_stops_nothing_else() {
     let fixture = Fixture::new(Limits::default()).await;
     let mut rng = fastrand::Rng::with_seed(1);
     let noise = Vec::from_iter((0..40_000).map(|_| rng.u8(..)));
     fixture.append(vec![NewEvent { body: noise.clone().into(), ..event(ACME, "large", &["x"]) }]).await;
     fixture.journal(ACME).await;
     fixture.append(vec![event(ACME, "sound", &["x"])]).await;
-    fixture.store.check(false).await.unwrap();
-    fixture.store.close().await;
+    fixture.storage.check(false).await.unwrap();
+    fixture.storage.close().await;
     // Each page that holds this part of the event loses its link to the next one too.
     let path = fixture.dir.path().join("db");
     let mut file = std::fs::read(&path).unwrap();
@@ -226,17 +227,17 @@ async fn a_zeroed_page_of_a_run_stops_nothing_else() {
     // The writer meets it first.
     let fixture = fixture.reopen().await;
     let no_journal = Box::new(Limits { journal_bytes: 0, ..Limits::default() });
-    fixture.store.change(ACME, vec![Change::PutTenant("t1".parse().unwrap(), no_journal)]).await.unwrap();
+    fixture.storage.change(ACME, vec![Change::PutTenant("t1".parse().unwrap(), no_journal)]).await.unwrap();
     fixture.append(vec![event(ACME, "later", &["x"])]).await;
     assert!(fixture.journal(ACME).await.is_empty());
-    let first = fixture.store.list_lane(lane(ACME, "x"), 0..u64::MAX, 1).await.unwrap().items[0].position;
+    let first = fixture.storage.list_lane(lane(ACME, "x"), 0..u64::MAX, 1).await.unwrap().items[0].position;
     fixture.settle(lane(ACME, "x"), vec![settlement(first, dead())]).await;
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["sound", "later"]);
     assert_eq!(set_aside(&fixture).await, [""]);
 
-    let found = fixture.store.check(true).await.unwrap();
+    let found = fixture.storage.check(true).await.unwrap();
     assert!(matches!(&found[..], [pages] if pages.repaired && pages.what.starts_with("the pages")), "{found:?}");
-    assert_eq!(fixture.store.check(false).await.unwrap(), []);
+    assert_eq!(fixture.storage.check(false).await.unwrap(), []);
     assert_eq!(fixture.texts(lane(ACME, "x")).await, ["sound", "later"]);
 }
 
@@ -246,8 +247,8 @@ async fn a_repair_accounts_for_every_entry_whichever_sector_of_the_backlog_is_ze
     let fixture = Fixture::new(Limits::default()).await;
     let texts = Vec::from_iter((0..EVENTS).map(|number| Digest::of(&number.to_le_bytes()).to_string()));
     fixture.append(texts.iter().map(|text| event(ACME, text, &["x"])).collect()).await;
-    fixture.store.check(false).await.unwrap();
-    fixture.store.close().await;
+    fixture.storage.check(false).await.unwrap();
+    fixture.storage.close().await;
     let pages: Vec<i64> = {
         let file = fixture.file();
         let mut query = file.prepare("SELECT pageno FROM dbstat WHERE name IN ('runs', 'outbox')").unwrap();
@@ -265,14 +266,14 @@ async fn a_repair_accounts_for_every_entry_whichever_sector_of_the_backlog_is_ze
         let place = format!("page {page}, sector {sector}");
         assert_eq!(fixture.busy_lanes().await, [lane(ACME, "x")], "{place}");
 
-        let found = fixture.store.check(true).await.expect(&place);
+        let found = fixture.storage.check(true).await.expect(&place);
         assert!(found.iter().all(|damage| damage.repaired), "{place}: {found:?}");
-        assert_eq!(fixture.store.check(false).await.unwrap(), [], "{place}");
+        assert_eq!(fixture.storage.check(false).await.unwrap(), [], "{place}");
         let mut left = fixture.texts(lane(ACME, "x")).await;
         assert_eq!(counters(&fixture).await[0], left.len() as u64, "{place}");
         left.extend(set_aside(&fixture).await);
         assert_eq!(left.len(), EVENTS, "{place}");
         assert!(left.iter().all(|text| text.is_empty() || texts.contains(text)), "{place}");
-        fixture.store.close().await;
+        fixture.storage.close().await;
     }
 }

@@ -1,4 +1,4 @@
-//! A store of either engine to test, and the list of what both must pass.
+//! The storage of either engine to test, and the list of what both must pass.
 
 #[cfg(feature = "servers")]
 mod cluster;
@@ -17,6 +17,7 @@ use super::{sqlite::Sqlite, *};
 use crate::{
     api::{FaultKind, Limits, OnFull, ReasonCode, Selection, Usage},
     digest::{Digest, ShortId},
+    id::TenantId,
     rule::RevisionId,
 };
 
@@ -32,7 +33,7 @@ enum Engine {
 
 pub(super) struct Fixture {
     leases: tokio::sync::Mutex<HashMap<LaneKey, Box<dyn Lease>>>,
-    pub store: Arc<dyn Storage>,
+    pub storage: Arc<dyn Storage>,
     postgres: Option<Arc<postgres::Postgres>>,
     wakeups: Wakeups,
     pub dir: TempDir,
@@ -50,7 +51,7 @@ pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
 pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent {
     let delivery = |target: &&str| NewDelivery {
         revision: RevisionId(7),
-        route: Route {
+        route: MatchedRule {
             rule: "r".parse().unwrap(),
             revision: 1,
             target: target.parse().unwrap(),
@@ -58,11 +59,12 @@ pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent 
             shed: false,
         },
     };
-    let (body, object) = (format!("{text:100}").into(), Digest::of(text.as_bytes()).to_u64());
+    let body = format!("{text:100}").into();
+    let object = Digest::of(text.as_bytes()).to_u64();
     NewEvent {
         tenant,
         body,
-        outline: text.into(),
+        parsed_fields: text.into(),
         invalid: None,
         object,
         deliveries: targets.iter().map(delivery).collect(),
@@ -74,7 +76,9 @@ fn text(body: &[u8]) -> String {
 }
 
 fn dead() -> Settled {
-    let (rule, reason_code, reason) = (Some("r".parse().unwrap()), ReasonCode::Fault(FaultKind::Fail), "no".to_owned());
+    let rule = Some("r".parse().unwrap());
+    let reason_code = ReasonCode::Fault(FaultKind::Fail);
+    let reason = "no".to_owned();
     Settled::Dead(Box::new(Cause { rule, reason_code, reason, attempts: 1, logs: Vec::new() }))
 }
 
@@ -94,7 +98,7 @@ impl Fixture {
         let fixture = Self { schema, ..Self::open(tempfile::tempdir().unwrap(), address).await };
         for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
             fixture
-                .store
+                .storage
                 .change(tenant, vec![Change::PutTenant(format!("t{}", tenant.0).parse().unwrap(), Box::new(limits))])
                 .await
                 .unwrap();
@@ -104,10 +108,10 @@ impl Fixture {
 
     async fn open(dir: TempDir, address: Option<postgres::Address>) -> Self {
         let Some(address) = address else {
-            let (store, wakeups) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
+            let (storage, wakeups) = Sqlite::open(&dir.path().join("db"), 0).unwrap();
             return Self {
                 leases: Default::default(),
-                store: Arc::new(store),
+                storage: Arc::new(storage),
                 postgres: None,
                 wakeups,
                 dir,
@@ -115,13 +119,13 @@ impl Fixture {
                 schema: None,
             };
         };
-        let (store, wakeups) = postgres::Postgres::open(address.clone(), None).await.unwrap();
-        store.join().await.unwrap();
-        let store = Arc::new(store);
+        let (storage, wakeups) = postgres::Postgres::open(address.clone(), None).await.unwrap();
+        storage.join().await.unwrap();
+        let storage = Arc::new(storage);
         Self {
             leases: Default::default(),
-            store: store.clone(),
-            postgres: Some(store),
+            storage: storage.clone(),
+            postgres: Some(storage),
             wakeups,
             dir,
             address: Some(address),
@@ -130,11 +134,11 @@ impl Fixture {
     }
 
     async fn reopen(self) -> Self {
-        self.store.close().await;
+        self.storage.close().await;
         Self { schema: self.schema, ..Self::open(self.dir, self.address).await }
     }
 
-    /// Runs statements behind the store's back.
+    /// Runs statements behind the storage's back.
     async fn sql(&self, statements: &str) {
         #[cfg(feature = "servers")]
         if let Some(schema) = &self.schema {
@@ -165,15 +169,15 @@ impl Fixture {
     }
 
     async fn letters(&self, tenant: TenantId) -> Vec<DeadLetter> {
-        self.store.dead_letters(tenant, Selection::default(), 0, 10_000).await.unwrap().page.items
+        self.storage.dead_letters(tenant, Selection::default(), 0, 10_000).await.unwrap().page.items
     }
 
-    /// The wakeup of the commit that followed the position `after`. A cluster's store sends others too.
-    async fn next_commit(&mut self, after: u64) -> (LaneKey, Fed) {
+    /// The wakeup of the commit that followed the position `after`. A cluster's storage sends others too.
+    async fn next_commit(&mut self, after: u64) -> (LaneKey, Appended) {
         loop {
-            let (key, fed) = self.wakeups.recv().await.unwrap();
-            if fed.last > after && (fed.after > 0 || !fed.entries.is_empty()) {
-                return (key, fed);
+            let (key, appended) = self.wakeups.recv().await.unwrap();
+            if appended.last > after && (appended.after > 0 || !appended.entries.is_empty()) {
+                return (key, appended);
             }
         }
     }
@@ -181,15 +185,16 @@ impl Fixture {
     async fn settle(&self, lane: LaneKey, settlements: Vec<Settlement>) {
         let mut leases = self.leases.lock().await;
         if let Some(cluster) = self.postgres.as_ref().filter(|_| !leases.contains_key(&lane)) {
-            leases.insert(lane.clone(), cluster.claim(lane.clone(), Purpose::Edit).await.unwrap().unwrap());
+            leases
+                .insert(lane.clone(), cluster.acquire_lease(lane.clone(), LeasePurpose::Edit).await.unwrap().unwrap());
         }
-        self.store.settle(lane, settlements).await.unwrap();
+        self.storage.settle(lane, settlements).await.unwrap();
     }
 
     async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
         let append =
             Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
-        self.store.append(append).await.unwrap()
+        self.storage.append(append).await.unwrap()
     }
 
     pub async fn append(&self, events: Vec<NewEvent>) {
@@ -197,7 +202,7 @@ impl Fixture {
     }
 
     async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
-        self.store
+        self.storage
             .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
             .await
             .unwrap()
@@ -205,7 +210,7 @@ impl Fixture {
     }
 
     async fn busy_lanes(&self) -> Vec<LaneKey> {
-        self.store.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
+        self.storage.backlogs().await.unwrap().into_iter().map(|(key, _)| key).collect()
     }
 
     async fn texts(&self, lane: LaneKey) -> Vec<String> {
@@ -224,7 +229,7 @@ impl Fixture {
     }
 
     pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
-        self.store
+        self.storage
             .journal(tenant, u64::MAX, 10_000)
             .await
             .unwrap()
@@ -272,5 +277,5 @@ on_each_engine!(
     a_source_keeps_its_last_error,
     objects_are_found_in_a_deep_lane_only_while_they_wait,
     a_dead_letter_without_a_rule_gets_the_one_that_matched,
-    a_run_outside_the_journal_keeps_what_is_needed
+    a_segment_outside_the_journal_keeps_what_is_needed
 );

@@ -17,13 +17,13 @@ async fn with_full_journal(engine: Engine) -> Fixture {
 async fn post(fixture: &Fixture, events: usize) {
     for _ in 0..events / 20 {
         fixture.append((0..20).map(|_| event(ACME, "a", &[])).collect()).await;
-        fixture.store.journal(ACME, 0, 1).await.unwrap();
+        fixture.storage.journal(ACME, 0, 1).await.unwrap();
     }
 }
 
 /// The ids of the originals, oldest first, and how many copies there are.
 async fn held(fixture: &Fixture) -> (Vec<u64>, usize) {
-    let journal = fixture.store.journal(ACME, u64::MAX, 10_000).await.unwrap().items;
+    let journal = fixture.storage.journal(ACME, u64::MAX, 10_000).await.unwrap().items;
     let originals = Vec::from_iter(journal.iter().rev().filter(|it| it.replay_of.is_none()).map(|it| it.id));
     let copies = journal.len() - originals.len();
     (originals, copies)
@@ -37,8 +37,8 @@ async fn replay(fixture: &Fixture, ids: &[u64]) -> Replayed {
     };
     let mut total = Replayed::default();
     for some in ids.chunks(100) {
-        total += fixture.store.replay(lane(ACME, "x"), some.iter().map(copy).collect(), None).await.unwrap();
-        fixture.store.journal(ACME, 0, 1).await.unwrap();
+        total += fixture.storage.replay(lane(ACME, "x"), some.iter().map(copy).collect(), None).await.unwrap();
+        fixture.storage.journal(ACME, 0, 1).await.unwrap();
     }
     total
 }
@@ -72,7 +72,7 @@ async fn copies_push_out_only_copies(engine: Engine) {
 
 async fn a_kept_journal_outlasts_new_events_up_to_twice_its_bound(engine: Engine) {
     let fixture = with_full_journal(engine).await;
-    fixture.store.keep_journal(ACME).await.unwrap();
+    fixture.storage.keep_journal(ACME).await.unwrap();
     let (before, _) = held(&fixture).await;
     post(&fixture, 200).await;
     assert_eq!(held(&fixture).await.0[..before.len()], before);

@@ -14,13 +14,13 @@ fn released(name: &str) -> PathBuf {
 }
 
 async fn is_whole_and_knows_its_rules(fixture: &Fixture) {
-    assert_eq!(fixture.store.check(false).await.unwrap(), []);
-    let (key, backlog) = fixture.store.backlogs().await.unwrap().pop().unwrap();
+    assert_eq!(fixture.storage.check(false).await.unwrap(), []);
+    let (key, backlog) = fixture.storage.backlogs().await.unwrap().pop().unwrap();
     assert_eq!((backlog.entries, backlog.dead_letters, fixture.entries(key.clone()).await.len()), (30, 1, 30));
     let which = Selection { rule: "all".parse().ok(), ..Selection::default() };
-    let letters = fixture.store.dead_letters(key.tenant, which.clone(), 0, 10).await.unwrap().page.items;
+    let letters = fixture.storage.dead_letters(key.tenant, which.clone(), 0, 10).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(letters.into_iter().map(|letter| letter.cause.rule)), [which.rule]);
-    assert_eq!(fixture.store.damaged(), 0);
+    assert_eq!(fixture.storage.damaged(), 0);
 }
 
 #[tokio::test]

@@ -11,13 +11,12 @@ use async_trait::async_trait;
 use lapin::uri::{AMQPUri, AMQPUserInfo};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::publisher::Publisher;
 use super::{
     Availability, Connection, Kind, Message, Outgoing, Pace,
     kinds::Definition,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template::Template,
 };
@@ -148,10 +147,10 @@ impl Kind for Amqp {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
+        let (stream, guard) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         let connection = transport::open(stream, self.login.clone()).await;
         let connection = connection.map_err(|error| format!("the broker refused the connection: {error}"))?;
         let routing_keys = self.routing_key.destinations();
-        Ok(Box::new(Publisher::start(connection, leash, Arc::clone(&self.settings), routing_keys).await?))
+        Ok(Box::new(Publisher::start(connection, guard, Arc::clone(&self.settings), routing_keys).await?))
     }
 }

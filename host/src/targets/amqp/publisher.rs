@@ -12,7 +12,7 @@ use lapin::{
 
 use super::{Settings, alarm::Alarm, refusal::Refusal, transport};
 use crate::{
-    net::Leash,
+    net::StreamGuard,
     targets::{Answer, Connection, Message, template::Destinations},
 };
 
@@ -26,7 +26,7 @@ pub struct Publisher {
     /// The broker tells it only by refusing a message.
     max_body: usize,
     /// `None` only while being dropped.
-    link: Option<(lapin::Connection, Leash)>,
+    link: Option<(lapin::Connection, StreamGuard)>,
 }
 
 /// The user may not publish under one of a batch's routing keys.
@@ -35,13 +35,13 @@ struct Forbidden(String);
 impl Publisher {
     pub(super) async fn start(
         connection: lapin::Connection,
-        leash: Leash,
+        guard: StreamGuard,
         settings: Arc<Settings>,
         routing_keys: Destinations,
     ) -> Result<Self, String> {
         let alarm = Alarm::watch(&connection);
         let channel = open_channel(&connection, &settings).await?;
-        let link = Some((connection, leash));
+        let link = Some((connection, guard));
         Ok(Self { settings, routing_keys, channel, alarm, interrupted: false, max_body: usize::MAX, link })
     }
 
@@ -108,7 +108,8 @@ impl Publisher {
                 confirms.push(None);
                 continue;
             }
-            let (exchange, key) = (self.settings.exchange.as_str(), message.destination());
+            let exchange = self.settings.exchange.as_str();
+            let key = message.destination();
             let properties = properties(message, self.settings.delivery_mode);
             match self.channel.basic_publish(exchange.into(), key.into(), options, &message.body, properties).await {
                 Ok(confirm) => confirms.push(Some(confirm)),
@@ -151,7 +152,7 @@ impl Connection for Publisher {
     }
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
-        self.link.iter().for_each(|(_, leash)| leash.renew());
+        self.link.iter().for_each(|(_, guard)| guard.renew());
         let reason = match self.alarm.reason() {
             Some(reason) => reason,
             None if self.interrupted => return Err(blocked("the alarm has just ended")),
@@ -176,8 +177,8 @@ fn blocked(reason: &str) -> Answer {
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        if let Some((connection, leash)) = self.link.take() {
-            transport::close(connection, leash);
+        if let Some((connection, guard)) = self.link.take() {
+            transport::close(connection, guard);
         }
     }
 }

@@ -15,7 +15,7 @@ use lapin::{AsyncTcpStream, Connection, ConnectionProperties, uri::AMQPUri};
 use parking_lot::Mutex;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 
-use crate::net::{Leash, Stream};
+use crate::net::{Stream, StreamGuard};
 
 const GOODBYE: Duration = Duration::from_secs(2);
 
@@ -31,11 +31,11 @@ pub async fn open(stream: Stream, login: AMQPUri) -> lapin::Result<Connection> {
 }
 
 /// Says goodbye if the broker listens, so that its log stays quiet, and then cuts the stream.
-pub fn close(connection: Connection, leash: Leash) {
+pub fn close(connection: Connection, guard: StreamGuard) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
         runtime.spawn(async move {
             let _ = tokio::time::timeout(GOODBYE, connection.close(200, "done".into())).await;
-            drop(leash);
+            drop(guard);
         });
     }
 }

@@ -14,14 +14,14 @@ use hyper::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::{
     Answer, Availability, Connection, Kind, Message, Outgoing,
     http::{authorization, busy_or_down},
     kinds::Definition,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template,
 };

@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use super::Access;
-use crate::net::{Dialer, Endpoint, Leash, Stream};
+use crate::net::{Dialer, Endpoint, Stream, StreamGuard};
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// Leaves time for the other brokers when one of them never answers.
@@ -40,19 +40,19 @@ pub enum Failure {
 
 pub struct Broker {
     messenger: Messenger<BufStream<Stream>>,
-    leash: Leash,
+    guard: StreamGuard,
 }
 
 impl Broker {
     async fn open(dialer: &Dialer, endpoint: &Endpoint, access: &Access) -> Result<Self, String> {
-        let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
+        let (stream, guard) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
         let mut messenger = Messenger::new(BufStream::new(stream), MAX_ANSWER_BYTES, "bucketsieve".into());
         let broker = endpoint.authority();
         messenger.sync_versions().await.map_err(|error| format!("{broker} does not answer as Kafka does: {error}"))?;
         if let Some(sasl) = access.sasl.clone() {
             messenger.do_sasl(sasl).await.map_err(|error| format!("{broker} refused the login: {error}"))?;
         }
-        Ok(Self { messenger, leash })
+        Ok(Self { messenger, guard })
     }
 }
 
@@ -75,8 +75,8 @@ impl Cluster {
         fastrand::shuffle(&mut candidates);
         let mut failures = Vec::new();
         while let Some(endpoint) = candidates.pop() {
-            let patience = if candidates.is_empty() { Duration::MAX } else { PER_BOOTSTRAP };
-            match timeout(patience, Broker::open(&dialer, endpoint, &access)).await {
+            let limit = if candidates.is_empty() { Duration::MAX } else { PER_BOOTSTRAP };
+            match timeout(limit, Broker::open(&dialer, endpoint, &access)).await {
                 Ok(Ok(guide)) => {
                     let (addresses, connections, topics) = Default::default();
                     return Ok(Self { dialer, access, guide, addresses, connections, topics, fetched: Instant::now() });
@@ -91,16 +91,17 @@ impl Cluster {
     /// Asks about those of `topics` that are not known to be in order. A broker that is set to create topics does so.
     pub async fn learn(&mut self, topics: BTreeSet<&str>) -> Result<(), String> {
         if self.fetched.elapsed() > METADATA_LIFE || self.topics.len() > MAX_TOPICS {
-            (self.topics, self.fetched) = (HashMap::new(), Instant::now());
+            self.topics = HashMap::new();
+            self.fetched = Instant::now();
         }
         let unknown = topics.into_iter().filter(|topic| !matches!(self.topics.get(*topic), Some(Ok(_))));
         let unknown: Vec<_> = unknown.map(|topic| MetadataRequestTopic { name: String_(topic.to_owned()) }).collect();
         if unknown.is_empty() {
             return Ok(());
         }
-        self.guide.leash.renew();
+        self.guide.guard.renew();
         let request = MetadataRequest { topics: Some(unknown), allow_auto_topic_creation: None };
-        let answer = timeout(self.access.silent.patience, self.guide.messenger.request(&request)).await;
+        let answer = timeout(self.access.silent.timeout, self.guide.messenger.request(&request)).await;
         let answer = answer.map_err(|_| "Kafka does not answer a question about the topic")?;
         let answer = answer.map_err(|error| format!("asking Kafka about the topic failed: {error}"))?;
         let address = |host: &str, port: i32| self.access.bootstrap[0].sibling(host, port.try_into().ok()?);
@@ -154,7 +155,7 @@ impl Cluster {
         let silent = &self.access.silent;
         let name = id.to_string();
         if silent.admits(&name) {
-            if let Ok(outcome) = timeout(silent.patience, self.call(id, open, request)).await {
+            if let Ok(outcome) = timeout(silent.timeout, self.call(id, open, request)).await {
                 silent.release(&name);
                 return outcome;
             }
@@ -176,7 +177,7 @@ impl Cluster {
             }
             (None, None) => return Err(Failure::Away("the partition has no leader".to_owned())),
         };
-        broker.leash.renew();
+        broker.guard.renew();
         let response = broker.messenger.request(request).await;
         let failed = |error| Failure::Interrupted(format!("the connection to the broker {id} failed: {error}"));
         Ok((broker, response.map_err(failed)?))

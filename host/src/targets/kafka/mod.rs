@@ -20,7 +20,7 @@ use super::{
     Availability, Connection, Kind, Message, Outgoing,
     kinds::Definition,
     quarantine::Quarantine,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template::Template,
 };

@@ -13,7 +13,7 @@ use super::{
     batch::{Batch, Compression, partition_of},
     cluster::{BrokerId, Cluster, Failure},
 };
-use crate::targets::{Answer, Connection, Message, tally::Tally};
+use crate::targets::{Answer, Connection, Message, send_answers::SendAnswers};
 
 /// What is sent at one time: for each leader its batches, by topic, and at most one for a partition.
 type Round<'a> = BTreeMap<BrokerId, Vec<Batch<'a>>>;
@@ -28,7 +28,7 @@ impl Producer {
         Self { cluster, compression }
     }
 
-    fn plan<'a>(&self, messages: &'a [Message], tally: &mut Tally) -> Round<'a> {
+    fn plan<'a>(&self, messages: &'a [Message], send_answers: &mut SendAnswers) -> Round<'a> {
         let mut members = BTreeMap::<_, Vec<_>>::new();
         for (index, message) in messages.iter().enumerate() {
             match self.cluster.leaders(message.destination()) {
@@ -39,7 +39,7 @@ impl Producer {
                         .or_default()
                         .push(index);
                 }
-                Err(reason) => tally.note(index, message.unavailable(reason)),
+                Err(reason) => send_answers.note(index, message.unavailable(reason)),
             }
         }
         let mut round = Round::new();
@@ -73,8 +73,9 @@ impl Connection for Producer {
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
         self.cluster.learn(messages.iter().map(Message::destination).collect()).await.map_err(Answer::Down)?;
-        let (mut tally, mut outcome) = (Tally::new(messages.len()), Ok(()));
-        let mut rounds = vec![self.plan(messages, &mut tally)];
+        let mut send_answers = SendAnswers::new(messages.len());
+        let mut outcome = Ok(());
+        let mut rounds = vec![self.plan(messages, &mut send_answers)];
         while let Some(round) = rounds.pop() {
             let requests = round.iter().map(|(leader, batches)| (*leader, self.request(batches, messages))).collect();
             let responses = self.cluster.produce(requests).await;
@@ -82,7 +83,7 @@ impl Connection for Producer {
             for ((leader, batches), response) in round.into_iter().zip(responses) {
                 for batch in batches {
                     match response.as_ref().map(|response| judge(&batch, response)) {
-                        Ok(Answer::Done) => tally.note_all(batch.members, &Answer::Done),
+                        Ok(Answer::Done) => send_answers.note_all(batch.members, &Answer::Done),
                         // Kafka refuses a batch as a whole, so it is halved until the culprit is alone.
                         Ok(Answer::Rejected(_)) if batch.members.len() > 1 => {
                             for (round, half) in halves.iter_mut().zip(batch.halves()) {
@@ -91,12 +92,12 @@ impl Connection for Producer {
                         }
                         Ok(answer) => {
                             self.cluster.forget(batch.topic);
-                            tally.note_all(batch.members, &answer);
+                            send_answers.note_all(batch.members, &answer);
                         }
                         Err(Failure::Away(reason)) => {
                             self.cluster.forget(batch.topic);
                             let answer = batch.unavailable(reason.clone());
-                            tally.note_all(batch.members, &answer);
+                            send_answers.note_all(batch.members, &answer);
                         }
                         Err(Failure::Interrupted(reason)) => {
                             self.cluster.forget(batch.topic);
@@ -107,7 +108,7 @@ impl Connection for Producer {
             }
             rounds.extend(halves.into_iter().rev().filter(|round| !round.is_empty()));
         }
-        tally.finish(outcome)
+        send_answers.finish(outcome)
     }
 }
 

@@ -8,7 +8,6 @@ mod publisher;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::{
     packets::Version,
@@ -17,7 +16,7 @@ use self::{
 use super::{
     Availability, Connection, Kind, Message, Outgoing,
     kinds::Definition,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template::Template,
 };

@@ -67,7 +67,8 @@ pub fn put_publish(bytes: &mut Vec<u8>, version: Version, qos: u8, packet_id: u1
     put_text(&mut head, message.destination());
     head.put_u16(packet_id);
     if version == Version::V5 {
-        let (mut properties, id) = (Vec::with_capacity(64), message.id.to_string());
+        let mut properties = Vec::with_capacity(64);
+        let id = message.id.to_string();
         if let Some(content_type) = message.unusual_content_type() {
             properties.put_u8(CONTENT_TYPE);
             put_text(&mut properties, content_type);

@@ -6,8 +6,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::packets::{self, CONNACK, DISCONNECT, Limits, PUBACK, PUBCOMP, PUBREC, Version, reason};
 use crate::{
-    net::{Dialer, Endpoint, Leash, Stream},
-    targets::{Answer, Connection, Message, tally::Tally},
+    net::{Dialer, Endpoint, Stream, StreamGuard},
+    targets::{Answer, Connection, Message, send_answers::SendAnswers},
 };
 
 const MAX_ANSWER_BYTES: usize = 256 << 10;
@@ -26,7 +26,7 @@ pub enum Refusal {
 
 pub struct Publisher {
     stream: Stream,
-    leash: Leash,
+    guard: StreamGuard,
     unread: BytesMut,
     version: Version,
     qos: u8,
@@ -37,9 +37,9 @@ pub struct Publisher {
 impl Publisher {
     pub async fn open(dialer: &Dialer, endpoint: &Endpoint, version: Version, qos: u8) -> Result<Self, Refusal> {
         let dialled = dialer.dial(endpoint, MAX_ANSWER_BYTES).await;
-        let (stream, leash) = dialled.map_err(|error| Refusal::Other(error.to_string()))?;
+        let (stream, guard) = dialled.map_err(|error| Refusal::Other(error.to_string()))?;
         let limits = Limits { in_flight: Some(OLD_WINDOW), ..Limits::default() };
-        let mut this = Self { stream, leash, unread: BytesMut::new(), version, qos, limits, broken: false };
+        let mut this = Self { stream, guard, unread: BytesMut::new(), version, qos, limits, broken: false };
         this.write(&packets::connect(version, endpoint.credentials())).await.map_err(Refusal::Other)?;
         // Some brokers answer a version that they do not know by hanging up.
         let (kind, body) = this.next().await.map_err(Refusal::Version)?;
@@ -67,7 +67,8 @@ impl Publisher {
     /// The type and the body of a packet that has come whole.
     fn buffered(&mut self) -> Option<(u8, BytesMut)> {
         let (first, mut rest) = self.unread.split_first()?;
-        let (kind, length) = (first >> 4, packets::take_length(&mut rest).filter(|length| *length <= rest.len())?);
+        let kind = first >> 4;
+        let length = packets::take_length(&mut rest).filter(|length| *length <= rest.len())?;
         self.unread.advance(self.unread.len() - rest.len());
         Some((kind, self.unread.split_to(length)))
     }
@@ -86,18 +87,19 @@ impl Publisher {
     }
 
     /// A message's packet id is its index plus one. Every id is free again when this returns `Ok`.
-    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
+    async fn publish(&mut self, messages: &[Message], send_answers: &mut SendAnswers) -> Result<(), Answer> {
         let window = usize::from(self.limits.in_flight.unwrap_or(u16::MAX));
-        let (mut waiting, mut bytes) = ((1..=u16::MAX).zip(messages), Vec::new());
+        let mut waiting = (1..=u16::MAX).zip(messages);
+        let mut bytes = Vec::new();
         let mut in_flight = std::collections::HashSet::new();
-        self.leash.renew();
+        self.guard.renew();
         loop {
             while in_flight.len() < window
                 && let Some((id, message)) = waiting.next()
             {
                 match self.add(&mut bytes, id, message) {
                     Ok(()) => _ = in_flight.insert(id),
-                    Err(reason) => tally.note(usize::from(id - 1), Answer::Rejected(reason)),
+                    Err(reason) => send_answers.note(usize::from(id - 1), Answer::Rejected(reason)),
                 }
             }
             if in_flight.is_empty() {
@@ -108,7 +110,7 @@ impl Publisher {
             let mut packet = Some(self.next().await.map_err(Answer::Retry)?);
             while let Some((kind, body)) = packet {
                 if kind == DISCONNECT {
-                    let open = messages.iter().enumerate().filter(|(index, _)| tally.is_open(*index));
+                    let open = messages.iter().enumerate().filter(|(index, _)| send_answers.is_open(*index));
                     return Err(disconnected(*body.first().unwrap_or(&0), open.map(|(_, message)| message)));
                 }
                 let (id, code) = acknowledgement(&body).ok_or_else(|| Answer::Down(not_mqtt()))?;
@@ -118,7 +120,7 @@ impl Publisher {
                         // Mosquitto may hang up after a refusal, which the next batch must not be blamed for.
                         self.broken |= code >= 0x80;
                         let index = usize::from(id - 1);
-                        tally.note(index, judge(code, &messages[index]));
+                        send_answers.note(index, judge(code, &messages[index]));
                     }
                     _ => return Err(Answer::Down(not_mqtt())),
                 }
@@ -146,10 +148,10 @@ impl Connection for Publisher {
     }
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
-        let mut tally = Tally::new(messages.len());
-        let outcome = self.publish(messages, &mut tally).await;
+        let mut send_answers = SendAnswers::new(messages.len());
+        let outcome = self.publish(messages, &mut send_answers).await;
         self.broken |= outcome.is_err();
-        tally.finish(outcome)
+        send_answers.finish(outcome)
     }
 }
 

@@ -36,7 +36,8 @@ impl Login {
                         "must be the text of a .creds file, with its JWT and seed, not its name",
                     )
                 })?;
-                (login.jwt, login.seed) = (Some(jwt.to_owned()), Some(seed.to_owned()));
+                login.jwt = Some(jwt.to_owned());
+                login.seed = Some(seed.to_owned());
             }
             (None, Some(text)) => {
                 let seed = find_seed(&text).ok_or_else(|| {
@@ -62,7 +63,8 @@ impl Login {
             "no_responders": server.headers,
         });
         if let Some((user, password)) = &self.user {
-            (hello["user"], hello["pass"]) = (json!(user), json!(password));
+            hello["user"] = json!(user);
+            hello["pass"] = json!(password);
         }
         if let Some(token) = &self.token {
             hello["auth_token"] = json!(token);

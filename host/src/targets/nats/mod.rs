@@ -13,7 +13,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::{
     login::Login,
@@ -24,7 +23,7 @@ use super::{
     Availability, Connection, Kind, Message, Outgoing,
     kinds::Definition,
     quarantine::Quarantine,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template::Template,
 };

@@ -13,7 +13,9 @@ use super::{
     ack,
     wire::{Frame, Wire},
 };
-use crate::targets::{Answer, Connection, Message, quarantine::Quarantine, tally::Tally, template::Destinations};
+use crate::targets::{
+    Answer, Connection, Message, quarantine::Quarantine, send_answers::SendAnswers, template::Destinations,
+};
 
 pub struct Publisher {
     wire: Wire,
@@ -54,7 +56,7 @@ impl Publisher {
 
     /// A `PING` follows each run of messages with one subject. The server works in order, so an error before the
     /// `PONG` is about that run, and without one it has taken them all.
-    async fn publish(&mut self, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
+    async fn publish(&mut self, messages: &[Message], send_answers: &mut SendAnswers) -> Result<(), Answer> {
         let mut admitted = BTreeMap::new();
         let mut bytes = Vec::with_capacity(messages.iter().map(|message| message.body.len() + 200).sum());
         let mut runs: VecDeque<Range<usize>> = VecDeque::new();
@@ -65,33 +67,33 @@ impl Publisher {
             let is_admitted = *admitted.entry(subject).or_insert_with(admits);
             for (index, message) in (start..).zip(run) {
                 if !is_admitted {
-                    tally.note(index, unacknowledged(message));
+                    send_answers.note(index, unacknowledged(message));
                 } else if let Err(reason) = self.add(index, message, &mut bytes) {
-                    tally.note(index, Answer::Rejected(reason));
+                    send_answers.note(index, Answer::Rejected(reason));
                 }
             }
             bytes.extend_from_slice(b"PING\r\n");
             runs.push_back(start..start + run.len());
         }
-        self.wire.leash.renew();
+        self.wire.guard.renew();
         self.wire.write(&bytes).await.map_err(Answer::Retry)?;
 
         while let Some(run) = runs.front().cloned() {
             match self.wire.next().await.map_err(Answer::Retry)? {
                 Frame::Pong => {
                     runs.pop_front();
-                    tally.note_all(run.filter(|_| self.jetstream.is_none()), &Answer::Done);
+                    send_answers.note_all(run.filter(|_| self.jetstream.is_none()), &Answer::Done);
                 }
                 // After any other error the server hangs up.
                 Frame::Error(reason) if reason.starts_with("Permissions Violation for Publish") => {
                     let answer = messages[run.start].unavailable(format!("NATS refused the message: {reason}"));
-                    tally.note_all(run, &answer);
+                    send_answers.note_all(run, &answer);
                 }
-                other => self.take(other, messages, tally)?,
+                other => self.take(other, messages, send_answers)?,
             }
         }
         let tried = admitted.into_iter().filter_map(|(subject, is_admitted)| is_admitted.then_some(subject));
-        self.await_acknowledgements(messages, tried.collect(), tally).await
+        self.await_acknowledgements(messages, tried.collect(), send_answers).await
     }
 
     /// The server has answered every `PING`, so silence is the fault of a subject. Its stream has no quorum, or it has
@@ -100,21 +102,21 @@ impl Publisher {
         &mut self,
         messages: &[Message],
         mut subjects: BTreeSet<&str>,
-        tally: &mut Tally,
+        send_answers: &mut SendAnswers,
     ) -> Result<(), Answer> {
         let Some(silent) = self.jetstream.as_ref().map(|jetstream| Arc::clone(&jetstream.silent)) else {
             return Ok(());
         };
-        let deadline = Instant::now() + silent.patience;
-        while !tally.is_complete()
+        let deadline = Instant::now() + silent.timeout;
+        while !send_answers.is_complete()
             && let Ok(frame) = timeout_at(deadline, self.wire.next()).await
         {
-            self.take(frame.map_err(Answer::Retry)?, messages, tally)?;
+            self.take(frame.map_err(Answer::Retry)?, messages, send_answers)?;
         }
         for (index, message) in messages.iter().enumerate() {
-            if tally.is_open(index) {
+            if send_answers.is_open(index) {
                 self.broken = true;
-                tally.note(index, unacknowledged(message));
+                send_answers.note(index, unacknowledged(message));
                 subjects.remove(message.destination());
                 silent.timed_out(message.destination());
             }
@@ -130,8 +132,9 @@ impl Publisher {
             headers.extend(message.headers.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]));
             headers.push_str("\r\n");
         }
-        let (subject, total, max) =
-            (message.destination(), headers.len() + message.body.len(), self.wire.server.max_payload);
+        let subject = message.destination();
+        let total = headers.len() + message.body.len();
+        let max = self.wire.server.max_payload;
         if total > max {
             return Err(format!("the message has {total} bytes, and the server's `max_payload` is {max}"));
         }
@@ -147,7 +150,7 @@ impl Publisher {
         Ok(())
     }
 
-    fn take(&self, frame: Frame, messages: &[Message], tally: &mut Tally) -> Result<(), Answer> {
+    fn take(&self, frame: Frame, messages: &[Message], send_answers: &mut SendAnswers) -> Result<(), Answer> {
         match (frame, &self.jetstream) {
             (Frame::Error(reason), _) => return Err(ack::hung_up(&reason)),
             (Frame::Reply { subject, headers, body }, Some(JetStream { inbox, subjects, .. })) => {
@@ -155,7 +158,7 @@ impl Publisher {
                 if let Some((index, message)) = index.and_then(|index| Some((index, messages.get(index)?))) {
                     ack::judge(message, *subjects, &headers, &body)
                         .into_iter()
-                        .for_each(|answer| tally.note(index, answer));
+                        .for_each(|answer| send_answers.note(index, answer));
                 }
             }
             _ => {}
@@ -171,10 +174,10 @@ impl Connection for Publisher {
     }
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
-        let mut tally = Tally::new(messages.len());
-        let outcome = self.publish(messages, &mut tally).await;
+        let mut send_answers = SendAnswers::new(messages.len());
+        let outcome = self.publish(messages, &mut send_answers).await;
         self.broken |= outcome.is_err();
-        tally.finish(outcome)
+        send_answers.finish(outcome)
     }
 }
 

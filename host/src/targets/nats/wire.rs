@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::net::{Dialer, Endpoint, Leash, Scrutiny, Stream};
+use crate::net::{Dialer, Endpoint, Stream, StreamGuard, VerifyMode};
 
 /// Room for an error that quotes the subject, for each message of a batch.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -30,7 +30,7 @@ pub enum Frame {
 
 pub struct Wire {
     stream: BufReader<Stream>,
-    pub leash: Leash,
+    pub guard: StreamGuard,
     pub server: ServerInfo,
 }
 
@@ -38,21 +38,21 @@ impl Wire {
     /// The server greets in the clear and TLS starts after that, unless `tls_first`.
     pub async fn open(dialer: &Dialer, endpoint: &Endpoint, tls_first: bool) -> Result<Self, String> {
         if tls_first {
-            let (stream, leash) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
+            let (stream, guard) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
             let mut stream = BufReader::new(stream);
             let server = greeting(&mut stream).await?;
-            return Ok(Self { stream, leash, server });
+            return Ok(Self { stream, guard, server });
         }
-        let mut tcp = dialer.reach(endpoint).await?;
+        let mut tcp = dialer.connect_tcp(endpoint).await?;
         let server = greeting(&mut BufReader::new(&mut tcp)).await?;
-        let (stream, leash) = if !endpoint.secure && !server.tls_required {
+        let (stream, guard) = if !endpoint.secure && !server.tls_required {
             Stream::new(tcp, MAX_ANSWER_BYTES)
         } else if server.tls_required || server.tls_available {
-            dialer.encrypt(endpoint, tcp, Scrutiny::Full, MAX_ANSWER_BYTES).await?
+            dialer.encrypt(endpoint, tcp, VerifyMode::Full, MAX_ANSWER_BYTES).await?
         } else {
             return Err("the server does not offer TLS".to_owned());
         };
-        Ok(Self { stream: BufReader::new(stream), leash, server })
+        Ok(Self { stream: BufReader::new(stream), guard, server })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> Result<(), String> {

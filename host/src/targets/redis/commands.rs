@@ -37,7 +37,8 @@ pub struct Layout {
 
 impl Layout {
     pub fn add(&self, message: &Message, pipeline: &mut Pipeline) {
-        let (key, body) = (&self.key, &message.body[..]);
+        let key = &self.key;
+        let body = &message.body[..];
         match (message.version, message.operation, self.format) {
             (Some(version), operation, _) => {
                 let keys = [key.clone(), format!("{key}:versions"), format!("{key}:removed")];

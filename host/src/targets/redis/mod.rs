@@ -10,20 +10,19 @@ use redis::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::commands::Layout;
 use super::{
     Answer, Availability, Connection, Kind, Message, Outgoing,
     kinds::Definition,
-    settings::{Common, Format, Own},
+    settings::{Common, Format},
     sharing::Separation,
     template,
 };
 use crate::{
     api::{Invalid, Name},
     event::{Event, json},
-    net::{Dialer, Endpoint, Leash, Schemes},
+    net::{Dialer, Endpoint, Schemes, StreamGuard},
 };
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
@@ -103,26 +102,26 @@ impl Kind for Redis {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
+        let (stream, guard) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
         // The link's deadline covers the whole send.
         let config = AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
         let opened = MultiplexedConnection::new_with_config(&self.login, stream, config).await;
         let (connection, driver) = opened.map_err(|error| format!("Redis refused the connection: {error}"))?;
         tokio::spawn(driver);
-        Ok(Box::new(Writer { connection, leash, layout: self.layout.clone() }))
+        Ok(Box::new(Writer { connection, guard, layout: self.layout.clone() }))
     }
 }
 
 struct Writer {
     connection: MultiplexedConnection,
-    leash: Leash,
+    guard: StreamGuard,
     layout: Layout,
 }
 
 #[async_trait]
 impl Connection for Writer {
     fn is_closed(&mut self) -> bool {
-        self.leash.is_closed()
+        self.guard.is_closed()
     }
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
@@ -130,7 +129,7 @@ impl Connection for Writer {
         for message in messages {
             self.layout.add(message, &mut pipeline);
         }
-        self.leash.renew();
+        self.guard.renew();
         let replies = self.connection.req_packed_commands(&pipeline, 0, messages.len()).await;
         let replies = replies.map_err(|error| Answer::Retry(format!("the connection to Redis failed: {error}")))?;
         Ok(replies.iter().map(|reply| judge(reply, &self.layout.key)).collect())
@@ -142,7 +141,8 @@ fn judge(reply: &redis::Value, key: &str) -> Answer {
     match reply {
         redis::Value::Int(_) | redis::Value::BulkString(_) => Answer::Done,
         redis::Value::ServerError(error) => {
-            let (code, details) = (error.code(), error.details().unwrap_or_default());
+            let code = error.code();
+            let details = error.details().unwrap_or_default();
             let reason = format!("Redis refused a write to `{key}`: {code} {details}");
             match code {
                 "OOM" | "BUSY" | "TRYAGAIN" => Answer::Busy(reason, None),

@@ -70,7 +70,8 @@ impl Dialect {
 
     /// The name at the front, and what follows it.
     fn identifier<'a>(&self, text: &'a str) -> Option<(String, &'a str)> {
-        let (mut name, mut rest) = (String::new(), text);
+        let mut name = String::new();
+        let mut rest = text;
         if text.starts_with(self.quote) {
             // A doubled quote stands for one.
             while let Some(inside) = rest.strip_prefix(self.quote) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::Operation,
-    targets::{Answer, Connection, Message, tally::Tally},
+    targets::{Answer, Connection, Message, send_answers::SendAnswers},
 };
 
 pub struct Row<'a> {
@@ -86,7 +86,7 @@ impl<D: Database> Connection for Writer<D> {
     }
 
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
-        let mut tally = Tally::new(messages.len());
+        let mut send_answers = SendAnswers::new(messages.len());
         let mut parts = Vec::from_iter(Some(0..messages.len()));
         while let Some(part) = parts.pop() {
             let answer = match self.write(&messages[part.clone()]).await {
@@ -97,24 +97,26 @@ impl<D: Database> Connection for Writer<D> {
                     continue;
                 }
                 Err(fault @ (Fault::NoTable(_) | Fault::Down(_) | Fault::Interrupted(_))) => {
-                    return tally.finish(Err(fault.into()));
+                    return send_answers.finish(Err(fault.into()));
                 }
                 Err(fault @ Fault::Capacity(_)) => {
-                    tally.note_all(0..messages.len(), &fault.into());
+                    send_answers.note_all(0..messages.len(), &fault.into());
                     break;
                 }
                 Err(fault) => fault.into(),
             };
-            tally.note_all(part, &answer);
+            send_answers.note_all(part, &answer);
         }
-        tally.finish(Ok(()))
+        send_answers.finish(Ok(()))
     }
 }
 
 /// Filters can give several objects one key, and then the last or the newest wins. Rows with keys come sorted, so
 /// that two transactions take their locks in the same order.
 fn rows(messages: &[Message]) -> Result<Vec<Row<'_>>, Fault> {
-    let (mut appended, mut keyed, now) = (Vec::new(), BTreeMap::<_, Row<'_>>::new(), Timestamp::now());
+    let mut appended = Vec::new();
+    let mut keyed = BTreeMap::<_, Row<'_>>::new();
+    let now = Timestamp::now();
     for message in messages {
         let json = (message.operation != Operation::Delete).then(|| str::from_utf8(&message.body)).transpose();
         let row = Row {

@@ -8,7 +8,8 @@ use super::{agree, without_notifications};
 
 #[tokio::test]
 async fn a_write_is_in_force_everywhere_once_it_is_answered() {
-    let (nodes, hook) = (Server::nodes_of::<3>(&without_notifications().await).await, Receiver::start().await);
+    let nodes = Server::nodes_of::<3>(&without_notifications().await).await;
+    let hook = Receiver::start().await;
     let migrations = nodes.iter().filter(|node| node.process.log().contains("migrated the database"));
     assert_eq!(migrations.count(), 1);
 
@@ -65,7 +66,8 @@ async fn a_listener_gets_what_every_node_ingests() {
         let nodes = Server::nodes_of::<2>(&database).await;
         agree(&nodes.each_ref()).await;
         let tenant = nodes[0].tenant().await;
-        let (elsewhere, mut listener) = (nodes[1].door_to(&tenant), tenant.listen("cursor=now").await);
+        let elsewhere = nodes[1].door_to(&tenant);
+        let mut listener = tenant.listen("cursor=now").await;
         for (door, key) in [(&elsewhere, "a"), (&tenant, "b"), (&elsewhere, "c")] {
             door.send([put(key)]).await;
             assert_eq!(listener.key().await, key);
@@ -84,7 +86,8 @@ async fn a_listener_gets_what_every_node_ingests() {
 async fn a_node_that_has_missed_too_much_reads_the_catalog_again() {
     let database = Database::fresh().await;
     let [busy, absent] = Server::nodes_of(&database).await;
-    let (kept, gone) = (busy.tenant().await, busy.tenant_with("gone", json!({})).await);
+    let kept = busy.tenant().await;
+    let gone = busy.tenant_with("gone", json!({})).await;
     let mut listener = absent.door_to(&kept).listen("cursor=now").await;
 
     absent.process.freeze(true);

@@ -23,7 +23,8 @@ fn serve(url: &str) -> String {
 
 #[tokio::test]
 async fn events_are_refused_while_it_is_away_and_taken_by_the_new_primary() {
-    let ([mut primary, standby], hook) = (Postgres::pair().await, Receiver::start().await);
+    let [mut primary, standby] = Postgres::pair().await;
+    let hook = Receiver::start().await;
     let node = Server::node_of(&Database::on(&[&standby, &primary])).await;
     assert!(!node.process.log().contains("can lose"));
     let tenant = node.tenant().await;
@@ -77,7 +78,9 @@ async fn settings_that_can_lose_events_are_warned_of() {
 
 #[tokio::test]
 async fn tls_is_checked_as_sslmode_says() {
-    let (database, shared, shell) = (Database::fresh().await, Address::shared("postgresql"), shell_with_secrets());
+    let database = Database::fresh().await;
+    let shared = Address::shared("postgresql");
+    let shell = shell_with_secrets();
     for name in ["ca.pem", "client.pem", "client.key"] {
         shell.write(name, shared.pem(name));
     }
@@ -93,7 +96,8 @@ async fn tls_is_checked_as_sslmode_says() {
 
 #[tokio::test]
 async fn a_start_that_cannot_work_names_the_cause() {
-    let (database, shell) = (Database::fresh().await, shell_with_secrets());
+    let database = Database::fresh().await;
+    let shell = shell_with_secrets();
     Shell::default().fails(&serve(&database.url), &["BUCKETSIEVE_ADMIN_TOKEN", "every node"]).await;
     let (_, printed) = shell.try_run(&serve(&database.url.replace("p%40ss", "hunter2"))).await;
     assert!(printed.contains("password authentication failed") && !printed.contains("hunter2"), "{printed}");

@@ -102,13 +102,18 @@ impl World {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_acknowledged_is_lost_or_reordered() {
-    let (faults, seed) = (setting("FAULT_KILLS", DECK.len() as u64), setting("FAULT_SEED", 1));
-    let (servers, mut rng, mut hooks) = (Postgres::pair().await, fastrand::Rng::with_seed(seed), Vec::new());
+    let faults = setting("FAULT_KILLS", DECK.len() as u64);
+    let seed = setting("FAULT_SEED", 1);
+    let servers = Postgres::pair().await;
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut hooks = Vec::new();
     let nodes = Server::nodes_of::<3>(&Database::on(&servers.each_ref())).await;
     let tenant = nodes[0].tenant().await;
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     for number in 0..LANES {
-        let (name, hook, mut answers) = (format!("t{number}"), Receiver::start().await, rng.fork());
+        let name = format!("t{number}");
+        let hook = Receiver::start().await;
+        let mut answers = rng.fork();
         hook.reply(move |_| Reply::Status(if answers.u8(..100) == 0 { 500 } else { 200 }));
         tenant.put(&format!("/targets/{name}"), hook.target()).await.ok();
         tenant.rule(&name, json!({"target": name, "filters": [{"module": "keep"}]})).await.ok();
@@ -126,7 +131,8 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
         }
         world.suffer(deck.pop().unwrap()).await;
     }
-    let (acknowledged, tenant) = (world.senders.finish().await, tenant.reconnected());
+    let acknowledged = world.senders.finish().await;
+    let tenant = tenant.reconnected();
 
     println!("seed {seed}, {faults} faults, {} events acknowledged", acknowledged.len());
     for (number, hook) in hooks.iter().enumerate() {

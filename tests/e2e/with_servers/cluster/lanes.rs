@@ -11,11 +11,13 @@ use crate::checker::{Arrival, Findings, check};
 #[tokio::test(flavor = "multi_thread")]
 async fn lanes_spread_and_move_without_a_repeat_when_nodes_come_and_go() {
     const LANES: usize = 40;
-    let (database, hook) = (Database::fresh().await, Receiver::start().await);
+    let database = Database::fresh().await;
+    let hook = Receiver::start().await;
     let mut first = Server::node_of(&database).await;
     let tenant = first.tenant().await;
     for number in 0..LANES {
-        let (name, url) = (format!("t{number}"), format!("{}/{number}", hook.url()));
+        let name = format!("t{number}");
+        let url = format!("{}/{number}", hook.url());
         tenant.put(&format!("/targets/{name}"), json!({"kind": "webhook", "url": url, "concurrency": 2})).await.ok();
         tenant.rule(&name, json!({"target": name})).await.ok();
     }
@@ -47,7 +49,8 @@ async fn lanes_spread_and_move_without_a_repeat_when_nodes_come_and_go() {
 
 #[tokio::test]
 async fn a_lane_hears_of_events_although_the_notification_is_lost() {
-    let (nodes, hook) = (Server::nodes_of::<2>(&without_notifications().await).await, Receiver::start().await);
+    let nodes = Server::nodes_of::<2>(&without_notifications().await).await;
+    let hook = Receiver::start().await;
     agree(&nodes.each_ref()).await;
     let tenant = nodes[0].tenant().await;
     tenant.route(hook.target(), json!([])).await;
@@ -59,7 +62,8 @@ async fn a_lane_hears_of_events_although_the_notification_is_lost() {
 
 #[tokio::test]
 async fn a_frozen_node_loses_its_lane_and_sends_nothing_when_it_wakes() {
-    let (mut nodes, hook) = (Server::nodes_of::<2>(&Database::fresh().await).await, Receiver::start().await);
+    let mut nodes = Server::nodes_of::<2>(&Database::fresh().await).await;
+    let hook = Receiver::start().await;
     agree(&nodes.each_ref()).await;
     let tenant = nodes[0].tenant().await;
     // One hangs in flight, and the others are ready behind it.
@@ -87,7 +91,8 @@ async fn a_frozen_node_loses_its_lane_and_sends_nothing_when_it_wakes() {
 
 #[tokio::test]
 async fn a_lane_is_looked_after_from_a_node_that_does_not_deliver_it() {
-    let (mut nodes, mut hook) = (Server::nodes_of::<2>(&Database::fresh().await).await, Receiver::closed());
+    let mut nodes = Server::nodes_of::<2>(&Database::fresh().await).await;
+    let mut hook = Receiver::closed();
     agree(&nodes.each_ref()).await;
     let tenant = nodes[0].tenant_with("acme", json!({"backlog_bytes": 3000})).await;
     tenant.route(hook.target(), json!([])).await;

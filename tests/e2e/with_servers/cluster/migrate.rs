@@ -50,8 +50,11 @@ async fn goes_on(tenant: &Tenant, hook: &Receiver) {
 
 #[tokio::test]
 async fn an_installation_moves_whole() {
-    let (mut server, hook, shell) = (Server::on_sqlite().await, Receiver::start().await, Shell::default());
-    let (tenant, database) = (lived_in(&server, &hook).await, Database::fresh().await);
+    let mut server = Server::on_sqlite().await;
+    let hook = Receiver::start().await;
+    let shell = Shell::default();
+    let tenant = lived_in(&server, &hook).await;
+    let database = Database::fresh().await;
     let small = server.tenant_with("small", json!({})).await;
     hook.reply(|_| Reply::Status(500));
     small.route(hook.target(), json!([])).await;
@@ -81,9 +84,11 @@ async fn an_installation_moves_whole() {
 
 #[tokio::test]
 async fn a_dump_is_restored_with_its_targets_paused() {
-    let (postgres, hook, shell) =
-        (Postgres::alone(tempfile::tempdir().unwrap(), &[]).await, Receiver::start().await, Shell::default());
-    let (old, mut server) = (Database::on(&[&postgres]), Server::node_of(&Database::on(&[&postgres])).await);
+    let postgres = Postgres::alone(tempfile::tempdir().unwrap(), &[]).await;
+    let hook = Receiver::start().await;
+    let shell = Shell::default();
+    let old = Database::on(&[&postgres]);
+    let mut server = Server::node_of(&Database::on(&[&postgres])).await;
     let tenant = lived_in(&server, &hook).await;
     tenant.put("/targets/idle", hook.target()).await.ok();
     let new = Database { url: old.url.replace("/postgres", "/restored") };

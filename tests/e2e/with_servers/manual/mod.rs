@@ -23,7 +23,8 @@ fn step(block: &Block) -> Option<String> {
 }
 
 fn script(page: &Page) -> String {
-    let (mut script, mut section) = (String::new(), "");
+    let mut script = String::new();
+    let mut section = "";
     for (block, step) in page.blocks.iter().filter_map(|block| Some((block, step(block)?))) {
         if std::mem::replace(&mut section, &block.section) != block.section {
             writeln!(script, "hook before:{}:{section}", page.name()).unwrap();
@@ -58,13 +59,17 @@ fn confine(script: &str, dir: &str, server: &str, other: &str) -> String {
 }
 
 async fn follow(page: &Page) {
-    let (dir, hook, port) = (tempfile::tempdir().unwrap(), Receiver::start().await, free_ports());
-    let (server, name) = (format!("127.0.0.1:{port}"), page.name());
+    let dir = tempfile::tempdir().unwrap();
+    let hook = Receiver::start().await;
+    let port = free_ports();
+    let server = format!("127.0.0.1:{port}");
+    let name = page.name();
     let steps = confine(&script(page), dir.path().to_str().unwrap(), &server, &format!("127.0.0.1:{}", hook.port));
     let setting = repository().join("tests/e2e/with_servers/manual/setting.sh");
     let whole = format!("source '{}'\nbefore {name}\n{steps}hook after:{name}\n", setting.display());
 
-    let (product, mut bash) = (bucketsieve(), Command::new("bash"));
+    let product = bucketsieve();
+    let mut bash = Command::new("bash");
     product.get_envs().for_each(|(variable, _)| _ = bash.env_remove(variable));
     let path = [programs("clients"), programs("servers")].map(|dir| dir.display().to_string()).join(":");
     bash.args(["-euvo", "pipefail", "-c", &whole]).current_dir(&dir).env("PROGRAMS", path);

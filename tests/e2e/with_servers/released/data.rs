@@ -33,7 +33,8 @@ fn target_of_each_kind() -> [Value; 8] {
 
 /// Stores one of everything, and returns what [`check`] needs.
 async fn fill(server: &Server) -> Value {
-    let (hook, tenant) = (Receiver::start().await, trusted_tenant(server).await);
+    let hook = Receiver::start().await;
+    let tenant = trusted_tenant(server).await;
     let lasting = json!({"journal_seconds": 36_500_u64 * 86_400});
     let screen = json!([{"module": "builtin:redact", "params": {"remove": "source"}}]);
     server.configure("acme", json!({"trusted": true, "limits": lasting, "filters": screen})).await.ok();
@@ -114,7 +115,8 @@ async fn check(server: &Server, record: &Value) {
 
     let [key, native, shared] =
         ["key", "source", "shared"].map(|name| server.admin.with_token(record[name].as_str().unwrap()));
-    let (tenant, hook) = (key.under(T), Receiver::start().await);
+    let tenant = key.under(T);
+    let hook = Receiver::start().await;
     tenant.put("/targets/out", with(hook.target(), json!({"auth_token": null}))).await.ok();
     tenant.post("/targets/out/resume", json!({})).await.ok();
     let arrived = hook
@@ -143,7 +145,8 @@ fn copy_data(from: &Path, to: &Path) {
 
 #[tokio::test]
 async fn a_data_directory_opens_whole() {
-    let ((own, _scratch), mut server) = (own_files(), Server::on_sqlite().await);
+    let (own, _scratch) = own_files();
+    let mut server = Server::on_sqlite().await;
     let record = fill(&server).await;
     server.process.kill();
     write_json(&own.join("data.json"), &record);
@@ -160,7 +163,8 @@ async fn a_data_directory_opens_whole() {
 
 #[tokio::test]
 async fn a_dump_opens_whole() {
-    let ((own, _scratch), postgres) = (own_files(), Postgres::alone(tempfile::tempdir().unwrap(), &[]).await);
+    let (own, _scratch) = own_files();
+    let postgres = Postgres::alone(tempfile::tempdir().unwrap(), &[]).await;
     let run = async |program: &str, flags: [&str; 2], file: &Path, database: &Database| {
         let mut command = tokio::process::Command::new(programs("servers").join(program));
         let output = command.args(flags).arg("--file").arg(file).arg(&database.url).output().await.unwrap();

@@ -7,7 +7,8 @@ use super::{loss, openapi, own_files, read_json, releases_and, write_json};
 
 #[tokio::test]
 async fn every_route_and_field_is_still_served() {
-    let ((own, _scratch), server) = (own_files(), Server::on_sqlite().await);
+    let (own, _scratch) = own_files();
+    let server = Server::on_sqlite().await;
     let served = server.admin.get("/v1/openapi.json").await.ok();
     write_json(&own.join("openapi.json"), &served);
     for release in releases_and(&own) {
@@ -18,8 +19,10 @@ async fn every_route_and_field_is_still_served() {
 
 #[tokio::test]
 async fn every_command_flag_and_variable_is_still_there() {
-    let ((own, _scratch), shell) = (own_files(), Shell::default());
-    let (mut pending, mut found) = (vec![String::new()], Vec::new());
+    let (own, _scratch) = own_files();
+    let shell = Shell::default();
+    let mut pending = vec![String::new()];
+    let mut found = Vec::new();
     while let Some(command) = pending.pop() {
         let help = shell.run(&format!("{command}--help")).await;
         let help = help.split("Examples:").next().unwrap();
@@ -45,7 +48,8 @@ async fn every_command_flag_and_variable_is_still_there() {
 
 #[tokio::test]
 async fn a_compiled_module_still_runs() {
-    let ((own, _scratch), shell) = (own_files(), Shell::default());
+    let (own, _scratch) = own_files();
+    let shell = Shell::default();
     std::fs::write(own.join("filter.wasm"), guests::example("pick")).unwrap();
     shell.write("event.json", put("a b").to_string());
     for release in releases_and(&own) {

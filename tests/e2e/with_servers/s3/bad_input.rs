@@ -25,7 +25,9 @@ async fn bad_requests_get_s3s_error_and_change_nothing() {
     let changed = |from: &str, to: &str| body(xml(&good.replace(from, to)));
     let sound = |more| with(body(xml(&good)), more);
     let listen = |query: &str| json!({"method": "GET", "path": format!("/photos?{query}")});
-    let (malformed, invalid, put) = ("400 MalformedXML", "400 InvalidArgument", "events=s3%3AObjectCreated%3APut");
+    let malformed = "400 MalformedXML";
+    let invalid = "400 InvalidArgument";
+    let put = "events=s3%3AObjectCreated%3APut";
     let cases = vec![
         (body("not XML".to_owned()), malformed),
         (body(xml(&good)[..100].to_owned()), malformed),
@@ -80,7 +82,8 @@ async fn every_call_admits_exactly_its_callers() {
     let stranger = key("other", json!({"role": "write", "access_key": "tester", "secret_key": "another-secret"})).await;
     let bearer = |token: &str| json!({"headers": {"Authorization": format!("Bearer {token}")}});
 
-    let (denied, mut cases) = ("403 AccessDenied", Vec::new());
+    let denied = "403 AccessDenied";
+    let mut cases = Vec::new();
     for (method, path) in [
         ("GET", "/photos?location"),
         ("GET", "/photos?notification"),

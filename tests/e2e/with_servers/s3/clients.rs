@@ -22,8 +22,8 @@ async fn mc_adds_lists_and_removes_without_touching_other_rules() {
     tenant.rule("ours", json!({"prefix": "ours/"})).await.ok();
     for (round, clients) in both_styles(&server).await.iter().enumerate() {
         let event = async |verb: &str, more: &[&str]| clients.mc(&[&["event", verb, "s/photos"], more].concat()).await;
-        let (images, logs) =
-            ([ARN, "--event", "put", "--prefix", "img/"], [ARN, "--event", "put,delete", "--suffix", ".l?g"]);
+        let images = [ARN, "--event", "put", "--prefix", "img/"];
+        let logs = [ARN, "--event", "put,delete", "--suffix", ".l?g"];
         event("add", &images).await.unwrap();
         let filter = json!([{"module": "builtin:jq", "params": {"program": "{Key: \"filtered\"}"}}]);
         let filtered = amend(&tenant, "img/", json!({"filters": filter})).await;
@@ -96,8 +96,11 @@ async fn aws_cli_boto3_and_minio_py_configure_a_bucket() {
 #[tokio::test]
 async fn mc_watch_and_minio_py_listen_to_one_bucket_or_all() {
     let server = server("eu-west-1").await;
-    let ((tenant, _), other) = (acme(&server).await, server.tenant_with("other", json!({})).await);
-    let (mut of_one, mut of_all, styles) = (Vec::new(), Vec::new(), both_styles(&server).await);
+    let (tenant, _) = acme(&server).await;
+    let other = server.tenant_with("other", json!({})).await;
+    let mut of_one = Vec::new();
+    let mut of_all = Vec::new();
+    let styles = both_styles(&server).await;
     for clients in &styles {
         of_one.push(clients.spawn(clients.command("servers", "mc", &["watch", "s/photos", "--prefix", "img/"])));
         of_one.push(clients.spawn(clients.python_command("minio-listen", &json!("photos"))));

@@ -21,16 +21,16 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
     eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
     let direct = Clients::path_style(&health.url).await;
 
-    let (blocks, front) = (Page::named("s3-api").blocks, format!("127.0.0.1:{}", free_ports()));
+    let blocks = Page::named("s3-api").blocks;
+    let front = format!("127.0.0.1:{}", free_ports());
     let block = |start: &str| &*blocks.iter().find(|block| block.text.starts_with(start)).unwrap().text;
     let http = block("upstream")
         .replace("127.0.0.1:9400", server.address())
         .replace("127.0.0.1:9000", &store)
         .replace("listen 8080", &format!("listen {front}"));
-    let (home, temporary) = (
-        direct.home.path().to_str().unwrap(),
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path t;")).concat(),
-    );
+    let home = direct.home.path().to_str().unwrap();
+    let temporary =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path t;")).concat();
     // nginx looks its user up only as root.
     let main = "user root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {}";
     std::fs::write(format!("{home}/nginx.conf"), format!("{main} http {{ access_log off; {temporary} {http} }}"))

@@ -16,7 +16,8 @@ const CREDENTIAL: [&str; 2] = ["tester", "tester-secret"];
 
 /// The tenant `acme` with [`CREDENTIAL`], and the target [`ARN`].
 async fn acme(server: &Server) -> (Tenant, Receiver) {
-    let (tenant, hook) = (server.tenant().await, Receiver::start().await);
+    let tenant = server.tenant().await;
+    let hook = Receiver::start().await;
     tenant.post("/keys", json!({"role": "write", "access_key": CREDENTIAL[0], "secret_key": CREDENTIAL[1]})).await.ok();
     tenant.put("/targets/out", hook.target()).await.ok();
     (tenant, hook)
@@ -76,7 +77,8 @@ impl Clients {
     }
 
     fn python_command(&self, action: &str, argument: &Value) -> Command {
-        let (script, file) = (repository().join("tests/clients/s3.py"), self.home.path().join(unique("argument")));
+        let script = repository().join("tests/clients/s3.py");
+        let file = self.home.path().join(unique("argument"));
         std::fs::write(&file, argument.to_string()).unwrap();
         self.command("clients", "python", &[script.to_str().unwrap(), action, file.to_str().unwrap()])
     }

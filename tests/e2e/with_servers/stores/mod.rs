@@ -29,7 +29,8 @@ impl Sieve {
     }
 
     async fn on(server: impl Future<Output = Server>) -> Self {
-        let (server, hook) = (server.await, Receiver::start().await);
+        let server = server.await;
+        let hook = Receiver::start().await;
         let shell = shell_for(&server);
         shell.run(&format!("target put out kind=webhook url={}", hook.url())).await;
         shell.run("rule put all bucket=photos target=out").await;
@@ -39,7 +40,8 @@ impl Sieve {
     async fn seaweedfs(&self) -> Store {
         let script = self.shell.run("source setup weed --kind seaweedfs").await;
         output(Command::new("sh").args(["-ec", &script]).current_dir(&self.shell.cwd)).await;
-        let (file, more) = (self.shell.cwd.join("notification.toml"), free_ports().to_string());
+        let file = self.shell.cwd.join("notification.toml");
+        let more = free_ports().to_string();
         Store::start("seaweedfs", &[("NOTIFICATION_TOML", file.to_str().unwrap()), ("MORE_PORTS", &more)]).await
     }
 
@@ -101,7 +103,8 @@ impl Store {
 
     /// Each call is a service, a method of boto3 and its arguments.
     async fn call(&self, calls: impl IntoIterator<Item = Value>) -> Value {
-        let (driver, calls) = (repository().join("tests/clients/stores.py"), Value::from_iter(calls).to_string());
+        let driver = repository().join("tests/clients/stores.py");
+        let calls = Value::from_iter(calls).to_string();
         serde_json::from_slice(&output(self.command("python").arg(driver).arg(calls)).await).unwrap()
     }
 }

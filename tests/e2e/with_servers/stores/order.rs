@@ -14,7 +14,8 @@ async fn a_mirror_compares_sequencers_as_their_store_does() {
         ("ceph", stores::ceph as Body, "FFE8FA6900000000", "00E9FA6900000000"),
         ("aws", stores::aws, "69FAE8D90A1B2C3D", "0069FAE8D90A1B2C3E"),
     ] {
-        let (server, redis) = (Server::start().await, RedisKey::new());
+        let server = Server::start().await;
+        let redis = RedisKey::new();
         let tenant = server.tenant().await;
         tenant.route(bucketsieve_tests::events::with(redis.target(), json!({"format": "mirror"})), json!([])).await;
         let store = source(&server, &tenant, json!({"kind": kind})).await;

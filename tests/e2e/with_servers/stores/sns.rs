@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bucketsieve::ingest_lab::Verifier;
+use bucketsieve::ingest_test_support::Verifier;
 use bucketsieve_tests::{
     Shell, assert_mentions,
     events::{
@@ -44,8 +44,10 @@ async fn signed(shell: &Shell, message: Value, version: &str) -> Value {
 /// Serves the files in the shell's directory by their names, and anything at `/`. Returns its URL and what it was asked.
 async fn stand_in(shell: &Shell) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (url, asked) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<String>>>::default());
-    let (dir, log) = (shell.cwd.clone(), Arc::clone(&asked));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let asked = Arc::<Mutex<Vec<String>>>::default();
+    let dir = shell.cwd.clone();
+    let log = Arc::clone(&asked);
     tokio::spawn(async move {
         let answer = |request: hyper::Request<_>| {
             log.lock().unwrap().push(request.uri().to_string());

@@ -69,7 +69,8 @@ async fn a_cluster_goes_on_polling_when_a_node_is_lost() {
 #[tokio::test]
 async fn a_queue_takes_events_through_sns_and_eventbridge() {
     let (sieve, moto) = tokio::join!(Sieve::start(), Store::start("moto", &[]));
-    let (queue, topic) = ("arn:aws:sqs:us-east-1:123456789012:queue", "arn:aws:sns:us-east-1:123456789012:topic");
+    let queue = "arn:aws:sqs:us-east-1:123456789012:queue";
+    let topic = "arn:aws:sns:us-east-1:123456789012:topic";
     let settings = json!({"TopicConfigurations": [{"TopicArn": topic, "Events": ["s3:ObjectCreated:*"]}], "EventBridgeConfiguration": {}});
     moto.call([
         create("queue"),

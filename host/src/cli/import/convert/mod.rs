@@ -56,7 +56,8 @@ pub fn convert(target: &TargetId, given: Given, server: &str) -> Result<Option<C
 
 fn webhook(from: &mut Reader, server: &str) -> Result<Value> {
     let endpoint = from.require("endpoint")?;
-    let (url, token) = (address::parse("endpoint", &endpoint)?, from.take("auth_token"));
+    let url = address::parse("endpoint", &endpoint)?;
+    let token = from.take("auth_token");
     ensure!(
         !leads_here(&url, token.as_deref(), server),
         "it is the webhook that feeds bucketsieve, so events would go round in a circle"

@@ -107,7 +107,8 @@ fn of_pairs(mut rest: &str) -> Result<Options> {
                 "`connection_string` must be a postgres:// URL or KEY=VALUE pairs, with a value's spaces in quotes",
             )?;
         let is_quoted = after.starts_with('\'');
-        let (mut value, mut chars) = (String::new(), after[usize::from(is_quoted)..].chars());
+        let mut value = String::new();
+        let mut chars = after[usize::from(is_quoted)..].chars();
         loop {
             match chars.next() {
                 Some('\\') => value.extend(chars.next()),

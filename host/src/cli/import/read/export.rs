@@ -65,7 +65,9 @@ fn read_target(line: &str, is_whole: bool, found: &mut Found) -> Result<()> {
         found.leave_out(format!("notify_{}", printable(head, 80)), reason);
         return Ok(());
     };
-    let (target, pairs, mut given) = (TargetId { kind, id: id.to_owned() }, pairs(rest)?, Given::default());
+    let target = TargetId { kind, id: id.to_owned() };
+    let pairs = pairs(rest)?;
+    let mut given = Given::default();
     pairs.iter().try_for_each(|(key, value)| given.set(kind, key, value))?;
     // A line without settings stands for a target that only variables describe.
     if !pairs.is_empty() {
@@ -105,7 +107,8 @@ fn key(text: &str) -> Option<(&str, &str)> {
 }
 
 fn pairs(text: &str) -> Result<Vec<(&str, &str)>> {
-    let (mut pairs, mut rest) = (Vec::<(&str, &str)>::new(), text.trim());
+    let mut pairs = Vec::<(&str, &str)>::new();
+    let mut rest = text.trim();
     while !rest.is_empty() {
         let Some((name, after)) = key(rest) else {
             let place = pairs.last().map_or("the target's name".to_owned(), |(name, _)| format!("`{name}`"));

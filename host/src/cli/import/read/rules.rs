@@ -87,7 +87,8 @@ pub fn from_aws(document: &Value, found: &mut Found) -> Result<Option<Vec<Entry>
 
 fn queue_entry(queue: &Value) -> Result<Entry> {
     let Queue { id, queue_arn, events, filter } = from_json(queue.clone())?;
-    let (mut prefix, mut suffix) = (None, None);
+    let mut prefix = None;
+    let mut suffix = None;
     for FilterRule { name, value } in filter.and_then(|filter| filter.key).into_iter().flat_map(|key| key.filter_rules)
     {
         let place = match name.to_ascii_lowercase().as_str() {

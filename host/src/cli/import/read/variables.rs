@@ -51,7 +51,8 @@ fn value(text: &str) -> Result<String> {
 
 /// The value, and what follows its closing quote.
 fn double_quoted(text: &str) -> Result<(String, &str)> {
-    let (mut value, mut chars) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {
             '"' => return Ok((value, chars.as_str())),

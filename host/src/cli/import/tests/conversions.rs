@@ -81,7 +81,8 @@ fn files_become_text() {
 #[test]
 fn connection_strings_become_urls() {
     let url = |kind: &str, mut settings: Value| {
-        (settings["enable"], settings["table"]) = (true.into(), "t".into());
+        settings["enable"] = true.into();
+        settings["table"] = "t".into();
         only(&json!({kind: {"1": settings}}).to_string()).0["url"].take()
     };
     for (given, expected) in [

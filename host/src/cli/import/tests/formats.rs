@@ -36,7 +36,8 @@ fn each_way_to_write_a_target_gives_the_same() {
 
 #[test]
 fn variables_win_over_stored_settings_in_any_order() {
-    let (stored, variable) = ("notify_webhook endpoint=http://a/", "MINIO_NOTIFY_WEBHOOK_ENDPOINT=http://b/");
+    let stored = "notify_webhook endpoint=http://a/";
+    let variable = "MINIO_NOTIFY_WEBHOOK_ENDPOINT=http://b/";
     for texts in [[stored, variable], [variable, stored]] {
         let (target, _) = converted(&texts).remove(0).unwrap();
         assert_eq!((&target["url"], &target["arn_id"]), (&json!("http://b/"), &json!("_")));
@@ -77,7 +78,8 @@ fn a_secret_that_config_get_hides_is_missed() {
 
 #[test]
 fn each_way_to_list_rules_gives_the_same() {
-    let (arn, event) = ("arn:minio:sqs::1:amqp", "s3:ObjectCreated:*");
+    let arn = "arn:minio:sqs::1:amqp";
+    let event = "s3:ObjectCreated:*";
     let expected = [Entry { events: vec![event.into()], prefix: "a&/".into(), arn: arn.into(), ..Entry::default() }];
     let filter = json!({"Key": {"FilterRules": [{"Name": "Prefix", "Value": "a&/"}]}});
     let texts = [

@@ -34,7 +34,8 @@ impl Window {
     /// Makes room in the express for a page. What lies at or beyond `cursor` is left for the scan to find.
     pub fn trim_express(&mut self, cursor: u64) {
         let page_bytes = self.tuning.bytes / 2;
-        let (mut kept, mut bytes) = (0, 0);
+        let mut kept = 0;
+        let mut bytes = 0;
         for id in self.ready[Class::Express].iter().rev().take(self.tuning.page) {
             let queue = self.objects.get(id).map(|object| &object.queue);
             bytes += queue.into_iter().flatten().map(|entry| entry.event.len()).sum::<usize>();

@@ -65,7 +65,7 @@ impl Object {
 
 /// How a run of entries, in accepted order, came to the window.
 pub struct Intake {
-    /// The objects that have an earlier entry in the store. `None` if the window has seen all earlier entries.
+    /// The objects that have an earlier entry in the storage. `None` if the window has seen all earlier entries.
     pub blocked: Option<HashSet<ObjectId>>,
     /// Whether the entries were read out of turn, to be sent out of turn.
     pub is_express: bool,
@@ -77,7 +77,7 @@ pub struct Intake {
 #[derive(Default)]
 pub struct Admitted {
     pub new_objects: usize,
-    /// The new objects that the store knows to have failed. They rest until they are woken.
+    /// The new objects that the storage knows to have failed. They rest until they are woken.
     pub resting: Vec<ObjectId>,
 }
 
@@ -87,7 +87,7 @@ pub struct Window {
     /// The express queue is taken from its back, and the others from their front.
     ready: PerClass<VecDeque<ObjectId>>,
     /// Ready heads that were accepted no later than `cutoff`.
-    doomed: VecDeque<ObjectId>,
+    expired: VecDeque<ObjectId>,
     cutoff: Option<Timestamp>,
     to_load: VecDeque<ObjectId>,
     /// Gathers the finished objects while a read is under way.
@@ -103,7 +103,7 @@ impl Window {
             tuning,
             objects: HashMap::default(),
             ready: PerClass::default(),
-            doomed: VecDeque::new(),
+            expired: VecDeque::new(),
             cutoff: None,
             to_load: VecDeque::new(),
             finished: None,
@@ -259,8 +259,8 @@ impl Window {
         self.hand_out(id)
     }
 
-    pub fn take_doomed(&mut self) -> Option<ObjectId> {
-        let id = self.doomed.pop_front()?;
+    pub fn take_expired(&mut self) -> Option<ObjectId> {
+        let id = self.expired.pop_front()?;
         self.objects.get_mut(&id)?.phase = Phase::Taken;
         Some(id)
     }
@@ -276,7 +276,7 @@ impl Window {
         let Some(object) = self.objects.get_mut(&id) else { return };
         object.phase = Phase::Ready;
         match class_of(object, false) {
-            _ if self.cutoff >= Some(object.accepted_at) => self.doomed.push_back(id),
+            _ if self.cutoff >= Some(object.accepted_at) => self.expired.push_back(id),
             Class::Express => self.ready[Class::Express].push_back(id),
             class => self.ready[class].push_front(id),
         }
@@ -301,7 +301,7 @@ impl Window {
         if let Some(head) = object.queue.front_mut() {
             self.loads.of(&failures).remove([&*head]);
             head.event = Bytes::new();
-            head.outline = Bytes::new();
+            head.parsed_fields = Bytes::new();
             self.loads.fresh.add([&*head]);
         }
     }
@@ -324,18 +324,18 @@ impl Window {
     /// Dooms every head that was accepted no later than `cutoff`. Returns the resting objects among them.
     pub fn set_cutoff(&mut self, cutoff: Option<Timestamp>) -> Vec<ObjectId> {
         if std::mem::replace(&mut self.cutoff, cutoff) > cutoff {
-            std::mem::take(&mut self.doomed).into_iter().rev().for_each(|id| self.put_back(id));
+            std::mem::take(&mut self.expired).into_iter().rev().for_each(|id| self.put_back(id));
         }
         let Some(cutoff) = cutoff else { return Vec::new() };
         for class in Class::ALL {
             self.ready[class].retain(|id| {
-                let is_doomed = self.objects.get(id).is_some_and(|object| object.accepted_at <= cutoff);
-                self.doomed.extend(is_doomed.then_some(*id));
-                !is_doomed
+                let is_expired = self.objects.get(id).is_some_and(|object| object.accepted_at <= cutoff);
+                self.expired.extend(is_expired.then_some(*id));
+                !is_expired
             });
         }
-        let is_doomed = |object: &Object| object.phase == Phase::Resting && object.accepted_at <= cutoff;
-        let mut resting: Vec<_> = self.objects.iter().filter(|(_, object)| is_doomed(object)).collect();
+        let is_expired = |object: &Object| object.phase == Phase::Resting && object.accepted_at <= cutoff;
+        let mut resting: Vec<_> = self.objects.iter().filter(|(_, object)| is_expired(object)).collect();
         resting.sort_unstable_by_key(|(_, object)| object.next);
         resting.into_iter().map(|(id, _)| *id).collect()
     }
@@ -347,7 +347,7 @@ impl Window {
             object.phase = Phase::Ready;
             object.accepted_at = head.accepted_at;
             match class_of(object, is_express) {
-                _ if self.cutoff >= Some(object.accepted_at) => self.doomed.push_back(id),
+                _ if self.cutoff >= Some(object.accepted_at) => self.expired.push_back(id),
                 // What is read out of turn is older than what the express already has.
                 Class::Express if object.urgent.is_none() => self.ready[Class::Express].push_front(id),
                 class => self.ready[class].push_back(id),

@@ -6,7 +6,6 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use mysql_async::{ClientIdentity, Conn, Error, OptsBuilder, SslOpts};
-use serde_json::Value;
 
 use self::session::Session;
 use super::{
@@ -21,7 +20,7 @@ use crate::{
     printable::causes,
     targets::{
         Connection, Kind, Message, Outgoing,
-        settings::{Common, Format, Own},
+        settings::{Common, Format},
     },
 };
 

@@ -76,7 +76,8 @@ impl Session {
         if set.is_empty() {
             return Ok(());
         }
-        let (table, places) = (&self.table.name, list("(?,?)", set.len()));
+        let table = &self.table.name;
+        let places = list("(?,?)", set.len());
         let sql = format!(
             "INSERT INTO {table} (key_name, value) VALUES {places} ON DUPLICATE KEY UPDATE value = VALUES(value)"
         );

@@ -5,7 +5,6 @@ mod session;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde_json::Value;
 use tokio_postgres::{Config, NoTls, config::SslMode};
 
 use self::session::Session;
@@ -23,7 +22,7 @@ use crate::{
     },
     targets::{
         Connection, Kind, Message, Outgoing,
-        settings::{Common, Format, Own},
+        settings::{Common, Format},
     },
 };
 
@@ -85,11 +84,11 @@ impl Kind for Postgres {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, leash) = dial(dialer, &self.endpoint, self.encryption, MAX_ANSWER_BYTES).await?;
+        let (stream, guard) = dial(dialer, &self.endpoint, self.encryption, MAX_ANSWER_BYTES).await?;
         let opened = dialer.egress.log_in(self.login.connect_raw(stream, NoTls)).await;
         let (client, driver) =
             opened.map_err(|error| format!("PostgreSQL refused the connection: {}", describe(&error)))?;
         tokio::spawn(driver);
-        Ok(Box::new(Writer(Session { client, leash, table: Arc::clone(&self.table), timeout: self.timeout })))
+        Ok(Box::new(Writer(Session { client, guard, table: Arc::clone(&self.table), timeout: self.timeout })))
     }
 }

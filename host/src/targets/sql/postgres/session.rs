@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use tokio_postgres::{Client, Error, types::Type};
 
 use crate::{
-    net::{Leash, postgres::describe},
+    net::{StreamGuard, postgres::describe},
     targets::{
         settings::Format,
         sql::{
@@ -22,7 +22,7 @@ use crate::{
 
 pub struct Session {
     pub client: Client,
-    pub leash: Leash,
+    pub guard: StreamGuard,
     pub table: Arc<Table>,
     pub timeout: Duration,
 }
@@ -30,7 +30,7 @@ pub struct Session {
 impl Session {
     /// Runs `work` in a transaction. The commit is sent apart, so one that we have given up on never lands late.
     async fn transact(&self, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-        self.leash.renew();
+        self.guard.renew();
         // The server would go on waiting for a lock after we have hung up, one session for each try.
         let timeout = self.timeout.as_millis();
         let begin = format!("BEGIN; SET LOCAL statement_timeout = {timeout}; SET LOCAL client_min_messages = error");

@@ -10,19 +10,19 @@ use tokio::sync::mpsc;
 use super::{
     Node,
     connection::{Batch, Connection, away, values},
-    life::{LEASE, Life, Moment},
-    notices::Notice,
+    notifications::Notification,
     schema,
+    session::{LEASE, Moment, Session},
 };
-use crate::storage::{Result, StoreError};
+use crate::storage::{Result, StorageError};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A beat is a synced write, so one that takes longer means that events cannot be committed either.
-const PATIENCE: Duration = Duration::from_secs(6);
+const TIMEOUT: Duration = Duration::from_secs(6);
 /// For leaving. With the grace of requests and of sends, a stop stays within ten seconds.
 pub const GOODBYE: Duration = Duration::from_millis(1900);
 const RETRY: Duration = Duration::from_millis(200);
-const MAX_UNREAD_NOTICES: usize = 1024;
+const MAX_UNREAD_NOTIFICATIONS: usize = 1024;
 
 const ENTER: &str = "
     INSERT INTO nodes VALUES ($1, $2, $3, clock_timestamp() + make_interval(secs => $4))
@@ -40,71 +40,77 @@ const BEAT: &str = "
     SELECT EXISTS (SELECT FROM renewed), ARRAY (SELECT life FROM expired), (SELECT format FROM bucketsieve),
            ARRAY (SELECT node FROM nodes WHERE serving AND node <> $1 AND node NOT IN (SELECT node FROM expired))";
 
-/// The sessions of a life that has ended may still hold locks.
+/// The sessions of a session that has ended may still hold locks.
 const HANG_UP: &str = "
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = ANY ($1) AND usename = session_user";
 
 /// The connection of the heartbeat, which also hears the other nodes.
-pub struct Presence {
+pub struct Heartbeat {
     db: Connection,
     heard: mpsc::Receiver<String>,
 }
 
 impl Node {
-    /// Starts a new life. `warned` is the timeline whose settings were last looked at.
-    pub(super) async fn enter(&self, warned: Option<u32>) -> Result<Presence> {
-        let (life, (hear, heard)) = (Arc::new(Life::new()), mpsc::channel(MAX_UNREAD_NOTICES));
-        let db = self.primary.find(&life, Some(hear)).await?;
+    /// Starts a new session. `warned` is the timeline whose settings were last looked at.
+    pub(super) async fn enter(&self, warned: Option<u32>) -> Result<Heartbeat> {
+        let session = Arc::new(Session::new());
+        let (hear, heard) = mpsc::channel(MAX_UNREAD_NOTIFICATIONS);
+        let db = self.primary.find(&session, Some(hear)).await?;
         let entering = async {
             db.client.batch_execute(&format!("LISTEN {}", self.channel())).await?;
             if warned != Some(db.timeline) {
                 schema::warn_of_settings(&db, self.primary.address.hosts.len() > 1).await?;
             }
-            let (before, asked) = (vec![Life::session_name(self.life().id)], Moment::now());
-            let own = values![self.id, life.id, self.serving.load(Relaxed), LEASE.as_secs_f64()];
+            let before = vec![Session::session_name(self.session().id)];
+            let asked = Moment::now();
+            let own = values![self.id, session.id, self.serving.load(Relaxed), LEASE.as_secs_f64()];
             db.run(Batch::default().add(ENTER, own).add(HANG_UP, values![before])).await?;
-            life.renew(asked);
+            session.renew(asked);
             self.beat(&db).await
         };
-        tokio::time::timeout(PATIENCE, entering).await.map_err(|_| stalled())??;
-        *self.life.write() = life;
+        tokio::time::timeout(TIMEOUT, entering).await.map_err(|_| stalled())??;
+        *self.session.write() = session;
         self.look_for_work.notify_one();
-        Ok(Presence { db, heard })
+        Ok(Heartbeat { db, heard })
     }
 
     pub(super) async fn beat(&self, db: &Connection) -> Result<()> {
-        let (asked, serving) = (Moment::now(), self.serving.load(Relaxed));
-        let rows = db.query(BEAT, values![self.id, db.life.id, serving, LEASE.as_secs_f64()]).await?;
+        let asked = Moment::now();
+        let serving = self.serving.load(Relaxed);
+        let rows = db.query(BEAT, values![self.id, db.session.id, serving, LEASE.as_secs_f64()]).await?;
         let row = rows.first().ok_or_else(away)?;
         schema::check_format(row.get(2))?;
-        if !row.get::<_, bool>(0) || !db.life.goes_on() {
-            return Err(StoreError("this node was silent for so long that its leases have expired".to_owned()));
+        if !row.get::<_, bool>(0) || !db.session.goes_on() {
+            return Err(StorageError::Transient(
+                "this node was silent for so long that its leases have expired".to_owned(),
+            ));
         }
-        db.life.renew(asked);
+        db.session.renew(asked);
         let (expired, mut members): (Vec<i64>, Vec<i64>) = (row.get(1), row.get(3));
         members.extend(serving.then_some(self.id));
         self.set_members(members);
         if !expired.is_empty() {
             tracing::warn!(nodes = expired.len(), "nodes have fallen silent, and lose their lanes");
-            self.tell(Notice::Members);
-            db.query(HANG_UP, values![Vec::from_iter(expired.into_iter().map(Life::session_name))]).await?;
+            self.tell(Notification::Members);
+            db.query(HANG_UP, values![Vec::from_iter(expired.into_iter().map(Session::session_name))]).await?;
         }
         Ok(())
     }
 
     /// Beats, and enters anew after each failure.
-    pub(super) async fn stay(&self, mut presence: Presence) {
+    pub(super) async fn stay(&self, mut heartbeat: Heartbeat) {
         loop {
-            let StoreError(mut said) = self.live(&mut presence).await;
-            let Presence { db, .. } = presence;
-            db.life.ended.cancel();
+            let mut said = self.live(&mut heartbeat).await.cause().to_owned();
+            let Heartbeat { db, .. } = heartbeat;
+            db.session.ended.cancel();
             tracing::error!(error = said, "lost touch with the database; events are refused");
             let timeline = db.timeline;
             drop(db);
-            presence = loop {
+            heartbeat = loop {
                 match self.enter(Some(timeline)).await {
-                    Ok(presence) => break presence,
-                    Err(StoreError(error)) if error != said => {
+                    Ok(heartbeat) => break heartbeat,
+                    Err(error) if error.cause() != said => {
+                        let error = error.cause().to_owned();
                         tracing::warn!(error, "the database is still away");
                         said = error;
                     }
@@ -116,11 +122,11 @@ impl Node {
         }
     }
 
-    async fn live(&self, Presence { db, heard }: &mut Presence) -> StoreError {
+    async fn live(&self, Heartbeat { db, heard }: &mut Heartbeat) -> StorageError {
         let beating = async {
             loop {
                 let _ = tokio::time::timeout(INTERVAL, self.beat_now.notified()).await;
-                if let Err(error) = tokio::time::timeout(PATIENCE, self.beat(db)).await.unwrap_or(Err(stalled())) {
+                if let Err(error) = tokio::time::timeout(TIMEOUT, self.beat(db)).await.unwrap_or(Err(stalled())) {
                     return error;
                 }
             }
@@ -132,7 +138,7 @@ impl Node {
         };
         tokio::select! {
             error = beating => error,
-            () = hearing => StoreError("it closed the connection".to_owned()),
+            () = hearing => StorageError::Transient("it closed the connection".to_owned()),
         }
     }
 
@@ -141,10 +147,10 @@ impl Node {
         let db = self.readers.get(self).await?;
         self.leases.lose_all();
         db.query("DELETE FROM nodes WHERE node = $1", values![self.id]).await?;
-        self.send(&db, &[Notice::Members]).await
+        self.send(&db, &[Notification::Members]).await
     }
 }
 
-fn stalled() -> StoreError {
-    StoreError("a commit does not finish; a synchronous standby may be missing".to_owned())
+fn stalled() -> StorageError {
+    StorageError::Transient("a commit does not finish; a synchronous standby may be missing".to_owned())
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Screen(pub Vec<(Arc<str>, Filter)>);
+pub struct OperatorFilters(pub Vec<(Arc<str>, Filter)>);
 
 /// Why the tenant does not get an event.
 pub enum Withheld {
@@ -30,7 +30,7 @@ impl Withheld {
     }
 }
 
-impl Screen {
+impl OperatorFilters {
     /// Takes the filters' verdicts into `passed`, which must be new.
     pub fn run(&self, runner: &Runner, event: &Event, passed: &mut Passed) -> Result<Result<(), Withheld>, HostFault> {
         for (module, filter) in &self.0 {
@@ -45,7 +45,7 @@ impl Screen {
                 return Ok(Err(Withheld::Failed(fault.kind)));
             }
         }
-        passed.screened = passed.rewritten.take();
+        passed.after_operator = passed.rewritten.take();
         Ok(Ok(()))
     }
 }

@@ -2,12 +2,12 @@
 
 use super::Answer;
 
-pub struct Tally {
+pub struct SendAnswers {
     answers: Vec<Option<Answer>>,
     open: usize,
 }
 
-impl Tally {
+impl SendAnswers {
     pub fn new(messages: usize) -> Self {
         Self { answers: vec![None; messages], open: messages }
     }
@@ -15,7 +15,8 @@ impl Tally {
     /// The first answer for a message stands. The index may come from the server, so any is taken.
     pub fn note(&mut self, index: usize, answer: Answer) {
         if let Some(place @ None) = self.answers.get_mut(index) {
-            (*place, self.open) = (Some(answer), self.open - 1);
+            *place = Some(answer);
+            self.open = self.open - 1;
         }
     }
 
@@ -51,12 +52,12 @@ mod tests {
     #[test]
     fn a_broken_connection_keeps_the_answers_that_came() {
         let cut = Answer::Retry("cut".to_owned());
-        assert_eq!(Tally::new(2).finish(Err(cut.clone())), Err(cut.clone()));
+        assert_eq!(SendAnswers::new(2).finish(Err(cut.clone())), Err(cut.clone()));
         for answer in [Answer::Done, Message::sample("a").unavailable("unbound".to_owned())] {
-            let mut tally = Tally::new(2);
-            tally.note_all([1, 1, 99], &answer);
-            assert!(!tally.is_complete());
-            assert_eq!(tally.finish(Err(cut.clone())).unwrap(), [cut.clone(), answer]);
+            let mut send_answers = SendAnswers::new(2);
+            send_answers.note_all([1, 1, 99], &answer);
+            assert!(!send_answers.is_complete());
+            assert_eq!(send_answers.finish(Err(cut.clone())).unwrap(), [cut.clone(), answer]);
         }
     }
 }

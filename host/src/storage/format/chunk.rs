@@ -1,4 +1,4 @@
-//! A row of the outbox: a few entries of one lane, whose events are in one run.
+//! A row of the outbox: a few entries of one lane, whose events are in one segment.
 
 use std::ops::Range;
 
@@ -28,10 +28,10 @@ impl Waiting {
     }
 }
 
-pub struct Slice {
+pub struct Chunk {
     /// The position of the last entry that it had when it was written.
     pub last: i64,
-    pub run: i64,
+    pub segment: i64,
     /// Ascending.
     pub entries: Vec<Waiting>,
 }
@@ -49,9 +49,9 @@ pub enum Applied {
     Ended(Waiting),
 }
 
-impl Slice {
-    /// Cuts the entries of one run into rows of up to `length`.
-    pub fn of<'a>(run: i64, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
+impl Chunk {
+    /// Cuts the entries of one segment into rows of up to `length`.
+    pub fn of<'a>(segment: i64, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
         let waiting = Vec::from_iter(entries.map(|entry| Waiting {
             position: entry.position.cast_signed(),
             revision: entry.revision.0,
@@ -60,28 +60,29 @@ impl Slice {
             received_at: entry.accepted_at.as_millisecond(),
             object: entry.object,
         }));
-        let slice = |some: &[Waiting]| Self { last: some[some.len() - 1].position, run, entries: some.to_vec() };
-        waiting.chunks(length).map(slice).collect()
+        let chunk = |some: &[Waiting]| Self { last: some[some.len() - 1].position, segment, entries: some.to_vec() };
+        waiting.chunks(length).map(chunk).collect()
     }
 
     /// What follows the entries. It covers the row's other columns too.
-    pub fn trailer(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> [u8; 4] {
-        packed::checksum(&[&last.to_le_bytes(), &run.to_le_bytes(), objects, entries]).to_le_bytes()
+    pub fn trailer(last: i64, segment: i64, objects: &[u8], entries: &[u8]) -> [u8; 4] {
+        packed::checksum(&[&last.to_le_bytes(), &segment.to_le_bytes(), objects, entries]).to_le_bytes()
     }
 
-    pub fn unpack(last: i64, run: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
-        let entries = packed::verified(entries, |entries| Self::trailer(last, run, objects, entries))?;
+    pub fn unpack(last: i64, segment: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
+        let entries = packed::verified(entries, |entries| Self::trailer(last, segment, objects, entries))?;
         let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let mut entries: Vec<Waiting> = packed::read(entries)?;
         entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
-        Ok(Self { last, run, entries })
+        Ok(Self { last, segment, entries })
     }
 
     pub fn pack(&self) -> Option<Columns> {
-        let (oldest_at, mut entries) = (self.entries.first()?.received_at, Vec::with_capacity(32 * self.entries.len()));
+        let oldest_at = self.entries.first()?.received_at;
+        let mut entries = Vec::with_capacity(32 * self.entries.len());
         packed::push(&mut entries, &self.entries);
         let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()));
-        entries.extend(Self::trailer(self.last, self.run, &objects, &entries));
+        entries.extend(Self::trailer(self.last, self.segment, &objects, &entries));
         Some(Columns { oldest_at, objects, entries })
     }
 

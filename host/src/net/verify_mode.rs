@@ -14,7 +14,7 @@ use rustls::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scrutiny {
+pub enum VerifyMode {
     /// Any certificate passes, which keeps out only those who listen.
     None,
     /// A trusted authority has signed it, for whatever name.

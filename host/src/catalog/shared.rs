@@ -2,27 +2,27 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Resource, SavedModule, SavedTarget, Shelf, Source, Tenant};
+use super::{ByName, Resource, SavedModule, SavedTarget, Source, Tenant};
 use crate::api::{Limits, Name};
 
 /// Its names start with `shared:`.
 #[derive(Default)]
-pub struct Commons {
+pub struct SharedResources {
     pub default_limits: Limits,
-    pub sources: Shelf<Source>,
-    pub targets: Shelf<SavedTarget>,
-    pub modules: Shelf<SavedModule>,
+    pub sources: ByName<Source>,
+    pub targets: ByName<SavedTarget>,
+    pub modules: ByName<SavedModule>,
     pub broken_targets: BTreeSet<Name>,
 }
 
-impl Commons {
+impl SharedResources {
     pub(super) fn of(operator: &Tenant) -> Self {
-        fn renamed<R>(shelf: &Shelf<R>) -> Shelf<R> {
-            shelf.iter().map(|(name, resource)| (name.shared(), Arc::clone(resource))).collect()
+        fn renamed<R>(by_name: &ByName<R>) -> ByName<R> {
+            by_name.iter().map(|(name, resource)| (name.shared(), Arc::clone(resource))).collect()
         }
         let broken_targets = operator.broken.of_kind(SavedTarget::KIND).filter_map(|broken| broken.name.parse().ok());
         Self {
-            default_limits: operator.commons.default_limits,
+            default_limits: operator.shared.default_limits,
             sources: renamed(&operator.sources),
             targets: renamed(&operator.targets),
             modules: renamed(&operator.modules),

@@ -12,10 +12,10 @@ pub const LEASE: Duration = Duration::from_secs(10);
 /// The node itself gives up this much sooner.
 const MARGIN: Duration = Duration::from_secs(1);
 
-pub struct Life {
+pub struct Session {
     pub id: i64,
     pub ended: CancellationToken,
-    /// It ends with the life, since after a failover a position may mean another entry.
+    /// It ends with the session, since after a failover a position may mean another entry.
     pub objects: ObjectIndex,
     /// On two clocks, since the monotonic one stands still while the machine is suspended.
     renewed: Mutex<Moment>,
@@ -34,7 +34,7 @@ pub fn random_id() -> i64 {
     fastrand::i64(1..)
 }
 
-impl Life {
+impl Session {
     pub fn new() -> Self {
         Self {
             id: random_id(),

@@ -18,10 +18,10 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 use super::Tenant;
-use crate::net::Turns;
+use crate::net::DialLimits;
 
 #[derive(Default)]
-pub struct Gates {
+pub struct Quotas {
     /// Held from reading a snapshot to publishing the next.
     pub write: Arc<tokio::sync::Mutex<()>>,
     /// A tenant compiles one module at a time, and likewise runs dry runs and replays.
@@ -29,20 +29,20 @@ pub struct Gates {
     pub dry_run: tokio::sync::Mutex<()>,
     pub replay: tokio::sync::Mutex<()>,
     /// Its listeners take turns to read the journal.
-    pub follow: tokio::sync::Mutex<()>,
+    pub journal_read: tokio::sync::Mutex<()>,
     /// The bytes of its POSTs that are in memory.
-    pub ingest_bytes: Allowance<{ 32 << 20 }>,
+    pub ingest_bytes: Quota<{ 32 << 20 }>,
     /// Those of them that are being decoded or committed.
-    pub commit_bytes: Allowance<{ 512 << 10 }>,
+    pub commit_bytes: Quota<{ 512 << 10 }>,
     /// Its commits whose sender has hung up.
     pub abandoned_commits: TaskTracker,
     /// Its calls of the API that are being worked on.
-    pub requests: Allowance<16>,
+    pub requests: Quota<16>,
     /// Told of each commit that brought it events.
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.
     pub removed_buckets: Mutex<HashMap<String, Timestamp>>,
-    pub dialling: Arc<Turns>,
+    pub dialling: Arc<DialLimits>,
     listeners: AtomicU64,
     dry_runs: Rate,
     uploads: Rate,
@@ -50,45 +50,45 @@ pub struct Gates {
 
 impl Tenant {
     pub fn count_dry_run(&self) -> Result<(), RateLimited> {
-        self.gates.dry_runs.take("dry_runs_per_second", self.limits.dry_runs_per_second, Duration::from_secs(1))
+        self.quotas.dry_runs.take("dry_runs_per_second", self.limits.dry_runs_per_second, Duration::from_secs(1))
     }
 
     pub fn count_upload(&self) -> Result<(), RateLimited> {
-        self.gates.uploads.take("uploads_per_minute", self.limits.uploads_per_minute, Duration::from_secs(60))
+        self.quotas.uploads.take("uploads_per_minute", self.limits.uploads_per_minute, Duration::from_secs(60))
     }
 
-    pub fn seat_listener(&self) -> Result<Seat, RateLimited> {
+    pub fn admit_listener(&self) -> Result<ListenerPermit, RateLimited> {
         let count = self.limits.listeners;
-        let taken = self.gates.listeners.fetch_update(Relaxed, Relaxed, |now| (now < count).then_some(now + 1));
+        let taken = self.quotas.listeners.fetch_update(Relaxed, Relaxed, |now| (now < count).then_some(now + 1));
         let full = RateLimited { limit: "listeners", count, retry_after: Duration::from_secs(1) };
-        taken.map(|_| Seat(Arc::clone(&self.gates))).map_err(|_| full)
+        taken.map(|_| ListenerPermit(Arc::clone(&self.quotas))).map_err(|_| full)
     }
 
     pub fn listeners(&self) -> u64 {
-        self.gates.listeners.load(Relaxed)
+        self.quotas.listeners.load(Relaxed)
     }
 }
 
 /// One of a tenant's `listeners`.
-pub struct Seat(Arc<Gates>);
+pub struct ListenerPermit(Arc<Quotas>);
 
-impl Drop for Seat {
+impl Drop for ListenerPermit {
     fn drop(&mut self) {
         self.0.listeners.fetch_sub(1, Relaxed);
     }
 }
 
 /// How much of something a tenant may use at once. What is beyond it waits, and holds up no other tenant.
-pub struct Allowance<const MAX: usize>(Arc<Semaphore>);
+pub struct Quota<const MAX: usize>(Arc<Semaphore>);
 
-impl<const MAX: usize> Allowance<MAX> {
+impl<const MAX: usize> Quota<MAX> {
     /// More than the whole allowance takes all of it.
     pub async fn take(&self, amount: usize) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.0).acquire_many_owned(amount.min(MAX) as u32).await.ok()
     }
 }
 
-impl<const MAX: usize> Default for Allowance<MAX> {
+impl<const MAX: usize> Default for Quota<MAX> {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(MAX)))
     }

@@ -12,7 +12,7 @@ const PERIOD: Duration = Duration::from_secs(5);
 const ERRORS_PER_PERIOD: u32 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Note {
+pub struct Contact {
     pub tenant: TenantId,
     /// As its owner calls it.
     pub source: Name,
@@ -22,29 +22,30 @@ pub struct Note {
 struct Period {
     ends: Instant,
     written: u32,
-    waiting: Option<Note>,
+    waiting: Option<Contact>,
 }
 
 #[derive(Default)]
-pub struct Notes(Mutex<HashMap<(TenantId, Name), Period>>);
+pub struct ContactThrottle(Mutex<HashMap<(TenantId, Name), Period>>);
 
-impl Notes {
+impl ContactThrottle {
     /// Gives the note back if it is to be written now.
-    pub fn admit(&self, note: Note) -> Option<Note> {
+    pub fn admit(&self, contact: Contact) -> Option<Contact> {
         let mut periods = self.0.lock();
         let fresh = || Period { ends: Instant::now() + PERIOD, written: 0, waiting: None };
-        let period = periods.entry((note.tenant, note.source.clone())).or_insert_with(fresh);
-        if period.written < if note.error.is_some() { ERRORS_PER_PERIOD } else { 1 } {
-            (period.written, period.waiting) = (period.written + 1, None);
-            return Some(note);
+        let period = periods.entry((contact.tenant, contact.source.clone())).or_insert_with(fresh);
+        if period.written < if contact.error.is_some() { ERRORS_PER_PERIOD } else { 1 } {
+            period.written = period.written + 1;
+            period.waiting = None;
+            return Some(contact);
         }
-        let error = note.error.or_else(|| period.waiting.take()?.error);
-        period.waiting = Some(Note { error, ..note });
+        let error = contact.error.or_else(|| period.waiting.take()?.error);
+        period.waiting = Some(Contact { error, ..contact });
         None
     }
 
     /// Ends the periods that are over, and returns what waited for that.
-    pub fn due(&self) -> Vec<Note> {
+    pub fn due(&self) -> Vec<Contact> {
         let now = Instant::now();
         self.0.lock().extract_if(|_, period| period.ends <= now).filter_map(|(_, period)| period.waiting).collect()
     }
@@ -56,16 +57,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_flood_of_errors_costs_few_writes_and_its_last_is_kept() {
-        let notes = Notes::default();
-        let note = |error: Option<u32>| Note {
+        let contacts = ContactThrottle::default();
+        let contact = |error: Option<u32>| Contact {
             tenant: TenantId(1),
             source: "s".parse().unwrap(),
             error: error.map(|number| number.to_string()),
         };
-        let written = (0..1000).map(Some).chain([None]).filter_map(|error| notes.admit(note(error))).count();
-        assert_eq!((written, notes.due()), (ERRORS_PER_PERIOD as usize, vec![]));
+        let written = (0..1000).map(Some).chain([None]).filter_map(|error| contacts.admit(contact(error))).count();
+        assert_eq!((written, contacts.due()), (ERRORS_PER_PERIOD as usize, vec![]));
         tokio::time::advance(PERIOD).await;
-        assert_eq!(notes.due(), [note(Some(999))]);
-        assert!(notes.admit(note(None)).is_some() && notes.admit(note(None)).is_none());
+        assert_eq!(contacts.due(), [contact(Some(999))]);
+        assert!(contacts.admit(contact(None)).is_some() && contacts.admit(contact(None)).is_none());
     }
 }

@@ -1,4 +1,4 @@
-//! A run: events of one tenant that follow each other, packed together.
+//! A segment: events of one tenant that follow each other, packed together.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,9 +8,12 @@ use std::{
 use bytes::Bytes;
 
 use super::{
-    Result, damaged, hour_of, instant, packed,
+    Result,
+    chunk::Waiting,
+    damaged, hour_of, instant,
+    intake::SourceCounts,
+    packed,
     record::{Record, event_at, first_position},
-    slice::Waiting,
 };
 use crate::{
     id::TenantId,
@@ -18,13 +21,13 @@ use crate::{
     storage::{Entry, Journalled},
 };
 
-/// A run is expanded whole to read one event, and leaves the journal whole.
+/// A segment is expanded whole to read one event, and leaves the journal whole.
 const MAX_BYTES: usize = 64 << 10;
 const MAX_EVENTS: usize = 100;
 /// Charged for each event beside its record, so that tiny ones are bounded too.
 const EVENT_BYTES: usize = 64;
 
-/// Which of the tenant's two allowances a run and its trails are charged to. Each is as large as `journal_bytes`, so
+/// Which of the tenant's two allowances a segment and its attempt logs are charged to. Each is as large as `journal_bytes`, so
 /// that a replay cannot push out the events that it copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -33,7 +36,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Any other number stands for a run that has left the journal.
+    /// Any other number stands for a segment that has left the journal.
     pub fn from_stored(number: i64) -> Option<Self> {
         [Self::Originals, Self::Copies].into_iter().find(|kind| *kind as i64 == number)
     }
@@ -55,25 +58,25 @@ impl Charge {
     }
 }
 
-/// A packed record that is not in a run yet.
-pub struct Loose {
+/// A packed record that is not in a segment yet.
+pub struct UnpackedEvent {
     pub id: i64,
     kind: Kind,
     pub bytes: Bytes,
 }
 
-impl Loose {
+impl UnpackedEvent {
     pub fn of(record: &Record<'_>, bytes: Bytes) -> Self {
         Self { id: record.id, kind: if record.copy_of.is_some() { Kind::Copies } else { Kind::Originals }, bytes }
     }
 }
 
 /// Cuts records into runs, each of one kind.
-pub fn split(mut events: &[Loose]) -> impl Iterator<Item = &[Loose]> {
+pub fn split(mut events: &[UnpackedEvent]) -> impl Iterator<Item = &[UnpackedEvent]> {
     std::iter::from_fn(move || {
         let kind = events.first()?.kind;
         let mut bytes = 0;
-        let fits = |record: &&Loose| {
+        let fits = |record: &&UnpackedEvent| {
             bytes += record.bytes.len();
             bytes <= MAX_BYTES && record.kind == kind
         };
@@ -82,10 +85,10 @@ pub fn split(mut events: &[Loose]) -> impl Iterator<Item = &[Loose]> {
     })
 }
 
-/// Stands in the journal for the `events` of a run that cannot be read.
-pub fn damaged_in_journal(run: i64, events: i64, newest_at: i64) -> Journalled {
+/// Stands in the journal for the `events` of a segment that cannot be read.
+pub fn damaged_in_journal(segment: i64, events: i64, newest_at: i64) -> Journalled {
     Journalled {
-        id: run.cast_unsigned(),
+        id: segment.cast_unsigned(),
         source: String::new(),
         received_at: instant(newest_at).unwrap_or_default(),
         invalid: Some(format!("damaged in storage: this event and those stored with it, {events} in all")),
@@ -96,7 +99,7 @@ pub fn damaged_in_journal(run: i64, events: i64, newest_at: i64) -> Journalled {
     }
 }
 
-/// A run that is ready to be stored.
+/// A segment that is ready to be stored.
 pub struct Packed {
     /// The id of its first event, which is also its own.
     pub first: i64,
@@ -109,17 +112,16 @@ pub struct Packed {
     pub bytes: Vec<u8>,
 }
 
-/// What the runs of one tenant add to its counters.
+/// What the segments of one tenant add to its counters.
 #[derive(Default)]
-pub struct Tally<'a> {
-    /// For each source its last event's time, and how many were valid and invalid.
-    pub activity: BTreeMap<&'a str, [i64; 3]>,
+pub struct SegmentCounts<'a> {
+    pub activity: BTreeMap<&'a str, SourceCounts>,
     pub events_in_hour: BTreeMap<i64, u64>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> SegmentCounts<'a> {
     /// Counts and packs one part from [`split`].
-    pub fn pack(&mut self, tenant: TenantId, events: &'a [Loose]) -> Result<Packed> {
+    pub fn pack(&mut self, tenant: TenantId, events: &'a [UnpackedEvent]) -> Result<Packed> {
         let mut newest_at = 0;
         for event in events {
             let record: Record<'_> = packed::read(&event.bytes)?;
@@ -141,24 +143,27 @@ impl<'a> Tally<'a> {
     }
 
     fn count(&mut self, record: &Record<'a>) {
-        let (seen, invalid) = (self.activity.entry(record.source).or_default(), i64::from(record.invalid.is_some()));
-        *seen = [record.received_at, seen[1] + 1 - invalid, seen[2] + invalid];
+        let invalid = i64::from(record.invalid.is_some());
+        let counts = SourceCounts { last_event_at: record.received_at, accepted: 1 - invalid, invalid, unclaimed: 0 };
+        *self.activity.entry(record.source).or_default() += counts;
         if invalid == 0 {
             *self.events_in_hour.entry(hour_of(record.received_at)).or_default() += 1;
         }
     }
 }
 
-/// An expanded run.
+/// An expanded segment.
 #[derive(Default)]
-pub struct Run {
+pub struct Segment {
     bytes: Vec<u8>,
     places: Vec<(i64, Range<usize>)>,
 }
 
-impl Run {
+impl Segment {
     pub fn expand(tenant: TenantId, packed: &[u8]) -> Result<Self> {
-        let (bytes, mut places, mut end) = (packed::expand(tenant, packed)?, Vec::new(), 0);
+        let bytes = packed::expand(tenant, packed)?;
+        let mut places = Vec::new();
+        let mut end = 0;
         for value in packed::values::<Record<'_>>(&bytes) {
             let (record, own) = value?;
             places.push((record.id, end..end + own.len()));
@@ -179,8 +184,11 @@ impl Run {
 
     pub fn entry(&self, &Waiting { position, revision, attempts, object, .. }: &Waiting) -> Result<Entry> {
         let record = self.event_of(position)?;
-        let entry =
-            record.entry(position, Bytes::copy_from_slice(record.body), Bytes::copy_from_slice(record.outline))?;
+        let entry = record.entry(
+            position,
+            Bytes::copy_from_slice(record.body),
+            Bytes::copy_from_slice(record.parsed_fields),
+        )?;
         Ok(Entry { revision: RevisionId(revision), attempts, object, ..entry })
     }
 

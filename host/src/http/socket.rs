@@ -31,13 +31,13 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// How connections are taken.
-pub struct Front {
+pub struct SocketConfig {
     pub max_connections: usize,
     pub tls: Option<TlsAcceptor>,
     pub evictions: Counter,
 }
 
-impl Default for Front {
+impl Default for SocketConfig {
     fn default() -> Self {
         Self { max_connections: 8192, tls: None, evictions: Counter::default() }
     }
@@ -56,16 +56,17 @@ impl<S: Service<Request<Incoming>, Response = Response, Error = Infallible, Futu
 
 /// Serves until `stop` ends, and then for up to `grace` while requests are open.
 pub async fn serve(
-    listener: TcpListener,
-    front: Front,
+    socket: TcpListener,
+    socket_config: SocketConfig,
     site: impl Site,
     stop: impl Future<Output = ()>,
     grace: Duration,
 ) {
-    let (open, connections) = (GracefulShutdown::new(), Connections::new(front.max_connections));
+    let open = GracefulShutdown::new();
+    let connections = Connections::new(socket_config.max_connections);
     let accept = async {
         loop {
-            let (stream, peer) = match listener.accept().await {
+            let (stream, peer) = match socket.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
                     // Most likely there are no descriptors left, and trying again at once would spin.
@@ -75,8 +76,8 @@ pub async fn serve(
                 }
             };
             let (place, evicted) = connections.admit(peer.ip());
-            front.evictions.inc_by(evicted.into());
-            let talk = talk(stream, front.tls.clone(), site.clone(), Arc::clone(&place.line), open.watcher());
+            socket_config.evictions.inc_by(evicted.into());
+            let talk = talk(stream, socket_config.tls.clone(), site.clone(), Arc::clone(&place.line), open.watcher());
             tokio::spawn(async move {
                 let silence = async {
                     tokio::time::sleep(FIRST_HEAD_TIMEOUT).await;
@@ -96,7 +97,7 @@ pub async fn serve(
         () = accept => {}
         () = stop => {}
     }
-    drop(listener);
+    drop(socket);
     if tokio::time::timeout(grace, open.shutdown()).await.is_err() {
         tracing::warn!("stopping with requests open");
     }

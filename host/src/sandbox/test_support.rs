@@ -12,7 +12,7 @@ pub use crate::{
     event::{Attributes, Event},
 };
 
-pub struct Lab {
+pub struct TestSandbox {
     linker: Linker<Call>,
     runner: Runner,
 }
@@ -23,7 +23,7 @@ pub fn imports() -> impl Iterator<Item = (&'static str, &'static str, &'static s
     ours.chain(wasi::signatures().map(|(name, signature)| (wasi::MODULE, name, signature)))
 }
 
-impl Lab {
+impl TestSandbox {
     /// The production engine, after `adjust`. It has no wall deadline.
     pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Self, HostFault> {
         Ok(Self { linker: modules::linker(&engine::new(adjust)?)?, runner: Runner::new() })

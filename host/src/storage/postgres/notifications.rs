@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::Name,
     id::TenantId,
-    storage::{Fed, LaneKey, Result},
+    storage::{Appended, LaneKey, Result},
 };
 
 /// Keeps a payload below PostgreSQL's 8,000 bytes.
@@ -25,7 +25,7 @@ const MAX_WAITING: usize = 65_536;
 const PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Notice {
+pub enum Notification {
     /// A node has joined or left.
     Members,
     Events(TenantId),
@@ -37,7 +37,7 @@ pub enum Notice {
 
 #[derive(Default)]
 pub struct Untold {
-    notices: Mutex<HashSet<Notice>>,
+    notifications: Mutex<HashSet<Notification>>,
     some: Notify,
 }
 
@@ -46,9 +46,9 @@ impl Node {
         format!("bucketsieve_{:x}", self.installation)
     }
 
-    pub(super) fn tell(&self, notice: Notice) {
-        let mut notices = self.untold.notices.lock();
-        if notices.len() < MAX_WAITING && notices.insert(notice) {
+    pub(super) fn tell(&self, notification: Notification) {
+        let mut notifications = self.untold.notifications.lock();
+        if notifications.len() < MAX_WAITING && notifications.insert(notification) {
             self.untold.some.notify_one();
         }
     }
@@ -56,28 +56,29 @@ impl Node {
     pub(super) async fn keep_telling(&self) {
         loop {
             self.untold.some.notified().await;
-            let notices = Vec::from_iter(std::mem::take(&mut *self.untold.notices.lock()));
+            let notifications = Vec::from_iter(std::mem::take(&mut *self.untold.notifications.lock()));
             if let Ok(db) = self.readers.get(self).await {
-                let _ = self.send(&db, &notices).await;
+                let _ = self.send(&db, &notifications).await;
             }
             tokio::time::sleep(PAUSE).await;
         }
     }
 
-    pub(super) async fn send(&self, db: &Connection, notices: &[Notice]) -> Result<()> {
-        let payloads = notices.chunks(PER_PAYLOAD).map(|some| serde_json::json!((self.id, some)).to_string());
+    pub(super) async fn send(&self, db: &Connection, notifications: &[Notification]) -> Result<()> {
+        let payloads = notifications.chunks(PER_PAYLOAD).map(|some| serde_json::json!((self.id, some)).to_string());
         let sql = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload";
         db.run(Batch::default().add(sql, values![self.channel(), Vec::from_iter(payloads)])).await
     }
 
     pub(super) fn hear(&self, payload: &str) {
-        let heard = serde_json::from_str::<(i64, Vec<Notice>)>(payload).ok().filter(|(sender, _)| *sender != self.id);
-        for notice in heard.into_iter().flat_map(|(_, notices)| notices) {
-            match notice {
-                Notice::Members => self.beat_now.notify_one(),
-                Notice::Events(tenant) => drop(self.arrivals.send(tenant)),
-                Notice::Entries(tenant, target, last) => self.wake_if_ours(LaneKey { tenant, target }, last),
-                Notice::Wanted(tenant, target) => self.leases.give_way(&LaneKey { tenant, target }),
+        let heard =
+            serde_json::from_str::<(i64, Vec<Notification>)>(payload).ok().filter(|(sender, _)| *sender != self.id);
+        for notification in heard.into_iter().flat_map(|(_, notifications)| notifications) {
+            match notification {
+                Notification::Members => self.beat_now.notify_one(),
+                Notification::Events(tenant) => drop(self.arrivals.send(tenant)),
+                Notification::Entries(tenant, target, last) => self.wake_if_ours(LaneKey { tenant, target }, last),
+                Notification::Wanted(tenant, target) => self.leases.give_way(&LaneKey { tenant, target }),
             }
         }
     }
@@ -85,7 +86,7 @@ impl Node {
     /// Has the lane read up to the position `last`.
     pub(super) fn wake_if_ours(&self, lane: LaneKey, last: u64) {
         if self.is_ours(&lane) {
-            let _ = self.wake.send((lane, Fed { after: 0, last, entries: Vec::new(), at: Instant::now() }));
+            let _ = self.wake.send((lane, Appended { after: 0, last, entries: Vec::new(), at: Instant::now() }));
         }
     }
 }

@@ -18,12 +18,13 @@ use crate::{
     api::{Name, OnFull, Usage},
     id::TenantId,
     storage::{
-        Append, BacklogFull, Entry, Fed, LaneKey, NewEvent, Result,
+        Append, Appended, BacklogFull, Entry, LaneKey, NewEvent, Result,
         format::{
-            Damaged, damaged,
-            intake::{self, Arrival, Depth},
-            run::{Kind, Loose},
-            slice::Slice,
+            Damaged,
+            chunk::Chunk,
+            damaged,
+            intake::{self, Arrival, Depth, SourceCounts},
+            segment::{Kind, UnpackedEvent},
         },
     },
 };
@@ -37,19 +38,19 @@ const LANES: &str = "
     SELECT tenant, target, entries, bytes, shed, last, (SELECT life FROM nodes WHERE life = owner), epoch
     FROM lanes WHERE tenant = ANY ($1)";
 
-pub struct Books {
+pub struct WriteBatch {
     /// The id of this node's.
-    pub life: i64,
+    pub session: i64,
     pub now: i64,
     started: Instant,
     /// A tenant that was deleted while its write was on its way has none.
-    pub accounts: BTreeMap<TenantId, Account>,
-    /// Of shared sources: the last event's time, and how many were accepted and unclaimed.
-    pub shared: BTreeMap<Name, [i64; 3]>,
+    pub tenant_states: BTreeMap<TenantId, TenantState>,
+    /// What each shared source has sent.
+    pub shared: BTreeMap<Name, SourceCounts>,
 }
 
 #[derive(Default)]
-pub struct Account {
+pub struct TenantState {
     max_backlog: i64,
     pub journal_room: i64,
     pub copy_room: i64,
@@ -58,11 +59,11 @@ pub struct Account {
     pub last_event: i64,
     pub trimmed_to: i64,
     pub dead_last_id: i64,
-    pub lanes: BTreeMap<Name, Lane>,
-    /// Those of the runs that settlements are about which are in the journal.
+    pub lanes: BTreeMap<Name, LaneState>,
+    /// Those of the segments that settlements are about which are in the journal.
     pub journalled: BTreeMap<i64, Kind>,
     /// The rest is what this commit brings.
-    pub events: Vec<Loose>,
+    pub events: Vec<UnpackedEvent>,
     pub ended: Vec<Ended>,
     /// By position.
     pub attempts: BTreeMap<i64, (Kind, Vec<Arc<str>>)>,
@@ -71,25 +72,34 @@ pub struct Account {
 }
 
 #[derive(Default)]
-pub struct Lane {
+pub struct LaneState {
     pub depth: Depth,
-    /// The life and the epoch of the claim on it, if that life goes on.
-    pub owner: Option<(i64, i64)>,
-    pub vitals: Option<Vec<u8>>,
+    /// Who has the lease on it, if that node's session goes on.
+    pub owner: Option<Owner>,
+    pub health: Option<Vec<u8>>,
     pub is_changed: bool,
     pub added: Vec<Entry>,
-    pub fed: Option<Fed>,
+    pub appended: Option<Appended>,
     /// The rows that settlements are about, by their `last`, and which of them have changed.
-    pub slices: BTreeMap<i64, Slice>,
+    pub chunks: BTreeMap<i64, Chunk>,
     pub settled: BTreeSet<i64>,
     /// Whether one of the rows that settlements are about cannot be read.
     pub is_damaged: bool,
 }
 
-impl Books {
+/// The holder of a lease.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Owner {
+    pub session: i64,
+    /// Tells one lease of the session from the next.
+    pub epoch: i64,
+}
+
+impl WriteBatch {
     /// Starts a transaction.
     pub async fn open(db: &Connection, jobs: &[Job]) -> Result<Self> {
-        let (mut tenants, mut spans) = (BTreeSet::new(), Vec::new());
+        let mut tenants = BTreeSet::new();
+        let mut spans = Vec::new();
         for job in jobs {
             match job {
                 Job::Append(append) => tenants.extend(append.events.iter().map(|event| event.tenant.0)),
@@ -97,64 +107,74 @@ impl Books {
                     tenants.insert(lane.tenant.0);
                     spans.extend(settle::spans(lane, settlements));
                 }
-                Job::Claim(LaneKey { tenant, .. }, _) | Job::Release(LaneKey { tenant, .. }, _) | Job::Trim(tenant) => {
+                Job::Acquire(LaneKey { tenant, .. }, _)
+                | Job::Release(LaneKey { tenant, .. }, _)
+                | Job::Trim(tenant) => {
                     tenants.insert(tenant.0);
                 }
             }
         }
-        let (started, tenants, mut batch) = (Instant::now(), Vec::from_iter(tenants), db.begin());
-        batch.add(LOCK, values![tenants.clone()]).add(LANES, values![tenants]).each(settle::SLICES, spans);
-        let [accounts, lanes, slices] = db.last(&mut batch).await?;
+        let started = Instant::now();
+        let tenants = Vec::from_iter(tenants);
+        let mut batch = db.begin();
+        batch.add(LOCK, values![tenants.clone()]).add(LANES, values![tenants]).each(settle::CHUNKS, spans);
+        let [tenant_states, lanes, chunks] = db.last(&mut batch).await?;
 
-        let accounts = accounts.iter().map(|row| (TenantId(row.get(0)), Account::read(row))).collect();
+        let tenant_states = tenant_states.iter().map(|row| (TenantId(row.get(0)), TenantState::read(row))).collect();
         let now = Timestamp::now().as_millisecond();
-        let mut books = Self { life: db.life.id, now, started, accounts, shared: BTreeMap::new() };
+        let mut write_batch = Self { session: db.session.id, now, started, tenant_states, shared: BTreeMap::new() };
         for row in lanes {
-            let Some(lane) = books.lane(&key_of(&row)?) else { continue };
+            let Some(lane) = write_batch.lane(&key_of(&row)?) else { continue };
             lane.depth = Depth { entries: row.get(2), bytes: row.get(3), shed: row.get(4), last: row.get(5) };
-            lane.owner = row.get::<_, Option<i64>>(6).zip(row.get(7));
+            lane.owner = row.get::<_, Option<i64>>(6).zip(row.get(7)).map(|(session, epoch)| Owner { session, epoch });
         }
-        for row in slices {
+        for row in chunks {
             let key = key_of(&row)?;
-            let Some(account) = books.accounts.get_mut(&key.tenant) else { continue };
-            let lane = account.lanes.entry(key.target).or_default();
-            let Ok(slice) = slice_at(&row, 2) else {
+            let Some(tenant_state) = write_batch.tenant_states.get_mut(&key.tenant) else { continue };
+            let lane = tenant_state.lanes.entry(key.target).or_default();
+            let Ok(chunk) = chunk_at(&row, 2) else {
                 lane.is_damaged = true;
                 continue;
             };
             let kind = row.get::<_, Option<i64>>(6).and_then(Kind::from_stored);
-            account.journalled.extend(kind.filter(|_| slice.run > account.trimmed_to).map(|kind| (slice.run, kind)));
-            lane.slices.insert(slice.last, slice);
+            tenant_state
+                .journalled
+                .extend(kind.filter(|_| chunk.segment > tenant_state.trimmed_to).map(|kind| (chunk.segment, kind)));
+            lane.chunks.insert(chunk.last, chunk);
         }
-        Ok(books)
+        Ok(write_batch)
     }
 
-    pub fn lane(&mut self, key: &LaneKey) -> Option<&mut Lane> {
-        Some(self.accounts.get_mut(&key.tenant)?.lanes.entry(key.target.clone()).or_default())
+    pub fn lane(&mut self, key: &LaneKey) -> Option<&mut LaneState> {
+        Some(self.tenant_states.get_mut(&key.tenant)?.lanes.entry(key.target.clone()).or_default())
     }
 
     pub fn apply(&mut self, job: Job) -> Result<Done> {
-        let life = self.life;
+        let session = self.session;
         let applied = match job {
             Job::Append(append) => return Ok(self.append(&append)?.map_or(Done::Applied, Done::Full)),
-            Job::Settle { lane, epoch, settlements, vitals } => {
-                let account = self.accounts.get_mut(&lane.tenant);
-                return Ok(
-                    account.map_or(Done::Applied, |it| it.settle(&lane.target, (life, epoch), settlements, vitals))
-                );
+            Job::Settle { lane, epoch, settlements, health } => {
+                let tenant_state = self.tenant_states.get_mut(&lane.tenant);
+                return Ok(tenant_state.map_or(Done::Applied, |it| {
+                    it.settle(&lane.target, Owner { session, epoch }, settlements, health)
+                }));
             }
-            Job::SetAside(lane, settlements) => {
-                self.accounts.get_mut(&lane.tenant).map(|account| account.apply(&lane.target, settlements)).is_some()
-            }
-            Job::Claim(key, epoch) => {
-                let free = self.lane(&key).filter(|lane| lane.owner.is_none_or(|(owner, _)| owner == life));
-                free.map(|lane| (lane.owner, lane.is_changed) = (Some((life, epoch)), true)).is_some()
+            Job::SetAside(lane, settlements) => self
+                .tenant_states
+                .get_mut(&lane.tenant)
+                .map(|tenant_state| tenant_state.apply(&lane.target, settlements))
+                .is_some(),
+            Job::Acquire(key, epoch) => {
+                let free = self.lane(&key).filter(|lane| lane.owner.is_none_or(|owner| owner.session == session));
+                free.map(|lane| lane.set_owner(Some(Owner { session, epoch }))).is_some()
             }
             Job::Release(key, epoch) => {
-                let ours = self.lane(&key).filter(|lane| lane.owner == Some((life, epoch)));
-                ours.map(|lane| (lane.owner, lane.is_changed) = (None, true)).is_some()
+                let ours = self.lane(&key).filter(|lane| lane.owner == Some(Owner { session, epoch }));
+                ours.map(|lane| lane.set_owner(None)).is_some()
             }
-            Job::Trim(tenant) => self.accounts.get_mut(&tenant).map(|account| account.must_trim = true).is_some(),
+            Job::Trim(tenant) => {
+                self.tenant_states.get_mut(&tenant).map(|tenant_state| tenant_state.must_trim = true).is_some()
+            }
         };
         Ok(if applied { Done::Applied } else { Done::Denied })
     }
@@ -166,43 +186,52 @@ impl Books {
             return Ok(Some(full));
         }
         let arrival = Arrival::of(append);
-        if let Some([accepted, unclaimed]) = intake::shared_counts(append) {
-            let seen = self.shared.entry(append.source.clone()).or_default();
-            *seen = [arrival.received_at, seen[1] + accepted, seen[2] + unclaimed];
+        if let Some(counts) = intake::shared_counts(append) {
+            *self.shared.entry(append.source.clone()).or_default() += counts;
         }
         append.events.iter().try_for_each(|event| self.insert(event, &arrival)).map(|()| None)
     }
 
     pub fn first_without_room(&self, events: &[NewEvent]) -> Result<Option<BacklogFull>> {
         intake::first_without_room(events, |tenant, target| {
-            Ok(self.accounts.get(&tenant).map(|account| (account.depth(target), account.max_backlog)))
+            Ok(self
+                .tenant_states
+                .get(&tenant)
+                .map(|tenant_state| (tenant_state.depth(target), tenant_state.max_backlog)))
         })
     }
 
     /// Journals an event and queues its deliveries.
     pub fn insert(&mut self, event: &NewEvent, arrival: &Arrival<'_>) -> Result<()> {
-        let Some(account) = self.accounts.get_mut(&event.tenant) else { return Ok(()) };
-        account.last_event += 1;
-        let depth = |target: &Name| Result::<_>::Ok(account.depth(target));
-        let record = arrival.record(account.last_event, event, account.max_backlog, depth)?;
+        let Some(tenant_state) = self.tenant_states.get_mut(&event.tenant) else { return Ok(()) };
+        tenant_state.last_event += 1;
+        let depth = |target: &Name| Result::<_>::Ok(tenant_state.depth(target));
+        let record = arrival.record(tenant_state.last_event, event, tenant_state.max_backlog, depth)?;
         let bytes = record.pack();
         for (delivery, entry) in event.deliveries.iter().zip(record.entries(&bytes)) {
-            let lane = account.lanes.entry(delivery.route.target.clone()).or_default();
+            let lane = tenant_state.lanes.entry(delivery.route.target.clone()).or_default();
             lane.is_changed = true;
             let Some(entry) = entry?.1 else {
                 lane.depth.shed += 1;
                 continue;
             };
-            lane.fed.get_or_insert_with(|| Fed::after(lane.depth, self.started)).add(lane.depth, &entry);
+            lane.appended.get_or_insert_with(|| Appended::after(lane.depth, self.started)).add(lane.depth, &entry);
             lane.depth.count(&entry);
             lane.added.push(entry);
         }
-        account.events.push(Loose::of(&record, bytes));
+        tenant_state.events.push(UnpackedEvent::of(&record, bytes));
         Ok(())
     }
 }
 
-impl Account {
+impl LaneState {
+    fn set_owner(&mut self, owner: Option<Owner>) {
+        self.owner = owner;
+        self.is_changed = true;
+    }
+}
+
+impl TenantState {
     fn read(row: &Row) -> Self {
         Self {
             max_backlog: row.get(1),
@@ -228,6 +257,6 @@ pub fn key_of(row: &Row) -> Result<LaneKey> {
 }
 
 /// From the columns `last, run, objects, entries`, which start at `at`.
-pub fn slice_at(row: &Row, at: usize) -> Result<Slice, Damaged> {
-    Slice::unpack(row.get(at), row.get(at + 1), row.get(at + 2), row.get(at + 3))
+pub fn chunk_at(row: &Row, at: usize) -> Result<Chunk, Damaged> {
+    Chunk::unpack(row.get(at), row.get(at + 1), row.get(at + 2), row.get(at + 3))
 }

@@ -1,0 +1,52 @@
+//! The notes on what happened to each delivery: any number of attempts, and one outcome.
+
+use super::{
+    Result,
+    packed::{self, ANYONE},
+};
+use crate::storage::AttemptLog;
+
+/// Beyond this, the attempts of a delivery are only counted.
+pub const MAX_ATTEMPT_BYTES: i64 = 64 << 10;
+const ROW_OUTCOMES: usize = 128;
+
+/// One row of outcomes.
+pub struct Outcomes {
+    /// The lowest and the highest position in it.
+    pub first: i64,
+    pub last: i64,
+    /// What the journal is charged.
+    pub charge: i64,
+    pub bytes: Vec<u8>,
+}
+
+/// Takes positions and notes of one segment.
+pub fn pack(mut outcomes: Vec<(i64, &str)>) -> Vec<Outcomes> {
+    outcomes.sort_unstable();
+    let row = |some: &[(i64, &str)]| {
+        let mut plain = Vec::with_capacity(some.iter().map(|(_, note)| note.len() + 16).sum());
+        some.iter().for_each(|outcome| packed::push(&mut plain, outcome));
+        let first = some[0].0;
+        let last = some[some.len() - 1].0;
+        let charge = plain.len() as i64;
+        Outcomes { first, last, charge, bytes: packed::compress(ANYONE, &plain) }
+    };
+    outcomes.chunks(ROW_OUTCOMES).map(row).collect()
+}
+
+/// Adds a row of outcomes to `attempt logs`, the first of which is that of the position `first`.
+pub fn add_outcomes(attempt_logs: &mut [AttemptLog], first: i64, packed: &[u8]) -> Result<()> {
+    for outcome in packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?) {
+        let ((position, note), _) = outcome?;
+        if let Some(attempt_log) = attempt_logs.get_mut((position - first) as usize) {
+            attempt_log.count += 1;
+            attempt_log.notes.extend([note, "\n"]);
+        }
+    }
+    Ok(())
+}
+
+/// The positions that a row of outcomes has notes on.
+pub fn ended(packed: &[u8]) -> Result<Vec<i64>> {
+    packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?).map(|outcome| Ok(outcome?.0.0)).collect()
+}
