@@ -477,6 +477,9 @@ declare namespace Api {
     reason: string | null;
   }
   interface DeadLetter {
+    /**
+     * The id of a dead letter. A tenant's later dead letters have higher ids.
+     */
     id: number;
     /**
      * An id of 32 hex digits.
@@ -699,7 +702,7 @@ declare namespace Api {
     /**
      * The secrets that are set.
      *
-     * Items: Where a [`Secret`] lies in an object of settings, written as `url` or `sasl.password`.
+     * Items: Where a secret lies in an object of settings, written as `url` or `sasl.password`.
      */
     secrets?: string[];
     /**
@@ -1896,7 +1899,7 @@ declare namespace Api {
     /**
      * The secrets that are set.
      *
-     * Items: Where a [`Secret`] lies in an object of settings, written as `url` or `sasl.password`.
+     * Items: Where a secret lies in an object of settings, written as `url` or `sasl.password`.
      */
     secrets?: string[];
     saved_at?: string | null;
@@ -2016,7 +2019,7 @@ declare namespace Api {
     /**
      * The secrets that are set.
      *
-     * Items: Where a [`Secret`] lies in an object of settings, written as `url` or `sasl.password`.
+     * Items: Where a secret lies in an object of settings, written as `url` or `sasl.password`.
      */
     secrets?: string[];
     saved_at?: string | null;
@@ -2209,6 +2212,9 @@ declare namespace Api {
     reason: string | null;
   }
   interface Trace {
+    /**
+     * The id of an event. A tenant's later events have higher ids.
+     */
     id: number;
     received_at: string;
     source: string;

@@ -12,6 +12,9 @@ mod control;
 mod delivery;
 mod digest;
 mod event;
+#[cfg(feature = "test-support")]
+#[doc(hidden)]
+pub mod fuzz_support;
 mod http;
 mod id;
 mod ingest;

@@ -1,5 +1,15 @@
 //! A tenant's rules, targets and modules as a whole.
 
+use std::{borrow::Cow, collections::BTreeMap};
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Invalid, Name, SecretPath, display_as_in_json, from_json, is_set};
+use crate::{digest::Digest, printable::printable};
+
 /// Several rules or targets, each with the settings that its PUT takes. They come as an object by name, or as a list
 /// in which each has its `name`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -156,13 +166,3 @@ pub struct RuleWarning {
     pub rule: Name,
     pub warning: String,
 }
-
-use std::{borrow::Cow, collections::BTreeMap};
-
-use indexmap::IndexMap;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-use super::{Invalid, Name, SecretPath, display_as_in_json, from_json, is_set};
-use crate::{digest::Digest, printable::printable};

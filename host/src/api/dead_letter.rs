@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EventSummary, Listing, LogLine, Name, ReasonCode, Reference};
-use crate::digest::ShortId;
+use crate::{digest::ShortId, id::DeadLetterId};
 
 /// Which dead letters are meant. They must meet everything that is given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Selection {
-    pub ids: Option<Vec<u64>>,
+    pub ids: Option<Vec<DeadLetterId>>,
     pub rule: Option<Name>,
     pub target: Option<Reference>,
 }
@@ -25,7 +25,7 @@ pub struct DeadLetterFilter {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "DeadLetter")]
 pub struct DeadLetterView {
-    pub id: u64,
+    pub id: DeadLetterId,
     pub delivery_id: ShortId,
     pub rule: Option<Name>,
     pub target: String,

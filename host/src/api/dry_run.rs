@@ -1,5 +1,20 @@
 //! The dry run.
 
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, json, value::RawValue};
+
+use super::{
+    Condition, EventSummary, FilterRun, Invalid, List, Name, Operation, ReasonCode, Reference, Section, SourceKind,
+    display_as_in_json, from_json_beside, schema,
+};
+
 pub const MAX_DRY_RUN_EVENTS: usize = 1000;
 
 /// Give exactly one of `event`, `events`, `body` and `recent`.
@@ -198,21 +213,6 @@ pub enum ChangeKind {
 }
 
 display_as_in_json!(DryRunOutcome);
-
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
-
-use base64::{Engine, engine::general_purpose::STANDARD};
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, json, value::RawValue};
-
-use super::{
-    Condition, EventSummary, FilterRun, Invalid, List, Name, Operation, ReasonCode, Reference, Section, SourceKind,
-    display_as_in_json, from_json_beside, schema,
-};
 
 impl DryRunOptions {
     /// The names in `only`, or `None` if every rule's result is wanted.

@@ -1,5 +1,11 @@
 //! A tenant's keys.
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Secret, display_as_in_json};
+
 /// What a key may do. Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -63,9 +69,3 @@ pub struct CallerView {
     pub tenant: Option<Name>,
     pub role: Option<Role>,
 }
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Name, Secret, display_as_in_json};

@@ -1,5 +1,10 @@
 //! Why an event was not delivered.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, display_as_in_json};
+
 /// The cause in a dry run, a trace or a dead letter, for programs to branch on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -58,11 +63,6 @@ pub enum FaultKind {
 }
 
 display_as_in_json!(ReasonCode, FaultKind);
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Condition, display_as_in_json};
 
 #[cfg(test)]
 mod tests {

@@ -1,5 +1,15 @@
 //! Rules.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::{FilterSpec, List, Name, Reference, display_as_in_json, size};
+
 /// A rule's settings. An event must meet every condition, and an empty list is no condition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -120,13 +130,3 @@ pub struct Notifications {
     /// The rule behind each entry of `xml`.
     pub rules: Vec<Name>,
 }
-
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use strum::VariantArray;
-
-use super::{FilterSpec, List, Name, Reference, display_as_in_json, size};

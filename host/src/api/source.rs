@@ -1,5 +1,12 @@
 //! Sources: the stores that events come from.
 
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use super::{List, Name, Secret, SecretPath, display_as_in_json};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {
@@ -150,10 +157,3 @@ pub struct SourceActivity {
     pub invalid: u64,
     pub unclaimed: u64,
 }
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use strum::VariantArray;
-
-use super::{List, Name, Secret, SecretPath, display_as_in_json};

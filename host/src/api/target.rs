@@ -1,5 +1,15 @@
 //! What the API says about any kind of target.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use strum::VariantArray;
+
+use super::{List, Reference, SecretPath, display_as_in_json};
+
 /// A target without its secrets. A tenant sees only a few settings of a shared target.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Target")]
@@ -90,13 +100,3 @@ pub enum Operation {
 }
 
 display_as_in_json!(TargetState, SendResult, Operation);
-
-use std::collections::BTreeSet;
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use strum::VariantArray;
-
-use super::{List, Reference, SecretPath, display_as_in_json};

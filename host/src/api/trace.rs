@@ -1,5 +1,14 @@
 //! The trace: what became of recent events.
 
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FilterRun, Name, ReasonCode, Reference, SendResult, display_as_in_json};
+use crate::{digest::ShortId, id::EventId};
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TraceFilter {
     pub bucket: Option<String>,
@@ -24,11 +33,11 @@ impl fmt::Display for EventSummary {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Trace {
-    pub id: u64,
+    pub id: EventId,
     pub received_at: Timestamp,
     pub source: String,
     /// For a replay, the id of the event that it is a copy of.
-    pub replay_of: Option<u64>,
+    pub replay_of: Option<EventId>,
     pub event: Option<EventSummary>,
     /// Why the record is invalid.
     pub invalid: Option<String>,
@@ -111,12 +120,3 @@ impl From<SendResult> for AttemptResult {
 }
 
 display_as_in_json!(TraceOutcome, AttemptResult);
-
-use std::fmt;
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{FilterRun, Name, ReasonCode, Reference, SendResult, display_as_in_json};
-use crate::digest::ShortId;

@@ -8,7 +8,10 @@ use super::{
     client::{Client, query},
     output::{Column, Row, columns, table},
 };
-use crate::api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Name, Reference, Selection};
+use crate::{
+    api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Name, Reference, Selection},
+    id::DeadLetterId,
+};
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -24,7 +27,7 @@ pub struct Which {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["ids", "all", "rule", "target"]))]
 pub struct Chosen {
-    ids: Vec<u64>,
+    ids: Vec<DeadLetterId>,
     /// Every dead letter of the tenant
     #[arg(long, conflicts_with_all = ["ids", "rule", "target"])]
     all: bool,
@@ -38,7 +41,7 @@ pub enum DeadLetterAction {
     List(Which),
     /// Show one, with its event, its filters' logs and the target's answer
     #[command(alias = "inspect")]
-    Get { id: u64 },
+    Get { id: DeadLetterId },
     /// Queue them again, under the current revisions of their rules
     Replay(Chosen),
     /// Delete them for good

@@ -10,6 +10,7 @@ use super::Delivery;
 use crate::{
     api::{AttemptResult, Name, Usage},
     catalog::Tenant,
+    id::Position,
     rule::RevisionId,
     storage::{AttemptRecord, LaneKey, Listed, Outbox, Settled, Settlement, StorageError},
 };
@@ -20,7 +21,7 @@ const PAGE_ENTRIES: usize = 1000;
 struct Walk<'a> {
     storage: &'a dyn Outbox,
     key: &'a LaneKey,
-    rest: Range<u64>,
+    rest: Range<Position>,
 }
 
 impl<'a> Walk<'a> {
@@ -117,7 +118,7 @@ mod tests {
         api::OnFull,
         clock::Clock,
         digest::ShortId,
-        id::TenantId,
+        id::{ObjectId, TenantId},
         storage::{Append, CatalogStore, Change, MatchedRule, NewDelivery, NewEvent, sqlite::Sqlite},
     };
 
@@ -142,7 +143,7 @@ mod tests {
                 body: "{}".into(),
                 parsed_fields: Vec::new(),
                 invalid: None,
-                object,
+                object: ObjectId(object),
                 deliveries,
             };
             let received_at = Timestamp::now() + SignedDuration::from_hours(hours_ahead);
@@ -159,7 +160,7 @@ mod tests {
         accept(2, 0).await;
         let mut walk = Walk::start(&storage, &key).await.unwrap();
         accept(3, -1).await;
-        assert_eq!(Vec::from_iter(walk.next().await.unwrap().unwrap().iter().map(|entry| entry.object)), [1, 2]);
+        assert_eq!(Vec::from_iter(walk.next().await.unwrap().unwrap().iter().map(|entry| entry.object.0)), [1, 2]);
         assert_eq!(walk.next().await.unwrap(), None);
     }
 }

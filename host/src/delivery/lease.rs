@@ -1,5 +1,14 @@
 //! Gets the lease on a lane, and works only while it is valid.
 
+use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Delivery, Handle};
+use crate::storage::{LaneKey, Lease, LeasePurpose, StorageError};
+
 const RETRY: Duration = Duration::from_millis(100);
 /// This is longer than it takes for the lease of a dead node to expire.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -55,12 +64,3 @@ pub async fn while_valid<T>(
         ended = guarded => ended,
     }
 }
-
-use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
-
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
-
-use super::{Delivery, Handle};
-use crate::storage::{LaneKey, Lease, LeasePurpose, StorageError};

@@ -83,7 +83,7 @@ struct Handle {
     health: Arc<Mutex<LaneHealth>>,
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
     exclusive: Arc<tokio::sync::Mutex<()>>,
-    /// How many wait for the turn or have it, besides the lane.
+    /// How many wait for `exclusive` or have it, besides the lane.
     lock_requests: watch::Sender<usize>,
     /// Whether the lane only waits for its target to be resumed.
     is_parked: AtomicBool,

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::lane::ObjectId;
 use crate::{
     api::{FilterRun, Name, ReasonCode},
     catalog::Tenant,
     event::Event,
+    id::ObjectId,
     pipeline::{Chain, DraftModules, Failure, Outcome, Pipeline, Processed, Work},
     rule::RevisionId,
     sandbox::HostFault,

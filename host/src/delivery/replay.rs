@@ -18,6 +18,7 @@ use crate::{
     catalog::{Tenant, random},
     digest::Digest,
     event::{Event, names},
+    id::{DeadLetterId, EventId, ObjectId, Position},
     rule::{Rule, Subject},
     storage::{DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, StorageError, Stored},
     targets::Target,
@@ -29,16 +30,16 @@ const KEEP_INTERVAL: Duration = Duration::from_secs(15);
 
 struct Candidate {
     /// The id under which the event was first accepted.
-    origin: u64,
+    origin: EventId,
     replay: Replay,
 }
 
 /// The first id of the newest event of each object.
 #[derive(Default)]
-struct Newest(HashMap<u64, u64>);
+struct Newest(HashMap<ObjectId, EventId>);
 
 impl Newest {
-    fn note(&mut self, event: &Event, origin: u64) {
+    fn note(&mut self, event: &Event, origin: EventId) {
         let newest = self.0.entry(event.object()).or_default();
         *newest = origin.max(*newest);
     }
@@ -113,7 +114,7 @@ impl Delivery {
                 None => tenant.route(&subject),
             };
             for rule in rules.into_iter().rev().filter(|rule| rule.spec().target == target.name) {
-                let id = Digest::of_parts(&[&salt, &record.id.to_le_bytes(), &rule.chain.0]).short();
+                let id = Digest::of_parts(&[&salt, &record.id.0.to_le_bytes(), &rule.chain.0]).short();
                 let delivery = NewDelivery::under(rule, id);
                 let replay = Replay { of: Stored::Journalled(record.id), object: event.object(), delivery };
                 candidates.push(Candidate { origin: record.id, replay });
@@ -133,9 +134,9 @@ impl Delivery {
     ) -> Result<Replayed, StorageError> {
         let mut total = Replayed::default();
         let mut by_target = BTreeMap::<_, Vec<Candidate>>::new();
-        let mut after = 0;
+        let mut after = DeadLetterId::default();
         // Those that fail from now on are not meant, or the replay might never end.
-        let mut end = u64::MAX;
+        let mut end = DeadLetterId::MAX;
         loop {
             let found = self.outbox.dead_letters(tenant.id, which.clone(), after, 1000).await?;
             end = end.min(found.last_id);
@@ -177,7 +178,7 @@ impl Delivery {
 
     /// From new to old.
     async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StorageError> {
-        let mut before = u64::MAX;
+        let mut before = EventId::MAX;
         loop {
             let page = self.history.journal(tenant.id, before, 1000).await?;
             page.items.iter().for_each(&mut visit);
@@ -215,7 +216,12 @@ impl Delivery {
     }
 
     /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
-    async fn note_backlog(&self, key: &LaneKey, mut seen: u64, newest: &mut Newest) -> Result<u64, StorageError> {
+    async fn note_backlog(
+        &self,
+        key: &LaneKey,
+        mut seen: Position,
+        newest: &mut Newest,
+    ) -> Result<Position, StorageError> {
         let storage = &*self.outbox;
         let last = storage.backlog(key.clone()).await?.last;
         while seen < last {

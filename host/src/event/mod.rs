@@ -25,6 +25,7 @@ use serde_json::{Value, value::RawValue};
 use crate::{
     api::{EventSummary, Invalid},
     digest::Digest,
+    id::ObjectId,
     printable::printable,
 };
 
@@ -176,8 +177,8 @@ impl Event {
     }
 
     /// A hash of [`Self::path`] that stays the same from release to release.
-    pub fn object(&self) -> u64 {
-        Digest::of(self.path().as_bytes()).to_u64()
+    pub fn object(&self) -> ObjectId {
+        ObjectId(Digest::of(self.path().as_bytes()).to_u64())
     }
 
     /// As [`mod@sequencer`] reads it.

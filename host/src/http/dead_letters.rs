@@ -11,6 +11,7 @@ use super::{
 use crate::{
     api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection},
     control::ControlError,
+    id::DeadLetterId,
     inspect,
     storage::DeadLetters,
 };
@@ -22,7 +23,7 @@ pub async fn list(
 ) -> Result<Json<DeadLetterListing>> {
     let ListQuery { paging, filter: DeadLetterFilter { rule, target } } = query;
     let which = Selection { ids: None, rule, target };
-    let after = paging.cursor()?.unwrap_or(0);
+    let after = paging.cursor()?.unwrap_or_default();
     let DeadLetters { page, evicted, .. } = app.storage.dead_letters(tenant.id, which, after, paging.limit).await?;
     let next = page.items.last().filter(|_| page.more).map(|letter| letter.id.to_string());
     let items = inspect::dead_letter::show(&app.inspector, &tenant, &page.items).await?;
@@ -31,8 +32,9 @@ pub async fn list(
 
 pub async fn one(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<DeadLetterView>> {
     let missing = || ControlError::NotFound(format!("there is no dead letter {id}"));
-    let id: u64 = id.parse().map_err(|_| missing())?;
-    let found = app.storage.dead_letters(tenant.id, Selection::default(), id.saturating_sub(1), 1).await?.page.items;
+    let id: DeadLetterId = id.parse().map_err(|_| missing())?;
+    let before = DeadLetterId(id.0.saturating_sub(1));
+    let found = app.storage.dead_letters(tenant.id, Selection::default(), before, 1).await?.page.items;
     let shown = inspect::dead_letter::show(&app.inspector, &tenant, &found).await?.pop();
     Ok(Json(shown.filter(|letter| letter.id == id).ok_or_else(missing)?))
 }

@@ -1,5 +1,19 @@
 //! Entity tags in requests and answers.
 
+use std::convert::Infallible;
+
+use axum::{
+    Json,
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::signature::{Described, Signature};
+use crate::control::{Precondition, Saved, etag};
+
 impl<S: Sync> FromRequestParts<S> for Precondition {
     type Rejection = Infallible;
 
@@ -43,17 +57,3 @@ impl<T: JsonSchema> Described for Saved<T> {
         Json::<T>::describe(signature);
     }
 }
-
-use std::convert::Infallible;
-
-use axum::{
-    Json,
-    extract::FromRequestParts,
-    http::{StatusCode, header, request::Parts},
-    response::{IntoResponse, Response},
-};
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::signature::{Described, Signature};
-use crate::control::{Precondition, Saved, etag};

@@ -1,5 +1,20 @@
 //! What has happened: the status of sources, and the trace.
 
+use axum::{Json, extract::State};
+
+use super::{
+    App, Result,
+    auth::{Access, Named},
+    query::ListQuery,
+};
+use crate::{
+    api::{Listing, SourceActivity, Trace, TraceFilter},
+    catalog::Source,
+    control::find,
+    id::EventId,
+    inspect::trace::Search,
+};
+
 pub async fn source_status(
     State(app): App,
     Access(tenant): Access,
@@ -15,21 +30,7 @@ pub async fn events(
     query: ListQuery<TraceFilter>,
 ) -> Result<Json<Listing<Trace>>> {
     let ListQuery { paging, filter } = query;
-    let before = paging.cursor()?.unwrap_or(u64::MAX);
+    let before = paging.cursor()?.unwrap_or(EventId::MAX);
     let search = Search { bucket: filter.bucket.as_deref(), key: filter.key.as_deref(), before, limit: paging.limit };
     Ok(Json(search.run(&app.inspector, &tenant).await?))
 }
-
-use axum::{Json, extract::State};
-
-use super::{
-    App, Result,
-    auth::{Access, Named},
-    query::ListQuery,
-};
-use crate::{
-    api::{Listing, SourceActivity, Trace, TraceFilter},
-    catalog::Source,
-    control::find,
-    inspect::trace::Search,
-};

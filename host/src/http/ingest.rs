@@ -92,7 +92,7 @@ async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
     let room = owner.quotas.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
     let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
-    // What may inflate to much takes the tenant's whole turn, so that only one such body is in memory.
+    // What may inflate to much takes the tenant's whole quota, so that only one such body is in memory.
     let is_cheap = body.len() <= INLINE_BYTES || !guesses::is_gzip(&body);
     let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
     let permit = CommitPermit::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;

@@ -23,7 +23,7 @@ mod query;
 mod resources;
 mod route;
 mod routes;
-mod s3;
+pub mod s3;
 mod signature;
 mod socket;
 mod tenants;

@@ -1,5 +1,24 @@
 //! One route, and the guard that enforces what the route declares.
 
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::Request,
+    handler::Handler,
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{MethodFilter, MethodRouter, on},
+};
+use hyper::Method;
+
+use super::{
+    Result, Services, auth, body,
+    signature::{DescribedHandler, Signature},
+    to_the_end,
+};
+use crate::{api::Role, catalog::STALENESS};
+
 /// Who may call a route.
 #[derive(Clone, Copy)]
 pub enum Who {
@@ -132,22 +151,3 @@ impl Guard {
         if self.effect == Effect::Writes { to_the_end(call).await } else { Ok(call.await) }
     }
 }
-
-use std::sync::Arc;
-
-use axum::{
-    Router,
-    extract::Request,
-    handler::Handler,
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::{MethodFilter, MethodRouter, on},
-};
-use hyper::Method;
-
-use super::{
-    Result, Services, auth, body,
-    signature::{DescribedHandler, Signature},
-    to_the_end,
-};
-use crate::{api::Role, catalog::STALENESS};

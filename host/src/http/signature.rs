@@ -1,5 +1,15 @@
 //! What a route takes and gives, as the types of its handler say.
 
+use std::marker::PhantomData;
+
+use axum::{
+    Json,
+    extract::{Path, Request, State},
+    http::HeaderMap,
+    response::{IntoResponse, NoContent, Response},
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
 pub type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
 
 #[derive(Default)]
@@ -125,13 +135,3 @@ macro_rules! described_handlers {
 }
 
 described_handlers! { () (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) }
-
-use std::marker::PhantomData;
-
-use axum::{
-    Json,
-    extract::{Path, Request, State},
-    http::HeaderMap,
-    response::{IntoResponse, NoContent, Response},
-};
-use schemars::{JsonSchema, Schema, SchemaGenerator};

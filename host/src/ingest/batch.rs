@@ -12,7 +12,7 @@ use crate::{
     catalog::{Resource, Source, Tenant},
     digest::{Digest, ShortId},
     event::{Event, names},
-    id::TenantId,
+    id::{ObjectId, TenantId},
     rule::{Rule, Subject},
     source::Decoded,
     storage::{NewDelivery, NewEvent},
@@ -115,7 +115,14 @@ impl Batch {
         self.error.clone_from(&invalid);
         let parsed_fields = Vec::new();
         let deliveries = Vec::new();
-        self.events.push(NewEvent { tenant: tenant.id, body: raw, parsed_fields, invalid, object: 0, deliveries });
+        self.events.push(NewEvent {
+            tenant: tenant.id,
+            body: raw,
+            parsed_fields,
+            invalid,
+            object: ObjectId::default(),
+            deliveries,
+        });
     }
 }
 

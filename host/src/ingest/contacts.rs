@@ -35,7 +35,7 @@ impl ContactThrottle {
         let fresh = || Period { ends: Instant::now() + PERIOD, written: 0, waiting: None };
         let period = periods.entry((contact.tenant, contact.source.clone())).or_insert_with(fresh);
         if period.written < if contact.error.is_some() { ERRORS_PER_PERIOD } else { 1 } {
-            period.written = period.written + 1;
+            period.written += 1;
             period.waiting = None;
             return Some(contact);
         }

@@ -7,6 +7,7 @@ use crate::{
     api::{GivenEvents, Invalid, MAX_DRY_RUN_EVENTS, Name, SourceKind, SourceSpec},
     catalog::Tenant,
     event::Event,
+    id::EventId,
     source::{Decoded, Defaults},
     storage::Journalled,
 };
@@ -39,7 +40,7 @@ async fn recent(inspector: &Inspector, tenant: &Tenant, count: usize) -> Result<
         return Err(Invalid::new("recent", format!("must be from 1 to {MAX_DRY_RUN_EVENTS}")).into());
     }
     let mut cases = Vec::new();
-    let mut before = u64::MAX;
+    let mut before = EventId::MAX;
     for _ in 0..MAX_PAGES {
         let page = inspector.history.journal(tenant.id, before, count.max(100)).await?;
         let original = |record: &Journalled| record.event().filter(|_| record.replay_of.is_none());

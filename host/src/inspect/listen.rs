@@ -14,6 +14,7 @@ use crate::{
     api::{Invalid, ListenError, ListenLine, Name, OnError, RuleSpec},
     catalog::{Catalog, ListenerPermit, Tenant},
     event::{Event, names},
+    id::EventId,
     pipeline::{Chain, Filtered, OperatorFilters},
     rule::{Matcher, Subject},
     sandbox::{Filter, Runner},
@@ -35,7 +36,7 @@ pub struct Subscription {
     pub filters: Vec<(Arc<str>, Filter)>,
     pub ping: Option<Duration>,
     /// `Some` puts a cursor on every line, and `Some(Some(_))` also starts after that one.
-    pub cursor: Option<Option<u64>>,
+    pub cursor: Option<Option<EventId>>,
     /// The key that it came with. It ends when that does.
     pub key: Option<Name>,
 }
@@ -51,9 +52,9 @@ pub struct Listener {
     ping: Option<Duration>,
     key: Option<Name>,
     shows_cursor: bool,
-    cursor: u64,
+    cursor: EventId,
     /// What lies beyond this came while it listened.
-    joined_at: u64,
+    joined_at: EventId,
     was_claimed: bool,
     next_read: Instant,
     next_pulse: Instant,
@@ -145,7 +146,7 @@ impl Listener {
         self.render(ListenLine::default(), self.cursor).into()
     }
 
-    fn render(&self, mut line: ListenLine, cursor: u64) -> Vec<u8> {
+    fn render(&self, mut line: ListenLine, cursor: EventId) -> Vec<u8> {
         line.cursor = self.shows_cursor.then(|| cursor.to_string());
         let mut bytes = serde_json::to_vec(&line).unwrap_or_default();
         // A record may have line breaks as white space, and the framing allows none.
@@ -197,11 +198,11 @@ impl Listener {
         Ok(lines)
     }
 
-    async fn filter(&self, tenant: &Tenant, events: Vec<(u64, Event)>) -> Result<Vec<u8>, InspectError> {
+    async fn filter(&self, tenant: &Tenant, events: Vec<(EventId, Event)>) -> Result<Vec<u8>, InspectError> {
         let Some(chain) = self.chain.clone().filter(|_| !events.is_empty()) else {
             return Ok(events.iter().flat_map(|(id, event)| self.render(line_with_event(event), *id)).collect());
         };
-        let run = move |runner: &Runner, (id, event): (u64, Event)| {
+        let run = move |runner: &Runner, (id, event): (EventId, Event)| {
             chain.run(runner, &event).map(|(_, end)| (id, event, end))
         };
         let mut lines = Vec::new();

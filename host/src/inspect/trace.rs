@@ -12,6 +12,7 @@ use crate::{
     api::{Attempt, AttemptResult, DeliveryTrace, Listing, Name, ReasonCode, RuleTrace, Trace, TraceOutcome},
     catalog::Tenant,
     event::Event,
+    id::EventId,
     rule::{RevisionId, Rule, Subject},
     storage::{AttemptLog, Journalled, MatchedRule, StorageError},
 };
@@ -26,7 +27,7 @@ const MAX_ANSWER_BYTES: usize = 4 << 20;
 pub struct Search<'a> {
     pub bucket: Option<&'a str>,
     pub key: Option<&'a str>,
-    pub before: u64,
+    pub before: EventId,
     pub limit: usize,
 }
 

@@ -8,7 +8,10 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use super::{LaneHealth, LaneKey, Result};
-use crate::{api::Limits, id::TenantId};
+use crate::{
+    api::Limits,
+    id::{EventId, TenantId},
+};
 
 /// Dropping it lets other nodes change the tenant again.
 pub type ClusterLock = Box<dyn Send + Sync>;
@@ -49,7 +52,7 @@ pub trait ChangeFeed: Send + Sync {
     fn arrivals(&self) -> broadcast::Receiver<TenantId>;
 
     /// The id of each one's newest event.
-    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, u64)>>;
+    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, EventId)>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

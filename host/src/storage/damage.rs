@@ -12,7 +12,7 @@ use crate::id::TenantId;
 /// Beyond this many, a row that is met twice may be counted twice.
 const MAX_REMEMBERED: usize = 65_536;
 
-/// One finding of [`Store::check`](super::Store::check).
+/// One finding of [`Storage::check`](super::Storage::check).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Damage {
     /// The name of the tenant, if the row is known to be a tenant's.

@@ -8,6 +8,7 @@ use super::Page;
 use crate::{
     api::{LogLine, Name, ReasonCode},
     digest::ShortId,
+    id::{DeadLetterId, EventId, ObjectId},
 };
 
 /// Why a delivery was given up.
@@ -23,14 +24,14 @@ pub struct Cause {
 
 #[derive(Debug)]
 pub struct DeadLetter {
-    pub id: u64,
+    pub id: DeadLetterId,
     pub delivery_id: ShortId,
     pub target: String,
     pub source: String,
     pub accepted_at: Timestamp,
     pub failed_at: Timestamp,
-    pub object: u64,
-    pub origin: u64,
+    pub object: ObjectId,
+    pub origin: EventId,
     /// Whether a later event of the same object has settled on the same target.
     pub superseded: bool,
     pub cause: Cause,
@@ -43,5 +44,5 @@ pub struct DeadLetters {
     /// How many have been removed to stay within `dead_letter_bytes`.
     pub evicted: u64,
     /// The highest id that the tenant has been given.
-    pub last_id: u64,
+    pub last_id: DeadLetterId,
 }

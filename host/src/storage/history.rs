@@ -9,23 +9,23 @@ use crate::{
     api::{Name, SourceActivity},
     digest::ShortId,
     event::Event,
-    id::TenantId,
+    id::{EventId, TenantId},
 };
 
 /// What has happened: the journal, the attempts, and what each source has sent.
 #[async_trait]
 pub trait History: Send + Sync {
     /// Recent events, newest first, starting below the id `before`.
-    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>>;
+    async fn journal(&self, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>>;
 
     /// For the next minute the tenant's journal loses nothing to age, and may grow to twice its bound.
     async fn keep_journal(&self, tenant: TenantId) -> Result<()>;
 
     /// Recent events after `cursor`. Without one it gives none, and the cursor of this moment.
-    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail>;
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail>;
 
     /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
-    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>>;
+    async fn attempt_logs(&self, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>>;
 
     /// Records that a source spoke just now, and what it got wrong, if anything. An earlier error stays otherwise.
     async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
@@ -45,12 +45,12 @@ pub struct MatchedRule {
 
 #[derive(Debug)]
 pub struct Journalled {
-    pub id: u64,
+    pub id: EventId,
     pub source: String,
     pub received_at: Timestamp,
     pub invalid: Option<String>,
     /// For a replay, the event that it is a copy of.
-    pub replay_of: Option<u64>,
+    pub replay_of: Option<EventId>,
     pub routes: Vec<MatchedRule>,
     /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.
     pub damaged: u64,
@@ -74,7 +74,7 @@ impl Journalled {
 pub struct JournalTail {
     pub page: Page<Journalled>,
     /// Where the next read starts.
-    pub cursor: u64,
-    /// Whether events after the cursor have left the journal or are damaged, or the cursor is not of this store.
+    pub cursor: EventId,
+    /// Whether events after the cursor have left the journal or are damaged, or the cursor is not of this storage.
     pub gap: bool,
 }

@@ -11,26 +11,27 @@ use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
 
 use super::{LaneKey, Listed, Outbox, Result};
+use crate::id::{ObjectId, Position};
 
 const STRETCH_ENTRIES: usize = 2048;
 /// Over all lanes. A full stretch takes 8 KiB, so this is 32 MiB for 8 million entries.
 const MAX_STRETCHES: usize = 4096;
 
 struct Stretch {
-    positions: Range<u64>,
+    positions: Range<Position>,
     /// The low halves of the objects' hashes, sorted.
     prints: Vec<u32>,
 }
 
 impl Stretch {
-    fn of(positions: Range<u64>, entries: &[Listed]) -> Arc<Self> {
-        let mut prints = Vec::from_iter(entries.iter().map(|entry| entry.object as u32));
+    fn of(positions: Range<Position>, entries: &[Listed]) -> Arc<Self> {
+        let mut prints = Vec::from_iter(entries.iter().map(|entry| entry.object.0 as u32));
         prints.sort_unstable();
         Arc::new(Self { positions, prints })
     }
 
-    fn may_contain(&self, object: u64) -> bool {
-        self.prints.binary_search(&(object as u32)).is_ok()
+    fn may_contain(&self, object: ObjectId) -> bool {
+        self.prints.binary_search(&(object.0 as u32)).is_ok()
     }
 }
 
@@ -43,9 +44,9 @@ impl ObjectIndex {
         &self,
         storage: &dyn Outbox,
         lane: LaneKey,
-        mut objects: Vec<u64>,
-        position: u64,
-    ) -> Result<Vec<u64>> {
+        mut objects: Vec<ObjectId>,
+        position: Position,
+    ) -> Result<Vec<ObjectId>> {
         let list = |positions| storage.list_lane(lane.clone(), positions, STRETCH_ENTRIES);
         let mut missing = HashSet::from_iter(objects.iter().copied());
         let mut stretches = self.0.lock().get(&lane).cloned().unwrap_or_default();

@@ -14,7 +14,7 @@ use super::{Cause, DeadLetters, MatchedRule, Page, Result};
 use crate::{
     api::{Name, OnFull, Replayed, Selection, Usage},
     digest::ShortId,
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
     rule::{Revision, RevisionId, Rule},
 };
 
@@ -31,15 +31,16 @@ pub trait Outbox: Send + Sync {
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
 
     /// Entries, newest first.
-    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>>;
+    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<Position>, limit: usize)
+    -> Result<Page<Entry>>;
 
     /// Entries in accepted order, without reading their events.
-    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>>;
+    async fn list_lane(&self, lane: LaneKey, positions: Range<Position>, limit: usize) -> Result<Page<Listed>>;
 
     /// Those of `objects` that have an entry below `position`, in the order given.
     ///
     /// The first call for a deep lane lists it. Later calls read only the parts that could hold one of the objects.
-    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>>;
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<ObjectId>, position: Position) -> Result<Vec<ObjectId>>;
 
     /// Entries that are already gone are passed over. In a cluster it takes the lane's [`Lease`], and stores the lane's
     /// health even if there are no settlements.
@@ -47,12 +48,18 @@ pub trait Outbox: Send + Sync {
 
     /// Queues copies of stored events, in this order. With `newest_seen`, nothing is queued that is superseded, or
     /// whose object has an entry beyond that position in the lane.
-    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed>;
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed>;
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog>;
 
     /// Oldest first, starting after the id `after`.
-    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
+    async fn dead_letters(
+        &self,
+        tenant: TenantId,
+        which: Selection,
+        after: DeadLetterId,
+        limit: usize,
+    ) -> Result<DeadLetters>;
 
     /// Returns how many were removed.
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64>;
@@ -87,8 +94,7 @@ pub struct NewEvent {
     pub parsed_fields: Vec<u8>,
     /// Why the record is invalid.
     pub invalid: Option<String>,
-    /// A hash of `bucket/key`. Entries with the same one are delivered in order.
-    pub object: u64,
+    pub object: ObjectId,
     pub deliveries: Vec<NewDelivery>,
 }
 
@@ -111,16 +117,16 @@ impl NewDelivery {
 #[derive(Debug)]
 pub struct Replay {
     pub of: Stored,
-    pub object: u64,
+    pub object: ObjectId,
     pub delivery: NewDelivery,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stored {
     /// One that the journal has given.
-    Journalled(u64),
+    Journalled(EventId),
     /// It is removed when it is queued.
-    DeadLetter(u64),
+    DeadLetter(DeadLetterId),
 }
 
 /// The target whose backlog has no room.
@@ -129,14 +135,14 @@ pub struct BacklogFull(pub Name);
 
 #[derive(Clone, Debug)]
 pub struct LaneRead {
-    pub positions: RangeInclusive<u64>,
+    pub positions: RangeInclusive<Position>,
     /// Only this object's entries.
-    pub object: Option<u64>,
+    pub object: Option<ObjectId>,
     pub limit: usize,
 }
 
 impl LaneRead {
-    pub(super) fn wants(&self, position: u64, object: u64) -> bool {
+    pub(super) fn wants(&self, position: Position, object: ObjectId) -> bool {
         self.positions.contains(&position) && self.object.is_none_or(|wanted| wanted == object)
     }
 }
@@ -144,14 +150,13 @@ impl LaneRead {
 /// A delivery that is waiting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// Grows with accepted order, and is never reused within a lane.
-    pub position: u64,
+    pub position: Position,
     pub id: ShortId,
     pub revision: RevisionId,
-    pub object: u64,
+    pub object: ObjectId,
     pub attempts: u32,
     /// The id under which the event was first accepted, which differs from its own only in a replay.
-    pub origin: u64,
+    pub origin: EventId,
     pub accepted_at: Timestamp,
     pub event: Bytes,
     pub parsed_fields: Bytes,
@@ -160,17 +165,17 @@ pub struct Entry {
 /// An [`Entry`] without its event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Listed {
-    pub position: u64,
+    pub position: Position,
     pub revision: RevisionId,
-    pub object: u64,
+    pub object: ObjectId,
 }
 
 /// What one commit added to a lane, so that a lane that keeps up need not read it back.
 #[derive(Debug)]
 pub struct Appended {
     /// The lane had no position between this one and the first of `entries`.
-    pub after: u64,
-    pub last: u64,
+    pub after: Position,
+    pub last: Position,
     /// All of them, or none if the lane is far behind.
     pub entries: Vec<Entry>,
     /// From before the commit.
@@ -179,7 +184,7 @@ pub struct Appended {
 
 #[derive(Clone, Debug)]
 pub struct Settlement {
-    pub position: u64,
+    pub position: Position,
     pub outcome: Settled,
     /// One line of JSON for the event's trace.
     pub note: Arc<str>,
@@ -204,7 +209,7 @@ pub struct Backlog {
     pub bytes: u64,
     pub oldest: Option<Timestamp>,
     /// The highest position that waits, or 0.
-    pub last: u64,
+    pub last: Position,
     /// How many of the tenant's dead letters are this target's.
     pub dead_letters: u64,
     /// Deliveries that were skipped because the backlog was full.

@@ -2,7 +2,7 @@
 
 pub const PAGE_BYTES: usize = 1 << 20;
 
-/// A page ends early when it holds [`PAGE_BYTES`].
+/// A page ends early when it has [`PAGE_BYTES`].
 #[derive(Debug)]
 pub struct Page<T> {
     pub items: Vec<T>,

@@ -16,7 +16,7 @@ impl SendAnswers {
     pub fn note(&mut self, index: usize, answer: Answer) {
         if let Some(place @ None) = self.answers.get_mut(index) {
             *place = Some(answer);
-            self.open = self.open - 1;
+            self.open -= 1;
         }
     }
 

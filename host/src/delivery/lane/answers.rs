@@ -5,7 +5,7 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    Class, Flight, Lane, ObjectId, PrepareId, SendId,
+    Class, Flight, Lane, PrepareId, SendId,
     backoff::{LONGEST_MESSAGE_WAIT, LONGEST_PROBE_WAIT, backoff},
     failures::Failures,
     outbound::Parcel,
@@ -14,6 +14,7 @@ use super::{
 use crate::{
     api::{AttemptResult, ReasonCode, Usage},
     delivery::prepare::{Prepared, Ticket},
+    id::ObjectId,
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
     storage::{AttemptRecord, Settled, Settlement},

@@ -8,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 use tokio::time::Instant;
 
 use super::{Class, Lane};
-use crate::storage::Appended;
+use crate::{id::Position, storage::Appended};
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// For this long, an arrival stays new although later ones have come.
@@ -32,14 +32,14 @@ enum Extent {
     /// All that the lane found at its start, of which only the end can be new.
     Backlog,
     /// The entries beyond the position `after`, up to and with `last`.
-    Commits { after: u64, last: u64 },
+    Commits { after: Position, last: Position },
 }
 
 /// Where a generation begins.
 #[derive(Clone, Copy)]
 struct Start {
     since: Instant,
-    after: u64,
+    after: Position,
 }
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub struct Arrivals {
     watched: Option<Watched>,
     generation: Generation,
     /// The latest generation has what lies beyond this position.
-    mark: u64,
+    mark: Position,
     /// The generations that are still new, oldest first. There is at most one a second.
     starts: VecDeque<Start>,
     checked_at: Option<Instant>,
@@ -70,7 +70,7 @@ impl Arrivals {
 
     /// Leaves what lies before `position` out of the latest generation. A larger one would fill the express, and keep
     /// the lane from reading on backwards.
-    pub fn limit_to(&mut self, position: u64) {
+    pub fn limit_to(&mut self, position: Position) {
         self.mark = self.mark.max(position.saturating_sub(1));
     }
 }

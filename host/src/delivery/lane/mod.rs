@@ -53,6 +53,7 @@ use self::{
 };
 use super::{inbox::Inbox, prepare::Ticket};
 use crate::{
+    id::ObjectId,
     storage::{Appended, Entry, LaneRead, Settlement},
     targets::Message,
 };
@@ -66,9 +67,6 @@ pub use self::{
 
 /// How often entries are compared with `max_age_seconds`.
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
-
-/// The hash of a `bucket/key`.
-pub type ObjectId = u64;
 
 /// Something for the lane's driver to do. Each names the method that takes its result.
 pub enum Command {
@@ -279,7 +277,7 @@ impl Lane {
         recalled.into_iter().for_each(|id| self.window.put_back(id));
     }
 
-    /// Dooms whatever is older than `max_age_seconds`, wherever it waits.
+    /// Expires whatever is older than `max_age_seconds`, wherever it waits.
     fn expire(&mut self, now: Instant) {
         self.next_expiry = now + EXPIRY_INTERVAL;
         let cutoff = self.settings.cutoff(self.monitor.wall_clock());

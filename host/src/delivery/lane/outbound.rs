@@ -2,8 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::{Class, Generation, ObjectId, PerClass};
-use crate::{delivery::prepare::Ticket, targets::Message};
+use super::{Class, Generation, PerClass};
+use crate::{
+    delivery::prepare::Ticket,
+    id::{ObjectId, Position},
+    targets::Message,
+};
 
 /// Bounds a batch, and what waits for the next one in each class.
 const MAX_BYTES: usize = 2 << 20;
@@ -11,7 +15,7 @@ const MAX_BYTES: usize = 2 << 20;
 pub struct Parcel {
     pub ticket: Ticket,
     pub message: Box<Message>,
-    pub position: u64,
+    pub position: Position,
     pub goes_alone: bool,
     pub urgent: Option<Generation>,
 }
@@ -36,7 +40,7 @@ impl Outbound {
     }
 
     /// The lowest position among the first attempts.
-    pub fn oldest_untried(&self) -> Option<u64> {
+    pub fn oldest_untried(&self) -> Option<Position> {
         self.queues[Class::Fresh].iter().chain(&self.queues[Class::Express]).map(|parcel| parcel.position).min()
     }
 

@@ -10,11 +10,14 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    Class, ObjectId, Tuning,
+    Class, Tuning,
     backoff::LONGEST_PROBE_WAIT,
     window::{Admitted, Intake, Window},
 };
-use crate::storage::{Appended, Entry};
+use crate::{
+    id::{ObjectId, Position},
+    storage::{Appended, Entry},
+};
 
 const SCOUT_INTERVAL: Duration = Duration::from_secs(1);
 /// One scout in this many takes the first entry of its stretch.
@@ -41,7 +44,7 @@ pub enum Purpose {
 #[derive(Clone, Debug)]
 pub struct Read {
     pub purpose: Purpose,
-    pub positions: Range<u64>,
+    pub positions: Range<Position>,
     pub limit: usize,
     /// Whether to find out which of the objects have an earlier entry.
     pub is_checked: bool,
@@ -75,7 +78,7 @@ pub struct Weather {
 
 /// A pass through the stretch in which objects were forgotten.
 struct Pass {
-    cursor: u64,
+    cursor: Position,
     started: Instant,
 }
 
@@ -84,22 +87,22 @@ pub struct Reading {
     /// When the read that is under way started.
     started: Option<Instant>,
     /// The first position that the scan has not seen.
-    cursor: u64,
+    cursor: Position,
     /// Whether the storage may have entries from `cursor` on.
     unread: bool,
     /// The highest position that is known to have been used.
-    highest: u64,
+    highest: Position,
     /// The highest position that was read out of turn.
-    overtaken: u64,
+    overtaken: Position,
     wants_newest: bool,
     /// What lies beyond this position is new, and is read out of turn however much it is.
-    new_after: Option<u64>,
+    new_after: Option<Position>,
     /// Reading backwards goes on below this position.
-    tail: Option<u64>,
+    tail: Option<Position>,
     next_tail: Instant,
     next_scout: Instant,
     /// The lowest position of an object that was forgotten, and that no pass is about to find.
-    forgotten: Option<u64>,
+    forgotten: Option<Position>,
     forgotten_objects: usize,
     /// When the oldest of them was accepted.
     oldest_forgotten: Timestamp,
@@ -131,11 +134,11 @@ impl Reading {
         }
     }
 
-    pub fn cursor(&self) -> u64 {
+    pub fn cursor(&self) -> Position {
         self.cursor
     }
 
-    pub fn highest(&self) -> u64 {
+    pub fn highest(&self) -> Position {
         self.highest
     }
 
@@ -162,22 +165,22 @@ impl Reading {
         self.tail.is_none()
     }
 
-    pub fn announce(&mut self, last: u64) {
+    pub fn announce(&mut self, last: Position) {
         self.highest = self.highest.max(last);
     }
 
     /// Asks for the last page of the backlog, and then for all else that lies beyond `new_after`.
-    pub fn want_newest(&mut self, new_after: Option<u64>) {
+    pub fn want_newest(&mut self, new_after: Option<Position>) {
         self.wants_newest = self.tuning.overtakes;
         self.new_after = new_after;
     }
 
-    fn has_new_arrivals_below(&self, position: u64) -> bool {
+    fn has_new_arrivals_below(&self, position: Position) -> bool {
         self.new_after.is_some_and(|after| position > after + 1)
     }
 
     /// The position below which the lane has reason to read backwards.
-    fn wanted_tail(&self, weather: Weather) -> Option<u64> {
+    fn wanted_tail(&self, weather: Weather) -> Option<Position> {
         self.tail.filter(|below| weather.is_troubled || self.has_new_arrivals_below(*below))
     }
 
@@ -197,7 +200,7 @@ impl Reading {
     }
 
     /// The window has dropped a failed object whose head is at `position`.
-    pub fn forget(&mut self, position: u64, accepted_at: Timestamp) {
+    pub fn forget(&mut self, position: Position, accepted_at: Timestamp) {
         if position < self.cursor {
             self.forgotten = Some(self.forgotten.map_or(position, |lowest| lowest.min(position)));
             self.forgotten_objects += 1;
@@ -250,7 +253,12 @@ impl Reading {
         }
         self.unread = false;
         let is_checked = !self.remembers_all();
-        Some(Read { purpose: Purpose::Scan, positions: self.cursor..u64::MAX, limit: self.tuning.page, is_checked })
+        Some(Read {
+            purpose: Purpose::Scan,
+            positions: self.cursor..Position::MAX,
+            limit: self.tuning.page,
+            is_checked,
+        })
     }
 
     fn newest(&mut self, window: &mut Window, weather: Weather) -> Option<Read> {
@@ -260,7 +268,7 @@ impl Reading {
         window.trim_express(self.cursor);
         window.trim_fresh(self.cursor);
         let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
-        Some(Read { purpose: Purpose::Newest, positions: self.cursor..u64::MAX, limit, is_checked: true })
+        Some(Read { purpose: Purpose::Newest, positions: self.cursor..Position::MAX, limit, is_checked: true })
     }
 
     fn tail(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
@@ -286,7 +294,7 @@ impl Reading {
     }
 
     /// The stretch of the storage that the window does not cover, if the lane has reason to look there.
-    fn scout_range(&self, weather: Weather) -> Option<Range<u64>> {
+    fn scout_range(&self, weather: Weather) -> Option<Range<Position>> {
         let unscanned = (weather.is_probing && self.unread && self.tuning.overtakes).then_some(self.cursor);
         let start = self.forgotten.or(unscanned)?;
         let end = if unscanned.is_some() { self.cursor.max(self.highest + 1) } else { self.cursor };
@@ -348,7 +356,7 @@ impl Reading {
         resting
     }
 
-    fn advance_pass(&mut self, stopped_at: Option<u64>, now: Instant) {
+    fn advance_pass(&mut self, stopped_at: Option<Position>, now: Instant) {
         match (&mut self.pass, stopped_at) {
             (Some(pass), Some(position)) => pass.cursor = position + 1,
             _ => {

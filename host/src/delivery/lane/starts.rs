@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{
-    Class, Command, Flight, Lane, ObjectId, PrepareId, SendId,
+    Class, Command, Flight, Lane, PrepareId, SendId,
     backoff::{LONGEST_PROBE_WAIT, Pick},
 };
-use crate::storage::Entry;
+use crate::{id::ObjectId, storage::Entry};
 
 const PREPARE_BATCH: usize = 64;
 const SHORTEST_PREPARE_BATCH: usize = 16;

@@ -11,11 +11,11 @@ use std::{
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use super::{
-    ObjectId,
-    backoff::{LONGEST_PROBE_WAIT, Pick, backoff},
+use super::backoff::{LONGEST_PROBE_WAIT, Pick, backoff};
+use crate::{
+    id::{ObjectId, Position},
+    rule::RevisionId,
 };
-use crate::rule::RevisionId;
 
 /// Filters choose destinations freely, so further ones share a group.
 const MAX_GROUPS: usize = 32;
@@ -47,7 +47,7 @@ impl Trouble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub failures: u32,
-    pub position: u64,
+    pub position: Position,
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ impl Group {
 
     fn pick(&self) -> Option<ObjectId> {
         let oldest = *self.members.first_key_value()?.0;
-        let newest = *self.members.range(..=Rank { position: u64::MAX, ..oldest }).next_back()?.0;
+        let newest = *self.members.range(..=Rank { position: Position::MAX, ..oldest }).next_back()?.0;
         let from = match Pick::for_probe(self.probes) {
             Pick::Newest => newest,
             Pick::Oldest => oldest,

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{plan::Weather, world::Shared};
 use crate::{
     api::{Replayed, Selection},
-    id::TenantId,
+    id::{DeadLetterId, ObjectId, Position, TenantId},
     storage::{sqlite::Sqlite, *},
 };
 
@@ -96,22 +96,22 @@ macro_rules! outbox {
 outbox! {
     rough {
         read_lane(lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
-        read_lane_backwards(lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>>;
-        waiting_before(lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>>;
+        read_lane_backwards(lane: LaneKey, positions: Range<Position>, limit: usize) -> Result<Page<Entry>>;
+        waiting_before(lane: LaneKey, objects: Vec<ObjectId>, position: Position) -> Result<Vec<ObjectId>>;
         settle(lane: LaneKey, settlements: Vec<Settlement>) -> Result<()>;
     }
     straight {
         append(append: Append) -> Result<Result<(), BacklogFull>>;
         backlogs() -> Result<Vec<(LaneKey, Backlog)>>;
-        list_lane(lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>>;
+        list_lane(lane: LaneKey, positions: Range<Position>, limit: usize) -> Result<Page<Listed>>;
         backlog(lane: LaneKey) -> Result<Backlog>;
-        dead_letters(tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters>;
+        dead_letters(tenant: TenantId, which: Selection, after: DeadLetterId, limit: usize) -> Result<DeadLetters>;
         purge_dead_letters(tenant: TenantId, which: Selection) -> Result<u64>;
     }
 
     /// The ledger learns of a replay's deliveries here, since their ids are made on the way.
-    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
-        let letters = self.storage.dead_letters(lane.tenant, Selection::default(), 0, usize::MAX >> 1).await?;
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
+        let letters = self.storage.dead_letters(lane.tenant, Selection::default(), DeadLetterId::default(), usize::MAX >> 1).await?;
         {
             let mut world = self.world.lock();
             for Replay { of, object, delivery } in &replays {

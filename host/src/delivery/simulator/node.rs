@@ -27,7 +27,7 @@ use crate::{
     delivery::{Delivery, lane::Tuning, wiring::Wiring},
     digest::ShortId,
     event::Event,
-    id::TenantId,
+    id::{DeadLetterId, TenantId},
     pipeline::Pipeline,
     rule::{Revision, RevisionId, Rule},
     sandbox::{Sandbox, SandboxConfig},
@@ -269,7 +269,7 @@ impl Node {
 
     /// Tells the ledger of the dead letters that the storage has now.
     pub async fn count_the_dead(&self) {
-        let mut after = 0;
+        let mut after = DeadLetterId::default();
         loop {
             let letters = self.process.storage.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap();
             let mut world = self.world.lock();

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     delivery::{lane::SendId, wiring::Sender},
+    id::ObjectId,
     targets::{Answer, Message},
 };
 
@@ -28,7 +29,7 @@ pub struct World {
     pub ledger: Ledger,
     pub sabotage: Option<Sabotage>,
     /// The number of each object, by the hash that the storage knows it by.
-    pub numbers: foldhash::HashMap<u64, usize>,
+    pub numbers: foldhash::HashMap<ObjectId, usize>,
     /// When a limited target next has room.
     room_at: Instant,
     failures_in_a_row: u32,

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use self::components::Components;
 use super::{
     route::{Route, TokenPlace, Who},
+    routes,
     signature::{Content, Signature},
 };
 use crate::api::{Name, ProblemDetails, Reference, schema};
@@ -157,5 +158,3 @@ mod tests {
         }
     }
 }
-
-use super::routes;

@@ -1,5 +1,19 @@
 //! The schemas of what a PUT takes. Each is the resource's settings, and the read-only fields of its answer.
 
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value, json};
+use strum::VariantArray;
+
+use crate::{
+    api::{
+        QueueSettings, RuleSpec, RuleView, Sharing, SourceKind, SourceSpec, SourceView, TargetView, TenantSpec,
+        TenantView, is_secret, schema,
+    },
+    targets::{Common, KindName},
+};
+
 /// Defines a type that only stands for a schema.
 macro_rules! named_schemas {
     ($($marker:ident: $name:literal = $schema:expr;)+) => {
@@ -153,17 +167,3 @@ fn keep_secrets_optional(object: &mut Value) {
         required.retain(|name| !secrets.contains(name));
     }
 }
-
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde_json::{Map, Value, json};
-use strum::VariantArray;
-
-use crate::{
-    api::{
-        QueueSettings, RuleSpec, RuleView, Sharing, SourceKind, SourceSpec, SourceView, TargetView, TenantSpec,
-        TenantView, is_secret, schema,
-    },
-    targets::{Common, KindName},
-};

@@ -2,7 +2,7 @@
 
 mod error;
 mod notifications;
-mod sigv4;
+pub mod sigv4;
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The notes on what happened to each delivery: any number of attempts, and one outcome.
+//! The attempt log of each delivery: any number of attempts, and one outcome.
 
 use super::{
     Result,

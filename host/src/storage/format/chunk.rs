@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Result, packed, signed};
+use super::{Millis, Result, SegmentId, packed, signed};
 use crate::{
+    id::{ObjectId, Position},
     rule::RevisionId,
     storage::{Entry, Listed, Settled, Settlement},
 };
@@ -17,9 +18,9 @@ pub struct Waiting {
     pub revision: i64,
     pub attempts: u32,
     pub bytes: i64,
-    pub received_at: i64,
+    pub received_at: Millis,
     #[serde(skip)]
-    pub object: u64,
+    pub object: ObjectId,
 }
 
 impl Waiting {
@@ -31,14 +32,14 @@ impl Waiting {
 pub struct Chunk {
     /// The position of the last entry that it had when it was written.
     pub last: i64,
-    pub segment: i64,
+    pub segment: SegmentId,
     /// Ascending.
     pub entries: Vec<Waiting>,
 }
 
 /// The columns of a row that is not empty.
 pub struct Columns {
-    pub oldest_at: i64,
+    pub oldest_at: Millis,
     pub objects: Vec<u8>,
     pub entries: Vec<u8>,
 }
@@ -51,7 +52,7 @@ pub enum Applied {
 
 impl Chunk {
     /// Cuts the entries of one segment into rows of up to `length`.
-    pub fn of<'a>(segment: i64, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
+    pub fn of<'a>(segment: SegmentId, entries: impl Iterator<Item = &'a Entry>, length: usize) -> Vec<Self> {
         let waiting = Vec::from_iter(entries.map(|entry| Waiting {
             position: entry.position.cast_signed(),
             revision: entry.revision.0,
@@ -65,13 +66,13 @@ impl Chunk {
     }
 
     /// What follows the entries. It covers the row's other columns too.
-    pub fn trailer(last: i64, segment: i64, objects: &[u8], entries: &[u8]) -> [u8; 4] {
+    pub fn trailer(last: i64, segment: SegmentId, objects: &[u8], entries: &[u8]) -> [u8; 4] {
         packed::checksum(&[&last.to_le_bytes(), &segment.to_le_bytes(), objects, entries]).to_le_bytes()
     }
 
-    pub fn unpack(last: i64, segment: i64, objects: &[u8], entries: &[u8]) -> Result<Self> {
+    pub fn unpack(last: i64, segment: SegmentId, objects: &[u8], entries: &[u8]) -> Result<Self> {
         let entries = packed::verified(entries, |entries| Self::trailer(last, segment, objects, entries))?;
-        let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes).map(ObjectId);
         let mut entries: Vec<Waiting> = packed::read(entries)?;
         entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
         Ok(Self { last, segment, entries })
@@ -81,12 +82,12 @@ impl Chunk {
         let oldest_at = self.entries.first()?.received_at;
         let mut entries = Vec::with_capacity(32 * self.entries.len());
         packed::push(&mut entries, &self.entries);
-        let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.to_le_bytes()));
+        let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.0.to_le_bytes()));
         entries.extend(Self::trailer(self.last, self.segment, &objects, &entries));
         Some(Columns { oldest_at, objects, entries })
     }
 
-    pub fn within(&self, positions: &Range<u64>) -> impl DoubleEndedIterator<Item = &Waiting> {
+    pub fn within(&self, positions: &Range<Position>) -> impl DoubleEndedIterator<Item = &Waiting> {
         self.entries.iter().filter(move |entry| positions.contains(&entry.position.cast_unsigned()))
     }
 
@@ -96,7 +97,7 @@ impl Chunk {
     }
 
     /// The objects of the entries after this position.
-    pub fn objects_beyond(&self, position: i64) -> impl Iterator<Item = u64> {
+    pub fn objects_beyond(&self, position: i64) -> impl Iterator<Item = ObjectId> {
         self.entries.iter().filter(move |entry| entry.position > position).map(|entry| entry.object)
     }
 

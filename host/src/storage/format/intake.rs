@@ -5,6 +5,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::{
+    Millis,
     record::{Delivery, Record},
     signed,
 };
@@ -61,7 +62,7 @@ impl Appended {
 /// How an event came.
 pub struct Arrival<'a> {
     pub source: &'a str,
-    pub received_at: i64,
+    pub received_at: Millis,
     pub copy_of: Option<i64>,
     /// If it may not shed, its caller has made sure of room.
     pub on_full: OnFull,
@@ -108,7 +109,7 @@ impl<'a> Arrival<'a> {
 /// What some POSTs add to their source's status.
 #[derive(Clone, Copy, Default)]
 pub struct SourceCounts {
-    pub last_event_at: i64,
+    pub last_event_at: Millis,
     pub accepted: i64,
     pub invalid: i64,
     pub unclaimed: i64,

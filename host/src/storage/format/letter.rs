@@ -1,7 +1,7 @@
 //! A dead letter as it is stored.
 
 use super::{
-    Result,
+    Millis, Result,
     chunk::Waiting,
     damaged, instant,
     packed::checksum,
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Name, Skip},
     digest::ShortId,
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, TenantId},
     storage::{Cause, DeadLetter},
 };
 
@@ -23,8 +23,8 @@ pub struct Letter {
     pub target: String,
     pub source: String,
     pub delivery_id: Vec<u8>,
-    pub accepted_at: i64,
-    pub failed_at: i64,
+    pub accepted_at: Millis,
+    pub failed_at: Millis,
     pub object: i64,
     pub origin: i64,
     /// A [`Cause`] as JSON.
@@ -35,10 +35,10 @@ pub struct Letter {
 
 impl Letter {
     /// For an entry that is given up. `record` is its event, unless that is damaged.
-    pub fn of(target: &str, entry: &Waiting, record: Option<&Record<'_>>, cause: &Cause, now: i64) -> Self {
+    pub fn of(target: &str, entry: &Waiting, record: Option<&Record<'_>>, cause: &Cause, now: Millis) -> Self {
         let lost = Self {
             accepted_at: entry.received_at,
-            object: entry.object.cast_signed(),
+            object: entry.object.to_column(),
             origin: event_at(entry.position),
             ..Self::without_event(target, now)
         };
@@ -57,7 +57,7 @@ impl Letter {
     }
 
     /// What is left when nothing else can be trusted.
-    pub fn without_event(target: &str, failed_at: i64) -> Self {
+    pub fn without_event(target: &str, failed_at: Millis) -> Self {
         let failed_at = instant(failed_at).map_or(0, |_| failed_at);
         Self {
             target: target.to_owned(),
@@ -95,7 +95,7 @@ impl Letter {
         Some(self.cause().ok()?.rule?.to_string())
     }
 
-    /// Takes the rule from the event that `run` has, for a letter that 0.1.0 stored without one.
+    /// Takes the rule from the event that `segment` has, for a letter that 0.1.0 stored without one.
     pub fn fill_in_rule(&mut self, segment: &Segment) -> Option<()> {
         let record = segment.find(self.origin).ok()??;
         let delivery = record.deliveries.iter().find(|delivery| delivery.id[..] == self.delivery_id)?;
@@ -106,12 +106,12 @@ impl Letter {
 
     pub fn shown(self, id: i64, superseded: bool) -> Result<DeadLetter> {
         Ok(DeadLetter {
-            id: id.cast_unsigned(),
+            id: DeadLetterId::from_column(id),
             delivery_id: ShortId(self.delivery_id[..].try_into().map_err(damaged)?),
             accepted_at: instant(self.accepted_at)?,
             failed_at: instant(self.failed_at)?,
-            object: self.object.cast_unsigned(),
-            origin: self.origin.cast_unsigned(),
+            object: ObjectId::from_column(self.object),
+            origin: EventId::from_column(self.origin),
             superseded,
             cause: self.cause()?,
             target: self.target,

@@ -20,7 +20,7 @@ use crate::api::Limits;
 
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
 pub const BLOB_GRACE: Duration = Duration::from_secs(10 * 60);
-/// How long one call of [`Store::keep_journal`](super::Store::keep_journal) lasts.
+/// How long one call of [`History::keep_journal`](super::History::keep_journal) lasts.
 pub const JOURNAL_KEPT: Duration = Duration::from_secs(60);
 pub const HOUR_MS: i64 = 3_600_000;
 
@@ -117,3 +117,8 @@ pub fn page<T, E>(
     }
     Ok(filling.page)
 }
+
+/// A segment is known by the id of its first event, as a column has it.
+pub type SegmentId = i64;
+/// A time as a column has it: milliseconds since 1970.
+pub type Millis = i64;

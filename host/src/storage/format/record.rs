@@ -4,12 +4,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Result, damaged, instant,
+    Millis, Result, damaged, instant,
     packed::{self, at_once},
 };
 use crate::{
     api::Name,
     digest::ShortId,
+    id::{EventId, ObjectId},
     rule::RevisionId,
     storage::{Entry, Journalled, MatchedRule},
 };
@@ -29,11 +30,11 @@ pub const fn first_position(event: i64) -> i64 {
 pub struct Record<'a> {
     pub id: i64,
     pub source: &'a str,
-    pub received_at: i64,
+    pub received_at: Millis,
     pub invalid: Option<&'a str>,
     /// For a replay, the id of the event that it is a copy of.
     pub copy_of: Option<i64>,
-    pub object: u64,
+    pub object: ObjectId,
     /// In the order of their numbers.
     pub deliveries: Vec<Delivery<'a>>,
     #[serde(serialize_with = "at_once")]
@@ -91,7 +92,7 @@ impl Record<'_> {
             revision: RevisionId(delivery.revision),
             object: self.object,
             attempts: 0,
-            origin: self.origin().cast_unsigned(),
+            origin: EventId::from_column(self.origin()),
             accepted_at: instant(self.received_at)?,
             event,
             parsed_fields,
@@ -105,11 +106,11 @@ impl Record<'_> {
             routes.push(MatchedRule { rule: name(rule)?, revision, target: name(target)?, id: ShortId(id), shed });
         }
         Ok(Journalled {
-            id: self.id.cast_unsigned(),
+            id: EventId::from_column(self.id),
             source: self.source.to_owned(),
             received_at: instant(self.received_at)?,
             invalid: self.invalid.map(str::to_owned),
-            replay_of: self.copy_of.map(i64::cast_unsigned),
+            replay_of: self.copy_of.map(EventId::from_column),
             routes,
             damaged: 0,
             body: Bytes::copy_from_slice(self.body),

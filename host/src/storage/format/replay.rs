@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::{intake::Arrival, segment::Segment};
+use super::{Millis, intake::Arrival, segment::Segment};
 use crate::{
     api::{OnFull, Replayed, Skip},
-    id::TenantId,
+    id::{ObjectId, TenantId},
     storage::{NewEvent, Replay, Stored},
 };
 
@@ -21,7 +21,7 @@ pub struct Original {
 }
 
 impl Original {
-    /// `run` is `None` if it is damaged.
+    /// `segment` is `None` if it is damaged.
     pub fn in_segment(segment: Option<&Segment>, event: i64) -> Result<Self, Skip> {
         let record = segment.and_then(|segment| segment.find(event).ok()).ok_or(Skip::Damaged)?.ok_or(Skip::Gone)?;
         let source = record.source.to_owned();
@@ -35,9 +35,9 @@ impl Original {
 /// `unseen` is for a lane in which no copy may follow a later event: the objects of the entries that its caller missed.
 pub fn queue<E>(
     tenant: TenantId,
-    received_at: i64,
+    received_at: Millis,
     replays: &[Replay],
-    unseen: Option<HashSet<u64>>,
+    unseen: Option<HashSet<ObjectId>>,
     mut find: impl FnMut(Stored) -> Result<Result<Original, Skip>, E>,
     mut enqueue: impl FnMut(Stored, &NewEvent, &Arrival<'_>) -> Result<bool, E>,
 ) -> Result<Replayed, E> {

@@ -8,7 +8,7 @@ use std::{borrow::Cow, collections::HashSet, ops::RangeInclusive};
 
 use super::{
     super::AttemptRecord,
-    Damaged, Filling,
+    Damaged, Filling, Millis, SegmentId,
     chunk::{Chunk, Waiting},
     damaged, instant,
     segment::Segment,
@@ -33,7 +33,7 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    /// For a row of which at least one event cannot be read from `run`.
+    /// For a row of which at least one event cannot be read from `segment`.
     pub fn in_segment(chunk: &Chunk, segment: Option<&Segment>) -> Self {
         let lost = chunk.entries.iter().filter(|entry| segment.is_none_or(|segment| segment.entry(entry).is_err()));
         Self::Events(lost.map(|entry| entry.position).collect())
@@ -54,7 +54,7 @@ impl Progress {
 }
 
 impl Filling<Entry> {
-    /// Takes the `wanted` entries of a row, and says whether all had room. `run` is `None` if it is damaged.
+    /// Takes the `wanted` entries of a row, and says whether all had room. `segment` is `None` if it is damaged.
     pub fn take_entries<'a>(
         &mut self,
         chunk: &Chunk,
@@ -78,7 +78,7 @@ pub fn cause(reason: &str) -> Cause {
 }
 
 /// A dead letter whose event turns out to be unreadable says so instead.
-pub fn settlements(positions: impl IntoIterator<Item = i64>, now: i64) -> Vec<Settlement> {
+pub fn settlements(positions: impl IntoIterator<Item = i64>, now: Millis) -> Vec<Settlement> {
     let record = AttemptRecord {
         at: instant(now).unwrap_or_default(),
         result: AttemptResult::DeadLetter,
@@ -130,19 +130,19 @@ impl Survey {
     }
 
     /// Adds an entry without an event for each that the lane has `counted` and that is still not accounted for.
-    pub fn make_up_for(&mut self, counted: i64, now: i64) {
+    pub fn make_up_for(&mut self, counted: i64, now: Millis) {
         for position in 1..=(counted - self.entries).min(u16::MAX.into()) {
             self.put_back(NO_SEGMENT, Waiting { position, received_at: now, ..Waiting::default() });
         }
     }
 
-    fn put_back(&mut self, segment: i64, entry: Waiting) {
+    fn put_back(&mut self, segment: SegmentId, entry: Waiting) {
         self.entries += 1;
         self.bytes += entry.bytes;
         self.restored.push(Chunk { last: entry.position, segment, entries: vec![entry] });
     }
 
-    pub fn settlements(&self, now: i64) -> Vec<Settlement> {
+    pub fn settlements(&self, now: Millis) -> Vec<Settlement> {
         settlements(self.restored.iter().map(|chunk| chunk.last), now)
     }
 }

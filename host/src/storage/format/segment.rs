@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 
 use super::{
-    Result,
+    Millis, Result, SegmentId,
     chunk::Waiting,
     damaged, hour_of, instant,
     intake::SourceCounts,
@@ -16,7 +16,7 @@ use super::{
     record::{Record, event_at, first_position},
 };
 use crate::{
-    id::TenantId,
+    id::{EventId, TenantId},
     rule::RevisionId,
     storage::{Entry, Journalled},
 };
@@ -71,7 +71,7 @@ impl UnpackedEvent {
     }
 }
 
-/// Cuts records into runs, each of one kind.
+/// Cuts records into segments, each of one kind.
 pub fn split(mut events: &[UnpackedEvent]) -> impl Iterator<Item = &[UnpackedEvent]> {
     std::iter::from_fn(move || {
         let kind = events.first()?.kind;
@@ -86,9 +86,9 @@ pub fn split(mut events: &[UnpackedEvent]) -> impl Iterator<Item = &[UnpackedEve
 }
 
 /// Stands in the journal for the `events` of a segment that cannot be read.
-pub fn damaged_in_journal(segment: i64, events: i64, newest_at: i64) -> Journalled {
+pub fn damaged_in_journal(segment: SegmentId, events: i64, newest_at: Millis) -> Journalled {
     Journalled {
-        id: segment.cast_unsigned(),
+        id: EventId::from_column(segment),
         source: String::new(),
         received_at: instant(newest_at).unwrap_or_default(),
         invalid: Some(format!("damaged in storage: this event and those stored with it, {events} in all")),
@@ -105,7 +105,7 @@ pub struct Packed {
     pub first: i64,
     pub last: i64,
     pub events: i64,
-    pub newest_at: i64,
+    pub newest_at: Millis,
     pub kind: Kind,
     /// What the journal is charged.
     pub charge: i64,

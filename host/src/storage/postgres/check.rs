@@ -21,7 +21,7 @@ use crate::{
         Damage, LaneKey, Result,
         damage::{Finding, Row},
         format::{
-            attempt_log,
+            SegmentId, attempt_log,
             catalog::{SET_ASIDE, blob_crc},
             packed::{self, ANYONE},
             record::first_position,
@@ -150,7 +150,7 @@ impl Node {
 
     /// Turns the entries that cannot be read from a segment into dead letters. If the segment is damaged, the journal gets an
     /// empty one in its place.
-    async fn empty_segment(&self, tenant: TenantId, segment: i64) -> Result<()> {
+    async fn empty_segment(&self, tenant: TenantId, segment: SegmentId) -> Result<()> {
         let db = self.editors.get(self).await?;
         let key = SegmentKey { tenant: tenant.0, segment };
         let events = history::load(&db, &[key]).await?.remove(&key);

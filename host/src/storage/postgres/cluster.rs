@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Limits,
-    id::TenantId,
+    id::{EventId, TenantId},
     storage::{Cluster, LaneKey, Lease, LeasePurpose, Result, Revised, Version},
 };
 
@@ -64,10 +64,10 @@ impl ChangeFeed for Postgres {
         self.node.arrivals.subscribe()
     }
 
-    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, u64)>> {
+    async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, EventId)>> {
         let sql = "SELECT tenant, last_event FROM tenants WHERE tenant = ANY ($1)";
         let ids = Vec::from_iter(tenants.iter().map(|tenant| tenant.0));
         let rows = self.query_connection().await?.query(sql, values![ids]).await?;
-        Ok(rows.iter().map(|row| (TenantId(row.get(0)), row.get::<_, i64>(1).cast_unsigned())).collect())
+        Ok(rows.iter().map(|row| (TenantId(row.get(0)), EventId::from_column(row.get(1)))).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! One session, on which statements go out in batches that share a round trip.
+//! One connection, on which statements go out in batches that share a round trip.
 
 use std::{
     sync::{
@@ -136,8 +136,16 @@ impl Connection {
         timeline: u32,
         damage: Arc<DamageLog>,
     ) -> Self {
-        let (statements, in_transaction) = Default::default();
-        Self { client, closed, session, timeline, damage, statements, in_transaction, _guard: guard }
+        Self {
+            client,
+            closed,
+            session,
+            timeline,
+            damage,
+            statements: Default::default(),
+            in_transaction: Default::default(),
+            _guard: guard,
+        }
     }
 
     /// One that is left in a transaction is closed, which rolls that back.

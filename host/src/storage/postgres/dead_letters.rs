@@ -13,10 +13,11 @@ use super::{
 };
 use crate::{
     api::Selection,
-    id::TenantId,
+    id::{DeadLetterId, ObjectId, TenantId},
     storage::{
         DeadLetters, PAGE_BYTES, Page, Result, damage,
         format::{
+            Millis,
             letter::Letter,
             record::{Record, event_at},
             signed,
@@ -123,8 +124,8 @@ row_parameters! {
         target: String,
         source: String,
         delivery_id: Vec<u8>,
-        accepted_at: i64,
-        failed_at: i64,
+        accepted_at: Millis,
+        failed_at: Millis,
         object: i64,
         origin: i64,
         cause: String,
@@ -211,7 +212,7 @@ impl Changes {
         self.settled.push(SettledEvent {
             tenant: tenant.0,
             target: end.target.to_string(),
-            object: end.entry.object.cast_signed(),
+            object: end.entry.object.to_column(),
             origin,
         });
         let Some(cause) = &end.cause else { return };
@@ -233,7 +234,7 @@ impl Changes {
 }
 
 /// The objects of the ended entries that have or get a dead letter. Only their events need to be read.
-async fn objects_with_letters(db: &Connection, write_batch: &WriteBatch) -> Result<HashSet<u64>> {
+async fn objects_with_letters(db: &Connection, write_batch: &WriteBatch) -> Result<HashSet<ObjectId>> {
     let mut objects = HashSet::new();
     let mut unknown = Vec::new();
     for tenant_state in write_batch.tenant_states.values() {
@@ -241,16 +242,16 @@ async fn objects_with_letters(db: &Connection, write_batch: &WriteBatch) -> Resu
             if end.cause.is_some() {
                 objects.insert(end.entry.object);
             } else if tenant_state.has_dead_letters {
-                unknown.push(end.entry.object.cast_signed());
+                unknown.push(end.entry.object.to_column());
             }
         }
     }
-    objects.extend(db.query_each(NEWEST, unknown).await?.iter().map(|row| row.get::<_, i64>(0).cast_unsigned()));
+    objects.extend(db.query_each(NEWEST, unknown).await?.iter().map(|row| ObjectId::from_column(row.get(0))));
     Ok(objects)
 }
 
 fn selection(tenant: TenantId, which: &Selection, after: i64) -> Values {
-    let ids = which.ids.as_ref().map(|ids| Vec::from_iter(ids.iter().copied().map(signed)));
+    let ids = which.ids.as_ref().map(|ids| Vec::from_iter(ids.iter().copied().map(DeadLetterId::to_column)));
     // So that a few ids do not cost a walk over all.
     let low = ids.iter().flatten().min().map_or(0, |id| id - 1);
     let high = ids.iter().flatten().max().copied();
@@ -262,10 +263,10 @@ pub async fn list(
     db: &Connection,
     tenant: TenantId,
     which: &Selection,
-    after: u64,
+    after: DeadLetterId,
     limit: usize,
 ) -> Result<DeadLetters> {
-    let mut values = selection(tenant, which, signed(after));
+    let mut values = selection(tenant, which, after.to_column());
     values.extend(values![signed(limit as u64).saturating_add(1), PAGE_BYTES as i64]);
     let counters = "SELECT dead_evicted, last_dead_letter FROM tenants WHERE tenant = $1";
     let [rows, counters] = db.last(Batch::default().add(LIST, values).add(counters, values![tenant.0])).await?;
@@ -273,7 +274,7 @@ pub async fn list(
     let items = rows.iter().take(limit).map(shown).collect::<Result<Vec<_>, _>>()?;
     let more = rows.first().is_some_and(|row| row.get::<_, i64>("found") > items.len() as i64);
     let [evicted, last_id] = [0, 1].map(|at| counters.first().map_or(0, |row| row.get::<_, i64>(at).cast_unsigned()));
-    Ok(DeadLetters { page: Page { items, more }, evicted, last_id })
+    Ok(DeadLetters { page: Page { items, more }, evicted, last_id: DeadLetterId(last_id) })
 }
 
 /// As it is stored, damaged or not.

@@ -40,7 +40,7 @@ const BEAT: &str = "
     SELECT EXISTS (SELECT FROM renewed), ARRAY (SELECT life FROM expired), (SELECT format FROM bucketsieve),
            ARRAY (SELECT node FROM nodes WHERE serving AND node <> $1 AND node NOT IN (SELECT node FROM expired))";
 
-/// The sessions of a session that has ended may still hold locks.
+/// The connections of a session that has ended may still hold locks.
 const HANG_UP: &str = "
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = ANY ($1) AND usename = session_user";
 

@@ -9,14 +9,13 @@ use super::{
     parameters::SegmentKey,
 };
 use crate::{
-    id::TenantId,
+    id::{EventId, TenantId},
     storage::{
         AttemptLog, JournalTail, Journalled, Page, Result, damage,
         format::{
-            Filling, attempt_log,
+            Filling, SegmentId, attempt_log,
             record::first_position,
             segment::{Segment, damaged_in_journal},
-            signed,
         },
     },
 };
@@ -83,10 +82,10 @@ impl FetchSize {
     }
 }
 
-pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+pub async fn before(db: &Connection, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
     let mut filling = Filling::up_to(limit);
     let mut fetch_size = FetchSize::up_to(limit);
-    let mut before = signed(before);
+    let mut before = before.to_column();
     loop {
         let rows = db.query(BEFORE, values![tenant.0, before, fetch_size.rows]).await?;
         for row in &rows {
@@ -103,7 +102,7 @@ pub async fn before(db: &Connection, tenant: TenantId, before: u64, limit: usize
 }
 
 /// `None` if it is damaged.
-pub fn expand(db: &Connection, tenant: TenantId, segment: i64, packed: &[u8]) -> Option<Segment> {
+pub fn expand(db: &Connection, tenant: TenantId, segment: SegmentId, packed: &[u8]) -> Option<Segment> {
     Segment::expand(tenant, packed).inspect_err(|_| db.damage.note(tenant, damage::Row::Segment(segment))).ok()
 }
 
@@ -125,10 +124,10 @@ fn fill(filling: &mut Filling<Journalled>, mut events: impl Iterator<Item = Jour
     })
 }
 
-pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
     let mut filling = Filling::up_to(limit);
     let mut fetch_size = FetchSize::up_to(limit);
-    let mut seen = cursor.map_or(i64::MAX, signed);
+    let mut seen = cursor.map_or(i64::MAX, EventId::to_column);
     // The bounds are read after the segments, so that no gap is missed.
     let bounds = 'reading: loop {
         let mut batch = Batch::default();
@@ -145,7 +144,9 @@ pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit
             break bounds;
         }
     };
-    let [trimmed_to, newest] = [0, 1].map(|at| bounds.first().map_or(0, |row| row.get::<_, i64>(at).cast_unsigned()));
+    let bound = |column: usize| EventId::from_column(bounds.first().map_or(0, |row| row.get(column)));
+    let trimmed_to = bound(0);
+    let newest = bound(1);
     let page = filling.page;
     let cursor = cursor.unwrap_or(newest);
     let next = page.items.last().map_or(cursor.clamp(trimmed_to, newest), |last| last.id);
@@ -153,12 +154,12 @@ pub async fn after(db: &Connection, tenant: TenantId, cursor: Option<u64>, limit
     Ok(JournalTail { page, cursor: next, gap })
 }
 
-pub async fn attempt_logs(db: &Connection, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+pub async fn attempt_logs(db: &Connection, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>> {
     let attempts = "SELECT position, count, notes FROM attempts WHERE tenant = $1 AND position >= $2 AND position < $3";
     let outcomes = "
         SELECT packed, first FROM endings WHERE tenant = $1 AND last >= $2 AND first < $3
             AND first >= (SELECT run << 16 FROM runs WHERE tenant = $1 AND run <= $2 >> 16 ORDER BY run DESC LIMIT 1)";
-    let first = first_position(signed(event));
+    let first = first_position(event.to_column());
     let span = || values![tenant.0, first, first + routes as i64];
     // Endings first, so that an outcome never comes without the attempts before it.
     let [outcomes, attempts] = db.last(Batch::default().add(outcomes, span()).add(attempts, span())).await?;

@@ -9,9 +9,12 @@ use super::{
     history::{self, FetchSize, packed_within_a_page},
     write_batch::{chunk_at, key_of},
 };
-use crate::storage::{
-    Backlog, Entry, LaneHealth, LaneKey, LaneRead, Listed, Page, Result, damage,
-    format::{Filling, chunk::Chunk, instant, packed, salvage::Obstacle, segment::Segment, signed},
+use crate::{
+    id::Position,
+    storage::{
+        Backlog, Entry, LaneHealth, LaneKey, LaneRead, Listed, Page, Result, damage,
+        format::{Filling, chunk::Chunk, instant, packed, salvage::Obstacle, segment::Segment, signed},
+    },
 };
 
 const READ: &str = concat!(
@@ -91,7 +94,7 @@ pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry
     let mut from = signed(*read.positions.start());
     let to = signed(*read.positions.end());
     loop {
-        let object = read.object.map(|object| object.to_le_bytes().to_vec());
+        let object = read.object.map(|object| object.0.to_le_bytes().to_vec());
         let rows =
             db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, fetch_size.rows]).await?;
         for row in unpack(db, key, &rows) {
@@ -110,12 +113,12 @@ pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry
     }
 }
 
-/// A missing run ends an answer early wherever it is, and the next answer then starts with it.
+/// A missing segment ends an answer early wherever it is, and the next answer then starts with it.
 fn goes_on(fetch_size: &mut FetchSize, rows: &[Row], filling: &Filling<Entry>) -> bool {
     fetch_size.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
 }
 
-pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Entry> {
+pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<Position>, limit: usize) -> Read<Entry> {
     let mut filling = Filling::up_to(limit);
     let mut fetch_size = FetchSize::up_to(limit);
     let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
@@ -138,7 +141,7 @@ pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<u64
     }
 }
 
-pub async fn list(db: &Connection, key: &LaneKey, positions: Range<u64>, limit: usize) -> Read<Listed> {
+pub async fn list(db: &Connection, key: &LaneKey, positions: Range<Position>, limit: usize) -> Read<Listed> {
     let mut filling = Filling::up_to(limit);
     let mut fetch_size = FetchSize::up_to(limit);
     let mut from = signed(positions.start);

@@ -38,8 +38,12 @@ pub struct Locks {
 
 impl Default for Locks {
     fn default() -> Self {
-        let (shared, spare, versions) = Default::default();
-        Self { shared, spare, versions, waiting: Arc::new(Semaphore::new(MAX_WAITING_SESSIONS)) }
+        Self {
+            shared: Default::default(),
+            spare: Default::default(),
+            versions: Default::default(),
+            waiting: Arc::new(Semaphore::new(MAX_WAITING_SESSIONS)),
+        }
     }
 }
 

@@ -62,7 +62,7 @@ use super::{
 };
 use crate::{
     api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
 
 pub use self::{address::Address, import::Moved};
@@ -232,21 +232,26 @@ impl Outbox for Postgres {
         self.read_past_damage(&lane, || async { lanes::read(&*self.reader().await?, &lane, &read).await }).await
     }
 
-    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
+    async fn read_lane_backwards(
+        &self,
+        lane: LaneKey,
+        positions: Range<Position>,
+        limit: usize,
+    ) -> Result<Page<Entry>> {
         self.read_past_damage(&lane, || async {
             lanes::read_backwards(&*self.reader().await?, &lane, positions.clone(), limit).await
         })
         .await
     }
 
-    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+    async fn list_lane(&self, lane: LaneKey, positions: Range<Position>, limit: usize) -> Result<Page<Listed>> {
         self.read_past_damage(&lane, || async {
             lanes::list(&*self.reader().await?, &lane, positions.clone(), limit).await
         })
         .await
     }
 
-    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<ObjectId>, position: Position) -> Result<Vec<ObjectId>> {
         self.node.session().objects.waiting_before(self, lane, objects, position).await
     }
 
@@ -254,7 +259,7 @@ impl Outbox for Postgres {
         self.node.settle(lane, settlements).await
     }
 
-    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
         let db = self.editor().await?;
         // The job only says whose books to open.
         let mut write_batch = WriteBatch::open(&db, &[Job::Trim(lane.tenant)]).await?;
@@ -266,7 +271,13 @@ impl Outbox for Postgres {
         lanes::backlog(&*self.query_connection().await?, &lane).await
     }
 
-    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+    async fn dead_letters(
+        &self,
+        tenant: TenantId,
+        which: Selection,
+        after: DeadLetterId,
+        limit: usize,
+    ) -> Result<DeadLetters> {
         dead_letters::list(&*self.query_connection().await?, tenant, &which, after, limit).await
     }
 
@@ -280,7 +291,7 @@ impl Outbox for Postgres {
             let removed = dead_letters::remove_some(&db, tenant, &which, after).await?;
             db.commit().await?;
             let Some((count, last)) = removed else { return Ok(purged) };
-            purged = purged + count.cast_unsigned();
+            purged += count.cast_unsigned();
             after = last;
         }
     }
@@ -288,7 +299,7 @@ impl Outbox for Postgres {
 
 #[async_trait]
 impl History for Postgres {
-    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+    async fn journal(&self, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
         history::before(&*self.query_connection().await?, tenant, before, limit).await
     }
 
@@ -296,11 +307,11 @@ impl History for Postgres {
         trim::keep(&*self.editor().await?, tenant).await
     }
 
-    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
         history::after(&*self.query_connection().await?, tenant, cursor, limit).await
     }
 
-    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+    async fn attempt_logs(&self, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>> {
         history::attempt_logs(&*self.query_connection().await?, tenant, event, routes).await
     }
 

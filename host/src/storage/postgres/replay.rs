@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Replayed, Selection, Skip},
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
     storage::{
         LaneKey, Replay, Result, Stored,
         format::{
@@ -38,7 +38,7 @@ pub async fn queue(
     write_batch: &mut WriteBatch,
     key: &LaneKey,
     replays: &[Replay],
-    newest_seen: Option<u64>,
+    newest_seen: Option<Position>,
 ) -> Result<Replayed> {
     let tenant = key.tenant;
     let mut replayed_letters = Vec::new();
@@ -69,7 +69,7 @@ pub async fn queue(
     Ok(counts)
 }
 
-async fn objects_beyond(db: &Connection, key: &LaneKey, seen: i64) -> Result<HashSet<u64>> {
+async fn objects_beyond(db: &Connection, key: &LaneKey, seen: i64) -> Result<HashSet<ObjectId>> {
     let mut objects = HashSet::new();
     for row in db.query(UNSEEN, values![key.tenant.0, key.target.to_string(), seen]).await? {
         // The entries of a damaged row are never delivered, so they overtake nothing.
@@ -88,8 +88,8 @@ async fn find(
     let mut events = Vec::new();
     for replay in replays {
         match replay.of {
-            Stored::DeadLetter(id) => letters.push(signed(id)),
-            Stored::Journalled(id) => events.push(signed(id)),
+            Stored::DeadLetter(id) => letters.push(id.to_column()),
+            Stored::Journalled(id) => events.push(id.to_column()),
         }
     }
     let mut batch = Batch::default();
@@ -98,7 +98,7 @@ async fn find(
     let mut found = BTreeMap::new();
     for row in letters {
         let original = dead_letters::read(db, tenant, &row).original(row.get("superseded"));
-        found.insert(Stored::DeadLetter(row.get::<_, i64>("id").cast_unsigned()), original);
+        found.insert(Stored::DeadLetter(DeadLetterId::from_column(row.get("id"))), original);
     }
     let mut by_segment = BTreeMap::<SegmentKey, Vec<i64>>::new();
     events.iter().for_each(|row| {
@@ -108,7 +108,10 @@ async fn find(
         let segments = history::load(db, some).await?;
         for key in some {
             for id in &by_segment[key] {
-                found.insert(Stored::Journalled(id.cast_unsigned()), Original::in_segment(segments.get(key), *id));
+                found.insert(
+                    Stored::Journalled(EventId::from_column(*id)),
+                    Original::in_segment(segments.get(key), *id),
+                );
             }
         }
     }

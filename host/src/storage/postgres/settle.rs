@@ -12,6 +12,7 @@ use crate::{
     storage::{
         Cause, LaneHealth, LaneKey, Settled, Settlement,
         format::{
+            SegmentId,
             chunk::{Applied, Waiting},
             packed,
             record::event_at,
@@ -36,7 +37,7 @@ pub const CHUNKS: &str = "
 /// An entry that has left its lane.
 pub struct Ended {
     pub target: Name,
-    pub segment: i64,
+    pub segment: SegmentId,
     pub entry: Waiting,
     pub note: Arc<str>,
     /// For a dead letter.

@@ -1,4 +1,4 @@
-//! Taking runs out of the journal, and deleting them once no lane needs them.
+//! Taking segments out of the journal, and deleting them once no lane needs them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use crate::{
     storage::{
         Result,
         format::{
-            JOURNAL_KEPT,
+            JOURNAL_KEPT, SegmentId,
             record::{event_at, first_position},
             segment::{Charge, Kind},
         },
@@ -122,7 +122,7 @@ row_parameters! {
 
     struct SmallerSegment {
         tenant: i64,
-        segment: i64,
+        segment: SegmentId,
         events: i64,
         packed: Vec<u8>,
     }

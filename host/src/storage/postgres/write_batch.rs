@@ -20,7 +20,7 @@ use crate::{
     storage::{
         Append, Appended, BacklogFull, Entry, LaneKey, NewEvent, Result,
         format::{
-            Damaged,
+            Damaged, Millis,
             chunk::Chunk,
             damaged,
             intake::{self, Arrival, Depth, SourceCounts},
@@ -41,7 +41,7 @@ const LANES: &str = "
 pub struct WriteBatch {
     /// The id of this node's.
     pub session: i64,
-    pub now: i64,
+    pub now: Millis,
     started: Instant,
     /// A tenant that was deleted while its write was on its way has none.
     pub tenant_states: BTreeMap<TenantId, TenantState>,

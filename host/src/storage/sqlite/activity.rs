@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::{Name, SourceActivity},
     id::TenantId,
-    storage::format::intake::SourceCounts,
+    storage::format::{Millis, intake::SourceCounts},
 };
 
 pub fn add(db: &Db, tenant: TenantId, source: &str, counts: SourceCounts) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn add(db: &Db, tenant: TenantId, source: &str, counts: SourceCounts) -> Res
     .map(drop)
 }
 
-pub fn note(db: &Db, tenant: TenantId, source: &Name, at: i64, error: Option<&str>) -> Result<()> {
+pub fn note(db: &Db, tenant: TenantId, source: &Name, at: Millis, error: Option<&str>) -> Result<()> {
     db.prepare_cached(
         "INSERT INTO source_activity (tenant, source, noted_at, last_error, last_error_at)
          SELECT ?1, ?2, ?3, ?4, ?5 FROM tenants WHERE id = ?1

@@ -1,4 +1,4 @@
-//! The notes on what happened to each delivery: any number of attempts, and one outcome.
+//! The attempt log of each delivery: any number of attempts, and one outcome.
 
 use std::collections::HashSet;
 
@@ -10,20 +10,20 @@ use super::{
     rows::{bytes, number, text, unsigned},
 };
 use crate::{
-    id::TenantId,
+    id::{EventId, TenantId},
     storage::{
         AttemptLog,
         damage::Row,
         format::{
+            SegmentId,
             attempt_log::{self, MAX_ATTEMPT_BYTES, Outcomes},
             record::first_position,
-            signed,
         },
     },
 };
 
 /// Returns the bytes that were added.
-pub fn add_attempt(db: &Db, segment: i64, position: i64, note: &str) -> Result<i64> {
+pub fn add_attempt(db: &Db, segment: SegmentId, position: i64, note: &str) -> Result<i64> {
     let mut query = db.prepare_cached("SELECT octet_length(notes) FROM attempts WHERE run = ? AND position = ?")?;
     let length: i64 = query.query_row([segment, position], |row| row.get(0)).optional()?.unwrap_or(0);
     let line = if length < MAX_ATTEMPT_BYTES { format!("{note}\n") } else { String::new() };
@@ -35,7 +35,7 @@ pub fn add_attempt(db: &Db, segment: i64, position: i64, note: &str) -> Result<i
 }
 
 /// Takes positions and notes, and returns the bytes that were added.
-pub fn add_outcomes(db: &Db, segment: i64, outcomes: Vec<(i64, &str)>) -> Result<i64> {
+pub fn add_outcomes(db: &Db, segment: SegmentId, outcomes: Vec<(i64, &str)>) -> Result<i64> {
     let mut added = 0;
     for Outcomes { first, last, charge, bytes } in attempt_log::pack(outcomes) {
         db.prepare_cached("INSERT INTO endings VALUES (?, ?, ?, ?, ?)")?
@@ -46,14 +46,14 @@ pub fn add_outcomes(db: &Db, segment: i64, outcomes: Vec<(i64, &str)>) -> Result
 }
 
 /// The positions in a segment that are known to have ended.
-pub fn ended(db: &Db, segment: i64) -> Result<HashSet<i64>> {
+pub fn ended(db: &Db, segment: SegmentId) -> Result<HashSet<i64>> {
     let mut query = db.prepare("SELECT packed FROM endings WHERE run = ?")?;
     let rows = query.query_map([segment], |row| Ok(attempt_log::ended(bytes(row, 0)).unwrap_or_default()))?;
     Ok(rows.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// Removes those of a segment, and returns their bytes.
-pub fn remove(db: &Db, segment: i64) -> Result<i64> {
+pub fn remove(db: &Db, segment: SegmentId) -> Result<i64> {
     let mut measure = db.prepare_cached(
         "SELECT (SELECT coalesce(sum(octet_length(notes)), 0) FROM attempts WHERE run = ?1),
                 (SELECT coalesce(sum(bytes), 0) FROM endings WHERE run = ?1)",
@@ -66,11 +66,11 @@ pub fn remove(db: &Db, segment: i64) -> Result<i64> {
     Ok(attempts + outcomes)
 }
 
-pub fn read(db: &Db, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+pub fn read(db: &Db, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>> {
     let _snapshot = db.unchecked_transaction()?;
     let mut attempt_logs = Vec::from_iter(std::iter::repeat_with(AttemptLog::default).take(routes));
-    let Some(segment) = journal::segment_of(db, tenant, signed(event))? else { return Ok(attempt_logs) };
-    let first = first_position(signed(event));
+    let Some(segment) = journal::segment_of(db, tenant, event.to_column())? else { return Ok(attempt_logs) };
+    let first = first_position(event.to_column());
     let span = [segment, first, first + routes as i64];
     let index = |position: i64| (position - first) as usize;
 

@@ -21,7 +21,7 @@ use crate::{
         Damage, LaneKey,
         damage::{Finding, Row},
         format::{
-            attempt_log,
+            SegmentId, attempt_log,
             catalog::SET_ASIDE,
             letter::Letter,
             packed::{self, ANYONE},
@@ -192,7 +192,7 @@ pub fn repair(txn: &mut Txn<'_>, &Finding { tenant, ref row }: &Finding) -> Resu
 
 /// Turns the entries that cannot be read from a segment into dead letters. If the segment is damaged, the journal gets an
 /// empty one in its place.
-fn empty_segment(txn: &mut Txn<'_>, tenant: TenantId, segment: i64) -> Result<()> {
+fn empty_segment(txn: &mut Txn<'_>, tenant: TenantId, segment: SegmentId) -> Result<()> {
     let db = txn.db;
     let events = segments::expand(db, tenant, segment)?;
     let mut query = db.prepare(

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     api::Selection,
-    id::TenantId,
+    id::{DeadLetterId, ObjectId, TenantId},
     storage::{
         DeadLetters, LaneKey, damage,
-        format::{letter::Letter, page, signed},
+        format::{letter::Letter, page},
     },
 };
 
@@ -99,7 +99,7 @@ pub fn add(db: &Db, tenant: TenantId, letter: &Letter) -> Result<()> {
 
     let mut oldest = db.prepare_cached("SELECT id FROM dead_letters WHERE tenant = ? ORDER BY id LIMIT 1")?;
     while excess > 0
-        && let Some(id) = oldest.query_row([tenant], |row| unsigned(row, 0)).optional()?
+        && let Some(id) = oldest.query_row([tenant], |row| unsigned(row, 0).map(DeadLetterId)).optional()?
     {
         excess -= remove(db, tenant, id)?;
         db.prepare_cached("UPDATE tenants SET dead_evicted = dead_evicted + 1 WHERE id = ?")?.execute([tenant])?;
@@ -108,30 +108,30 @@ pub fn add(db: &Db, tenant: TenantId, letter: &Letter) -> Result<()> {
 }
 
 /// Removes one that exists, and returns its bytes.
-pub fn remove(db: &Db, tenant: TenantId, id: u64) -> Result<i64> {
+pub fn remove(db: &Db, tenant: TenantId, id: DeadLetterId) -> Result<i64> {
     let mut delete = db.prepare_cached("DELETE FROM dead_letters WHERE tenant = ? AND id = ? RETURNING bytes")?;
-    let bytes = delete.query_row(params![tenant, signed(id)], |row| row.get(0))?;
+    let bytes = delete.query_row(params![tenant, id.to_column()], |row| row.get(0))?;
     db.prepare_cached("UPDATE tenants SET dead_bytes = dead_bytes - ? WHERE id = ?")?
         .execute(params![bytes, tenant])?;
     Ok(bytes)
 }
 
 /// Whether the object has a dead letter in this lane that nothing has overtaken.
-pub fn is_newest_of(db: &Db, lane: &LaneKey, object: u64) -> Result<bool> {
+pub fn is_newest_of(db: &Db, lane: &LaneKey, object: ObjectId) -> Result<bool> {
     db.prepare_cached(
         "SELECT 1 FROM dead_letters INDEXED BY newest_dead_letters
          WHERE tenant = ? AND object = ? AND NOT superseded AND target = ?",
     )?
-    .exists(params![lane.tenant, object.cast_signed(), lane.target])
+    .exists(params![lane.tenant, object.to_column(), lane.target])
 }
 
 /// Marks the dead letters that an event of this object and origin has overtaken.
-pub fn supersede(db: &Db, lane: &LaneKey, object: u64, origin: i64) -> Result<()> {
+pub fn supersede(db: &Db, lane: &LaneKey, object: ObjectId, origin: i64) -> Result<()> {
     db.prepare_cached(
         "UPDATE dead_letters INDEXED BY newest_dead_letters SET superseded = 1
          WHERE tenant = ? AND object = ? AND NOT superseded AND target = ? AND origin < ?",
     )?
-    .execute(params![lane.tenant, object.cast_signed(), lane.target, origin])
+    .execute(params![lane.tenant, object.to_column(), lane.target, origin])
     .map(drop)
 }
 
@@ -140,28 +140,30 @@ pub fn count(db: &Db, lane: &LaneKey) -> Result<u64> {
     Ok(query.query_row(params![lane.tenant, lane.target], |row| unsigned(row, 0)).optional()?.unwrap_or(0))
 }
 
-pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId, limit: usize) -> Result<DeadLetters> {
     let mut query =
         db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"))?;
-    let rows =
-        query.query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {
+    let rows = query.query_map(
+        params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()],
+        |row| {
             let LetterRow { id, letter, superseded } = read(db, tenant, row);
             Ok(letter.shown(id, superseded)?)
-        })?;
+        },
+    )?;
     let page = page(rows, limit, |letter| letter.event.len())?;
     let mut counters = db.prepare_cached("SELECT dead_evicted, dead_last_id FROM tenants WHERE id = ?")?;
     let counters = counters.query_row([tenant], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?))).optional()?;
     let (evicted, last_id) = counters.unwrap_or_default();
-    Ok(DeadLetters { page, evicted, last_id })
+    Ok(DeadLetters { page, evicted, last_id: DeadLetterId(last_id) })
 }
 
 /// Removes a chunk of the selection from beyond the id `after`, and returns the ids of that chunk, ascending.
-pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection, after: u64) -> Result<Vec<u64>> {
+pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId) -> Result<Vec<DeadLetterId>> {
     let sql = format!("SELECT id FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_BATCH}");
-    let selected: Vec<u64> = db
+    let selected: Vec<DeadLetterId> = db
         .prepare_cached(&sql)?
-        .query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), signed(after)], |row| {
-            unsigned(row, 0)
+        .query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()], |row| {
+            unsigned(row, 0).map(DeadLetterId)
         })?
         .collect::<Result<_>>()?;
     selected.iter().try_for_each(|id| remove(db, tenant, *id).map(drop))?;

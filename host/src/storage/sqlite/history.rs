@@ -12,10 +12,10 @@ use super::{
     segments,
 };
 use crate::{
-    id::TenantId,
+    id::{EventId, TenantId},
     storage::{
         JournalTail, Journalled, Page,
-        format::{packed, page, record::Record, segment::damaged_in_journal, signed},
+        format::{packed, page, record::Record, segment::damaged_in_journal},
     },
 };
 
@@ -49,9 +49,9 @@ fn events_of(
 }
 
 /// It leaves out what is recent.
-pub fn before(db: &Db, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+pub fn before(db: &Db, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
     let _snapshot = db.unchecked_transaction()?;
-    let before = signed(before);
+    let before = before.to_column();
     let mut query =
         db.prepare_cached("SELECT run, newest_at FROM journal WHERE tenant = ? AND run < ? ORDER BY run DESC")?;
     let ids = query.query_map(params![tenant, before], |row| row.try_into())?;
@@ -59,9 +59,9 @@ pub fn before(db: &Db, tenant: TenantId, before: u64, limit: usize) -> Result<Pa
 }
 
 /// It also reads what is recent, so that a listener causes no write.
-pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
     let recent = |recent: &Recent| {
-        let cursor = cursor.map_or(recent.last_event, signed);
+        let cursor = cursor.map_or(recent.last_event, EventId::to_column);
         let events = recent.tenant_states.get(&tenant).map_or(&[][..], |tenant_state| &tenant_state.events);
         let unseen = events[events.partition_point(|event| event.id <= cursor)..].iter().take(limit.saturating_add(1));
         (recent.last_event, cursor, unseen.map(|event| event.bytes.clone()).collect::<Vec<Bytes>>())
@@ -82,7 +82,7 @@ pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<u64>, li
     );
     let recent = recent.iter().map(|bytes| Ok(packed::read::<Record<'_>>(bytes)?.journalled()?));
     let page = page(flushed.chain(recent), limit, Journalled::size)?;
-    let next = page.items.last().filter(|_| page.more).map_or(newest.cast_unsigned(), |last| last.id);
+    let next = page.items.last().filter(|_| page.more).map_or(EventId::from_column(newest), |last| last.id);
     let gap = !(trimmed_to..=newest).contains(&cursor) || page.items.iter().any(|event| event.damaged > 0);
     Ok(JournalTail { page, cursor: next, gap })
 }

@@ -7,7 +7,10 @@ use rusqlite::{OptionalExtension, Result, params};
 use super::{attempt_logs, db::Db, rows::number, segments};
 use crate::{
     id::TenantId,
-    storage::format::segment::{Charge, Kind},
+    storage::format::{
+        SegmentId,
+        segment::{Charge, Kind},
+    },
 };
 
 /// The only segment in the tenant's journal that could hold this event.
@@ -17,7 +20,7 @@ pub fn segment_of(db: &Db, tenant: TenantId, event: i64) -> Result<Option<i64>> 
 }
 
 /// `None` if the segment has left the journal.
-pub fn kind_of(db: &Db, tenant: TenantId, segment: i64) -> Result<Option<Kind>> {
+pub fn kind_of(db: &Db, tenant: TenantId, segment: SegmentId) -> Result<Option<Kind>> {
     let mut query = db.prepare_cached("SELECT kind FROM journal WHERE tenant = ? AND run = ?")?;
     query.query_row(params![tenant, segment], |row| Ok(kind(number(row, 0)))).optional()
 }
@@ -63,7 +66,7 @@ pub fn trim(db: &Db, tenant: TenantId, max_segments: usize) -> Result<()> {
 }
 
 /// Takes a segment and its attempt logs out of the journal. `bytes` are what the segment itself was charged.
-fn remove(db: &Db, tenant: TenantId, segment: i64, kind: Kind, bytes: i64) -> Result<()> {
+fn remove(db: &Db, tenant: TenantId, segment: SegmentId, kind: Kind, bytes: i64) -> Result<()> {
     db.prepare_cached("DELETE FROM journal WHERE tenant = ? AND run = ?")?.execute(params![tenant, segment])?;
     segments::release(db, tenant, segment)?;
     let mut freed = Charge::default();

@@ -12,9 +12,12 @@ use super::{
     rows::unsigned,
     segments::Finder,
 };
-use crate::storage::{
-    Backlog, Entry, LaneKey, LaneRead, Listed, Page,
-    format::{Filling, chunk::Chunk, instant, salvage::Obstacle, signed},
+use crate::{
+    id::{ObjectId, Position},
+    storage::{
+        Backlog, Entry, LaneKey, LaneRead, Listed, Page,
+        format::{Filling, chunk::Chunk, instant, salvage::Obstacle, signed},
+    },
 };
 
 /// The rows that could hold the positions from `?3` to `?4`, and the object `?5` if one is given.
@@ -41,13 +44,14 @@ fn visit_rows(
     db: &Db,
     sql: &str,
     key: &LaneKey,
-    positions: &Range<u64>,
-    object: Option<u64>,
+    positions: &Range<Position>,
+    object: Option<ObjectId>,
     mut visit: impl FnMut(Chunk) -> Result<Result<bool, Obstacle>>,
 ) -> Result<Result<(), Obstacle>> {
     let mut query = db.prepare_cached(sql)?;
     let span = [positions.start, positions.end.saturating_sub(1)].map(signed);
-    let mut rows = query.query(params![key.tenant, key.target, span[0], span[1], object.map(u64::to_le_bytes)])?;
+    let mut rows =
+        query.query(params![key.tenant, key.target, span[0], span[1], object.map(|object| object.0.to_le_bytes())])?;
     while let Some(row) = rows.next()? {
         let Ok(chunk) = outbox::read(row) else { return Ok(Err(Obstacle::Row)) };
         match visit(chunk)? {
@@ -99,7 +103,7 @@ pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Read<En
     read_forwards(db, shared, key, flushed, recent)
 }
 
-pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Listed> {
+pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<Position>, limit: usize) -> Read<Listed> {
     let flushed = || {
         let mut filling = Filling::up_to(limit);
         let visited = visit_rows(db, FORWARDS, key, positions, None, |chunk| {
@@ -113,7 +117,13 @@ pub fn list(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, lim
     read_forwards(db, shared, key, flushed, recent)
 }
 
-pub fn read_backwards(db: &Db, shared: &Shared, key: &LaneKey, positions: &Range<u64>, limit: usize) -> Read<Entry> {
+pub fn read_backwards(
+    db: &Db,
+    shared: &Shared,
+    key: &LaneKey,
+    positions: &Range<Position>,
+    limit: usize,
+) -> Read<Entry> {
     let mut filling = Filling::up_to(limit);
     let take_recent = |recent: &Recent| {
         let waiting = recent.lane(key).into_iter().flat_map(Lane::waiting).rev();

@@ -11,11 +11,11 @@ use crate::{
     id::TenantId,
     storage::{
         AUDIT_ENTRIES, LEDGER_DAYS, Page, UsageQuery, UsageRow,
-        format::{HOUR_MS, page, signed},
+        format::{HOUR_MS, Millis, page, signed},
     },
 };
 
-pub fn add_usage(db: &Db, tenant: TenantId, hour: i64, used: Usage) -> Result<()> {
+pub fn add_usage(db: &Db, tenant: TenantId, hour: Millis, used: Usage) -> Result<()> {
     let [events, deliveries, bytes, fuel] = [used.events, used.deliveries, used.bytes, used.fuel].map(signed);
     db.prepare_cached(
         "INSERT INTO usage SELECT ?1, id, name, ?3, ?4, ?5, ?6 FROM tenants WHERE id = ?2
@@ -69,7 +69,7 @@ pub fn audit(db: &Db, tenant: Option<TenantId>, before: u64, limit: usize) -> Re
 }
 
 /// Deletes a little of what is too old.
-pub fn trim(db: &Db, now: i64) -> Result<()> {
+pub fn trim(db: &Db, now: Millis) -> Result<()> {
     let horizon = now - LEDGER_DAYS * 24 * HOUR_MS;
     for sql in [
         "DELETE FROM usage WHERE (hour, tenant) IN (SELECT hour, tenant FROM usage WHERE hour < ? LIMIT 100)",

@@ -57,7 +57,7 @@ use super::{
 use crate::{
     api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
     clock::Clock,
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
 
 pub use self::schema::OpenError;
@@ -231,16 +231,21 @@ impl Outbox for Sqlite {
         self.read_past_damage(lane, move |db, recent, lane| lanes::read(db, recent, lane, &read)).await
     }
 
-    async fn read_lane_backwards(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Entry>> {
+    async fn read_lane_backwards(
+        &self,
+        lane: LaneKey,
+        positions: Range<Position>,
+        limit: usize,
+    ) -> Result<Page<Entry>> {
         self.read_past_damage(lane, move |db, recent, lane| lanes::read_backwards(db, recent, lane, &positions, limit))
             .await
     }
 
-    async fn list_lane(&self, lane: LaneKey, positions: Range<u64>, limit: usize) -> Result<Page<Listed>> {
+    async fn list_lane(&self, lane: LaneKey, positions: Range<Position>, limit: usize) -> Result<Page<Listed>> {
         self.read_past_damage(lane, move |db, recent, lane| lanes::list(db, recent, lane, &positions, limit)).await
     }
 
-    async fn waiting_before(&self, lane: LaneKey, objects: Vec<u64>, position: u64) -> Result<Vec<u64>> {
+    async fn waiting_before(&self, lane: LaneKey, objects: Vec<ObjectId>, position: Position) -> Result<Vec<ObjectId>> {
         self.objects.waiting_before(self, lane, objects, position).await
     }
 
@@ -249,7 +254,7 @@ impl Outbox for Sqlite {
         self.writer.write(weight, move |txn| settle::settle(txn, &lane, &settlements)).await
     }
 
-    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<u64>) -> Result<Replayed> {
+    async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
         self.writer.check_room()?;
         self.writer
             .write(Weight::of(lane.tenant, EVENT_BYTES * replays.len()), move |txn| {
@@ -263,14 +268,20 @@ impl Outbox for Sqlite {
         self.readers.read(move |db| lanes::backlog(db, &recent, &lane)).await
     }
 
-    async fn dead_letters(&self, tenant: TenantId, which: Selection, after: u64, limit: usize) -> Result<DeadLetters> {
+    async fn dead_letters(
+        &self,
+        tenant: TenantId,
+        which: Selection,
+        after: DeadLetterId,
+        limit: usize,
+    ) -> Result<DeadLetters> {
         self.query_pool.read(move |db| dead_letters::list(db, tenant, &which, after, limit)).await
     }
 
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
         let mut purged = 0;
-        let mut after = 0;
-        // In chunks, so that other tenants' commits get in between.
+        let mut after = DeadLetterId::default();
+        // In batches, so that other tenants' commits get in between.
         loop {
             let which = which.clone();
             let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_BATCH);
@@ -285,7 +296,7 @@ impl Outbox for Sqlite {
 
 #[async_trait]
 impl History for Sqlite {
-    async fn journal(&self, tenant: TenantId, before: u64, limit: usize) -> Result<Page<Journalled>> {
+    async fn journal(&self, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
         self.catch_up(Some(tenant)).await?;
         self.query_pool.read(move |db| history::before(db, tenant, before, limit)).await
     }
@@ -297,12 +308,12 @@ impl History for Sqlite {
         Ok(())
     }
 
-    async fn tail_journal(&self, tenant: TenantId, cursor: Option<u64>, limit: usize) -> Result<JournalTail> {
+    async fn tail_journal(&self, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
         let recent = self.recent.clone();
         self.query_pool.read(move |db| history::after(db, &recent, tenant, cursor, limit)).await
     }
 
-    async fn attempt_logs(&self, tenant: TenantId, event: u64, routes: usize) -> Result<Vec<AttemptLog>> {
+    async fn attempt_logs(&self, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>> {
         self.query_pool.read(move |db| attempt_logs::read(db, tenant, event, routes)).await
     }
 

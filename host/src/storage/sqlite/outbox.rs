@@ -13,6 +13,7 @@ use crate::{
     storage::{
         Entry,
         format::{
+            SegmentId,
             chunk::{Chunk, Columns},
             record::{event_at, first_position},
         },
@@ -25,7 +26,7 @@ const ROW_ENTRIES: usize = 24;
 /// What a damaged row says of itself. Either number may be wrong.
 pub struct Unreadable {
     pub last: i64,
-    pub segment: i64,
+    pub segment: SegmentId,
 }
 
 /// From `SELECT * FROM outbox`.
@@ -69,7 +70,7 @@ pub fn save(db: &Db, lane: i64, chunk: &Chunk) -> Result<()> {
         .map(drop)
 }
 
-pub fn add<'a>(db: &Db, lane: i64, segment: i64, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+pub fn add<'a>(db: &Db, lane: i64, segment: SegmentId, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
     Chunk::of(segment, entries, ROW_ENTRIES).iter().try_for_each(|chunk| save(db, lane, chunk))
 }
 

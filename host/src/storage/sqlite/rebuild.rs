@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     id::TenantId,
-    storage::format::{chunk::Chunk, record::first_position, salvage::NO_SEGMENT, segment::Segment},
+    storage::format::{SegmentId, chunk::Chunk, record::first_position, salvage::NO_SEGMENT, segment::Segment},
 };
 
 /// The id of each segment, with that of its last event.
@@ -92,7 +92,7 @@ fn known_segments(old: &Connection) -> Result<Segments> {
     Ok(segments)
 }
 
-/// Copies the sound rows of a lane that has `counted` entries, and adds their segments to the tenant's `runs`.
+/// Copies the sound rows of a lane that has `counted` entries, and adds their segments to the tenant's `segments`.
 fn copy_lane(old: &Connection, new: &Db, lane: i64, counted: i64, segments: &mut BTreeMap<i64, i64>) -> Result<()> {
     let mut sound = BTreeMap::<i64, Chunk>::new();
     let lacks_entries =
@@ -134,7 +134,7 @@ fn copy_lane(old: &Connection, new: &Db, lane: i64, counted: i64, segments: &mut
     Ok(())
 }
 
-fn copy_segment(old: &Connection, new: &Db, tenant: TenantId, segment: i64) -> Result<()> {
+fn copy_segment(old: &Connection, new: &Db, tenant: TenantId, segment: SegmentId) -> Result<()> {
     let mut found = None;
     read_until_broken(old, "SELECT last, events, packed FROM runs WHERE id = ?", [segment], |row| {
         found = Some((number(row, 0), number(row, 1), bytes(row, 2).to_vec()));

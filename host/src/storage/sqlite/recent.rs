@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 use super::{db::Db, rows::bytes};
 use crate::{
     api::{Name, Usage},
-    id::TenantId,
+    id::{Position, TenantId},
     storage::{
         Backlog, Entry, LaneKey, damage,
         format::{
-            damaged,
+            Millis, damaged,
             intake::Depth,
             packed::{self, at_once},
             record::Record,
@@ -45,9 +45,9 @@ pub enum Logged<'a> {
     End {
         tenant: i64,
         target: &'a str,
-        position: u64,
+        position: Position,
         note: &'a str,
-        hour: i64,
+        hour: Millis,
         deliveries: u64,
         bytes: u64,
         fuel: u64,
@@ -150,8 +150,15 @@ impl Recent {
         };
         let read = |row: &Row<'_>| {
             let (max_backlog, has_dead_letters, flushed_to) = row.try_into()?;
-            let (events, lanes, usage) = Default::default();
-            Ok(TenantState { tenant, max_backlog, has_dead_letters, flushed_to, events, lanes, usage })
+            Ok(TenantState {
+                tenant,
+                max_backlog,
+                has_dead_letters,
+                flushed_to,
+                events: Default::default(),
+                lanes: Default::default(),
+                usage: Default::default(),
+            })
         };
         let mut query =
             db.prepare_cached("SELECT max_backlog_bytes, dead_bytes > 0, folded_to FROM tenants WHERE id = ?")?;
@@ -206,7 +213,14 @@ impl TenantState {
     }
 
     /// Finishes a recent entry and returns it, unless it is gone.
-    pub fn end(&mut self, target: &str, position: u64, note: &Arc<str>, hour: i64, used: Usage) -> Option<&Entry> {
+    pub fn end(
+        &mut self,
+        target: &str,
+        position: Position,
+        note: &Arc<str>,
+        hour: Millis,
+        used: Usage,
+    ) -> Option<&Entry> {
         let lane = self.lanes.get_mut(target)?;
         let index = lane.recent.binary_search_by_key(&position, |(entry, _)| entry.position).ok()?;
         let (entry, end @ None) = &mut lane.recent[index] else { return None };

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Replayed, Skip},
-    id::TenantId,
+    id::{ObjectId, Position, TenantId},
     storage::{
         LaneKey, Replay, Stored,
         format::{
@@ -24,7 +24,7 @@ use crate::{
     },
 };
 
-pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: Option<u64>) -> Result<Replayed> {
+pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: Option<Position>) -> Result<Replayed> {
     let db = txn.db;
     let tenant = key.tenant;
     let mut events = Finder::default();
@@ -43,7 +43,7 @@ pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: 
     })
 }
 
-fn objects_beyond(db: &Db, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
+fn objects_beyond(db: &Db, lane: &Lane, seen: Position) -> Result<HashSet<ObjectId>> {
     let mut objects =
         HashSet::from_iter(lane.waiting().filter(|entry| entry.position > seen).map(|entry| entry.object));
     let mut query = db.prepare_cached("SELECT * FROM outbox WHERE lane = ? AND last > ?")?;
@@ -56,11 +56,11 @@ fn objects_beyond(db: &Db, lane: &Lane, seen: u64) -> Result<HashSet<u64>> {
 
 fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Result<Original, Skip>> {
     Ok(match stored {
-        Stored::Journalled(id) => match journal::segment_of(db, tenant, signed(id))? {
-            Some(segment) => Original::in_segment(events.segment(db, tenant, segment)?, signed(id)),
+        Stored::Journalled(id) => match journal::segment_of(db, tenant, id.to_column())? {
+            Some(segment) => Original::in_segment(events.segment(db, tenant, segment)?, id.to_column()),
             None => Err(Skip::Gone),
         },
-        Stored::DeadLetter(id) => match dead_letters::get(db, tenant, signed(id))? {
+        Stored::DeadLetter(id) => match dead_letters::get(db, tenant, id.to_column())? {
             Some(LetterRow { letter, superseded, .. }) => letter.original(superseded),
             None => Err(Skip::Gone),
         },

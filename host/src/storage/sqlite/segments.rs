@@ -11,18 +11,18 @@ use crate::{
     id::TenantId,
     storage::{
         damage::Row,
-        format::{salvage::NO_SEGMENT, segment::Segment},
+        format::{SegmentId, salvage::NO_SEGMENT, segment::Segment},
     },
 };
 
-pub fn put(db: &Db, tenant: TenantId, segment: i64, last: i64, events: i64, packed: &[u8]) -> Result<()> {
+pub fn put(db: &Db, tenant: TenantId, segment: SegmentId, last: i64, events: i64, packed: &[u8]) -> Result<()> {
     db.prepare_cached("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)")?
         .execute(params![segment, last, events, packed, tenant])
         .map(drop)
 }
 
 /// Runs a statement on one segment. It gives `None` if there is no such row, or if SQLite cannot follow its pages.
-pub fn touch<T>(db: &Db, segment: i64, statement: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+pub fn touch<T>(db: &Db, segment: SegmentId, statement: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
     let unreadable = &db.context.unreadable_segments;
     if unreadable.lock().contains(&segment) {
         return Ok(None);
@@ -37,7 +37,7 @@ pub fn touch<T>(db: &Db, segment: i64, statement: impl FnOnce() -> Result<T>) ->
 }
 
 /// `None` if it is damaged or missing.
-pub fn expand(db: &Db, tenant: TenantId, segment: i64) -> Result<Option<Segment>> {
+pub fn expand(db: &Db, tenant: TenantId, segment: SegmentId) -> Result<Option<Segment>> {
     let mut query = db.prepare_cached("SELECT packed FROM runs WHERE id = ?")?;
     let found =
         touch(db, segment, || query.query_row([segment], |row| Ok(Segment::expand(tenant, bytes(row, 0)).ok())))?
@@ -49,19 +49,19 @@ pub fn expand(db: &Db, tenant: TenantId, segment: i64) -> Result<Option<Segment>
 }
 
 /// The id of its last event, and how many events it holds.
-pub fn extent(db: &Db, segment: i64) -> Result<Option<(i64, i64)>> {
+pub fn extent(db: &Db, segment: SegmentId) -> Result<Option<(i64, i64)>> {
     let mut query = db.prepare_cached("SELECT last, events FROM runs WHERE id = ?")?;
     touch(db, segment, || query.query_row([segment], |row| Ok((number(row, 0), number(row, 1)))))
 }
 
-pub fn delete(db: &Db, tenant: TenantId, segment: i64) -> Result<()> {
-    // The tenant is checked because `run` may come from a damaged row.
+pub fn delete(db: &Db, tenant: TenantId, segment: SegmentId) -> Result<()> {
+    // The tenant is checked because `segment` may come from a damaged row.
     let mut delete = db.prepare_cached("DELETE FROM runs WHERE id = ? AND tenant = ?")?;
     touch(db, segment, || delete.execute(params![segment, tenant])).map(drop)
 }
 
 /// Keeps of a segment that has left the journal only the events that the tenant's lanes need, since no more is charged.
-pub fn release(db: &Db, tenant: TenantId, segment: i64) -> Result<()> {
+pub fn release(db: &Db, tenant: TenantId, segment: SegmentId) -> Result<()> {
     let Some((last, events)) = extent(db, segment)? else { return Ok(()) };
     // A damaged row of the outbox is restored from the whole segment.
     let Some(needed) = outbox::events_of(db, tenant, segment, last)? else { return Ok(()) };
@@ -85,7 +85,7 @@ pub struct Finder {
 
 impl Finder {
     /// `None` if it is damaged or missing.
-    pub fn segment(&mut self, db: &Db, tenant: TenantId, segment: i64) -> Result<Option<&Segment>> {
+    pub fn segment(&mut self, db: &Db, tenant: TenantId, segment: SegmentId) -> Result<Option<&Segment>> {
         if self.key != Some((tenant, segment)) {
             *self = Self { key: Some((tenant, segment)), segment: expand(db, tenant, segment)? };
         }

@@ -16,6 +16,7 @@ use crate::{
     storage::{
         LaneKey, Settled, Settlement,
         format::{
+            Millis, SegmentId,
             chunk::{Applied, Chunk},
             hour_of,
             letter::Letter,
@@ -49,7 +50,7 @@ pub fn settle_sound(txn: &mut Txn<'_>, key: &LaneKey, settlements: &[Settlement]
     for &Settlement { position, ref note, used, .. } in recent {
         let Some(entry) = tenant_state.end(&key.target, position, note, hour, used) else { continue };
         if has_dead_letters {
-            dead_letters::supersede(db, key, entry.object, signed(entry.origin))?;
+            dead_letters::supersede(db, key, entry.object, entry.origin.to_column())?;
         }
         let tenant = key.tenant.0;
         let target = &key.target;
@@ -64,7 +65,7 @@ fn settle_flushed(
     tenant_state: &mut TenantState,
     key: &LaneKey,
     mut settlements: Vec<&Settlement>,
-    hour: i64,
+    hour: Millis,
 ) -> Result<Vec<Settlement>> {
     let lane = tenant_state.lane(db, &key.target)?.id;
     let mut changes = Changes { has_dead_letters: tenant_state.has_dead_letters, ..Changes::default() };
@@ -114,7 +115,7 @@ fn settle_flushed(
 struct Changes<'a> {
     has_dead_letters: bool,
     events: Finder,
-    /// Run, position and note.
+    /// The segment, the position and the line of the attempt log.
     ended: Vec<(i64, (i64, &'a str))>,
     bytes: i64,
     used: Usage,
@@ -148,7 +149,7 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    fn record_attempt(&mut self, db: &Db, key: &LaneKey, segment: i64, position: i64, note: &str) -> Result<()> {
+    fn record_attempt(&mut self, db: &Db, key: &LaneKey, segment: SegmentId, position: i64, note: &str) -> Result<()> {
         if let Some(kind) = journal::kind_of(db, key.tenant, segment)? {
             self.noted.add(kind, attempt_logs::add_attempt(db, segment, position, note)?);
         }

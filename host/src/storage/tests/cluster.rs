@@ -94,7 +94,7 @@ async fn a_cursor_misses_nothing_while_nodes_append_at_once() {
         while seen < 200 {
             let read = LaneRead { positions: next..=u64::MAX, object: None, limit: 7 };
             let entries = first.storage.read_lane(lane(ACME, "x"), read).await.unwrap().items;
-            seen = seen + entries.len();
+            seen += entries.len();
             next = entries.last().map_or(next, |entry| entry.position + 1);
         }
         seen

@@ -1,7 +1,10 @@
-//! The contract of [`Store`]. It uses nothing but the traits, so that every engine is held to the same.
+//! The contract of [`Storage`]. It uses nothing but the traits, so that every engine is held to the same.
 
 use super::*;
-use crate::api::{AuditRecord, Name, ReasonCode, Selection, SourceActivity, Usage};
+use crate::{
+    api::{AuditRecord, Name, ReasonCode, Selection, SourceActivity, Usage},
+    id::{DeadLetterId, EventId},
+};
 
 pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
     let mut fixture = Fixture::on(engine, Limits::default()).await;
@@ -72,7 +75,9 @@ pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
     fixture.settle_all(lane(ACME, "x"), dead()).await;
     fixture.settle(lane(ACME, "x"), vec![again]).await;
 
-    let list = async |tenant| fixture.storage.dead_letters(tenant, Selection::default(), 0, 10).await.unwrap();
+    let list = async |tenant| {
+        fixture.storage.dead_letters(tenant, Selection::default(), DeadLetterId::default(), 10).await.unwrap()
+    };
     let letters = list(ACME).await;
     assert_eq!(
         (letters.page.items.iter().map(|letter| text(&letter.event)).collect::<Vec<_>>(), letters.evicted),
@@ -141,7 +146,7 @@ pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: En
     let replay = async |tenant, newest_seen| {
         let replays = (1..).zip(texts).map(|(id, text)| {
             let NewEvent { object, mut deliveries, .. } = event(ACME, text, &["x"]);
-            Replay { of: Stored::DeadLetter(id), object, delivery: deliveries.remove(0) }
+            Replay { of: Stored::DeadLetter(DeadLetterId(id)), object, delivery: deliveries.remove(0) }
         });
         let counts = fixture.storage.replay(lane(tenant, "x"), replays.collect(), newest_seen).await.unwrap();
         (counts.replayed, counts.skipped)
@@ -167,7 +172,7 @@ pub async fn a_follower_gets_each_event_once_and_hears_of_a_gap(engine: Engine) 
     let (second, cursor, _) = tail_journal(Some(cursor)).await;
     assert_eq!((&*first, &*second, gap), ("a b", "c", false));
     assert_eq!(tail_journal(Some(cursor)).await, (String::new(), cursor, false));
-    assert!(tail_journal(Some(cursor + 1)).await.2, "a cursor from the future");
+    assert!(tail_journal(Some(EventId(cursor.0 + 1))).await.2, "a cursor from the future");
 
     fixture.append((0..30).map(|_| event(ACME, "flood", &[])).collect()).await;
     fixture.journal(ACME).await;
@@ -275,7 +280,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                     fixture.settle(key.clone(), settlements.clone()).await;
                 }
             }
-            8 => drop(fixture.storage.journal(key.tenant, u64::MAX, 1).await.unwrap()),
+            8 => drop(fixture.storage.journal(key.tenant, EventId::MAX, 1).await.unwrap()),
             _ => fixture = fixture.reopen().await,
         }
         let entries = fixture.entries(key.clone()).await;
@@ -312,7 +317,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
             assert_eq!(fixture.storage.read_lane(key, read).await.unwrap().items, Vec::from_iter(wanted.cloned()));
         }
     }
-    let followed = fixture.storage.tail_journal(OTHER, Some(0), 10_000).await.unwrap().page.items;
+    let followed = fixture.storage.tail_journal(OTHER, Some(EventId(0)), 10_000).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(followed.iter().map(|event| text(&event.body))), theirs);
     let query = UsageQuery { tenant: None, hours: Timestamp::MIN..Timestamp::MAX, after: None, limit: 10 };
     let mut total = Usage::default();
@@ -393,6 +398,7 @@ pub async fn a_dead_letter_without_a_rule_gets_the_one_that_matched(engine: Engi
     let cause = Cause { rule: None, reason_code: ReasonCode::Host, reason: "no".into(), attempts: 1, logs: Vec::new() };
     fixture.settle_all(lane(ACME, "x"), Settled::Dead(Box::new(cause))).await;
     let which = Selection { rule: "r".parse().ok(), ..Selection::default() };
-    let letters = fixture.storage.dead_letters(ACME, which.clone(), 0, 10).await.unwrap().page.items;
+    let letters =
+        fixture.storage.dead_letters(ACME, which.clone(), DeadLetterId::default(), 10).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(letters.into_iter().map(|letter| letter.cause.rule)), [which.rule]);
 }

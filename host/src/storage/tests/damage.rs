@@ -1,7 +1,10 @@
 //! What both engines do about rows that no longer hold what was written.
 
 use super::*;
-use crate::api::{ReasonCode, Usage};
+use crate::{
+    api::{ReasonCode, Usage},
+    id::{EventId, Position},
+};
 
 const FIRST_SEGMENT: &str = "last = (SELECT min(last) FROM runs)";
 const FIRST_ROW: &str = "last = (SELECT min(last) FROM outbox)";
@@ -15,7 +18,7 @@ on_each_engine!(
     a_check_finds_every_kind_and_a_repair_sets_it_aside,
 );
 
-/// Three runs of [`ACME`], with the events `a b c`, `d` and `e`, and one of [`OTHER`]. All wait for `x`.
+/// Three segments of [`ACME`], with the events `a b c`, `d` and `e`, and one of [`OTHER`]. All wait for `x`.
 async fn filled(engine: Engine, limits: Limits) -> Fixture {
     let fixture = Fixture::on(engine, limits).await;
     for (tenant, texts) in [(ACME, &["a", "b", "c"][..]), (ACME, &["d"]), (ACME, &["e"])] {
@@ -30,7 +33,7 @@ async fn filled(engine: Engine, limits: Limits) -> Fixture {
     fixture
 }
 
-fn settlement(position: u64, outcome: Settled) -> Settlement {
+fn settlement(position: Position, outcome: Settled) -> Settlement {
     Settlement { position, outcome, note: "{}".into(), used: Usage::default() }
 }
 
@@ -64,9 +67,9 @@ async fn the_entries_of_a_damaged_segment_become_dead_letters_however_it_is_met(
         assert_eq!(set_aside(&fixture).await, ["", "", ""]);
         assert_eq!((counters(&fixture).await, fixture.storage.damaged()), ([2, 200, 3], 1));
         if way != "missing" {
-            let journal = fixture.storage.journal(ACME, u64::MAX, 10).await.unwrap().items;
+            let journal = fixture.storage.journal(ACME, EventId::MAX, 10).await.unwrap().items;
             assert_eq!(Vec::from_iter(journal.iter().map(|event| event.damaged)), [0, 0, 3]);
-            assert!(fixture.storage.tail_journal(ACME, Some(0), 10).await.unwrap().gap);
+            assert!(fixture.storage.tail_journal(ACME, Some(EventId(0)), 10).await.unwrap().gap);
         }
     }
 }
@@ -151,7 +154,7 @@ async fn a_check_finds_every_kind_and_a_repair_sets_it_aside(engine: Engine) {
         assert_eq!(fixture.storage.blob(ACME, key).await.unwrap(), None);
         assert_eq!(fixture.storage.documents(None).await.unwrap()[0].1.body, "");
         assert_eq!(set_aside(&fixture).await[0], "");
-        assert_eq!(fixture.storage.attempt_logs(ACME, 5, 1).await.unwrap()[0].notes, "");
+        assert_eq!(fixture.storage.attempt_logs(ACME, EventId(5), 1).await.unwrap()[0].notes, "");
     };
     reads_as_damaged().await;
     assert_eq!(fixture.storage.damaged(), 4);

@@ -17,7 +17,7 @@ use super::{sqlite::Sqlite, *};
 use crate::{
     api::{FaultKind, Limits, OnFull, ReasonCode, Selection, Usage},
     digest::{Digest, ShortId},
-    id::TenantId,
+    id::{DeadLetterId, EventId, ObjectId, TenantId},
     rule::RevisionId,
 };
 
@@ -60,7 +60,7 @@ pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent 
         },
     };
     let body = format!("{text:100}").into();
-    let object = Digest::of(text.as_bytes()).to_u64();
+    let object = ObjectId(Digest::of(text.as_bytes()).to_u64());
     NewEvent {
         tenant,
         body,
@@ -169,7 +169,12 @@ impl Fixture {
     }
 
     async fn letters(&self, tenant: TenantId) -> Vec<DeadLetter> {
-        self.storage.dead_letters(tenant, Selection::default(), 0, 10_000).await.unwrap().page.items
+        self.storage
+            .dead_letters(tenant, Selection::default(), DeadLetterId::default(), 10_000)
+            .await
+            .unwrap()
+            .page
+            .items
     }
 
     /// The wakeup of the commit that followed the position `after`. A cluster's storage sends others too.
@@ -230,7 +235,7 @@ impl Fixture {
 
     pub async fn journal(&self, tenant: TenantId) -> Vec<String> {
         self.storage
-            .journal(tenant, u64::MAX, 10_000)
+            .journal(tenant, EventId::MAX, 10_000)
             .await
             .unwrap()
             .items

@@ -1,7 +1,10 @@
 //! What a replay does to the journal that it copies from.
 
 use super::*;
-use crate::api::{Replayed, Skip};
+use crate::{
+    api::{Replayed, Skip},
+    id::{EventId, ObjectId},
+};
 
 on_each_engine!(copies_push_out_only_copies, a_kept_journal_outlasts_new_events_up_to_twice_its_bound);
 
@@ -17,28 +20,28 @@ async fn with_full_journal(engine: Engine) -> Fixture {
 async fn post(fixture: &Fixture, events: usize) {
     for _ in 0..events / 20 {
         fixture.append((0..20).map(|_| event(ACME, "a", &[])).collect()).await;
-        fixture.storage.journal(ACME, 0, 1).await.unwrap();
+        fixture.storage.journal(ACME, EventId(0), 1).await.unwrap();
     }
 }
 
 /// The ids of the originals, oldest first, and how many copies there are.
-async fn held(fixture: &Fixture) -> (Vec<u64>, usize) {
-    let journal = fixture.storage.journal(ACME, u64::MAX, 10_000).await.unwrap().items;
+async fn held(fixture: &Fixture) -> (Vec<EventId>, usize) {
+    let journal = fixture.storage.journal(ACME, EventId::MAX, 10_000).await.unwrap().items;
     let originals = Vec::from_iter(journal.iter().rev().filter(|it| it.replay_of.is_none()).map(|it| it.id));
     let copies = journal.len() - originals.len();
     (originals, copies)
 }
 
-async fn replay(fixture: &Fixture, ids: &[u64]) -> Replayed {
-    let copy = |id: &u64| Replay {
+async fn replay(fixture: &Fixture, ids: &[EventId]) -> Replayed {
+    let copy = |id: &EventId| Replay {
         of: Stored::Journalled(*id),
-        object: *id,
+        object: ObjectId(id.0),
         delivery: event(ACME, "", &["x"]).deliveries.remove(0),
     };
     let mut total = Replayed::default();
     for some in ids.chunks(100) {
         total += fixture.storage.replay(lane(ACME, "x"), some.iter().map(copy).collect(), None).await.unwrap();
-        fixture.storage.journal(ACME, 0, 1).await.unwrap();
+        fixture.storage.journal(ACME, EventId(0), 1).await.unwrap();
     }
     total
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::*;
-use crate::api::Selection;
+use crate::{api::Selection, id::DeadLetterId};
 
 /// As 0.1.0 stored a dead letter whose filters it could not load.
 const FORGET_RULES: &str =
@@ -18,7 +18,8 @@ async fn is_whole_and_knows_its_rules(fixture: &Fixture) {
     let (key, backlog) = fixture.storage.backlogs().await.unwrap().pop().unwrap();
     assert_eq!((backlog.entries, backlog.dead_letters, fixture.entries(key.clone()).await.len()), (30, 1, 30));
     let which = Selection { rule: "all".parse().ok(), ..Selection::default() };
-    let letters = fixture.storage.dead_letters(key.tenant, which.clone(), 0, 10).await.unwrap().page.items;
+    let letters =
+        fixture.storage.dead_letters(key.tenant, which.clone(), DeadLetterId::default(), 10).await.unwrap().page.items;
     assert_eq!(Vec::from_iter(letters.into_iter().map(|letter| letter.cause.rule)), [which.rule]);
     assert_eq!(fixture.storage.damaged(), 0);
 }

@@ -78,8 +78,15 @@ impl Cluster {
             let limit = if candidates.is_empty() { Duration::MAX } else { PER_BOOTSTRAP };
             match timeout(limit, Broker::open(&dialer, endpoint, &access)).await {
                 Ok(Ok(guide)) => {
-                    let (addresses, connections, topics) = Default::default();
-                    return Ok(Self { dialer, access, guide, addresses, connections, topics, fetched: Instant::now() });
+                    return Ok(Self {
+                        dialer,
+                        access,
+                        guide,
+                        addresses: Default::default(),
+                        connections: Default::default(),
+                        topics: Default::default(),
+                        fetched: Instant::now(),
+                    });
                 }
                 Ok(Err(reason)) => failures.push(reason),
                 Err(_) => failures.push(format!("{} does not answer", endpoint.authority())),

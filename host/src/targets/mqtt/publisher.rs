@@ -73,7 +73,7 @@ impl Publisher {
         Some((kind, self.unread.split_to(length)))
     }
 
-    /// The leash bounds a packet that never ends.
+    /// The guard bounds a packet that never ends.
     async fn next(&mut self) -> Result<(u8, BytesMut), String> {
         loop {
             if let Some(packet) = self.buffered() {

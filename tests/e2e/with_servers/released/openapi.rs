@@ -110,19 +110,22 @@ impl Comparison {
         }
     }
 
-    fn answer(&mut self, place: &str, old: &Shape, new: &Shape) {
+    /// To a client, `null` in a field that may be absent is no new type.
+    fn answer(&mut self, place: &str, old: &Shape, new: &Shape, may_be_absent: bool) {
         let place = old.component.unwrap_or(place);
-        let types = old.allowed("type").zip(new.allowed("type"));
-        self.check(types.is_none_or(|(old, new)| new.is_subset(&old)), place, "it has a new type");
+        let types = old.allowed("type").filter(|_| !old.variants.is_empty()).zip(new.allowed("type"));
+        let is_harmless = |added: &String| may_be_absent && added == r#""null""#;
+        self.check(types.is_none_or(|(old, new)| new.difference(&old).all(is_harmless)), place, "it has a new type");
         let names = old.field_names("writeOnly").into_iter().map(|name| format!("/properties/{name}"));
         for pointer in names.chain(["/items".to_owned()]) {
+            let may_be_absent = pointer.strip_prefix("/properties/").is_some_and(|name| !new.always_requires(name));
             let [old, new] = [old, new].map(|shape| shape.part(&pointer));
             let place = format!("{place}{pointer}");
             if !old.variants.is_empty() {
                 *self.answer_fields.entry(place.clone()).or_default() |= !new.variants.is_empty();
             }
             if !old.variants.is_empty() && !new.variants.is_empty() {
-                self.answer(&place, &old, &new);
+                self.answer(&place, &old, &new, may_be_absent);
             }
         }
     }
@@ -155,7 +158,7 @@ impl Comparison {
             for (media, form) in fields(&response["content"]) {
                 self.check(now["content"][media].is_object(), place, &format!("it no longer gives {media}"));
                 let (old, new) = shapes(&form["schema"], &now["content"][media]["schema"]);
-                self.answer(&format!("{place} {status}"), &old, &new);
+                self.answer(&format!("{place} {status}"), &old, &new, false);
             }
         }
     }

@@ -5,6 +5,13 @@ use serde_json::{Value, json};
 
 use super::{loss, openapi, own_files, read_json, releases_and, write_json};
 
+/// The file of 0.1.0 allows these in a target, and its server refused them.
+const ALWAYS_REFUSED: [&str; 3] = [
+    "headers/additionalProperties: its type is narrower",
+    "sasl: `username` is required",
+    "sasl/properties/password: its type is narrower",
+];
+
 #[tokio::test]
 async fn every_route_and_field_is_still_served() {
     let (own, _scratch) = own_files();
@@ -13,7 +20,9 @@ async fn every_route_and_field_is_still_served() {
     write_json(&own.join("openapi.json"), &served);
     for release in releases_and(&own) {
         let released = read_json(&release.join("openapi.json"));
-        assert_eq!(openapi::losses(&released, &served), [""; 0], "{}", release.display());
+        let mut losses = openapi::losses(&released, &served);
+        losses.retain(|loss| !ALWAYS_REFUSED.iter().any(|refused| loss.ends_with(refused)));
+        assert_eq!(losses, [""; 0], "{}", release.display());
     }
 }
 

@@ -3,17 +3,20 @@
 use std::collections::VecDeque;
 
 use super::{Object, Window};
-use crate::delivery::lane::{Class, Generation, ObjectId};
+use crate::{
+    delivery::lane::{Class, Generation},
+    id::{ObjectId, Position},
+};
 
 impl Window {
     /// The lowest position among the heads that are ready and have never been tried.
-    pub fn oldest_untried(&self) -> Option<u64> {
+    pub fn oldest_untried(&self) -> Option<Position> {
         let untried = self.ready[Class::Fresh].iter().chain(&self.ready[Class::Express]).chain(&self.to_load);
         untried.filter_map(|id| self.objects.get(id)).map(Object::position).min()
     }
 
     /// Marks the objects that have an entry beyond `mark` as urgent, and moves those that are ready to the express.
-    pub fn promote(&mut self, mark: u64, generation: Generation) {
+    pub fn promote(&mut self, mark: Position, generation: Generation) {
         for object in self.objects.values_mut().filter(|object| object.last > mark && object.failures.is_fresh()) {
             object.urgent = Some(generation);
         }
@@ -32,7 +35,7 @@ impl Window {
     }
 
     /// Makes room in the express for a page. What lies at or beyond `cursor` is left for the scan to find.
-    pub fn trim_express(&mut self, cursor: u64) {
+    pub fn trim_express(&mut self, cursor: Position) {
         let page_bytes = self.tuning.bytes / 2;
         let mut kept = 0;
         let mut bytes = 0;
@@ -54,7 +57,7 @@ impl Window {
     }
 
     /// Drops the objects that were read out of turn and have not been tried, if the window is overfull with them.
-    pub fn trim_fresh(&mut self, cursor: u64) {
+    pub fn trim_fresh(&mut self, cursor: Position) {
         if self.has_spare_room() {
             return;
         }

@@ -15,8 +15,11 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use self::load::Loads;
-use super::{Class, Generation, ObjectId, PerClass, Tuning, backoff::Pick, failures::Failures};
-use crate::storage::{Entry, LaneRead};
+use super::{Class, Generation, PerClass, Tuning, backoff::Pick, failures::Failures};
+use crate::{
+    id::{ObjectId, Position},
+    storage::{Entry, LaneRead},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -36,8 +39,8 @@ pub struct Object {
     phase: Phase,
     queue: VecDeque<Entry>,
     /// Its entries from `next` to `last` are parked.
-    next: u64,
-    last: u64,
+    next: Position,
+    last: Position,
     /// When its head was accepted.
     accepted_at: Timestamp,
     pub failures: Failures,
@@ -54,7 +57,7 @@ impl Object {
         self.queue.front()
     }
 
-    pub fn position(&self) -> u64 {
+    pub fn position(&self) -> Position {
         self.queue.front().map_or(self.next, |head| head.position)
     }
 
@@ -314,14 +317,14 @@ impl Window {
     }
 
     /// Drops an object that is neither taken nor loading, and returns the position of its head.
-    pub fn forget(&mut self, id: ObjectId) -> Option<u64> {
+    pub fn forget(&mut self, id: ObjectId) -> Option<Position> {
         let object = self.objects.remove(&id)?;
         self.failing -= usize::from(!object.failures.is_fresh());
         self.loads.of(&object.failures).remove(&object.queue);
         Some(object.position())
     }
 
-    /// Dooms every head that was accepted no later than `cutoff`. Returns the resting objects among them.
+    /// Expires every head that was accepted no later than `cutoff`. Returns the resting objects among them.
     pub fn set_cutoff(&mut self, cutoff: Option<Timestamp>) -> Vec<ObjectId> {
         if std::mem::replace(&mut self.cutoff, cutoff) > cutoff {
             std::mem::take(&mut self.expired).into_iter().rev().for_each(|id| self.put_back(id));

@@ -1,4 +1,4 @@
-//! The listener's bounds on connections and heads.
+//! The socket's bounds on connections and heads.
 
 use bucketsieve_tests::{Server, assert_mentions};
 use tokio::{
