@@ -1,9 +1,9 @@
-# Untried: no container engine has built or run this.
+# No container engine has built or run this. `scripts/check-image --build` tries the build command without one.
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo install --locked --path host --root /out
+RUN cargo install --locked --profile dist --path host --root /out
 
 FROM debian:bookworm-slim
 RUN apt-get update \

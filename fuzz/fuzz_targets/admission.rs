@@ -6,9 +6,9 @@ use std::cell::RefCell;
 use bucketsieve::test_support::TestSandbox;
 use bucketsieve_generated_guests::{check_admission, generate};
 
-thread_local!(static LAB: RefCell<TestSandbox> = RefCell::new(TestSandbox::new(|_| {}).expect("an engine")));
+thread_local!(static SANDBOX: RefCell<TestSandbox> = RefCell::new(TestSandbox::new(|_| {}).expect("an engine")));
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|sandbox| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| SANDBOX.with_borrow_mut(|sandbox| {
     // Mutated bytes seldom stay valid for long, so some inputs drive the generator instead.
     match input.strip_prefix(b"smith").and_then(generate) {
         Some(generated) => check_admission(sandbox, &generated, &[0, 1, 2, 0]),

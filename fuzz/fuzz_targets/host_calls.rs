@@ -6,12 +6,12 @@ use std::cell::RefCell;
 use bucketsieve::test_support::TestSandbox;
 use bucketsieve_generated_guests::Caller;
 
-thread_local!(static LAB: RefCell<(Caller, TestSandbox)> = {
+thread_local!(static SANDBOX: RefCell<(Caller, TestSandbox)> = {
     let sandbox = TestSandbox::new(|_| {}).expect("an engine");
     RefCell::new((Caller::new(&sandbox), sandbox))
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| LAB.with_borrow_mut(|(caller, sandbox)| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| SANDBOX.with_borrow_mut(|(caller, sandbox)| {
     caller.check(sandbox, input);
     sandbox.forget();
 }));

@@ -1,9 +1,7 @@
 //! No request's head panics the signature reader, or passes for signed with a secret that the fuzzer does not have.
 #![no_main]
 
-#[path = "../../host/src/http/s3/sigv4.rs"]
-#[expect(dead_code, reason = "the server reads the other fields")]
-mod sigv4;
+use bucketsieve::fuzz_support::Signed;
 
 /// The time in the seeds: 2030-01-01.
 const NOW: jiff::Timestamp = jiff::Timestamp::constant(1_893_456_000, 0);
@@ -18,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
     if let Ok(request) = request.body(())
-        && let Ok(signed) = sigv4::Signed::read(&request.into_parts().0, NOW)
+        && let Ok(signed) = Signed::read(&request.into_parts().0, NOW)
     {
         assert!(!signed.is_by(b"secret"));
     }

@@ -4,3 +4,5 @@ dependencies:
   - cargo-machete=0.9
   - shellcheck
   - ruff
+  - docker-py=7
+  - mypy
