@@ -30,8 +30,8 @@ const SOURCES = {
 };
 
 const { schemas } = (await api("GET", "openapi.json")).components;
-assert.deepEqual(Object.keys(TARGETS).sort(), schemas.Target.properties.kind.enum.sort());
-assert.deepEqual(Object.keys(SOURCES).sort(), schemas.Source.properties.kind.enum.sort());
+assert.deepEqual(Object.keys(TARGETS).sort(), schemas.TargetKind.enum.sort());
+assert.deepEqual(Object.keys(SOURCES).sort(), schemas.SourceKind.enum.sort());
 
 await browse(async (page) => {
   const settings = async (noun, name) => ({

@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl Catalog {
-    /// All that `store` has. What cannot be loaded is marked as broken, but a secret key that is missing is an error.
+    /// All that is stored. What cannot be loaded is marked as broken, but a secret key that is missing is an error.
     pub async fn read(
         storage: &dyn CatalogStore,
         default_limits: Limits,

@@ -30,7 +30,7 @@ struct Wanted {
 
 impl Wanted {
     fn of(rule: &Revision) -> Self {
-        let mark = rule.s3.as_ref().map(|mark| mark.following(&rule.spec)).unwrap_or_default();
+        let mark = rule.s3.as_ref().map(|mark| mark.updated_for(&rule.spec)).unwrap_or_default();
         Self { mark, events: rule.spec.events.to_vec(), target: rule.spec.target.clone() }
     }
 

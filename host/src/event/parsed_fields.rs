@@ -37,7 +37,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_outline_gives_the_same_event_and_a_useless_one_is_ignored() {
+    fn parsed_fields_give_the_same_event_and_useless_ones_are_ignored() {
         let event = Event::sample("s3:ObjectCreated:Put", json!({"key": "é+1", "size": 5, "userMetadata": {"a": "b"}}));
         let longer = Event::sample("s3:ObjectCreated:Put", json!({"key": "k".repeat(100)}));
         for parsed_fields in [

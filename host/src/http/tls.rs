@@ -1,4 +1,4 @@
-//! The listener's certificate, which follows its files.
+//! The server's certificate, which is read again when its files change.
 
 use std::{
     path::{Path, PathBuf},

@@ -66,7 +66,7 @@ impl Stream {
         (Self { io: Box::new(io), shared: Arc::clone(&shared) }, StreamGuard { budget, shared })
     }
 
-    fn poll_leashed<T>(
+    fn poll_guarded<T>(
         &mut self,
         waker: fn(&Shared) -> &AtomicWaker,
         cx: &mut Context<'_>,
@@ -83,7 +83,7 @@ impl Stream {
 impl AsyncRead for Stream {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
-        ready!(self.poll_leashed(|shared| &shared.reader, cx, |io, cx| io.poll_read(cx, buf)))?;
+        ready!(self.poll_guarded(|shared| &shared.reader, cx, |io, cx| io.poll_read(cx, buf)))?;
         let read = buf.filled().len() - before;
         if self.shared.unread.fetch_update(SeqCst, SeqCst, |unread| unread.checked_sub(read)).is_err() {
             buf.set_filled(before);
@@ -95,7 +95,7 @@ impl AsyncRead for Stream {
 
 impl AsyncWrite for Stream {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_leashed(|shared| &shared.writer, cx, |io, cx| io.poll_write(cx, buf))
+        self.poll_guarded(|shared| &shared.writer, cx, |io, cx| io.poll_write(cx, buf))
     }
 
     fn poll_write_vectored(
@@ -103,7 +103,7 @@ impl AsyncWrite for Stream {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.poll_leashed(|shared| &shared.writer, cx, |io, cx| io.poll_write_vectored(cx, bufs))
+        self.poll_guarded(|shared| &shared.writer, cx, |io, cx| io.poll_write_vectored(cx, bufs))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -111,11 +111,11 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_leashed(|shared| &shared.writer, cx, |io, cx| io.poll_flush(cx))
+        self.poll_guarded(|shared| &shared.writer, cx, |io, cx| io.poll_flush(cx))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_leashed(|shared| &shared.writer, cx, |io, cx| io.poll_shutdown(cx))
+        self.poll_guarded(|shared| &shared.writer, cx, |io, cx| io.poll_shutdown(cx))
     }
 }
 
@@ -135,7 +135,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn dropping_the_leash_ends_a_waiting_read() {
+    async fn dropping_the_guard_ends_a_waiting_read() {
         let (ours, _theirs) = duplex(8);
         let (mut stream, guard) = Stream::new(ours, 100);
         let reading = tokio::spawn(async move { stream.read_u8().await });

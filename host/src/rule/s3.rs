@@ -47,7 +47,7 @@ impl S3Mark {
     }
 
     /// How the XML shows `spec`, which may have been changed through our own API since.
-    pub fn following(&self, spec: &RuleSpec) -> Self {
+    pub fn updated_for(&self, spec: &RuleSpec) -> Self {
         if self.glob().is_some_and(|glob| spec.glob.contains(&glob)) {
             return self.clone();
         }
@@ -97,7 +97,7 @@ mod tests {
                 Matcher::new(&spec).unwrap().check(&spec, &Subject::new(&event, None), false).is_ok()
             };
             assert!(hits.iter().all(matches) && !misses.iter().any(matches), "{prefix} {suffix}");
-            assert_eq!(mark(prefix, suffix).following(&spec), mark(prefix, suffix));
+            assert_eq!(mark(prefix, suffix).updated_for(&spec), mark(prefix, suffix));
         }
     }
 

@@ -1,4 +1,4 @@
-//! What a node of a cluster does without being asked: follow the catalog, and wake listeners for others' events.
+//! What a node of a cluster does without being asked: sync the catalog, and wake listeners for others' events.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -14,7 +14,7 @@ const CATALOG_INTERVAL: Duration = Duration::from_millis(250);
 /// For a lost notification.
 const JOURNAL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// It goes on until the process ends, since lanes that wind down still follow the catalog.
+/// It goes on until the process ends, since lanes that wind down still sync the catalog.
 pub async fn keep_up(feed: Arc<dyn ChangeFeed>, sync: Arc<dyn CatalogSync>, catalog: Arc<Catalog>) {
     let follow = async {
         loop {

@@ -79,7 +79,7 @@ pub struct RevisedDocument {
 }
 
 pub enum LeasePurpose {
-    /// Each settlement also stores these, for the other nodes to show.
+    /// Each settlement also stores the health, for the other nodes to show.
     Deliver(Arc<Mutex<LaneHealth>>),
     /// To change its backlog. A node that delivers it is asked to let go.
     Edit,

@@ -1,6 +1,17 @@
 //! Everything that outlives the process, behind one trait for each of its audiences.
 //!
 //! A write that has returned `Ok` is synced to disk.
+//!
+//! Some tables and columns have other names than the code gives to what they store:
+//!
+//! | in SQL | in the code |
+//! |---|---|
+//! | `runs`, `run` | segments |
+//! | `endings` | outcomes |
+//! | `remains` | tombstones |
+//! | `life` | a node's session |
+//! | `vitals` | a lane's health |
+//! | `folded_to` | `flushed_to` |
 
 mod attempts;
 mod catalog;

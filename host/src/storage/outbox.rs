@@ -214,7 +214,7 @@ pub struct Backlog {
     pub dead_letters: u64,
     /// Deliveries that were skipped because the backlog was full.
     pub shed: u64,
-    /// As of its last settlement. Only a cluster stores them.
+    /// As of its last settlement. Only a cluster stores it.
     pub health: LaneHealth,
 }
 

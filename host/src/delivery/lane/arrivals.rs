@@ -92,7 +92,7 @@ impl Lane {
             let since = self.arrivals.watched.map_or(now, |watched| watched.since);
             self.arrivals.watched = Some(Watched { since, extent: Extent::Commits { after, last: appended.last } });
         }
-        self.reading.announce(appended.last);
+        self.reading.note_highest(appended.last);
     }
 
     /// In trouble there is no point in waiting to see whether the lane keeps up.

@@ -165,7 +165,7 @@ impl Reading {
         self.tail.is_none()
     }
 
-    pub fn announce(&mut self, last: Position) {
+    pub fn note_highest(&mut self, last: Position) {
         self.highest = self.highest.max(last);
     }
 
@@ -186,7 +186,7 @@ impl Reading {
 
     /// Takes a commit's entries as they are, if they come right after the last that the scan has seen and none of
     /// them can have been settled. Otherwise the scan reads them.
-    pub fn follow(&mut self, appended: Appended, is_trusted: bool, window: &mut Window) {
+    pub fn take_appended(&mut self, appended: Appended, is_trusted: bool, window: &mut Window) {
         if is_trusted
             && appended.after + 1 == self.cursor
             && self.cursor > self.overtaken

@@ -55,7 +55,7 @@ impl Lane {
             && let Some(appended) = self.inbox.pop()
         {
             let is_trusted = appended.at >= self.started;
-            self.reading.follow(appended, is_trusted, &mut self.window);
+            self.reading.take_appended(appended, is_trusted, &mut self.window);
         }
         // A read that is under way counts on the window to know the objects that it knew at the read's start.
         while !self.reading.is_busy()

@@ -14,7 +14,7 @@ use crate::{
 pub struct Disk {
     pub storage: Arc<Sqlite>,
     pub world: Shared,
-    pub life: u32,
+    pub session: u32,
 }
 
 impl Disk {
@@ -28,7 +28,7 @@ impl Disk {
         if !latency.is_zero() {
             tokio::time::sleep(latency).await;
         }
-        if self.world.lock().life != self.life {
+        if self.world.lock().session != self.session {
             std::future::pending::<()>().await;
         }
     }

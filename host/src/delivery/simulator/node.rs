@@ -258,7 +258,7 @@ impl Node {
 
     /// Cuts the process off from the storage and the target, wherever it is.
     pub fn freeze(&self) {
-        self.world.lock().life += 1;
+        self.world.lock().session += 1;
         self.process.delivery.stop.cancel();
     }
 
@@ -301,17 +301,17 @@ impl Process {
     async fn start(world: &Shared, dir: &TempDir, clock: &Clock, catalog: &Arc<Catalog>) -> Self {
         let (storage, wakeups) = Sqlite::open_for_simulation(&dir.path().join("db"), clock.clone()).unwrap();
         let storage = Arc::new(storage);
-        let (life, tuning, sabotage) = {
+        let (session, tuning, sabotage) = {
             let world = world.lock();
-            (world.life, world.plan.tuning, world.sabotage)
+            (world.session, world.plan.tuning, world.sabotage)
         };
         let tuning = match sabotage {
             Some(Sabotage::Stall) => Tuning { overtakes: false, ..tuning },
             Some(Sabotage::BelievedStreak) => Tuning { rejections_in_a_row: u32::MAX, ..tuning },
             Some(Sabotage::CountedRateLimit) | None => tuning,
         };
-        let disk = Arc::new(Disk { storage: Arc::clone(&storage), world: Arc::clone(world), life });
-        let connection = Arc::new(Connection { world: Arc::clone(world), life });
+        let disk = Arc::new(Disk { storage: Arc::clone(&storage), world: Arc::clone(world), session });
+        let connection = Arc::new(Connection { world: Arc::clone(world), session });
         let wiring = Wiring { connect: Box::new(move |_, _| connection.clone()), clock: clock.clone(), tuning };
         let parts = DeliveryParts {
             catalog: Arc::clone(catalog),

@@ -25,7 +25,7 @@ pub struct World {
     /// Whether only the lasting flaws are left.
     pub is_healed: bool,
     /// Counts the starts of the process. Whatever an earlier one still does has no effect.
-    pub life: u32,
+    pub session: u32,
     pub ledger: Ledger,
     pub sabotage: Option<Sabotage>,
     /// The number of each object, by the hash that the storage knows it by.
@@ -46,7 +46,7 @@ impl World {
             rng,
             weather: Weather::Fair,
             is_healed: false,
-            life: 0,
+            session: 0,
             ledger: Ledger::default(),
             sabotage,
             numbers: foldhash::HashMap::default(),
@@ -121,17 +121,17 @@ impl World {
     }
 }
 
-/// The target as one life of the process reaches it.
+/// The target as one session of the process reaches it.
 pub struct Connection {
     pub world: Shared,
-    pub life: u32,
+    pub session: u32,
 }
 
 impl Connection {
     /// `None` if the process has crashed.
     async fn exchange(&self, messages: &[Message]) -> Option<Vec<Answer>> {
         let (sent, (answers, latency)) = {
-            let mut world = Some(self.world.lock()).filter(|world| world.life == self.life)?;
+            let mut world = Some(self.world.lock()).filter(|world| world.session == self.session)?;
             world.ledger.requests += 1;
             let start = |message: &Message| {
                 let object = message.key.rsplit('/').next().unwrap().parse().unwrap();
@@ -143,7 +143,7 @@ impl Connection {
             (sent, decision)
         };
         tokio::time::sleep(latency).await;
-        let mut world = Some(self.world.lock()).filter(|world| world.life == self.life)?;
+        let mut world = Some(self.world.lock()).filter(|world| world.session == self.session)?;
         let limit = world.plan.tuning.rejections_in_a_row;
         world.ledger.answer(&sent, &answers, limit);
         Some(answers.into_iter().map(|answer| world.as_heard(answer)).collect())

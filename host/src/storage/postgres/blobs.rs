@@ -59,7 +59,8 @@ pub async fn get(db: &Connection, tenant: TenantId, key: BlobKey) -> Result<Opti
                WHERE tenant = $1 AND key = $2 AND NOT EXISTS (SELECT FROM remains WHERE tenant = $1)";
     let name = blob_name(key);
     let Some(row) = db.query(sql, values![tenant.0, name.clone()]).await?.pop() else { return Ok(None) };
-    let (body, crc): (Vec<u8>, i64) = (row.get(0), row.get(1));
+    let body: Vec<u8> = row.get("body");
+    let crc: i64 = row.get("crc");
     if crc == blob_crc(tenant, name.as_bytes(), &body) {
         return Ok(Some(body));
     }

@@ -132,7 +132,8 @@ pub async fn change(
     }));
     // A module is large, so it travels before the lock that the tenant's events wait for.
     let is_blob = |change: &Change| matches!(change, Change::PutBlob(..) | Change::RetireBlob(_));
-    let ((blobs, others), mut batch): ((Vec<_>, Vec<_>), _) = (changes.into_iter().partition(is_blob), db.begin());
+    let (blobs, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_blob);
+    let mut batch = db.begin();
     blobs.into_iter().for_each(|change| add(&mut batch, tenant.0, change));
     let [locked] = db.last(batch.add(LOCK, values![tenant.0])).await?;
     if !touched.is_empty() && expected.is_some_and(|expected| expected != locked.first().map_or(0, |row| row.get(0))) {

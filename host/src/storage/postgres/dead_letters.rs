@@ -273,8 +273,12 @@ pub async fn list(
     let shown = |row: &Row| read(db, tenant, row).shown(row.get("id"), row.get("superseded"));
     let items = rows.iter().take(limit).map(shown).collect::<Result<Vec<_>, _>>()?;
     let more = rows.first().is_some_and(|row| row.get::<_, i64>("found") > items.len() as i64);
-    let [evicted, last_id] = [0, 1].map(|at| counters.first().map_or(0, |row| row.get::<_, i64>(at).cast_unsigned()));
-    Ok(DeadLetters { page: Page { items, more }, evicted, last_id: DeadLetterId(last_id) })
+    let counter = |column: &str| counters.first().map_or(0, |row| row.get::<_, i64>(column));
+    Ok(DeadLetters {
+        page: Page { items, more },
+        evicted: counter("dead_evicted").cast_unsigned(),
+        last_id: DeadLetterId::from_column(counter("last_dead_letter")),
+    })
 }
 
 /// As it is stored, damaged or not.

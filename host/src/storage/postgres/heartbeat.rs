@@ -37,8 +37,9 @@ const BEAT: &str = "
         DELETE FROM nodes WHERE node IN (
             SELECT node FROM nodes WHERE node <> $1 AND expires_at < clock_timestamp() FOR UPDATE SKIP LOCKED)
         RETURNING node, life)
-    SELECT EXISTS (SELECT FROM renewed), ARRAY (SELECT life FROM expired), (SELECT format FROM bucketsieve),
-           ARRAY (SELECT node FROM nodes WHERE serving AND node <> $1 AND node NOT IN (SELECT node FROM expired))";
+    SELECT EXISTS (SELECT FROM renewed) AS is_renewed, ARRAY (SELECT life FROM expired) AS expired,
+           (SELECT format FROM bucketsieve) AS format,
+           ARRAY (SELECT node FROM nodes WHERE serving AND node <> $1 AND node NOT IN (SELECT node FROM expired)) AS members";
 
 /// The connections of a session that has ended may still hold locks.
 const HANG_UP: &str = "
@@ -79,14 +80,15 @@ impl Node {
         let serving = self.serving.load(Relaxed);
         let rows = db.query(BEAT, values![self.id, db.session.id, serving, LEASE.as_secs_f64()]).await?;
         let row = rows.first().ok_or_else(away)?;
-        schema::check_format(row.get(2))?;
-        if !row.get::<_, bool>(0) || !db.session.goes_on() {
+        schema::check_format(row.get("format"))?;
+        if !row.get::<_, bool>("is_renewed") || !db.session.goes_on() {
             return Err(StorageError::Transient(
                 "this node was silent for so long that its leases have expired".to_owned(),
             ));
         }
         db.session.renew(asked);
-        let (expired, mut members): (Vec<i64>, Vec<i64>) = (row.get(1), row.get(3));
+        let expired: Vec<i64> = row.get("expired");
+        let mut members: Vec<i64> = row.get("members");
         members.extend(serving.then_some(self.id));
         self.set_members(members);
         if !expired.is_empty() {

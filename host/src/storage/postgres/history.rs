@@ -161,7 +161,7 @@ pub async fn attempt_logs(db: &Connection, tenant: TenantId, event: EventId, rou
             AND first >= (SELECT run << 16 FROM runs WHERE tenant = $1 AND run <= $2 >> 16 ORDER BY run DESC LIMIT 1)";
     let first = first_position(event.to_column());
     let span = || values![tenant.0, first, first + routes as i64];
-    // Endings first, so that an outcome never comes without the attempts before it.
+    // The outcomes are read first, so that an outcome never comes without the attempts before it.
     let [outcomes, attempts] = db.last(Batch::default().add(outcomes, span()).add(attempts, span())).await?;
 
     let mut attempt_logs = Vec::from_iter(std::iter::repeat_with(AttemptLog::default).take(routes));

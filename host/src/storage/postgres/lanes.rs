@@ -197,7 +197,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn vitals_without_a_count_of_retries_are_read() {
+    fn health_without_a_count_of_retries_is_read() {
         let last_error = Some((jiff::Timestamp::UNIX_EPOCH, "refused".to_owned()));
         let mut stored = Vec::new();
         packed::push(&mut stored, &(true, &last_error, 300_u64));

@@ -18,7 +18,7 @@ pub fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-fn unsigned(row: &Row, column: usize) -> u64 {
+fn unsigned(row: &Row, column: &str) -> u64 {
     row.get::<_, i64>(column).cast_unsigned()
 }
 
@@ -43,9 +43,13 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
     let end = query.hours.end.as_millisecond();
     let rows = db.query(sql, values![whose, hour.as_millisecond(), tenant.0, end, beyond(query.limit)]).await?;
     let read = |row: &Row| {
-        let [events, deliveries, bytes, fuel] = [3, 4, 5, 6].map(|column| unsigned(row, column));
-        let used = Usage { events, deliveries, bytes, fuel };
-        Ok(UsageRow { hour: instant(row.get(0))?, id: TenantId(row.get(1)), tenant: row.get(2), used })
+        let used = Usage {
+            events: unsigned(row, "events"),
+            deliveries: unsigned(row, "deliveries"),
+            bytes: unsigned(row, "bytes"),
+            fuel: unsigned(row, "fuel"),
+        };
+        Ok(UsageRow { hour: instant(row.get("hour"))?, id: TenantId(row.get("tenant")), tenant: row.get("name"), used })
     };
     page(rows.iter().map(read), query.limit, |_| 0)
 }
@@ -78,7 +82,12 @@ pub async fn audit(db: &Connection, tenant: Option<TenantId>, before: u64, limit
     let rows = db.query(sql, values![tenant.map(|tenant| tenant.0), signed(before), beyond(limit)]).await?;
     let read = |row: &Row| {
         let audit_record = AuditRecord { actor: row.get(3), action: row.get(4), resource: row.get(5) };
-        Ok(AuditEntry { id: unsigned(row, 0), at: instant(row.get(1))?, tenant: row.get(2), audit_record })
+        Ok(AuditEntry {
+            id: row.get::<_, i64>(0).cast_unsigned(),
+            at: instant(row.get(1))?,
+            tenant: row.get(2),
+            audit_record,
+        })
     };
     page(rows.iter().map(read), limit, |_| 0)
 }
@@ -99,15 +108,19 @@ pub async fn record_source_contact(
 }
 
 pub async fn source_activity(db: &Connection, tenant: TenantId, source: &Name) -> Result<SourceActivity> {
-    let sql = "SELECT last_event_at, greatest(last_event_at, noted_at), last_error_at, last_error, accepted, invalid, unclaimed
+    let sql = "SELECT last_event_at, greatest(last_event_at, noted_at) AS last_seen_at, last_error_at, last_error,
+                      accepted, invalid, unclaimed
                FROM source_activity WHERE tenant = $1 AND source = $2";
     let rows = db.query(sql, values![tenant.0, source.to_string()]).await?;
     let Some(row) = rows.first() else { return Ok(SourceActivity::default()) };
-    let time = |column: usize| row.get::<_, Option<i64>>(column).map(instant).transpose();
-    let [accepted, invalid, unclaimed] = [4, 5, 6].map(|column| unsigned(row, column));
-    let last_event_at = time(0)?;
-    let last_seen_at = time(1)?;
-    let last_error_at = time(2)?;
-    let last_error = row.get(3);
-    Ok(SourceActivity { last_event_at, last_seen_at, last_error, last_error_at, accepted, invalid, unclaimed })
+    let time = |column: &str| row.get::<_, Option<i64>>(column).map(instant).transpose();
+    Ok(SourceActivity {
+        last_event_at: time("last_event_at")?,
+        last_seen_at: time("last_seen_at")?,
+        last_error: row.get("last_error"),
+        last_error_at: time("last_error_at")?,
+        accepted: unsigned(row, "accepted"),
+        invalid: unsigned(row, "invalid"),
+        unclaimed: unsigned(row, "unclaimed"),
+    })
 }

@@ -261,7 +261,7 @@ impl Outbox for Postgres {
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
         let db = self.editor().await?;
-        // The job only says whose books to open.
+        // The job only says which tenant the batch must lock.
         let mut write_batch = WriteBatch::open(&db, &[Job::Trim(lane.tenant)]).await?;
         let replayed = replay::queue(&db, &mut write_batch, &lane, &replays, newest_seen).await?;
         self.node.finish_batch(&db, write_batch).await.map(|()| replayed)

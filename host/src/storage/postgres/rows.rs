@@ -264,7 +264,7 @@ impl Rows {
         self.news.lanes.extend(lane.appended.map(|appended| (key, appended)));
     }
 
-    /// Returns what the outcomes are charged. `account.ended` is in order of segments.
+    /// Returns what the outcomes are charged. `tenant_state.ended` is in order of segments.
     fn add_attempt_logs(&mut self, tenant: i64, tenant_state: &TenantState) -> Charge {
         for (position, (kind, notes)) in &tenant_state.attempts {
             let mut lines = String::new();

@@ -26,7 +26,8 @@ const MAX_GAP: i64 = 16;
 
 /// The rows that could hold the positions of each span, each with the kind of its segment.
 pub const CHUNKS: &str = "
-    SELECT g.tenant, g.target, o.last, o.run, o.objects, o.entries, (SELECT kind FROM runs WHERE tenant = g.tenant AND run = o.run)
+    SELECT g.tenant, g.target, o.last, o.run, o.objects, o.entries,
+           (SELECT kind FROM runs WHERE tenant = g.tenant AND run = o.run) AS kind
     FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[]) AS g (tenant, target, low, high),
     LATERAL (
         SELECT * FROM outbox WHERE tenant = g.tenant AND target = g.target AND last >= g.low AND last <= coalesce(

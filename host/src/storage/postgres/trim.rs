@@ -72,9 +72,9 @@ const DROP_COPIES: &str = concat!(
 /// The oldest segments, each with what it and its attempt logs are charged.
 const OLDEST: &str = concat!(
     "SELECT g.tenant, t.trimmed_to, t.journal_bytes, t.copy_bytes, t.max_journal_bytes, t.max_journal_ms,
-            coalesce(t.kept_until > clock_timestamp(), false), r.run, r.last, r.newest_at, r.kind, ",
+            coalesce(t.kept_until > clock_timestamp(), false) AS is_kept, r.run, r.last, r.newest_at, r.kind, ",
     charge!(),
-    " FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, most),
+    " AS charge FROM unnest($1::bigint[], $2::bigint[]) AS g (tenant, most),
     LATERAL (SELECT * FROM tenants WHERE tenant = g.tenant LIMIT 1) t,
     LATERAL (SELECT run, last, newest_at, kind, bytes FROM runs
              WHERE tenant = g.tenant AND run > t.trimmed_to ORDER BY run LIMIT g.most) r
@@ -165,26 +165,31 @@ pub async fn after(
 
 /// The parameters of [`CUT`] for one tenant's rows of [`OLDEST`].
 fn cut(segments: &[Row], released: &mut Vec<SegmentKey>) -> Option<Cut> {
-    let [tenant, from, originals, copies, mut max_bytes, max_ms] =
-        [0, 1, 2, 3, 4, 5].map(|column| segments[0].get::<_, i64>(column));
-    let mut horizon = Timestamp::now().as_millisecond().saturating_sub(max_ms);
-    if segments[0].get(6) {
+    // Each row repeats the tenant's columns.
+    let first = &segments[0];
+    let tenant: i64 = first.get("tenant");
+    let from: i64 = first.get("trimmed_to");
+    let mut left = Charge { originals: first.get("journal_bytes"), copies: first.get("copy_bytes") };
+    let mut max_bytes: i64 = first.get("max_journal_bytes");
+    let mut horizon = Timestamp::now().as_millisecond().saturating_sub(first.get("max_journal_ms"));
+    if first.get("is_kept") {
         // A replay is reading the journal.
         max_bytes = max_bytes.saturating_mul(2);
         horizon = i64::MIN;
     }
-    let goal = if originals > max_bytes { max_bytes - max_bytes / SLACK } else { i64::MAX };
-    let mut left = Charge { originals, copies };
+    let goal = if left.originals > max_bytes { max_bytes - max_bytes / SLACK } else { i64::MAX };
+
     let mut to = from;
     for row in segments {
-        let [segment, last, newest_at, kind, charge] = [7, 8, 9, 10, 11].map(|column| row.get::<_, i64>(column));
+        let charge: i64 = row.get("charge");
+        let newest_at: i64 = row.get("newest_at");
         let is_in_the_way = left.originals > max_bytes || left.originals - charge >= goal;
         if !is_in_the_way && newest_at >= horizon {
             break;
         }
-        to = last;
-        left.add(Kind::from_stored(kind).unwrap_or(Kind::Copies), -charge);
-        released.push(SegmentKey { tenant, segment });
+        to = row.get("last");
+        left.add(Kind::from_stored(row.get("kind")).unwrap_or(Kind::Copies), -charge);
+        released.push(SegmentKey { tenant, segment: row.get("run") });
     }
     (to > from).then_some(Cut { tenant, low: from + 1, high: to, originals: left.originals, copies: left.copies })
 }

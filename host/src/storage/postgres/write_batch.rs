@@ -30,16 +30,17 @@ use crate::{
 };
 
 const LOCK: &str = "
-    SELECT tenant, max_backlog_bytes, max_journal_bytes - journal_bytes, max_dead_bytes - dead_bytes, dead_bytes > 0,
-           last_event, trimmed_to, last_dead_letter, max_journal_bytes - copy_bytes
+    SELECT tenant, max_backlog_bytes, last_event, trimmed_to, last_dead_letter, dead_bytes > 0 AS has_dead_letters,
+           max_journal_bytes - journal_bytes AS journal_room, max_journal_bytes - copy_bytes AS copy_room,
+           max_dead_bytes - dead_bytes AS dead_room
     FROM tenants WHERE tenant = ANY ($1) ORDER BY tenant FOR NO KEY UPDATE";
 
 const LANES: &str = "
-    SELECT tenant, target, entries, bytes, shed, last, (SELECT life FROM nodes WHERE life = owner), epoch
+    SELECT tenant, target, entries, bytes, shed, last, (SELECT life FROM nodes WHERE life = owner) AS session, epoch
     FROM lanes WHERE tenant = ANY ($1)";
 
 pub struct WriteBatch {
-    /// The id of this node's.
+    /// The id of this node's session.
     pub session: i64,
     pub now: Millis,
     started: Instant,
@@ -125,8 +126,14 @@ impl WriteBatch {
         let mut write_batch = Self { session: db.session.id, now, started, tenant_states, shared: BTreeMap::new() };
         for row in lanes {
             let Some(lane) = write_batch.lane(&key_of(&row)?) else { continue };
-            lane.depth = Depth { entries: row.get(2), bytes: row.get(3), shed: row.get(4), last: row.get(5) };
-            lane.owner = row.get::<_, Option<i64>>(6).zip(row.get(7)).map(|(session, epoch)| Owner { session, epoch });
+            lane.depth = Depth {
+                entries: row.get("entries"),
+                bytes: row.get("bytes"),
+                shed: row.get("shed"),
+                last: row.get("last"),
+            };
+            let session: Option<i64> = row.get("session");
+            lane.owner = session.zip(row.get("epoch")).map(|(session, epoch)| Owner { session, epoch });
         }
         for row in chunks {
             let key = key_of(&row)?;
@@ -136,7 +143,7 @@ impl WriteBatch {
                 lane.is_damaged = true;
                 continue;
             };
-            let kind = row.get::<_, Option<i64>>(6).and_then(Kind::from_stored);
+            let kind = row.get::<_, Option<i64>>("kind").and_then(Kind::from_stored);
             tenant_state
                 .journalled
                 .extend(kind.filter(|_| chunk.segment > tenant_state.trimmed_to).map(|kind| (chunk.segment, kind)));
@@ -234,14 +241,14 @@ impl LaneState {
 impl TenantState {
     fn read(row: &Row) -> Self {
         Self {
-            max_backlog: row.get(1),
-            journal_room: row.get(2),
-            dead_room: row.get(3),
-            has_dead_letters: row.get(4),
-            last_event: row.get(5),
-            trimmed_to: row.get(6),
-            dead_last_id: row.get(7),
-            copy_room: row.get(8),
+            max_backlog: row.get("max_backlog_bytes"),
+            journal_room: row.get("journal_room"),
+            dead_room: row.get("dead_room"),
+            has_dead_letters: row.get("has_dead_letters"),
+            last_event: row.get("last_event"),
+            trimmed_to: row.get("trimmed_to"),
+            dead_last_id: row.get("last_dead_letter"),
+            copy_room: row.get("copy_room"),
             ..Self::default()
         }
     }

@@ -179,7 +179,7 @@ impl Sqlite {
         rebuilt.map_err(|error| StorageError::Transient(error.to_string()))
     }
 
-    /// Folds one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
+    /// Flushes one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
     async fn catch_up(&self, tenant: Option<TenantId>) -> Result<()> {
         let flush = move |txn: &mut Txn<'_>| match tenant {
             Some(tenant) => flush::tenant(txn, tenant),

@@ -172,7 +172,7 @@ async fn the_sweeper_leaves_only_what_is_needed() {
 }
 
 #[tokio::test]
-async fn vitals_are_stored_without_any_settlement() {
+async fn health_is_stored_without_any_settlement() {
     let ([first, second], _) = two_nodes(Limits::default()).await;
     let health = LaneHealth { failing: true, retrying: 3, ..LaneHealth::default() };
     let purpose = LeasePurpose::Deliver(std::sync::Arc::new(health.clone().into()));
