@@ -1,7 +1,9 @@
 //! What a filter logs in one call, within its budget.
 
-use super::test_support::LogLine;
-use crate::{api::Level, printable::printable};
+use crate::{
+    api::{Level, LogLine},
+    printable::printable,
+};
 
 /// Charged for each line, so that empty lines are not free.
 const LINE_COST: usize = 16;

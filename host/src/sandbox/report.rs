@@ -2,8 +2,10 @@
 
 use bytes::Bytes;
 
-use super::test_support::{FaultKind, LogLine};
-use crate::{api::FilterVerdict, event::Attributes};
+use crate::{
+    api::{FaultKind, FilterVerdict, LogLine},
+    event::Attributes,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {

@@ -6,9 +6,12 @@ use wasmtime::{Caller, FuncType, Linker, Result, Val, ValType};
 use super::{
     Fault,
     call::{Call, charge, enter},
-    test_support::FaultKind,
 };
-use crate::{api::Level, digest::Digest, event::Event};
+use crate::{
+    api::{FaultKind, Level},
+    digest::Digest,
+    event::Event,
+};
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 
