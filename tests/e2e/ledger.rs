@@ -107,4 +107,5 @@ async fn the_series_grow_with_tenants_only_if_asked() {
     ];
     assert_mentions(plain.replace("{}", ""), &counted);
     assert_mentions(scrape("?per_tenant=true").await, &[r#"bucketsieve_tenant_backlog{tenant="down"} 2"#]);
+    assert_mentions(scrape("?limit=1").await, &["bucketsieve_tenants 3"]);
 }

@@ -13,7 +13,7 @@ use prometheus_client::{
 use super::{
     App, Problem, Result, Services,
     ledger::start_of_hour,
-    query::Query,
+    query::ListQuery,
     signature::{Encoded, OpenMetrics},
 };
 use crate::{
@@ -50,7 +50,8 @@ fn add<'a>(registry: &mut Registry, name: &str, help: &str, values: impl IntoIte
 
 pub async fn get(
     State(app): App,
-    Query(MetricsQuery { per_tenant }): Query<MetricsQuery>,
+    // The answer has no pages, but clients of 0.1.0 may send a list's `after` and `limit`.
+    ListQuery { filter: MetricsQuery { per_tenant }, .. }: ListQuery<MetricsQuery>,
 ) -> Result<Encoded<OpenMetrics>> {
     let mut registry = app.metrics.registry();
     let tenants = app.catalog.tenants(None, usize::MAX);
