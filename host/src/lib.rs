@@ -5,6 +5,7 @@
 
 mod api;
 mod aws;
+mod budget;
 mod catalog;
 mod cli;
 mod clock;
@@ -24,6 +25,7 @@ mod metrics;
 mod net;
 mod pipeline;
 mod printable;
+mod redactor;
 mod rule;
 mod sandbox;
 mod server;

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Invalid, Name, SecretPath, display_as_in_json, from_json, is_set};
+use super::{Invalid, JsonText, Name, SecretPath, display_as_in_json, from_json, is_set};
 use crate::{digest::Digest, printable::printable};
 
 /// Several rules or targets, each with the settings that its PUT takes. They come as an object by name, or as a list
@@ -109,7 +109,8 @@ pub struct KeptModule {
 pub struct RuleSet {
     pub targets: BTreeMap<Name, ExportedTarget>,
     pub modules: IndexMap<String, KeptModule>,
-    pub rules: BTreeMap<Name, Map<String, Value>>,
+    #[schemars(with = "BTreeMap<Name, Map<String, Value>>")]
+    pub rules: BTreeMap<Name, JsonText>,
 }
 
 /// A target's settings as they were given.

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
 
-use super::display_as_in_json;
+use super::{JsonText, display_as_in_json};
 
 /// A filter as a rule, a listener or the operator names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,16 +14,8 @@ use super::display_as_in_json;
 pub struct FilterSpec {
     /// `name`, `name@version`, the same after `shared:`, or `builtin:NAME`.
     pub module: String,
-    #[serde(default = "no_params", deserialize_with = "params")]
-    pub params: Value,
-}
-
-fn no_params() -> Value {
-    Value::Object(Map::new())
-}
-
-fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_else(no_params))
+    #[serde(default)]
+    pub params: JsonText,
 }
 
 /// What one filter did with one event.
@@ -41,6 +32,15 @@ pub struct FilterRun {
     #[serde(skip)]
     pub output: usize,
     pub logs: Vec<LogLine>,
+}
+
+impl FilterRun {
+    /// About what its error and its logs take, in memory and as JSON.
+    pub fn bytes(&self) -> usize {
+        const LINE_BYTES: usize = 32;
+        let logs: usize = self.logs.iter().map(|line| line.message.len() + LINE_BYTES).sum();
+        logs + self.error.as_ref().map_or(0, String::len)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

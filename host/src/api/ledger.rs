@@ -30,6 +30,9 @@ pub struct HourlyUsage {
     pub tenant: String,
     #[serde(flatten)]
     pub used: Usage,
+    /// The CPU time of all its filters, also in set-ups, dry runs, traces and listeners.
+    #[serde(default)]
+    pub filter_microseconds: u64,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -40,6 +43,8 @@ pub struct UsageFilter {
     pub to: Option<String>,
     /// CSV has every row, and not one page.
     pub format: Option<UsageFormat>,
+    /// Adds the column `filter_microseconds` to CSV.
+    pub filter_time: Option<bool>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]

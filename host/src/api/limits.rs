@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, size};
+use super::{
+    Invalid,
+    nullable::{ByteCount, Count, Nullable},
+    size,
+};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -11,22 +15,32 @@ const GIB: u64 = 1 << 30;
 const DAY: u64 = 86_400;
 
 macro_rules! limits {
-    ($($(#[$size:meta])* $name:ident: $default:expr, at most $max:expr;)*) => {
+    (
+        $($(#[$size:meta])* $name:ident: $default:expr, at most $max:expr;)*
+        @nullable
+        $($nullable:ident: $nullable_default:expr, read as $unit:ident;)*
+    ) => {
         /// The limits in force for a tenant.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(default)]
         pub struct Limits {
             $(pub $name: u64,)*
+            $(pub $nullable: Option<u64>,)*
         }
 
         impl Default for Limits {
             fn default() -> Self {
-                Self { $($name: $default,)* }
+                Self { $($name: $default,)* $($nullable: $nullable_default,)* }
             }
         }
 
         impl Limits {
-            pub const HIGHEST: Self = Self { $($name: $max,)* };
+            pub const HIGHEST: Self = Self { $($name: $max,)* $($nullable: None,)* };
+
+            /// The defaults for a trusted tenant, whom a nullable limit binds only if it is set on that tenant.
+            pub fn for_trusted(&self) -> Self {
+                Self { $($nullable: None,)* ..*self }
+            }
         }
 
         /// The limits that the operator changed, for a tenant or for all.
@@ -39,11 +53,18 @@ macro_rules! limits {
                 $(#[$size])*
                 $name: Option<u64>,
             )*
+            $(
+                #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Nullable::even_null")]
+                $nullable: Option<Nullable<$unit>>,
+            )*
         }
 
         impl LimitOverrides {
             pub fn over(&self, defaults: &Limits) -> Result<Limits, Invalid> {
-                Ok(Limits { $($name: bounded(stringify!($name), self.$name.unwrap_or(defaults.$name), $max)?,)* })
+                Ok(Limits {
+                    $($name: bounded(stringify!($name), self.$name.unwrap_or(defaults.$name), $max)?,)*
+                    $($nullable: self.$nullable.map_or(defaults.$nullable, Nullable::get),)*
+                })
             }
         }
     };
@@ -89,6 +110,14 @@ limits! {
     journal_seconds: 3 * DAY, at most 36_500 * DAY;
     dry_runs_per_second: 50, at most 1_000_000;
     uploads_per_minute: 30, at most 1_000_000;
+
+    @nullable
+    stored_bytes: Some(2 * GIB), read as ByteCount;
+    total_backlog_bytes: Some(10 * GIB), read as ByteCount;
+    writes_per_minute: Some(6_000), read as Count;
+    match_cost: Some(250_000), read as Count;
+    events_per_second: None, read as Count;
+    deliveries_per_second: None, read as Count;
 }
 
 impl Limits {
@@ -110,4 +139,24 @@ fn check_size(subject: &str, size: usize, name: &str, limit: u64) -> Result<(), 
 
 fn bounded(name: &str, value: u64, max: u64) -> Result<u64, Invalid> {
     if value > max { Err(Invalid::new(name, format!("must be at most {max}"))) } else { Ok(value) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nullable_limit_is_left_out_set_or_lifted() {
+        let read = |given| crate::api::from_json::<LimitOverrides>(given).unwrap();
+        let overrides =
+            read(serde_json::json!({"stored_bytes": "1 MiB", "match_cost": null, "total_backlog_bytes": "none"}));
+        assert_eq!(read(serde_json::json!(overrides)), overrides);
+
+        let limits = overrides.over(&Limits::default()).unwrap();
+        assert_eq!((limits.stored_bytes, limits.match_cost, limits.total_backlog_bytes), (Some(MIB), None, None));
+        assert_eq!(limits.writes_per_minute, Some(6_000));
+
+        let trusted = overrides.over(&Limits::default().for_trusted()).unwrap();
+        assert_eq!((trusted.stored_bytes, trusted.writes_per_minute), (Some(MIB), None));
+    }
 }

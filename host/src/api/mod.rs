@@ -12,6 +12,7 @@ mod dry_run;
 mod filter;
 mod ingest;
 mod invalid;
+mod json_text;
 mod key;
 mod ledger;
 mod limits;
@@ -19,6 +20,7 @@ mod list;
 mod listen;
 mod module;
 mod name;
+mod nullable;
 mod page;
 mod reason;
 mod replay;
@@ -33,9 +35,9 @@ mod tenant;
 mod trace;
 
 pub use self::{
-    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, ingest::*, invalid::*, key::*, ledger::*, limits::*,
-    list::*, listen::*, module::*, name::*, page::*, reason::*, replay::*, rule::*, secret::*, server::*, source::*,
-    target::*, tenant::*, trace::*,
+    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, ingest::*, invalid::*, json_text::JsonText, key::*,
+    ledger::*, limits::*, list::*, listen::*, module::*, name::*, page::*, reason::*, replay::*, rule::*, secret::*,
+    server::*, source::*, target::*, tenant::*, trace::*,
 };
 
 /// Makes `Display` write each variant of these enums as JSON spells it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Name;
 
 /// Which of the journal's events are meant, by the time at which they were accepted. Both ends are included.
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Span {
     pub since: Option<Timestamp>,

@@ -3,9 +3,8 @@
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
-use serde_json::Value;
 
-use super::{ClaimView, FilterSpec, LimitOverrides, Limits, List, ModuleView, Name, TargetView};
+use super::{ClaimView, FilterSpec, Invalid, JsonText, LimitOverrides, Limits, List, ModuleView, Name, TargetView};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,13 +22,21 @@ pub struct TenantSpec {
     pub suspended: bool,
 }
 
+impl TenantSpec {
+    pub fn limits_in_force(&self, defaults: &Limits) -> Result<Limits, Invalid> {
+        self.limits.over(&if self.trusted { defaults.for_trusted() } else { *defaults })
+    }
+}
+
+/// For `deserialize_with`.
+pub fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
+    List::deserialize(deserializer)?.iter().map(|text| parse_network(text).map_err(D::Error::custom)).collect()
+}
+
 /// A bare address is a network of one.
-fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
-    let parse = |text: &String| {
-        let network = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
-        network.map_err(|_| D::Error::custom(format_args!("`{text}` is not a network such as 10.0.0.0/8")))
-    };
-    List::deserialize(deserializer)?.iter().map(parse).collect()
+pub fn parse_network(text: &str) -> Result<IpNet, String> {
+    let network = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+    network.map_err(|_| format!("`{text}` is not a network such as 10.0.0.0/8"))
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -54,7 +61,7 @@ pub struct OperatorFilterView {
     pub module: String,
     /// Only the operator sees the params, since they may hold a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub params: Option<Value>,
+    pub params: Option<JsonText>,
 }
 
 /// What the operator shares with a tenant.

@@ -112,6 +112,11 @@ impl BrokenSet {
         self.0.entry(broken.kind.clone()).or_default().insert(broken.name.clone(), broken);
     }
 
+    pub(super) fn copy_kind(&mut self, kind: &str, from: &Self) {
+        self.0.remove(kind);
+        from.of_kind(kind).for_each(|broken| self.insert(broken.clone()));
+    }
+
     pub(super) fn remove(&mut self, kind: &str, name: &str) {
         if let Some(of_kind) = self.0.get_mut(kind) {
             of_kind.remove(name);

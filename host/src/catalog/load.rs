@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Broken, Catalog, Keyring, LoadError, Tenant};
+use super::{Broken, Catalog, Keyring, LoadError, Policy, Tenant};
 use crate::{
-    api::{Limits, Name},
+    api::Name,
     id::TenantId,
     storage::{CatalogStore, Change, StorageError},
 };
@@ -13,20 +13,20 @@ impl Catalog {
     /// All that is stored. What cannot be loaded is marked as broken, but a secret key that is missing is an error.
     pub async fn read(
         storage: &dyn CatalogStore,
-        default_limits: Limits,
+        policy: Arc<Policy>,
         keyring: &Keyring,
     ) -> Result<Result<Self, LoadError>, StorageError> {
-        let catalog = Self::survey(storage, default_limits, keyring).await?;
+        let catalog = Self::survey(storage, policy, keyring).await?;
         Ok(catalog.everyone().iter().try_for_each(|tenant| tenant.check_keys()).map(|()| catalog))
     }
 
     /// Like [`Self::read`], but a document whose secret key is missing is only marked too.
     pub async fn survey(
         storage: &dyn CatalogStore,
-        default_limits: Limits,
+        policy: Arc<Policy>,
         keyring: &Keyring,
     ) -> Result<Self, StorageError> {
-        let mut catalog = Self::new(default_limits);
+        let mut catalog = Self::new(policy);
         let mut broken_tenants = Vec::new();
         // A page at a time, since the allocator would keep the room that all documents at once had taken.
         let mut page = storage.documents(None).await?;

@@ -4,6 +4,8 @@
 
 mod broken;
 mod claims;
+mod footprint;
+mod routing;
 mod shared;
 
 mod keyring;
@@ -22,30 +24,27 @@ use std::{
     collections::{BTreeMap, HashMap},
     ops::Bound,
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
 use self::shared::SharedResources;
-use crate::{
-    api::{Limits, Name},
-    digest::Digest,
-    id::TenantId,
-};
-
 pub use self::{
     broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
     keyring::{KeyId, Keyring, SharedKeyring, random},
     queue::Queue,
     quotas::{ListenerPermit, RateLimited},
-    resources::{ByName, Key, Resource, SavedModule, Token},
+    resources::{ByName, Key, Resource, SavedModule, Token, to_json},
+    shared::Policy,
     sources::Source,
     sync::{CatalogSync, ClusterSync, Committed, LocalSync, STALENESS},
     targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::Tenant,
 };
+use crate::{api::Name, digest::Digest, id::TenantId, storage::StorageError};
 
 /// What a token opens.
 #[derive(Clone)]
@@ -108,8 +107,8 @@ impl State {
 
 impl Catalog {
     /// With no tenant yet.
-    pub fn new(default_limits: Limits) -> Self {
-        let operator = Arc::new(Tenant::operator(default_limits));
+    pub fn new(policy: Arc<Policy>) -> Self {
+        let operator = Arc::new(Tenant::operator(policy));
         let mut state = State {
             tenants: HashMap::new(),
             names: BTreeMap::new(),
@@ -163,6 +162,19 @@ impl Catalog {
     /// Follows a tenant's snapshots. The channel closes when the tenant is deleted.
     pub fn watch(&self, id: TenantId) -> Option<watch::Receiver<Arc<Tenant>>> {
         self.state.read().tenants.get(&id).map(watch::Sender::subscribe)
+    }
+
+    /// The tenant with all that this node knew to be stored when it had this snapshot, or `None` if it is deleted.
+    pub async fn caught_up(&self, tenant: Arc<Tenant>) -> Result<Option<Arc<Tenant>>, StorageError> {
+        const TIMEOUT: Duration = Duration::from_secs(30);
+        if !tenant.is_behind() {
+            return Ok(Some(tenant));
+        }
+        let Some(mut snapshots) = self.watch(tenant.id) else { return Ok(None) };
+        let loaded = snapshots.wait_for(|now| !now.is_behind() || now.lag.loaded >= tenant.lag.noticed);
+        let loaded = Box::pin(tokio::time::timeout(TIMEOUT, loaded)).await;
+        let late = |_| StorageError::Transient("this node is still loading the tenant's rules".to_owned());
+        Ok(loaded.map_err(late)?.ok().map(|now| Arc::clone(&now)))
     }
 
     pub fn credential(&self, token_hash: Digest) -> Option<(Arc<Tenant>, Credential)> {

@@ -25,14 +25,21 @@ pub struct Queue {
 
 impl Queue {
     /// Secrets that `given` leaves out are those of the `saved` queue, but never for another server or access key.
-    pub fn parse(mut given: Map<String, Value>, saved: Option<&Self>) -> Result<Self, Invalid> {
+    /// If `is_strict`, they follow only to the same `queue_url` and `ca`.
+    pub fn parse(mut given: Map<String, Value>, saved: Option<&Self>, is_strict: bool) -> Result<Self, Invalid> {
         let Some(saved) = saved else { return Self::new(given) };
         let carried: Vec<_> = SECRETS.iter().filter(|path| path.carry_over(&mut given, &saved.given)).collect();
         let queue = Self::new(given)?;
         let identity = |queue: &Self| (queue.endpoint.origin(), queue.settings.access_key.clone());
-        match carried.first().filter(|_| identity(saved) != identity(&queue)) {
-            Some(field) => {
-                Err(Invalid::new(field.as_str(), "the server or `access_key` has changed, so give this secret again"))
+        let address = |queue: &Self| (queue.settings.queue_url.clone(), queue.settings.ca.clone());
+        let changed = if identity(saved) != identity(&queue) {
+            Some("the server or `access_key`")
+        } else {
+            (is_strict && address(saved) != address(&queue)).then_some("`queue_url` or `ca`")
+        };
+        match carried.first().zip(changed) {
+            Some((field, changed)) => {
+                Err(Invalid::new(field.as_str(), format!("{changed} has changed, so give this secret again")))
             }
             None => Ok(queue),
         }

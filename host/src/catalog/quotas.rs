@@ -18,17 +18,23 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 use super::Tenant;
-use crate::net::DialLimits;
+use crate::{budget::Rate, net::DialLimits};
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Quotas {
-    /// Held from reading a snapshot to publishing the next.
+    /// Held for a whole change of its resources, which may take as long as the tenant likes.
+    pub edit: Arc<tokio::sync::Mutex<()>>,
+    /// Held from the last look at a snapshot to publishing the next. A change of its settings or keys takes only this.
     pub write: Arc<tokio::sync::Mutex<()>>,
-    /// A tenant compiles one module at a time, and likewise runs dry runs and replays.
-    pub compile: tokio::sync::Mutex<()>,
+    /// A tenant runs one dry run at a time, and likewise one trace, one replay and one POST that takes many commits.
     pub dry_run: tokio::sync::Mutex<()>,
+    pub trace: tokio::sync::Mutex<()>,
     pub replay: tokio::sync::Mutex<()>,
-    /// Its listeners take turns to read the journal.
+    pub large_post: tokio::sync::Mutex<()>,
+    /// Its listeners, traces and dry runs take turns to read the journal.
     pub journal_read: tokio::sync::Mutex<()>,
     /// The bytes of its POSTs that are in memory.
     pub ingest_bytes: Quota<{ 32 << 20 }>,
@@ -38,23 +44,67 @@ pub struct Quotas {
     pub abandoned_commits: TaskTracker,
     /// Its calls of the API that are being worked on.
     pub requests: Quota<16>,
+    /// Revoking a key does not wait behind the calls that were made with it.
+    pub revocations: Quota<2>,
     /// Told of each commit that brought it events.
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.
     pub removed_buckets: Mutex<HashMap<String, Timestamp>>,
+    /// Until when even its small bodies are decoded off the async threads.
+    pub slow_bodies_until: Mutex<Option<Instant>>,
     pub dialling: Arc<DialLimits>,
     listeners: AtomicU64,
     dry_runs: Rate,
     uploads: Rate,
+    writes: Rate,
+    events: Rate,
+    deliveries: Rate,
+    /// Its lanes take turns to wait for `deliveries`.
+    next_delivery: tokio::sync::Mutex<()>,
 }
 
 impl Tenant {
     pub fn count_dry_run(&self) -> Result<(), RateLimited> {
-        self.quotas.dry_runs.take("dry_runs_per_second", self.limits.dry_runs_per_second, Duration::from_secs(1))
+        limited("dry_runs_per_second", Some(self.limits.dry_runs_per_second), |limit| {
+            self.quotas.dry_runs.take(1, limit, SECOND)
+        })
     }
 
     pub fn count_upload(&self) -> Result<(), RateLimited> {
-        self.quotas.uploads.take("uploads_per_minute", self.limits.uploads_per_minute, Duration::from_secs(60))
+        limited("uploads_per_minute", Some(self.limits.uploads_per_minute), |limit| {
+            self.quotas.uploads.take(1, limit, MINUTE)
+        })
+    }
+
+    /// For refusing a write before any work is spent on it. It counts nothing.
+    pub fn check_writes(&self) -> Result<(), RateLimited> {
+        limited("writes_per_minute", self.limits.writes_per_minute, |limit| self.quotas.writes.check(limit, MINUTE))
+    }
+
+    pub fn count_writes(&self, count: usize) -> Result<(), RateLimited> {
+        limited("writes_per_minute", self.limits.writes_per_minute, |limit| {
+            self.quotas.writes.take(count as u64, limit, MINUTE)
+        })
+    }
+
+    /// For refusing a POST before its body is read. It counts nothing.
+    pub fn check_events(&self) -> Result<(), RateLimited> {
+        limited("events_per_second", self.limits.events_per_second, |limit| self.quotas.events.check(limit, SECOND))
+    }
+
+    pub fn count_events(&self, count: usize) -> Result<(), RateLimited> {
+        limited("events_per_second", self.limits.events_per_second, |limit| {
+            self.quotas.events.take(count as u64, limit, SECOND)
+        })
+    }
+
+    /// Waits until `deliveries_per_second` allows this many more.
+    pub async fn pace_deliveries(&self, count: usize) {
+        let Some(limit) = self.limits.deliveries_per_second else { return };
+        let _turn = self.quotas.next_delivery.lock().await;
+        while let Err(wait) = self.quotas.deliveries.take(count as u64, limit, SECOND) {
+            tokio::time::sleep(wait).await;
+        }
     }
 
     pub fn admit_listener(&self) -> Result<ListenerPermit, RateLimited> {
@@ -102,35 +152,11 @@ pub struct RateLimited {
     pub retry_after: Duration,
 }
 
-/// Allows a burst of a whole period's count, and then an even flow. It holds the time at which the burst is paid off.
-#[derive(Default)]
-struct Rate(Mutex<Option<Instant>>);
-
-impl Rate {
-    fn take(&self, limit: &'static str, count: u64, period: Duration) -> Result<(), RateLimited> {
-        let now = Instant::now();
-        let mut paid_off = self.0.lock();
-        let cost = period.checked_div(count as u32).unwrap_or(2 * period);
-        let next = paid_off.map_or(now, |at| at.max(now)) + cost;
-        if next > now + period {
-            return Err(RateLimited { limit, count, retry_after: next - (now + period) });
-        }
-        *paid_off = Some(next);
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_burst_is_followed_by_an_even_flow() {
-        let rate = Rate::default();
-        let allowed = || (0..10).filter(|_| rate.take("x", 4, Duration::from_secs(1)).is_ok()).count();
-        assert_eq!(allowed(), 4);
-        tokio::time::advance(Duration::from_millis(500)).await;
-        assert_eq!(allowed(), 2);
-        assert!(Rate::default().take("x", 0, Duration::from_secs(1)).is_err());
-    }
+/// `admit` gets the limit's value if it has one, and says how long to wait if it refuses.
+fn limited(
+    limit: &'static str,
+    count: Option<u64>,
+    admit: impl FnOnce(u64) -> Result<(), Duration>,
+) -> Result<(), RateLimited> {
+    count.map_or(Ok(()), |count| admit(count).map_err(|retry_after| RateLimited { limit, count, retry_after }))
 }

@@ -6,7 +6,6 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{Keyring, Tenant, keyring::MissingKey, random};
 use crate::{
@@ -34,7 +33,7 @@ pub trait Resource: Send + Sync + Sized + 'static {
 
     /// The change that stores `body` as the resource `name`.
     fn put(name: &Name, body: &impl Serialize) -> Change {
-        Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: json!(body).to_string() })
+        Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: to_json(body) })
     }
 }
 
@@ -171,4 +170,9 @@ impl Revision {
             warnings: self.spec.warnings(),
         }
     }
+}
+
+/// It goes straight to text, since a tree of a rule's params could be many times as large.
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the catalog's types always serialise")
 }

@@ -2,13 +2,20 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use ipnet::IpNet;
+
 use super::{ByName, Resource, SavedModule, SavedTarget, Source, Tenant};
-use crate::api::{Limits, Name};
+use crate::{
+    api::{Limits, Name},
+    digest::Digest,
+};
 
 /// Its names start with `shared:`.
 #[derive(Default)]
 pub struct SharedResources {
-    pub default_limits: Limits,
+    pub policy: Arc<Policy>,
+    /// Goes into every delivery id, so that no tenant can test a guess at an event against one.
+    pub id_key: Option<Digest>,
     pub sources: ByName<Source>,
     pub targets: ByName<SavedTarget>,
     pub modules: ByName<SavedModule>,
@@ -22,11 +29,23 @@ impl SharedResources {
         }
         let broken_targets = operator.broken.of_kind(SavedTarget::KIND).filter_map(|broken| broken.name.parse().ok());
         Self {
-            default_limits: operator.shared.default_limits,
+            policy: Arc::clone(&operator.shared.policy),
+            id_key: operator.id_key,
             sources: renamed(&operator.sources),
             targets: renamed(&operator.targets),
             modules: renamed(&operator.modules),
             broken_targets: broken_targets.map(|name: Name| name.shared()).collect(),
         }
     }
+}
+
+/// The server's settings that bear on every tenant.
+#[derive(Default)]
+pub struct Policy {
+    pub default_limits: Limits,
+    pub deny_egress: Arc<[IpNet]>,
+    /// Whether a saved secret follows only to the same whole URL, and not to any on the same server.
+    pub strict_secrets: bool,
+    /// How much memory the settings of a tenant that is not trusted may take.
+    pub settings_bytes: Option<usize>,
 }

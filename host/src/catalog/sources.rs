@@ -38,6 +38,7 @@ impl Source {
         name: &Name,
         mut fields: serde_json::Map<String, Value>,
         saved: Option<&Self>,
+        strict_secrets: bool,
     ) -> Result<Self, Invalid> {
         static QUEUE_FIELDS: LazyLock<Vec<String>> = LazyLock::new(schema::field_names::<QueueSettings>);
         let of_queue = QUEUE_FIELDS.iter().filter_map(|field| fields.shift_remove_entry(field));
@@ -46,7 +47,7 @@ impl Source {
         spec.check()?;
         let saved_queue = saved.and_then(|saved| saved.queue.as_deref());
         let queue = match of_queue.keys().next() {
-            _ if spec.kind.polls() => Some(Queue::parse(of_queue, saved_queue)?),
+            _ if spec.kind.polls() => Some(Queue::parse(of_queue, saved_queue, strict_secrets)?),
             Some(field) => return Err(Invalid::new(field, "is only for the kind `sqs`")),
             None => None,
         };

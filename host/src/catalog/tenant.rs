@@ -1,20 +1,24 @@
-//! One snapshot of a tenant, and the routing of an event within it.
+//! One snapshot of a tenant.
 
 use std::{collections::BTreeSet, error::Error, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{
-    Broken, BrokenSet, ByName, Claim, Credential, Grant, Key, KeyId, Keyring, LoadError, Resource, SavedModule,
-    SavedTarget, SharedResources, Source, quotas::Quotas,
+    Broken, BrokenSet, ByName, Claim, Credential, Grant, Key, KeyId, Keyring, LoadError, Policy, Resource, SavedModule,
+    SavedTarget, SharedResources, Source,
+    footprint::{Footprint, Footprints},
+    quotas::Quotas,
+    random,
+    resources::to_json,
 };
 use crate::{
     api::{FilterSpec, Limits, Name, OperatorFilterView, TenantSpec, TenantView},
     digest::Digest,
+    event::json,
     id::TenantId,
-    net::Egress,
-    rule::{Miss, Pinned, Rule, RuleIndex, Subject},
+    net::{Egress, Networks},
+    rule::{Pinned, Rule, RuleIndex},
     storage::{Change, Document},
     targets::Target,
 };
@@ -22,9 +26,13 @@ use crate::{
 const KIND: &str = "tenant";
 /// The kind of document that pauses a tenant's lane to a shared target.
 const PAUSE: &str = "pause";
+/// The kind of the operator's one document that holds [`SharedResources::id_key`].
+const ID_KEY: &str = "id_key";
+/// The kinds that say who may do what. A change of these never waits for one of the others.
+pub(super) const ACCESS_KINDS: [&str; 2] = [KIND, Key::KIND];
 /// Every kind of document.
-pub(super) const KINDS: [&str; 8] =
-    [KIND, PAUSE, Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
+pub(super) const KINDS: [&str; 9] =
+    [KIND, PAUSE, ID_KEY, Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -61,13 +69,26 @@ pub struct Tenant {
     pub grants: ByName<Grant>,
     paused_grants: BTreeSet<Name>,
     pub quotas: Arc<Quotas>,
-    index: Arc<RuleIndex>,
+    pub footprints: Footprints,
+    /// Only the operator has one.
+    pub(super) id_key: Option<Digest>,
+    pub(super) index: Arc<RuleIndex>,
+    /// It is replaced whenever a document changes that is not of the [`ACCESS_KINDS`].
+    edition: Arc<()>,
+    pub(super) lag: Lag,
+}
+
+/// How many large changes of a tenant this node of a cluster has heard of, and how many of them it has loaded.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lag {
+    pub noticed: u64,
+    pub loaded: u64,
 }
 
 impl Tenant {
     /// The change that stores a tenant's own settings.
     pub fn put(name: &Name, spec: TenantSpec, operator_filters: Vec<Pinned>) -> Change {
-        let body = json!(Stored { spec, operator_filters }).to_string();
+        let body = to_json(&Stored { spec, operator_filters });
         Change::Put(Document { kind: KIND.to_owned(), name: name.to_string(), body })
     }
 
@@ -86,7 +107,7 @@ impl Tenant {
             name,
             spec: TenantSpec::default(),
             operator_filters: Vec::new(),
-            limits: shared.default_limits,
+            limits: shared.policy.default_limits,
             keys: ByName::new(),
             sources: ByName::new(),
             targets: ByName::new(),
@@ -97,24 +118,24 @@ impl Tenant {
             grants: ByName::new(),
             paused_grants: BTreeSet::new(),
             quotas: Arc::default(),
+            footprints: Footprints::default(),
+            id_key: None,
             index: Arc::default(),
+            edition: Arc::default(),
+            lag: Lag::default(),
         };
         tenant.rebase(shared);
         tenant
     }
 
     /// The operator before it has shared anything. Only its journal, of invalid records, has a tenant's bounds.
-    pub(super) fn operator(default_limits: Limits) -> Self {
+    pub(super) fn operator(policy: Arc<Policy>) -> Self {
         let Limits { journal_bytes, journal_seconds, .. } = Limits::default();
         let name = "operator".parse().expect("it is a valid name");
         Self {
             spec: TenantSpec { trusted: true, ..TenantSpec::default() },
             limits: Limits { journal_bytes, journal_seconds, ..Limits::HIGHEST },
-            ..Self::empty(
-                TenantId::OPERATOR,
-                name,
-                &Arc::new(SharedResources { default_limits, ..SharedResources::default() }),
-            )
+            ..Self::empty(TenantId::OPERATOR, name, &Arc::new(SharedResources { policy, ..SharedResources::default() }))
         }
     }
 
@@ -170,7 +191,7 @@ impl Tenant {
                 _ => {}
             }
         }
-        next.reindex();
+        next.note(changes);
         Ok(next)
     }
 
@@ -184,8 +205,55 @@ impl Tenant {
                 _ => {}
             }
         }
-        next.reindex();
+        next.note(changes);
         next
+    }
+
+    fn note(&mut self, changes: &[Change]) {
+        let kinds = || changes.iter().filter_map(Change::document_kind);
+        if kinds().any(|kind| kind == Rule::KIND) {
+            self.reindex();
+        }
+        if kinds().any(|kind| !ACCESS_KINDS.contains(&kind) && kind != Claim::KIND) {
+            self.edition = Arc::default();
+        }
+    }
+
+    /// Whether the two differ at most in the [`ACCESS_KINDS`].
+    pub fn has_resources_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.edition, &other.edition)
+    }
+
+    /// Takes over the [`ACCESS_KINDS`] from a snapshot that was published while this one was built.
+    pub fn adopt_access(&mut self, newest: &Self) {
+        self.spec = newest.spec.clone();
+        self.operator_filters = newest.operator_filters.clone();
+        self.limits = newest.limits;
+        self.keys = newest.keys.clone();
+        ACCESS_KINDS.into_iter().for_each(|kind| self.adopt_accounts(kind, newest));
+    }
+
+    pub(super) fn adopt_sources(&mut self, newest: &Self) {
+        self.sources = newest.sources.clone();
+        self.adopt_accounts(Source::KIND, newest);
+    }
+
+    fn adopt_accounts(&mut self, kind: &'static str, newest: &Self) {
+        self.broken.copy_kind(kind, &newest.broken);
+        self.footprints.copy_kind(kind, &newest.footprints);
+    }
+
+    /// Whether it lacks rules, targets or modules that are known to be stored. See [`super::Catalog::caught_up`].
+    pub fn is_behind(&self) -> bool {
+        self.lag.loaded < self.lag.noticed
+    }
+
+    /// The change that gives the operator an [`SharedResources::id_key`], unless it has one.
+    pub fn put_id_key(&self) -> Option<Change> {
+        let body = || to_json(&Digest(random()));
+        self.id_key
+            .is_none()
+            .then(|| Change::Put(Document { kind: ID_KEY.to_owned(), name: "deliveries".to_owned(), body: body() }))
     }
 
     fn apply_stored(&mut self, document: &Document, keyring: &Keyring) {
@@ -204,15 +272,19 @@ impl Tenant {
         }
         self.broken.remove(kind, name);
         let name = Name::reference(name)?;
+        let kind = KINDS.into_iter().find(|known| *known == kind).ok_or("this release does not know that kind")?;
+        let mut footprint = Footprint { stored_bytes: body.len(), resident_bytes: 2 * body.len(), match_cost: 0 };
+        let key = name.clone();
         match kind {
             KIND if !self.is_called(&name) => return Err("its name is not the tenant's".into()),
             KIND => {
                 let Stored { spec, operator_filters } = serde_json::from_str(body)?;
-                self.limits = spec.limits.over(&self.shared.default_limits)?;
+                self.limits = spec.limits_in_force(&self.shared.policy.default_limits)?;
                 self.spec = spec;
                 self.operator_filters = operator_filters;
             }
             PAUSE => drop(self.paused_grants.insert(name)),
+            ID_KEY => self.id_key = Some(serde_json::from_str(body)?),
             Key::KIND => {
                 let key = Key::open(self, body, keyring)?;
                 self.keys.insert(name, Arc::new(key));
@@ -222,17 +294,25 @@ impl Tenant {
                 self.sources.insert(name, Arc::new(source));
             }
             SavedModule::KIND => drop(self.modules.insert(name, Arc::new(SavedModule::open(body)?))),
-            Rule::KIND => drop(self.rules.insert(name, Arc::new(Rule::new(serde_json::from_str(body)?)?))),
+            Rule::KIND => {
+                let rule = Rule::new(serde_json::from_str(body)?)?;
+                footprint =
+                    Footprint { resident_bytes: rule.resident_bytes(), match_cost: rule.match_cost, ..footprint };
+                self.rules.insert(name, Arc::new(rule));
+            }
             SavedTarget::KIND => {
                 let target = SavedTarget::open(self, &name, body, keyring)?;
+                footprint.resident_bytes += json::tree_bytes(to_json(target.target.given()).as_bytes());
                 self.targets.insert(name, Arc::new(target));
             }
-            _ => return Err("this release does not know that kind".into()),
+            _ => {}
         }
+        self.footprints.insert(kind, key, footprint);
         Ok(())
     }
 
     fn remove(&mut self, kind: &str, name: &str) {
+        self.footprints.remove(kind, name);
         self.broken.remove(kind, name);
         match kind {
             // Without its settings the operator's filters are unknown, so the tenant must see and send nothing.
@@ -324,7 +404,9 @@ impl Tenant {
         if self.spec.trusted {
             Egress::Anywhere
         } else {
-            Egress::Public(self.spec.allow_egress.as_slice().into(), Arc::clone(&self.quotas.dialling))
+            let allowed = self.spec.allow_egress.as_slice().into();
+            let denied = Arc::clone(&self.shared.policy.deny_egress);
+            Egress::Public(Networks { allowed, denied }, Arc::clone(&self.quotas.dialling))
         }
     }
 
@@ -342,6 +424,7 @@ impl Tenant {
     pub fn is_paused(&self, target: &Name) -> bool {
         let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
         self.spec.suspended
+            || self.limits.deliveries_per_second == Some(0)
             || self.is_target_broken(target)
             || saved.is_some_and(|saved| {
                 saved.paused || !saved.target.common.enabled || self.paused_grants.contains(target)
@@ -356,29 +439,5 @@ impl Tenant {
     /// The rules that were made for this bucket through the S3 API.
     pub fn s3_rules(&self, bucket: &str) -> impl Iterator<Item = &Arc<Rule>> {
         self.rules.values().filter(move |rule| rule.revision.s3.is_some() && rule.spec().bucket == bucket)
-    }
-
-    /// The target that `rule` sends the event to, or why it does not.
-    pub fn check(&self, rule: &Rule, subject: &Subject<'_>) -> Result<&Arc<Target>, Miss> {
-        let target = self.target(&rule.spec().target);
-        rule.check(subject, target.is_some_and(|target| target.keeps_rows()))?;
-        if target.is_none() && self.is_target_broken(&rule.spec().target) {
-            return Err(Miss::TargetBroken);
-        }
-        let target = target.filter(|target| target.common.enabled).ok_or(Miss::TargetDisabled)?;
-        if target.is_changed_by(subject.event) { Ok(target) } else { Err(Miss::NoChange) }
-    }
-
-    /// The rules under which the event is delivered. Of those with the same target and filters, only the first is.
-    pub fn route(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
-        let mut winners: Vec<&Arc<Rule>> = Vec::new();
-        for rule in self.index.candidates(subject.event.bucket(), subject.event.key()) {
-            // The deliveries to a broken target wait until it is saved again.
-            let is_queued = matches!(self.check(rule, subject), Ok(_) | Err(Miss::TargetBroken));
-            if is_queued && !winners.iter().any(|winner| winner.delivers_like(rule)) {
-                winners.push(rule);
-            }
-        }
-        winners
     }
 }

@@ -23,7 +23,7 @@ fn target(sealed: &str) -> Change {
 
 #[test]
 fn what_a_write_refuses_is_marked_once_it_is_stored() {
-    let catalog = Catalog::new(Limits::default());
+    let catalog = Catalog::new(Arc::default());
     let keyring = keyring();
     let tenant = catalog.load(TenantId(1), &[settings("acme")], &keyring);
     let unknown = [target(&keyring.seal("1/target/out", br#"{"kind": "pigeon"}"#))];
@@ -38,7 +38,7 @@ fn what_a_write_refuses_is_marked_once_it_is_stored() {
 
 #[test]
 fn a_missing_key_is_an_error_but_a_damaged_secret_is_not() {
-    let catalog = Catalog::new(Limits::default());
+    let catalog = Catalog::new(Arc::default());
     let ours = keyring();
     let load = |sealed: &str| catalog.load(TenantId(1), &[settings("acme"), target(sealed)], &ours);
     assert!(load(&keyring().seal("1/target/out", b"{}")).check_keys().is_err());
@@ -50,7 +50,7 @@ fn a_missing_key_is_an_error_but_a_damaged_secret_is_not() {
 
 #[test]
 fn a_damaged_name_does_not_take_the_place_of_another_tenant() {
-    let catalog = Catalog::new(Limits::default());
+    let catalog = Catalog::new(Arc::default());
     let keyring = keyring();
     catalog.publish(catalog.load(TenantId(1), &[settings("acme")], &keyring));
     let damaged = Document { kind: "tenant".to_owned(), name: "acme".to_owned(), body: String::new() };

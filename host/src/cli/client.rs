@@ -22,7 +22,7 @@ use super::{output::Output, progress::Progress};
 use crate::{
     api::{Listing, MAX_PAGE_ITEMS, Name, ProblemDetails, fields_of},
     control::DEFAULT_TENANT,
-    net::{Dialer, Egress, Endpoint, HTTP, Roots, TlsSettings},
+    net::{Dialer, Endpoint, HTTP, TlsSettings},
     printable::{causes, printable},
 };
 
@@ -220,7 +220,7 @@ impl Client {
         let request = request.header(AUTHORIZATION, format!("Bearer {}", self.token)).body(Full::new(body));
         let request = request.context("the token or the URL has characters that HTTP does not allow")?;
         let exchange = async {
-            let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
+            let dialer = Dialer::unguarded();
             let (stream, guard) = dialer.dial(&self.endpoint, usize::MAX).await.map_err(|error| error.to_string())?;
             let (mut sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| causes(&error))?;
             tokio::spawn(async move {

@@ -17,7 +17,7 @@ use super::{
     rule_file::{self, references},
 };
 use crate::{
-    api::{ExportedTarget, KeptModule, Name, RuleSet, fields_of},
+    api::{ExportedTarget, JsonText, KeptModule, Name, RuleSet, fields_of},
     control::apply::takes_saved_secret,
     digest::Digest,
 };
@@ -47,7 +47,7 @@ pub async fn run(args: ExportArgs) -> Result<()> {
     let targets: Map<_, _> =
         targets.into_iter().map(|(name, it)| (name.to_string(), target_in_file(&name, it))).collect();
     let rules: Map<_, _> =
-        rules.into_iter().map(|(name, rule)| (name.to_string(), rule_in_file(&name, rule))).collect();
+        rules.into_iter().map(|(name, rule)| (name.to_string(), rule_in_file(&name, &rule))).collect();
     let render = |modules: Value| {
         let mut file = json!({"targets": targets, "modules": modules, "rules": rules});
         if format == Format::Toml {
@@ -65,8 +65,8 @@ pub async fn run(args: ExportArgs) -> Result<()> {
     })
 }
 
-fn rule_in_file(name: &Name, settings: Map<String, Value>) -> Value {
-    let mut rule = Value::from(settings);
+fn rule_in_file(name: &Name, settings: &JsonText) -> Value {
+    let mut rule = settings.to_value();
     references::escape(&mut rule, false);
     let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
     for (index, filter) in filters.enumerate().filter(|(_, filter)| filter["params"]["secret"].is_string()) {

@@ -92,6 +92,9 @@ pub struct UsageArgs {
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    /// Add the column filter_microseconds to CSV
+    #[arg(long, requires = "csv")]
+    filter_time: bool,
     /// Of every tenant, deleted ones too (takes the admin token)
     #[arg(long)]
     all_tenants: bool,
@@ -101,13 +104,18 @@ pub struct UsageArgs {
 
 impl Row for HourlyUsage {
     fn columns() -> Vec<Column<Self>> {
-        columns![hour, tenant, used.events, used.deliveries, used.bytes, used.fuel]
+        columns![hour, tenant, used.events, used.deliveries, used.bytes, used.fuel, filter_microseconds]
     }
 }
 
 pub async fn usage(args: UsageArgs) -> Result<()> {
     let client = Client::new(args.client)?.shared(args.all_tenants);
-    let query = query(&UsageFilter { from: args.from, to: args.to, format: args.csv.then_some(UsageFormat::Csv) });
+    let query = query(&UsageFilter {
+        from: args.from,
+        to: args.to,
+        format: args.csv.then_some(UsageFormat::Csv),
+        filter_time: args.filter_time.then_some(true),
+    });
     let path = client.path(&format!("usage?{query}"));
     if !args.csv {
         return client.output.table(&client.list::<HourlyUsage>(&path).await?);

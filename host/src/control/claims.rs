@@ -50,7 +50,10 @@ impl Control {
 
         let start = self.start_of_claim(source, pattern, owner)?;
         // A broken claim may have been another tenant's.
-        let since = spec.since.or(self.broken_claim(source, pattern).map(|_| Timestamp::now())).or(start);
+        // A GET that is sent back with another tenant still has the `since` of the old owner, which nobody has chosen.
+        let is_echo = existing.as_ref().is_some_and(|old| old.owner != owner && old.since == spec.since);
+        let since =
+            spec.since.filter(|_| !is_echo).or(self.broken_claim(source, pattern).map(|_| Timestamp::now())).or(start);
         let source = source.clone();
         let bucket = pattern.to_owned();
         let claim = Claim { source, bucket, tenant: spec.tenant, owner, since, released_at: None };
@@ -109,6 +112,7 @@ impl Control {
     }
 
     async fn change_claims(&self, operator: &Edit<'_>, changes: Vec<Change>) -> Result<()> {
+        let _turn = operator.turn().await?;
         self.commit(operator.tenant.id, changes.clone(), Committed::Claims(changes)).await
     }
 

@@ -4,16 +4,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
-use tokio::task::block_in_place;
 
-use super::{Control, Result, find, rules, targets};
+use super::{Control, Result, find, limits::CostSoFar, rules, targets};
 use crate::{
     api::{Invalid, Name, Section},
     catalog::{SavedTarget, Tenant},
     digest::Digest,
     pipeline::DraftModules,
     rule::{Code, Rule},
-    sandbox::Purpose,
+    sandbox::HostFault,
 };
 
 #[derive(Default)]
@@ -38,6 +37,7 @@ impl Control {
     /// The tenant as it would be with the drafts saved.
     pub async fn overlay(&self, saved: &Tenant, drafts: Drafts) -> Result<(Tenant, DraftModules)> {
         let mut tenant = saved.clone();
+        let changes_rules = drafts.isolated || !drafts.is_empty();
         if drafts.isolated {
             tenant.rules.clear();
         }
@@ -46,14 +46,19 @@ impl Control {
         check_count("modules", drafts.modules.len(), tenant.limits.modules)?;
         for (name, base64) in drafts.modules {
             let module =
-                self.draft_module(saved, &base64).await.map_err(|error| error.under(format_args!("modules.{name}")))?;
+                self.draft_module(saved, base64).await.map_err(|error| error.under(format_args!("modules.{name}")))?;
             digests.insert(name, module.digest());
             modules.insert(module.digest(), module);
         }
-        for (name, body) in named("targets", drafts.targets, tenant.limits.targets)? {
+        let known = saved.clone();
+        let parse = move |_: &_, (name, body): (Name, Value)| {
             let target =
-                targets::parse(saved, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
-            tenant.targets.insert(name, Arc::new(SavedTarget::new(target)));
+                targets::parse(&known, &name, body).map_err(|error| error.under(format_args!("targets.{name}")))?;
+            Ok::<_, Invalid>((name, Arc::new(SavedTarget::new(target))))
+        };
+        let given = named("targets", drafts.targets, tenant.limits.targets)?;
+        for target in self.host_work().map(tenant.id, given, parse).await.map_err(HostFault::from)? {
+            tenant.targets.extend([target?]);
         }
         let (gone, given): (Vec<_>, Vec<_>) =
             named("rules", drafts.rules, tenant.limits.rules)?.into_iter().partition(|(_, body)| body.is_null());
@@ -61,37 +66,53 @@ impl Control {
             find::<Rule>(saved, &name).map_err(|error| Invalid::new(format!("rules.{name}"), error.to_string()))?;
             tenant.rules.remove(&name);
         }
-        // A rule's patterns can take long to compile, so that is done in the tenant's fair share too.
-        let sandbox = &self.sandbox;
+        let host_work = self.host_work();
         let digests = Arc::new(digests);
         if !digests.is_empty() {
             let rules = tenant.rules.values().cloned().collect();
             let digests = Arc::clone(&digests);
-            for moved in sandbox.map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests)).await? {
+            for moved in host_work
+                .map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests))
+                .await
+                .map_err(HostFault::from)?
+            {
                 tenant.rules.extend(moved?.map(|rule| (rule.name().clone(), Arc::new(rule))));
             }
         }
         let known = tenant.clone();
+        let mut cost = CostSoFar::of(saved);
         let parse = move |_: &_, (name, body): (Name, Value)| {
-            rules::parse(&known, &name, body, &digests).map_err(|error| error.under(format_args!("rules.{name}")))
+            cost.add(0)?;
+            let rule = rules::parse(&known, &name, body, &digests)
+                .map_err(|error| error.under(format_args!("rules.{name}")))?;
+            cost.add(rule.match_cost).map(|()| rule)
         };
-        for rule in sandbox.map(tenant.id, given, parse).await? {
-            let rule = rule?;
+        let parsed = host_work.map(tenant.id, given, parse).await.map_err(HostFault::from)?;
+        for rule in parsed.into_iter().collect::<Result<Vec<_>>>()? {
             let ready = self.set_up(&tenant, rule.revision.steps().collect(), &modules, true).await;
             ready.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?;
             tenant.rules.insert(rule.name().clone(), Arc::new(rule));
         }
-        tenant.reindex();
+        CostSoFar::of(saved).add(tenant.rules.values().map(|rule| rule.match_cost).sum())?;
+        if changes_rules {
+            tenant = host_work
+                .run(saved.id, move || {
+                    tenant.reindex();
+                    tenant
+                })
+                .await;
+        }
         Ok((tenant, modules))
     }
 
-    async fn draft_module(&self, tenant: &Tenant, base64: &str) -> Result<crate::sandbox::Module> {
-        let (digest, wasm) = block_in_place(|| decode_module(base64).map(|wasm| (Digest::of(&wasm), wasm)))?;
+    async fn draft_module(&self, tenant: &Tenant, base64: String) -> Result<crate::sandbox::Module> {
+        let decode = move || decode_module(&base64).map(|wasm| (Digest::of(&wasm), wasm));
+        let (digest, wasm) = self.host_work().run(tenant.id, decode).await?;
         // Trying the same draft again and again costs no upload.
-        if self.sandbox.modules.cached(digest).await.is_none() {
+        if !self.is_compiled(tenant, digest).await {
             tenant.count_upload()?;
         }
-        self.admit(tenant, &wasm, Purpose::Draft { cpu_seconds: tenant.limits.compile_seconds }).await
+        self.admit(tenant, &wasm, digest).await
     }
 }
 

@@ -1,49 +1,74 @@
-//! One write to a tenant: its lock, the checks that all resources share, and the commit.
+//! One change of a tenant's resources: its lock, the checks that all resources share, and the commit.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Control, ControlError, Precondition, Result, Saved, find};
+use super::{Control, ControlError, Precondition, Result, Saved, access::Turn, find};
 use crate::{
     api::{Name, RuleSpec},
     catalog::{Committed, Resource, Tenant},
     id::TenantId,
-    storage::{Change, ClusterLock},
+    storage::{Change, ClusterLock, StorageError},
 };
 
-/// The newest snapshot of a tenant, with the right to replace it.
+/// A snapshot with the tenant's newest resources, and the right to change them.
 pub struct Edit<'a> {
     control: &'a Control,
     pub tenant: Arc<Tenant>,
+    charges: Charges,
     /// In the order in which they are given back.
     _locks: (ClusterLock, OwnedMutexGuard<()>),
 }
 
+/// Which of the tenant's limits a change is held to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Charges {
+    All,
+    /// For what a tenant must be able to do above its limits on space, such as resuming a target.
+    RateOnly,
+    /// For what the tenant has not asked for.
+    None,
+}
+
 impl Control {
     pub(super) async fn edit(&self, tenant: &Tenant) -> Result<Edit<'_>> {
-        let lock = Arc::clone(&tenant.quotas.write).lock_owned().await;
-        let locks = (self.exclude_other_nodes(tenant.id).await?, lock);
-        Ok(Edit { control: self, tenant: self.newest(tenant)?, _locks: locks })
+        tenant.check_writes()?;
+        self.edit_with(tenant, Charges::All).await
     }
 
-    /// Afterwards the catalog has all that they wrote before.
-    pub(super) async fn exclude_other_nodes(&self, tenant: TenantId) -> Result<ClusterLock> {
-        let lock = self.cluster.lock(tenant).await?;
-        self.sync.catch_up(Duration::ZERO).await?;
-        Ok(lock)
+    pub(super) async fn edit_with(&self, tenant: &Tenant, charges: Charges) -> Result<Edit<'_>> {
+        let lock = Arc::clone(&tenant.quotas.edit).lock_owned().await;
+        // No tenant has a negative id, so this names a lock of its own.
+        let locks = (self.exclude_other_nodes(TenantId(i64::MIN + tenant.id.0)).await?, lock);
+        Ok(Edit { control: self, tenant: self.caught_up(tenant).await?, charges, _locks: locks })
     }
 
-    fn newest(&self, tenant: &Tenant) -> Result<Arc<Tenant>> {
-        self.catalog.by_id(tenant.id).ok_or_else(|| ControlError::no_tenant(&tenant.name))
+    /// The snapshot that would follow from `changes`, which it gives back. Nothing is stored that a restart could not load.
+    pub(super) async fn preview(&self, tenant: &Arc<Tenant>, changes: Vec<Change>) -> Result<(Tenant, Vec<Change>)> {
+        let saved = Arc::clone(tenant);
+        let keyring = self.keyring();
+        self.host_work().run(tenant.id, move || Ok((saved.after(&changes, &keyring)?, changes))).await
     }
 
-    /// Commits the `changes` that follow `tenant`, and returns the new snapshot.
-    pub(super) async fn advance(&self, tenant: &Tenant, changes: Vec<Change>) -> Result<Arc<Tenant>> {
-        // Built before the commit, so that nothing is stored that a restart could not load. With many rules it takes long.
-        let next = tokio::task::block_in_place(|| tenant.after(&changes, &self.keyring()))?;
-        self.commit(tenant.id, changes, Committed::Tenant(Box::new(next))).await?;
-        self.newest(tenant)
+    /// The resource that a DELETE would remove, if the precondition lets it go ahead. `None` stands for a broken one.
+    pub(super) fn before_delete<'a, R: Resource>(
+        &self,
+        tenant: &'a Tenant,
+        name: &Name,
+        precondition: &Precondition,
+    ) -> Result<Option<&'a R>> {
+        let resource = match tenant.broken.get(R::KIND, name) {
+            Some(_) => None,
+            None => Some(&**find::<R>(tenant, name)?),
+        };
+        precondition.check(|| resource.map(|resource| resource.view(&self.region)))?;
+        Ok(resource)
+    }
+
+    async fn caught_up(&self, tenant: &Tenant) -> Result<Arc<Tenant>> {
+        let newest = self.catalog.caught_up(self.newest(tenant)?).await?;
+        newest.ok_or_else(|| ControlError::no_tenant(&tenant.name))
     }
 }
 
@@ -69,12 +94,15 @@ impl Edit<'_> {
     }
 
     /// The tenants that can use the resource `name`, and what they call it.
-    pub fn dependants(&self, name: &Name) -> (Vec<Arc<Tenant>>, Name) {
-        let tenants = match self.tenant.is_operator() {
-            true => self.control.catalog.tenants(None, usize::MAX),
-            false => vec![Arc::clone(&self.tenant)],
-        };
-        (tenants, self.tenant.known_as(name))
+    pub async fn dependants(&self, name: &Name) -> Result<(Vec<Arc<Tenant>>, Name)> {
+        let catalog = &self.control.catalog;
+        let known =
+            if self.tenant.is_operator() { catalog.tenants(None, usize::MAX) } else { vec![Arc::clone(&self.tenant)] };
+        let mut tenants = Vec::new();
+        for tenant in known {
+            tenants.extend(catalog.caught_up(tenant).await?);
+        }
+        Ok((tenants, self.tenant.known_as(name)))
     }
 
     /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names. That gets `None` for a broken one.
@@ -85,12 +113,8 @@ impl Edit<'_> {
         uses: impl Fn(&RuleSpec, &Name) -> bool,
         leftovers: impl FnOnce(&Tenant, Option<&R>) -> Vec<Change>,
     ) -> Result<()> {
-        let resource = match self.tenant.broken.get(R::KIND, name) {
-            Some(_) => None,
-            None => Some(&**find::<R>(&self.tenant, name)?),
-        };
-        precondition.check(|| resource.map(|resource| resource.view(&self.control.region)))?;
-        let (tenants, reference) = self.dependants(name);
+        let resource = self.control.before_delete::<R>(&self.tenant, name, precondition)?;
+        let (tenants, reference) = self.dependants(name).await?;
         let users: Vec<_> = tenants
             .iter()
             .flat_map(|tenant| tenant.rules.values().map(move |rule| (tenant, rule)))
@@ -111,22 +135,44 @@ impl Edit<'_> {
         self.commit(changes).await.map(drop)
     }
 
-    /// No changes cost no commit. Unless they say for themselves what was done, each document gets an audit entry.
-    pub async fn commit(&self, mut changes: Vec<Change>) -> Result<Arc<Tenant>> {
+    /// No changes cost no commit. Returns the new snapshot.
+    pub async fn commit(&self, changes: Vec<Change>) -> Result<Arc<Tenant>> {
         let Self { control, tenant, .. } = self;
         if changes.is_empty() {
             return Ok(Arc::clone(tenant));
         }
-        if !changes.iter().any(|change| matches!(change, Change::Audit(_))) {
-            let audit_records = changes.iter().filter_map(|change| match change {
-                Change::Put(document) => {
-                    Some(control.audit_record("put", format!("{}/{}", document.kind, document.name)))
-                }
-                Change::Delete { kind, name } => Some(control.audit_record("delete", format!("{kind}/{name}"))),
-                _ => None,
-            });
-            changes.extend(audit_records.collect::<Vec<_>>());
+        let (next, changes) = self.check(changes).await?;
+        if self.charges != Charges::None {
+            tenant.count_writes(changes.iter().filter_map(Change::document_kind).count().max(1))?;
         }
-        control.advance(tenant, changes).await
+        self.store(next, control.audited(changes)).await?;
+        control.caught_up(tenant).await
+    }
+
+    async fn check(&self, changes: Vec<Change>) -> Result<(Tenant, Vec<Change>)> {
+        let (next, changes) = self.control.preview(&self.tenant, changes).await?;
+        if self.charges == Charges::All {
+            self.control.check_space(&self.tenant, &next, &changes).await?;
+        }
+        Ok((next, changes))
+    }
+
+    /// Commits `changes` as they are, and puts `next` in force.
+    pub async fn store(&self, mut next: Tenant, changes: Vec<Change>) -> Result<()> {
+        let Self { control, tenant, .. } = self;
+        let changes = control.space.stage(tenant.id, changes).await?;
+        let turn = self.turn().await?;
+        next.adopt_access(&turn.tenant);
+        control.commit(tenant.id, changes, Committed::Tenant(Box::new(next))).await
+    }
+
+    /// The right to commit. It fails if this edit's lock has lapsed, and another node has made use of that.
+    pub async fn turn(&self) -> Result<Turn> {
+        let turn = self.control.turn(&self.tenant).await?;
+        if turn.tenant.is_behind() || !turn.tenant.has_resources_of(&self.tenant) {
+            let cause = "another node has changed the tenant meanwhile; send this again";
+            return Err(StorageError::Transient(cause.to_owned()).into());
+        }
+        Ok(turn)
     }
 }

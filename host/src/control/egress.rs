@@ -12,7 +12,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// This only gives an early error, since every connection is checked again. A name that does not resolve yet is let through.
 pub async fn check_egress(egress: &Egress, endpoint: &Endpoint, field: &str) -> Result<(), Invalid> {
     if *egress != Egress::Anywhere
-        && let Ok(Err(refused @ DialError::Refused { .. })) =
+        && let Ok(Err(refused @ (DialError::Refused { .. } | DialError::Denied(_)))) =
             tokio::time::timeout(LOOKUP_TIMEOUT, egress.resolve(endpoint)).await
     {
         return Err(Invalid::new(field, refused.to_string()));

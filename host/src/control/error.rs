@@ -18,6 +18,10 @@ pub enum ControlError {
     Conflict(String),
     #[error("{0}")]
     Precondition(&'static str),
+    #[error("the key was revoked, or has expired")]
+    Revoked,
+    #[error("the tenant is suspended")]
+    Suspended,
     #[error(transparent)]
     RateLimited(#[from] RateLimited),
     #[error(transparent)]

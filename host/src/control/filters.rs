@@ -70,7 +70,7 @@ pub(super) fn pin_all(
 }
 
 fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>) -> Result<Code, Invalid> {
-    tenant.limits.check_params_size(filter.params.to_string().len()).map_err(|error| error.under("params"))?;
+    tenant.limits.check_params_size(filter.params.text().len()).map_err(|error| error.under("params"))?;
     if builtin::references().any(|known| known == filter.module) {
         return Ok(Code::Builtin(filter.module[builtin::PREFIX.len()..].parse()?));
     }

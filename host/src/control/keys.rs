@@ -9,6 +9,7 @@ use crate::{
     api::{Invalid, KeyRequest, KeySpec, Name, NewKey},
     catalog::{Key, Resource, Tenant, Token, random},
     digest::Digest,
+    storage::Change,
 };
 
 const PREFIX: &str = "bsk";
@@ -37,8 +38,13 @@ impl Control {
             .into());
         }
         let id: Name = hex::encode(random::<8>()).parse()?;
-        let edit = self.edit(tenant).await?;
-        edit.before_put::<Key>(&id, &Precondition::default())?;
+        tenant.check_writes()?;
+        let turn = self.turn(tenant).await?;
+        let (expired, live): (Vec<_>, Vec<_>) = turn.tenant.keys.values().partition(|key| key.has_expired());
+        let limit = turn.tenant.limits.keys;
+        if live.len() as u64 >= limit {
+            return Err(ControlError::Conflict(format!("the limit `keys` is {limit}; delete one first")));
+        }
 
         let (text, token) = Token::generate(PREFIX);
         let is_generated = given.is_none();
@@ -46,25 +52,44 @@ impl Control {
             access_key: format!("BS{}", hex::encode_upper(random::<9>())),
             secret_key: generate_secret_key(),
         });
-        let namesakes = edit.tenant.keys.values().filter(|key| key.access_key == access_key).count();
+        let namesakes = live.iter().filter(|key| key.access_key == access_key).count();
         let wanted = Digest::of(secret_key.as_bytes());
-        if namesakes >= PER_ACCESS_KEY || self.signer(&access_key, |secret| Digest::of(secret) == wanted).is_some() {
+        if namesakes >= PER_ACCESS_KEY
+            || self
+                .signer(&access_key, |secret| Digest::of(secret) == wanted)
+                .is_some_and(|(_, key)| !key.has_expired())
+        {
             return Err(ControlError::Conflict("this `access_key` is in use; delete its key first".to_owned()));
         }
         let sealed_secret_key = self.keyring().seal(&tenant.place_of::<Key>(&id), secret_key.as_bytes());
         let key = Key { id: id.clone(), spec, token, access_key, sealed_secret_key };
-        let saved = edit.put::<Key>(&id, vec![Key::put(&id, &key)]).await?;
+        // An expired key stays in the list, where it explains a 401, until its place or its access key is needed.
+        let is_full = turn.tenant.keys.len() as u64 >= limit;
+        let in_the_way = expired.iter().filter(|old| is_full || old.access_key == key.access_key);
+        let mut changes: Vec<_> =
+            in_the_way.map(|old| Change::Delete { kind: Key::KIND, name: old.id.to_string() }).collect();
+        changes.push(Key::put(&id, &key));
+        self.check_space(&turn.tenant, &turn.tenant.after(&changes, &self.keyring())?, &changes).await?;
+        turn.tenant.count_writes(1)?;
+        self.change_access(&turn.tenant, changes).await?;
+        let saved = Saved::new(true, key.view(&self.region));
         Ok(saved.map(|key| NewKey { key, token: text, secret_key: is_generated.then_some(secret_key) }))
     }
 
+    /// No limit stands in its way.
     pub async fn delete_key(&self, tenant: &Tenant, id: &Name, precondition: &Precondition) -> Result<()> {
-        self.edit(tenant).await?.delete::<Key>(id, precondition, |_, _| false, |_, _| Vec::new()).await
+        let turn = self.turn(tenant).await?;
+        self.before_delete::<Key>(&turn.tenant, id, precondition)?;
+        self.change_access(&turn.tenant, vec![Change::Delete { kind: Key::KIND, name: id.to_string() }]).await.map(drop)
     }
 
     /// The key that has this access key and a secret that `fits`.
     pub fn signer(&self, access_key: &str, fits: impl Fn(&[u8]) -> bool) -> Option<(Arc<Tenant>, Arc<Key>)> {
         let keyring = self.keyring();
-        self.catalog.holders(access_key).into_iter().find(|(tenant, key)| {
+        let mut holders = self.catalog.holders(access_key);
+        // An expired key may have the credential of a live one.
+        holders.sort_by_key(|(_, key)| key.has_expired());
+        holders.into_iter().find(|(tenant, key)| {
             keyring.open(&tenant.place_of::<Key>(&key.id), &key.sealed_secret_key).is_some_and(|secret| fits(&secret))
         })
     }

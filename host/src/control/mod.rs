@@ -2,6 +2,7 @@
 //!
 //! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the storage.
 
+mod access;
 pub mod apply;
 mod claims;
 mod drafts;
@@ -10,6 +11,7 @@ mod egress;
 mod error;
 mod filters;
 mod keys;
+mod limits;
 mod modules;
 mod notifications;
 mod precondition;
@@ -20,28 +22,28 @@ mod sources;
 mod targets;
 mod tenants;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use self::edit::Edit;
-use crate::{
-    api::{AuditRecord, Invalid, Name},
-    catalog::{Catalog, CatalogSync, Committed, Keyring, Resource, SharedKeyring, Tenant, random},
-    id::TenantId,
-    pipeline::Pipeline,
-    sandbox::Sandbox,
-    storage::{CatalogStore, Change, Cluster},
-};
-
 pub use self::{
     drafts::Drafts,
     error::ControlError,
     precondition::{Precondition, etag},
     targets::find_target,
     tenants::DEFAULT_TENANT,
+};
+use crate::{
+    api::{AuditRecord, Invalid, Name},
+    budget::Scheduler,
+    catalog::{Catalog, CatalogSync, Committed, Keyring, Resource, SharedKeyring, Tenant, random},
+    id::TenantId,
+    pipeline::Pipeline,
+    sandbox::Sandbox,
+    storage::{CatalogStore, Change, Cluster, Space},
 };
 
 pub type Result<T, E = ControlError> = std::result::Result<T, E>;
@@ -56,6 +58,7 @@ pub struct ControlParts {
     pub catalog: Arc<Catalog>,
     pub sync: Arc<dyn CatalogSync>,
     pub storage: Arc<dyn CatalogStore>,
+    pub space: Arc<dyn Space>,
     pub cluster: Arc<dyn Cluster>,
     pub sandbox: Arc<Sandbox>,
     pub pipeline: Pipeline,
@@ -68,6 +71,7 @@ pub struct Control {
     catalog: Arc<Catalog>,
     sync: Arc<dyn CatalogSync>,
     storage: Arc<dyn CatalogStore>,
+    space: Arc<dyn Space>,
     cluster: Arc<dyn Cluster>,
     sandbox: Arc<Sandbox>,
     pipeline: Pipeline,
@@ -77,6 +81,8 @@ pub struct Control {
     new_tenants: Arc<Mutex<()>>,
     /// Whom the audit log names.
     actor: Arc<str>,
+    /// The key in whose name it writes, and that key's tenant.
+    key: Option<(TenantId, Name)>,
 }
 
 /// The result of a write.
@@ -101,11 +107,13 @@ impl<T: Serialize> Saved<T> {
 
 impl Control {
     pub fn new(parts: ControlParts) -> Self {
-        let ControlParts { catalog, sync, storage, cluster, sandbox, pipeline, keyring, region } = parts;
+        let ControlParts { catalog, sync, storage, space, cluster, sandbox, pipeline, keyring, region } = parts;
         Self {
             catalog,
             sync,
             storage,
+            space,
+            key: None,
             cluster,
             sandbox,
             pipeline,
@@ -119,7 +127,17 @@ impl Control {
     /// The same, with `actor` in the audit log.
     #[must_use]
     pub fn by(&self, actor: &str) -> Self {
-        Self { actor: actor.into(), ..self.clone() }
+        Self { actor: actor.into(), key: None, ..self.clone() }
+    }
+
+    /// The same in the name of a key. Nothing is written once that has stopped working.
+    #[must_use]
+    pub fn with_key(&self, tenant: TenantId, key: &Name) -> Self {
+        Self { key: Some((tenant, key.clone())), ..self.by(&format!("key/{key}")) }
+    }
+
+    fn host_work(&self) -> &Scheduler {
+        &self.sandbox.budgets.host_work
     }
 
     fn keyring(&self) -> Arc<Keyring> {
@@ -131,8 +149,13 @@ impl Control {
     }
 
     /// Writes to the audit log what is about to be done outside the catalog.
-    pub async fn audit(&self, tenant: TenantId, action: &str, resource: String) -> Result<()> {
-        self.save(tenant, vec![self.audit_record(action, resource)]).await
+    pub async fn audit(&self, tenant: &Tenant, action: &str, resource: String) -> Result<()> {
+        tenant.count_writes(1)?;
+        // So it neither holds a connection while a large change has its turn, nor follows a revocation.
+        let _turn = tenant.quotas.write.lock().await;
+        self.sync.catch_up(Duration::ZERO).await?;
+        self.check_caller()?;
+        self.save(tenant.id, vec![self.audit_record(action, resource)]).await
     }
 
     /// Audit records also go to the server's log, which no tenant can push them out of.

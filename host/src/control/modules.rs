@@ -10,7 +10,7 @@ use crate::{
     api::{Invalid, ModuleVersion, ModuleView, Name, RuleSpec},
     catalog::{Resource, SavedModule, Tenant},
     digest::Digest,
-    sandbox::{Module, Purpose},
+    sandbox::{Module, Owner},
     storage::{BlobKey, Change},
 };
 
@@ -27,8 +27,9 @@ impl Control {
         precondition: &Precondition,
     ) -> Result<Saved<ModuleView>> {
         // Before the tenant's lock is taken, since compiling can take long.
-        let sha256 =
-            self.admit(tenant, &wasm, Purpose::Upload { cpu_seconds: tenant.limits.compile_seconds }).await?.digest();
+        let bytes = wasm.clone();
+        let sha256 = self.host_work().run_sized(tenant.id, wasm.len(), move || Digest::of(&bytes)).await;
+        self.admit(tenant, &wasm, sha256).await?;
 
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<SavedModule>(name, precondition)?;
@@ -38,7 +39,7 @@ impl Control {
             let repair = is_damaged.then(|| Change::PutBlob(BlobKey::Module(sha256), wasm));
             return edit.put::<SavedModule>(name, repair.into_iter().collect()).await;
         }
-        let (tenants, reference) = edit.dependants(name);
+        let (tenants, reference) = edit.dependants(name).await?;
         let chains = tenants
             .iter()
             .flat_map(|tenant| tenant.rules.values().map(|rule| &rule.spec().filters).chain([&tenant.spec.filters]));
@@ -56,7 +57,7 @@ impl Control {
 
     pub async fn delete_module(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(tenant).await?;
-        let (tenants, reference) = edit.dependants(name);
+        let (tenants, reference) = edit.dependants(name).await?;
         if let Some(user) = tenants.iter().find(|user| pinned_versions(&user.spec.filters, &reference).next().is_some())
         {
             let message = format!("the module `{name}` is among the `filters` of the tenant `{}`", user.name);
@@ -78,11 +79,14 @@ impl Control {
         Ok(self.pipeline.blob(tenant.id, BlobKey::Module(found.sha256)).await?)
     }
 
+    pub(super) async fn is_compiled(&self, tenant: &Tenant, digest: Digest) -> bool {
+        self.sandbox.modules.cached(digest, Owner::new(tenant.id, &tenant.limits)).await.is_some()
+    }
+
     /// Checks and compiles a tenant's bytes.
-    pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], purpose: Purpose) -> Result<Module> {
+    pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], digest: Digest) -> Result<Module> {
         tenant.limits.check_module_size(wasm.len())?;
-        let _one_at_a_time = tenant.quotas.compile.lock().await;
-        let module = self.sandbox.modules.load(wasm, purpose).await?;
+        let module = self.sandbox.modules.admit(wasm, digest, tenant.id, &tenant.limits).await?;
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)
     }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    Control, ControlError, Result, SERVER, random_id,
+    Control, ControlError, Result, SERVER,
+    edit::Charges,
+    random_id,
     rules::{retire_all, revise},
 };
 use crate::{
@@ -59,7 +61,7 @@ impl Wanted {
                 .map_or_else(|| format!("s3-{}", hex::encode(random::<6>())).parse(), |old| Ok(old.rule.clone()))?,
             number: 1,
             saved_at: Timestamp::now(),
-            spec: RuleSpec::parse(json!(spec))?,
+            spec: spec.normalized()?,
             code: old.map(|old| old.code.clone()).unwrap_or_default(),
             earlier: Vec::new(),
             s3: Some(Box::new(self.mark)),
@@ -84,8 +86,8 @@ impl Control {
     /// Replaces the bucket's entries, all or none. A rule whose entry survives keeps all that the XML cannot say.
     pub async fn put_notifications(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Arc<Tenant>> {
         let edit = self.edit(tenant).await?;
-        // A thousand entries take a while.
-        edit.commit(tokio::task::block_in_place(|| self.plan(&edit.tenant, bucket, entries))?).await
+        let (control, saved, bucket) = (self.clone(), Arc::clone(&edit.tenant), bucket.to_owned());
+        edit.commit(self.host_work().run(tenant.id, move || control.plan(&saved, &bucket, entries)).await?).await
     }
 
     fn plan(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Vec<Change>> {
@@ -152,7 +154,7 @@ impl Control {
     }
 
     pub(super) async fn delete_s3_rules(&self, tenant: &Tenant, goes: impl Fn(&Revision) -> bool) -> Result<()> {
-        let edit = self.edit(tenant).await?;
+        let edit = self.edit_with(tenant, Charges::None).await?;
         let rules =
             edit.tenant.rules.values().map(|rule| &rule.revision).filter(|rule| rule.s3.is_some() && goes(rule));
         edit.commit(rules.flat_map(delete).collect()).await.map(drop)
@@ -171,7 +173,7 @@ impl Control {
         }
         let control = self.by(SERVER);
         tokio::spawn(async move {
-            drop(tenant.quotas.write.lock().await);
+            drop(tenant.quotas.edit.lock().await);
             let at = tenant.quotas.removed_buckets.lock().remove(&bucket).unwrap_or(at).as_millisecond();
             let goes = |rule: &Revision| rule.spec.bucket == bucket && rule.saved_at.as_millisecond() <= at;
             if let Err(error) = control.delete_s3_rules(&tenant, goes).await {

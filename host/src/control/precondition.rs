@@ -1,10 +1,9 @@
 //! `If-Match` and `If-None-Match`, which keep two editors from overwriting each other.
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::{ControlError, Result};
-use crate::digest::Digest;
+use crate::{catalog::to_json, digest::Digest};
 
 #[derive(Debug, Default)]
 pub struct Precondition {
@@ -14,7 +13,7 @@ pub struct Precondition {
 
 /// The entity tag of a resource that is shown as `view`, with its quotes.
 pub fn etag(view: &impl Serialize) -> String {
-    format!("\"{}\"", Digest::of(json!(view).to_string().as_bytes()).short())
+    format!("\"{}\"", Digest::of(to_json(view).as_bytes()).short())
 }
 
 impl Precondition {

@@ -1,6 +1,9 @@
 //! Saving a rule: check what it names, pin its modules, run their set-up, and make a revision.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -10,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Invalid, Name, RuleSpec, RuleView, schema},
-    catalog::{Resource, Source, Tenant},
+    catalog::{Resource, Source, Tenant, to_json},
     digest::Digest,
     pipeline::DraftModules,
     rule::{Revision, RevisionId, Rule},
@@ -31,7 +34,9 @@ impl Control {
     ) -> Result<Saved<RuleView>> {
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
-        let revision = parse(&edit.tenant, name, body, &BTreeMap::new())?.revision;
+        let (saved, rule) = (Arc::clone(&edit.tenant), name.clone());
+        let rule = self.host_work().run(tenant.id, move || parse(&saved, &rule, body, &BTreeMap::new())).await?;
+        let revision = rule.revision;
         self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
         let previous = existing.as_deref().map(|rule| &rule.revision);
         let mut changes = Vec::new();
@@ -41,7 +46,9 @@ impl Control {
         {
             changes.push(put_copy(previous));
         }
-        changes.extend(replace(previous, revision));
+        let existing = existing.clone();
+        let replace = move || replace(existing.as_deref().map(|rule| &rule.revision), revision);
+        changes.extend(self.host_work().run(tenant.id, replace).await);
         edit.put::<Rule>(name, changes).await
     }
 
@@ -57,8 +64,7 @@ impl Control {
         let current = &find::<Rule>(tenant, name)?.revision;
         let mut revisions = vec![current.clone()];
         for id in &current.earlier {
-            let copy = self.storage.blob(tenant.id, BlobKey::Revision(*id)).await?;
-            revisions.extend(copy.and_then(|json| serde_json::from_slice::<Revision>(&json).ok()));
+            revisions.extend(self.pipeline.find_revision(tenant.id, *id).await?);
         }
         Ok(revisions)
     }
@@ -88,7 +94,7 @@ pub(super) fn revise(previous: Option<&Revision>, mut revision: Revision) -> Vec
 
 /// Stores the copy of a revision that deliveries name, which outlives the rule's document.
 fn put_copy(revision: &Revision) -> Change {
-    Change::PutBlob(BlobKey::Revision(revision.id), serde_json::json!(revision).to_string().into())
+    Change::PutBlob(BlobKey::Revision(revision.id), to_json(revision).into())
 }
 
 fn all_ids(revision: &Revision) -> impl Iterator<Item = RevisionId> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
-use super::{AT_ONCE, Control, ControlError, Result};
+use super::{AT_ONCE, Control, ControlError, Result, edit::Charges};
 use crate::catalog::{Key, Keyring, Resource, Tenant};
 
 impl Control {
@@ -40,16 +40,17 @@ impl Control {
     async fn reseal_one(&self, tenant: &Tenant) -> Result<bool> {
         let is_done = |tenant: &Tenant| tenant.seals().all(|id| id == self.keyring().current());
         // In a cluster the lock costs round trips, which every start would pay for every tenant.
-        let settled = tenant.quotas.write.lock().await;
+        let settled = (tenant.quotas.edit.lock().await, tenant.quotas.write.lock().await);
         if self.catalog.by_id(tenant.id).is_none_or(|newest| is_done(&newest)) {
             return Ok(false);
         }
         drop(settled);
-        let edit = match self.edit(tenant).await {
+        let edit = match self.edit_with(tenant, Charges::None).await {
             Err(ControlError::NotFound(_)) => return Ok(false),
             edit => edit?,
         };
-        let tenant = &edit.tenant;
+        let turn = edit.turn().await?;
+        let tenant = &turn.tenant;
         let keyring = self.keyring();
         if is_done(tenant) {
             return Ok(false);
@@ -66,6 +67,6 @@ impl Control {
                 .push(Key::put(&key.id, &Key { sealed_secret_key: keyring.seal(&place, &secret), ..Key::clone(key) }));
         }
         changes.push(self.audit_record("reseal", "secrets".to_owned()));
-        edit.commit(changes).await.map(|_| true)
+        self.change_access(tenant, changes).await.map(|_| true)
     }
 }

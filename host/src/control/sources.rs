@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Control, ControlError, Precondition, Result, Saved, egress::check_egress, find, settings};
+use super::{Control, ControlError, Precondition, Result, Saved, edit::Charges, egress::check_egress, find, settings};
 use crate::{
     api::{
         Invalid, Name, OnFull, QueueSettings, Rotation, RuleSpec, SavedSource, SourceKind, SourceSpec, SourceView,
@@ -30,7 +30,7 @@ fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
     if tenant.is_operator() || kind.is_some_and(SourceKind::sends_only_once) {
         fields.entry("on_full").or_insert(serde_json::json!(OnFull::Shed));
     }
-    Source::parse(name, fields, tenant.sources.get(name).map(|saved| &**saved))
+    Source::parse(name, fields, tenant.sources.get(name).map(|saved| &**saved), tenant.shared.policy.strict_secrets)
 }
 
 impl Control {
@@ -104,7 +104,7 @@ impl Control {
         name: &Name,
         rotation: Rotation,
     ) -> Result<Saved<SavedSource>> {
-        let edit = self.edit(tenant).await?;
+        let edit = self.edit_with(tenant, Charges::RateOnly).await?;
         let mut source = Source::clone(find::<Source>(&edit.tenant, name)?);
         let (text, token) = Token::generate(PREFIX);
         source.tokens.truncate(if rotation.revoke_previous { 0 } else { 1 });

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Control, ControlError, Edit, Precondition, Result, Saved, egress::check_egress, settings};
+use super::{Control, ControlError, Edit, Precondition, Result, Saved, edit::Charges, egress::check_egress, settings};
 use crate::{
     api::{Invalid, Name, Sharing, TargetView, from_json, schema},
     catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
@@ -35,7 +35,8 @@ impl Control {
         let tenants = tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
-        let target = parse(&edit.tenant, name, body)?;
+        let (saved, owned_name) = (Arc::clone(&edit.tenant), name.clone());
+        let target = self.host_work().run(tenant.id, move || parse(&saved, &owned_name, body)).await?;
         check_beside_others(&edit.tenant, &target)?;
         match &tenants {
             Some(tenants) => check_grants(&target, tenants)?,
@@ -52,7 +53,7 @@ impl Control {
 
     /// A paused target still collects its backlog. Resuming also ends any wait for a retry. Returns the new snapshot.
     pub async fn pause_target(&self, tenant: &Tenant, name: &Name, paused: bool) -> Result<Arc<Tenant>> {
-        let edit = self.edit(tenant).await?;
+        let edit = self.edit_with(tenant, Charges::RateOnly).await?;
         find_target(&edit.tenant, name)?;
         let change = match edit.tenant.targets.get(name) {
             Some(own) => SavedTarget { paused, ..SavedTarget::clone(own) }.seal(&edit.tenant, &self.keyring()),
@@ -131,7 +132,7 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
     }
     let mut given = settings(body, name, &READ_ONLY)?;
     if let Some(saved) = tenant.target(name) {
-        carry_over_secrets(&mut given, saved)?;
+        carry_over_secrets(&mut given, saved, tenant.shared.policy.strict_secrets)?;
     }
     Target::parse(&tenant.name, name.clone(), given)
 }

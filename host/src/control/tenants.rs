@@ -32,14 +32,14 @@ impl Control {
         let (created, tenant) = match self.catalog.tenant(name) {
             Some(existing) => {
                 drop(making);
-                let edit = self.edit(&existing).await?;
-                precondition.check(|| Some(edit.tenant.view()))?;
-                (false, edit.commit(self.tenant_changes(&edit.tenant, spec).await?).await?)
+                let turn = self.turn(&existing).await?;
+                precondition.check(|| Some(turn.tenant.view()))?;
+                (false, self.change_access(&turn.tenant, self.tenant_changes(&turn.tenant, spec).await?).await?)
             }
             None => {
                 precondition.check_absent()?;
                 let blank = self.catalog.blank(TenantId(random_id()), name.clone());
-                (true, self.advance(&blank, self.tenant_changes(&blank, spec).await?).await?)
+                (true, self.change_access(&blank, self.tenant_changes(&blank, spec).await?).await?)
             }
         };
         Ok(Saved::new(created, tenant.view()))
@@ -48,7 +48,8 @@ impl Control {
     /// The changes that give a tenant these settings, once its filters have taken their params under its new limits.
     async fn tenant_changes(&self, tenant: &Tenant, mut spec: TenantSpec) -> Result<Vec<Change>> {
         let mut next = tenant.clone();
-        next.limits = spec.limits.over(&tenant.shared.default_limits).map_err(|error| error.under("limits"))?;
+        next.limits =
+            spec.limits_in_force(&tenant.shared.policy.default_limits).map_err(|error| error.under("limits"))?;
         if spec.filters.len() > MAX_FILTERS {
             return Err(Invalid::new("filters", format!("takes at most {MAX_FILTERS}")).into());
         }
@@ -57,7 +58,11 @@ impl Control {
             let message = "must be `builtin:` or `shared:`, since a tenant's own modules are under its control";
             return Err(Invalid::new(format!("filters[{index}].module"), message).into());
         }
-        self.configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
+        if spec.filters != tenant.spec.filters || next.limits != tenant.limits {
+            // In the operator's share, where it does not wait behind the tenant's own filters.
+            next.id = TenantId::OPERATOR;
+            self.configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
+        }
         let name = &tenant.name;
         let mut changes = vec![
             Change::PutTenant(name.clone(), Box::new(next.limits)),
@@ -75,18 +80,19 @@ impl Control {
                 "the tenant `{DEFAULT_TENANT}` is the operator's own, and stays"
             )));
         }
-        let edit = self.edit(tenant).await?;
-        precondition.check(|| Some(edit.tenant.view()))?;
+        let turn = self.turn(tenant).await?;
+        precondition.check(|| Some(turn.tenant.view()))?;
         // Whoever holds both locks takes the tenant's first.
         let operator = self.edit(&self.catalog.operator()).await?;
         let claims: Vec<_> = self.catalog.claims.read().owned_by(tenant.id).cloned().collect();
         self.release(&operator, &claims).await?;
         self.revoke_grants(&operator, &tenant.name).await?;
         let changes = vec![self.audit_record("delete", format!("tenant/{}", tenant.name)), Change::DeleteTenant];
-        self.commit(tenant.id, changes, Committed::Deleted(Arc::clone(&edit.tenant))).await
+        self.commit(tenant.id, changes, Committed::Deleted(Arc::clone(&turn.tenant))).await
     }
 
-    /// At each start: the storage learns of changed default limits, and the default tenant is made if it is missing.
+    /// At each start: the storage learns of changed default limits, and the default tenant and the key for delivery ids
+    /// are made if they are missing.
     pub async fn prepare(&self) -> Result<()> {
         let limits = Vec::from_iter(self.catalog.everyone().iter().map(|tenant| (tenant.id, tenant.limits)));
         let outdated = self.cluster.bounded_otherwise(&limits).await?;
@@ -94,6 +100,7 @@ impl Control {
         for some in tenants.chunks(AT_ONCE) {
             try_join_all(some.iter().map(|tenant| self.put_bounds(tenant))).await?;
         }
+        self.make_id_key().await?;
         if self.catalog.tenant(DEFAULT_TENANT).is_none() {
             let trusted = serde_json::json!({"trusted": true});
             self.put_tenant(&DEFAULT_TENANT.parse()?, trusted, &Precondition::default()).await?;
@@ -101,17 +108,29 @@ impl Control {
         Ok(())
     }
 
-    async fn put_bounds(&self, tenant: &Tenant) -> Result<()> {
-        let edit = match self.edit(tenant).await {
-            // Another node has deleted it.
-            Err(ControlError::NotFound(_)) => return Ok(()),
-            edit => edit?,
-        };
-        // Its limits are unknown, and the defaults might trim its journal and dead letters.
-        if edit.tenant.broken_settings().is_some() {
+    async fn make_id_key(&self) -> Result<()> {
+        let operator = self.catalog.operator();
+        if operator.put_id_key().is_none() {
             return Ok(());
         }
-        let bounds = Change::PutTenant(tenant.name.clone(), Box::new(edit.tenant.limits));
+        let edit = self.edit(&operator).await?;
+        // Another node may have been quicker.
+        let Some(change) = edit.tenant.put_id_key() else { return Ok(()) };
+        let (next, changes) = self.preview(&edit.tenant, vec![change]).await?;
+        edit.store(next, changes).await
+    }
+
+    async fn put_bounds(&self, tenant: &Tenant) -> Result<()> {
+        let turn = match self.turn(tenant).await {
+            // Another node has deleted it.
+            Err(ControlError::NotFound(_)) => return Ok(()),
+            turn => turn?,
+        };
+        // Its limits are unknown, and the defaults might trim its journal and dead letters.
+        if turn.tenant.broken_settings().is_some() {
+            return Ok(());
+        }
+        let bounds = Change::PutTenant(tenant.name.clone(), Box::new(turn.tenant.limits));
         Ok(self.storage.change(tenant.id, vec![bounds]).await?)
     }
 }

@@ -18,19 +18,19 @@ use crate::{
 const PAGE_ENTRIES: usize = 1000;
 
 /// Lists the entries that waited when it started, a page at a time. So it ends although ingest goes on.
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     storage: &'a dyn Outbox,
     key: &'a LaneKey,
     rest: Range<Position>,
 }
 
 impl<'a> Walk<'a> {
-    async fn start(storage: &'a dyn Outbox, key: &'a LaneKey) -> Result<Self, StorageError> {
+    pub async fn start(storage: &'a dyn Outbox, key: &'a LaneKey) -> Result<Self, StorageError> {
         let last = storage.backlog(key.clone()).await?.last;
         Ok(Self { storage, key, rest: 0..last.saturating_add(1) })
     }
 
-    async fn next(&mut self) -> Result<Option<Vec<Listed>>, StorageError> {
+    pub async fn next(&mut self) -> Result<Option<Vec<Listed>>, StorageError> {
         let entries = self.storage.list_lane(self.key.clone(), self.rest.clone(), PAGE_ENTRIES).await?.items;
         let Some(last) = entries.last() else { return Ok(None) };
         self.rest.start = last.position + 1;
@@ -54,6 +54,7 @@ impl Delivery {
                 outcome: Settled::Finished,
                 note: Arc::clone(&note),
                 used: Usage::default(),
+                event_bytes: 0,
             };
             storage.settle(key.clone(), entries.iter().map(drop).collect()).await?;
         }
@@ -76,8 +77,13 @@ impl Delivery {
                     hash_map::Entry::Occupied(known) => known.into_mut(),
                     hash_map::Entry::Vacant(place) => place.insert(self.successor(tenant, target, revision).await?),
                 };
-                let requeued =
-                    |(id, note)| Settlement { position, outcome: Settled::Requeued(id), note, used: Usage::default() };
+                let requeued = |(id, note)| Settlement {
+                    position,
+                    outcome: Settled::Requeued(id),
+                    note,
+                    used: Usage::default(),
+                    event_bytes: 0,
+                };
                 settlements.extend(successor.clone().map(requeued));
             }
             moved += settlements.len() as u64;
@@ -153,6 +159,7 @@ mod tests {
                 received_at,
                 events: vec![event],
                 unclaimed: 0,
+                portion: Default::default(),
             };
             storage.append(append).await.unwrap().unwrap();
         };

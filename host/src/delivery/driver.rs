@@ -8,38 +8,28 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Delivery, Handle,
-    lane::{Command, Edit, Found, Lane, Monitor, PrepareId, Read, SendId, Settings},
-    prepare::{Prepared, Preparer},
-    wiring::Sender,
+    lane::{Command, Edit, Lane, Monitor, Settings},
+    prepare::{Batch, Preparer},
+    requests::{Request, Step},
+    wiring::{Sender, Sent, Start},
 };
 use crate::{
+    budget::{Appetite, WindowShare},
     catalog::Tenant,
     net::Egress,
-    storage::{Entry, LaneKey, LaneRead, Settlement, StorageError},
-    targets::{Answer, Target},
+    storage::{LaneKey, StorageError},
+    targets::Target,
 };
 
 /// How long an idle lane keeps its task and its connections.
 const LINGER: Duration = Duration::from_secs(30);
+/// How often a lane that is at work hears of its part of the memory.
+const ALLOWANCE_INTERVAL: Duration = Duration::from_millis(100);
+const CLOSE_INTERVAL: Duration = Duration::from_secs(1);
+
 const TRANSIENT_ERROR_PAUSE: Duration = Duration::from_secs(1);
 /// A lane goes on trying after a permanent error too, since the operator may repair the database meanwhile.
 const PERMANENT_ERROR_PAUSE: Duration = Duration::from_secs(5);
-
-/// Work for the storage, which is repeated until it succeeds.
-enum Request {
-    Read(Read),
-    Reload(LaneRead),
-    Settle(Vec<Settlement>),
-}
-
-/// The end of something that the lane started, other than a send.
-enum Step {
-    Read(Read, Found),
-    Reloaded(LaneRead, Vec<Entry>),
-    Prepared(PrepareId, Vec<Prepared>),
-    Settled,
-    Failed(Request, StorageError),
-}
 
 /// Why a driver has stopped.
 pub enum Stopped {
@@ -57,12 +47,19 @@ pub struct Driver {
     /// The server stops, or the lane moves to another node.
     stop: CancellationToken,
     is_stopping: bool,
+    /// Cancelled, and replaced, to end the prepares and the sends that have not begun.
+    called_off: CancellationToken,
     lane: Lane,
+    share: WindowShare,
+    /// What the lane's allowance was last asked for, and when.
+    asked: Option<(Appetite, Instant)>,
+    /// When to see whether others wait for its idle connections.
+    next_close: Option<Instant>,
     preparer: Arc<Preparer>,
     egress: Egress,
     /// `None` once the target is deleted.
     sender: Option<Arc<dyn Sender>>,
-    sends: FuturesUnordered<BoxFuture<'static, (SendId, Vec<Answer>)>>,
+    sends: FuturesUnordered<BoxFuture<'static, Sent>>,
     steps: FuturesUnordered<BoxFuture<'static, Step>>,
 }
 
@@ -86,11 +83,13 @@ impl Driver {
             Arc::clone(&handle.health),
             delivery.wiring.clock.clone(),
         );
-        let settings = Settings::new(preparer.target.as_deref(), tenant.is_paused(&key.target));
+        let settings = Settings::new(preparer.target.as_deref(), &tenant.limits, tenant.is_paused(&key.target));
         let rejections = delivery.rejections.lock().remove(&key).unwrap_or(0);
         let lane = Lane::new(delivery.wiring.tuning, settings, monitor, rejections, Instant::now());
         let sends = FuturesUnordered::new();
         let steps = FuturesUnordered::new();
+        let share =
+            delivery.wiring.windows.as_ref().unwrap_or(&delivery.pipeline.budgets().memory.windows).join(key.tenant);
         Self {
             delivery,
             key,
@@ -98,6 +97,10 @@ impl Driver {
             snapshots,
             stop,
             is_stopping: false,
+            called_off: CancellationToken::new(),
+            share,
+            asked: None,
+            next_close: None,
             lane,
             preparer,
             egress,
@@ -131,6 +134,7 @@ impl Driver {
             if news.is_empty() {
                 news.push(self.news());
             }
+            self.keep_to_shares(now);
             self.lane.poll(now, &mut commands);
             commands.drain(..).for_each(|command| self.start(command));
             if self.lane.is_paused() && self.lane.is_quiet() {
@@ -141,7 +145,7 @@ impl Driver {
             if end.is_some_and(|end| end <= now) {
                 return Stopped::Done;
             }
-            let alarm = end.or_else(|| self.lane.alarm(now));
+            let alarm = end.or_else(|| self.lane.alarm(now)).into_iter().chain(self.next_close).min();
             // A timer that is too early stays, since moving it for each event costs more than waking in vain.
             if let Some(at) = alarm.filter(|at| *at < timer.deadline() || timer.deadline() <= now) {
                 timer.as_mut().reset(at);
@@ -153,13 +157,35 @@ impl Driver {
                     self.finish(step);
                     self.finish_the_rest();
                 }
-                Some((id, answers)) = self.sends.next(), if !self.sends.is_empty() => {
-                    self.lane.on_sent(id, answers, Instant::now());
+                Some(sent) = self.sends.next(), if !self.sends.is_empty() => {
+                    self.finish_send(sent);
                     self.finish_the_rest();
                 }
                 () = handle.wake.notified() => {}
                 () = &mut timer, if alarm.is_some() => {}
             }
+        }
+    }
+
+    /// Holds the lane to its part of the memory, and gives back the connections that others wait for.
+    fn keep_to_shares(&mut self, now: Instant) {
+        let appetite = self.lane.appetite(now);
+        if self.asked.is_none_or(|(before, at)| before != appetite || at + ALLOWANCE_INTERVAL <= now) {
+            self.asked = Some((appetite, now));
+            self.lane.set_allowance(self.share.allowance(appetite), now);
+        }
+        if self.next_close.is_some_and(|at| at <= now) {
+            self.next_close =
+                self.sender.as_ref().is_some_and(|sender| sender.close_if_wanted()).then(|| now + CLOSE_INTERVAL);
+        }
+    }
+
+    fn finish_send(&mut self, (id, answers): Sent) {
+        let now = Instant::now();
+        self.next_close.get_or_insert(now + CLOSE_INTERVAL);
+        match answers {
+            Some(answers) => self.lane.on_sent(id, answers, now),
+            None => self.lane.on_called_off(id),
         }
     }
 
@@ -193,26 +219,38 @@ impl Driver {
         if edit == Edit::Address {
             self.sends.clear();
         }
+        let limits = &self.preparer.tenant.limits;
+        if is_paused || limits.deliveries_per_second != before.tenant.limits.deliveries_per_second {
+            std::mem::take(&mut self.called_off).cancel();
+        }
         if edit != Edit::Nothing {
             self.egress = dialer.egress.clone();
             self.sender = self.preparer.target.clone().map(|target| (self.delivery.wiring.connect)(target, dialer));
         }
-        self.lane.configure(Settings::new(self.preparer.target.as_deref(), is_paused), edit, now);
+        self.lane.configure(Settings::new(self.preparer.target.as_deref(), limits, is_paused), edit, now);
     }
 
     fn start(&mut self, command: Command) {
         match command {
-            Command::Read(read) => self.ask(Request::Read(read), Duration::ZERO),
-            Command::Reload(read) => self.ask(Request::Reload(read), Duration::ZERO),
+            Command::Read(read) => self.ask(Request::Read(read, self.lane.read_bytes()), Duration::ZERO),
+            Command::Reload(read) => self.ask(Request::Reload(read, self.lane.read_bytes()), Duration::ZERO),
             Command::Settle(settlements) => self.ask(Request::Settle(settlements), Duration::ZERO),
             Command::Prepare(id, entries) => {
                 let preparer = Arc::clone(&self.preparer);
-                self.steps.push(Box::pin(async move { Step::Prepared(id, preparer.prepare(entries).await) }));
+                let called_off = self.called_off.clone();
+                let max_bytes = self.lane.batch_bytes();
+                self.steps.push(Box::pin(async move {
+                    let deferred = entries.iter().map(|entry| entry.object).collect();
+                    let batch = called_off.run_until_cancelled(preparer.prepare(entries, max_bytes)).await;
+                    Step::Prepared(id, batch.unwrap_or(Batch { prepared: Vec::new(), deferred }))
+                }));
             }
             Command::Send(id, messages) => {
                 // A lane without a target has no slots, so it asks for no send.
                 if let Some(sender) = self.sender.clone() {
-                    self.sends.push(sender.send(id, messages));
+                    let start =
+                        Start { tenant: Arc::clone(&self.preparer.tenant), called_off: self.called_off.clone() };
+                    self.sends.push(sender.send(id, messages, start));
                 }
             }
         }
@@ -256,9 +294,9 @@ impl Driver {
             self.finish(step);
         }
         while !self.sends.is_empty()
-            && let Some(Some((id, answers))) = self.sends.next().now_or_never()
+            && let Some(Some(sent)) = self.sends.next().now_or_never()
         {
-            self.lane.on_sent(id, answers, Instant::now());
+            self.finish_send(sent);
         }
     }
 }
@@ -270,44 +308,6 @@ impl Drop for Driver {
         if self.lane.rejections() > 0 && !is_deleted {
             self.delivery.rejections.lock().insert(self.key.clone(), self.lane.rejections());
         }
-    }
-}
-
-impl Delivery {
-    async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StorageError> {
-        let storage = &self.outbox;
-        let step = match request {
-            Request::Settle(settlements) => {
-                return storage.settle(key, settlements.clone()).await.map(|()| Step::Settled);
-            }
-            Request::Reload(read) => Step::Reloaded(read.clone(), storage.read_lane(key, read.clone()).await?.items),
-            Request::Read(read) => Step::Read(read.clone(), self.read(key, read).await?),
-        };
-        // Another node may have accepted these entries under a newer snapshot.
-        if !matches!(&step, Step::Read(_, found) if found.entries.is_empty()) {
-            self.sync.catch_up(Duration::ZERO).await?;
-        }
-        Ok(step)
-    }
-
-    async fn read(&self, key: LaneKey, read: &Read) -> Result<Found, StorageError> {
-        let storage = &self.outbox;
-        let page = if read.is_backwards() {
-            let mut page = storage.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?;
-            page.items.reverse();
-            page
-        } else {
-            let positions = read.positions.start..=read.positions.end - 1;
-            storage.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?
-        };
-        let blocked = match page.items.first() {
-            Some(first) if read.is_checked => {
-                let objects = page.items.iter().map(|entry| entry.object).collect();
-                Some(storage.waiting_before(key, objects, first.position).await?.into_iter().collect())
-            }
-            _ => None,
-        };
-        Ok(Found { entries: page.items, more: page.more, blocked })
     }
 }
 

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use crate::storage::Appended;
 
 const MAX_COMMITS: usize = 256;
-const MAX_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Inbox {
@@ -19,14 +18,23 @@ fn bytes(appended: &Appended) -> usize {
 
 impl Inbox {
     /// When it is full, all that it has gives way to a note that there is something to read.
-    pub fn push(&mut self, mut appended: Appended) {
-        if appended.entries.is_empty() || self.commits.len() == MAX_COMMITS || self.bytes + bytes(&appended) > MAX_BYTES
+    pub fn push(&mut self, mut appended: Appended, max_bytes: usize) {
+        if appended.entries.is_empty() || self.commits.len() == MAX_COMMITS || self.bytes + bytes(&appended) > max_bytes
         {
             *self = Self::default();
             appended.entries = Vec::new();
         }
         self.bytes += bytes(&appended);
         self.commits.push_back(appended);
+    }
+
+    /// Gives way to a note in the same manner, if it has more than `max_bytes`.
+    pub fn limit_to(&mut self, max_bytes: usize) {
+        if self.bytes > max_bytes
+            && let Some(last) = self.commits.pop_back()
+        {
+            self.push(last, max_bytes);
+        }
     }
 
     pub fn is_empty(&self) -> bool {

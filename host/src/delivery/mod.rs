@@ -6,7 +6,9 @@ mod inbox;
 mod lane;
 mod lease;
 mod prepare;
+mod reclaim;
 mod replay;
+mod requests;
 #[cfg(test)]
 mod simulator;
 mod status;
@@ -37,7 +39,7 @@ use crate::{
     catalog::{Catalog, CatalogSync, Tenant, random},
     digest::ShortId,
     metrics::Metrics,
-    net::{Dialer, Egress, Roots},
+    net::{Dialer, Egress, Roots, Sockets},
     pipeline::Pipeline,
     storage::{Appended, Cluster, History, LaneHealth, LaneKey, Lease, Outbox, StorageError, Wakeups},
     targets::{Answer, Link, Target},
@@ -162,12 +164,12 @@ impl Delivery {
     fn wake(self: &Arc<Self>, key: LaneKey, appended: Option<Appended>) -> Arc<Handle> {
         let mut lanes = self.lanes.lock();
         if let Some(handle) = lanes.get(&key) {
-            appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended));
+            appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended, self.wiring.tuning.bytes));
             handle.wake.notify_one();
             return Arc::clone(handle);
         }
         let handle = Arc::new(Handle::default());
-        appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended));
+        appended.into_iter().for_each(|appended| handle.inbox.lock().push(appended, self.wiring.tuning.bytes));
         lanes.insert(key.clone(), Arc::clone(&handle));
         self.tasks.spawn(Arc::clone(self).supervise(key, Arc::clone(&handle)));
         handle
@@ -192,6 +194,7 @@ impl Delivery {
         Dialer {
             egress: if target.is_shared() { Egress::Anywhere } else { tenant.egress() },
             roots: self.roots.clone(),
+            sockets: Sockets::new(&self.pipeline.budgets().connections, tenant.id),
         }
     }
 

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::lane::{SendId, Tuning};
 use crate::{
+    budget::Windows,
+    catalog::Tenant,
     clock::Clock,
     net::Dialer,
     targets::{Answer, Link, Message, Target},
@@ -13,13 +16,40 @@ use crate::{
 
 /// The way to one target. Dropping a send abandons it.
 pub trait Sender: Send + Sync {
-    /// Resolves to `id` and one answer for each message, in order.
-    fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>) -> BoxFuture<'static, (SendId, Vec<Answer>)>;
+    /// Resolves to `id` and one answer for each message, in order. There are none if it was called off before it began.
+    fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>, start: Start) -> BoxFuture<'static, Sent>;
+
+    /// Closes the idle connections if others wait for one. Says whether any are left.
+    fn close_if_wanted(&self) -> bool {
+        false
+    }
+}
+
+pub type Sent = (SendId, Option<Vec<Answer>>);
+
+/// What a send waits for before it begins.
+pub struct Start {
+    /// Its `deliveries_per_second` applies.
+    pub tenant: Arc<Tenant>,
+    pub called_off: CancellationToken,
 }
 
 impl Sender for Link {
-    fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>) -> BoxFuture<'static, (SendId, Vec<Answer>)> {
-        Box::pin(async move { (id, Self::send(&self, &messages).await) })
+    fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>, start: Start) -> BoxFuture<'static, Sent> {
+        Box::pin(async move {
+            let seat = async {
+                start.tenant.pace_deliveries(messages.len()).await;
+                self.seat().await
+            };
+            let Some(seat) = start.called_off.run_until_cancelled(seat).await else { return (id, None) };
+            // A slow send must not keep an old snapshot in memory.
+            drop(start);
+            (id, Some(self.send_from(seat, &messages).await))
+        })
+    }
+
+    fn close_if_wanted(&self) -> bool {
+        Self::close_if_wanted(self)
     }
 }
 
@@ -29,6 +59,8 @@ pub struct Wiring {
     pub connect: Box<Connect>,
     pub clock: Clock,
     pub tuning: Tuning,
+    /// If it is not the server's.
+    pub windows: Option<Windows>,
 }
 
 impl Default for Wiring {
@@ -37,6 +69,7 @@ impl Default for Wiring {
             connect: Box::new(|target, dialer| Arc::new(Link::new(target, dialer))),
             clock: Clock::default(),
             tuning: Tuning::default(),
+            windows: None,
         }
     }
 }

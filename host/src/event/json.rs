@@ -80,6 +80,26 @@ pub fn text<'a>(field: &str, raw: &'a RawValue) -> Result<Cow<'a, str>, Invalid>
     }
 }
 
+/// About the most that `json` takes in memory beside its own text, as a tree and as the copies that are made of that.
+///
+/// It also counts within strings, since a string may hold JSON that is parsed later.
+pub fn tree_bytes(json: &[u8]) -> usize {
+    const BYTES_PER_TOKEN: usize = 200;
+    let is_token = |byte: &u8| u8::from(matches!(byte, b',' | b':' | b'[' | b'{' | b'\\'));
+    let tokens = |chunk: &[u8]| usize::from(chunk.iter().map(is_token).sum::<u8>());
+    json.chunks(128).map(tokens).sum::<usize>() * BYTES_PER_TOKEN
+}
+
+/// At most what `text` takes in a JSON string.
+pub fn escaped_len(text: &str) -> usize {
+    let len = |byte: u8| match byte {
+        b'"' | b'\\' | b'\n' => 2,
+        ..b' ' => 6,
+        _ => 1,
+    };
+    text.bytes().map(len).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{FromRequestParts, RawPathParams},
-    http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
+    http::{Extensions, HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
 };
 
-use super::{Problem, Result, Services, route::Who, signature::Described};
+use super::{Problem, Result, Services, account::Account, route::Who, signature::Described};
 use crate::{
     api::{CallerView, Name, Role},
     catalog::{Credential, Key, Source, Tenant},
@@ -18,6 +18,9 @@ use crate::{
 
 /// The tenant in the path, or the operator if the path names none. A key only ever gets its own tenant.
 pub struct Access(pub Arc<Tenant>);
+
+/// The same, without waiting for a node of a cluster to load the tenant's latest rules.
+pub struct PromptAccess(pub Arc<Tenant>);
 
 /// Writes in the caller's name. It gives no right by itself.
 pub struct By(pub Control);
@@ -57,7 +60,28 @@ impl Caller {
     }
 
     pub fn control(&self, services: &Services) -> Control {
-        services.control.by(&self.key().map_or_else(|| "admin".to_owned(), |key| format!("key/{}", key.id)))
+        match self {
+            Self::Admin => services.control.by("admin"),
+            Self::Key(tenant, key) => services.control.with_key(tenant.id, &key.id),
+        }
+    }
+
+    /// Fails if the key has stopped working since the request came.
+    pub fn check_again(&self, services: &Services) -> Result<()> {
+        let Self::Key(_, key) = self else { return Ok(()) };
+        let (tenant, _) = services.catalog.credential(key.token.sha256).ok_or(ControlError::Revoked)?;
+        Self::with_key(tenant, Arc::clone(key)).map(drop)
+    }
+
+    /// Completes when the key is revoked, or its tenant is suspended or deleted. None of the tenant's commits is under
+    /// way at that moment, so a call can be dropped then without parting a commit from its publication.
+    pub async fn dismissed(&self, services: &Services) -> Problem {
+        let Self::Key(tenant, key) = self else { return std::future::pending().await };
+        if let Some(mut snapshots) = services.catalog.watch(tenant.id) {
+            let _ = snapshots.wait_for(|now| now.spec.suspended || !now.keys.contains_key(&key.id)).await;
+        }
+        drop(tenant.quotas.write.lock().await);
+        self.check_again(services).err().unwrap_or_else(|| ControlError::Suspended.into())
     }
 }
 
@@ -139,8 +163,25 @@ pub async fn authorize(services: &Services, who: Who, parts: &mut Parts) -> Resu
 }
 
 /// It fails on a route that is open to anyone, since no caller is admitted there.
-fn admitted(parts: &Parts) -> Result<Caller> {
-    parts.extensions.get().cloned().ok_or_else(|| unauthorized("this route has admitted no caller"))
+pub fn admitted<T: Clone + Send + Sync + 'static>(extensions: &Extensions) -> Result<T> {
+    extensions.get().cloned().ok_or_else(|| unauthorized("this route has admitted no caller"))
+}
+
+async fn addressed(parts: &mut Parts, services: &Services) -> Result<Arc<Tenant>> {
+    match (admitted(&parts.extensions)?, path_param(parts, &["tenant"]).await?) {
+        (Caller::Key(tenant, _), _) => Ok(tenant),
+        (Caller::Admin, None) => Ok(services.catalog.operator()),
+        (Caller::Admin, Some(name)) => {
+            Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?)
+        }
+    }
+}
+
+/// The tenant as it is now, with all of its rules.
+pub async fn newest(services: &Services, tenant: &Tenant) -> Result<Arc<Tenant>> {
+    let gone = || ControlError::no_tenant(&tenant.name);
+    let known = services.catalog.by_id(tenant.id).ok_or_else(gone)?;
+    Ok(services.catalog.caught_up(known).await?.ok_or_else(gone)?)
 }
 
 /// Each extractor as an expression of the request's head and the services.
@@ -159,15 +200,14 @@ macro_rules! extractors {
 }
 
 extractors! {
-    Caller = |parts, _| admitted(parts);
-    By = |parts, services| Ok(Self(admitted(parts)?.control(services)));
-    Access = |parts, services| match (admitted(parts)?, path_param(parts, &["tenant"]).await?) {
-        (Caller::Key(tenant, _), _) => Ok(Self(tenant)),
-        (Caller::Admin, None) => Ok(Self(services.catalog.operator())),
-        (Caller::Admin, Some(name)) => {
-            Ok(Self(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?))
-        }
+    Caller = |parts, _| admitted(&parts.extensions);
+    Account = |parts, _| admitted(&parts.extensions);
+    By = |parts, services| Ok(Self(admitted::<Caller>(&parts.extensions)?.control(services)));
+    Access = |parts, services| {
+        let tenant = addressed(parts, services).await?;
+        Ok(Self(newest(services, &tenant).await?))
     };
+    PromptAccess = |parts, services| addressed(parts, services).await.map(Self);
     Named = |parts, _| {
         let name = path_param(parts, &["tenant", "name", "id"]).await?.unwrap_or_default().parse::<Name>();
         Ok(Self(name.map_err(|error| error.under("name"))?))

@@ -4,30 +4,34 @@ use axum::{Json, extract::State};
 
 use super::{
     App, Result,
+    account::Account,
     auth::{Access, By, Named},
     body::JsonBody,
     query::ListQuery,
+    signature::Encoded,
 };
 use crate::{
     api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection},
     control::ControlError,
     id::DeadLetterId,
     inspect,
-    storage::DeadLetters,
+    storage::{DeadLetters, PAGE_BYTES},
 };
 
 pub async fn list(
     State(app): App,
     Access(tenant): Access,
+    account: Account,
     query: ListQuery<DeadLetterFilter>,
-) -> Result<Json<DeadLetterListing>> {
+) -> Result<Encoded<Json<DeadLetterListing>>> {
+    account.reserve_answer(2 * PAGE_BYTES).await?;
     let ListQuery { paging, filter: DeadLetterFilter { rule, target } } = query;
     let which = Selection { ids: None, rule, target };
     let after = paging.cursor()?.unwrap_or_default();
     let DeadLetters { page, evicted, .. } = app.storage.dead_letters(tenant.id, which, after, paging.limit).await?;
     let next = page.items.last().filter(|_| page.more).map(|letter| letter.id.to_string());
-    let items = inspect::dead_letter::show(&app.inspector, &tenant, &page.items).await?;
-    Ok(Json(DeadLetterListing { page: Listing { items, next }, evicted }))
+    let items = inspect::dead_letter::show(&app.inspector, &tenant, page.items).await?;
+    Ok(account.encode(DeadLetterListing { page: Listing { items, next }, evicted }).await)
 }
 
 pub async fn one(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<DeadLetterView>> {
@@ -35,7 +39,7 @@ pub async fn one(State(app): App, Access(tenant): Access, Named(id): Named) -> R
     let id: DeadLetterId = id.parse().map_err(|_| missing())?;
     let before = DeadLetterId(id.0.saturating_sub(1));
     let found = app.storage.dead_letters(tenant.id, Selection::default(), before, 1).await?.page.items;
-    let shown = inspect::dead_letter::show(&app.inspector, &tenant, &found).await?.pop();
+    let shown = inspect::dead_letter::show(&app.inspector, &tenant, found).await?.pop();
     Ok(Json(shown.filter(|letter| letter.id == id).ok_or_else(missing)?))
 }
 
@@ -45,7 +49,7 @@ pub async fn purge(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Purged>> {
-    control.audit(tenant.id, "purge", "dead-letters".to_owned()).await?;
+    control.audit(&tenant, "purge", "dead-letters".to_owned()).await?;
     Ok(Json(Purged { purged: app.storage.purge_dead_letters(tenant.id, which).await? }))
 }
 
@@ -55,7 +59,7 @@ pub async fn replay(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Replayed>> {
-    control.audit(tenant.id, "replay", "dead-letters".to_owned()).await?;
+    control.audit(&tenant, "replay", "dead-letters".to_owned()).await?;
     let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_dead_letters(&tenant, which).await?))
 }

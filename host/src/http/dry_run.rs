@@ -6,12 +6,15 @@ use axum::{Json, extract::State};
 
 use super::{
     App, Result,
+    account::Account,
+    auth,
     auth::{Access, Caller},
     body::{self, LargeBody},
     signature::Encoded,
 };
 use crate::{
     api::{DryRunReport, DryRunRequest, Role},
+    catalog::Tenant,
     control::Drafts,
     inspect::{Input, dry_run::DryRun},
     source::MAX_BODY_BYTES,
@@ -21,6 +24,7 @@ pub async fn post(
     State(app): App,
     access: Result<Access>,
     caller: Caller,
+    account: Account,
     body: LargeBody<Json<DryRunRequest>>,
 ) -> Result<Encoded<Json<DryRunReport>>> {
     let checked = access.and_then(|Access(tenant)| Ok(tenant.count_dry_run().map(|()| tenant)?));
@@ -29,8 +33,8 @@ pub async fn post(
     let _one_at_a_time = tenant.quotas.dry_run.lock().await;
     // This leaves room for an ingest body, and for one module in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 3 / 2;
-    let body = body::read(request, limit, "for a dry run").await?;
-    let DryRunRequest { given, options } = tokio::task::block_in_place(|| parse(&body))?;
+    let parse = |fields| Ok(DryRunRequest::parse(fields)?);
+    let DryRunRequest { given, options } = body::read_json(&account, request, limit, "for a dry run", parse).await?;
     let only = options.rules_shown()?;
     if options.recent.is_some() {
         // The tenant's own events are more than a test key may see.
@@ -43,7 +47,9 @@ pub async fn post(
         source_kind: options.source_kind,
         source: options.source.map(|source| source.0),
     };
-    let cases = input.cases(&app.inspector, &tenant, &app.region).await?;
+    let cases = input.cases(&app.inspector, &auth::newest(&app, &tenant).await?, &app.region).await?;
+    // Again, since the operator may have set a filter before the newest of these events came.
+    let tenant = &auth::newest(&app, &tenant).await?;
     let isolated = options.isolated.unwrap_or(false);
     let drafts = Drafts {
         rules: options.rules,
@@ -52,18 +58,19 @@ pub async fn post(
         isolated,
     };
     let compare = options.compare.unwrap_or(options.recent.is_some() && !drafts.is_empty());
-    let (drafted, modules) = app.control.overlay(&tenant, drafts).await?;
-    let mut saved = compare.then(|| Arc::clone(&tenant));
-    if let Some(saved) = saved.as_mut().filter(|_| isolated).map(Arc::make_mut) {
-        saved.rules.retain(|name, _| drafted.rules.contains_key(name));
-        saved.reindex();
+    let (drafted, modules) = app.control.overlay(tenant, drafts).await?;
+    let mut saved = compare.then(|| Arc::clone(tenant));
+    if compare && isolated {
+        let mut kept = Tenant::clone(tenant);
+        kept.rules.retain(|name, _| drafted.rules.contains_key(name));
+        let reindex = move || {
+            kept.reindex();
+            Arc::new(kept)
+        };
+        saved = Some(app.budgets.host_work.run(tenant.id, reindex).await);
     }
     let explain = options.explain.unwrap_or(false);
     let run = DryRun { inspector: &app.inspector, tenant: Arc::new(drafted), modules: &modules, saved, only, explain };
-    let report = run.run(cases).await?;
-    Ok(tokio::task::block_in_place(|| Encoded::new(Json(report))))
-}
-
-fn parse(body: &[u8]) -> Result<DryRunRequest> {
-    Ok(DryRunRequest::parse(body::parse(body)?)?)
+    let (report, _room) = run.run(cases).await?;
+    Ok(account.encode(report).await)
 }

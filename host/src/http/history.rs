@@ -4,8 +4,10 @@ use axum::{Json, extract::State};
 
 use super::{
     App, Result,
+    account::Account,
     auth::{Access, Named},
     query::ListQuery,
+    signature::Encoded,
 };
 use crate::{
     api::{Listing, SourceActivity, Trace, TraceFilter},
@@ -13,6 +15,7 @@ use crate::{
     control::find,
     id::EventId,
     inspect::trace::Search,
+    storage::PAGE_BYTES,
 };
 
 pub async fn source_status(
@@ -27,10 +30,13 @@ pub async fn source_status(
 pub async fn events(
     State(app): App,
     Access(tenant): Access,
+    account: Account,
     query: ListQuery<TraceFilter>,
-) -> Result<Json<Listing<Trace>>> {
+) -> Result<Encoded<Json<Listing<Trace>>>> {
+    let _one_at_a_time = tenant.quotas.trace.lock().await;
+    account.reserve_answer(2 * PAGE_BYTES).await?;
     let ListQuery { paging, filter } = query;
     let before = paging.cursor()?.unwrap_or(EventId::MAX);
     let search = Search { bucket: filter.bucket.as_deref(), key: filter.key.as_deref(), before, limit: paging.limit };
-    Ok(Json(search.run(&app.inspector, &tenant).await?))
+    Ok(account.encode(search.run(&app.inspector, &tenant).await?).await)
 }

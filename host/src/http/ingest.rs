@@ -20,12 +20,13 @@ use crate::{
     api::{Posted, Receipt},
     catalog::{STALENESS, Source, Tenant},
     digest::Digest,
-    ingest::{CommitPermit, INLINE_BYTES, PostError, SnsError, check_topic},
+    ingest::{CommitPermit, PostError, SnsError, check_topic},
     input::guesses,
     source::MAX_BODY_BYTES,
 };
 
 pub const PATH: &str = "/v1/ingest";
+const USUAL_INFLATED_BYTES: usize = 32 << 10;
 
 pub fn routes() -> Vec<Route> {
     let with_token = format!("{PATH}/{{token}}");
@@ -66,7 +67,7 @@ async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Resu
     app.sync.catch_up(STALENESS).await?;
     let checked = token.and_then(|token| Ok((auth::source(app, token)?, token)));
     let (request, ((owner, source), token)) = body::admit(request, checked).await?;
-    let checked = check_head(request.headers(), &source);
+    let checked = check_head(request.headers(), &source).and_then(|()| Ok(owner.check_events()?));
     let taken = async { take(app, &owner, token, body::admit(request, checked).await?.0).await }.await;
     if let Err(problem) = &taken {
         app.ingest.record_contact(&owner, &source, Some(problem.detail.clone())).await;
@@ -91,12 +92,20 @@ fn check_head(headers: &HeaderMap, source: &Source) -> Result<()> {
 async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -> Result<Receipt> {
     let announced = request.body().size_hint().upper().map_or(MAX_BODY_BYTES, |bytes| bytes as usize);
     let room = owner.quotas.ingest_bytes.take(announced.min(MAX_BODY_BYTES)).await;
-    let body = body::read(request, MAX_BODY_BYTES, "for ingest").await?;
+    // A shared source must not wait for any tenant's bodies.
+    let share = (!owner.is_operator()).then_some((&app.budgets.memory.post_bodies, owner.id));
+    let body = body::read_within(share, request, MAX_BODY_BYTES, "for ingest").await?;
     // What may inflate to much takes the tenant's whole quota, so that only one such body is in memory.
-    let is_cheap = body.len() <= INLINE_BYTES || !guesses::is_gzip(&body);
-    let plain = is_cheap.then(|| body::inflate(&body, INLINE_BYTES).ok()).flatten();
-    let permit = CommitPermit::wait(owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
-    let body = plain.map_or_else(|| tokio::task::block_in_place(|| body::inflate(&body, MAX_BODY_BYTES)), Ok)?;
+    let inflate = |limit: usize| {
+        let body = body.clone();
+        app.budgets.host_work.run_sized(owner.id, limit, move || body::inflate(&body, limit))
+    };
+    let plain = if guesses::is_gzip(&body) { inflate(USUAL_INFLATED_BYTES).await.ok() } else { Some(body.clone()) };
+    let permit = CommitPermit::wait(&app.budgets, owner, plain.as_ref().map_or(MAX_BODY_BYTES, Bytes::len), room).await;
+    let body = match plain {
+        Some(plain) => plain,
+        None => inflate(MAX_BODY_BYTES).await?,
+    };
     // Again, since the rules may have changed meanwhile.
     let (owner, source) = auth::source(app, token)?;
     Ok(app.ingest.accept(&owner, &source, &body, permit).await?)

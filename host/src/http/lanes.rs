@@ -46,7 +46,7 @@ pub async fn purge(
     Referenced(name): Referenced,
 ) -> Result<Json<Purged>> {
     find_target(&tenant, &name)?;
-    control.audit(tenant.id, "purge", format!("target/{name}")).await?;
+    control.audit(&tenant, "purge", format!("target/{name}")).await?;
     Ok(Json(Purged { purged: app.delivery.purge(&tenant, &name).await? }))
 }
 
@@ -57,7 +57,7 @@ pub async fn requeue(
     Referenced(name): Referenced,
 ) -> Result<Json<Requeued>> {
     find_target(&tenant, &name)?;
-    control.audit(tenant.id, "requeue", format!("target/{name}")).await?;
+    control.audit(&tenant, "requeue", format!("target/{name}")).await?;
     Ok(Json(Requeued { requeued: app.delivery.requeue(&tenant, &name).await? }))
 }
 
@@ -73,7 +73,7 @@ pub async fn replay(
     if let Some(rule) = span.rule.as_ref().filter(|rule| its_rules().all(|known| known != *rule)) {
         return Err(Invalid::unknown("rule of this target", rule, its_rules()).under("rule").into());
     }
-    control.audit(tenant.id, "replay", format!("target/{name}")).await?;
+    control.audit(&tenant, "replay", format!("target/{name}")).await?;
     let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_journal(&tenant, target, &span).await?))
 }

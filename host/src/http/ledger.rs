@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
 use super::{
-    App, Result,
+    App, Result, Services,
     auth::Access,
     query::ListQuery,
     signature::{Csv, Encoded},
@@ -38,6 +38,18 @@ pub async fn audit(
     Ok(Json(Listing { items: found.items, next }))
 }
 
+impl Services {
+    /// Moves the time that filters have taken on this node into the usage. What cannot be stored now is kept.
+    pub async fn bill_filter_time(&self) {
+        let filters = &self.budgets.filters;
+        let spent =
+            Vec::from_iter(filters.take_spent().into_iter().filter(|(tenant, _)| *tenant != TenantId::OPERATOR));
+        if !spent.is_empty() && self.storage.add_filter_time(spent.clone()).await.is_err() {
+            filters.restore_spent(spent);
+        }
+    }
+}
+
 pub fn start_of_hour(time: Timestamp) -> Timestamp {
     time.round(TimestampRound::new().smallest(Unit::Hour).mode(RoundMode::Floor)).unwrap_or(time)
 }
@@ -59,20 +71,26 @@ pub async fn usage(
     let ListQuery { paging, filter } = query;
     let from = time("from", filter.from.as_deref())?.map_or(Timestamp::MIN, start_of_hour);
     let to = time("to", filter.to.as_deref())?.unwrap_or(Timestamp::MAX);
-    let after = paging.cursor()?.map(|UsageCursor { hour, tenant }| (hour, tenant));
-    let wanted = UsageQuery { tenant: whose(&tenant), hours: from..to, after, limit: paging.limit };
+    // A tenant has one row an hour, so its cursor need not tell its id.
+    let own = whose(&tenant);
+    let after = paging.cursor()?.map(|UsageCursor { hour, tenant }| (hour, own.unwrap_or(tenant)));
+    app.bill_filter_time().await;
+    let wanted = UsageQuery { tenant: own, hours: from..to, after, limit: paging.limit };
     let accepts_csv = headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/csv"));
     match filter.format.unwrap_or(if accepts_csv { UsageFormat::Csv } else { UsageFormat::Json }) {
         UsageFormat::Csv => {
-            let body = csv(app.storage.clone(), wanted);
+            let body = csv(app.storage.clone(), wanted, filter.filter_time == Some(true));
             Ok(Encoded::new(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body)))
         }
         UsageFormat::Json => {
             let found = app.storage.usage(wanted).await?;
             let last = found.items.last().filter(|_| found.more);
-            let next = last.map(|row| UsageCursor { hour: row.hour, tenant: row.id }.to_string());
-            let items =
-                found.items.into_iter().map(|UsageRow { hour, tenant, used, .. }| HourlyUsage { hour, tenant, used });
+            let next = last.map(|row| {
+                UsageCursor { hour: row.hour, tenant: if own.is_some() { TenantId(0) } else { row.id } }.to_string()
+            });
+            let items = found.items.into_iter().map(|UsageRow { hour, tenant, used, filter_microseconds, .. }| {
+                HourlyUsage { hour, tenant, used, filter_microseconds }
+            });
             Ok(Encoded::new(Json(Listing { items: items.collect(), next })))
         }
     }
@@ -100,7 +118,7 @@ impl fmt::Display for UsageCursor {
 }
 
 /// Every row, a page at a time. A failed read cuts the connection, so that a part cannot pass for the whole.
-fn csv(storage: Arc<dyn Ledger>, first: UsageQuery) -> Body {
+fn csv(storage: Arc<dyn Ledger>, first: UsageQuery, has_filter_time: bool) -> Body {
     let pages = stream::try_unfold(Some(UsageQuery { limit: 5000, ..first }), move |query| {
         let storage = Arc::clone(&storage);
         async move {
@@ -111,15 +129,17 @@ fn csv(storage: Arc<dyn Ledger>, first: UsageQuery) -> Body {
                 .last()
                 .filter(|_| found.more)
                 .map(|row| UsageQuery { after: Some((row.hour, row.id)), ..query });
-            Ok(Some((found.items.iter().map(csv_row).collect::<String>(), next)))
+            Ok(Some((found.items.iter().map(|row| csv_row(row, has_filter_time)).collect::<String>(), next)))
         }
     });
-    Body::from_stream(stream::iter([Ok("hour,tenant,events,deliveries,bytes,fuel\r\n".to_owned())]).chain(pages))
+    let last = if has_filter_time { ",filter_microseconds" } else { "" };
+    Body::from_stream(stream::iter([Ok(format!("hour,tenant,events,deliveries,bytes,fuel{last}\r\n"))]).chain(pages))
 }
 
 /// No field can hold a comma or a quote. A spreadsheet would read a name that starts with `-` as a formula.
-fn csv_row(row: &UsageRow) -> String {
+fn csv_row(row: &UsageRow, has_filter_time: bool) -> String {
+    let last = if has_filter_time { format!(",{}", row.filter_microseconds) } else { String::new() };
     let UsageRow { hour, tenant, used: Usage { events, deliveries, bytes, fuel }, .. } = row;
     let guard = if tenant.starts_with('-') { "'" } else { "" };
-    format!("{hour},{guard}{tenant},{events},{deliveries},{bytes},{fuel}\r\n")
+    format!("{hour},{guard}{tenant},{events},{deliveries},{bytes},{fuel}{last}\r\n")
 }

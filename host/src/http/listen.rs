@@ -10,7 +10,7 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use schemars::SchemaGenerator;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     App, Result, Services,
@@ -20,7 +20,7 @@ use super::{
     signature::{Content, Encoded, Media},
 };
 use crate::{
-    api::{FilterSpec, Invalid, ListenLine, ListenQuery, MAX_PING_SECONDS, RuleSpec},
+    api::{FilterSpec, Invalid, JsonText, ListenLine, ListenQuery, MAX_PING_SECONDS, RuleSpec},
     catalog::Tenant,
     inspect::listen::{Listener, Subscription},
     rule::S3Mark,
@@ -64,11 +64,11 @@ pub async fn start(app: &Services, tenant: &Tenant, caller: &Caller, query: List
     });
     let ping = ping.transpose()?;
     let cursor = cursor.transpose()?;
-    let params = query.params.map(|text| body::parse::<Value>(text.as_bytes()));
+    let params = query.params.map(|text| body::parse::<JsonText>(&text.into()));
     let params = params.transpose().map_err(|_| Invalid::new("params", "must be JSON"))?;
     let filter = match (query.filter, params) {
         (None, Some(_)) => return Err(Invalid::new("filter", "is required with `params`").into()),
-        (module, params) => module.map(|module| FilterSpec { module, params: params.unwrap_or(json!({})) }),
+        (module, params) => module.map(|module| FilterSpec { module, params: params.unwrap_or_default() }),
     };
 
     let permit = tenant.admit_listener()?;

@@ -1,5 +1,6 @@
 //! The HTTP interface. It only translates: requests to calls, and results to answers.
 
+mod account;
 mod apply;
 mod auth;
 mod body;
@@ -52,7 +53,12 @@ use self::{
     route::{Route, TokenPlace},
     socket::Site,
 };
+pub use self::{
+    socket::{SocketConfig, serve},
+    tls::Certificate,
+};
 use crate::{
+    budget::Budgets,
     catalog::{Catalog, CatalogSync, STALENESS},
     control::Control,
     delivery::Delivery,
@@ -61,11 +67,6 @@ use crate::{
     inspect::Inspector,
     metrics::Metrics,
     storage::{Cluster, Storage},
-};
-
-pub use self::{
-    socket::{SocketConfig, serve},
-    tls::Certificate,
 };
 
 /// The parts that requests reach.
@@ -82,6 +83,7 @@ pub struct Services {
     pub sync: Arc<dyn CatalogSync>,
     pub storage: Arc<dyn Storage>,
     pub cluster: Arc<dyn Cluster>,
+    pub budgets: Arc<Budgets>,
     pub metrics: Arc<Metrics>,
     /// Ends the listeners.
     pub stopping: CancellationToken,

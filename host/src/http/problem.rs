@@ -88,6 +88,8 @@ impl From<ControlError> for Problem {
         match error {
             ControlError::Invalid(invalid) => invalid.into(),
             ControlError::RateLimited(limited) => limited.into(),
+            ControlError::Revoked => Self::new(StatusCode::UNAUTHORIZED, error),
+            ControlError::Suspended => Self::new(StatusCode::FORBIDDEN, error),
             ControlError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error),
             ControlError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
             ControlError::Precondition(_) => Self::new(StatusCode::PRECONDITION_FAILED, error),
@@ -101,7 +103,9 @@ impl From<IngestError> for Problem {
     fn from(error: IngestError) -> Self {
         match error {
             IngestError::Body(_) => Self::new(StatusCode::BAD_REQUEST, error),
-            IngestError::Full(_) | IngestError::Storage(_) => Self::unavailable(error),
+            IngestError::RateLimited(limited) => limited.into(),
+            IngestError::Suspended => Self::new(StatusCode::FORBIDDEN, error),
+            IngestError::Full(_) | IngestError::AllFull | IngestError::Storage(_) => Self::unavailable(error),
         }
     }
 }
@@ -116,7 +120,7 @@ impl From<InspectError> for Problem {
     fn from(error: InspectError) -> Self {
         match error {
             InspectError::Invalid(invalid) => invalid.into(),
-            InspectError::Host(_) | InspectError::Storage(_) => Self::unavailable(error),
+            InspectError::NoMemory | InspectError::Host(_) | InspectError::Storage(_) => Self::unavailable(error),
         }
     }
 }

@@ -1,37 +1,55 @@
 //! A tenant's keys, sources, targets, modules and rules, and the operator's.
 
-use std::ops::Bound;
+use std::{ops::Bound, sync::Arc};
 
-use axum::{Json, extract::State, response::NoContent};
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, NoContent},
+};
 
 use super::{
     App, Result,
-    auth::{Access, By, Caller, Named, Referenced},
+    account::Account,
+    auth::{Access, By, Caller, Named, PromptAccess, Referenced},
     body::{self, JsonBody, LargeBody, Unparsed},
     etag::Tagged,
     openapi::{PutRule, PutSource, PutTarget},
     query::ListQuery,
-    signature::Wasm,
+    signature::{Encoded, Wasm},
 };
 use crate::{
     api::{KeyRequest, Listing, ModuleVersion, ModuleView, NewKey, Rotation, RuleView, SavedSource, TargetView},
     catalog::{Resource, SavedModule},
     control::{Precondition, Saved, find, find_target},
     rule::Revision,
+    storage::PAGE_BYTES,
 };
 
 pub async fn list<R: Resource>(
     State(app): App,
     Access(tenant): Access,
+    account: Account,
     ListQuery { paging, .. }: ListQuery,
-) -> Json<Listing<R::View>> {
-    let from = paging.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-    let rest = R::by_name(&tenant).range::<str, _>((from, Bound::Unbounded));
-    Json(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view(&app.region)))))
+) -> Result<Encoded<Json<Listing<R::View>>>> {
+    let bytes = tenant.footprints.of_kind(R::KIND).stored_bytes;
+    let page = move || {
+        let from = paging.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        let rest = R::by_name(&tenant).range::<str, _>((from, Bound::Unbounded));
+        Ok(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view(&app.region)))))
+    };
+    account.answer(bytes, page).await
 }
 
-pub async fn one<R: Resource>(State(app): App, Access(tenant): Access, Named(name): Named) -> Result<Tagged<R::View>> {
-    Ok(Tagged(find::<R>(&tenant, &name)?.view(&app.region)))
+pub async fn one<R: Resource>(
+    State(app): App,
+    Access(tenant): Access,
+    account: Account,
+    Named(name): Named,
+) -> Result<Encoded<Json<R::View>>> {
+    let resource = Arc::clone(find::<R>(&tenant, &name)?);
+    let bytes = tenant.footprints.of(R::KIND, &name).stored_bytes;
+    Ok(Encoded::new(account.work(bytes, move || Tagged(resource.view(&app.region)).into_response()).await))
 }
 
 /// The target may also be a shared one that the tenant may use.
@@ -71,7 +89,17 @@ macro_rules! pass_on {
 
 pass_on! {
     put: put_source(PutSource) -> SavedSource, put_target(PutTarget) -> TargetView, put_rule(PutRule) -> RuleView;
-    delete: delete_key, delete_source, delete_target, delete_module, delete_rule
+    delete: delete_source, delete_target, delete_module, delete_rule
+}
+
+pub async fn delete_key(
+    PromptAccess(tenant): PromptAccess,
+    By(control): By,
+    Named(id): Named,
+    when: Precondition,
+) -> Result<NoContent> {
+    control.delete_key(&tenant, &id, &when).await?;
+    Ok(NoContent)
 }
 
 pub async fn create_key(
@@ -96,12 +124,13 @@ pub async fn put_module(
     access: Result<Access>,
     By(control): By,
     name: Result<Named>,
+    account: Account,
     when: Precondition,
     body: LargeBody<Wasm>,
 ) -> Result<Saved<ModuleView>> {
     let checked = access.and_then(|Access(tenant)| Ok((name?.0, tenant.count_upload().map(|()| tenant)?)));
     let (request, (name, tenant)) = body::admit(body.request, checked).await?;
-    let wasm = body::read(request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
+    let wasm = body::read(&account, request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
     Ok(control.put_module(&tenant, &name, wasm, &when).await?)
 }
 
@@ -112,7 +141,12 @@ pub async fn module_versions(Access(tenant): Access, Named(name): Named) -> Resu
 pub async fn rule_revisions(
     State(app): App,
     Access(tenant): Access,
+    account: Account,
     Named(name): Named,
-) -> Result<Json<Listing<RuleView>>> {
-    Ok(Json(Listing::whole(app.control.revisions(&tenant, &name).await?.iter().map(Revision::view).collect())))
+) -> Result<Encoded<Json<Listing<RuleView>>>> {
+    // Earlier revisions may be far larger than the current one, so one call at a time reads them.
+    let _one_at_a_time = tenant.quotas.trace.lock().await;
+    account.reserve_answer(PAGE_BYTES).await?;
+    let revisions = app.control.revisions(&tenant, &name).await?;
+    Ok(account.encode(Listing::whole(revisions.iter().map(Revision::view).collect())).await)
 }

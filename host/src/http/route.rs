@@ -13,7 +13,11 @@ use axum::{
 use hyper::Method;
 
 use super::{
-    Result, Services, auth, body,
+    Result, Services,
+    account::Account,
+    auth,
+    auth::Caller,
+    body,
     signature::{DescribedHandler, Signature},
     to_the_end,
 };
@@ -46,6 +50,8 @@ pub enum Effect {
     Reads,
     /// It also runs to its end if its client hangs up.
     Writes,
+    /// A write that takes a key away. It waits for none of the calls that were made with that key.
+    Revokes,
 }
 
 pub struct Route {
@@ -117,7 +123,7 @@ impl Guard {
         if !matches!(self.who, Who::Anyone) {
             self.services.metrics.requests.add(response.status().into(), 1);
         }
-        if self.effect == Effect::Writes {
+        if self.writes() {
             self.services.sync.wait_until_visible().await;
         }
         response
@@ -132,6 +138,7 @@ impl Guard {
         }
         // The wait comes before anything is spawned, so that a call whose client has given up leaves the queue.
         let permit = match auth::tenant_of(&self.services, request.headers()) {
+            Some(tenant) if self.effect == Effect::Revokes => tenant.quotas.revocations.take(1).await,
             Some(tenant) => tenant.quotas.requests.take(1).await,
             None => None,
         };
@@ -139,15 +146,40 @@ impl Guard {
         let (mut parts, body) = request.into_parts();
         let caller = auth::authorize(&self.services, self.who, &mut parts).await;
         let mut request = Request::from_parts(parts, body);
-        match caller {
-            Ok(caller) => drop(request.extensions_mut().insert(caller)),
+        let caller = match caller {
+            Ok(caller) => caller,
             Err(problem) if self.has_large_body => return Err(body::refuse(request, problem).await),
             Err(problem) => return Err(problem),
-        }
+        };
+        let account = Account::of(&caller, &self.services.budgets);
+        request.extensions_mut().insert(caller.clone());
+        request.extensions_mut().insert(account.clone());
+        let guard = self.clone();
         let call = async move {
             let _permit = permit;
-            next.run(request).await
+            tokio::select! {
+                biased;
+                answer = guard.call(&caller, account, request, next) => answer,
+                problem = caller.dismissed(&guard.services) => Err(problem),
+            }
         };
-        if self.effect == Effect::Writes { to_the_end(call).await } else { Ok(call.await) }
+        if self.writes() { to_the_end(call).await? } else { call.await }
+    }
+
+    async fn call(&self, caller: &Caller, account: Account, request: Request, next: Next) -> Result<Response> {
+        if self.effect != Effect::Revokes {
+            account.wait_for_readers().await?;
+        }
+        let response = next.run(request).await;
+        // A write has checked its key at its commit.
+        if self.effect == Effect::Reads && caller.key().is_some() {
+            self.services.sync.catch_up(STALENESS).await?;
+            caller.check_again(&self.services)?;
+        }
+        Ok(account.charge(response).await)
+    }
+
+    fn writes(&self) -> bool {
+        matches!(self.effect, Effect::Writes | Effect::Revokes)
     }
 }

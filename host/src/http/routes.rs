@@ -89,7 +89,7 @@ fn of_tenant() -> Vec<Route> {
         route(GET, "/keys", READ, list::<Key>, "List keys"),
         route(POST, "/keys", WRITE, resources::create_key, "Make a key; its secrets are shown only now"),
         route(GET, "/keys/{id}", READ, one::<Key>, "Show a key"),
-        route(DELETE, "/keys/{id}", WRITE, resources::delete_key, "Revoke a key"),
+        route(DELETE, "/keys/{id}", WRITE, resources::delete_key, "Revoke a key").with_effect(Effect::Revokes),
         route(POST, "/targets/{name}/purge", WRITE, lanes::purge, "Drop the backlog"),
         route(POST, "/targets/{name}/requeue", WRITE, lanes::requeue, "Move the backlog to current revisions"),
         route(POST, "/targets/{name}/replay", WRITE, lanes::replay, "Send journalled events again"),

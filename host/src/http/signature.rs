@@ -134,4 +134,4 @@ macro_rules! described_handlers {
     };
 }
 
-described_handlers! { () (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) }
+described_handlers! { () (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, G) }

@@ -37,9 +37,13 @@ pub struct SocketConfig {
     pub evictions: Counter,
 }
 
+impl SocketConfig {
+    pub const DEFAULT_CONNECTIONS: usize = 8192;
+}
+
 impl Default for SocketConfig {
     fn default() -> Self {
-        Self { max_connections: 8192, tls: None, evictions: Counter::default() }
+        Self { max_connections: Self::DEFAULT_CONNECTIONS, tls: None, evictions: Counter::default() }
     }
 }
 

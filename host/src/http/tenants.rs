@@ -6,7 +6,7 @@ use axum::{Json, extract::State, response::NoContent};
 
 use super::{
     App, Result,
-    auth::{Access, By, Caller, Named},
+    auth::{Access, By, Caller, Named, PromptAccess},
     body::Unparsed,
     etag::Tagged,
     openapi::PutTenant,
@@ -48,7 +48,13 @@ pub async fn put(
     Ok(control.put_tenant(&name, body.json, &when).await?)
 }
 
-pub async fn delete(Access(tenant): Access, By(control): By, when: Precondition) -> Result<NoContent> {
+pub async fn delete(
+    State(app): App,
+    PromptAccess(tenant): PromptAccess,
+    By(control): By,
+    when: Precondition,
+) -> Result<NoContent> {
+    app.bill_filter_time().await;
     control.delete_tenant(&tenant, &when).await?;
     Ok(NoContent)
 }

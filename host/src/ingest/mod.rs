@@ -2,6 +2,7 @@
 
 mod batch;
 mod contacts;
+mod matching;
 mod repeats;
 mod sns;
 mod sqs;
@@ -22,6 +23,7 @@ use std::{
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use self::{
     contacts::{Contact, ContactThrottle},
@@ -29,23 +31,24 @@ use self::{
     sns::{Notice, Sns},
     submit::{Submission, Transport},
 };
-use crate::{
-    api::{Invalid, Name, Receipt},
-    catalog::{Catalog, CatalogSync, Source, Tenant},
-    metrics::Metrics,
-    net::{Dialer, Roots},
-    printable::printable,
-    source::{Contents, Defaults},
-    storage::{History, Outbox, StorageError},
-};
-
 pub use self::{
     sns::{SnsError, check_topic},
     submit::CommitPermit,
 };
+use crate::{
+    api::{Invalid, Name, Receipt},
+    budget::Budgets,
+    catalog::{Catalog, CatalogSync, RateLimited, Source, Tenant},
+    id::TenantId,
+    metrics::Metrics,
+    net::{Dialer, Roots, Sockets},
+    printable::printable,
+    source::{Contents, Defaults},
+    storage::{History, Staging, StorageError},
+};
 
 /// A larger body is decoded off the async threads, where it would hold up other tenants' requests.
-pub const INLINE_BYTES: usize = 32 << 10;
+const INLINE_BYTES: usize = 8 << 10;
 const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +57,12 @@ pub enum IngestError {
     Body(#[from] Invalid),
     #[error("the backlog of the target `{0}` has reached the limit `backlog_bytes`; send this again later")]
     Full(Name),
+    #[error("the tenant's backlogs have reached the limit `total_backlog_bytes`; send this again later")]
+    AllFull,
+    #[error(transparent)]
+    RateLimited(#[from] RateLimited),
+    #[error("the tenant is suspended")]
+    Suspended,
     #[error(transparent)]
     Storage(#[from] StorageError),
 }
@@ -75,8 +84,20 @@ pub struct RemovedBucket {
     pub at: Timestamp,
 }
 
+/// What [`Ingest`] works with.
+pub struct IngestParts {
+    pub outbox: Arc<dyn Staging>,
+    pub history: Arc<dyn History>,
+    pub catalog: Arc<Catalog>,
+    pub sync: Arc<dyn CatalogSync>,
+    pub budgets: Arc<Budgets>,
+    pub metrics: Arc<Metrics>,
+    pub region: String,
+}
+
 pub struct Ingest {
-    outbox: Arc<dyn Outbox>,
+    outbox: Arc<dyn Staging>,
+    budgets: Arc<Budgets>,
     history: Arc<dyn History>,
     catalog: Arc<Catalog>,
     sync: Arc<dyn CatalogSync>,
@@ -92,17 +113,11 @@ pub struct Ingest {
 
 impl Ingest {
     /// Queues are polled only while [`Self::keep_up`] runs.
-    pub fn new(
-        outbox: Arc<dyn Outbox>,
-        history: Arc<dyn History>,
-        catalog: Arc<Catalog>,
-        sync: Arc<dyn CatalogSync>,
-        metrics: Arc<Metrics>,
-        region: String,
-        on_bucket_removed: impl Fn(RemovedBucket) + Send + Sync + 'static,
-    ) -> Self {
+    pub fn new(parts: IngestParts, on_bucket_removed: impl Fn(RemovedBucket) + Send + Sync + 'static) -> Self {
+        let IngestParts { outbox, history, catalog, sync, budgets, metrics, region } = parts;
         Self {
             outbox,
+            budgets,
             history,
             catalog,
             sync,
@@ -123,17 +138,15 @@ impl Ingest {
         owner: &Arc<Tenant>,
         source: &Arc<Source>,
         body: &Bytes,
-        permit: CommitPermit,
+        mut permit: CommitPermit,
     ) -> Result<Receipt, PostError> {
-        let prepared = sized(body.len(), || {
-            let Contents { records, notices } = self.read(source, body)?;
-            Ok((self.prepare(owner, source, records)?, notices))
-        });
-        let (batch, notices) = prepared.map_err(IngestError::Body)?;
+        let Contents { records, notices } = self.decode(owner, source, body).await.map_err(IngestError::Body)?;
+        owner.count_events(records.len()).map_err(IngestError::from)?;
         if let Some(notice) = Notice::only(&notices)? {
             // Boxed, or every POST would carry the room for it.
             Box::pin(self.verify(owner, source, &notice)).await?;
         }
+        let batch = self.match_all(owner, source, records, &mut permit).await?;
         Ok(self.submit(Submission { owner, source, transport: Transport::Post, batch, permit }).await?)
     }
 
@@ -160,7 +173,34 @@ impl Ingest {
     }
 
     fn dialer(&self, owner: &Tenant) -> Dialer {
-        Dialer { egress: owner.egress(), roots: self.roots.clone() }
+        Dialer {
+            egress: owner.egress(),
+            roots: self.roots.clone(),
+            sockets: Sockets::new(&self.budgets.connections, owner.id),
+        }
+    }
+
+    /// A body of tiny, broken records costs many times what its size suggests. So a tenant whose small bodies were slow
+    /// to decode gets no more of the async threads for a while.
+    async fn decode(self: &Arc<Self>, owner: &Tenant, source: &Arc<Source>, body: &Bytes) -> Result<Contents, Invalid> {
+        const SLOW: Duration = Duration::from_micros(500);
+        const BAN: Duration = Duration::from_secs(1);
+        let started = Instant::now();
+        if body.len() > INLINE_BYTES || owner.quotas.slow_bodies_until.lock().is_some_and(|until| started < until) {
+            let (ingest, source, body) = (Arc::clone(self), Arc::clone(source), body.clone());
+            // Boxed, or every POST would carry the room for it.
+            return Box::pin(self.budgets.host_work.run(owner.id, move || ingest.read(&source, &body))).await;
+        }
+        let contents = self.read(source, body);
+        if started.elapsed() > SLOW && !owner.is_operator() {
+            *owner.quotas.slow_bodies_until.lock() = Some(started + BAN);
+        }
+        contents
+    }
+
+    /// Whether the owner of a source may still post. A broken tenant's events are queued although it is suspended.
+    fn is_active(&self, owner: TenantId) -> bool {
+        self.catalog.by_id(owner).is_some_and(|owner| !owner.spec.suspended || owner.broken_settings().is_some())
     }
 
     fn read(&self, source: &Source, body: &Bytes) -> Result<Contents, Invalid> {
@@ -179,9 +219,4 @@ impl Ingest {
         self.last_stamp.fetch_max(nanoseconds, Relaxed);
         Timestamp::from_nanosecond(self.last_stamp.fetch_add(1, Relaxed).into()).unwrap_or(now)
     }
-}
-
-/// Runs work whose time grows with `bytes`.
-fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes <= INLINE_BYTES { work() } else { tokio::task::block_in_place(work) }
 }

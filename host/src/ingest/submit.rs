@@ -8,24 +8,40 @@ use std::{pin::Pin, sync::Arc, time::Instant};
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Ingest, IngestError, batch::Batch, uncancellable::Uncancellable};
+use super::{INLINE_BYTES, Ingest, IngestError, batch::Batch, uncancellable::Uncancellable};
 use crate::{
     api::Receipt,
+    budget::{Budgets, Permit},
     catalog::{Source, Tenant},
     metrics::{RecordResult, StatusClass},
-    storage::{Append, BacklogFull},
+    storage::{Append, BacklogFull, StorageError, steps},
 };
 
 /// The right to decode and commit some bytes for one owner of sources.
 pub struct CommitPermit {
     _commit_bytes: Option<OwnedSemaphorePermit>,
     _ingest_bytes: Option<OwnedSemaphorePermit>,
+    /// What its records may take without a part of the server's budget.
+    free_bytes: usize,
+    records: Option<Permit>,
     started: Instant,
 }
 
+/// The most that a body grows when it is decoded, and the most that any body takes then.
+const EXPANSION: usize = 40;
+const MAX_RECORDS_BYTES: usize = 160 << 20;
+/// Even an empty POST takes a task, a connection and a place in the writer's queue.
+const SMALLEST_POST_BYTES: usize = 2 << 10;
+
 impl CommitPermit {
     /// `ingest_bytes` is the permit under which the body was read, if there is one.
-    pub async fn wait(owner: &Tenant, bytes: usize, ingest_bytes: Option<OwnedSemaphorePermit>) -> Self {
+    pub async fn wait(
+        budgets: &Budgets,
+        owner: &Tenant,
+        bytes: usize,
+        ingest_bytes: Option<OwnedSemaphorePermit>,
+    ) -> Self {
+        let bytes = bytes.max(SMALLEST_POST_BYTES);
         let commit_bytes = owner.quotas.commit_bytes.take(bytes).await;
         // A sender that gave up on a slow commit sends the same records again. They are known as repeats only once
         // that commit has ended.
@@ -34,7 +50,28 @@ impl CommitPermit {
             abandoned.close();
             Box::pin(abandoned.wait()).await;
         }
-        Self { _commit_bytes: commit_bytes, _ingest_bytes: ingest_bytes, started: Instant::now() }
+        let free_bytes = (EXPANSION * bytes).min(MAX_RECORDS_BYTES);
+        let mut records = None;
+        // `commit_bytes` bounds the small ones. A shared source must not wait for any tenant's.
+        if bytes > INLINE_BYTES && !owner.is_operator() {
+            records = Some(Box::pin(budgets.memory.records.take(owner.id, free_bytes)).await);
+        }
+        Self { _commit_bytes: commit_bytes, _ingest_bytes: ingest_bytes, free_bytes, records, started: Instant::now() }
+    }
+
+    /// Waits for all that the tenant can have, if its rules make more of the records than their size suggested.
+    pub(super) async fn make_room(&mut self, budgets: &Budgets, owner: &Tenant, bytes: usize) {
+        if bytes > self.free_bytes && !owner.is_operator() {
+            // Waiting while it holds a part could be for ever.
+            self.records = None;
+            self.records = Some(budgets.memory.records.take(owner.id, usize::MAX).await);
+            self.free_bytes = usize::MAX;
+        }
+    }
+
+    /// Gives back what the records turned out not to need.
+    pub(super) fn shrink_to(&mut self, bytes: usize) {
+        self.records.iter_mut().for_each(|permit| permit.resize(bytes));
     }
 }
 
@@ -88,6 +125,12 @@ impl Ingest {
         });
     }
 
+    /// One at a time for each owner, since each counts on the room that it found when it was accepted.
+    async fn append_in_steps(&self, owner: &Tenant, append: Append) -> Result<Result<(), BacklogFull>, StorageError> {
+        let _turn = owner.quotas.large_post.lock().await;
+        steps::append(&*self.outbox, owner.id, append, || self.is_active(owner.id)).await
+    }
+
     async fn commit(
         self: Arc<Self>,
         owner: Arc<Tenant>,
@@ -95,7 +138,7 @@ impl Ingest {
         batch: Batch,
         permit: CommitPermit,
     ) -> Result<Receipt, IngestError> {
-        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules } = batch;
+        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules, .. } = batch;
         let is_stored = !events.is_empty() || receipt.unclaimed > 0;
         if is_stored {
             let append = Append {
@@ -104,8 +147,16 @@ impl Ingest {
                 received_at: Timestamp::now(),
                 events,
                 unclaimed: receipt.unclaimed as u64,
+                portion: Default::default(),
             };
-            self.outbox.append(append).await?.map_err(|BacklogFull(target)| IngestError::Full(target))?;
+            let stored = match steps::needs_steps(&append) {
+                true => Box::pin(self.append_in_steps(&owner, append)).await?,
+                false => self.outbox.append(append).await?,
+            };
+            stored.map_err(|full| match full {
+                BacklogFull::Lane(target) => IngestError::Full(target),
+                BacklogFull::Total => IngestError::AllFull,
+            })?;
         }
         // This comes after the commit, since a repeat of an event whose commit failed is not a duplicate.
         self.repeats.lock().extend(fingerprints);

@@ -9,7 +9,7 @@ use url::Url;
 use super::sns::{self, Notice, Sns};
 use crate::{
     api::{SourceKind, SourceSpec},
-    net::{Dialer, Egress, Roots},
+    net::{Dialer, Egress},
     source::{Decoded, Defaults},
 };
 
@@ -34,7 +34,7 @@ impl Verifier {
     pub fn new(stand_in: &str, allowed: &[&str]) -> Self {
         let egress =
             Egress::Public(allowed.iter().filter_map(|network| network.parse().ok()).collect(), Arc::default());
-        Self { sns: Sns::default(), stand_in: stand_in.to_owned(), dialer: Dialer { egress, roots: Roots::default() } }
+        Self { sns: Sns::default(), stand_in: stand_in.to_owned(), dialer: Dialer { egress, ..Dialer::unguarded() } }
     }
 
     pub async fn verify(&self, message: Bytes, topics: &[String]) -> Result<(), Box<dyn std::error::Error>> {

@@ -6,11 +6,23 @@ use futures_util::{FutureExt, future::join_all};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Ingest, sqs};
-use crate::{api::Name, catalog::Tenant, id::TenantId};
+use crate::{api::Name, catalog::Tenant, id::TenantId, storage::steps};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
 impl Ingest {
+    /// Finishes the large POSTs that a crash or a failed commit has interrupted. It never ends.
+    pub async fn keep_finishing(self: Arc<Self>) {
+        const OVERDUE: Duration = Duration::from_secs(10);
+
+        loop {
+            tokio::time::sleep(OVERDUE).await;
+            if let Err(error) = steps::finish_left_over(&*self.outbox, steps::ABANDONED, OVERDUE).await {
+                tracing::debug!(%error, "cannot look for interrupted POSTs");
+            }
+        }
+    }
+
     /// Runs until the server is `stopping`.
     pub async fn keep_up(self: Arc<Self>, stopping: CancellationToken) {
         let mut pollers: HashMap<(TenantId, Name), AbortOnDropHandle<()>> = HashMap::new();

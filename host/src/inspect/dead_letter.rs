@@ -14,9 +14,14 @@ use crate::{
 pub async fn show(
     inspector: &Inspector,
     tenant: &Tenant,
-    letters: &[DeadLetter],
+    letters: Vec<DeadLetter>,
 ) -> Result<Vec<DeadLetterView>, HostFault> {
-    let events = letters.iter().map(|letter| Event::from_envelope(&letter.event).ok()).collect();
+    let bytes = letters.iter().map(|letter| letter.event.len()).sum();
+    let parse = move || {
+        let events = letters.iter().map(|letter| Event::from_envelope(&letter.event).ok()).collect();
+        (letters, events)
+    };
+    let (letters, events) = inspector.host_work().run_sized(tenant.id, bytes, parse).await;
     Ok(letters.iter().zip(see(inspector, tenant, events).await?).map(|(letter, seen)| one(letter, &seen)).collect())
 }
 

@@ -1,5 +1,7 @@
 //! The events of a dry run, decoded as ingest would decode them, or taken from the journal.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{InspectError, Inspector, see};
@@ -9,7 +11,6 @@ use crate::{
     event::Event,
     id::EventId,
     source::{Decoded, Defaults},
-    storage::Journalled,
 };
 
 /// The time of an event that has none, so that a dry run gives the same bytes every time. It is 2026-01-01.
@@ -30,6 +31,7 @@ pub struct Case {
     pub event: Event,
     /// What the answer may say of it.
     pub shown: Event,
+    pub received_at: Timestamp,
     pub source: Option<Name>,
 }
 
@@ -42,12 +44,19 @@ async fn recent(inspector: &Inspector, tenant: &Tenant, count: usize) -> Result<
     let mut cases = Vec::new();
     let mut before = EventId::MAX;
     for _ in 0..MAX_PAGES {
-        let page = inspector.history.journal(tenant.id, before, count.max(100)).await?;
-        let original = |record: &Journalled| record.event().filter(|_| record.replay_of.is_none());
-        let events: Vec<_> = page.items.iter().map(original).collect();
+        let (page, mut events) = inspector.journal(tenant, before, count.max(100)).await?;
+        page.items
+            .iter()
+            .zip(&mut events)
+            .for_each(|(record, event)| drop(event.take_if(|_| record.replay_of.is_some())));
         let seen = see(inspector, tenant, events.clone()).await?;
         cases.extend(page.items.iter().zip(events).zip(seen).filter_map(|((record, event), seen)| {
-            Some(Case { event: event?, shown: seen.event()?.clone(), source: Name::reference(&record.source).ok() })
+            Some(Case {
+                event: event?,
+                shown: seen.event()?.clone(),
+                received_at: record.received_at,
+                source: Name::reference(&record.source).ok(),
+            })
         }));
         match page.items.last() {
             Some(last) if page.more && cases.len() < count => before = last.id,
@@ -61,20 +70,26 @@ async fn recent(inspector: &Inspector, tenant: &Tenant, count: usize) -> Result<
 impl Input {
     /// An invalid record takes its place among them with its reason.
     pub async fn cases(
-        &self,
+        self,
         inspector: &Inspector,
-        tenant: &Tenant,
+        tenant: &Arc<Tenant>,
         region: &str,
     ) -> Result<Vec<Result<Case, Invalid>>, InspectError> {
         if let (Some(count), None, None, None) = (self.recent, &self.given.event, &self.given.events, &self.given.body)
         {
             return Ok(recent(inspector, tenant, count).await?.into_iter().map(Ok).collect());
         }
-        let case = |decoded| match decoded {
-            Decoded::Event { event, .. } => Ok(Case { shown: event.clone(), event, source: self.source.clone() }),
-            Decoded::Invalid { reason, .. } => Err(reason),
+        let (saved, region) = (Arc::clone(tenant), region.to_owned());
+        let decode = move || {
+            let case = |decoded| match decoded {
+                Decoded::Event { event, .. } => {
+                    Ok(Case { shown: event.clone(), event, received_at: FIXED_TIME, source: self.source.clone() })
+                }
+                Decoded::Invalid { reason, .. } => Err(reason),
+            };
+            Ok(self.decode(&saved, &region)?.into_iter().map(case).collect())
         };
-        Ok(tokio::task::block_in_place(|| self.decode(tenant, region))?.into_iter().map(case).collect())
+        inspector.host_work().run(tenant.id, decode).await
     }
 
     fn decode(&self, tenant: &Tenant, region: &str) -> Result<Vec<Decoded>, Invalid> {

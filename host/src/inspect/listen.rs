@@ -5,20 +5,22 @@
 
 use std::{sync::Arc, time::Duration};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use tokio::{sync::watch, time::Instant};
 
-use super::{InspectError, Inspector};
+use super::{
+    InspectError, Inspector,
+    lines::{PageOfLines, filtered_line, line_with_event, render},
+};
 use crate::{
-    api::{Invalid, ListenError, ListenLine, Name, OnError, RuleSpec},
+    api::{Invalid, ListenLine, Name, OnError, RuleSpec},
     catalog::{Catalog, ListenerPermit, Tenant},
     event::{Event, names},
     id::EventId,
-    pipeline::{Chain, Filtered, OperatorFilters},
+    pipeline::{Chain, OperatorFilters},
     rule::{Matcher, Subject},
     sandbox::{Filter, Runner},
-    storage::JournalTail,
+    storage::{JournalTail, Journalled},
 };
 
 /// Without `ping`, MinIO sends a space this often.
@@ -41,13 +43,23 @@ pub struct Subscription {
     pub key: Option<Name>,
 }
 
+struct Conditions {
+    spec: RuleSpec,
+    matcher: Matcher,
+}
+
+impl Conditions {
+    fn are_met_by(&self, event: &Event) -> bool {
+        self.matcher.check(&self.spec, &Subject::new(event, None), false).is_ok()
+    }
+}
+
 pub struct Listener {
     inspector: Inspector,
     catalog: Arc<Catalog>,
     snapshots: watch::Receiver<Arc<Tenant>>,
     arrivals: watch::Receiver<()>,
-    conditions: RuleSpec,
-    matcher: Matcher,
+    conditions: Arc<Conditions>,
     chain: Option<Arc<Chain>>,
     ping: Option<Duration>,
     key: Option<Name>,
@@ -81,8 +93,8 @@ impl Listener {
             Arc::new(Chain { operator_filters: OperatorFilters::default(), filters, on_error: OnError::DeadLetter })
         });
         Ok(Self {
-            matcher: Matcher::new(&conditions)?,
             was_claimed: catalog.is_claimed(tenant, &conditions.bucket),
+            conditions: Arc::new(Conditions { matcher: Matcher::new(&conditions)?, spec: conditions }),
             shows_cursor: cursor.is_some(),
             cursor: cursor.flatten().unwrap_or(joined_at),
             next_read: Instant::now(),
@@ -94,7 +106,6 @@ impl Listener {
             catalog,
             snapshots,
             arrivals,
-            conditions,
             chain,
             ping,
             key,
@@ -134,7 +145,7 @@ impl Listener {
             .key
             .as_ref()
             .is_none_or(|id| !tenant.spec.suspended && tenant.keys.get(id).is_some_and(|key| !key.has_expired()));
-        let claim_holds = !self.was_claimed || self.catalog.is_claimed(&tenant, &self.conditions.bucket);
+        let claim_holds = !self.was_claimed || self.catalog.is_claimed(&tenant, &self.conditions.spec.bucket);
         (!self.ended && key_holds && claim_holds).then_some(tenant)
     }
 
@@ -143,16 +154,7 @@ impl Listener {
         if self.ping.is_none() && !self.shows_cursor {
             return Bytes::from_static(b" ");
         }
-        self.render(ListenLine::default(), self.cursor).into()
-    }
-
-    fn render(&self, mut line: ListenLine, cursor: EventId) -> Vec<u8> {
-        line.cursor = self.shows_cursor.then(|| cursor.to_string());
-        let mut bytes = serde_json::to_vec(&line).unwrap_or_default();
-        // A record may have line breaks as white space, and the framing allows none.
-        bytes.retain(|byte| !matches!(byte, b'\n' | b'\r'));
-        bytes.push(b'\n');
-        bytes
+        render(ListenLine::default(), self.shows_cursor.then_some(self.cursor)).into()
     }
 
     async fn read(&mut self, tenant: &Tenant) -> Result<Vec<u8>, InspectError> {
@@ -161,36 +163,24 @@ impl Listener {
         let JournalTail { page, cursor, gap } =
             self.inspector.history.tail_journal(tenant.id, Some(self.cursor), limit).await?;
         drop(permit);
-        let mut lines = if gap {
-            self.render(ListenLine { gap: true, ..ListenLine::default() }, self.cursor.min(cursor))
-        } else {
-            Vec::new()
-        };
+        let gap = gap.then(|| {
+            render(
+                ListenLine { gap: true, ..ListenLine::default() },
+                self.shows_cursor.then_some(self.cursor.min(cursor)),
+            )
+        });
+        let mut lines = gap.unwrap_or_default();
 
-        let mut ids = Vec::new();
-        let mut events = Vec::new();
-        for record in page.items.iter().filter(|record| record.replay_of.is_none()) {
-            let Some(event) = record.event() else { continue };
-            self.ended = record.id > self.joined_at
-                && (event.name(), event.bucket()) == (names::BUCKET_REMOVED, &self.conditions.bucket);
-            if self.matcher.check(&self.conditions, &Subject::new(&event, None), false).is_ok() {
-                ids.push(record.id);
-                events.push(event);
-            }
-            if self.ended {
-                break;
-            }
-        }
-        // The newest snapshot, since the operator may have set a filter before these events came.
-        let tenant = Arc::clone(&self.snapshots.borrow());
-        let after_operator =
-            ids.into_iter().zip(self.inspector.pipeline.apply_operator_filters(&tenant, events).await?);
-        lines.extend(
-            self.filter(&tenant, after_operator.filter_map(|(id, event)| Some((id, event.ok()?))).collect()).await?,
-        );
+        let tenant = self.inspector.newest(tenant).await?;
+        let (events, is_last) = self.pick(&tenant, page.items).await?;
+        let last_wanted = events.last().map(|(id, _)| *id);
+        let rendered = self.render_all(&tenant, events).await?;
+        let cut_at = rendered.last().map(|(id, _)| *id).filter(|id| Some(*id) != last_wanted);
+        rendered.iter().for_each(|(_, line)| lines.extend(line));
 
-        self.cursor = cursor;
-        if page.more {
+        self.cursor = cut_at.unwrap_or(cursor);
+        self.ended = is_last && cut_at.is_none();
+        if page.more || cut_at.is_some() {
             self.arrivals.mark_changed();
         } else {
             self.next_read = Instant::now() + REST;
@@ -198,41 +188,61 @@ impl Listener {
         Ok(lines)
     }
 
-    async fn filter(&self, tenant: &Tenant, events: Vec<(EventId, Event)>) -> Result<Vec<u8>, InspectError> {
-        let Some(chain) = self.chain.clone().filter(|_| !events.is_empty()) else {
-            return Ok(events.iter().flat_map(|(id, event)| self.render(line_with_event(event), *id)).collect());
+    /// The events that it asks for, as the tenant may see them, and whether its bucket was removed after them.
+    async fn pick(
+        &self,
+        tenant: &Tenant,
+        records: Vec<Journalled>,
+    ) -> Result<(Vec<(EventId, Event)>, bool), InspectError> {
+        let joined_at = self.joined_at;
+        // Events from before it joined are tested as the operator's filters leave them. Otherwise one listener after
+        // another could spell out what those hide.
+        let has_operator_filters = !tenant.operator_filters.is_empty();
+        let is_tested_later = move |id: EventId| has_operator_filters && id <= joined_at;
+        let conditions = Arc::clone(&self.conditions);
+        let bytes = records.iter().map(|record| record.body.len()).sum();
+        let parse = move || {
+            let mut wanted = Vec::new();
+            for record in records.iter().filter(|record| record.replay_of.is_none()) {
+                let Some(event) = record.event() else { continue };
+                let is_last = record.id > joined_at
+                    && (event.name(), event.bucket()) == (names::BUCKET_REMOVED, &conditions.spec.bucket);
+                if is_tested_later(record.id) || conditions.are_met_by(&event) {
+                    wanted.push((record.id, event));
+                }
+                if is_last {
+                    return (wanted, true);
+                }
+            }
+            (wanted, false)
+        };
+        let (wanted, is_last) = self.inspector.host_work().run_sized(tenant.id, bytes, parse).await;
+        let (ids, events): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+        let screened = ids.into_iter().zip(self.inspector.pipeline.apply_operator_filters(tenant, events).await?);
+        let shown = screened.filter_map(|(id, event)| Some((id, event.ok()?)));
+        Ok((shown.filter(|(id, event)| !is_tested_later(*id) || self.conditions.are_met_by(event)).collect(), is_last))
+    }
+
+    /// The line of each event, which is empty if its filter drops it. It stops short when the page is full.
+    async fn render_all(
+        &self,
+        tenant: &Tenant,
+        events: Vec<(EventId, Event)>,
+    ) -> Result<Vec<(EventId, Vec<u8>)>, InspectError> {
+        let mut page = PageOfLines { shows_cursor: self.shows_cursor, bytes: 0 };
+        let Some(chain) = self.chain.clone() else {
+            let bytes = events.iter().map(|(_, event)| event.envelope().len()).sum();
+            let render = move || {
+                events
+                    .iter()
+                    .map_while(|(id, event)| page.has_room().then(|| page.add(*id, Some(line_with_event(event)))))
+                    .collect()
+            };
+            return Ok(self.inspector.host_work().run_sized(tenant.id, bytes, render).await);
         };
         let run = move |runner: &Runner, (id, event): (EventId, Event)| {
-            chain.run(runner, &event).map(|(_, end)| (id, event, end))
+            page.has_room().then(|| chain.run(runner, &event).map(|(_, end)| page.add(id, filtered_line(&event, end))))
         };
-        let mut lines = Vec::new();
-        for result in self.inspector.sandbox.map(tenant.id, events, run).await? {
-            let (id, event, end) = result?;
-            let line = match end {
-                Filtered::Dropped(_) => continue,
-                Filtered::Failed(why) => {
-                    let error = ListenError { key: event.path().to_owned(), reason: why.reason };
-                    ListenLine { error: Some(error), ..ListenLine::default() }
-                }
-                Filtered::Passed(passed) => match &passed.emitted {
-                    Some(bytes) => line_with_output(bytes),
-                    None => line_with_event(passed.current(&event)),
-                },
-            };
-            lines.extend(self.render(line, id));
-        }
-        Ok(lines)
-    }
-}
-
-fn line_with_event(event: &Event) -> ListenLine {
-    let record = serde_json::from_slice(&event.record_with_plain_key()).ok();
-    ListenLine { records: record.map(|record| vec![record]), ..ListenLine::default() }
-}
-
-fn line_with_output(bytes: &[u8]) -> ListenLine {
-    match str::from_utf8(bytes) {
-        Ok(text) => ListenLine { output: Some(text.to_owned()), ..ListenLine::default() },
-        Err(_) => ListenLine { output_base64: Some(STANDARD.encode(bytes)), ..ListenLine::default() },
+        Ok(self.inspector.sandbox.map(tenant.id, events, run).await?.into_iter().flatten().collect::<Result<_, _>>()?)
     }
 }

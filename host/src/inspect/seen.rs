@@ -32,6 +32,7 @@ impl Seen {
 
 /// One for each of `events`, where `None` stands for an invalid record.
 pub async fn see(inspector: &Inspector, tenant: &Tenant, events: Vec<Option<Event>>) -> Result<Vec<Seen>, HostFault> {
+    let tenant = &inspector.newest(tenant).await?;
     let valid: Vec<bool> = events.iter().map(Option::is_some).collect();
     let mut after_operator =
         inspector.pipeline.apply_operator_filters(tenant, events.into_iter().flatten().collect()).await?.into_iter();

@@ -14,8 +14,31 @@ use super::{DialError, Endpoint};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Egress {
     Anywhere,
-    /// Public addresses, and these networks.
-    Public(Arc<[IpNet]>, Arc<DialLimits>),
+    /// Public addresses, with these exceptions.
+    Public(Networks, Arc<DialLimits>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Networks {
+    pub allowed: Arc<[IpNet]>,
+    /// These stay out of reach even if they are allowed.
+    pub denied: Arc<[IpNet]>,
+}
+
+impl Networks {
+    fn denies(&self, address: IpAddr) -> bool {
+        let inner = if let IpAddr::V6(v6) = address { embedded_v4(v6).map(IpAddr::V4) } else { None };
+        std::iter::once(address)
+            .chain(inner)
+            .any(|address| self.denied.iter().any(|network| network.contains(&address)))
+    }
+}
+
+/// Allows these networks.
+impl FromIterator<IpNet> for Networks {
+    fn from_iter<I: IntoIterator<Item = IpNet>>(allowed: I) -> Self {
+        Self { allowed: allowed.into_iter().collect(), ..Self::default() }
+    }
 }
 
 /// A tenant's turns at work that holds a thread for as long as a server of its choice likes.
@@ -47,6 +70,7 @@ impl Egress {
         let found = found.map_err(|error| DialError::Resolve(endpoint.host.clone(), error))?;
         let allowed: Vec<_> = found.iter().copied().filter(|address| self.refusal(address.ip()).is_none()).collect();
         match found.iter().find_map(|address| self.refusal(address.ip())) {
+            Some(DENIED) if allowed.is_empty() => Err(DialError::Denied(endpoint.host.clone())),
             Some(class) if allowed.is_empty() => Err(DialError::Refused { host: endpoint.host.clone(), class }),
             _ => Ok(allowed),
         }
@@ -78,7 +102,10 @@ impl Egress {
     fn refusal(&self, address: IpAddr) -> Option<&'static str> {
         let address = address.to_canonical();
         match self {
-            Self::Public(allowed, _) if !allowed.iter().any(|network| network.contains(&address)) => classify(address),
+            Self::Public(networks, _) if networks.denies(address) => Some(DENIED),
+            Self::Public(networks, _) if !networks.allowed.iter().any(|network| network.contains(&address)) => {
+                classify(address)
+            }
             _ => None,
         }
     }
@@ -97,6 +124,7 @@ const PRIVATE: &str = "a private address";
 const LINK_LOCAL: &str = "a link-local or metadata address";
 const MULTICAST: &str = "a multicast address";
 const RESERVED: &str = "a reserved address";
+const DENIED: &str = "a denied address";
 
 fn classify_v4(address: Ipv4Addr) -> Option<&'static str> {
     match address.octets() {
@@ -112,17 +140,28 @@ fn classify_v4(address: Ipv4Addr) -> Option<&'static str> {
 }
 
 fn classify_v6(address: Ipv6Addr) -> Option<&'static str> {
-    let embedded = |high: u16, low: u16| classify_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)));
+    if let Some(inner) = embedded_v4(address) {
+        return classify_v4(inner);
+    }
     match address.segments() {
         [0, 0, 0, 0, 0, 0, 0, 1] => Some(LOOPBACK),
-        // NAT64 and 6to4 lead to the IPv4 address inside them.
-        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => embedded(high, low),
+
         [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Some(PRIVATE),
         [0xfe80..=0xfebf, ..] => Some(LINK_LOCAL),
         [0xff00..=0xffff, ..] => Some(MULTICAST),
         [0x2001, 0..=0x1ff | 0xdb8, ..] => Some(RESERVED),
         [0x2000..=0x3ffe, ..] => None,
         _ => Some(RESERVED),
+    }
+}
+
+/// NAT64 and 6to4 lead to the IPv4 address inside them.
+fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    match address.segments() {
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            Some(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)))
+        }
+        _ => None,
     }
 }
 
@@ -159,5 +198,18 @@ mod tests {
         assert_eq!(refusal(&["127.0.0.0/8"], "::ffff:127.0.0.1"), None);
         assert_eq!(refusal(&["127.0.0.0/8"], "10.0.0.1"), Some(PRIVATE));
         assert_eq!(Egress::Anywhere.refusal("10.0.0.1".parse().unwrap()), None);
+    }
+
+    #[test]
+    fn a_denied_network_is_refused_in_every_spelling_even_if_it_is_allowed() {
+        let networks = |all: &[&str]| all.iter().map(|network| network.parse().unwrap()).collect();
+        let networks =
+            Networks { allowed: networks(&["10.0.0.0/8"]), denied: networks(&["10.1.0.0/16", "93.184.0.0/16"]) };
+        let egress = Egress::Public(networks, Arc::default());
+        let refusal = |address: &str| egress.refusal(address.parse().unwrap());
+        for denied in ["10.1.2.3", "93.184.1.1", "::ffff:93.184.1.1", "64:ff9b::5db8:101", "2002:5db8:101::1"] {
+            assert_eq!(refusal(denied), Some(DENIED), "{denied}");
+        }
+        assert_eq!([refusal("10.2.0.1"), refusal("93.185.0.1")], [None, None]);
     }
 }

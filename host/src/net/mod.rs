@@ -5,6 +5,7 @@ mod egress;
 mod endpoint;
 mod http;
 pub mod postgres;
+mod sockets;
 mod stream;
 mod tls;
 mod verify_mode;
@@ -14,9 +15,10 @@ use std::{io, net::SocketAddr, time::Duration};
 use tokio::net::TcpStream;
 
 pub use self::{
-    egress::{DialLimits, Egress},
+    egress::{DialLimits, Egress, Networks},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection, HttpError},
+    sockets::Sockets,
     stream::{Stream, StreamGuard},
     tls::{Roots, TlsSettings, provider},
     verify_mode::VerifyMode,
@@ -31,6 +33,8 @@ pub enum DialError {
     Resolve(String, io::Error),
     #[error("{host} is {class}, which this tenant may not reach; the operator can add it to `allow_egress`")]
     Refused { host: String, class: &'static str },
+    #[error("{0} is in a network that this tenant may not reach, because of the setting `deny_egress`")]
+    Denied(String),
     #[error("cannot connect to {0}: {1}")]
     Connect(String, io::Error),
     #[error("TLS with {0} failed: {1}")]
@@ -49,9 +53,16 @@ impl From<DialError> for String {
 pub struct Dialer {
     pub egress: Egress,
     pub roots: Roots,
+    /// Whoever keeps a connection takes its permit from here first.
+    pub sockets: Sockets,
 }
 
 impl Dialer {
+    /// For connections that are no tenant's choice.
+    pub fn unguarded() -> Self {
+        Self { egress: Egress::Anywhere, roots: Roots::default(), sockets: Sockets::default() }
+    }
+
     /// The peer may send `read_budget` bytes until the guard renews them.
     pub async fn dial(&self, endpoint: &Endpoint, read_budget: usize) -> Result<(Stream, StreamGuard), DialError> {
         let tcp = self.connect_tcp(endpoint).await?;

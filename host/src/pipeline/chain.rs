@@ -83,6 +83,7 @@ impl Chain {
             Err(why @ Withheld::Dropped) => return Ok((Vec::new(), Filtered::Dropped(why.failure()))),
             Err(why @ Withheld::Failed(_)) => return Ok((Vec::new(), Filtered::Failed(why.failure()))),
         }
+        let of_operator = passed.attributes.clone();
         let mut runs = Vec::with_capacity(self.filters.len());
         for (number, (module, filter)) in (1..).zip(&self.filters) {
             let report = runner.run(filter, passed.current(event))?;
@@ -113,6 +114,8 @@ impl Chain {
             };
             return Ok((runs, end));
         }
+        // A shared target may trust what the operator's filters set. No name is new, so the count still holds.
+        passed.attributes.extend(of_operator).map_err(HostFault)?;
         Ok((runs, Filtered::Passed(passed)))
     }
 }

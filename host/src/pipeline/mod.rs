@@ -6,21 +6,21 @@ mod operator_filters;
 
 use std::{collections::HashMap, sync::Arc};
 
+pub use self::{
+    chain::{Chain, Failure, Filtered, Passed},
+    operator_filters::{OperatorFilters, Withheld},
+};
 use crate::{
-    api::{FilterRun, ReasonCode},
+    api::{FilterRun, Limits, ReasonCode},
+    budget::Budgets,
     catalog::Tenant,
     digest::{Digest, ShortId},
     event::Event,
     id::TenantId,
     rule::{Code, Pinned, Revision, RevisionId, Step},
-    sandbox::{Filter, HostFault, LoadError, Module, Purpose, Runner, Sandbox},
+    sandbox::{Filter, HostFault, LoadError, Module, Owner, Purpose, Runner, Sandbox},
     storage::{BlobKey, CatalogStore, StorageError},
     targets::{Message, Outgoing, Target},
-};
-
-pub use self::{
-    chain::{Chain, Failure, Filtered, Passed},
-    operator_filters::{OperatorFilters, Withheld},
 };
 
 /// Modules that exist only for one dry run, by hash.
@@ -51,6 +51,17 @@ pub struct Processed {
     pub outcome: Outcome,
 }
 
+impl Processed {
+    /// About what it takes in memory.
+    pub fn bytes(&self) -> usize {
+        let outcome = match &self.outcome {
+            Outcome::Deliver(message) => message.bytes(),
+            Outcome::Drop(why) | Outcome::Error(why) => why.reason.len(),
+        };
+        outcome + self.filters.iter().map(FilterRun::bytes).sum::<usize>()
+    }
+}
+
 impl Pipeline {
     pub fn new(sandbox: Arc<Sandbox>, storage: Arc<dyn CatalogStore>) -> Self {
         Self { sandbox, storage }
@@ -64,8 +75,21 @@ impl Pipeline {
 
     /// `None` if it is damaged or missing, which no retry will mend.
     pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, StorageError> {
-        let json = self.storage.blob(tenant, BlobKey::Revision(id)).await?;
-        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
+        let Some(json) = self.stored_revision(tenant, id).await? else { return Ok(None) };
+        Ok(self.parse_revision(tenant, json).await)
+    }
+
+    /// The stored copy of a revision. `None` if it is damaged or missing.
+    pub async fn stored_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Vec<u8>>, StorageError> {
+        self.storage.blob(tenant, BlobKey::Revision(id)).await
+    }
+
+    pub async fn parse_revision(&self, tenant: TenantId, json: Vec<u8>) -> Option<Revision> {
+        self.budgets().host_work.run_sized(tenant, json.len(), move || serde_json::from_slice(&json).ok()).await
+    }
+
+    pub fn budgets(&self) -> &Arc<Budgets> {
+        &self.sandbox.budgets
     }
 
     pub async fn blob(&self, tenant: TenantId, key: BlobKey) -> Result<Vec<u8>, HostFault> {
@@ -95,32 +119,34 @@ impl Pipeline {
     ) -> Result<Vec<(Arc<str>, Filter)>, HostFault> {
         let mut filters = Vec::new();
         for step in steps {
-            let module = self.module(tenant.id, step.code, drafts).await.map_err(|error| match error {
+            let module = self.module(tenant, step.code, drafts).await.map_err(|error| match error {
                 LoadError::Host(fault) => fault,
                 // It was admitted once, so this is not the tenant's doing.
                 LoadError::Refused(reason) => {
                     HostFault(format!("the module `{}` no longer loads: {reason}", step.module))
                 }
             })?;
-            filters.push((
-                step.module.into(),
-                Filter::new(tenant.id, module, step.params.to_string().into(), &tenant.limits),
-            ));
+            let (id, limits, params) = (tenant.id, tenant.limits, step.params.to_bytes());
+            // Making a filter hashes its params.
+            let filter =
+                self.budgets().host_work.run_sized(id, params.len(), move || Filter::new(id, module, params, &limits));
+            filters.push((step.module.into(), filter.await));
         }
         Ok(filters)
     }
 
-    async fn module(&self, tenant: TenantId, code: &Code, drafts: &DraftModules) -> Result<Module, LoadError> {
+    async fn module(&self, tenant: &Tenant, code: &Code, drafts: &DraftModules) -> Result<Module, LoadError> {
         let modules = &self.sandbox.modules;
-        let (owner, digest) = match code {
+        let (owner, limits, digest) = match code {
             Code::Builtin(name) => return modules.builtin(name).await,
-            Code::Module(digest) => (tenant, *digest),
-            Code::Shared(digest) => (TenantId::OPERATOR, *digest),
+            Code::Module(digest) => (tenant.id, &tenant.limits, *digest),
+            Code::Shared(digest) => (TenantId::OPERATOR, &Limits::HIGHEST, *digest),
         };
-        match drafts.get(&digest).cloned().or(modules.cached(digest).await) {
-            Some(module) => Ok(module),
-            None => modules.load(&self.blob(owner, BlobKey::Module(digest)).await?, Purpose::Delivery).await,
+        if let Some(module) = drafts.get(&digest) {
+            return Ok(module.clone());
         }
+        let wasm = self.blob(owner, BlobKey::Module(digest));
+        modules.load(digest, wasm, Owner::new(owner, limits), Purpose::Delivery).await
     }
 
     /// What the tenant may see of each of these events, in order.
@@ -140,23 +166,37 @@ impl Pipeline {
         self.sandbox.map(tenant.id, events, run).await?.into_iter().collect()
     }
 
-    /// One result for each piece of work, in order.
+    /// One result for each piece of work, in order. It stops short once the results take `max_bytes`.
     pub async fn process(
         &self,
         tenant: TenantId,
         target: &Arc<Target>,
         work: Vec<Work>,
+        max_bytes: usize,
     ) -> Vec<Result<Processed, HostFault>> {
+        const INLINE_BYTES: usize = 256 << 10;
         let target = Arc::clone(target);
         if work.iter().all(|work| work.chain.filters.is_empty() && work.chain.operator_filters.0.is_empty()) {
-            return work.iter().map(|work| Ok(encode(work, &target, Vec::new(), Filtered::untouched()))).collect();
+            // These messages are about as large as their events, which the caller has bounded.
+            let bytes: usize = work.iter().map(|work| work.event.envelope().len()).sum();
+            let encode_all =
+                move || work.iter().map(|work| Ok(encode(work, &target, Vec::new(), Filtered::untouched()))).collect();
+            return if bytes <= INLINE_BYTES {
+                encode_all()
+            } else {
+                self.budgets().host_work.run(tenant, encode_all).await
+            };
         }
         let count = work.len();
-        let run = move |runner: &Runner, work: Work| work.run(runner, &target);
-        self.sandbox
-            .map(tenant, work, run)
-            .await
-            .unwrap_or_else(|fault| (0..count).map(|_| Err(fault.clone())).collect())
+        let mut bytes = 0;
+        let run = move |runner: &Runner, work: Work| {
+            let has_room = bytes == 0 || bytes < max_bytes;
+            has_room.then(|| work.run(runner, &target).inspect(|processed| bytes += processed.bytes()))
+        };
+        match self.sandbox.map(tenant, work, run).await {
+            Ok(results) => results.into_iter().flatten().collect(),
+            Err(fault) => (0..count).map(|_| Err(fault.clone())).collect(),
+        }
     }
 }
 

@@ -1,58 +1,95 @@
-//! Finds the rules that can match an event without looking at the others: by bucket, and then by prefix.
+//! Finds the rules that can match an event without looking at the others: by bucket, and then by the key's text.
+//!
+//! Most rules can match only a key that has some piece of text in it. One automaton for each bucket finds all of these
+//! needles in one pass over the key.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use super::Rule;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use foldhash::HashMap;
+
+use super::{Rule, Subject, glob::Clue, subject::fold};
 
 /// A few rules are quicker to check one by one.
 const INDEXED_FROM: usize = 16;
+/// Bounds the automaton, and how many needles can end at one place in a key.
+const MAX_NEEDLE_BYTES: usize = 24;
 
 /// The rules of one bucket, or those with a pattern.
 #[derive(Debug, Default)]
 struct Group {
     rules: Vec<Arc<Rule>>,
-    prefixes: Option<Box<Prefixes>>,
+    needles: Option<Box<Needles>>,
 }
 
-/// Places in a group's `rules`. A rule that any key may match is under the empty prefix.
-#[derive(Debug, Default)]
-struct Prefixes {
-    places: HashMap<String, Vec<usize>>,
-    /// Of the prefixes, ascending.
-    lengths: Vec<usize>,
+/// It holds places in a group's `rules`. Needles are in lower case, so that it also serves rules that ignore case.
+#[derive(Debug)]
+struct Needles {
+    automaton: AhoCorasick,
+    by_needle: Vec<Vec<usize>>,
+    /// The rules that any key may match.
+    always: Vec<usize>,
 }
 
-impl Prefixes {
-    fn new(rules: &[Arc<Rule>]) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
-        let any = [String::new()];
-        for (place, spec) in rules.iter().map(|rule| rule.spec()).enumerate() {
-            for prefix in if spec.ignore_case || spec.prefix.is_empty() { &any } else { &*spec.prefix } {
-                places.entry(prefix.clone()).or_default().push(place);
+/// A rule's conditions on the key, each with its items, each with its clues.
+type Conditions = [Vec<Vec<Clue>>; 3];
+
+impl Needles {
+    fn new(rules: &[Arc<Rule>]) -> Option<Self> {
+        let all: Vec<Conditions> =
+            rules.iter().map(|rule| rule.clues().map(|items| items.into_iter().map(shorten).collect())).collect();
+        let mut counts = HashMap::<&str, usize>::default();
+        all.iter().flatten().flatten().flatten().flatten().for_each(|needle| *counts.entry(needle).or_default() += 1);
+
+        let mut places = HashMap::<&str, Vec<usize>>::default();
+        let mut always = Vec::new();
+        for (place, conditions) in all.iter().enumerate() {
+            match rarest(conditions, &counts) {
+                Some(needles) => needles.into_iter().for_each(|needle| places.entry(needle).or_default().push(place)),
+                None => always.push(place),
             }
         }
-        let lengths = std::collections::BTreeSet::from_iter(places.keys().map(String::len));
-        Self { lengths: lengths.into_iter().collect(), places }
+        let (needles, by_needle): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+        let mut builder = AhoCorasick::builder();
+        builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA)).dense_depth(1);
+        Some(Self { automaton: builder.build(needles).ok()?, by_needle, always })
     }
 
-    fn places(&self, key: &str) -> Vec<usize> {
-        let starts =
-            self.lengths.iter().take_while(|length| **length <= key.len()).filter_map(|length| key.get(..*length));
-        let mut places: Vec<_> = starts.filter_map(|start| self.places.get(start)).flatten().copied().collect();
+    fn places(&self, subject: &Subject<'_>) -> Vec<usize> {
+        let key = subject.key(!subject.event.key().is_ascii()).as_str();
+        let found: foldhash::HashSet<_> =
+            self.automaton.find_overlapping_iter(key).map(|found| found.pattern()).collect();
+        let places = found.into_iter().flat_map(|needle| &self.by_needle[needle.as_usize()]);
+        let mut places: Vec<_> = places.chain(&self.always).copied().collect();
         places.sort_unstable();
         places.dedup();
         places
     }
 }
 
-impl Group {
-    fn candidates(&self, key: &str) -> impl Iterator<Item = &Arc<Rule>> + use<'_> {
-        let (all, some) = match &self.prefixes {
-            None => (&self.rules[..], Vec::new()),
-            Some(prefixes) => (&[][..], prefixes.places(key)),
-        };
-        all.iter().chain(some.into_iter().map(|place| &self.rules[place]))
+/// Turns texts into needles. Rules differ at the start of their texts or at the end, so a long one gives two clues.
+fn shorten(clues: Vec<Clue>) -> Vec<Clue> {
+    let start = |text: &String| text[..text.floor_char_boundary(MAX_NEEDLE_BYTES)].to_owned();
+    let end = |text: &String| text[text.ceil_char_boundary(text.len().saturating_sub(MAX_NEEDLE_BYTES))..].to_owned();
+    let mut shortened = Vec::new();
+    for clue in clues.iter().filter(|clue| clue.iter().all(|text| !text.is_empty())) {
+        let folded: Clue = clue.iter().map(|text| fold(text)).collect();
+        shortened.extend([folded.iter().map(start).collect(), folded.iter().map(end).collect()]);
+        shortened.dedup();
     }
+    shortened
+}
+
+/// The needles that stand for a rule: those that the fewest other rules have, and among these the longest.
+fn rarest<'a>(conditions: &'a Conditions, counts: &HashMap<&str, usize>) -> Option<Vec<&'a str>> {
+    let rank = |needle: &str| (counts[needle], MAX_NEEDLE_BYTES - needle.len());
+    let best = |clues: &'a Vec<Clue>| clues.iter().min_by_key(|clue| clue.iter().map(|needle| rank(needle)).max());
+    let of_condition = |items: &'a Vec<Vec<Clue>>| {
+        let clues: Vec<_> = items.iter().map(best).collect::<Option<_>>()?;
+        Some(clues.into_iter().flatten().map(String::as_str).collect::<Vec<_>>())
+    };
+    let choices = conditions.iter().filter(|items| !items.is_empty()).filter_map(of_condition);
+    choices.min_by_key(|needles| needles.iter().map(|needle| rank(needle)).max())
 }
 
 #[derive(Debug, Default)]
@@ -74,14 +111,27 @@ impl RuleIndex {
             group.rules.push(Arc::clone(rule));
         }
         for group in index.by_bucket.values_mut().chain([&mut index.patterns]) {
-            group.prefixes = (group.rules.len() >= INDEXED_FROM).then(|| Box::new(Prefixes::new(&group.rules)));
+            if group.rules.len() >= INDEXED_FROM {
+                group.needles = Needles::new(&group.rules).map(Box::new);
+            }
         }
         index
     }
 
-    /// Enabled rules that name `bucket`, then those with a pattern, each in the order given to [`Self::new`]. All that
-    /// can match the key are among them.
-    pub fn candidates(&self, bucket: &str, key: &str) -> impl Iterator<Item = &Arc<Rule>> {
-        self.by_bucket.get(bucket).into_iter().chain([&self.patterns]).flat_map(move |group| group.candidates(key))
+    /// Enabled rules that name the event's bucket, then those with a pattern, each in the order given to
+    /// [`Self::new`]. All that can match are among them.
+    pub fn candidates(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
+        if subject.is_screened() {
+            // Some rules meet another key, and perhaps another bucket.
+            return self.by_bucket.values().chain([&self.patterns]).flat_map(|group| &group.rules).collect();
+        }
+        let mut candidates = Vec::new();
+        for Group { rules, needles } in self.by_bucket.get(subject.event.bucket()).into_iter().chain([&self.patterns]) {
+            match needles {
+                Some(needles) => candidates.extend(needles.places(subject).into_iter().map(|place| &rules[place])),
+                None => candidates.extend(rules),
+            }
+        }
+        candidates
     }
 }

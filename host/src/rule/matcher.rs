@@ -1,13 +1,14 @@
 //! Decides whether an event meets a rule's conditions, and says which one it missed.
 
-use std::{cell::OnceCell, collections::BTreeMap};
-
-use regex::Regex;
 use strum::VariantArray;
 
-use super::pattern;
+use super::{
+    glob::{Clue, Glob},
+    pattern,
+    subject::{Subject, fold, media_type},
+};
 use crate::{
-    api::{Condition, Invalid, Name, ReasonCode, RuleSpec, SizeRange},
+    api::{Condition, Invalid, ReasonCode, RuleSpec, SizeRange},
     event::{Event, names},
 };
 
@@ -23,28 +24,13 @@ pub enum Miss {
     NoChange,
 }
 
-/// An event on its way past many rules, with what is worth deriving only once.
-pub struct Subject<'a> {
-    pub event: &'a Event,
-    /// `None` in a dry run that names no source, where every `source` condition counts as met.
-    source: Option<&'a Name>,
-    lower_key: OnceCell<String>,
-    metadata: OnceCell<BTreeMap<String, String>>,
-}
-
-impl<'a> Subject<'a> {
-    pub fn new(event: &'a Event, source: Option<&'a Name>) -> Self {
-        Self { event, source, lower_key: OnceCell::new(), metadata: OnceCell::new() }
-    }
-}
-
 /// The conditions of a rule that need preparing. The others are read from its spec.
 #[derive(Debug)]
 pub struct Matcher {
     /// The prefixes and suffixes in lower case, for a rule that ignores case.
     folded: Option<Box<[Vec<String>; 2]>>,
-    glob: Option<Regex>,
-    exclude: Option<Regex>,
+    glob: Box<[Glob]>,
+    exclude: Box<[Glob]>,
     content_type: Vec<String>,
     metadata: Vec<(String, Vec<String>)>,
 }
@@ -56,8 +42,8 @@ impl Matcher {
         };
         Ok(Self {
             folded: spec.ignore_case.then(|| Box::new([for_keys(&spec.prefix), for_keys(&spec.suffix)])),
-            glob: pattern::globs("glob", &for_keys(&spec.glob))?,
-            exclude: pattern::globs("exclude", &for_keys(&spec.exclude))?,
+            glob: Glob::parse_all("glob", &for_keys(&spec.glob))?,
+            exclude: Glob::parse_all("exclude", &for_keys(&spec.exclude))?,
             content_type: spec.content_type.iter().map(|item| media_type(item)).collect(),
             metadata: spec.metadata.iter().map(|(name, values)| (names::metadata(name), values.to_vec())).collect(),
         })
@@ -72,20 +58,26 @@ impl Matcher {
         unmet.map_or(Ok(()), |condition| Err(Miss::Unmet(*condition)))
     }
 
+    /// For each condition on the key, the clues of each of its items. A key that matches fits one item of each.
+    pub(super) fn clues(&self, spec: &RuleSpec) -> [Vec<Vec<Clue>>; 3] {
+        let plain = |list: &[String]| list.iter().map(|text| vec![vec![text.clone()]]).collect();
+        [plain(&spec.prefix), plain(&spec.suffix), self.glob.iter().map(Glob::clues).collect()]
+    }
+
     /// An event meets every condition that the rule does not have.
     #[inline]
     pub fn meets(&self, condition: Condition, spec: &RuleSpec, subject: &Subject<'_>, keeps_rows: bool) -> bool {
         let event = subject.event;
-        let key = || if spec.ignore_case { subject.lower_key.get_or_init(|| fold(event.key())) } else { event.key() };
+        let key = || subject.key(spec.ignore_case);
         let [prefixes, suffixes] = self.folded.as_deref().map_or([&spec.prefix.0, &spec.suffix.0], <[_; 2]>::each_ref);
         match condition {
             Condition::Bucket => pattern::wildcard(&spec.bucket, event.bucket()),
             Condition::Source => subject.source.is_none_or(|source| any(&spec.source, |name| name == &**source)),
             Condition::Events => any(&spec.events, |name| names::covers(name, event.name())),
-            Condition::Prefix => any(prefixes, |prefix| key().starts_with(prefix)),
-            Condition::Suffix => any(suffixes, |suffix| key().ends_with(suffix)),
-            Condition::Glob => self.glob.as_ref().is_none_or(|glob| glob.is_match(key())),
-            Condition::Exclude => self.exclude.as_ref().is_none_or(|glob| !glob.is_match(key())),
+            Condition::Prefix => any(prefixes, |prefix| key().as_str().starts_with(prefix)),
+            Condition::Suffix => any(suffixes, |suffix| key().as_str().ends_with(suffix)),
+            Condition::Glob => self.glob.is_empty() || self.glob.iter().any(|glob| glob.is_match(key())),
+            Condition::Exclude => !self.exclude.iter().any(|glob| glob.is_match(key())),
             // A removal says nothing of the object's content, and its entry must still go.
             Condition::Size | Condition::ContentType | Condition::Metadata
                 if keeps_rows && names::is_removal(event.name()) =>
@@ -96,11 +88,11 @@ impl Matcher {
                 event.size().is_some_and(|size| (min.unwrap_or(0)..=max.unwrap_or(u64::MAX)).contains(&size))
             }),
             Condition::ContentType => {
-                let is_wanted = |actual: String| any(&self.content_type, |wanted| pattern::wildcard(wanted, &actual));
-                self.content_type.is_empty() || event.content_type().map(media_type).is_some_and(is_wanted)
+                let is_wanted = |actual: &str| any(&self.content_type, |wanted| pattern::wildcard(wanted, actual));
+                self.content_type.is_empty() || subject.media_type().is_some_and(is_wanted)
             }
             Condition::Metadata => self.metadata.iter().all(|(name, values)| {
-                let actual = subject.metadata.get_or_init(|| event.metadata()).get(name);
+                let actual = subject.metadata().get(name);
                 actual.is_some_and(|actual| any(values, |wanted| wanted == actual))
             }),
         }
@@ -110,15 +102,6 @@ impl Matcher {
 /// An empty list is no condition.
 fn any(list: &[String], test: impl Fn(&str) -> bool) -> bool {
     list.is_empty() || list.iter().any(|item| test(item))
-}
-
-/// Character by character, since `str::to_lowercase` treats the end of a word specially and a prefix ends early.
-fn fold(text: &str) -> String {
-    text.chars().flat_map(char::to_lowercase).collect()
-}
-
-fn media_type(content_type: &str) -> String {
-    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
 impl Miss {

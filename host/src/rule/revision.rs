@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Miss, S3Mark, Subject, matcher::Matcher};
+use super::{Miss, S3Mark, Subject, glob::Clue, matcher::Matcher};
 use crate::{
-    api::{Condition, FilterSpec, Invalid, Name, RuleSpec},
+    api::{Condition, FilterSpec, Invalid, JsonText, Name, RuleSpec},
     digest::Digest,
 };
 
@@ -60,7 +60,16 @@ pub struct Revision {
 pub struct Step<'a> {
     pub module: &'a str,
     pub code: &'a Code,
-    pub params: &'a Value,
+    pub params: &'a JsonText,
+}
+
+impl Step<'_> {
+    /// Equal for the same code with the same params, in whatever order those are.
+    fn canonical(&self) -> String {
+        let mut step = Value::Array(vec![serde_json::json!(self.code), self.params.to_value()]);
+        step.sort_all_objects();
+        step.to_string()
+    }
 }
 
 impl Revision {
@@ -76,6 +85,8 @@ pub struct Rule {
     pub revision: Revision,
     /// Equal for rules that run the same code with the same params.
     pub chain: Digest,
+    /// Its part of the limit `match_cost`: one for each pattern, and one for each of their bytes.
+    pub match_cost: usize,
     matcher: Matcher,
 }
 
@@ -83,9 +94,36 @@ impl Rule {
     pub fn new(revision: Revision) -> Result<Self, Invalid> {
         // A copy has none of the spare room that parsing leaves in each list, and a server holds many rules.
         let revision = revision.clone();
-        let mut chain: Value = revision.steps().map(|step| serde_json::json!([step.code, step.params])).collect();
-        chain.sort_all_objects();
-        Ok(Self { chain: Digest::of(chain.to_string().as_bytes()), matcher: Matcher::new(&revision.spec)?, revision })
+        let chain: Vec<_> = revision.steps().map(|step| step.canonical()).collect();
+        let chain = Digest::of(format!("[{}]", chain.join(",")).as_bytes());
+        let match_cost = revision.spec.patterns().map(|pattern| pattern.len() + 1).sum();
+        Ok(Self { chain, match_cost, matcher: Matcher::new(&revision.spec)?, revision })
+    }
+
+    /// About what it takes in memory, with its part of the index.
+    pub fn resident_bytes(&self) -> usize {
+        const RULE_BYTES: usize = 1024;
+        const FILTER_BYTES: usize = 256;
+        const PATTERN_BYTES: usize = 128;
+        const BYTES_PER_CHARACTER: usize = 24;
+        let spec = self.spec();
+        let filters: usize = spec.filters.iter().map(|filter| FILTER_BYTES + filter.params.text().len()).sum();
+        let patterns = spec.patterns().count() + spec.events.len();
+        let s3_id = self.revision.s3.as_ref().map_or(0, |mark| mark.id.len());
+        RULE_BYTES + filters + PATTERN_BYTES * patterns + BYTES_PER_CHARACTER * self.match_cost + s3_id
+    }
+
+    /// At most how many steps it takes to check the event. A step is about a nanosecond.
+    pub fn steps_to_check(&self, subject: &Subject<'_>) -> usize {
+        const STEPS_PER_RULE: usize = 50;
+        const STEPS_PER_CHARACTER: usize = 4;
+        let content_type = if self.spec().content_type.is_empty() { None } else { subject.media_type() };
+        let text = subject.event.key().len() + content_type.map_or(0, str::len);
+        STEPS_PER_RULE + self.match_cost * (STEPS_PER_CHARACTER + text / 64)
+    }
+
+    pub(super) fn clues(&self) -> [Vec<Vec<Clue>>; 3] {
+        self.matcher.clues(self.spec())
     }
 
     pub fn name(&self) -> &Name {
@@ -103,11 +141,11 @@ impl Rule {
 
     /// Whether the event meets one condition, whatever the others say.
     pub fn meets(&self, condition: Condition, subject: &Subject<'_>, keeps_rows: bool) -> bool {
-        self.matcher.meets(condition, self.spec(), subject, keeps_rows)
+        self.matcher.meets(condition, self.spec(), subject.for_rule(self.revision.saved_at), keeps_rows)
     }
 
     /// `keeps_rows` says that the rule's target keeps one entry for each object.
     pub fn check(&self, subject: &Subject<'_>, keeps_rows: bool) -> Result<(), Miss> {
-        self.matcher.check(self.spec(), subject, keeps_rows)
+        self.matcher.check(self.spec(), subject.for_rule(self.revision.saved_at), keeps_rows)
     }
 }

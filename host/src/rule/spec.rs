@@ -14,10 +14,13 @@ const MAX_ITEM_BYTES: usize = 1024;
 impl RuleSpec {
     /// Reads a rule and brings it into its normal form. The names that it refers to are checked by the caller.
     pub fn parse(json: Value) -> Result<Self, Invalid> {
-        let mut spec: Self = from_json(json)?;
-        spec.check()?;
-        spec.events = normal_events(&spec.events)?;
-        Ok(spec)
+        from_json::<Self>(json)?.normalized()
+    }
+
+    pub fn normalized(mut self) -> Result<Self, Invalid> {
+        self.check()?;
+        self.events = normal_events(&self.events)?;
+        Ok(self)
     }
 
     /// Whether the rule has this condition at all.
@@ -28,6 +31,13 @@ impl RuleSpec {
             Condition::Metadata => !self.metadata.is_empty(),
             _ => self.lists(condition).iter().any(|list| !list.is_empty()),
         }
+    }
+
+    /// The items of all its conditions but `events`, which has only known names.
+    pub(super) fn patterns(&self) -> impl Iterator<Item = &String> {
+        let conditions = Condition::VARIANTS.iter().filter(|condition| **condition != Condition::Events);
+        let items = conditions.flat_map(|condition| self.lists(*condition)).flat_map(|list| list.iter());
+        items.chain(self.metadata.keys()).chain(self.bucket.contains('*').then_some(&self.bucket))
     }
 
     /// The lists of text that a condition consists of.

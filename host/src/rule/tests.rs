@@ -97,27 +97,59 @@ fn the_index_offers_only_rules_that_can_match_the_bucket() {
     let rules = [json!({"bucket": "p*"}), json!({}), json!({"bucket": "logs"}), json!({"enabled": false})];
     let rules = rules.map(|conditions| Arc::new(rule(conditions)));
     let index = RuleIndex::new(&rules);
-    assert_eq!(index.candidates("photos", "a").map(|rule| &*rule.spec().bucket).collect::<Vec<_>>(), ["photos", "p*"]);
+    let event = Event::sample(PUT, json!({"key": "a"}));
+    assert_eq!(
+        index.candidates(&Subject::new(&event, None)).into_iter().map(|rule| &*rule.spec().bucket).collect::<Vec<_>>(),
+        ["photos", "p*"]
+    );
 }
 
 #[test]
-fn the_index_by_prefix_misses_no_match_and_keeps_the_order() {
+fn the_index_misses_no_match_and_keeps_the_order() {
     let mut random = fastrand::Rng::with_seed(7);
-    let mut word = move || (0..random.usize(..4)).filter_map(|_| random.choice(['a', 'A', 'é'])).collect::<String>();
-    let conditions = |number: usize| json!({"prefix": Vec::from_iter((0..number % 3).map(|_| word())), "ignore_case": number.is_multiple_of(7)});
-    let rules: Vec<_> = (0..60).map(conditions).map(|conditions| Arc::new(rule(conditions))).collect();
+    let mut word = move || {
+        (0..random.usize(..4))
+            .filter_map(|_| random.choice(["a", "A", "é", "É", "/", "long-long-long"]))
+            .collect::<String>()
+    };
+    let conditions = |number: usize| {
+        let (field, items) = match number % 4 {
+            0 => ("prefix", Vec::from_iter((0..number % 3).map(|_| word()))),
+            1 => ("suffix", vec![word(), word()]),
+            2 => ("glob", vec![format!("{}**{}?{}", word(), word(), word())]),
+            _ => ("glob", vec![format!("*{{{},{}}}**", word(), word()), word()]),
+        };
+        json!({field: items, "ignore_case": number.is_multiple_of(7)})
+    };
+    let rules: Vec<_> = (0..200).map(conditions).map(|conditions| Arc::new(rule(conditions))).collect();
     let index = RuleIndex::new(&rules);
-    for key in (0..200).map(|_| word()) {
+    for key in (0..300).map(|_| word() + &word() + "a") {
         let event = Event::sample(PUT, json!({"key": key}));
-        let matches = |rule: &&Arc<Rule>| rule.check(&Subject::new(&event, None), false).is_ok();
+        let subject = Subject::new(&event, None);
+        let matches = |rule: &&Arc<Rule>| rule.check(&subject, false).is_ok();
+        let candidates = index.candidates(&subject);
+        assert!(candidates.len() < rules.len());
         assert!(
-            index
-                .candidates("photos", &key)
-                .filter(matches)
-                .map(Arc::as_ptr)
-                .eq(rules.iter().filter(matches).map(Arc::as_ptr)),
+            candidates.into_iter().filter(matches).map(Arc::as_ptr).eq(rules.iter().filter(matches).map(Arc::as_ptr)),
             "{key}"
         );
-        assert!(index.candidates("photos", &key).count() < rules.len());
+    }
+}
+
+#[test]
+fn of_a_thousand_ordinary_globs_only_a_few_are_tried() {
+    for (glob, key) in [
+        ("customers/c-N/**/*.{jpg,png}", "customers/c-417/2030/cat.jpg"),
+        ("**/album-N/*.jpg", "photos/album-417/cat.jpg"),
+        ("**/*.{aN,bN}", "data/table.b417"),
+        ("a/very/long/start/that/all/rules/share/N/*", "a/very/long/start/that/all/rules/share/417/x"),
+    ] {
+        let rules: Vec<_> =
+            (0..1000).map(|number| Arc::new(rule(json!({"glob": glob.replace('N', &number.to_string())})))).collect();
+        let event = Event::sample(PUT, json!({"key": key}));
+        let tried = RuleIndex::new(&rules).candidates(&Subject::new(&event, None)).len();
+        assert!((1..=3).contains(&tried), "{glob}: {tried}");
+        let cost: usize = rules.iter().map(|rule| rule.match_cost).sum();
+        assert!(Some(cost as u64) < crate::api::Limits::default().match_cost);
     }
 }

@@ -1,14 +1,14 @@
 //! The imports of `bucketsieve_v1`.
 //!
-//! Each checks its pointers and limits first, so that the error names the real cause, and is then charged for the
-//! bytes that it moved.
+//! Each checks its pointers and limits first, so that the error names the real cause. It then pays for the bytes, and
+//! only then moves them.
 
 use bytes::Bytes;
 use wasmtime::{Caller, Linker, Result};
 
 use super::{
     Fault, Verdict,
-    call::{Call, charge, enter},
+    call::{Call, enter, pay},
     logs::guest_text,
 };
 use crate::api::{FaultKind, FilterVerdict, Level};
@@ -29,6 +29,8 @@ pub const FUNCTIONS: [(&str, &str); 9] = [
 ];
 
 const MAX_FAIL_BYTES: usize = 1024;
+/// Longer than any name or value that `set` takes, so that one which is cut to this is still refused.
+const TOO_LONG_TO_SET: u32 = 8200;
 
 type Context<'a> = Caller<'a, Call>;
 
@@ -66,12 +68,12 @@ fn give(
     room: u32,
     input: fn(&Call) -> Result<&Bytes, Fault>,
 ) -> Result<u32> {
-    let (mut guest, call) = enter(&mut cx, function)?;
-    let input = input(call)?;
-    let length = input.len() as u32;
-    if let Some(place) = guest.slice(at, room)?.get_mut(..input.len()) {
-        place.copy_from_slice(input);
-        charge(&mut cx, length.into())?;
+    let (guest, call) = enter(&mut cx, function)?;
+    let length = input(call)?.len() as u32;
+    guest.check(at, room)?;
+    if length <= room {
+        let (mut guest, call) = pay(&mut cx, function, length.into())?;
+        guest.write(at, input(call)?)?;
     }
     Ok(length)
 }
@@ -87,19 +89,19 @@ fn output(
     if call.event.is_none() {
         return Err(not_in_configure(function).into());
     }
-    let bytes = guest.read(at, length)?;
+    guest.check(at, length)?;
     let limit = call.limits.output_bytes;
     if u64::from(length) > limit {
         let message = format!("`{function}` was given {length} bytes, and the limit `output_bytes` is {limit}");
         return Err(Fault::new(FaultKind::Output, message).into());
     }
-    decide(call, function, Ok(verdict(Bytes::copy_from_slice(bytes))))?;
-    charge(&mut cx, length.into())
+    let (guest, call) = pay(&mut cx, function, length.into())?;
+    Ok(decide(call, function, Ok(verdict(Bytes::copy_from_slice(guest.read(at, length)?))))?)
 }
 
 fn fail(mut cx: Context<'_>, at: u32, length: u32) -> Result<()> {
     let (guest, call) = enter(&mut cx, "fail")?;
-    let said = guest_text(guest.read(at, length)?, MAX_FAIL_BYTES);
+    let said = guest_text(guest.read_start(at, length, 2 * MAX_FAIL_BYTES as u32)?, MAX_FAIL_BYTES);
     let message = if said.is_empty() { "it failed without a message".to_owned() } else { said };
     Ok(decide(call, "fail", Err(Fault::new(FaultKind::Fail, message)))?)
 }
@@ -119,15 +121,16 @@ fn decide(call: &mut Call, function: &str, verdict: Result<Verdict, Fault>) -> R
 
 fn set(mut cx: Context<'_>, name_at: u32, name_length: u32, value_at: u32, value_length: u32) -> Result<()> {
     let (guest, call) = enter(&mut cx, "set")?;
-    let name = guest.read(name_at, name_length)?;
-    let value = guest.read(value_at, value_length)?;
+    let name = guest.read_start(name_at, name_length, TOO_LONG_TO_SET)?;
+    let value = guest.read_start(value_at, value_length, TOO_LONG_TO_SET)?;
     call.attributes.set(name, value).map_err(|reason| Fault::new(FaultKind::Abi, format!("`set`: {reason}")))?;
     // Checking and storing text costs more than copying it.
-    charge(&mut cx, 400 + 4 * (u64::from(name_length) + u64::from(value_length)))
+    pay(&mut cx, "set", 400 + 4 * (u64::from(name_length) + u64::from(value_length))).map(drop)
 }
 
 fn log(mut cx: Context<'_>, level: i32, at: u32, length: u32) -> Result<()> {
-    let (guest, call) = enter(&mut cx, "log")?;
+    enter(&mut cx, "log")?.0.check(at, length)?;
+    let (guest, call) = pay(&mut cx, "log", 4 * u64::from(length))?;
     let level = match level {
         ..=0 => Level::Debug,
         1 => Level::Info,
@@ -135,5 +138,5 @@ fn log(mut cx: Context<'_>, level: i32, at: u32, length: u32) -> Result<()> {
         3.. => Level::Error,
     };
     call.logs.line(level, guest.read(at, length)?);
-    charge(&mut cx, 4 * u64::from(length))
+    Ok(())
 }

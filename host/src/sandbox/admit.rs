@@ -1,7 +1,11 @@
 //! Decides whether a file is a filter, and if not, says what to change. Runs in the compiler process.
 
+use wasm_encoder::{
+    ExportKind, ExportSection, RawSection,
+    reencode::{self, Reencode, RoundtripReencoder},
+};
 use wasmtime::wasmparser::{
-    FuncType, Parser, ValType, Validator,
+    FuncType, Parser, Payload, ValType, Validator,
     types::{EntityType, TypesRef},
 };
 
@@ -14,6 +18,10 @@ const MAX_GLOBALS: u32 = 10_000;
 pub const MAX_TABLE_ELEMENTS: u64 = 250_000;
 /// The prefix of the exports that [`instrument`] adds.
 pub const SNAPSHOT_PREFIX: &str = "__wizer_";
+/// The export that takes the place of the start function.
+pub const START: &str = "__wizer_start";
+/// Changes whenever [`instrument`] does, so that no older artifact is used.
+pub const INSTRUMENTATION: u32 = 2;
 
 /// The checks that are cheap enough to spare a process.
 pub fn check_header(wasm: &[u8]) -> Result<(), String> {
@@ -41,9 +49,40 @@ pub fn instrument(wasm: &[u8]) -> Result<Vec<u8>, String> {
     check_imports(types.as_ref())?;
     check_exports(types.as_ref())?;
     let instrumented = wasmtime_wizer::Wizer::new().instrument(wasm);
-    instrumented.map(|(_, wasm)| wasm).map_err(|error| {
+    let (_, instrumented) = instrumented.map_err(|error| {
         format!("the module has state that cannot be reset between events ({error:#}); build it without that")
-    })
+    })?;
+    export_start(&instrumented).map_err(|error| format!("the module is damaged: {error}"))
+}
+
+/// Turns the start function into an export that only set-up calls. A reset may need a new instance, and would otherwise
+/// run the start function again for every event.
+fn export_start(wasm: &[u8]) -> Result<Vec<u8>, reencode::Error> {
+    let payloads = Parser::new(0).parse_all(wasm).collect::<Result<Vec<_>, _>>()?;
+    let start = payloads.iter().find_map(|payload| match payload {
+        Payload::StartSection { func, .. } => Some(*func),
+        _ => None,
+    });
+    let mut module = wasm_encoder::Module::new();
+    for payload in payloads {
+        match payload {
+            Payload::StartSection { .. } => {}
+            Payload::ExportSection(given) => {
+                let mut exports = ExportSection::new();
+                RoundtripReencoder.parse_export_section(&mut exports, given)?;
+                if let Some(start) = start {
+                    exports.export(START, ExportKind::Func, start);
+                }
+                module.section(&exports);
+            }
+            other => {
+                if let Some((id, range)) = other.as_section() {
+                    module.section(&RawSection { id, data: &wasm[range] });
+                }
+            }
+        }
+    }
+    Ok(module.finish())
 }
 
 fn check_sizes(types: TypesRef<'_>) -> Result<(), String> {

@@ -1,12 +1,11 @@
-//! A least-recently-used cache that is bounded in count and in bytes, and may hold several values under one key.
+//! A cache that is bounded in count and in bytes, and may hold several values under one key.
+//!
+//! The owners that have most of it make room, each with what it has used least recently.
 
 use foldhash::HashMap;
 use hashlink::LinkedHashMap;
 
 use crate::{digest::Digest, id::TenantId};
-
-/// When it is full, an owner of more than this part of it makes room from its own values.
-const SHARE: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Size {
@@ -57,7 +56,7 @@ impl<V> Cache<V> {
     pub fn put(&mut self, key: Digest, owner: TenantId, value: V, bytes: usize) -> Vec<V> {
         let mut evicted = Vec::new();
         while (self.used.count >= self.max.count || self.used.bytes + bytes > self.max.bytes)
-            && let Some(oldest) = self.victim(owner)
+            && let Some(oldest) = self.victim(owner, bytes)
         {
             evicted.extend(self.take(&oldest));
         }
@@ -70,10 +69,43 @@ impl<V> Cache<V> {
         evicted
     }
 
-    fn victim(&self, newcomer: TenantId) -> Option<Digest> {
-        let own = self.owners.get(&newcomer).copied().unwrap_or_default();
-        let is_greedy = own.count > self.max.count / SHARE || own.bytes > self.max.bytes / SHARE;
-        self.slots.iter().find(|(_, (owner, _))| !is_greedy || *owner == newcomer).map(|(key, _)| *key)
+    /// Removes the owner's oldest values until it has at most `max_bytes`, or only `min_count` values.
+    #[must_use]
+    pub fn trim(&mut self, owner: TenantId, max_bytes: usize, min_count: usize) -> Vec<V> {
+        let mut evicted = Vec::new();
+        while self.owners.get(&owner).is_some_and(|own| own.bytes > max_bytes && own.count > min_count)
+            && let Some(oldest) = self.oldest_of(|other| other == owner)
+        {
+            evicted.extend(self.take(&oldest));
+        }
+        evicted
+    }
+
+    /// Removes the keys whose values are chosen.
+    #[must_use]
+    pub fn extract(&mut self, is_chosen: impl Fn(&V) -> bool) -> Vec<V> {
+        let chosen = self.slots.iter().filter(|(_, (_, values))| values.iter().any(|(value, _)| is_chosen(value)));
+        let mut extracted = Vec::new();
+        for key in chosen.map(|(key, _)| *key).collect::<Vec<_>>() {
+            extracted.extend(std::iter::from_fn(|| self.take(&key)));
+        }
+        extracted
+    }
+
+    /// The oldest key among the owners that have at least half as much as the largest one.
+    fn victim(&self, newcomer: TenantId, new_bytes: usize) -> Option<Digest> {
+        let is_full_by_count = self.used.count >= self.max.count;
+        let weight = |owner: TenantId| {
+            let own = self.owners.get(&owner).copied().unwrap_or_default();
+            let is_newcomer = usize::from(owner == newcomer);
+            if is_full_by_count { own.count + is_newcomer } else { own.bytes + is_newcomer * new_bytes }
+        };
+        let largest = self.owners.keys().map(|owner| weight(*owner)).max()?;
+        self.oldest_of(|owner| 2 * weight(owner) >= largest)
+    }
+
+    fn oldest_of(&self, is_owner: impl Fn(TenantId) -> bool) -> Option<Digest> {
+        self.slots.iter().find(|(_, (owner, _))| is_owner(*owner)).map(|(key, _)| *key)
     }
 }
 
@@ -97,11 +129,15 @@ mod tests {
     }
 
     #[test]
-    fn one_owner_cannot_push_out_the_others() {
-        let mut cache = Cache::new(8, 100);
-        let quiet = Digest::of(b"quiet");
-        assert!(cache.put(quiet, TenantId(2), 0, 1).is_empty());
-        (1..100).for_each(|value| drop(cache.put(Digest::of(&[value]), ONE, value, value.into())));
-        assert_eq!(cache.get(&quiet), Some(&0));
+    fn greedy_owners_cannot_push_out_a_quiet_one() {
+        for (count, bytes) in [(20, 10_000), (1000, 200)] {
+            let mut cache = Cache::new(count, bytes);
+            let quiet = Digest::of(b"quiet");
+            assert!(cache.put(quiet, TenantId(9), 0, 10).is_empty());
+            for value in 1..200 {
+                drop(cache.put(Digest::of(&[value]), TenantId(i64::from(value % 5)), value, 10));
+            }
+            assert_eq!(cache.get(&quiet), Some(&0));
+        }
     }
 }

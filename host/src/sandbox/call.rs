@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use wasmtime::{Caller, Memory, ResourceLimiter, Trap};
 
-use super::{Fault, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, logs::Logs, wasi::World};
+use super::{Fault, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, engine::Deadline, logs::Logs, wasi::World};
 use crate::{
     api::{FaultKind, Limits},
     event::Attributes,
@@ -15,7 +15,7 @@ const CALL_FUEL: u64 = 100;
 pub struct Call {
     pub limits: Limits,
     pub params: Bytes,
-    /// `None` while the start function runs.
+    /// `None` during set-up.
     pub memory: Option<Memory>,
     /// The envelope; `None` during set-up.
     pub event: Option<Bytes>,
@@ -23,6 +23,8 @@ pub struct Call {
     pub attributes: Attributes,
     pub logs: Logs,
     pub world: World,
+    pub deadline: Option<Deadline>,
+
     /// The size of a memory that the limit denied.
     denied: Option<u64>,
     /// Whether the last growth that was asked for was allowed.
@@ -32,13 +34,21 @@ pub struct Call {
 
 impl Call {
     pub fn new(limits: Limits, params: Bytes, memory: Option<Memory>, event: Option<Bytes>, world: World) -> Self {
-        let attributes = Attributes::default();
-        let logs = Logs::new(limits.log_bytes as usize);
-        let verdict = None;
-        let denied = None;
-        let growing = false;
-        let os_refused = false;
-        Self { limits, params, memory, event, verdict, attributes, logs, world, denied, growing, os_refused }
+        Self {
+            limits,
+            params,
+            memory,
+            event,
+            verdict: None,
+            attributes: Attributes::default(),
+            logs: Logs::new(limits.log_bytes as usize),
+            world,
+            deadline: None,
+
+            denied: None,
+            growing: false,
+            os_refused: false,
+        }
     }
 
     pub fn out_of_memory(wanted: u64, limits: &Limits) -> Fault {
@@ -89,7 +99,9 @@ impl Call {
                 let limit = super::engine::STACK_BYTES >> 10;
                 Fault::new(FaultKind::Stack, format!("stack overflow: its calls nest beyond the limit of {limit} KiB"))
             }
-            Some(Trap::Interrupt) => return Err(HostFault("the filter missed its wall-clock deadline".to_owned())),
+            Some(Trap::Interrupt) => {
+                return Err(HostFault("the filter took far more time than its fuel should".to_owned()));
+            }
             Some(trap) => match self.logs.last_error() {
                 Some(said) => Fault::new(FaultKind::Trap, format!("{said} ({trap})")),
                 None => Fault::new(FaultKind::Trap, trap.to_string()),
@@ -119,23 +131,35 @@ impl ResourceLimiter for Call {
     }
 }
 
-/// Takes fuel for work that the host is about to do.
-pub fn charge(caller: &mut Caller<'_, Call>, fuel: u64) -> wasmtime::Result<()> {
-    let left = caller.get_fuel()?.checked_sub(fuel);
-    caller.set_fuel(left.unwrap_or(0))?;
-    left.map(drop).ok_or_else(|| Trap::OutOfFuel.into())
-}
-
 /// Starts a host call: charges for it, and opens the guest's memory.
 pub fn enter<'a>(
     caller: &'a mut Caller<'_, Call>,
     function: &'static str,
 ) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
-    charge(caller, CALL_FUEL)?;
+    pay(caller, function, CALL_FUEL)
+}
+
+/// Takes fuel for work that the host is about to do, and opens the guest's memory.
+///
+/// A host call cannot be interrupted, so it must pay before any work whose size the guest chooses.
+pub fn pay<'a>(
+    caller: &'a mut Caller<'_, Call>,
+    function: &'static str,
+    fuel: u64,
+) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
+    let left = caller.get_fuel()?.checked_sub(fuel);
+    caller.set_fuel(left.unwrap_or(0))?;
+    left.ok_or(Trap::OutOfFuel)?;
     let memory = caller.data().memory.or_else(|| caller.get_export("memory")?.into_memory());
     let memory = memory.ok_or_else(|| Fault::new(FaultKind::Abi, "a host function was called without a memory"))?;
     let (bytes, call) = memory.data_and_store_mut(caller);
     Ok((Guest { bytes, function }, call))
+}
+
+thread_local! {
+    /// How many bytes of guests' memories the host has opened on this thread. A property test holds it to the fuel.
+    #[cfg(feature = "test-support")]
+    pub static OPENED_BYTES: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
 }
 
 /// A guest's memory, behind bounds checks.
@@ -145,7 +169,8 @@ pub struct Guest<'a> {
 }
 
 impl Guest<'_> {
-    fn range(&self, pointer: u32, length: u64) -> Result<std::ops::Range<usize>, Fault> {
+    pub fn check(&self, pointer: u32, length: impl Into<u64>) -> Result<(), Fault> {
+        let length = length.into();
         let end = u64::from(pointer) + length;
         if end > self.bytes.len() as u64 {
             let function = self.function;
@@ -154,7 +179,20 @@ impl Guest<'_> {
                 format!("`{function}` was given {length} bytes at {pointer}, outside its memory of {size} bytes");
             return Err(Fault::new(FaultKind::Abi, message));
         }
-        Ok(pointer as usize..end as usize)
+        Ok(())
+    }
+
+    fn range(&self, pointer: u32, length: u64) -> Result<std::ops::Range<usize>, Fault> {
+        self.check(pointer, length)?;
+        #[cfg(feature = "test-support")]
+        OPENED_BYTES.set(OPENED_BYTES.get() + length);
+        Ok(pointer as usize..pointer as usize + length as usize)
+    }
+
+    /// The start of a text of which the host uses at most `max_bytes`.
+    pub fn read_start(&self, pointer: u32, length: u32, max_bytes: u32) -> Result<&[u8], Fault> {
+        self.check(pointer, length)?;
+        self.read(pointer, length.min(max_bytes))
     }
 
     pub fn read(&self, pointer: u32, length: impl Into<u64>) -> Result<&[u8], Fault> {

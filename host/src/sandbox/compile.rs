@@ -4,17 +4,23 @@
 //! [`REFUSED`] and says why on standard error.
 
 use std::{
+    io,
     io::{Read, Write},
     os::unix::process::ExitStatusExt,
     path::Path,
     process::{ExitCode, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
-use rustix::process::{Resource, Rlimit, Signal, setrlimit};
-use tokio::{io::AsyncWriteExt, process::Command};
+use rustix::process::{Pid, Resource, Rlimit, Signal, setpriority_process, setrlimit};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::Command,
+    sync::OwnedMutexGuard,
+};
 
-use super::{HostFault, LoadError, admit, engine, logs::guest_text};
+use super::{HostFault, LoadError, admit, compilers::Compilers, engine, logs::guest_text};
 
 /// The hidden subcommand that runs [`compile_stdin`].
 pub const COMPILE_COMMAND: &str = "compile-module";
@@ -24,8 +30,27 @@ const MEMORY_BYTES: u64 = 2 << 30;
 /// At a low priority on a busy machine, the child can need this many times its CPU time.
 const WALL_FACTOR: u64 = 20;
 const MAX_ARTIFACT_BYTES: usize = 128 << 20;
+const LOWEST_PRIORITY: i32 = 19;
 
-pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64, niceness: i32) -> Result<Vec<u8>, LoadError> {
+/// The compiler's output. No other is received until it is dropped.
+pub struct Artifact {
+    bytes: Vec<u8>,
+    _receiving: OwnedMutexGuard<()>,
+}
+
+impl Artifact {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+pub async fn in_child(
+    compiler: &Path,
+    wasm: &[u8],
+    cpu_seconds: u64,
+    niceness: i32,
+    compilers: &Compilers,
+) -> Result<Artifact, LoadError> {
     admit::check_header(wasm).map_err(LoadError::Refused)?;
     let host_fault = |cause: &dyn std::fmt::Display| LoadError::Host(HostFault::from_cause("run its compiler", cause));
     let mut child = Command::new(compiler)
@@ -39,23 +64,40 @@ pub async fn in_child(compiler: &Path, wasm: &[u8], cpu_seconds: u64, niceness: 
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| host_fault(&error))?;
-    let exchange = async {
+    let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
+    let make_way = async {
+        compilers.overtaken().await;
+        if niceness > 0 && pid.is_some() {
+            let _ = setpriority_process(pid, LOWEST_PRIORITY);
+        }
+        std::future::pending().await
+    };
+    let compiled = async {
         if let Some(mut stdin) = child.stdin.take() {
             // If the child stops reading, its exit status says why.
             let _ = stdin.write_all(wasm).await;
         }
-        child.wait_with_output().await
+        let mut stdout = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        stdout.fill_buf().await?;
+        io::Result::Ok(stdout)
     };
-    let output = tokio::time::timeout(Duration::from_secs(60 + WALL_FACTOR * cpu_seconds), exchange)
-        .await
-        .map_err(|error| host_fault(&error))?;
-    let output = output.map_err(|error| host_fault(&error))?;
+    let compiled = async {
+        tokio::select! {
+            stdout = compiled => stdout,
+            never = make_way => never,
+        }
+    };
+    let stdout = tokio::time::timeout(Duration::from_secs(60 + WALL_FACTOR * cpu_seconds), compiled).await;
+    let mut stdout = stdout.map_err(|error| host_fault(&error))?.map_err(|error| host_fault(&error))?;
+    let mut artifact = Artifact { bytes: Vec::new(), _receiving: Arc::clone(&compilers.receiving).lock_owned().await };
+    stdout.read_to_end(&mut artifact.bytes).await.map_err(|error| host_fault(&error))?;
+    let output = child.wait_with_output().await.map_err(|error| host_fault(&error))?;
 
     let too_costly = |limit: String| {
         LoadError::Refused(format!("compiling the module takes more than {limit}; split its largest functions"))
     };
     match (output.status.code(), output.status.signal().and_then(Signal::from_named_raw)) {
-        (Some(0), _) => Ok(output.stdout),
+        (Some(0), _) => Ok(artifact),
         (Some(code), _) if code == i32::from(REFUSED) => Err(LoadError::Refused(guest_text(&output.stderr, 600))),
         (_, Some(Signal::XCPU)) => Err(too_costly(format!("the limit `compile_seconds`, which is {cpu_seconds}"))),
         // A failed allocation aborts.
@@ -101,6 +143,8 @@ fn limit_self(cpu_seconds: u64, niceness: i32) -> std::io::Result<()> {
     // Only Linux enforces this one; macOS refuses to set it.
     if cfg!(target_os = "linux") {
         lower(Resource::As, MEMORY_BYTES, MEMORY_BYTES)?;
+        // If the machine runs out of memory, the kernel should end this process and not the server.
+        let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     }
     rustix::process::nice(niceness)?;
     Ok(())

@@ -3,9 +3,10 @@
 use std::{num::NonZeroUsize, time::Duration};
 
 use tokio_util::sync::DropGuard;
-use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails, WasmFeatures};
+use wasmtime::{Config, Engine, OperatorCost, UpdateDeadline, WasmBacktraceDetails, WasmFeatures};
 
 use super::HostFault;
+use crate::budget::{Abandoned, thread_time};
 
 /// The proposals that a module may use. The others bring nondeterminism or state that a snapshot would miss.
 pub const FEATURES: WasmFeatures = WasmFeatures::FLOATS
@@ -60,8 +61,25 @@ pub fn start_clock(engine: &Engine, running: DropGuard) -> Result<(), HostFault>
     started.map(drop).map_err(|error| HostFault::from_cause("start a thread", error))
 }
 
-/// The wall deadline of a call, in ticks. It is only a backstop, so it is far above what `fuel` should take.
-pub fn deadline_ticks(fuel: u64) -> u64 {
-    const SLOWEST_FUEL_PER_SECOND: u64 = 50_000_000;
-    (5 + fuel / SLOWEST_FUEL_PER_SECOND) * 1000 / TICK.as_millis() as u64
+/// Stops a call whose caller has gone, or that takes far longer than its fuel should.
+pub struct Deadline {
+    abandoned: Abandoned,
+    allowed: Duration,
+    /// The thread's CPU time at the call's first tick. Most calls end before one.
+    since: Option<Duration>,
+}
+
+impl Deadline {
+    pub fn new(fuel: u64, abandoned: &Abandoned) -> Self {
+        const SLOWEST_FUEL_PER_SECOND: u64 = 50_000_000;
+        let allowed = Duration::from_secs(5 + fuel / SLOWEST_FUEL_PER_SECOND);
+        Self { abandoned: abandoned.clone(), allowed, since: None }
+    }
+
+    /// It goes by CPU time, so that a busy machine stops no call.
+    pub fn at_tick(&mut self) -> UpdateDeadline {
+        let now = thread_time();
+        let has_passed = now - *self.since.get_or_insert(now) > self.allowed;
+        if has_passed || self.abandoned.is_set() { UpdateDeadline::Interrupt } else { UpdateDeadline::Continue(1) }
+    }
 }

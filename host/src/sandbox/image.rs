@@ -19,6 +19,11 @@ impl Image {
         self.0.len() * BLOCK
     }
 
+    /// What the copy itself takes.
+    pub fn stored_bytes(&self) -> usize {
+        size_of_val(&*self.0) + self.0.iter().flatten().count() * BLOCK
+    }
+
     pub fn restore(&self, memory: &mut [u8]) {
         assert_eq!(memory.len(), self.bytes());
         for (block, saved) in memory.chunks_mut(BLOCK).zip(&self.0) {

@@ -10,13 +10,14 @@ pub mod builtin;
 mod cache;
 mod call;
 mod compile;
+mod compilers;
 mod engine;
 mod image;
 mod instance;
+mod loaded;
 mod logs;
 mod modules;
 mod report;
-mod scheduler;
 #[cfg(feature = "test-support")]
 pub mod test_support;
 mod wasi;
@@ -24,38 +25,40 @@ mod wasi;
 use std::{path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    cache::Cache,
+    artifacts::Artifacts,
     instance::{Configured, Instance},
-    scheduler::Scheduler,
+    loaded::Loaded,
 };
-use crate::{api::Limits, digest::Digest, event::Event, id::TenantId};
-
 pub use self::{
+    artifacts::ArtifactsConfig,
     compile::{COMPILE_COMMAND, compile_stdin},
-    modules::{LoadError, Module, Modules, Purpose},
+    modules::{LoadError, Module, Modules, Owner, Purpose},
     report::{Fault, HostFault, Report, Verdict},
 };
-
-/// Each instance also reserves 4 GiB of address space.
-const MAX_IDLE_INSTANCES: usize = 2048;
-const MAX_IDLE_BYTES: usize = 512 << 20;
+use crate::{
+    api::Limits,
+    budget::{Abandoned, Budgets},
+    digest::Digest,
+    event::Event,
+    id::TenantId,
+};
 
 pub struct SandboxConfig {
     /// A `bucketsieve` binary, which is run to compile.
     pub compiler: PathBuf,
-    /// Where compiled modules outlast a restart. Nobody else may write there.
-    pub cache_dir: Option<PathBuf>,
+    /// Where compiled modules outlast a restart.
+    pub artifacts: Option<ArtifactsConfig>,
+    pub budgets: Arc<Budgets>,
 }
 
 pub struct Sandbox {
     pub modules: Modules,
-    runner: Runner,
-    scheduler: Scheduler,
-    thread_ended: CancellationToken,
+    pub budgets: Arc<Budgets>,
+    loaded: Arc<Loaded>,
+    clock_ended: CancellationToken,
 }
 
 /// A module with the params and limits that it runs under.
@@ -80,28 +83,40 @@ impl Filter {
 
 impl Sandbox {
     pub fn start(config: SandboxConfig) -> Result<Self, HostFault> {
+        let SandboxConfig { compiler, artifacts, budgets } = config;
         let engine = engine::new(|_| {})?;
-        let thread_ended = CancellationToken::new();
-        engine::start_clock(&engine, thread_ended.clone().drop_guard())?;
-        let modules = Modules::new(engine, config)?;
-        Ok(Self { modules, runner: Runner::new(), scheduler: Scheduler::start(&thread_ended)?, thread_ended })
+        let clock_ended = CancellationToken::new();
+        engine::start_clock(&engine, clock_ended.clone().drop_guard())?;
+        let artifacts = artifacts.map(|config| Artifacts::open(config, &engine)).transpose();
+        let artifacts =
+            artifacts.map_err(|error| HostFault::from_cause("open its cache of compiled modules", error))?;
+        let loaded = Arc::new(Loaded::new(&engine, artifacts, budgets.memory.budget, budgets.descriptors)?);
+        let modules = Modules::new(Arc::clone(&loaded), Arc::clone(&budgets), compiler);
+        Ok(Self { modules, budgets, loaded, clock_ended })
     }
 
-    /// Completes, with the reason, if a thread that runs or times filters ends.
+    /// For a command that has the machine to itself, and keeps no compiled code.
+    pub fn offline(compiler: PathBuf) -> Result<Self, HostFault> {
+        let budgets = Budgets::of_machine().map_err(|error| HostFault::from_cause("start a thread", error))?;
+        Self::start(SandboxConfig { compiler, artifacts: None, budgets: Arc::new(budgets) })
+    }
+
+    /// Completes, with the reason, if the thread that times filters ends.
     pub async fn failure(&self) -> String {
-        self.thread_ended.cancelled().await;
-        "a thread that runs or times filters has ended".to_owned()
+        self.clock_ended.cancelled().await;
+        "the thread that times filters has ended".to_owned()
     }
 
-    /// Applies `work` to each item on the filter threads, where tenants take turns by the time that they have used.
+    /// Applies `work` to each item on the filter threads, in the tenant's share. Dropping the future stops the work.
     pub async fn map<T: Send + 'static, R: Send + 'static>(
         &self,
         tenant: TenantId,
         items: Vec<T>,
-        work: impl Fn(&Runner, T) -> R + Send + 'static,
+        mut work: impl FnMut(&Runner<'_>, T) -> R + Send + 'static,
     ) -> Result<Vec<R>, HostFault> {
-        let runner = self.runner.clone();
-        self.scheduler.map(tenant, items, move |item| work(&runner, item)).await
+        let loaded = Arc::clone(&self.loaded);
+        let run = move |abandoned: &Abandoned, item: T| work(&Runner { loaded: &loaded, abandoned }, item);
+        Ok(self.budgets.filters.map(tenant, items, run).await?)
     }
 
     /// Runs the filter's set-up, so that bad params are found before any event is.
@@ -112,13 +127,13 @@ impl Sandbox {
 
     /// The same. With `keep`, for a filter that is about to run, its first event finds the instance ready.
     pub async fn set_up(&self, tenant: TenantId, filter: Filter, keep: bool) -> Result<Result<(), Fault>, HostFault> {
-        let configure = move |runner: &Runner, filter: Filter| {
-            if runner.idle.lock().get(&filter.key).is_some() {
+        let configure = move |runner: &Runner<'_>, filter: Filter| {
+            if runner.loaded.has_instance(&filter) {
                 return Ok(Ok(()));
             }
-            Ok(match Instance::configure(&filter)? {
+            Ok(match runner.configure(&filter)? {
                 Ok(instance) if keep => {
-                    runner.put(&filter, instance);
+                    runner.loaded.put_instance(&filter, instance);
                     Ok(())
                 }
                 Ok(_) => Ok(()),
@@ -130,37 +145,31 @@ impl Sandbox {
 }
 
 /// Runs filters on the calling thread. [`Sandbox::map`] lends it out on threads whose stacks are deep enough.
-#[derive(Clone)]
-pub struct Runner {
-    idle: Arc<Mutex<Cache<Instance>>>,
+pub struct Runner<'a> {
+    loaded: &'a Loaded,
+    abandoned: &'a Abandoned,
 }
 
-impl Runner {
-    fn new() -> Self {
-        Self { idle: Arc::new(Mutex::new(Cache::new(MAX_IDLE_INSTANCES, MAX_IDLE_BYTES))) }
-    }
-
+impl Runner<'_> {
     pub fn run(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
-        let mut instance = match self.take(filter)? {
+        // A chain of short calls would otherwise go on, since only a call that meets a tick is interrupted.
+        if self.abandoned.is_set() {
+            return Err(HostFault("nobody waits for the filter any more".to_owned()));
+        }
+        let idle = self.loaded.take_instance(filter);
+        let mut instance = match idle.map_or_else(|| self.configure(filter), |instance| Ok(Ok(instance)))? {
             Ok(instance) => instance,
             Err(failed) => return Ok(*failed),
         };
-        let report = instance.run(event)?;
+        let report = instance.run(event, self.abandoned)?;
         // If no reset is possible, the next event configures a new instance.
         if let Ok(pristine) = instance.reset(filter) {
-            self.put(filter, pristine);
+            self.loaded.put_instance(filter, pristine);
         }
         Ok(report)
     }
 
-    fn take(&self, filter: &Filter) -> Configured<Instance> {
-        let idle = self.idle.lock().take(&filter.key);
-        idle.map_or_else(|| Instance::configure(filter), |instance| Ok(Ok(instance)))
-    }
-
-    fn put(&self, filter: &Filter, instance: Instance) {
-        let bytes = instance.resident_bytes();
-        // Bound to a name, so that they are unmapped after the lock is released.
-        let _evicted = self.idle.lock().put(filter.key, filter.tenant, instance, bytes);
+    fn configure(&self, filter: &Filter) -> Configured<Instance> {
+        Instance::configure(filter, filter.module.code(self.loaded, filter.tenant)?, self.abandoned)
     }
 }

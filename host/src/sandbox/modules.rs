@@ -1,23 +1,23 @@
 //! From a module's bytes or hash to code that is ready to instantiate: memory, then disk, then the compiler.
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Weak},
-};
+use std::{path::PathBuf, sync::Arc};
 
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use wasmtime::{Engine, InstancePre, Linker};
+use tokio::sync::OnceCell;
 
 use super::{
-    Fault, HostFault, SandboxConfig, abi, admit, artifacts::Artifacts, builtin, cache::Cache, call::Call, compile, wasi,
+    Fault, HostFault, builtin,
+    call::Call,
+    compile::{self, Artifact},
+    compilers::{Compilers, Locks, Queue},
+    loaded::{Code, Loaded},
 };
-use crate::{api::Limits, digest::Digest, id::TenantId};
+use crate::{api::Limits, budget::Budgets, digest::Digest, id::TenantId};
 
-const MAX_MODULES: usize = 1024;
-const MAX_BYTES: usize = 512 << 20;
-const COMPILERS: usize = 2;
+/// For a module that was admitted once, perhaps on a faster machine.
+const ADMITTED_CPU_SECONDS: u64 = 1200;
+/// A tenant's code yields the CPU to everyone's events. Ours need not, and on a busy machine would wait for minutes.
+const TENANT_NICENESS: i32 = 10;
+const MAX_ARTIFACT_BYTES_OF_TENANT: u64 = 1 << 30;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LoadError {
@@ -33,186 +33,195 @@ pub enum LoadError {
 pub enum Purpose {
     /// Events wait for it, so it never queues behind uploads.
     Delivery,
-    /// Like a delivery, but the code is ours.
-    Builtin,
-    Upload {
-        cpu_seconds: u64,
-    },
-    /// Like an upload, but it is not kept on disk.
-    Draft {
-        cpu_seconds: u64,
-    },
+    /// It has yet to be admitted. A dry run's draft is such a module too.
+    Upload { cpu_seconds: u64 },
 }
 
-impl Purpose {
-    fn cpu_seconds(self) -> u64 {
-        match self {
-            // It was admitted once, perhaps on a faster machine.
-            Self::Delivery | Self::Builtin => 1200,
-            Self::Upload { cpu_seconds } | Self::Draft { cpu_seconds } => cpu_seconds,
-        }
-    }
+/// Who is charged for compiling a module, and for keeping its code.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub(super) tenant: TenantId,
+    pub(super) artifact_bytes: usize,
+    /// One rule needs this many artifacts at the same time, whatever their size.
+    pub(super) modules_at_once: usize,
+}
 
-    /// A tenant's code yields the CPU to everyone's events. Ours need not, and on a busy machine would wait for minutes.
-    fn niceness(self) -> i32 {
-        if self == Self::Builtin { 0 } else { 10 }
+impl Owner {
+    pub fn new(tenant: TenantId, limits: &Limits) -> Self {
+        let artifact_bytes = limits.stored_bytes.map_or(u64::MAX, |bytes| bytes.min(MAX_ARTIFACT_BYTES_OF_TENANT));
+        Self {
+            tenant,
+            artifact_bytes: artifact_bytes as usize,
+            modules_at_once: limits.filters_per_rule.max(1) as usize,
+        }
     }
 }
 
 /// An admitted and compiled module. It holds no state, so tenants with equal bytes share it.
 #[derive(Clone)]
-pub struct Module(pub(super) Arc<Linked>);
-
-pub(super) struct Linked {
+pub struct Module {
     digest: Digest,
-    pub pre: InstancePre<Call>,
-    /// The names under which the mutable globals are exported.
-    pub globals: Vec<String>,
-    pub code_bytes: usize,
+    initial_memory: u64,
+    /// `None` if the code is on disk. It is then in memory only while the cache has room for it.
+    held: Option<Arc<Code>>,
 }
 
 impl Module {
+    pub(super) fn holding(code: Arc<Code>) -> Self {
+        Self { digest: code.digest, initial_memory: code.initial_memory, held: Some(code) }
+    }
+
     pub fn digest(&self) -> Digest {
-        self.0.digest
+        self.digest
     }
 
     /// Whether the memory that the module starts with is within the limit.
     pub fn fits(&self, limits: &Limits) -> Result<(), Fault> {
-        let pages = self.0.pre.module().resources_required().max_initial_memory_size.unwrap_or(0);
-        match pages << 16 {
-            bytes if bytes > limits.memory_bytes => Err(Call::out_of_memory(bytes, limits)),
-            _ => Ok(()),
+        if self.initial_memory > limits.memory_bytes {
+            Err(Call::out_of_memory(self.initial_memory, limits))
+        } else {
+            Ok(())
         }
     }
+
+    pub(super) fn holds_its_code(&self) -> bool {
+        self.held.is_some()
+    }
+
+    pub(super) fn code(&self, loaded: &Loaded, tenant: TenantId) -> Result<Arc<Code>, HostFault> {
+        let code = self.held.clone().or_else(|| loaded.code(self.digest, tenant));
+        code.ok_or_else(|| HostFault("a compiled module has left the cache, and must be compiled again".to_owned()))
+    }
+}
+
+struct Builtin {
+    name: &'static str,
+    wasm: &'static [u8],
+    /// It stays loaded for good, outside the cache.
+    module: OnceCell<Module>,
 }
 
 pub struct Modules {
-    linker: Arc<Linker<Call>>,
+    loaded: Arc<Loaded>,
+    budgets: Arc<Budgets>,
     compiler: PathBuf,
-    builtins: Vec<(&'static str, &'static [u8], Digest)>,
-    artifacts: Option<Artifacts>,
-    loaded: Mutex<Cache<Module>>,
-    /// A lock for each module that is being compiled, so that it is compiled once.
-    compiling: Mutex<HashMap<Digest, Weak<tokio::sync::Mutex<()>>>>,
-    for_delivery: Semaphore,
-    for_uploads: Semaphore,
+    builtins: Vec<Builtin>,
+    /// So that each module is compiled once.
+    compiling: Locks<Digest>,
+    compilers: Compilers,
+    for_delivery: Queue,
+    for_uploads: Queue,
 }
 
 impl Modules {
-    pub(super) fn new(engine: Engine, config: SandboxConfig) -> Result<Self, HostFault> {
-        let artifacts = config.cache_dir.map(|dir| Artifacts::open(dir, &engine)).transpose();
-        Ok(Self {
-            linker: Arc::new(linker(&engine)?),
-            compiler: config.compiler,
-            builtins: builtin::MODULES.iter().map(|&(name, wasm)| (name, wasm, Digest::of(wasm))).collect(),
-            artifacts: artifacts.map_err(|error| HostFault::from_cause("open its cache of compiled modules", error))?,
-            loaded: Mutex::new(Cache::new(MAX_MODULES, MAX_BYTES)),
-            compiling: Mutex::default(),
-            for_delivery: Semaphore::new(COMPILERS),
-            for_uploads: Semaphore::new(COMPILERS),
-        })
+    pub(super) fn new(loaded: Arc<Loaded>, budgets: Arc<Budgets>, compiler: PathBuf) -> Self {
+        let builtins = builtin::MODULES.iter().map(|&(name, wasm)| Builtin { name, wasm, module: OnceCell::new() });
+        Self {
+            loaded,
+            budgets,
+            compiler,
+            builtins: builtins.collect(),
+            compiling: Locks::default(),
+            compilers: Compilers::default(),
+            for_delivery: Queue::default(),
+            for_uploads: Queue::default(),
+        }
     }
 
     /// The module with this hash, if it needs no compiling.
-    pub async fn cached(&self, digest: Digest) -> Option<Module> {
-        if let Some(module) = self.loaded.lock().get(&digest) {
-            return Some(module.clone());
-        }
-        let linker = Arc::clone(&self.linker);
-        let artifacts = self.artifacts.clone()?;
-        let read = move || link(&linker, digest, &artifacts.read(digest)?).ok();
-        Some(self.remember(tokio::task::spawn_blocking(read).await.ok()??))
+    pub async fn cached(&self, digest: Digest, owner: Owner) -> Option<Module> {
+        let code = match self.loaded.in_memory(digest) {
+            Some(code) => code,
+            None if self.loaded.is_on_disk(digest) => {
+                let loaded = Arc::clone(&self.loaded);
+                self.budgets.host_work.run(owner.tenant, move || loaded.code(digest, owner.tenant)).await?
+            }
+            None => return None,
+        };
+        Some(self.module(code))
     }
 
     pub async fn builtin(&self, name: &str) -> Result<Module, LoadError> {
-        let found = self.builtins.iter().find(|(known, ..)| *known == name);
-        let (_, wasm, digest) =
-            found.ok_or_else(|| LoadError::Refused(format!("there is no built-in filter `{name}`")))?;
-        self.load_as(*digest, wasm, Purpose::Builtin).await
+        let found = self.builtins.iter().find(|builtin| builtin.name == name);
+        let builtin = found.ok_or_else(|| LoadError::Refused(format!("there is no built-in filter `{name}`")))?;
+        let load = || async {
+            let loaded = Arc::clone(&self.loaded);
+            let wasm = builtin.wasm;
+            let read = move || {
+                let digest = Digest::of(wasm);
+                (digest, loaded.read(digest))
+            };
+            let code = match in_background(read).await? {
+                (_, Some(code)) => code,
+                (digest, None) => {
+                    let artifact = compile::in_child(&self.compiler, wasm, ADMITTED_CPU_SECONDS, 0, &self.compilers);
+                    self.keep(digest, Owner::new(TenantId::OPERATOR, &Limits::HIGHEST), artifact.await?).await?
+                }
+            };
+            Ok(Module::holding(Arc::new(code)))
+        };
+        builtin.module.get_or_try_init(load).await.cloned()
     }
 
-    pub async fn load(&self, wasm: &[u8], purpose: Purpose) -> Result<Module, LoadError> {
-        self.load_as(Digest::of(wasm), wasm, purpose).await
-    }
-
-    async fn load_as(&self, digest: Digest, wasm: &[u8], purpose: Purpose) -> Result<Module, LoadError> {
-        if let Some(module) = self.reuse(digest, purpose).await {
+    /// `wasm` is awaited only when it is the module's turn, so that those that wait hold no memory.
+    pub async fn load<W: AsRef<[u8]>>(
+        &self,
+        digest: Digest,
+        wasm: impl Future<Output = Result<W, HostFault>>,
+        owner: Owner,
+        purpose: Purpose,
+    ) -> Result<Module, LoadError> {
+        if let Some(module) = self.cached(digest, owner).await {
             return Ok(module);
         }
-        let queue = match purpose {
-            Purpose::Delivery | Purpose::Builtin => &self.for_delivery,
-            Purpose::Upload { .. } | Purpose::Draft { .. } => &self.for_uploads,
+        let (queue, cpu_seconds) = match purpose {
+            Purpose::Delivery => (&self.for_delivery, ADMITTED_CPU_SECONDS),
+            Purpose::Upload { cpu_seconds } => (&self.for_uploads, cpu_seconds),
         };
-        let _slot = queue.acquire().await;
-        let _once = self.lock_for(digest).lock_owned().await;
-        if let Some(module) = self.reuse(digest, purpose).await {
+        let _turn = queue.turn(owner.tenant).await;
+        let _once = self.compiling.lock(digest).await;
+        if let Some(module) = self.cached(digest, owner).await {
             return Ok(module);
         }
-
-        let artifact = compile::in_child(&self.compiler, wasm, purpose.cpu_seconds(), purpose.niceness()).await?;
-        tracing::debug!(module = %digest, "compiled a module");
-        let linker = Arc::clone(&self.linker);
-        let linked = tokio::task::spawn_blocking(move || link(&linker, digest, &artifact)).await;
-        let module = self.remember(linked.map_err(|error| HostFault::from_cause("load a module", error))??);
-        self.save(&module, purpose).await;
-        Ok(module)
+        let _slot = queue.slot().await;
+        let wasm = wasm.await?;
+        let artifact = compile::in_child(&self.compiler, wasm.as_ref(), cpu_seconds, TENANT_NICENESS, &self.compilers);
+        let code = self.keep(digest, owner, artifact.await?).await?;
+        Ok(self.module(self.loaded.remember(code, owner.tenant)))
     }
 
-    async fn reuse(&self, digest: Digest, purpose: Purpose) -> Option<Module> {
-        let module = self.cached(digest).await?;
-        // It may have been compiled as a draft.
-        if self.artifacts.as_ref().is_some_and(|artifacts| !artifacts.has(digest)) {
-            self.save(&module, purpose).await;
-        }
-        Some(module)
+    /// Admits bytes that are at hand.
+    pub async fn admit(
+        &self,
+        wasm: &[u8],
+        digest: Digest,
+        tenant: TenantId,
+        limits: &Limits,
+    ) -> Result<Module, LoadError> {
+        let purpose = Purpose::Upload { cpu_seconds: limits.compile_seconds };
+        self.load(digest, std::future::ready(Ok(wasm)), Owner::new(tenant, limits), purpose).await
     }
 
-    async fn save(&self, module: &Module, purpose: Purpose) {
-        let Some(artifacts) = self.artifacts.clone().filter(|_| !matches!(purpose, Purpose::Draft { .. })) else {
-            return;
-        };
-        let module = module.clone();
-        let write =
-            move || Ok::<_, wasmtime::Error>(artifacts.write(module.digest(), &module.0.pre.module().serialize()?)?);
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
-            tracing::warn!(%error, "cannot keep a compiled module; it will be compiled again after a restart");
-        }
-    }
-
-    fn remember(&self, module: Module) -> Module {
-        let mut loaded = self.loaded.lock();
-        // Tenants with equal bytes share a module, so it is nobody's.
-        let digest = module.digest();
-        let bytes = module.0.code_bytes;
-        let _replaced = (loaded.take(&digest), loaded.put(digest, TenantId::OPERATOR, module.clone(), bytes));
-        drop(loaded);
+    fn module(&self, code: Arc<Code>) -> Module {
+        let mut module = Module::holding(code);
+        module.held.take_if(|code| self.loaded.is_on_disk(code.digest));
         module
     }
 
-    fn lock_for(&self, digest: Digest) -> Arc<tokio::sync::Mutex<()>> {
-        let mut compiling = self.compiling.lock();
-        compiling.retain(|_, lock| lock.strong_count() > 0);
-        let lock = compiling.get(&digest).and_then(Weak::upgrade).unwrap_or_default();
-        compiling.insert(digest, Arc::downgrade(&lock));
-        lock
+    /// Writes an artifact to disk if it can, and loads it.
+    async fn keep(&self, digest: Digest, owner: Owner, artifact: Artifact) -> Result<Code, HostFault> {
+        tracing::debug!(module = %digest, "compiled a module");
+        let loaded = Arc::clone(&self.loaded);
+        in_background(move || {
+            if let Some(Err(error)) = loaded.artifacts.as_ref().map(|it| it.write(digest, owner, artifact.bytes())) {
+                tracing::warn!(%error, "cannot keep a compiled module; it will be compiled again after a restart");
+            }
+            loaded.read(digest).map_or_else(|| loaded.link(digest, artifact.bytes()), Ok)
+        })
+        .await?
     }
 }
 
-pub(super) fn linker(engine: &Engine) -> Result<Linker<Call>, HostFault> {
-    let mut linker = Linker::new(engine);
-    let linked = abi::link(&mut linker).and_then(|()| wasi::link(&mut linker));
-    linked.map(|()| linker).map_err(|error| HostFault::from_cause("define its imports", error))
-}
-
-#[expect(unsafe_code, reason = "wasmtime cannot check that an artifact is its own")]
-pub(super) fn link(linker: &Linker<Call>, digest: Digest, artifact: &[u8]) -> Result<Module, HostFault> {
-    // SAFETY: `artifact` is the output of our own compiler, either straight from it or read back, with a
-    // matching checksum, from a directory that only this user can write. It is never a tenant's bytes.
-    let module = unsafe { wasmtime::Module::deserialize(linker.engine(), artifact) };
-    let pre = module.and_then(|module| linker.instantiate_pre(&module));
-    let pre = pre.map_err(|error| HostFault::from_cause("load a module", error))?;
-    let added = pre.module().exports().filter(|export| export.name().starts_with(admit::SNAPSHOT_PREFIX));
-    let globals =
-        added.filter(|export| export.ty().global().is_some()).map(|export| export.name().to_owned()).collect();
-    Ok(Module(Arc::new(Linked { digest, pre, globals, code_bytes: artifact.len() })))
+async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, HostFault> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| HostFault::from_cause("load a module", error))
 }

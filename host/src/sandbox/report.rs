@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use crate::{
     api::{FaultKind, FilterVerdict, LogLine},
+    budget::Panicked,
     event::Attributes,
 };
 
@@ -58,7 +59,7 @@ impl Fault {
     }
 }
 
-/// The host's fault, such as a missed wall deadline or a failed allocation. It is worth retrying.
+/// The host's fault, such as a missed deadline or a failed allocation. It is worth retrying.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct HostFault(pub String);
@@ -78,4 +79,10 @@ pub struct Report {
     /// The size of the linear memory at the end, in bytes.
     pub memory: u64,
     pub logs: Vec<LogLine>,
+}
+
+impl From<Panicked> for HostFault {
+    fn from(panicked: Panicked) -> Self {
+        Self(panicked.to_string())
+    }
 }

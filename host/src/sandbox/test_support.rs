@@ -1,20 +1,25 @@
 //! The sandbox without its child process and its threads, for property tests, fuzzers and benchmarks.
 
-use bytes::Bytes;
-use wasmtime::{Config, Linker};
+use std::sync::Arc;
 
-use super::{Runner, abi, call::Call, compile, engine, instance::Live, modules, wasi};
-use crate::{digest::Digest, id::TenantId};
+use bytes::Bytes;
+use wasmtime::{Config, Engine};
 
 pub use super::{Fault, Filter, HostFault, LoadError, Module, Report, Verdict};
+use super::{Runner, abi, call, compile, engine, instance::Live, loaded::Loaded, wasi};
 pub use crate::{
     api::{FaultKind, FilterVerdict, Limits, LogLine},
     event::{Attributes, Event},
 };
+use crate::{
+    budget::{Abandoned, Descriptors, MemoryBudget},
+    digest::Digest,
+    id::TenantId,
+};
 
 pub struct TestSandbox {
-    linker: Linker<Call>,
-    runner: Runner,
+    engine: Engine,
+    loaded: Loaded,
 }
 
 /// Every import that a guest may use: its module, its name, and its type with `i` for i32 and `I` for i64.
@@ -24,15 +29,17 @@ pub fn imports() -> impl Iterator<Item = (&'static str, &'static str, &'static s
 }
 
 impl TestSandbox {
-    /// The production engine, after `adjust`. It has no wall deadline.
+    /// The production engine, after `adjust`. It has no deadline.
     pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Self, HostFault> {
-        Ok(Self { linker: modules::linker(&engine::new(adjust)?)?, runner: Runner::new() })
+        let engine = engine::new(adjust)?;
+        let loaded = Loaded::new(&engine, None, MemoryBudget(2 << 30), Descriptors::of_process())?;
+        Ok(Self { engine, loaded })
     }
 
     /// Admits and compiles in this process.
     pub fn load(&self, wasm: &[u8]) -> Result<Module, LoadError> {
-        let artifact = compile::compile(self.linker.engine(), wasm).map_err(LoadError::Refused)?;
-        Ok(modules::link(&self.linker, Digest::of(wasm), &artifact)?)
+        let artifact = compile::compile(&self.engine, wasm).map_err(LoadError::Refused)?;
+        Ok(Module::holding(Arc::new(self.loaded.link(Digest::of(wasm), &artifact)?)))
     }
 
     pub fn filter(module: Module, params: impl Into<Bytes>, limits: &Limits) -> Filter {
@@ -41,16 +48,29 @@ impl TestSandbox {
 
     /// As in production: on a cached instance, which is reset afterwards.
     pub fn run(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
-        self.runner.run(filter, event)
+        Runner { loaded: &self.loaded, abandoned: &Abandoned::default() }.run(filter, event)
+    }
+
+    /// Whether the filter's next event will meet an instance that has run before.
+    pub fn has_instance(&self, filter: &Filter) -> bool {
+        self.loaded.has_instance(filter)
+    }
+
+    /// How many bytes of guests' memories host calls have read or written on this thread.
+    pub fn opened_bytes() -> u64 {
+        call::OPENED_BYTES.get()
     }
 
     /// On an instance that is made and configured for this event alone.
     pub fn run_fresh(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
-        Live::configure(filter)?.map_or_else(|failed| Ok(*failed), |mut live| live.run(event))
+        let abandoned = &Abandoned::default();
+        let code = filter.module.code(&self.loaded, filter.tenant)?;
+        Live::configure(filter, code, abandoned)?
+            .map_or_else(|failed| Ok(*failed), |mut live| live.run(event, abandoned))
     }
 
     /// Drops the cached instances.
     pub fn forget(&mut self) {
-        self.runner = Runner::new();
+        self.loaded.forget_instances();
     }
 }

@@ -5,7 +5,7 @@ use wasmtime::{Caller, FuncType, Linker, Result, Val, ValType};
 
 use super::{
     Fault,
-    call::{Call, charge, enter},
+    call::{Call, enter, pay},
 };
 use crate::{
     api::{FaultKind, Level},
@@ -178,7 +178,7 @@ fn clock_time_get(mut cx: Context<'_>, clock: u32, _precision: u64, at: u32) -> 
 
 fn fd_write(mut cx: Context<'_>, fd: u32, vectors_at: u32, count: u32, written_at: u32) -> Result<i32> {
     const MAX_VECTORS: u32 = 1024;
-    let (mut guest, call) = enter(&mut cx, "fd_write")?;
+    let (guest, _) = enter(&mut cx, "fd_write")?;
     let level = match fd {
         1 => Level::Info,
         2 => Level::Warn,
@@ -186,21 +186,27 @@ fn fd_write(mut cx: Context<'_>, fd: u32, vectors_at: u32, count: u32, written_a
     };
     // Like any write, it may take less than it was offered.
     let count = count.min(MAX_VECTORS);
-    let mut written: u32 = 0;
-    for vector in guest.read(vectors_at, count * 8)?.chunks_exact(8) {
-        let bytes = guest.read(number(&vector[..4]) as u32, number(&vector[4..]))?;
-        call.logs.write(level, bytes);
-        written = written.saturating_add(bytes.len() as u32);
+    guest.check(vectors_at, count * 8)?;
+    let (guest, _) = pay(&mut cx, "fd_write", 16 * u64::from(count))?;
+    let vectors = guest.read(vectors_at, count * 8)?.chunks_exact(8);
+    let vectors: Vec<_> = vectors.map(|vector| (number(&vector[..4]) as u32, number(&vector[4..]))).collect();
+    vectors.iter().try_for_each(|(at, length)| guest.check(*at, *length))?;
+    guest.check(written_at, 4_u32)?;
+
+    let total: u64 = vectors.iter().map(|(_, length)| length).sum();
+    let (mut guest, call) = pay(&mut cx, "fd_write", 4 * total)?;
+    for (at, length) in vectors {
+        call.logs.write(level, guest.read(at, length)?);
     }
-    guest.write(written_at, &written.to_le_bytes())?;
-    charge(&mut cx, 16 * u64::from(count) + 4 * u64::from(written)).map(|()| OK)
+    guest.write(written_at, &u32::try_from(total).unwrap_or(u32::MAX).to_le_bytes())?;
+    Ok(OK)
 }
 
 /// Every subscription is ready at once. A sleep moves the monotonic clock, so that the guest's timers fire.
 fn poll_oneoff(mut cx: Context<'_>, subscriptions_at: u32, events_at: u32, count: u32, ready_at: u32) -> Result<i32> {
     const CLOCK: u8 = 0;
     const ABSOLUTE: u8 = 1;
-    charge(&mut cx, 80 * u64::from(count))?;
+    pay(&mut cx, "poll_oneoff", 80 * u64::from(count))?;
     let (mut guest, Call { world, .. }) = enter(&mut cx, "poll_oneoff")?;
     if count == 0 {
         return Ok(INVAL);
@@ -226,9 +232,10 @@ fn poll_oneoff(mut cx: Context<'_>, subscriptions_at: u32, events_at: u32, count
 }
 
 fn random_get(mut cx: Context<'_>, at: u32, length: u32) -> Result<i32> {
-    let (mut guest, Call { world, event, .. }) = enter(&mut cx, "random_get")?;
+    enter(&mut cx, "random_get")?.0.check(at, length)?;
+    let (mut guest, Call { world, event, .. }) = pay(&mut cx, "random_get", length.into())?;
     for chunk in guest.slice(at, length)?.chunks_mut(8) {
         chunk.copy_from_slice(&world.next_random(event.as_ref()).to_le_bytes()[..chunk.len()]);
     }
-    charge(&mut cx, length.into()).map(|()| OK)
+    Ok(OK)
 }

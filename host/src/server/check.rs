@@ -55,7 +55,7 @@ async fn examine_and_close(storage: &dyn Storage, config: &Config, keyring: Keyr
 async fn examine(storage: &dyn Storage, config: &Config, keyring: &Keyring, repair: bool) -> Result<Findings> {
     let damage = storage.check(repair).await.context("cannot check the database")?;
     let mut findings = Findings { damage, ..Findings::default() };
-    let catalog = match Catalog::survey(storage, config.default_limits, keyring).await {
+    let catalog = match Catalog::survey(storage, config.policy(), keyring).await {
         Ok(catalog) => catalog,
         // Broken pages can keep the documents from being read, and the damage that was found must still be shown.
         Err(error) if !findings.damage.is_empty() => {

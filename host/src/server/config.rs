@@ -5,15 +5,19 @@ use std::{
     io::IsTerminal,
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
+use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    api::{LimitOverrides, Limits, List, Name, from_json, size},
+    api::{LimitOverrides, Limits, List, Name, from_json, networks, parse_network, size},
+    budget::MemoryBudget,
+    catalog::Policy,
     input::text,
     storage::postgres::Address,
 };
@@ -67,7 +71,7 @@ pub struct ServeArgs {
     /// Its PEM private key
     #[arg(long, env = "BUCKETSIEVE_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
-    /// Beyond this many, the client with the most connections loses one [default: 8192]
+    /// Beyond this many, the client with the most connections loses one [default: 8192, or 3/8 of the limit on open files]
     #[arg(long, env = "BUCKETSIEVE_MAX_CONNECTIONS", value_name = "COUNT")]
     pub max_connections: Option<NonZeroUsize>,
     /// To the S3 API, the host BUCKET.DOMAIN names a bucket [default: localhost]
@@ -76,6 +80,15 @@ pub struct ServeArgs {
     /// Events are refused while the data directory's disk has less free space than this [default: 256MiB]
     #[arg(long, env = "BUCKETSIEVE_MIN_FREE_BYTES", value_name = "SIZE", value_parser = size::parse)]
     pub min_free_bytes: Option<u64>,
+    /// The memory that the server divides among its tenants [default: a quarter of the machine's or the cgroup's]
+    #[arg(long, env = "BUCKETSIEVE_MEMORY_BUDGET", value_name = "SIZE", value_parser = size::parse)]
+    pub memory_budget: Option<u64>,
+    /// Networks that only trusted tenants may reach, whatever a tenant's allow_egress says [default: none]
+    #[arg(long, env = "BUCKETSIEVE_DENY_EGRESS", value_name = "NETWORK", value_delimiter = ',', value_parser = parse_network)]
+    pub deny_egress: Vec<IpNet>,
+    /// A saved secret follows only to the same whole URL, not to any on the same server [default: false]
+    #[arg(long, env = "BUCKETSIEVE_STRICT_SECRETS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    pub strict_secrets: Option<bool>,
     /// The region in native events and in targets' ARNs [default: none]
     #[arg(long, env = "BUCKETSIEVE_REGION")]
     pub region: Option<String>,
@@ -95,6 +108,11 @@ struct File {
     database: Option<String>,
     #[serde(default, deserialize_with = "size::optional")]
     min_free_bytes: Option<u64>,
+    #[serde(default, deserialize_with = "size::optional")]
+    memory_budget: Option<u64>,
+    #[serde(default, deserialize_with = "networks")]
+    deny_egress: Vec<IpNet>,
+    strict_secrets: Option<bool>,
     region: Option<String>,
     log_format: Option<LogFormat>,
     log_level: Option<String>,
@@ -127,6 +145,9 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub database: Option<Address>,
     pub min_free_bytes: u64,
+    pub memory_budget: MemoryBudget,
+    pub deny_egress: Vec<IpNet>,
+    pub strict_secrets: bool,
     pub region: String,
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
@@ -142,6 +163,15 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn policy(&self) -> Arc<Policy> {
+        Arc::new(Policy {
+            default_limits: self.default_limits,
+            deny_egress: self.deny_egress.as_slice().into(),
+            strict_secrets: self.strict_secrets,
+            settings_bytes: Some(self.memory_budget.settings_of_tenant()),
+        })
+    }
+
     /// The two secrets have no flag, since other users can read a command line. `variable` looks them up.
     pub fn resolve(args: ServeArgs, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let read = |path: &PathBuf| File::read(path).with_context(|| format!("cannot use {}", path.display()));
@@ -166,10 +196,19 @@ impl Config {
         let key = args.tls_key.or(file.tls_key);
         ensure!(cert.is_some() == key.is_some(), "give both tls_cert and tls_key, or neither");
         let domains = [args.domain, file.domain.unwrap_or_default().0].into_iter().find(|given| !given.is_empty());
+        let memory_budget = args.memory_budget.or(file.memory_budget).map(|bytes| MemoryBudget(bytes as usize));
+        ensure!(
+            memory_budget.is_none_or(|budget| budget.0 >= MemoryBudget::SMALLEST.0),
+            "memory_budget: must be at least {} MiB",
+            MemoryBudget::SMALLEST.0 >> 20
+        );
         let database = args.database.database.or(file.database).filter(|url| !url.trim().is_empty());
         Ok(Self {
             database: database.map(|url| Address::parse(url.trim())).transpose().context("database")?,
             tls: cert.zip(key),
+            memory_budget: memory_budget.unwrap_or_else(MemoryBudget::of_machine),
+            deny_egress: if args.deny_egress.is_empty() { file.deny_egress } else { args.deny_egress },
+            strict_secrets: args.strict_secrets.or(file.strict_secrets).unwrap_or(false),
             max_connections: args.max_connections.or(file.max_connections),
             domains: domains.map_or_else(
                 || vec!["localhost".to_owned()],

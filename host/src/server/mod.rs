@@ -24,24 +24,24 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+pub use self::{
+    config::{Config, Database, LogFormat, Place, ServeArgs},
+    logging::init as init_logging,
+    parts::{Core, OpenDatabase},
+};
 use self::{
     data_dir::{COMPILED, DataDir},
     reload::Secrets,
     tasks::CoreTasks,
 };
 use crate::{
+    budget::{Budgets, Descriptors},
     delivery::{Delivery, DeliveryParts},
     http::{self, Certificate, Services, SocketConfig},
-    ingest::{Ingest, RemovedBucket},
+    ingest::{Ingest, IngestParts, RemovedBucket},
     metrics::Metrics,
-    sandbox::{Sandbox, SandboxConfig},
-    storage::StorageError,
-};
-
-pub use self::config::{Config, Database, LogFormat, Place, ServeArgs};
-pub use self::{
-    logging::init as init_logging,
-    parts::{Core, OpenDatabase},
+    sandbox::{ArtifactsConfig, Sandbox, SandboxConfig},
+    storage::{Staging, StorageError, steps},
 };
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
@@ -63,7 +63,7 @@ pub struct Server {
 impl Server {
     /// No target is contacted before it has something to take, so it starts with all of them down.
     pub async fn start(config: Config) -> Result<Self> {
-        raise_file_limit();
+        let descriptors = raise_file_limit();
         // Caught, so that a file that reaches its size limit is a failed write and not the end of the process.
         drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
         let data_dir = DataDir::lock(&config.data_dir)?;
@@ -80,11 +80,16 @@ impl Server {
         let admin_token = secrets.admin_tokens[0].clone();
         let admin_tokens = secrets.admin_hashes().into();
 
-        let sandbox =
-            Sandbox::start(SandboxConfig { compiler: own_binary()?, cache_dir: Some(data_dir.path(COMPILED)) })?;
+        let budgets = Arc::new(Budgets::start(config.memory_budget, descriptors).context("cannot start a thread")?);
+        let artifacts = ArtifactsConfig { dir: data_dir.path(COMPILED), min_free_bytes: config.min_free_bytes };
+        let sandbox = Sandbox::start(SandboxConfig {
+            compiler: own_binary()?,
+            artifacts: Some(artifacts),
+            budgets: Arc::clone(&budgets),
+        })?;
         let sandbox = Arc::new(sandbox);
         let Core { catalog, sync, pipeline, control, inspector } =
-            Core::build(&database, &sandbox, config.default_limits, secrets.keyring, &config.region).await?;
+            Core::build(&database, &sandbox, config.policy(), secrets.keyring, &config.region).await?;
         let OpenDatabase { storage, cluster, feed, wakeups } = database;
         let is_on_sqlite = config.database.is_none();
         if is_on_sqlite {
@@ -95,19 +100,25 @@ impl Server {
             database_file::mark_initialized(&data_dir);
         }
         control.warn_of_lossy_sources();
+        finish_interrupted_posts(&*storage, is_on_sqlite).await;
         let metrics = Arc::<Metrics>::default();
         let mut socket_config =
             SocketConfig { tls, evictions: metrics.connections_evicted.clone(), ..SocketConfig::default() };
-        socket_config.max_connections = config.max_connections.map_or(socket_config.max_connections, NonZeroUsize::get);
+        socket_config.max_connections = config
+            .max_connections
+            .map_or(SocketConfig::DEFAULT_CONNECTIONS.min(descriptors.incoming()), NonZeroUsize::get);
         let stopping = CancellationToken::new();
         let remover = control.clone();
         let ingest = Ingest::new(
-            storage.clone(),
-            storage.clone(),
-            Arc::clone(&catalog),
-            Arc::clone(&sync),
-            Arc::clone(&metrics),
-            config.region.clone(),
+            IngestParts {
+                outbox: storage.clone(),
+                history: storage.clone(),
+                catalog: Arc::clone(&catalog),
+                sync: Arc::clone(&sync),
+                budgets: Arc::clone(&budgets),
+                metrics: Arc::clone(&metrics),
+                region: config.region.clone(),
+            },
             move |RemovedBucket { tenant, source, bucket, at }| remover.bucket_removed(tenant, &source, bucket, at),
         );
         let delivery = Delivery::start(DeliveryParts {
@@ -133,10 +144,17 @@ impl Server {
             sync,
             storage,
             cluster,
+            budgets,
             metrics,
         });
         let mut tasks = CoreTasks::default();
         tasks.spawn("polls queues", Arc::clone(&services.ingest).keep_up(services.stopping.clone()));
+        tasks.spawn("finishes interrupted POSTs", Arc::clone(&services.ingest).keep_finishing());
+        tasks.spawn(
+            "frees retired revisions and modules",
+            Arc::clone(&services.delivery).keep_reclaiming(services.storage.clone()),
+        );
+        tasks.spawn("bills filter time", keep_billing(Arc::clone(&services)));
         if let Some(feed) = feed {
             let keep_up = cluster::keep_up(feed, Arc::clone(&services.sync), Arc::clone(&services.catalog));
             tasks.spawn("keeps up with the other nodes", keep_up);
@@ -174,12 +192,13 @@ impl Server {
         let mut failure = None;
         let stop = async {
             failure = tokio::select! {
-                () = stop => None,
-                cause = tasks.failure() => Some(cause),
-                cause = services.storage.failure() => Some(cause),
-                cause = services.delivery.failure() => Some(cause),
-                cause = sandbox.failure() => Some(cause),
-            };
+                           () = stop => None,
+                           cause = tasks.failure() => Some(cause),
+                           cause = services.storage.failure() => Some(cause),
+                           cause = services.delivery.failure() => Some(cause),
+                           cause = sandbox.failure() => Some(cause),
+            cause = services.budgets.failure() => Some(cause),
+                       };
             match &failure {
                 Some(cause) => tracing::error!(cause, "a core task has ended, so the server exits"),
                 None => tracing::info!("stopping"),
@@ -194,9 +213,27 @@ impl Server {
             bail!("the server cannot go on: {cause}");
         }
         services.delivery.stop(GRACE).await;
+        let _ = tokio::time::timeout(FAILURE_GRACE, services.bill_filter_time()).await;
         services.storage.close().await;
         tracing::info!("stopped");
         Ok(())
+    }
+}
+
+/// Before any new event is taken, so that none overtakes them. In a cluster, other nodes may still be staging theirs.
+async fn finish_interrupted_posts(storage: &dyn Staging, is_only_node: bool) {
+    let abandoned = if is_only_node { Duration::ZERO } else { steps::ABANDONED };
+    if let Err(error) = steps::finish_left_over(storage, abandoned, Duration::ZERO).await {
+        tracing::warn!(%error, "cannot finish an interrupted POST yet");
+    }
+}
+
+async fn keep_billing(services: Arc<Services>) {
+    /// A crash leaves at most this long unbilled.
+    const INTERVAL: Duration = Duration::from_secs(5);
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        services.bill_filter_time().await;
     }
 }
 
@@ -223,9 +260,18 @@ pub fn own_binary() -> Result<PathBuf> {
 }
 
 /// The usual 1,024 descriptors would be a few dozen busy targets.
-fn raise_file_limit() {
+fn raise_file_limit() -> Descriptors {
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
+    let descriptors = Descriptors::of_process();
+    if descriptors.0 < Descriptors::ENOUGH {
+        tracing::warn!(
+            limit = descriptors.0,
+            recommended = Descriptors::ENOUGH,
+            "the limit on open files is low, so targets will wait for each other's connections; raise the hard limit"
+        );
+    }
+    descriptors
 }

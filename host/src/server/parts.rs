@@ -10,8 +10,7 @@ use super::{
     database_file,
 };
 use crate::{
-    api::Limits,
-    catalog::{Catalog, CatalogSync, ClusterSync, Keyring, LocalSync, SharedKeyring},
+    catalog::{Catalog, CatalogSync, ClusterSync, Keyring, LocalSync, Policy, SharedKeyring},
     control::{Control, ControlParts},
     inspect::Inspector,
     pipeline::Pipeline,
@@ -70,7 +69,7 @@ impl Core {
     pub async fn build(
         database: &OpenDatabase,
         sandbox: &Arc<Sandbox>,
-        default_limits: Limits,
+        policy: Arc<Policy>,
         keyring: Keyring,
         region: &str,
     ) -> Result<Self> {
@@ -80,12 +79,17 @@ impl Core {
             Some(feed) => Some((Arc::clone(feed), feed.catalog_since(None).await?.0)),
             None => None,
         };
-        let catalog = Arc::new(Catalog::read(&**storage, default_limits, &keyring).await??);
+        let catalog = Arc::new(Catalog::read(&**storage, policy, &keyring).await??);
         let keyring = SharedKeyring::new(Arc::new(keyring).into());
         let sync: Arc<dyn CatalogSync> = match feed {
-            Some((feed, version)) => {
-                Arc::new(ClusterSync::new(Arc::clone(&catalog), version, storage.clone(), feed, Arc::clone(&keyring)))
-            }
+            Some((feed, version)) => ClusterSync::new(
+                Arc::clone(&catalog),
+                version,
+                storage.clone(),
+                feed,
+                Arc::clone(&keyring),
+                Arc::clone(&sandbox.budgets),
+            ),
             None => Arc::new(LocalSync(Arc::clone(&catalog))),
         };
         let pipeline = Pipeline::new(Arc::clone(sandbox), storage.clone());
@@ -93,13 +97,20 @@ impl Core {
             catalog: Arc::clone(&catalog),
             sync: Arc::clone(&sync),
             storage: storage.clone(),
+            space: storage.clone(),
             cluster: Arc::clone(&database.cluster),
             sandbox: Arc::clone(sandbox),
             pipeline: pipeline.clone(),
             keyring,
             region: region.into(),
         });
-        let inspector = Inspector::new(pipeline.clone(), Arc::clone(sandbox), storage.clone());
+        let inspector = Inspector::new(
+            pipeline.clone(),
+            Arc::clone(sandbox),
+            storage.clone(),
+            Arc::clone(&catalog),
+            Arc::clone(&sync),
+        );
         Ok(Self { catalog, sync, pipeline, control, inspector })
     }
 }

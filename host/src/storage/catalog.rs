@@ -1,9 +1,11 @@
 //! Stores the catalog.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::Result;
+use super::{Result, Staged};
 use crate::{
     api::{AuditRecord, Limits, Name},
     digest::Digest,
@@ -34,7 +36,7 @@ pub struct Document {
 }
 
 /// Something immutable that outbox entries may depend on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BlobKey {
     Module(Digest),
     Revision(RevisionId),
@@ -54,8 +56,30 @@ pub enum Change {
     PutBlob(BlobKey, Bytes),
     /// The catalog no longer names this blob. It goes once no outbox entry can need it.
     RetireBlob(BlobKey),
+    /// In place of a large `Put` or `PutBlob`, whose bytes [`Space::stage`](super::Space::stage) has written already.
+    Staged(Arc<Staged>),
     /// Forgets the counters of a deleted target, unless it still has a backlog.
     ForgetLane(Name),
     ForgetSource(Name),
     Audit(AuditRecord),
+}
+
+impl Change {
+    /// The kind of the document that it puts or deletes.
+    pub fn document_kind(&self) -> Option<&str> {
+        match self {
+            Self::Put(document) => Some(&document.kind),
+            Self::Delete { kind, .. } => Some(kind),
+            _ => None,
+        }
+    }
+
+    /// The size of the document or blob that it writes.
+    pub fn body_len(&self) -> usize {
+        match self {
+            Self::Put(document) => document.body.len(),
+            Self::PutBlob(_, body) => body.len(),
+            _ => 0,
+        }
+    }
 }

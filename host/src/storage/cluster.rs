@@ -48,6 +48,14 @@ pub trait ChangeFeed: Send + Sync {
     /// The catalog's version now, with what has changed since `known`. That is `None` if it cannot be told any more.
     async fn catalog_since(&self, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)>;
 
+    /// These documents of a tenant, and all others of it that have changed since `known`, as they are at one moment.
+    async fn documents_since(
+        &self,
+        tenant: TenantId,
+        known: Version,
+        wanted: Vec<DocumentKey>,
+    ) -> Result<Vec<RevisedDocument>>;
+
     /// Tenants who got events on other nodes. Some may be left out.
     fn arrivals(&self) -> broadcast::Receiver<TenantId>;
 
@@ -68,7 +76,15 @@ pub struct Revised {
     pub tenant: TenantId,
     pub is_deleted: bool,
     pub documents: Vec<RevisedDocument>,
+    /// If much has changed of a tenant, only the [`PROMPT_KINDS`] come with the feed. These are the others.
+    pub unread: Vec<DocumentKey>,
 }
+
+/// A document's kind and name.
+pub type DocumentKey = (String, String);
+
+/// The kinds of document that say whose a token is and whether it holds, which every request must know at once.
+pub const PROMPT_KINDS: [&str; 3] = ["tenant", "key", "source"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct RevisedDocument {

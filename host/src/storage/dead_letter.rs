@@ -22,7 +22,7 @@ pub struct Cause {
     pub logs: Vec<LogLine>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct DeadLetter {
     pub id: DeadLetterId,
     pub delivery_id: ShortId,
@@ -36,6 +36,15 @@ pub struct DeadLetter {
     pub superseded: bool,
     pub cause: Cause,
     pub event: Bytes,
+}
+
+impl DeadLetter {
+    /// About what it takes in memory.
+    pub(super) fn bytes(&self) -> usize {
+        self.event.len()
+            + self.cause.reason.len()
+            + self.cause.logs.iter().map(|line| line.message.len()).sum::<usize>()
+    }
 }
 
 #[derive(Debug)]

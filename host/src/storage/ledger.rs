@@ -1,6 +1,6 @@
 //! Stores usage and the audit log.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -16,6 +16,9 @@ use crate::{
 pub trait Ledger: Send + Sync {
     /// In order of hour.
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>>;
+
+    /// Adds to this hour's usage of each tenant.
+    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()>;
 
     /// Of one tenant or of all, newest first, starting below the id `before`.
     async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>>;
@@ -51,4 +54,5 @@ pub struct UsageRow {
     pub id: TenantId,
     pub tenant: String,
     pub used: Usage,
+    pub filter_microseconds: u64,
 }

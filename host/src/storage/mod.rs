@@ -27,13 +27,25 @@ mod page;
 pub mod postgres;
 mod queue;
 mod single_node;
+mod space;
 pub mod sqlite;
+pub mod steps;
 
 use async_trait::async_trait;
 
 pub use self::{
-    attempts::*, catalog::*, cluster::*, damage::Damage, dead_letter::*, history::*, ledger::*, outbox::*, page::*,
+    attempts::*,
+    catalog::*,
+    cluster::*,
+    damage::Damage,
+    dead_letter::*,
+    history::*,
+    ledger::*,
+    outbox::*,
+    page::*,
     single_node::SingleNode,
+    space::*,
+    steps::{Staging, StepId},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,7 +69,7 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// A whole database. Each part of the server gets only the traits that it needs.
 #[async_trait]
-pub trait Storage: CatalogStore + Outbox + History + Ledger {
+pub trait Storage: CatalogStore + Space + Staging + History + Ledger {
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, DeadLetters, MatchedRule, Page, Result};
+use super::{Cause, DeadLetters, MatchedRule, Page, Result, StepId};
 use crate::{
     api::{Name, OnFull, Replayed, Selection, Usage},
     digest::ShortId,
@@ -83,6 +83,25 @@ pub struct Append {
     pub events: Vec<NewEvent>,
     /// How many records of a shared source belong to no tenant.
     pub unclaimed: u64,
+    pub portion: Portion,
+}
+
+/// How much of a POST an [`Append`] is.
+#[derive(Debug, Default)]
+pub enum Portion {
+    #[default]
+    Whole,
+    /// None of it. It only asks whether the backlogs have room for this.
+    Inquiry(Vec<Demand>),
+    /// One step of a POST that is accepted already. It does nothing if that step has been applied.
+    Step(StepId),
+}
+
+/// The bytes that a POST adds to one lane.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    pub lane: LaneKey,
+    pub bytes: i64,
 }
 
 #[derive(Debug)]
@@ -129,9 +148,13 @@ pub enum Stored {
     DeadLetter(DeadLetterId),
 }
 
-/// The target whose backlog has no room.
 #[derive(Debug, PartialEq, Eq)]
-pub struct BacklogFull(pub Name);
+pub enum BacklogFull {
+    /// The backlog of this target has no room.
+    Lane(Name),
+    /// The tenant's backlogs together have none.
+    Total,
+}
 
 #[derive(Clone, Debug)]
 pub struct LaneRead {
@@ -190,6 +213,8 @@ pub struct Settlement {
     pub note: Arc<str>,
     /// What it adds to the tenant's usage.
     pub used: Usage,
+    /// About the size of its event, which a dead letter copies.
+    pub event_bytes: usize,
 }
 
 #[derive(Clone, Debug)]

@@ -10,13 +10,20 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Append, Settled, Settlement};
+use super::{Append, NewEvent, Settled, Settlement};
 use crate::id::TenantId;
 
 /// About what a small row takes, and one that holds an event.
 pub const ROW_BYTES: usize = 128;
 pub const EVENT_BYTES: usize = 2048;
+/// A delivery takes few bytes, but as much time as this many.
+const DELIVERY_BYTES: usize = 512;
 const MAX_PER_COMMIT: usize = 1024;
+/// Even a tenant that is alone leaves a gap after this much, in which another can turn up.
+const MAX_COMMIT_BYTES: usize = 4 << 20;
+/// What all tenants that write much get of one commit. A tenant that writes less than `SMALL_BYTES` never waits for it.
+const BULK_BYTES: usize = 256 << 10;
+const SMALL_BYTES: usize = 8 << 10;
 const SHARE_BYTES: usize = 96 << 10;
 const COMPACT_BYTES: usize = 512 << 10;
 /// For this long after one tenant's write followed another's, neither is alone.
@@ -30,24 +37,43 @@ pub struct Weight {
 }
 
 impl Weight {
-    /// For what is no single tenant's, such as a POST of a shared source. It never waits.
+    /// For what is small and no single tenant's, or must not wait behind that tenant's events.
     pub const COMMON: Self = Self { tenant: TenantId::OPERATOR, bytes: 0 };
 
     pub fn of(tenant: TenantId, bytes: usize) -> Self {
         if tenant == TenantId::OPERATOR { Self::COMMON } else { Self { tenant, bytes } }
     }
 
+    /// For a part of a large change of the catalog. The operator's wait for their turn too.
+    pub fn of_bulk(tenant: TenantId, bytes: usize) -> Self {
+        Self { tenant: if tenant == TenantId::OPERATOR { TenantId(i64::MAX) } else { tenant }, bytes }
+    }
+
     pub fn of_append(append: &Append) -> Self {
-        let first = append.events.first().filter(|_| !append.source.is_shared());
-        let bytes = append.events.iter().map(|event| event.body.len() + ROW_BYTES * event.deliveries.len()).sum();
-        Self::of(first.map_or(TenantId::OPERATOR, |event| event.tenant), bytes)
+        let bytes = append.events.iter().map(Self::bytes_of).sum();
+        match append.events.iter().max_by_key(|event| event.deliveries.len()) {
+            None => Self::COMMON,
+            // What a tenant writes by itself must not hold up a shared source, so that has an account of its own.
+            Some(event) if append.source.is_shared() => Self { tenant: TenantId(!event.tenant.0), bytes },
+            Some(event) => Self::of(event.tenant, bytes),
+        }
+    }
+
+    pub fn bytes_of(event: &NewEvent) -> usize {
+        event.body.len() + DELIVERY_BYTES * event.deliveries.len()
     }
 
     pub fn of_settlements(tenant: TenantId, settlements: &[Settlement]) -> Self {
-        let size = |one: &Settlement| {
-            one.note.len() + if matches!(one.outcome, Settled::Dead(_)) { EVENT_BYTES } else { ROW_BYTES }
-        };
-        Self::of(tenant, settlements.iter().map(size).sum())
+        Self::of(tenant, settlements.iter().map(Settlement::weight).sum())
+    }
+}
+
+impl Settlement {
+    /// About how much it writes.
+    pub fn weight(&self) -> usize {
+        let letter =
+            if matches!(self.outcome, Settled::Dead(_)) { EVENT_BYTES + self.event_bytes + self.note.len() } else { 0 };
+        ROW_BYTES + self.note.len() + letter
     }
 }
 
@@ -58,6 +84,9 @@ pub struct Queue<J> {
     /// What each tenant has written under contention since the last tidying.
     uncompacted: HashMap<TenantId, usize>,
     needs_compacting: bool,
+    /// When each tenant last had a part of the bulk, counted in commits.
+    served: HashMap<TenantId, u64>,
+    commits: u64,
 }
 
 impl<J> Queue<J> {
@@ -68,6 +97,8 @@ impl<J> Queue<J> {
             contended_until: None,
             uncompacted: HashMap::default(),
             needs_compacting: false,
+            served: HashMap::default(),
+            commits: 0,
         }
     }
 
@@ -76,24 +107,32 @@ impl<J> Queue<J> {
     }
 
     pub fn push(&mut self, weight: Weight, job: J, now: Instant) {
-        if weight.tenant != TenantId::OPERATOR
-            && self.last_writer.replace(weight.tenant).is_some_and(|last| last != weight.tenant)
-        {
+        let writer = weight.tenant.max(TenantId(!weight.tenant.0));
+        if writer != TenantId::OPERATOR && self.last_writer.replace(writer).is_some_and(|last| last != writer) {
             self.contended_until = Some(now + CONTENTION);
         }
         self.waiting.push_back((weight, job));
     }
 
-    /// Each tenant's writes keep their order, and its first always goes.
+    /// Each tenant's writes keep their order.
     pub fn next_commit(&mut self, now: Instant) -> Vec<J> {
         if self.contended_until.is_none_or(|until| until < now) {
-            return self.waiting.drain(..self.waiting.len().min(MAX_PER_COMMIT)).map(|(_, job)| job).collect();
+            self.served.clear();
+            let mut bytes = 0;
+            let has_room = |(weight, _): &&(Weight, J)| {
+                let before = bytes;
+                bytes += weight.bytes;
+                before < MAX_COMMIT_BYTES
+            };
+            let count = self.waiting.iter().take(MAX_PER_COMMIT).take_while(has_room).count();
+            return self.waiting.drain(..count).map(|(_, job)| job).collect();
         }
+        let left_out = self.left_out();
         let mut jobs = Vec::new();
         let mut taken = HashMap::<TenantId, usize>::default();
         for (weight, job) in std::mem::take(&mut self.waiting) {
             let taken = taken.entry(weight.tenant).or_default();
-            if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT {
+            if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT || left_out.contains(&weight.tenant) {
                 self.waiting.push_back((weight, job));
             } else {
                 *taken += weight.bytes;
@@ -106,6 +145,28 @@ impl<J> Queue<J> {
             self.needs_compacting |= *uncompacted >= COMPACT_BYTES;
         }
         jobs
+    }
+
+    /// The tenants that write much take turns, so that a commit is short however many there are.
+    fn left_out(&mut self) -> foldhash::HashSet<TenantId> {
+        let mut wanted = HashMap::<TenantId, usize>::default();
+        for (weight, _) in &self.waiting {
+            let wanted = wanted.entry(weight.tenant).or_default();
+            *wanted += if *wanted < SHARE_BYTES { weight.bytes } else { 0 };
+        }
+        let mut bulky: Vec<_> = wanted.into_iter().filter(|(_, bytes)| *bytes >= SMALL_BYTES).collect();
+        bulky.sort_by_key(|(tenant, _)| (self.served.get(tenant).copied(), *tenant));
+        self.commits += 1;
+        let mut bulk = 0;
+        bulky.retain(|(tenant, bytes)| {
+            let has_turn = bulk == 0 || bulk + bytes <= BULK_BYTES;
+            if has_turn {
+                bulk += bytes;
+                self.served.insert(*tenant, self.commits);
+            }
+            !has_turn
+        });
+        bulky.into_iter().map(|(tenant, _)| tenant).collect()
     }
 
     /// Whether one tenant has written so much that the flush and the checkpoint should not wait for more.
@@ -137,5 +198,17 @@ mod tests {
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 10, 20], false));
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![1], true));
         assert_eq!(queue.next_commit(now + 2 * CONTENTION), [2, 3]);
+    }
+
+    #[test]
+    fn large_writes_of_many_tenants_take_turns_and_a_small_one_goes_at_once() {
+        let now = Instant::now();
+        let mut queue = Queue::new();
+        for tenant in [1, 1, 2, 2, 3, 3] {
+            queue.push(Weight::of(TenantId(tenant), BULK_BYTES), tenant, now);
+        }
+        queue.push(Weight::of(TenantId(9), EVENT_BYTES), 9, now);
+        let commits: Vec<_> = (0..4).map(|_| queue.next_commit(now)).collect();
+        assert_eq!(commits, [vec![1, 9], vec![2], vec![3], vec![1]]);
     }
 }

@@ -46,6 +46,13 @@ pub struct Message {
 }
 
 impl Message {
+    /// About what it takes in memory.
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+            + self.key.len()
+            + self.headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
+    }
+
     /// The content type, unless it is the one that MinIO's consumers take for granted.
     pub(super) fn unusual_content_type(&self) -> Option<&str> {
         Some(&*self.content_type).filter(|content_type| *content_type != JSON)

@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{KindName, Target};
-use crate::api::{Invalid, is_set};
+use crate::{
+    api::{Invalid, is_set},
+    redactor::Redactor,
+};
 
 /// The servers that these settings name. Two texts are equal only for the same server, reached in the same way.
 fn servers(settings: &Map<String, Value>, kind: KindName) -> BTreeSet<String> {
@@ -18,7 +21,10 @@ fn servers(settings: &Map<String, Value>, kind: KindName) -> BTreeSet<String> {
 
 /// Fills the secrets that `update` leaves out from the `saved` target. They never follow to another server, or
 /// anyone who may edit a target could read them there.
-pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target) -> Result<(), Invalid> {
+///
+/// If `is_strict`, they follow only to the same kind, whole URL and TLS settings. Another path on the same server may
+/// belong to someone else.
+pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target, is_strict: bool) -> Result<(), Invalid> {
     // An update without a valid kind is refused when it is parsed.
     let kind = update.get("kind").and_then(|kind| KindName::deserialize(kind).ok()).unwrap_or(saved.common.kind);
     let named = servers(update, kind);
@@ -26,14 +32,16 @@ pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target) -> Re
 
     let replaces_url = !(kind.profile().servers)(update).is_empty();
     let lacks_certificate = !update.get("tls").is_some_and(|tls| is_set(&tls["cert"]));
+    let is_elsewhere = has_moved || (is_strict && is_changed_at_all(update, saved, kind));
     for path in &saved.common.kind.profile().secrets {
         let is_obsolete = match path.as_str() {
             "url" => replaces_url,
             "tls.key" => lacks_certificate,
             _ => false,
         };
-        if !is_obsolete && path.carry_over(update, saved.given()) && has_moved {
+        if !is_obsolete && path.carry_over(update, saved.given()) && is_elsewhere {
             let cause = match replaces_url {
+                _ if !has_moved => "`url`, `tls` or `kind` has changed".to_owned(),
                 true => format!("`{}` has changed", kind.profile().server_fields.join("` or `")),
                 false => "`url` now names another server".to_owned(),
             };
@@ -44,4 +52,43 @@ pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target) -> Re
         }
     }
     Ok(())
+}
+
+fn is_changed_at_all(update: &Map<String, Value>, saved: &Target, kind: KindName) -> bool {
+    let url = |settings: &Map<String, Value>| settings.get("url").map(|url| url.as_str().map(url::Url::parse));
+    let tls = |settings: &Map<String, Value>| {
+        let mut tls = settings.get("tls").and_then(Value::as_object).cloned().unwrap_or_default();
+        tls.retain(|field, value| field != "key" && is_set(value));
+        tls
+    };
+    let has_other_url = url(update).is_some_and(|given| Some(given) != url(saved.given()));
+    kind != saved.common.kind || has_other_url || tls(update) != tls(saved.given())
+}
+
+impl Target {
+    /// Its secrets that a server gets to see, and so may quote.
+    pub(super) fn redactor(&self) -> Redactor {
+        let mut texts = Vec::new();
+        for path in &self.common.kind.profile().secrets {
+            match (path.as_str(), path.get(self.given())) {
+                ("url" | "tls.key", _) => {}
+                (_, Some(Value::Object(fields))) => {
+                    texts.extend(fields.values().filter_map(Value::as_str).map(str::to_owned))
+                }
+                (_, secret) => texts.extend(secret.and_then(Value::as_str).map(str::to_owned)),
+            }
+        }
+        let endpoint = self.endpoint();
+        let url = &endpoint.url;
+        texts.extend(url.password().map(str::to_owned));
+        texts.extend(endpoint.basic_auth());
+        if url.scheme().starts_with("http") {
+            texts.push(url[url::Position::BeforePath..url::Position::AfterQuery].to_owned());
+        }
+        if url.password().is_none() {
+            // A user name that stands alone is a token.
+            texts.push(url.username().to_owned());
+        }
+        Redactor::new(texts)
+    }
 }

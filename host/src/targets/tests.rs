@@ -108,7 +108,7 @@ fn secrets_are_hidden_kept_and_never_moved_to_another_server() {
 
     let update = |settings: Value| {
         let mut settings = settings.as_object().unwrap().clone();
-        carry_over_secrets(&mut settings, &saved)
+        carry_over_secrets(&mut settings, &saved, false)
             .map(|()| json!(parse(settings.into()).unwrap().view(""))["secrets"].clone())
     };
     assert_eq!(update(json!({"kind": "webhook"})).unwrap(), json!(["url", "auth_token", "headers"]));
@@ -139,7 +139,7 @@ fn the_secrets_of_brokers_are_hidden_and_stay_with_the_same_brokers() {
     let update = |changes: Value| {
         let mut settings = fields_of(&kafka);
         settings.extend(fields_of(&changes));
-        carry_over_secrets(&mut settings, &saved).map(|()| settings["sasl"]["password"].clone())
+        carry_over_secrets(&mut settings, &saved, false).map(|()| settings["sasl"]["password"].clone())
     };
     assert_eq!(update(json!({"brokers": ["b:1", "a:1"]})).unwrap(), "hunter2");
     for moved in
@@ -175,8 +175,8 @@ async fn a_link_does_not_connect_for_a_tenant_who_has_lost_its_trust() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("mqtt://{}", listener.local_addr().unwrap());
     let target = parse(json!({"kind": "mqtt", "url": url, "topic": "t", "timeout_seconds": 1})).unwrap();
-    let egress = Egress::Public(["127.0.0.0/8".parse().unwrap()].into(), Default::default());
-    let answer = Link::new(target.into(), Dialer { egress, roots: Default::default() }).test(ShortId([0; 16])).await;
+    let egress = Egress::Public(["127.0.0.0/8".parse().unwrap()].into_iter().collect(), Default::default());
+    let answer = Link::new(target.into(), Dialer { egress, ..Dialer::unguarded() }).test(ShortId([0; 16])).await;
     assert!(matches!(&answer, Answer::Down(reason) if reason.contains("only for trusted tenants")), "{answer:?}");
 }
 
@@ -192,7 +192,7 @@ async fn what_a_server_says_is_cut_and_kept_to_one_line() {
         client.read_to_end(&mut Vec::new()).await
     });
     let target = parse(json!({"kind": "redis", "url": url, "key": "k"})).unwrap();
-    let link = Link::new(target.into(), Dialer { egress: Egress::Anywhere, roots: Default::default() });
+    let link = Link::new(target.into(), Dialer::unguarded());
     let Answer::Down(reason) = link.test(ShortId([0; 16])).await else { panic!("expected down") };
     assert!(reason.contains("ERR \\u{1b}xx") && reason.ends_with("x…") && reason.len() < 600, "{reason}");
 }

@@ -24,7 +24,7 @@ use crate::{
     inspect::{Input, Inspector, dry_run::DryRun},
     pipeline::DraftModules,
     printable::printable,
-    sandbox::{Sandbox, SandboxConfig},
+    sandbox::Sandbox,
     server::{self, Core, OpenDatabase},
     storage::Storage,
 };
@@ -60,10 +60,10 @@ impl Offline {
 
         let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
         let database = OpenDatabase::sqlite(&scratch.path().join("offline.db"), 0)?;
-        let sandbox = Sandbox::start(SandboxConfig { compiler: server::own_binary()?, cache_dir: None })?;
+        let sandbox = Sandbox::offline(server::own_binary()?)?;
         let keyring = Keyring::parse(&Keyring::generate()).map_err(|error| anyhow!(error))?;
         let Core { catalog, control, inspector, .. } =
-            Core::build(&database, &Arc::new(sandbox), Limits::default(), keyring, &region).await?;
+            Core::build(&database, &Arc::new(sandbox), Arc::default(), keyring, &region).await?;
         control.prepare().await?;
 
         let any = &Precondition::default();
@@ -129,7 +129,7 @@ impl Offline {
             only: options.rules_shown()?,
             explain: options.explain.unwrap_or(false),
         };
-        Ok(run.run(cases).await?)
+        Ok(run.run(cases).await?.0)
     }
 
     pub async fn close(self) {

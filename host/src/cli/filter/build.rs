@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{MODULE_FILE, sandbox};
-use crate::{api::Limits, cli::output::print, sandbox::Purpose};
+use crate::{api::Limits, cli::output::print, digest::Digest, id::TenantId};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// The host copies a module's stack back after every event, and Rust's default is 1 MiB.
@@ -25,7 +25,7 @@ pub async fn run(dir: &Path) -> Result<()> {
     check_target(dir)?;
     let wasm = std::fs::read(compile(dir)?)?;
     let limits = Limits::default();
-    let module = sandbox()?.modules.load(&wasm, Purpose::Draft { cpu_seconds: limits.compile_seconds }).await;
+    let module = sandbox()?.modules.admit(&wasm, Digest::of(&wasm), TenantId::OPERATOR, &limits).await;
     module.context("it builds, but a server would refuse it")?;
 
     let path = dir.join(MODULE_FILE);

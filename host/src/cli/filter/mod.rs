@@ -10,10 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::{
-    sandbox::{Sandbox, SandboxConfig},
-    server,
-};
+use crate::{sandbox::Sandbox, server};
 
 /// What `filter build` makes and `filter test` looks for.
 const MODULE_FILE: &str = "filter.wasm";
@@ -45,5 +42,5 @@ impl FilterAction {
 }
 
 fn sandbox() -> Result<Sandbox> {
-    Ok(Sandbox::start(SandboxConfig { compiler: server::own_binary()?, cache_dir: None })?)
+    Ok(Sandbox::offline(server::own_binary()?)?)
 }

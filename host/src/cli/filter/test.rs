@@ -22,10 +22,11 @@ use crate::{
         output::{Output, plain},
         progress::Progress,
     },
+    digest::Digest,
     id::TenantId,
     pipeline::{Chain, Filtered, OperatorFilters},
     printable::printable,
-    sandbox::{Filter, Purpose, Sandbox, builtin},
+    sandbox::{Filter, Sandbox, builtin},
 };
 
 const TENANT: TenantId = TenantId(0);
@@ -151,7 +152,7 @@ async fn load(sandbox: &Sandbox, path: &Path, params: &Value, limits: &Limits) -
         None => {
             let wasm = fields::read(path).context("there is no module; `bucketsieve filter build` makes one")?;
             limits.check_module_size(wasm.len())?;
-            sandbox.modules.load(&wasm, Purpose::Draft { cpu_seconds: limits.compile_seconds }).await?
+            sandbox.modules.admit(&wasm, Digest::of(&wasm), TENANT, limits).await?
         }
     };
     let params = params.to_string();

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    api::{ExportedTarget, KeptModule, RuleSet, RuleSpec, TargetView, fields_of},
+    api::{ExportedTarget, JsonText, KeptModule, RuleSet, RuleSpec, TargetView, fields_of},
     catalog::{Resource, SavedModule, SavedTarget, Tenant},
     control::{ControlError, Result, filters::pinned_versions},
     rule::Rule,
@@ -18,7 +18,10 @@ pub fn export(tenant: &Tenant) -> Result<RuleSet> {
         return Err(ControlError::broken(broken));
     }
     let targets = tenant.targets.iter().map(|(name, saved)| (name.clone(), target(&saved.target)));
-    let rules = tenant.rules.iter().map(|(name, saved)| (name.clone(), rule(&unpinned(tenant, saved.spec()))));
+    let rules = tenant
+        .rules
+        .iter()
+        .map(|(name, saved)| (name.clone(), JsonText::from(&Value::from(rule(&unpinned(tenant, saved.spec()))))));
     let mut modules = IndexMap::new();
     for (name, module) in &tenant.modules {
         let pinned: Vec<_> =

@@ -10,16 +10,15 @@ use std::{collections::HashSet, sync::Arc};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
+pub use self::{export::export, plan::takes_saved_secret};
 use self::{modules::WantedModules, plan::Plan};
 use super::{Control, ControlError, Result, drafts::named, targets::check_allowed};
 use crate::{
-    api::{ApplyReport, ApplyRequest, Name},
+    api::{ApplyReport, ApplyRequest, Invalid, Name},
     catalog::Tenant,
     digest::Digest,
     pipeline::DraftModules,
 };
-
-pub use self::{export::export, plan::takes_saved_secret};
 
 /// How often it starts again because another write has changed what must be checked.
 const ATTEMPTS: usize = 3;
@@ -44,24 +43,40 @@ impl Control {
     /// All of it or nothing. With `check` it stops short of the commit.
     pub async fn apply(&self, tenant: &Arc<Tenant>, request: ApplyRequest) -> Result<ApplyReport> {
         let ApplyRequest { targets, modules, rules, check, prune } = request;
-        let wanted = Wanted {
-            targets: named("targets", targets, tenant.limits.targets.max(tenant.targets.len() as u64))?,
-            rules: named("rules", rules, tenant.limits.rules.max(tenant.rules.len() as u64))?,
-            modules: tokio::task::block_in_place(|| WantedModules::parse(modules.unwrap_or_default(), tenant))?,
-            prune,
+        if check {
+            // It can confirm a guessed secret, and costs as much as a dry run.
+            tenant.count_dry_run()?;
+        } else {
+            tenant.check_writes()?;
+        }
+        let saved = Arc::clone(tenant);
+        let read = move || {
+            Ok::<_, Invalid>(Arc::new(Wanted {
+                targets: named("targets", targets, saved.limits.targets.max(saved.targets.len() as u64))?,
+                rules: named("rules", rules, saved.limits.rules.max(saved.rules.len() as u64))?,
+                modules: WantedModules::parse(modules.unwrap_or_default(), &saved)?,
+                prune,
+            }))
         };
-        let make_plan = |tenant: &Tenant| tokio::task::block_in_place(|| Plan::new(tenant, &wanted, &self.keyring()));
+        let wanted = self.host_work().run(tenant.id, read).await?;
+        let make_plan = |saved: &Arc<Tenant>| {
+            let (saved, wanted, keyring) = (Arc::clone(saved), Arc::clone(&wanted), self.keyring());
+            self.host_work().run(tenant.id, move || Plan::new(&saved, &wanted, &keyring))
+        };
         // First, so that a slip in a rule is reported before anything is compiled.
-        let mut plan = make_plan(tenant)?;
+        let mut plan = make_plan(tenant).await?;
         let mut base = Arc::clone(tenant);
         let mut vetted = Vetted::default();
         let compiled = self.admit_all(tenant, &wanted.modules, check).await?;
         for _ in 0..ATTEMPTS {
             self.vet(&plan, &compiled, &mut vetted).await?;
-            if !check {
+            if check {
+                let (next, changes) = self.preview(&base, std::mem::take(&mut plan.changes)).await?;
+                self.check_space(&base, &next, &changes).await?;
+            } else {
                 let edit = self.edit(&base).await?;
                 if !Arc::ptr_eq(&edit.tenant, &base) {
-                    plan = make_plan(&edit.tenant)?;
+                    plan = make_plan(&edit.tenant).await?;
                     base = Arc::clone(&edit.tenant);
                 }
                 if !vetted.covers(&plan) {
@@ -69,7 +84,9 @@ impl Control {
                 }
                 edit.commit(std::mem::take(&mut plan.changes)).await?;
             }
-            return Ok(tokio::task::block_in_place(|| describe::report(&base, &plan.next, &wanted, !check)));
+            let wanted = Arc::clone(&wanted);
+            let report = move || describe::report(&base, &plan.next, &wanted, !check);
+            return Ok(self.host_work().run(tenant.id, report).await);
         }
         Err(ControlError::Conflict("the tenant keeps being changed by others; try again".to_owned()))
     }

@@ -12,7 +12,6 @@ use crate::{
     control::{Control, Result, drafts::decode_module},
     digest::Digest,
     pipeline::DraftModules,
-    sandbox::Purpose,
 };
 
 /// Far above any real version, and far below an overflow.
@@ -118,16 +117,14 @@ impl WantedModule {
 impl Control {
     /// Each that must be compiled counts as an upload. So a call that meets the limit gets further when it is repeated.
     pub(super) async fn admit_all(&self, tenant: &Tenant, wanted: &WantedModules, check: bool) -> Result<DraftModules> {
-        let cpu_seconds = tenant.limits.compile_seconds;
-        let purpose = if check { Purpose::Draft { cpu_seconds } } else { Purpose::Upload { cpu_seconds } };
         let mut compiled = DraftModules::new();
         let mut counted = check;
         for (code, wasm) in wanted.new_to(tenant).collect::<Vec<_>>() {
-            if self.sandbox.modules.cached(code.sha256).await.is_none() {
+            if !self.is_compiled(tenant, code.sha256).await {
                 tenant.count_upload()?;
                 counted = true;
             }
-            let module = self.admit(tenant, wasm, purpose).await;
+            let module = self.admit(tenant, wasm, code.sha256).await;
             compiled.insert(code.sha256, module.map_err(|error| error.under(format_args!("modules.{}", code.label)))?);
         }
         if !counted && !compiled.is_empty() {

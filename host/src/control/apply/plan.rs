@@ -11,7 +11,7 @@ use super::{Wanted, export};
 use crate::{
     api::{Invalid, Name, RuleSpec},
     catalog::{Keyring, Resource, SavedModule, SavedTarget, Tenant},
-    control::{ControlError, Result, filters::pinned_versions, modules::trim, rules, targets},
+    control::{ControlError, Result, filters::pinned_versions, limits::CostSoFar, modules::trim, rules, targets},
     digest::Digest,
     rule::Rule,
     storage::{BlobKey, Change},
@@ -40,8 +40,10 @@ impl Plan {
         for (name, body) in &wanted.targets {
             plan.put_target(name, body, keyring).map_err(|error| error.under(format_args!("targets.{name}")))?;
         }
+        let mut cost = CostSoFar::of(saved);
         for (name, body) in &wanted.rules {
             plan.put_rule(name, repinned(body, &pins)).map_err(|error| error.under(format_args!("rules.{name}")))?;
+            cost.add(plan.next.rules.get(name).map_or(0, |rule| rule.match_cost))?;
         }
         if wanted.prune {
             plan.prune(wanted)?;
@@ -178,7 +180,7 @@ fn carry_over_secrets(body: &mut Value, saved: &RuleSpec) {
         if takes_saved_secret(filter)
             && filter["module"] == saved.module
             && filter["params"].get("secret").is_none()
-            && let Some(secret) = saved.params.get("secret")
+            && let Some(secret) = saved.params.to_value().get("secret")
         {
             filter["params"]["secret"] = secret.clone();
         }

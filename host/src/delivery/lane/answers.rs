@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{AttemptResult, ReasonCode, Usage},
-    delivery::prepare::{Prepared, Ticket},
+    delivery::prepare::{Batch, Ticket},
     id::ObjectId,
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
@@ -56,8 +56,9 @@ enum Wait {
 }
 
 impl Lane {
-    pub fn on_prepared(&mut self, id: PrepareId, prepared: Vec<Prepared>, now: Instant) {
+    pub fn on_prepared(&mut self, id: PrepareId, Batch { prepared, deferred }: Batch, now: Instant) {
         self.preparing[id.class] -= 1;
+        deferred.into_iter().rev().for_each(|id| self.window.put_back(id));
         let is_wanted = id.epoch == self.epoch && id.is_probe == self.gate.is_probing();
         for (ticket, outcome) in prepared {
             let Some(object) = self.window.get(ticket.object) else { continue };
@@ -93,7 +94,7 @@ impl Lane {
 
     /// There is one answer for each message of the send, in order.
     pub fn on_sent(&mut self, id: SendId, answers: Vec<Answer>, now: Instant) {
-        let Some(Flight { slot, started, tickets }) = self.flights.remove(&id) else { return };
+        let Some(Flight { slot, started, tickets }) = self.land(id) else { return };
         let summary = Summary::of(&answers);
         self.slots.free(slot, summary.is_any_done, started, now);
         self.judge_target(&summary, answers.len(), started, now);
@@ -230,7 +231,7 @@ impl Lane {
             }
         }
         let outcome = Settled::Attempts(failures.attempts);
-        self.settlements.push(Settlement { position, outcome, note, used: Usage::default() });
+        self.note(Settlement { position, outcome, note, used: Usage::default(), event_bytes: 0 });
         self.window.rest(id, failures);
     }
 
@@ -266,8 +267,14 @@ impl Lane {
     fn settle(&mut self, id: ObjectId, outcome: Settled, note: Arc<str>, used: Usage) {
         let Some(object) = self.window.get(id) else { return };
         self.monitor.settled(&outcome, &used, object.accepted_at());
-        self.settlements.push(Settlement { position: object.position(), outcome, note, used });
+        let event_bytes = object.head().map_or(0, |head| head.event.len());
+        self.note(Settlement { position: object.position(), outcome, note, used, event_bytes });
         self.ended.push(id);
         self.window.settling(id);
+    }
+
+    fn note(&mut self, settlement: Settlement) {
+        self.settlement_bytes += settlement.note.len();
+        self.settlements.push(settlement);
     }
 }

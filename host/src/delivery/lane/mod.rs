@@ -24,6 +24,7 @@ mod backoff;
 mod class;
 mod failures;
 mod gate;
+mod memory;
 mod monitor;
 mod outbound;
 mod reading;
@@ -51,18 +52,17 @@ use self::{
     waiting::Waiting,
     window::Window,
 };
-use super::{inbox::Inbox, prepare::Ticket};
-use crate::{
-    id::ObjectId,
-    storage::{Appended, Entry, LaneRead, Settlement},
-    targets::Message,
-};
-
 pub use self::{
     monitor::Monitor,
     reading::{Found, Read},
     settings::{Edit, Settings},
     tuning::Tuning,
+};
+use super::{inbox::Inbox, prepare::Ticket};
+use crate::{
+    id::ObjectId,
+    storage::{Appended, Entry, LaneRead, Settlement},
+    targets::Message,
 };
 
 /// How often entries are compared with `max_age_seconds`.
@@ -100,7 +100,11 @@ struct Flight {
 }
 
 pub struct Lane {
+    /// The bounds while memory is plenty, and those in force.
+    widest: Tuning,
     tuning: Tuning,
+    /// Whether the bounds have shrunk, and the lane has yet to follow.
+    must_shed: bool,
     settings: Settings,
     monitor: Monitor,
     /// Counts the edits that make prepared messages useless.
@@ -119,6 +123,7 @@ pub struct Lane {
     throttle: Throttle,
     slots: Slots,
     flights: HashMap<SendId, Flight>,
+    bytes_in_flight: PerClass<usize>,
     sends: u64,
     /// When the latest send that was confirmed had started. One that was already under way proves nothing.
     proven_at: Option<Instant>,
@@ -128,6 +133,7 @@ pub struct Lane {
     /// alone, since they may have been in that batch.
     has_spoilt_batch: bool,
     settlements: Vec<Settlement>,
+    settlement_bytes: usize,
     /// The objects whose heads `settlements` end.
     ended: Vec<ObjectId>,
     /// The same for the settlement that is being committed, if one is.
@@ -140,7 +146,11 @@ impl Lane {
     /// `rejections` is what [`Self::rejections`] said when this lane last ended.
     pub fn new(tuning: Tuning, settings: Settings, monitor: Monitor, rejections: u32, now: Instant) -> Self {
         let mut lane = Self {
+            widest: tuning,
             tuning,
+            must_shed: false,
+            bytes_in_flight: PerClass::default(),
+            settlement_bytes: 0,
             settings,
             monitor,
             epoch: 0,
@@ -199,7 +209,7 @@ impl Lane {
     /// A commit has added to the lane.
     pub fn on_appended(&mut self, appended: Appended, now: Instant) {
         self.watch(&appended, now);
-        self.inbox.push(appended);
+        self.inbox.push(appended, self.tuning.bytes);
     }
 
     pub fn on_read(&mut self, read: &Read, found: Found, now: Instant) {
@@ -220,6 +230,19 @@ impl Lane {
     pub fn on_reloaded(&mut self, read: &LaneRead, entries: Vec<Entry>) {
         self.reloading -= 1;
         self.window.reloaded(read, entries);
+    }
+
+    /// A send was called off before it began.
+    pub fn on_called_off(&mut self, id: SendId) {
+        let Some(Flight { slot, tickets, .. }) = self.land(id) else { return };
+        self.slots.vacate(slot);
+        tickets.iter().rev().for_each(|ticket| self.window.put_back(ticket.object));
+    }
+
+    fn land(&mut self, id: SendId) -> Option<Flight> {
+        let flight = self.flights.remove(&id)?;
+        self.bytes_in_flight[flight.slot.class] -= flight.tickets.iter().map(|ticket| ticket.held_bytes).sum::<usize>();
+        Some(flight)
     }
 
     pub fn on_settled(&mut self) {

@@ -35,6 +35,10 @@ impl Outbound {
         self.queues[class].front()
     }
 
+    pub fn bytes(&self, class: Class) -> usize {
+        self.bytes[class]
+    }
+
     pub fn has_room(&self, class: Class, messages: usize) -> bool {
         self.queues[class].len() < messages && self.bytes[class] < MAX_BYTES
     }
@@ -46,7 +50,7 @@ impl Outbound {
 
     /// In the express, later arrivals go before earlier ones.
     pub fn push(&mut self, class: Class, parcel: Parcel) {
-        self.bytes[class] += parcel.message.body.len();
+        self.bytes[class] += parcel.ticket.held_bytes;
         let queue = &mut self.queues[class];
         match class {
             Class::Express => {
@@ -69,7 +73,7 @@ impl Outbound {
             && bytes < MAX_BYTES
             && let Some(parcel) = queue.pop_front_if(|parcel| messages.is_empty() || !parcel.goes_alone)
         {
-            bytes += parcel.message.body.len();
+            bytes += parcel.ticket.held_bytes;
             tickets.push(parcel.ticket);
             messages.push(*parcel.message);
         }
@@ -86,7 +90,7 @@ impl Outbound {
                 if class == Class::Express || urgent.is_some() {
                     self.push(Class::Express, Parcel { urgent, ..parcel });
                 } else {
-                    self.bytes[class] += parcel.message.body.len();
+                    self.bytes[class] += parcel.ticket.held_bytes;
                     self.queues[class].push_front(parcel);
                 }
             }
@@ -95,7 +99,7 @@ impl Outbound {
         while (self.queues[Class::Express].len() > room || self.bytes[Class::Express] > MAX_BYTES)
             && let Some(parcel) = self.queues[Class::Express].pop_back()
         {
-            self.bytes[Class::Express] -= parcel.message.body.len();
+            self.bytes[Class::Express] -= parcel.ticket.held_bytes;
             surplus.push(parcel.ticket.object);
         }
         surplus
@@ -108,7 +112,7 @@ impl Outbound {
             self.queues[class].retain(|parcel| {
                 let is_recalled = is_chosen(parcel.ticket.object);
                 if is_recalled {
-                    self.bytes[class] -= parcel.message.body.len();
+                    self.bytes[class] -= parcel.ticket.held_bytes;
                     recalled.push(parcel.ticket.object);
                 }
                 !is_recalled

@@ -83,7 +83,7 @@ struct Pass {
 }
 
 pub struct Reading {
-    tuning: Tuning,
+    pub tuning: Tuning,
     /// When the read that is under way started.
     started: Option<Instant>,
     /// The first position that the scan has not seen.
@@ -197,6 +197,20 @@ impl Reading {
             window.admit(appended.entries, &Intake { blocked: None, is_express: false, forgotten_before: None });
         }
         self.unread = appended.last >= self.cursor;
+    }
+
+    /// The window has dropped objects that were never tried, from `position` on. The scan finds them again.
+    pub fn rewind(&mut self, position: Position) {
+        // The window may keep later entries, as after a read out of turn.
+        self.overtaken = self.overtaken.max(self.cursor.saturating_sub(1));
+        self.cursor = self.cursor.min(position);
+        self.unread = true;
+        // A pass ends at the cursor.
+        self.pass.take_if(|pass| pass.cursor >= self.cursor);
+        self.forgotten.take_if(|lowest| *lowest >= self.cursor);
+        if self.remembers_all() {
+            self.forgotten_objects = 0;
+        }
     }
 
     /// The window has dropped a failed object whose head is at `position`.

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::{Lane, gate::Gate, slots::Slots, throttle::Throttle};
-use crate::targets::Target;
+use crate::{api::Limits, targets::Target};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -35,12 +35,18 @@ pub enum Edit {
 
 impl Settings {
     /// `target` is `None` once it is deleted.
-    pub fn new(target: Option<&Target>, is_paused: bool) -> Self {
+    pub fn new(target: Option<&Target>, limits: &Limits, is_paused: bool) -> Self {
+        // All of the tenant's lanes share this limit. That none asks for more by itself keeps their waits short.
+        let most = limits.deliveries_per_second.map(|most| most.max(1));
         let pace = target.map(Target::pace);
         Self {
-            batch: pace.as_ref().map_or(0, |pace| pace.batch),
+            batch: pace.as_ref().map_or(0, |pace| pace.batch).min(most.map_or(usize::MAX, |most| most as usize)),
             concurrency: pace.as_ref().map_or(0, |pace| pace.concurrency),
-            rate: target.and_then(|target| target.common.rate()),
+            rate: target
+                .and_then(|target| target.common.rate())
+                .into_iter()
+                .chain(most.map(|most| most as f64))
+                .reduce(f64::min),
             max_attempts: target.map_or(u32::MAX, |target| target.common.max_attempts),
             max_age_seconds: target.and_then(|target| target.common.max_age_seconds),
             is_deleted: target.is_none(),
@@ -82,6 +88,7 @@ impl Lane {
 
     fn abandon_flights(&mut self) {
         self.slots = Slots::default();
+        self.bytes_in_flight = Default::default();
         self.proven_at = None;
         let mut flights: Vec<_> = self.flights.drain().collect();
         flights.sort_unstable_by_key(|(id, _)| *id);

@@ -112,9 +112,17 @@ impl Slots {
         self.used[slot.class] = self.floor + 1;
     }
 
-    pub fn free(&mut self, slot: Slot, is_confirmed: bool, started: Instant, now: Instant) {
+    /// Frees a slot and draws no conclusion from that.
+    pub fn vacate(&mut self, slot: Slot) {
         self.in_flight[slot.class] -= 1;
         self.reserved.retain(|generation| Some(*generation) != slot.reserved_for);
+        if self.in_flight() == self.in_flight[Class::Express] {
+            self.silent_since = None;
+        }
+    }
+
+    pub fn free(&mut self, slot: Slot, is_confirmed: bool, started: Instant, now: Instant) {
+        self.vacate(slot);
         let (cost, failures) = match (is_confirmed, now - started >= SLOW) {
             (true, _) => (0, 0),
             (false, false) => (COST_OF_A_FAILURE, 1),

@@ -24,7 +24,9 @@ const SETTLE_PAUSE: Duration = Duration::from_millis(5);
 impl Lane {
     /// Adds to `commands` all that can start now. Call it after every event, and at the [`Self::alarm`].
     pub fn poll(&mut self, now: Instant, commands: &mut Vec<Command>) {
-        if !self.settings.is_paused && self.settlements.len() < MAX_SETTLEMENTS {
+        self.shed(now);
+        let may_pile_up = self.settlements.len() < MAX_SETTLEMENTS && self.settlement_bytes < 2 * self.batch_bytes();
+        if !self.settings.is_paused && may_pile_up {
             self.keep_house(now);
             self.start_sends(now, commands);
             self.start_prepares(now, commands);
@@ -42,6 +44,7 @@ impl Lane {
         if self.settling.is_none() && !self.settlements.is_empty() && !may_gather {
             self.next_settle = now + SETTLE_PAUSE;
             self.settling = Some(std::mem::take(&mut self.ended));
+            self.settlement_bytes = 0;
             commands.push(Command::Settle(std::mem::take(&mut self.settlements)));
         }
     }
@@ -93,6 +96,7 @@ impl Lane {
             self.gate.sending(now);
             self.slots.occupy(slot, now);
             self.sends += 1;
+            self.bytes_in_flight[slot.class] += tickets.iter().map(|ticket| ticket.held_bytes).sum::<usize>();
             self.flights.insert(SendId(self.sends), Flight { slot, started: now, tickets });
             commands.push(Command::Send(SendId(self.sends), messages));
         }
@@ -123,9 +127,17 @@ impl Lane {
             return self.start_probe(now, commands);
         }
         for class in Class::ALL {
-            while self.may_prepare(class) {
+            while self.may_prepare(class) && self.has_room_for_messages(class) {
                 let count = self.prepare_batch(class);
-                let entries: Vec<_> = std::iter::from_fn(|| self.take(class)).take(count).collect();
+                let mut entries = Vec::new();
+                let mut bytes = 0;
+                while entries.len() < count
+                    && bytes < self.batch_bytes()
+                    && let Some(entry) = self.take(class)
+                {
+                    bytes += entry.event.len();
+                    entries.push(entry);
+                }
                 self.arrivals.wants_turn &= class != Class::Express;
                 if entries.is_empty() {
                     break;
@@ -153,7 +165,7 @@ impl Lane {
             true => self.slots.in_flight() < self.settings.concurrency,
             false => self.slots.has_common_slot(self.settings.concurrency),
         };
-        if !is_time || is_on_its_way || !has_slot {
+        if !is_time || is_on_its_way || !has_slot || !self.has_room_for_messages_at_all() {
             return;
         }
         let pick = if std::mem::take(&mut self.arrivals.wants_turn) { Pick::Newest } else { self.gate.pick() };

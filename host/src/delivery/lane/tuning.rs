@@ -9,6 +9,8 @@ pub struct Tuning {
     pub bytes: usize,
     /// How many of those entries may belong to one object.
     pub entries_per_object: usize,
+    /// How many bytes the messages of each class may take, whether they wait or are being sent.
+    pub message_bytes: usize,
     /// How many entries one read asks for.
     pub page: usize,
     /// How many failed objects are remembered. Others are forgotten, and found again in the storage.
@@ -25,10 +27,31 @@ impl Default for Tuning {
             entries: 4096,
             bytes: 2 << 20,
             entries_per_object: 16,
+            message_bytes: usize::MAX,
             page: 256,
             waiting_objects: 16_384,
             rejections_in_a_row: 20,
             overtakes: true,
+        }
+    }
+}
+
+impl Tuning {
+    /// What a lane can take in memory with the default bounds, messages included.
+    const FULL_BYTES: usize = 16 << 20;
+
+    /// These bounds, made small enough for `allowance`. Of that, the entries and their messages get only `for_window`.
+    pub fn within(self, allowance: usize, for_window: usize) -> Self {
+        let full = Self::default();
+        let part = |most: usize, of: usize| most * of.min(Self::FULL_BYTES) / Self::FULL_BYTES;
+        let entries = part(full.entries, for_window).max(8).min(self.entries);
+        Self {
+            entries,
+            bytes: part(full.bytes, for_window).max(1).min(self.bytes),
+            page: if entries == self.entries { self.page } else { self.page.min(entries / 2) },
+            message_bytes: (for_window / 6).max(1).min(self.message_bytes),
+            waiting_objects: part(full.waiting_objects, allowance).max(16).min(self.waiting_objects),
+            ..self
         }
     }
 }

@@ -21,7 +21,8 @@ use super::{
     world::{Connection, Shared},
 };
 use crate::{
-    api::{Limits, Name, OnFull, Selection, Span, TargetStatus, TenantSpec},
+    api::{Name, OnFull, Selection, Span, TargetStatus, TenantSpec},
+    budget::{Appetite, WindowShare, Windows},
     catalog::{Catalog, Keyring, LocalSync, Resource, SavedTarget, Tenant},
     clock::Clock,
     delivery::{Delivery, lane::Tuning, wiring::Wiring},
@@ -30,7 +31,7 @@ use crate::{
     id::{DeadLetterId, TenantId},
     pipeline::Pipeline,
     rule::{Revision, RevisionId, Rule},
-    sandbox::{Sandbox, SandboxConfig},
+    sandbox::Sandbox,
     storage::{
         Append, BlobKey, CatalogStore, Change, LaneKey, LaneRead, NewDelivery, NewEvent, Outbox, SingleNode, Storage,
         sqlite::Sqlite,
@@ -41,8 +42,7 @@ use crate::{
 const TENANT: TenantId = TenantId(1);
 
 /// No rule has a filter, so all simulations can share a sandbox that never runs.
-static SANDBOX: LazyLock<Arc<Sandbox>> =
-    LazyLock::new(|| Arc::new(Sandbox::start(SandboxConfig { compiler: "unused".into(), cache_dir: None }).unwrap()));
+static SANDBOX: LazyLock<Arc<Sandbox>> = LazyLock::new(|| Arc::new(Sandbox::offline("unused".into()).unwrap()));
 static KEYRING: LazyLock<Arc<Keyring>> = LazyLock::new(|| Arc::new(Keyring::parse(&Keyring::generate()).unwrap()));
 
 fn name(text: &str) -> Name {
@@ -66,6 +66,8 @@ pub struct Node {
     /// By how many seconds the wall clock has been stepped.
     steps: Arc<AtomicI64>,
     catalog: Arc<Catalog>,
+    windows: Windows,
+    crowd: Vec<WindowShare>,
     process: Process,
     address: u32,
     saves: u64,
@@ -84,15 +86,18 @@ impl Node {
             let start = Timestamp::from_second(4_000_000_000).unwrap();
             start + started.elapsed() + SignedDuration::from_secs(stepped.load(Ordering::Relaxed))
         });
-        let catalog = Arc::new(Catalog::new(Limits::default()));
+        let catalog = Arc::new(Catalog::new(Arc::default()));
         catalog.publish(catalog.blank(TENANT, name("acme")));
-        let process = Process::start(&world, &dir, &clock, &catalog).await;
+        let windows = Windows::new(64 << 20);
+        let process = Process::start(&world, &dir, &clock, &catalog, &windows).await;
         let mut node = Self {
             world,
             dir,
             clock,
             steps,
             catalog,
+            windows,
+            crowd: Vec::new(),
             process,
             address: 0,
             saves: 0,
@@ -119,7 +124,15 @@ impl Node {
         self.process.delivery.running()
     }
 
+    /// The other lanes come, or go again.
+    fn stir_crowd(&mut self) {
+        let count = if self.crowd.is_empty() && self.world.lock().plan.is_crowded { 1024 } else { 0 };
+        self.crowd = (0..count).map(|number| self.windows.join(TenantId(100 + number))).collect();
+        self.crowd.iter_mut().for_each(|share| _ = share.allowance(Appetite::Sending));
+    }
+
     pub async fn act(&mut self, action: Action) {
+        self.stir_crowd();
         let delivery = Arc::clone(&self.process.delivery);
         let tenant = self.tenant();
         let target = lane().target;
@@ -195,7 +208,14 @@ impl Node {
             });
         }
         let received_at = self.clock.now();
-        let append = Append { source: name("store"), on_full: OnFull::default(), received_at, events, unclaimed: 0 };
+        let append = Append {
+            source: name("store"),
+            on_full: OnFull::default(),
+            received_at,
+            events,
+            unclaimed: 0,
+            portion: Default::default(),
+        };
         self.process.storage.append(append).await.unwrap().unwrap();
     }
 
@@ -247,7 +267,7 @@ impl Node {
     async fn restart(&mut self) {
         self.halt().await;
         self.world.lock().ledger.restart();
-        self.process = Process::start(&self.world, &self.dir, &self.clock, &self.catalog).await;
+        self.process = Process::start(&self.world, &self.dir, &self.clock, &self.catalog, &self.windows).await;
     }
 
     pub async fn resume_if_paused(&mut self) {
@@ -298,7 +318,7 @@ impl Node {
 }
 
 impl Process {
-    async fn start(world: &Shared, dir: &TempDir, clock: &Clock, catalog: &Arc<Catalog>) -> Self {
+    async fn start(world: &Shared, dir: &TempDir, clock: &Clock, catalog: &Arc<Catalog>, windows: &Windows) -> Self {
         let (storage, wakeups) = Sqlite::open_for_simulation(&dir.path().join("db"), clock.clone()).unwrap();
         let storage = Arc::new(storage);
         let (session, tuning, sabotage) = {
@@ -312,7 +332,12 @@ impl Process {
         };
         let disk = Arc::new(Disk { storage: Arc::clone(&storage), world: Arc::clone(world), session });
         let connection = Arc::new(Connection { world: Arc::clone(world), session });
-        let wiring = Wiring { connect: Box::new(move |_, _| connection.clone()), clock: clock.clone(), tuning };
+        let wiring = Wiring {
+            connect: Box::new(move |_, _| connection.clone()),
+            clock: clock.clone(),
+            tuning,
+            windows: Some(windows.clone()),
+        };
         let parts = DeliveryParts {
             catalog: Arc::clone(catalog),
             sync: Arc::new(LocalSync(Arc::clone(catalog))),

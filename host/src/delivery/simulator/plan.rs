@@ -70,6 +70,8 @@ pub struct Object {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub tuning: Tuning,
+    /// Whether other lanes come and go that leave it next to no memory.
+    pub is_crowded: bool,
     /// Whether the target takes many messages in one send.
     pub has_batches: bool,
     pub concurrency: usize,
@@ -93,6 +95,7 @@ impl Plan {
     pub fn plain() -> Self {
         Self {
             tuning: Tuning::default(),
+            is_crowded: false,
             has_batches: false,
             concurrency: 32,
             max_attempts: 20,
@@ -122,10 +125,12 @@ impl Plan {
             waiting_objects: one_of(rng, &[4, 16, 1000]),
             rejections_in_a_row: one_of(rng, &[3, 20]),
             overtakes: true,
+            message_bytes: one_of(rng, &[1 << 10, usize::MAX]),
         };
         let has_batches = rng.u8(..3) == 0;
         let mut plan = Self {
             tuning,
+            is_crowded: rng.u8(..3) == 0,
             has_batches,
             concurrency: if has_batches { one_of(rng, &[1, 2, 4]) } else { one_of(rng, &[1, 2, 8, 32, 32]) },
             max_attempts: one_of(rng, &[1, 3, 5, 20]),

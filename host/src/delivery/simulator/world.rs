@@ -13,7 +13,10 @@ use super::{
     plan::{Flaw, Plan, Weather},
 };
 use crate::{
-    delivery::{lane::SendId, wiring::Sender},
+    delivery::{
+        lane::SendId,
+        wiring::{Sender, Start},
+    },
     id::ObjectId,
     targets::{Answer, Message},
 };
@@ -151,10 +154,15 @@ impl Connection {
 }
 
 impl Sender for Connection {
-    fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>) -> BoxFuture<'static, (SendId, Vec<Answer>)> {
+    fn send(
+        self: Arc<Self>,
+        id: SendId,
+        messages: Vec<Message>,
+        _: Start,
+    ) -> BoxFuture<'static, (SendId, Option<Vec<Answer>>)> {
         Box::pin(async move {
             match self.exchange(&messages).await {
-                Some(answers) => (id, answers),
+                Some(answers) => (id, Some(answers)),
                 None => std::future::pending().await,
             }
         })

@@ -17,17 +17,16 @@ use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
 use self::{error::DECLARATION, sigv4::Signed};
-use super::{Problem, Services, auth::Caller, body, listen, query::RawQuery, to_the_end};
+pub use self::{
+    error::S3Error,
+    notifications::{get_notifications, put_notifications},
+};
+use super::{Problem, Services, account::Account, auth, auth::Caller, body, listen, query::RawQuery, to_the_end};
 use crate::{
     api::{ListenQuery, Role},
     catalog::Tenant,
     event::names,
     rule::notification::{self, MAX_XML_BYTES, NAMESPACE},
-};
-
-pub use self::{
-    error::S3Error,
-    notifications::{get_notifications, put_notifications},
 };
 
 type Result<T> = std::result::Result<T, S3Error>;
@@ -50,11 +49,14 @@ pub async fn answer(app: &Services, request: Request) -> Result<Response> {
     let request = Request::from_parts(parts, body);
     let call = async {
         let (request, (tenant, caller, signed)) = body::admit(request, signed).await?;
-        let call = Call { app, tenant, caller, signed };
+        let account = Account::of(&caller, &app.budgets);
+        let tenant = auth::newest(app, &tenant).await?;
+        let call = Call { app, tenant, caller, account, signed };
         if has_key {
             Err(body::refuse(request, unsupported()).await)
         } else {
-            call.run(request, bucket.as_deref(), &query).await
+            let response = call.run(request, bucket.as_deref(), &query).await?;
+            Ok(call.account.charge(response).await)
         }
     };
     call.await.map_err(|error| error.about(bucket.as_deref()))
@@ -113,14 +115,18 @@ struct Call<'a> {
     app: &'a Services,
     tenant: Arc<Tenant>,
     caller: Caller,
+    account: Account,
     signed: Signed,
 }
 
 impl Call<'_> {
     async fn run(&self, request: Request, bucket: Option<&str>, query: &RawQuery) -> Result<Response> {
-        let Self { app, tenant, caller, .. } = self;
+        let Self { app, tenant, caller, account, .. } = self;
         let (request, ()) = body::admit(request, bucket.map_or(Ok(()), |bucket| self.check_bucket(bucket))).await?;
         let permit = tenant.quotas.requests.take(1).await;
+        account.wait_for_readers().await?;
+        // The key may have been revoked during these waits.
+        caller.check_again(app)?;
         match (request.method().clone(), bucket) {
             (Method::GET, _) if query.has("events") => {
                 query
@@ -134,10 +140,11 @@ impl Call<'_> {
                 Ok(xml(format!(r#"<LocationConstraint xmlns="{NAMESPACE}">{}</LocationConstraint>"#, app.region)))
             }
             (Method::GET, Some(bucket)) if query.has("notification") => {
-                Ok(xml(notifications::render(app, tenant, bucket).0))
+                Ok(xml(notifications::render(app, account, tenant, bucket).await.0))
             }
             (Method::PUT, Some(bucket)) if query.has("notification") => {
-                let entries = notification::parse(&self.read_body(request).await?)?;
+                let entries =
+                    account.parse(self.read_body(request).await?, |xml| Ok(notification::parse(xml))).await??;
                 let control = caller.control(app);
                 let tenant = Arc::clone(tenant);
                 let bucket = bucket.to_owned();
@@ -164,7 +171,7 @@ impl Call<'_> {
     /// The body, if it is the one that was signed.
     async fn read_body(&self, request: Request) -> Result<bytes::Bytes> {
         let md5 = request.headers().get("content-md5").cloned();
-        let body = body::read(request, MAX_XML_BYTES, "for XML").await?;
+        let body = body::read(&self.account, request, MAX_XML_BYTES, "for XML").await?;
         match &*self.signed.payload {
             _ if body.is_empty() => {
                 Err(S3Error::new(StatusCode::LENGTH_REQUIRED, "MissingContentLength", "the request has no body"))

@@ -1,17 +1,23 @@
 //! A bucket's notification XML, also for callers with a bearer token.
 
+use std::sync::Arc;
+
 use axum::{Json, extract::State};
 
 use super::super::{body::LargeBody, signature::Xml};
 use crate::{
     api::{Invalid, Name, Notifications},
-    catalog::Tenant,
+    catalog::{Resource, Tenant},
     http::{
         App, Result, Services,
+        account::Account,
         auth::{Access, Bucket, By},
         body,
     },
-    rule::notification::{self, MAX_XML_BYTES},
+    rule::{
+        Rule,
+        notification::{self, MAX_XML_BYTES},
+    },
 };
 
 /// As lenient as any store is, but a `*` would make a rule's bucket a pattern.
@@ -23,18 +29,24 @@ pub fn check_name(bucket: &str) -> Result<(), Invalid> {
 }
 
 /// The XML, and the rule behind each of its entries.
-pub fn render(app: &Services, tenant: &Tenant, bucket: &str) -> (String, Vec<Name>) {
-    let (rules, entries): (Vec<_>, Vec<_>) = app.control.notifications(tenant, bucket).into_iter().unzip();
-    (notification::render(&entries), rules)
+pub async fn render(app: &Services, account: &Account, tenant: &Arc<Tenant>, bucket: &str) -> (String, Vec<Name>) {
+    let (control, tenant, bucket) = (app.control.clone(), Arc::clone(tenant), bucket.to_owned());
+    let bytes = tenant.footprints.of_kind(Rule::KIND).stored_bytes;
+    let render = move || {
+        let (rules, entries): (Vec<_>, Vec<_>) = control.notifications(&tenant, &bucket).into_iter().unzip();
+        (notification::render(&entries), rules)
+    };
+    account.work(bytes, render).await
 }
 
 pub async fn get_notifications(
     State(app): App,
     Access(tenant): Access,
+    account: Account,
     Bucket(bucket): Bucket,
 ) -> Result<Json<Notifications>> {
     check_name(&bucket)?;
-    let (xml, rules) = render(&app, &tenant, &bucket);
+    let (xml, rules) = render(&app, &account, &tenant, &bucket).await;
     Ok(Json(Notifications { xml, rules }))
 }
 
@@ -42,12 +54,14 @@ pub async fn put_notifications(
     State(app): App,
     Access(tenant): Access,
     By(control): By,
+    account: Account,
     Bucket(bucket): Bucket,
     body: LargeBody<Xml>,
 ) -> Result<Json<Notifications>> {
     check_name(&bucket)?;
-    let entries = notification::parse(&body::read(body.request, MAX_XML_BYTES, "for XML").await?);
+    let xml = body::read(&account, body.request, MAX_XML_BYTES, "for XML").await?;
+    let entries = account.parse(xml, |xml| Ok(notification::parse(xml))).await?;
     let entries = entries.map_err(|error| Invalid::whole(error.to_string()))?;
     let tenant = control.put_notifications(&tenant, &bucket, entries).await?;
-    get_notifications(State(app), Access(tenant), Bucket(bucket)).await
+    get_notifications(State(app), Access(tenant), account, Bucket(bucket)).await
 }

@@ -14,9 +14,8 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use url::{Position, Url};
 use x509_cert::{Certificate, der::Decode};
 
-use crate::net::{Dialer, Endpoint, HTTP, HttpConnection, TlsSettings};
-
 pub use self::notice::{Notice, check_topic};
+use crate::net::{Dialer, Endpoint, HTTP, HttpConnection, TlsSettings};
 
 const KEPT_CERTIFICATES: usize = 128;
 const MAX_FETCHED_BYTES: usize = 64 << 10;
@@ -112,6 +111,7 @@ pub async fn fetch(dialer: &Dialer, url: Url) -> Result<Bytes, String> {
     let get = async {
         let endpoint = Endpoint::new(url.as_str(), HTTP, &TlsSettings::default()).map_err(|error| error.to_string())?;
         let request = Request::get(&url[Position::BeforePath..Position::AfterQuery]).body(Bytes::new());
+        let _permit = dialer.sockets.take().await;
         let mut connection = HttpConnection::open(dialer, &endpoint, MAX_FETCHED_BYTES).await?;
         let answer = connection.send(request.map_err(|error| error.to_string())?).await?;
         if answer.status().is_success() {

@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use super::sign;
 use crate::{
+    budget::Permit,
     catalog::Queue,
     net::{Dialer, HttpConnection},
     printable::printable,
+    redactor::Redactor,
 };
 
 /// The longest that SQS allows.
@@ -58,7 +60,7 @@ impl Refusal {
 pub struct Client {
     queue: Arc<Queue>,
     dialer: Dialer,
-    connection: Option<HttpConnection>,
+    connection: Option<(HttpConnection, Option<Permit>)>,
     at_once: usize,
 }
 
@@ -79,19 +81,26 @@ impl Client {
         let entry = |(id, handle): (usize, &String)| json!({"Id": id.to_string(), "ReceiptHandle": handle});
         let arguments = json!({"Entries": handles.iter().enumerate().map(entry).collect::<Value>()});
         let failed = self.call::<Deleted>("DeleteMessageBatch", arguments).await?.failed.unwrap_or_default();
-        failed.first().map_or(Ok(()), |refusal| Err(format!("SQS did not delete a message: {}", refusal.describe())))
+        failed
+            .first()
+            .map_or(Ok(()), |refusal| Err(format!("SQS did not delete a message: {}", self.blank(&refusal.describe()))))
     }
 
     async fn call<T: DeserializeOwned>(&mut self, action: &str, mut arguments: Value) -> Result<T, String> {
         arguments["QueueUrl"] = self.queue.settings.queue_url.as_str().into();
-        let answer = tokio::time::timeout(TIMEOUT, self.send(action, &arguments)).await;
-        let answer = answer.map_err(|_| format!("SQS did not answer {action} in time"))??;
+        let (kept, permit) = match self.connection.take() {
+            Some((connection, permit)) => (Some(connection), permit),
+            None => (None, self.dialer.sockets.take().await),
+        };
+        let answer = tokio::time::timeout(TIMEOUT, self.send(kept, action, &arguments)).await;
+        let (connection, answer) = answer.map_err(|_| format!("SQS did not answer {action} in time"))??;
+        self.connection = (!self.dialer.sockets.are_wanted_back()).then_some((connection, permit));
         let status = answer.status();
         let body = answer.body();
         if !status.is_success() {
             let refusal = serde_json::from_slice::<Refusal>(body).map(|refusal| refusal.describe());
             let cause = refusal.unwrap_or_else(|_| printable(&String::from_utf8_lossy(body), 300));
-            return Err(format!("SQS answered {action} with {status}: {cause}"));
+            return Err(format!("SQS answered {action} with {status}: {}", self.blank(&cause)));
         }
         if body.len() >= MAX_ANSWER_BYTES {
             self.at_once = 1;
@@ -100,10 +109,21 @@ impl Client {
         serde_json::from_slice(body).map_err(|_| format!("the answer to {action} is not in SQS's JSON protocol"))
     }
 
+    /// SQS quotes the request that it could not verify, with the session token in it.
+    fn blank(&self, said: &str) -> String {
+        let settings = &self.queue.settings;
+        Redactor::new(settings.session_token.expose().iter().chain([settings.secret_key.expose()]).cloned()).blank(said)
+    }
+
     /// A connection that was kept may have been closed meanwhile, so its failure does not count.
-    async fn send(&mut self, action: &str, arguments: &Value) -> Result<hyper::Response<Bytes>, String> {
+    async fn send(
+        &mut self,
+        mut kept: Option<HttpConnection>,
+        action: &str,
+        arguments: &Value,
+    ) -> Result<(HttpConnection, hyper::Response<Bytes>), String> {
         loop {
-            let kept = self.connection.take().filter(|connection| !connection.is_closed());
+            let kept = kept.take().filter(|connection| !connection.is_closed());
             let is_new = kept.is_none();
             let mut connection = match kept {
                 Some(connection) => connection,
@@ -112,8 +132,7 @@ impl Client {
             let request = sign::request(&self.queue, action, arguments.to_string(), Timestamp::now());
             let answer = connection.send(request.map_err(|error| error.to_string())?).await;
             if answer.is_ok() || is_new {
-                self.connection = answer.is_ok().then_some(connection);
-                return Ok(answer?);
+                return Ok((connection, answer?));
             }
         }
     }

@@ -83,7 +83,7 @@ impl Poller {
         // As for a request: a rule that was saved on another node before a message came must apply to it.
         ingest.sync.catch_up(STALENESS).await.map_err(|error| error.to_string())?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
-        let permit = CommitPermit::wait(&self.owner, bytes, None).await;
+        let mut permit = CommitPermit::wait(&ingest.budgets, &self.owner, bytes, None).await;
         let mut records = Vec::new();
         let mut handles = Vec::new();
         let mut trouble = None;
@@ -97,11 +97,17 @@ impl Poller {
             }
         }
         let owner = Arc::clone(&snapshots.borrow());
-        let batch = super::sized(bytes, || {
+        if let Err(limited) = owner.count_events(records.len()) {
+            // They are hidden from other pollers for now, so one short wait is better than handing them back.
+            tokio::time::sleep(limited.retry_after.min(MAX_BACKOFF)).await;
+            owner.count_events(records.len()).map_err(|error| error.to_string())?;
+        }
+        let in_order = move || {
             put_in_order(&mut records);
-            ingest.prepare(&owner, source, records)
-        });
-        let batch = batch.map_err(|error| error.to_string())?;
+            records
+        };
+        let records = ingest.budgets.host_work.run_sized(owner.id, bytes, in_order).await;
+        let batch = ingest.match_all(&owner, source, records, &mut permit).await.map_err(|error| error.to_string())?;
         let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, permit };
         ingest.submit(submission).await.map_err(|error| error.to_string())?;
         if !handles.is_empty() {
@@ -117,7 +123,7 @@ impl Poller {
     /// Fails for a message that other settings could take, which therefore stays in the queue.
     async fn open(&self, body: Bytes) -> Result<Vec<Decoded>, String> {
         let Self { ingest, owner, source, .. } = self;
-        let Contents { records, notices } = match super::sized(body.len(), || ingest.read(source, &body)) {
+        let Contents { records, notices } = match ingest.decode(owner, source, &body).await {
             Ok(contents) => contents,
             Err(reason) => return Ok(vec![Decoded::invalid(&body, reason)]),
         };

@@ -5,9 +5,9 @@ use super::{
     trial::{Side, Trial},
 };
 use crate::{
-    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, Invalid, MessageView, RuleChange, RuleResult},
+    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, MessageView, RuleChange, RuleResult},
     event::Event,
-    inspect::diff,
+    inspect::{InspectError, diff},
 };
 
 impl Comparison {
@@ -29,7 +29,7 @@ impl Comparison {
 type Delivery<'a> = (&'a Trial, &'a MessageView);
 
 /// The changes for one event.
-pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<RuleChange>, Invalid> {
+pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<RuleChange>, InspectError> {
     let on = |side: Side| trials.iter().filter(move |trial| trial.compared && trial.side == side);
     let namesake = |side: Side, of: &Trial| on(side).find(|trial| trial.rule.name() == of.rule.name());
     let [mut old, mut new] = [Side::Saved, Side::Drafted].map(|side| {
@@ -48,7 +48,7 @@ pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<RuleChange>, Inv
         let rule = of.rule.name().clone();
         let target = (&of.rule.spec().target).into();
         changes.push(RuleChange { kind, rule, target, before, after, diff });
-        Ok::<_, Invalid>(())
+        Ok::<_, InspectError>(())
     };
     for ((before, old), (after, new)) in different {
         budget.spend(0)?;

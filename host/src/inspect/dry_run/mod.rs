@@ -1,6 +1,6 @@
 //! The dry run: ingest's matching and delivery's pipeline, with the commit and the send left out.
 //!
-//! Matching, filters and diffs all run on the filter threads, and so in the tenant's fair share.
+//! Matching, filters and diffs all run in the tenant's fair share.
 
 mod compare;
 
@@ -19,6 +19,7 @@ use crate::{
     catalog::Tenant,
     digest::ShortId,
     pipeline::{DraftModules, Work},
+    sandbox::HostFault,
 };
 
 pub struct DryRun<'a> {
@@ -35,23 +36,26 @@ pub struct DryRun<'a> {
 }
 
 impl DryRun<'_> {
-    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<DryRunReport, InspectError> {
-        let sandbox = &self.inspector.sandbox;
+    /// The report counts against the tenant's memory until what comes with it is dropped.
+    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<(DryRunReport, Arc<Budget>), InspectError> {
+        let host_work = self.inspector.host_work();
         let id = self.tenant.id;
-        let budget = Arc::new(Budget::default());
+        let budget = Arc::new(Budget::new(self.inspector.sandbox.budgets.memory.answers.charge(id, 0)));
         let valid: Vec<_> = cases.iter().flatten().cloned().collect();
         let mut inputs = self.inputs(&valid, &budget).await?.into_iter();
 
         let bench = self.bench(Arc::clone(&budget))?;
-        let trials = sandbox.map(id, valid.clone(), move |_, case| bench.match_rules(&case)).await?;
+        let trials =
+            host_work.map(id, valid.clone(), move |_, case| bench.match_rules(&case)).await.map_err(HostFault::from)?;
         let mut trials = trials.into_iter().collect::<Result<Vec<_>, _>>()?;
         self.filter(&valid, &mut trials, &budget).await?;
+        let room = Arc::clone(&budget);
         let judge = move |_: &_, trials: Vec<Trial>| {
             let changes = compare::changes(&trials, &budget)?;
             let shown = trials.into_iter().filter(|trial| trial.shown);
-            Ok::<_, Invalid>((shown.map(|trial| trial.result).collect(), changes))
+            Ok::<_, InspectError>((shown.map(|trial| trial.result).collect(), changes))
         };
-        let mut judged = sandbox.map(id, trials, judge).await?.into_iter();
+        let mut judged = host_work.map(id, trials, judge).await.map_err(HostFault::from)?.into_iter();
 
         let mut results = Vec::new();
         let mut comparison = Comparison::default();
@@ -65,7 +69,7 @@ impl DryRun<'_> {
                 Err(reason) => EventResult { invalid: Some(reason.to_string()), ..EventResult::default() },
             });
         }
-        Ok(DryRunReport { results, comparison: self.saved.is_some().then_some(comparison) })
+        Ok((DryRunReport { results, comparison: self.saved.is_some().then_some(comparison) }, room))
     }
 
     /// What the tenant's first filter gets of each event, which is nothing if the operator's filters hold it back.

@@ -3,9 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use parking_lot::Mutex;
 
 use crate::{
-    api::{ConditionResult, DryRunOutcome, Ending, Invalid, MessageView, Name, RuleResult},
+    api::{ConditionResult, DryRunOutcome, Ending, FilterRun, Invalid, MessageView, Name, RuleResult},
+    budget::Permit,
+    event::json::escaped_len,
+    inspect::InspectError,
     pipeline::{Failure, Outcome, Processed},
     targets::Message,
 };
@@ -13,6 +17,8 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 /// About what a rule's result takes besides its reason, logs and message.
 const RESULT_BYTES: usize = 200;
+/// In place of the count, so that all further work ends at once.
+const OUT_OF_MEMORY: usize = usize::MAX / 2;
 
 impl MessageView {
     fn new(target: &Name, message: Message) -> Self {
@@ -64,14 +70,13 @@ impl Ending {
     }
 
     pub fn bytes(&self) -> usize {
-        let logs: usize = self.filters.iter().flat_map(|run| &run.logs).map(|line| line.message.len() + 32).sum();
-        let errors: usize = self.filters.iter().map(|run| run.error.as_ref().map_or(0, String::len)).sum();
+        let filters: usize = self.filters.iter().map(FilterRun::bytes).sum();
         let message = self.message.as_deref().map_or(0, |MessageView { body, body_base64, key, headers, .. }| {
-            body.as_ref().or(body_base64.as_ref()).map_or(0, String::len)
-                + key.len()
+            body.as_deref().or(body_base64.as_deref()).map_or(0, escaped_len)
+                + escaped_len(key)
                 + headers.values().map(String::len).sum::<usize>()
         });
-        self.reason.as_ref().map_or(0, String::len) + logs + errors + message
+        self.reason.as_ref().map_or(0, String::len) + filters + message
     }
 }
 
@@ -82,15 +87,30 @@ impl RuleResult {
     }
 }
 
-/// The bytes that a dry run has gathered so far.
-#[derive(Default)]
-pub(super) struct Budget(AtomicUsize);
+/// The bytes that a dry run has gathered so far, and its part of the memory for answers.
+pub struct Budget {
+    bytes: AtomicUsize,
+    room: Mutex<Permit>,
+}
 
 impl Budget {
-    pub fn spend(&self, bytes: usize) -> Result<(), Invalid> {
-        if self.0.fetch_add(bytes, Relaxed) + bytes > MAX_ANSWER_BYTES {
+    pub(super) fn new(room: Permit) -> Self {
+        Self { bytes: AtomicUsize::new(0), room: room.into() }
+    }
+
+    pub(super) fn spend(&self, bytes: usize) -> Result<(), InspectError> {
+        let before = self.bytes.fetch_add(bytes, Relaxed);
+        if before >= OUT_OF_MEMORY {
+            return Err(InspectError::NoMemory);
+        }
+        if before + bytes > MAX_ANSWER_BYTES {
             let advice = "try fewer events, `only` or `isolated`";
-            return Err(Invalid::whole(format!("the answer would be over {MAX_ANSWER_BYTES} bytes; {advice}")));
+            return Err(Invalid::whole(format!("the answer would be over {MAX_ANSWER_BYTES} bytes; {advice}")).into());
+        }
+        // It is in memory once as it is gathered, and once as JSON.
+        if bytes > 0 && !self.room.lock().try_grow(2 * bytes) {
+            self.bytes.store(OUT_OF_MEMORY, Relaxed);
+            return Err(InspectError::NoMemory);
         }
         Ok(())
     }

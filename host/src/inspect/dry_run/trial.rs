@@ -6,9 +6,9 @@ use strum::VariantArray;
 
 use super::report::Budget;
 use crate::{
-    api::{Condition, ConditionResult, DryRunOutcome, Ending, Invalid, Name, ReasonCode, RuleResult},
+    api::{Condition, ConditionResult, DryRunOutcome, Ending, Name, ReasonCode, RuleResult},
     catalog::Tenant,
-    inspect::input::Case,
+    inspect::{InspectError, input::Case},
     pipeline::Failure,
     rule::{Miss, Rule, Subject},
     targets::Target,
@@ -53,9 +53,9 @@ struct Routed<'a> {
 }
 
 impl Bench {
-    pub fn match_rules(&self, case: &Case) -> Result<Vec<Trial>, Invalid> {
+    pub fn match_rules(&self, case: &Case) -> Result<Vec<Trial>, InspectError> {
         self.budget.spend(0)?;
-        let subject = &Subject::new(&case.event, case.source.as_ref());
+        let subject = &Subject::stored(&case.event, &case.shown, case.received_at, case.source.as_ref());
         let drafted = Routed::new(Side::Drafted, &self.drafted, case, subject);
         let saved = self.saved.as_ref().map(|saved| Routed::new(Side::Saved, saved, case, subject));
         let mut touched = BTreeSet::new();

@@ -1,6 +1,6 @@
 //! From a new event to its record, within the bound on each backlog.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use foldhash::HashMap;
 
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{Name, OnFull},
     id::TenantId,
-    storage::{Append, Appended, BacklogFull, Entry, NewDelivery, NewEvent},
+    storage::{Append, Appended, BacklogFull, Demand, Entry, LaneKey, NewDelivery, NewEvent, Portion},
 };
 
 /// A lane that has more waiting reads its entries from the storage.
@@ -38,6 +38,21 @@ impl Depth {
         self.entries += 1;
         self.bytes += entry.event.len() as i64;
         self.last = entry.position.cast_signed();
+    }
+}
+
+/// A tenant's bounds on its backlogs, and what all of them hold.
+#[derive(Clone, Copy, Default)]
+pub struct Room {
+    pub max_lane_bytes: i64,
+    pub max_total_bytes: i64,
+    pub total_bytes: i64,
+}
+
+impl Room {
+    /// Like a lane, a tenant that has no backlog takes anything.
+    fn takes(self, bytes: i64) -> bool {
+        self.total_bytes == 0 || self.total_bytes + bytes <= self.max_total_bytes
     }
 }
 
@@ -79,10 +94,11 @@ impl<'a> Arrival<'a> {
         &self,
         id: i64,
         event: &'a NewEvent,
-        max_bytes: i64,
+        mut room: Room,
         mut depth: impl FnMut(&Name) -> Result<Depth, E>,
     ) -> Result<Record<'a>, E> {
         let bytes = event.body.len() as i64;
+        let max_bytes = room.max_lane_bytes;
         let mut added = HashMap::<&Name, i64>::default();
         let mut deliveries = Vec::with_capacity(event.deliveries.len());
         for NewDelivery { revision, route } in &event.deliveries {
@@ -94,8 +110,11 @@ impl<'a> Arrival<'a> {
                 let added = added.entry(target).or_default();
                 *added += bytes;
                 // Only the first gets in for the lane's being empty.
-                if *added == bytes { !lane.has_room(bytes, max_bytes) } else { lane.bytes + *added > max_bytes }
+                let is_full =
+                    if *added == bytes { !lane.has_room(bytes, max_bytes) } else { lane.bytes + *added > max_bytes };
+                is_full || !room.takes(bytes)
             };
+            room.total_bytes += if shed { 0 } else { bytes };
             deliveries.push(Delivery { rule, revision_number, revision: revision.0, target, id: route.id.0, shed });
         }
         let Self { source, received_at, copy_of, .. } = *self;
@@ -128,7 +147,7 @@ impl std::ops::AddAssign for SourceCounts {
 /// packing one counts only the invalid records.
 pub fn shared_counts(append: &Append) -> Option<SourceCounts> {
     let accepted = || append.events.iter().filter(|event| event.invalid.is_none()).count() as i64;
-    append.source.is_shared().then(|| SourceCounts {
+    (append.source.is_shared() && !matches!(append.portion, Portion::Inquiry(_))).then(|| SourceCounts {
         last_event_at: append.received_at.as_millisecond(),
         accepted: accepted(),
         invalid: 0,
@@ -136,20 +155,46 @@ pub fn shared_counts(append: &Append) -> Option<SourceCounts> {
     })
 }
 
-/// `lane` gives the depth and the bound of a lane, unless its tenant is gone.
-pub fn first_without_room<E>(
-    events: &[NewEvent],
-    mut lane: impl FnMut(TenantId, &Name) -> Result<Option<(Depth, i64)>, E>,
-) -> Result<Option<BacklogFull>, E> {
-    let mut added = HashMap::<(TenantId, &Name), i64>::default();
+/// What these events add to each lane, in the order of their first deliveries.
+pub fn demands(events: &[NewEvent]) -> Vec<Demand> {
+    let mut demands = Vec::new();
+    let mut places = HashMap::<(TenantId, &Name), usize>::default();
     for event in events {
         for target in event.deliveries.iter().map(|delivery| &delivery.route.target) {
-            let Some((depth, max_bytes)) = lane(event.tenant, target)? else { break };
-            let added = added.entry((event.tenant, target)).or_default();
-            *added += event.body.len() as i64;
-            if !depth.has_room(*added, max_bytes) {
-                return Ok(Some(BacklogFull(target.clone())));
-            }
+            let place = *places.entry((event.tenant, target)).or_insert_with(|| {
+                demands.push(Demand { lane: LaneKey { tenant: event.tenant, target: target.clone() }, bytes: 0 });
+                demands.len() - 1
+            });
+            demands[place].bytes += event.body.len() as i64;
+        }
+    }
+    demands
+}
+
+/// What must find room, or the append is refused.
+pub fn demands_of(append: &Append) -> Vec<Demand> {
+    match &append.portion {
+        Portion::Whole if append.on_full == OnFull::Refuse => demands(&append.events),
+        Portion::Inquiry(demands) => demands.clone(),
+        Portion::Whole | Portion::Step(_) => Vec::new(),
+    }
+}
+
+/// `lane` gives the depth of a lane and the room of its tenant, unless that is gone.
+pub fn first_without_room<E>(
+    demands: &[Demand],
+    mut lane: impl FnMut(&LaneKey) -> Result<Option<(Depth, Room)>, E>,
+) -> Result<Option<BacklogFull>, E> {
+    let mut added = BTreeMap::<TenantId, i64>::new();
+    for demand in demands {
+        let Some((depth, room)) = lane(&demand.lane)? else { continue };
+        if !depth.has_room(demand.bytes, room.max_lane_bytes) {
+            return Ok(Some(BacklogFull::Lane(demand.lane.target.clone())));
+        }
+        let added = added.entry(demand.lane.tenant).or_default();
+        *added += demand.bytes;
+        if !room.takes(*added) {
+            return Ok(Some(BacklogFull::Total));
         }
     }
     Ok(None)

@@ -10,13 +10,14 @@ pub mod record;
 pub mod replay;
 pub mod salvage;
 pub mod segment;
+pub mod step;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::{BlobKey, PAGE_BYTES, Page, StorageError};
-use crate::api::Limits;
+use crate::{api::Limits, digest::Digest, rule::RevisionId};
 
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
 pub const BLOB_GRACE: Duration = Duration::from_secs(10 * 60);
@@ -60,9 +61,19 @@ pub fn blob_name(key: BlobKey) -> String {
     }
 }
 
+/// The inverse of [`blob_name`].
+pub fn blob_key(name: &str) -> Option<BlobKey> {
+    match name.split_once('/')? {
+        ("module", digest) => Some(BlobKey::Module(Digest(hex::FromHex::from_hex(digest).ok()?))),
+        ("revision", id) => Some(BlobKey::Revision(RevisionId(id.parse().ok()?))),
+        _ => None,
+    }
+}
+
 /// The limits that the storage enforces.
 pub struct Bounds {
     pub backlog_bytes: i64,
+    pub total_backlog_bytes: i64,
     pub journal_bytes: i64,
     pub journal_ms: i64,
     pub dead_letter_bytes: i64,
@@ -72,6 +83,7 @@ impl Bounds {
     pub fn of(limits: &Limits) -> Self {
         Self {
             backlog_bytes: signed(limits.backlog_bytes),
+            total_backlog_bytes: limits.total_backlog_bytes.map_or(i64::MAX, signed),
             journal_bytes: signed(limits.journal_bytes),
             journal_ms: signed(limits.journal_seconds * 1000),
             dead_letter_bytes: signed(limits.dead_letter_bytes),

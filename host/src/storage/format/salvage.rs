@@ -90,6 +90,7 @@ pub fn settlements(positions: impl IntoIterator<Item = i64>, now: Millis) -> Vec
         outcome: Settled::Dead(Box::new(cause(ENTRY_LOST))),
         note: serde_json::json!(record).to_string().into(),
         used: Usage::default(),
+        event_bytes: 0,
     };
     positions.into_iter().map(|position| Settlement { position: position.cast_unsigned(), ..dead.clone() }).collect()
 }

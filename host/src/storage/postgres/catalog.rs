@@ -14,8 +14,9 @@ use crate::{
     api::Limits,
     id::TenantId,
     storage::{
-        Change, Document, Result, Revised, StorageError, Version, damage,
+        Change, Document, DocumentKey, PROMPT_KINDS, Result, Revised, StorageError, Version, damage,
         format::catalog::{SET_ASIDE, document_crc},
+        space::StagedRow,
     },
 };
 
@@ -32,13 +33,31 @@ const STAMP: &str = "
     forgotten AS (DELETE FROM changes WHERE version = (SELECT catalog - $4 FROM next))
     SELECT catalog FROM next";
 
+/// The changes of one tenant take turns. The lock on its row would do, but its events wait for that.
+const TURN: &str = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashint8($1))";
+
+/// A document comes without its body if its tenant's changes are more than `$4` documents or `$5` bytes.
 const SINCE: &str = "
-    SELECT catalog, NOT EXISTS (SELECT FROM tenants WHERE tenant = c.tenant), c.tenant, c.kind, c.name, d.*
+    SELECT catalog, NOT EXISTS (SELECT FROM tenants WHERE tenant = c.tenant), tenant, kind, name,
+        CASE WHEN NOT is_unread THEN body END AS body, crc, is_unread
     FROM bucketsieve LEFT JOIN LATERAL (
-        SELECT DISTINCT tenant, kind, name FROM changes WHERE version > $1 AND catalog - $1 <= $2) c ON true
-    LEFT JOIN LATERAL (
-        SELECT body, crc FROM documents WHERE tenant = c.tenant AND kind = c.kind AND name = c.name LIMIT 1) d ON true
-    ORDER BY c.tenant, c.kind, c.name";
+        SELECT c.*, d.*,
+            c.tenant <> 0 AND c.kind <> ALL ($3)
+                AND (count(*) OVER its > $4 OR coalesce(sum(octet_length(body)) OVER its, 0) > $5::bigint) AS is_unread
+        FROM (SELECT DISTINCT tenant, kind, name FROM changes WHERE version > $1 AND catalog - $1 <= $2) c
+        LEFT JOIN LATERAL (
+            SELECT body, crc FROM documents WHERE tenant = c.tenant AND kind = c.kind AND name = c.name LIMIT 1) d ON true
+        WINDOW its AS (PARTITION BY c.tenant)) c ON true
+    ORDER BY tenant, kind, name";
+const FEED_DOCUMENTS: i64 = 16;
+const FEED_BYTES: i64 = 16 << 10;
+
+const DOCUMENTS_SINCE: &str = "
+    SELECT $1::bigint AS tenant, c.kind, c.name, d.*
+    FROM (
+        SELECT kind, name FROM changes WHERE version > $2 AND tenant = $1
+        UNION SELECT * FROM unnest($3::text[], $4::text[])) c
+    LEFT JOIN LATERAL (SELECT body, crc FROM documents WHERE tenant = $1 AND kind = c.kind AND name = c.name LIMIT 1) d ON true";
 
 pub struct DocumentRow {
     pub tenant: TenantId,
@@ -78,21 +97,46 @@ pub async fn documents(db: &Connection, after: Option<TenantId>) -> Result<Vec<(
 
 pub async fn since(db: &Connection, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)> {
     let known = known.filter(|known| known.timeline == db.timeline).map(|known| known.number);
-    let rows = db.query(SINCE, values![known.unwrap_or(i64::MAX), KEPT_VERSIONS]).await?;
+    let values = values![known.unwrap_or(i64::MAX), KEPT_VERSIONS, PROMPT_KINDS.to_vec(), FEED_DOCUMENTS, FEED_BYTES];
+    let rows = db.query(SINCE, values).await?;
     let version = Version { timeline: db.timeline, number: rows.first().map_or(0, |row| row.get(0)) };
     if known.is_none_or(|known| !(0..=KEPT_VERSIONS).contains(&(version.number - known))) {
         return Ok((version, None));
     }
     let mut revised = Vec::<Revised>::new();
     for (tenant, row) in rows.iter().filter_map(|row| Some((TenantId(row.get::<_, Option<i64>>(2)?), row))) {
-        let body = row.get::<_, Option<i64>>("crc").map(|_| read_and_count(db, row).1.body);
-        let document = RevisedDocument { kind: row.get(3), name: row.get(4), body };
-        match revised.last_mut().filter(|last| last.tenant == tenant) {
-            Some(last) => last.documents.push(document),
-            None => revised.push(Revised { tenant, is_deleted: row.get(1), documents: vec![document] }),
+        if revised.last().is_none_or(|last| last.tenant != tenant) {
+            revised.push(Revised { tenant, is_deleted: row.get(1), documents: Vec::new(), unread: Vec::new() });
+        }
+        let Some(last) = revised.last_mut() else { continue };
+        match row.get("is_unread") {
+            true => last.unread.push((row.get("kind"), row.get("name"))),
+            false => last.documents.push(read_revised(db, row)),
         }
     }
     Ok((version, Some(revised)))
+}
+
+pub async fn documents_since(
+    db: &Connection,
+    tenant: TenantId,
+    known: Version,
+    wanted: Vec<DocumentKey>,
+) -> Result<Vec<RevisedDocument>> {
+    let (kinds, names): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+    let rows = db.query(DOCUMENTS_SINCE, values![tenant.0, known.number, kinds, names]).await?;
+    let mut documents = Vec::with_capacity(rows.len());
+    for row in rows {
+        documents.push(read_revised(db, &row));
+        // Checking a thousand large documents takes a while.
+        tokio::task::yield_now().await;
+    }
+    Ok(documents)
+}
+
+fn read_revised(db: &Connection, row: &Row) -> RevisedDocument {
+    let body = row.get::<_, Option<i64>>("crc").map(|_| read_and_count(db, row).1.body);
+    RevisedDocument { kind: row.get("kind"), name: row.get("name"), body }
 }
 
 row_parameters! {
@@ -101,18 +145,28 @@ row_parameters! {
         backlog_bytes: i64,
         journal_bytes: i64,
         journal_ms: i64,
-        dead_letter_bytes: i64,
+        dead_letter_bytes: i64, total_backlog_bytes: i64,
     }
 }
 
 pub async fn bounded_otherwise(db: &Connection, tenants: &[(TenantId, Limits)]) -> Result<Vec<TenantId>> {
     let sql = "
-        SELECT tenant FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) AS g (tenant, a, b, c, d)
-        WHERE (SELECT (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) = (a, b, c, d)
+        SELECT tenant FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[])
+            AS g (tenant, a, b, c, d, e)
+        WHERE (SELECT (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, max_total_backlog_bytes)
+            = (a, b, c, d, e)
                FROM tenants WHERE tenant = g.tenant) IS NOT TRUE";
     let row = |(tenant, limits): &(TenantId, Limits)| {
-        let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(limits);
-        TenantBounds { tenant: tenant.0, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes }
+        let Bounds { backlog_bytes, total_backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } =
+            Bounds::of(limits);
+        TenantBounds {
+            tenant: tenant.0,
+            total_backlog_bytes,
+            backlog_bytes,
+            journal_bytes,
+            journal_ms,
+            dead_letter_bytes,
+        }
     };
     Ok(db.query_each(sql, tenants.iter().map(row).collect()).await?.iter().map(|row| TenantId(row.get(0))).collect())
 }
@@ -130,11 +184,15 @@ pub async fn change(
         Change::DeleteTenant => Some(Default::default()),
         _ => None,
     }));
-    // A module is large, so it travels before the lock that the tenant's events wait for.
-    let is_blob = |change: &Change| matches!(change, Change::PutBlob(..) | Change::RetireBlob(_));
-    let (blobs, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_blob);
+    // The tenant's events wait for the lock on its row, and with them all who share their commits. So whatever does not
+    // need that lock goes before it, unless the row itself comes or goes.
+    let changes_its_row = changes.iter().any(|change| matches!(change, Change::PutTenant(..) | Change::DeleteTenant));
+    let goes_first =
+        |change: &Change| !changes_its_row && !matches!(change, Change::ForgetLane(_) | Change::ForgetSource(_));
+    let (first, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(goes_first);
     let mut batch = db.begin();
-    blobs.into_iter().for_each(|change| add(&mut batch, tenant.0, change));
+    batch.add(TURN, values![tenant.0]);
+    first.into_iter().for_each(|change| add(&mut batch, tenant.0, change));
     let [locked] = db.last(batch.add(LOCK, values![tenant.0])).await?;
     if !touched.is_empty() && expected.is_some_and(|expected| expected != locked.first().map_or(0, |row| row.get(0))) {
         return Err(StorageError::Transient(
@@ -155,10 +213,26 @@ pub async fn change(
 fn add(batch: &mut Batch, tenant: i64, change: Change) {
     let (sql, values) = match change {
         Change::PutTenant(name, limits) => {
-            let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(&limits);
-            let sql = "INSERT INTO tenants VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (tenant) DO UPDATE
-                       SET max_backlog_bytes = $3, max_journal_bytes = $4, max_journal_ms = $5, max_dead_bytes = $6";
-            (sql, values![tenant, name.to_string(), backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes])
+            let Bounds { backlog_bytes, total_backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } =
+                Bounds::of(&limits);
+            let sql = "
+                INSERT INTO tenants (
+                    tenant, name, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, max_total_backlog_bytes)
+                VALUES ($1, $2, $3, $4, $5, $6, $7)
+                ON CONFLICT (tenant) DO UPDATE SET max_backlog_bytes = $3, max_journal_bytes = $4, max_journal_ms = $5,
+                    max_dead_bytes = $6, max_total_backlog_bytes = $7";
+            (
+                sql,
+                values![
+                    tenant,
+                    name.to_string(),
+                    backlog_bytes,
+                    journal_bytes,
+                    journal_ms,
+                    dead_letter_bytes,
+                    total_backlog_bytes
+                ],
+            )
         }
         // The sweeper takes the bulk.
         Change::DeleteTenant => (
@@ -177,6 +251,12 @@ fn add(batch: &mut Batch, tenant: i64, change: Change) {
             ("DELETE FROM documents WHERE tenant = $1 AND kind = $2 AND name = $3", values![tenant, kind, name])
         }
         Change::PutBlob(key, body) => return blobs::put(batch, TenantId(tenant), key, body),
+        Change::Staged(staged) => {
+            if let StagedRow::Blob(key) = staged.row {
+                blobs::keep(batch, TenantId(tenant), key);
+            }
+            return;
+        }
         Change::RetireBlob(key) => return blobs::retire(batch, TenantId(tenant), key),
         // The row goes once it has no owner.
         Change::ForgetLane(target) => (

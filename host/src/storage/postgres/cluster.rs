@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::Limits,
     id::{EventId, TenantId},
-    storage::{Cluster, LaneKey, Lease, LeasePurpose, Result, Revised, Version},
+    storage::{Cluster, DocumentKey, LaneKey, Lease, LeasePurpose, Result, Revised, RevisedDocument, Version},
 };
 
 #[async_trait]
@@ -58,6 +58,15 @@ impl Cluster for Postgres {
 impl ChangeFeed for Postgres {
     async fn catalog_since(&self, known: Option<Version>) -> Result<(Version, Option<Vec<Revised>>)> {
         catalog::since(&*self.node.feed_pool.get(&self.node).await?, known).await
+    }
+
+    async fn documents_since(
+        &self,
+        tenant: TenantId,
+        known: Version,
+        wanted: Vec<DocumentKey>,
+    ) -> Result<Vec<RevisedDocument>> {
+        catalog::documents_since(&*self.query_connection().await?, tenant, known, wanted).await
     }
 
     fn arrivals(&self) -> broadcast::Receiver<TenantId> {

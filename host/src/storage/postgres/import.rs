@@ -35,11 +35,11 @@ const TABLES: [(&str, &str); 13] = [
         "tenants",
         "SELECT id, name, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, 0,
                 (SELECT last_event FROM progress), journal_bytes, trimmed_to, dead_bytes, dead_last_id, dead_evicted,
-                copy_bytes, NULL
-         FROM tenants",
+                copy_bytes, NULL,
+             max_total_backlog_bytes FROM tenants",
     ),
-    ("documents", "SELECT * FROM documents"),
-    ("blobs", "SELECT * FROM blobs WHERE tenant NOT IN remains"),
+    ("documents", "SELECT * FROM whole_documents"),
+    ("blobs", "SELECT * FROM whole_blobs WHERE tenant NOT IN remains"),
     ("retired", "SELECT tenant, key, NULL, NULL FROM retired"),
     ("source_activity", "SELECT * FROM source_activity"),
     (

@@ -1,5 +1,7 @@
 //! Hourly usage, the audit log, and what each source has sent.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
@@ -9,7 +11,7 @@ use crate::{
     id::TenantId,
     storage::{
         AUDIT_ENTRIES, Page, Result, UsageQuery, UsageRow,
-        format::{instant, page, signed},
+        format::{hour_of, instant, page, signed},
     },
 };
 
@@ -31,7 +33,7 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
     macro_rules! usage_where {
         ($whose:literal) => {
             concat!(
-                "SELECT hour, tenant, name, events, deliveries, bytes, fuel FROM usage WHERE ",
+                "SELECT hour, tenant, name, events, deliveries, bytes, fuel, filter_microseconds FROM usage WHERE ",
                 $whose,
                 " AND (hour, tenant) > ($2, $3) AND hour < $4 ORDER BY hour, tenant LIMIT $5"
             )
@@ -49,12 +51,32 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
             bytes: unsigned(row, "bytes"),
             fuel: unsigned(row, "fuel"),
         };
-        Ok(UsageRow { hour: instant(row.get("hour"))?, id: TenantId(row.get("tenant")), tenant: row.get("name"), used })
+        Ok(UsageRow {
+            hour: instant(row.get("hour"))?,
+            id: TenantId(row.get("tenant")),
+            tenant: row.get("name"),
+            used,
+            filter_microseconds: unsigned(row, "filter_microseconds"),
+        })
     };
     page(rows.iter().map(read), query.limit, |_| 0)
 }
 
-/// The statement that adds it, under the tenant's lock.
+pub async fn add_filter_time(db: &Connection, spent: Vec<(TenantId, Duration)>) -> Result<()> {
+    // In the order in which the writer locks these rows.
+    let sql = "
+        INSERT INTO usage AS old
+        SELECT $1, tenant, name, 0, 0, 0, 0, microseconds
+        FROM unnest($2::bigint[], $3::bigint[]) AS g (tenant, microseconds),
+            LATERAL (SELECT name FROM tenants WHERE tenant = g.tenant LIMIT 1) t
+        ORDER BY tenant
+        ON CONFLICT (hour, tenant) DO UPDATE SET filter_microseconds = old.filter_microseconds + excluded.filter_microseconds";
+    let (tenants, microseconds): (Vec<_>, Vec<_>) =
+        spent.iter().map(|(id, time)| (id.0, time.as_micros() as i64)).unzip();
+    db.query(sql, values![hour_of(Timestamp::now().as_millisecond()), tenants, microseconds]).await.map(drop)
+}
+
+/// The statement that adds it, in the tenant's turn to change.
 pub fn audit_record(tenant: i64, AuditRecord { actor, action, resource }: AuditRecord) -> (&'static str, Values) {
     let sql = "
         WITH next AS (SELECT coalesce((SELECT number FROM audit WHERE tenant = $1 ORDER BY number DESC LIMIT 1), 0) + 1 AS number),

@@ -5,6 +5,7 @@
 //! version keeps a change from overwriting another.
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,6 +26,7 @@ use crate::{
 
 const MAX_WAITING_SESSIONS: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 const VERSION: &str = "SELECT version FROM tenants WHERE tenant = $1";
 
 pub struct Locks {
@@ -72,16 +74,22 @@ fn busy() -> StorageError {
 impl Node {
     /// This node's own writes to a tenant must take turns before they come here.
     pub(super) async fn lock(self: &Arc<Self>, tenant: TenantId) -> Result<Locked> {
-        // Made before it is asked for, so that it is given back even if the answer is never read.
-        let locked = Locked { node: Arc::clone(self), tenant, db: self.shared_session().await?, waited: None };
-        if self.take(&locked, "SELECT pg_try_advisory_lock($1)").await? {
-            return Ok(locked);
-        }
-        drop(locked);
-        // Bounded, since whoever has the sessions may be waiting for one more.
         let started = Instant::now();
-        let slot = Arc::clone(&self.locks.waiting).acquire_owned();
-        let waited = tokio::time::timeout(TIMEOUT, slot).await.ok().and_then(Result::ok).ok_or_else(busy)?;
+        // Other tenants may hold the waiting sessions for long, so it keeps trying until it gets one.
+        let mut slot = pin!(Arc::clone(&self.locks.waiting).acquire_owned());
+        let waited = loop {
+            // Made before it is asked for, so that it is given back even if the answer is never read.
+            let locked = Locked { node: Arc::clone(self), tenant, db: self.shared_session().await?, waited: None };
+            if self.take(&locked, "SELECT pg_try_advisory_lock($1)").await? {
+                return Ok(locked);
+            }
+            drop(locked);
+            match tokio::time::timeout(RETRY_INTERVAL, &mut slot).await {
+                Ok(waited) => break waited.map_err(|_| busy())?,
+                Err(_) if started.elapsed() >= TIMEOUT => return Err(busy()),
+                Err(_) => {}
+            }
+        };
         let spare = std::iter::from_fn(|| self.locks.spare.lock().pop()).find(|db| db.is_reusable());
         let db = match spare {
             Some(db) => db,

@@ -25,6 +25,8 @@ mod scan;
 mod schema;
 mod session;
 mod settle;
+mod space;
+mod steps;
 mod sweep;
 mod trim;
 mod upgrade;
@@ -34,6 +36,7 @@ mod writer;
 use std::{
     ops::Range,
     sync::{Arc, atomic::AtomicBool},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -44,6 +47,7 @@ use tokio::{
     task::JoinSet,
 };
 
+pub use self::{address::Address, import::Moved};
 use self::{
     connection::{Connection, away, values},
     leases::Leases,
@@ -58,14 +62,13 @@ use self::{
 use super::{
     Append, Appended, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document,
     Entry, History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result,
-    Settlement, Storage, UsageQuery, UsageRow, Wakeups, format::salvage::Progress,
+    Settlement, Storage, UsageQuery, UsageRow, Wakeups, format::salvage::Progress, queue::ROW_BYTES,
+    space::STAGED_FROM_BYTES,
 };
 use crate::{
     api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
-
-pub use self::{address::Address, import::Moved};
 
 pub struct Postgres {
     node: Arc<Node>,
@@ -84,10 +87,12 @@ struct Node {
     serving: AtomicBool,
     /// The nodes that serve, ascending.
     members: RwLock<Vec<i64>>,
-    /// Four pools, so that none of these waits for another: lanes, people, changes, and the catalog that all need.
+    /// Five pools, so that none of these waits for another: lanes, people, small changes, large ones, and the catalog
+    /// that all need.
     readers: Pool,
     query_pool: Pool,
     editors: Pool,
+    bulk_pool: Pool,
     feed_pool: Pool,
     writer: Writer,
     leases: Leases,
@@ -132,6 +137,7 @@ impl Postgres {
             readers: Pool::of(3),
             query_pool: Pool::of(3),
             editors: Pool::of(2),
+            bulk_pool: Pool::of(1),
             feed_pool: Pool::of(1),
             writer: Writer(jobs),
             leases: Leases::default(),
@@ -193,6 +199,10 @@ impl Postgres {
         self.node.query_pool.get(&self.node).await
     }
 
+    async fn bulk_connection(&self) -> Result<Lent<'_>> {
+        self.node.bulk_pool.get(&self.node).await
+    }
+
     async fn editor(&self) -> Result<Lent<'_>> {
         self.node.editors.get(&self.node).await
     }
@@ -207,7 +217,9 @@ impl CatalogStore for Postgres {
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
         let versions = &self.node.locks.versions;
         let expected = versions.lock().get(&tenant).copied();
-        if let Some(version) = catalog::change(&*self.editor().await?, tenant, changes, expected).await? {
+        let bytes: usize = changes.iter().map(|change| ROW_BYTES + change.body_len()).sum();
+        let db = if bytes < STAGED_FROM_BYTES { self.editor().await? } else { self.bulk_connection().await? };
+        if let Some(version) = catalog::change(&db, tenant, changes, expected).await? {
             versions.lock().entry(tenant).and_modify(|expected| *expected = version);
         }
         Ok(())
@@ -260,7 +272,7 @@ impl Outbox for Postgres {
     }
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
-        let db = self.editor().await?;
+        let db = self.bulk_connection().await?;
         // The job only says which tenant the batch must lock.
         let mut write_batch = WriteBatch::open(&db, &[Job::Trim(lane.tenant)]).await?;
         let replayed = replay::queue(&db, &mut write_batch, &lane, &replays, newest_seen).await?;
@@ -286,7 +298,7 @@ impl Outbox for Postgres {
         let mut after = 0;
         // In chunks, so that the tenant's events get in between.
         loop {
-            let db = self.editor().await?;
+            let db = self.bulk_connection().await?;
             db.run(db.begin().add(catalog::LOCK, values![tenant.0])).await?;
             let removed = dead_letters::remove_some(&db, tenant, &which, after).await?;
             db.commit().await?;
@@ -330,6 +342,10 @@ impl Ledger for Postgres {
         ledger::usage(&*self.query_connection().await?, &query).await
     }
 
+    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()> {
+        ledger::add_filter_time(&*self.editor().await?, spent).await
+    }
+
     async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
         ledger::audit(&*self.query_connection().await?, tenant, before, limit).await
     }
@@ -368,6 +384,8 @@ impl Storage for Postgres {
         }
         self.tasks.lock().abort_all();
         node.session().ended.cancel();
-        [&node.readers, &node.query_pool, &node.editors, &node.feed_pool].into_iter().for_each(Pool::close);
+        [&node.readers, &node.query_pool, &node.editors, &node.bulk_pool, &node.feed_pool]
+            .into_iter()
+            .for_each(Pool::close);
     }
 }

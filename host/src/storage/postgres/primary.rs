@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Address, connection::Connection, session::Session};
 use crate::{
-    net::{Dialer, Egress, Endpoint, Roots, postgres},
+    net::{Dialer, Endpoint, postgres},
     storage::{Result, StorageError, damage::DamageLog},
 };
 
@@ -49,7 +49,7 @@ pub struct Primary {
 
 impl Primary {
     pub fn at(address: Address) -> Self {
-        let dialer = Dialer { egress: Egress::Anywhere, roots: Roots::default() };
+        let dialer = Dialer::unguarded();
         Self { address, damage: Arc::default(), dialer, found: 0.into(), timeline: 0.into() }
     }
 

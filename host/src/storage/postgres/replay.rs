@@ -15,6 +15,7 @@ use crate::{
     storage::{
         LaneKey, Replay, Result, Stored,
         format::{
+            intake::demands,
             replay::{self, Original},
             signed,
         },
@@ -50,7 +51,7 @@ pub async fn queue(
     let originals = find(db, tenant, tenant_state.trimmed_to, replays).await?;
     let original = |of: Stored| Result::<_>::Ok(originals.get(&of).cloned().unwrap_or(Err(Skip::Gone)));
     let counts = replay::queue(tenant, write_batch.now, replays, unseen, original, |of, event, arrival| {
-        if write_batch.first_without_room(std::slice::from_ref(event))?.is_some() {
+        if write_batch.first_without_room(&demands(std::slice::from_ref(event)))?.is_some() {
             return Ok(false);
         }
         write_batch.insert(event, arrival)?;

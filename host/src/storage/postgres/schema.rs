@@ -8,7 +8,7 @@ use super::{
 use crate::storage::{Result, StorageError};
 
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
 /// The first format whose rows have checksums.
 const WITH_CHECKSUMS: i64 = 2;
 
@@ -47,7 +47,7 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
     };
     check_format(found)?;
     for (step, format) in MIGRATIONS.iter().zip(1_i64..).skip(found as usize) {
-        if format == WITH_CHECKSUMS {
+        if format >= WITH_CHECKSUMS {
             upgrade::lock_tables(client).await?;
         }
         client.batch_execute(step).await.map_err(|error| {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::{
     Node, blobs,
     connection::{Batch, Connection, values},
+    space, steps,
     writer::Job,
 };
 use crate::{
@@ -56,9 +57,12 @@ const TOMBSTONES: &str = concat!(
     chunk_of!("blobs"),
     ", ",
     chunk_of!("retired"),
+    ", ",
+    chunk_of!("stored"),
     ", done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
         TABLE outbox_gone UNION ALL TABLE runs_gone UNION ALL TABLE attempts_gone UNION ALL TABLE endings_gone
-        UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone UNION ALL TABLE retired_gone))
+        UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone UNION ALL TABLE retired_gone
+            UNION ALL TABLE stored_gone))
      TABLE next"
 );
 
@@ -108,6 +112,7 @@ impl Node {
         let last = tenants.get(TENANTS_PER_SWEEP as usize - 1).copied().unwrap_or(-1);
         let mut batch = Batch::default();
         blobs::collect(&mut batch, &tenants);
+        batch.add(space::FOLD, values![tenants.clone()]).add(steps::CLEAR, values![]);
         batch.add(LANES, values![tenants]);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;
         for _ in 0..20 {

@@ -24,7 +24,7 @@ use crate::{
 
 /// Waits for the commits of older nodes, and keeps them out until the migration ends.
 pub async fn lock_tables(client: &Client) -> Result<()> {
-    let lock = "SAVEPOINT locking; LOCK blobs, tenants, documents, runs, outbox, endings, dead_letters";
+    let lock = "SAVEPOINT locking; LOCK blobs, tenants, documents, runs, outbox, endings, dead_letters, usage";
     loop {
         match client.batch_execute(lock).await {
             Err(error) if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => {

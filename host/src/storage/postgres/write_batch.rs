@@ -12,25 +12,26 @@ use tokio_postgres::Row;
 use super::{
     connection::{Connection, values},
     settle::{self, Ended},
+    steps,
     writer::{Done, Job},
 };
 use crate::{
-    api::{Name, OnFull, Usage},
+    api::{Name, Usage},
     id::TenantId,
     storage::{
-        Append, Appended, BacklogFull, Entry, LaneKey, NewEvent, Result,
+        Append, Appended, BacklogFull, Demand, Entry, LaneKey, NewEvent, Portion, Result, StepId,
         format::{
             Damaged, Millis,
             chunk::Chunk,
             damaged,
-            intake::{self, Arrival, Depth, SourceCounts},
+            intake::{self, Arrival, Depth, Room, SourceCounts},
             segment::{Kind, UnpackedEvent},
         },
     },
 };
 
 const LOCK: &str = "
-    SELECT tenant, max_backlog_bytes, last_event, trimmed_to, last_dead_letter, dead_bytes > 0 AS has_dead_letters,
+    SELECT tenant, max_backlog_bytes, max_total_backlog_bytes, last_event, trimmed_to, last_dead_letter, dead_bytes > 0 AS has_dead_letters,
            max_journal_bytes - journal_bytes AS journal_room, max_journal_bytes - copy_bytes AS copy_room,
            max_dead_bytes - dead_bytes AS dead_room
     FROM tenants WHERE tenant = ANY ($1) ORDER BY tenant FOR NO KEY UPDATE";
@@ -48,11 +49,14 @@ pub struct WriteBatch {
     pub tenant_states: BTreeMap<TenantId, TenantState>,
     /// What each shared source has sent.
     pub shared: BTreeMap<Name, SourceCounts>,
+    /// The steps that this commit has unstaged and has yet to apply.
+    unstaged: Vec<StepId>,
 }
 
 #[derive(Default)]
 pub struct TenantState {
-    max_backlog: i64,
+    max_lane_bytes: i64,
+    max_total_bytes: i64,
     pub journal_room: i64,
     pub copy_room: i64,
     pub dead_room: i64,
@@ -101,9 +105,17 @@ impl WriteBatch {
     pub async fn open(db: &Connection, jobs: &[Job]) -> Result<Self> {
         let mut tenants = BTreeSet::new();
         let mut spans = Vec::new();
+        let mut staged = Vec::new();
         for job in jobs {
             match job {
-                Job::Append(append) => tenants.extend(append.events.iter().map(|event| event.tenant.0)),
+                Job::Append(append) => {
+                    tenants.extend(append.events.iter().map(|event| event.tenant.0));
+                    match &append.portion {
+                        Portion::Whole => {}
+                        Portion::Inquiry(demands) => tenants.extend(demands.iter().map(|demand| demand.lane.tenant.0)),
+                        Portion::Step(step) => staged.push(*step),
+                    }
+                }
                 Job::Settle { lane, settlements, .. } | Job::SetAside(lane, settlements) => {
                     tenants.insert(lane.tenant.0);
                     spans.extend(settle::spans(lane, settlements));
@@ -122,8 +134,10 @@ impl WriteBatch {
         let [tenant_states, lanes, chunks] = db.last(&mut batch).await?;
 
         let tenant_states = tenant_states.iter().map(|row| (TenantId(row.get(0)), TenantState::read(row))).collect();
+        let unstaged = steps::unstage(db, staged).await?;
         let now = Timestamp::now().as_millisecond();
-        let mut write_batch = Self { session: db.session.id, now, started, tenant_states, shared: BTreeMap::new() };
+        let mut write_batch =
+            Self { session: db.session.id, now, started, tenant_states, shared: BTreeMap::new(), unstaged };
         for row in lanes {
             let Some(lane) = write_batch.lane(&key_of(&row)?) else { continue };
             lane.depth = Depth {
@@ -187,10 +201,13 @@ impl WriteBatch {
     }
 
     fn append(&mut self, append: &Append) -> Result<Option<BacklogFull>> {
-        if append.on_full == OnFull::Refuse
-            && let Some(full) = self.first_without_room(&append.events)?
-        {
+        if let Some(full) = self.first_without_room(&intake::demands_of(append))? {
             return Ok(Some(full));
+        }
+        if let Portion::Step(step) = append.portion
+            && self.unstaged.extract_if(.., |unstaged| *unstaged == step).count() == 0
+        {
+            return Ok(None);
         }
         let arrival = Arrival::of(append);
         if let Some(counts) = intake::shared_counts(append) {
@@ -199,12 +216,12 @@ impl WriteBatch {
         append.events.iter().try_for_each(|event| self.insert(event, &arrival)).map(|()| None)
     }
 
-    pub fn first_without_room(&self, events: &[NewEvent]) -> Result<Option<BacklogFull>> {
-        intake::first_without_room(events, |tenant, target| {
+    pub fn first_without_room(&self, demands: &[Demand]) -> Result<Option<BacklogFull>> {
+        intake::first_without_room(demands, |lane| {
             Ok(self
                 .tenant_states
-                .get(&tenant)
-                .map(|tenant_state| (tenant_state.depth(target), tenant_state.max_backlog)))
+                .get(&lane.tenant)
+                .map(|tenant_state| (tenant_state.depth(&lane.target), tenant_state.room())))
         })
     }
 
@@ -213,7 +230,7 @@ impl WriteBatch {
         let Some(tenant_state) = self.tenant_states.get_mut(&event.tenant) else { return Ok(()) };
         tenant_state.last_event += 1;
         let depth = |target: &Name| Result::<_>::Ok(tenant_state.depth(target));
-        let record = arrival.record(tenant_state.last_event, event, tenant_state.max_backlog, depth)?;
+        let record = arrival.record(tenant_state.last_event, event, tenant_state.room(), depth)?;
         let bytes = record.pack();
         for (delivery, entry) in event.deliveries.iter().zip(record.entries(&bytes)) {
             let lane = tenant_state.lanes.entry(delivery.route.target.clone()).or_default();
@@ -241,7 +258,8 @@ impl LaneState {
 impl TenantState {
     fn read(row: &Row) -> Self {
         Self {
-            max_backlog: row.get("max_backlog_bytes"),
+            max_lane_bytes: row.get("max_backlog_bytes"),
+            max_total_bytes: row.get("max_total_backlog_bytes"),
             journal_room: row.get("journal_room"),
             dead_room: row.get("dead_room"),
             has_dead_letters: row.get("has_dead_letters"),
@@ -251,6 +269,11 @@ impl TenantState {
             copy_room: row.get("copy_room"),
             ..Self::default()
         }
+    }
+
+    fn room(&self) -> Room {
+        let total_bytes = self.lanes.values().map(|lane| lane.depth.bytes).sum();
+        Room { max_lane_bytes: self.max_lane_bytes, max_total_bytes: self.max_total_bytes, total_bytes }
     }
 
     fn depth(&self, target: &Name) -> Depth {

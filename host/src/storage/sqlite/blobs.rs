@@ -9,7 +9,7 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 use super::{
     db::Db,
     flush, outbox,
-    rows::{bytes, is_damage, number},
+    rows::{bytes, is_damage, number, text},
     transaction::Txn,
 };
 use crate::{
@@ -17,11 +17,14 @@ use crate::{
     storage::{
         BlobKey, damage,
         format::{
-            blob_name,
+            blob_key, blob_name,
             catalog::{SET_ASIDE, blob_crc},
         },
     },
 };
+
+/// Of one tenant in one sweep.
+const COLLECTED_BYTES: i64 = 2 << 20;
 
 /// Of a row that starts with `tenant, key, body, crc`.
 pub fn is_sound(row: &Row<'_>) -> bool {
@@ -30,7 +33,7 @@ pub fn is_sound(row: &Row<'_>) -> bool {
 
 pub fn get(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
     let name = blob_name(key);
-    let mut query = db.prepare_cached("SELECT tenant, key, body, crc FROM blobs WHERE tenant = ? AND key = ?")?;
+    let mut query = db.prepare_cached("SELECT tenant, key, body, crc FROM whole_blobs WHERE tenant = ? AND key = ?")?;
     let read = |row: &Row<'_>| Ok((is_sound(row).then(|| bytes(row, 2).to_vec()), number(row, 3)));
     match query.query_row(params![tenant, name], read).optional() {
         Ok(Some((Some(body), _))) => return Ok(Some(body)),
@@ -43,10 +46,15 @@ pub fn get(db: &Db, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
 
 /// It replaces the body too, so that uploading a module again repairs it.
 pub fn put(db: &Db, tenant: TenantId, key: BlobKey, body: &[u8]) -> Result<()> {
+    put_row(db, tenant, key, body, blob_crc(tenant, blob_name(key).as_bytes(), body), None)
+}
+
+pub fn put_row(db: &Db, tenant: TenantId, key: BlobKey, body: &[u8], crc: i64, parts: Option<i64>) -> Result<()> {
     let name = blob_name(key);
     db.prepare_cached("DELETE FROM retired WHERE tenant = ? AND key = ?")?.execute(params![tenant, name])?;
-    db.prepare_cached("INSERT INTO blobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET body = ?3, crc = ?4")?
-        .execute(params![tenant, name, body, blob_crc(tenant, name.as_bytes(), body)])
+    db.prepare_cached("DELETE FROM blobs WHERE tenant = ? AND key = ?")?.execute(params![tenant, name])?;
+    db.prepare_cached("INSERT INTO blobs VALUES (?, ?, ?, ?, ?)")?
+        .execute(params![tenant, name, body, crc, parts])
         .map(drop)
 }
 
@@ -72,12 +80,30 @@ pub fn collect(db: &Db, tenant: TenantId) -> Result<()> {
         return Ok(());
     }
     let oldest = outbox::oldest_event(db, Some(tenant).filter(|id| *id != TenantId::OPERATOR))?.unwrap_or(i64::MAX);
-    for table in ["blobs", "retired"] {
-        db.prepare_cached(&format!(
-            "DELETE FROM {table} WHERE tenant = ?1
-             AND key IN (SELECT key FROM retired WHERE tenant = ?1 AND needed_to < ?2 ORDER BY key LIMIT 200)"
-        ))?
-        .execute(params![tenant, oldest])?;
+    let mut unneeded = db.prepare_cached("SELECT key FROM retired WHERE tenant = ? AND needed_to < ? LIMIT 200")?;
+    let keys: Vec<String> =
+        unneeded.query_map(params![tenant, oldest], |row| Ok(text(row, 0)))?.collect::<Result<_>>()?;
+    let mut delete =
+        db.prepare_cached("DELETE FROM blobs WHERE tenant = ? AND key = ? RETURNING octet_length(body)")?;
+    let mut bytes = 0;
+    for key in keys {
+        bytes += delete.query_row(params![tenant, key], |row| Ok(number(row, 0))).optional()?.unwrap_or(0);
+        db.prepare_cached("DELETE FROM retired WHERE tenant = ? AND key = ?")?.execute(params![tenant, key])?;
+        if bytes >= COLLECTED_BYTES {
+            break;
+        }
     }
     Ok(())
+}
+
+pub fn held(db: &Db, tenant: TenantId) -> Result<Vec<BlobKey>> {
+    let mut query = db.prepare_cached("SELECT key FROM retired WHERE tenant = ? AND needed_to >= 0")?;
+    query.query_map([tenant], |row| Ok(blob_key(&text(row, 0))))?.filter_map(Result::transpose).collect()
+}
+
+/// No event has an id that low, so the next sweeps delete it.
+pub fn release(db: &Db, tenant: TenantId, key: BlobKey) -> Result<()> {
+    db.prepare_cached("UPDATE retired SET needed_to = -1 WHERE tenant = ? AND key = ? AND needed_to IS NOT NULL")?
+        .execute(params![tenant, blob_name(key)])
+        .map(drop)
 }

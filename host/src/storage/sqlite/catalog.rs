@@ -15,7 +15,11 @@ use crate::{
     id::TenantId,
     storage::{
         Change, Document, damage,
-        format::catalog::{SET_ASIDE, document_crc},
+        format::{
+            catalog::{SET_ASIDE, document_crc},
+            damaged,
+        },
+        space::StagedRow,
     },
 };
 
@@ -26,7 +30,7 @@ pub fn is_sound(row: &Row<'_>) -> bool {
 
 pub fn documents(db: &Db, after: Option<TenantId>) -> Result<Vec<(TenantId, Document)>> {
     let mut query = db.prepare_cached(
-        "SELECT tenant, kind, name, body, crc FROM documents
+        "SELECT tenant, kind, name, body, crc FROM whole_documents
          WHERE tenant IN (SELECT DISTINCT tenant FROM documents WHERE tenant > ? ORDER BY tenant LIMIT 64) ORDER BY tenant",
     )?;
     let read = |row: &Row<'_>| {
@@ -47,14 +51,17 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
     match change {
         Change::PutTenant(name, limits) => {
-            let Bounds { backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } = Bounds::of(limits);
+            let Bounds { backlog_bytes, total_backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes } =
+                Bounds::of(limits);
             execute(
-                "INSERT INTO tenants (id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, name)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                 ON CONFLICT DO UPDATE
-                 SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4, max_dead_bytes = ?5
-                 WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes) != (?2, ?3, ?4, ?5)",
-                params![tenant, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes, name],
+                "INSERT INTO tenants (
+                     id, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, max_total_backlog_bytes, name)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT DO UPDATE SET max_backlog_bytes = ?2, max_journal_bytes = ?3, max_journal_ms = ?4,
+                     max_dead_bytes = ?5, max_total_backlog_bytes = ?6
+                 WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, max_total_backlog_bytes)
+                     != (?2, ?3, ?4, ?5, ?6)",
+ params![tenant, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes, total_backlog_bytes, name],
             )?;
             // What is recent has a copy of the bounds. Every start puts them again, and must work on a full disk.
             if db.changes() > 0 { flush::tenant(txn, tenant) } else { Ok(()) }
@@ -62,11 +69,16 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         Change::DeleteTenant => tombstones::delete_tenant(txn, tenant),
         Change::Put(Document { kind, name, body }) => {
             let crc = document_crc(tenant, kind.as_bytes(), name.as_bytes(), body.as_bytes());
-            execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", params![tenant, kind, name, body, crc])
+            put(db, tenant, kind, name, body, crc, None)
         }
-        Change::Delete { kind, name } => {
-            execute("DELETE FROM documents WHERE tenant = ? AND kind = ? AND name = ?", params![tenant, kind, name])
-        }
+        Change::Staged(staged) => match (&staged.row, &staged.parts) {
+            (StagedRow::Document { kind, name }, Some(parts)) => {
+                put(db, tenant, kind, name, "", parts.crc, Some(parts.id))
+            }
+            (StagedRow::Blob(key), Some(parts)) => blobs::put_row(db, tenant, *key, &[], parts.crc, Some(parts.id)),
+            (_, None) => Err(damaged("it was staged in another database").into()),
+        },
+        Change::Delete { kind, name } => delete(db, tenant, kind, name),
         Change::PutBlob(key, body) => blobs::put(db, tenant, *key, body),
         Change::RetireBlob(key) => blobs::retire(db, tenant, *key),
         Change::ForgetLane(target) => {
@@ -79,6 +91,20 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
         }
         Change::Audit(audit_record) => ledger::add_audit_record(db, tenant, audit_record),
     }
+}
+
+/// A replacement would pass the triggers by, so the old row is deleted.
+fn put(db: &Db, tenant: TenantId, kind: &str, name: &str, body: &str, crc: i64, parts: Option<i64>) -> Result<()> {
+    delete(db, tenant, kind, name)?;
+    db.prepare_cached("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute(params![tenant, kind, name, body, crc, parts])
+        .map(drop)
+}
+
+fn delete(db: &Db, tenant: TenantId, kind: &str, name: &str) -> Result<()> {
+    db.prepare_cached("DELETE FROM documents WHERE tenant = ? AND kind = ? AND name = ?")?
+        .execute(params![tenant, kind, name])
+        .map(drop)
 }
 
 #[cfg(test)]
@@ -110,8 +136,14 @@ mod tests {
             let source = "s".parse().unwrap();
             let events = vec![event(ACME, "a", &["x"])];
             let mut accepted = false;
-            let append =
-                Append { source, on_full: OnFull::Refuse, received_at: Timestamp::now(), events, unclaimed: 0 };
+            let append = Append {
+                source,
+                on_full: OnFull::Refuse,
+                received_at: Timestamp::now(),
+                events,
+                unclaimed: 0,
+                portion: Default::default(),
+            };
             Txn::run(&db, &shared, |txn| intake::append(txn, &append).map(|room| accepted = room.is_ok())).unwrap();
             accepted
         };

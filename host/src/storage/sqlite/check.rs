@@ -145,13 +145,16 @@ fn backlogs(db: &Db, report: &mut Report) -> Result<()> {
 /// The rows that have their checksum in a column.
 fn plain_rows(db: &Db, report: &mut Report) -> Result<()> {
     let of_living = format!("WHERE tenant NOT IN remains AND crc IS NOT {SET_ASIDE}");
-    find(db, report, &format!("SELECT tenant, kind, name, body, crc, tenant FROM documents {of_living}"), |_, row| {
-        Ok((!catalog::is_sound(row)).then(|| Row::Document { kind: text(row, 1), name: text(row, 2) }))
-    })?;
+    find(
+        db,
+        report,
+        &format!("SELECT tenant, kind, name, body, crc, tenant FROM whole_documents {of_living}"),
+        |_, row| Ok((!catalog::is_sound(row)).then(|| Row::Document { kind: text(row, 1), name: text(row, 2) })),
+    )?;
     find(db, report, &format!("SELECT {COLUMNS}, tenant FROM dead_letters {of_living}"), |tenant, row| {
         Ok((!dead_letters::letter(row).is_sound(tenant, number(row, 9))).then(|| Row::DeadLetter(number(row, 10))))
     })?;
-    find(db, report, &format!("SELECT tenant, key, body, crc, tenant FROM blobs {of_living}"), |_, row| {
+    find(db, report, &format!("SELECT tenant, key, body, crc, tenant FROM whole_blobs {of_living}"), |_, row| {
         Ok((!blobs::is_sound(row)).then(|| Row::Blob(text(row, 1))))
     })
 }

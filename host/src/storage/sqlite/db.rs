@@ -3,12 +3,13 @@
 use std::{
     collections::{HashMap, HashSet},
     ops::Deref,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicI64},
     time::Instant,
 };
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     clock::Clock,
@@ -24,6 +25,9 @@ pub struct Context {
     pub unreadable_segments: Mutex<HashSet<i64>>,
     /// Until when each of these tenants has its journal kept for a replay.
     pub kept_journals: Mutex<HashMap<TenantId, Instant>>,
+    pub last_parts_id: AtomicI64,
+    /// The parts that are written for a change. Each token is cancelled when its change is committed or given up.
+    pub staged_parts: Mutex<HashMap<i64, CancellationToken>>,
 }
 
 pub struct Db {

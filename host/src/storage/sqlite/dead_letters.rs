@@ -10,7 +10,7 @@ use crate::{
     api::Selection,
     id::{DeadLetterId, ObjectId, TenantId},
     storage::{
-        DeadLetters, LaneKey, damage,
+        DeadLetter, DeadLetters, LaneKey, damage,
         format::{letter::Letter, page},
     },
 };
@@ -18,7 +18,8 @@ use crate::{
 /// What [`letter`] and [`read`] expect a row to start with.
 pub const COLUMNS: &str =
     "target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event, crc, id, superseded";
-pub const PURGE_BATCH: usize = 1000;
+const PURGE_BATCH: usize = 1000;
+const PURGE_BYTES: usize = 1 << 20;
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
                         AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
 
@@ -150,22 +151,36 @@ pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId, l
             Ok(letter.shown(id, superseded)?)
         },
     )?;
-    let page = page(rows, limit, |letter| letter.event.len())?;
+    let page = page(rows, limit, DeadLetter::bytes)?;
     let mut counters = db.prepare_cached("SELECT dead_evicted, dead_last_id FROM tenants WHERE id = ?")?;
     let counters = counters.query_row([tenant], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?))).optional()?;
     let (evicted, last_id) = counters.unwrap_or_default();
     Ok(DeadLetters { page, evicted, last_id: DeadLetterId(last_id) })
 }
 
-/// Removes a chunk of the selection from beyond the id `after`, and returns the ids of that chunk, ascending.
-pub fn purge_some(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId) -> Result<Vec<DeadLetterId>> {
-    let sql = format!("SELECT id FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_BATCH}");
-    let selected: Vec<DeadLetterId> = db
-        .prepare_cached(&sql)?
-        .query_map(params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()], |row| {
-            unsigned(row, 0).map(DeadLetterId)
-        })?
-        .collect::<Result<_>>()?;
-    selected.iter().try_for_each(|id| remove(db, tenant, *id).map(drop))?;
-    Ok(selected)
+/// A chunk of the selection from beyond the id `after`, ascending, and its size.
+pub fn to_purge(
+    db: &Db,
+    tenant: TenantId,
+    which: &Selection,
+    after: DeadLetterId,
+) -> Result<(Vec<DeadLetterId>, usize)> {
+    let sql =
+        format!("SELECT id, bytes FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_BATCH}");
+    let mut query = db.prepare_cached(&sql)?;
+    let mut rows = query.query(params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()])?;
+    let mut selected = Vec::new();
+    let mut bytes = 0;
+    while bytes < PURGE_BYTES
+        && let Some(row) = rows.next()?
+    {
+        selected.push(DeadLetterId(unsigned(row, 0)?));
+        bytes += (number(row, 1) as usize).min(PURGE_BYTES);
+    }
+    Ok((selected, bytes))
+}
+
+/// Returns how many of them were still there.
+pub fn purge(db: &Db, tenant: TenantId, ids: &[DeadLetterId]) -> Result<u64> {
+    ids.iter().map(|id| Ok(u64::from(remove(db, tenant, *id).optional()?.is_some()))).sum()
 }

@@ -2,21 +2,23 @@
 
 use rusqlite::Result;
 
-use super::{activity, transaction::Txn};
+use super::{activity, steps, transaction::Txn};
 use crate::{
-    api::OnFull,
     id::TenantId,
     storage::{
-        Append, BacklogFull, NewEvent,
+        Append, BacklogFull, Demand, NewEvent, Portion,
         format::intake::{self, Arrival},
     },
 };
 
 pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFull>> {
-    if append.on_full == OnFull::Refuse
-        && let Some(full) = first_without_room(txn, &append.events)?
-    {
+    if let Some(full) = first_without_room(txn, &intake::demands_of(append))? {
         return Ok(Err(full));
+    }
+    if let Portion::Step(step) = append.portion
+        && !steps::unstage(txn.db, step)?
+    {
+        return Ok(Ok(()));
     }
     let arrival = Arrival::of(append);
     if let Some(counts) = intake::shared_counts(append) {
@@ -28,15 +30,14 @@ pub fn append(txn: &mut Txn<'_>, append: &Append) -> Result<Result<(), BacklogFu
 pub fn insert(txn: &mut Txn<'_>, event: &NewEvent, arrival: &Arrival<'_>) -> Result<()> {
     let id = txn.next_event();
     let Some(tenant_state) = txn.recent.tenant_state(txn.db, event.tenant)? else { return Ok(()) };
-    let record = arrival.record(id, event, tenant_state.max_backlog, |target| {
-        tenant_state.lane(txn.db, target).map(|lane| lane.depth)
-    })?;
+    let record = arrival
+        .record(id, event, tenant_state.room(), |target| tenant_state.lane(txn.db, target).map(|lane| lane.depth))?;
     txn.add(event.tenant, &record)
 }
 
-pub fn first_without_room(txn: &mut Txn<'_>, events: &[NewEvent]) -> Result<Option<BacklogFull>> {
-    intake::first_without_room(events, |tenant, target| {
-        let Some(tenant_state) = txn.recent.tenant_state(txn.db, tenant)? else { return Ok(None) };
-        Ok(Some((tenant_state.lane(txn.db, target)?.depth, tenant_state.max_backlog)))
+pub fn first_without_room(txn: &mut Txn<'_>, demands: &[Demand]) -> Result<Option<BacklogFull>> {
+    intake::first_without_room(demands, |lane| {
+        let Some(tenant_state) = txn.recent.tenant_state(txn.db, lane.tenant)? else { return Ok(None) };
+        Ok(Some((tenant_state.lane(txn.db, &lane.target)?.depth, tenant_state.room())))
     })
 }

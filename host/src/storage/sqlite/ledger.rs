@@ -1,5 +1,7 @@
 //! Hourly usage and the audit log.
 
+use std::time::Duration;
+
 use rusqlite::{Result, params};
 
 use super::{
@@ -11,14 +13,14 @@ use crate::{
     id::TenantId,
     storage::{
         AUDIT_ENTRIES, LEDGER_DAYS, Page, UsageQuery, UsageRow,
-        format::{HOUR_MS, Millis, page, signed},
+        format::{HOUR_MS, Millis, hour_of, page, signed},
     },
 };
 
 pub fn add_usage(db: &Db, tenant: TenantId, hour: Millis, used: Usage) -> Result<()> {
     let [events, deliveries, bytes, fuel] = [used.events, used.deliveries, used.bytes, used.fuel].map(signed);
     db.prepare_cached(
-        "INSERT INTO usage SELECT ?1, id, name, ?3, ?4, ?5, ?6 FROM tenants WHERE id = ?2
+        "INSERT INTO usage SELECT ?1, id, name, ?3, ?4, ?5, ?6, 0 FROM tenants WHERE id = ?2
          ON CONFLICT DO UPDATE
          SET events = events + ?3, deliveries = deliveries + ?4, bytes = bytes + ?5, fuel = fuel + ?6",
     )?
@@ -26,10 +28,19 @@ pub fn add_usage(db: &Db, tenant: TenantId, hour: Millis, used: Usage) -> Result
     .map(drop)
 }
 
+pub fn add_filter_time(db: &Db, tenant: TenantId, time: Duration) -> Result<()> {
+    db.prepare_cached(
+        "INSERT INTO usage SELECT ?1, id, name, 0, 0, 0, 0, ?3 FROM tenants WHERE id = ?2
+         ON CONFLICT DO UPDATE SET filter_microseconds = filter_microseconds + ?3",
+    )?
+    .execute(params![hour_of(db.now()), tenant, time.as_micros() as i64])
+    .map(drop)
+}
+
 pub fn usage(db: &Db, query: &UsageQuery) -> Result<Page<UsageRow>> {
     let whose = if query.tenant.is_some() { "tenant = ?1" } else { "?1 IS NULL" };
     let mut select = db.prepare_cached(&format!(
-        "SELECT hour, tenant, name, events, deliveries, bytes, fuel FROM usage
+        "SELECT hour, tenant, name, events, deliveries, bytes, fuel, filter_microseconds FROM usage
          WHERE {whose} AND (hour, tenant) > (?2, ?3) AND hour < ?4 ORDER BY hour, tenant"
     ))?;
     let (hour, tenant) = query.start();
@@ -37,7 +48,13 @@ pub fn usage(db: &Db, query: &UsageQuery) -> Result<Page<UsageRow>> {
     let rows = select.query_map(values, |row| {
         let [events, deliveries, bytes, fuel] = [3, 4, 5, 6].map(|column| unsigned(row, column));
         let used = Usage { events: events?, deliveries: deliveries?, bytes: bytes?, fuel: fuel? };
-        Ok(UsageRow { hour: time(row, 0)?, id: row.get(1)?, tenant: row.get(2)?, used })
+        Ok(UsageRow {
+            hour: time(row, 0)?,
+            id: row.get(1)?,
+            tenant: row.get(2)?,
+            used,
+            filter_microseconds: unsigned(row, 7)?,
+        })
     })?;
     page(rows, query.limit, |_| 0)
 }

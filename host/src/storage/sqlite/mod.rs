@@ -15,6 +15,7 @@ mod journal;
 mod lanes;
 mod ledger;
 mod outbox;
+mod parts;
 mod readers;
 mod rebuild;
 mod recent;
@@ -24,6 +25,7 @@ mod salvage;
 mod schema;
 mod segments;
 mod settle;
+mod steps;
 mod sweep;
 mod tombstones;
 mod transaction;
@@ -34,11 +36,12 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
 
+pub use self::schema::OpenError;
 use self::{
     db::{Context, Db},
     readers::Readers,
@@ -48,8 +51,8 @@ use self::{
 };
 use super::{
     Append, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document, Entry,
-    History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result, Settlement,
-    Storage, StorageError, UsageQuery, UsageRow, Wakeups,
+    History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Portion, Replay, Result,
+    Settlement, Storage, StorageError, UsageQuery, UsageRow, Wakeups,
     format::{JOURNAL_KEPT, salvage::Progress},
     objects::ObjectIndex,
     queue::{EVENT_BYTES, ROW_BYTES, Weight},
@@ -59,8 +62,6 @@ use crate::{
     clock::Clock,
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
-
-pub use self::schema::OpenError;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -137,7 +138,8 @@ impl Sqlite {
     /// A connection to a file whose tables tell everything, for copying them.
     pub async fn open_flushed(path: &Path) -> Result<rusqlite::Connection, OpenError> {
         let (storage, _) = Self::open(path, 0)?;
-        let flushed = storage.catch_up(None).await;
+        let finished = super::steps::finish_left_over(&storage, Duration::ZERO, Duration::ZERO).await;
+        let flushed = finished.and(storage.catch_up(None).await);
         storage.close().await;
         flushed.map_err(std::io::Error::other)?;
         Ok(schema::open_for_reading(path)?)
@@ -196,17 +198,14 @@ impl CatalogStore for Sqlite {
     }
 
     async fn change(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
-        if changes.iter().any(|change| matches!(change, Change::PutBlob(BlobKey::Module(_), _))) {
+        if changes.iter().any(|change| matches!(change, Change::PutBlob(..))) {
             self.writer.check_room()?;
         }
-        let bytes = changes
-            .iter()
-            .map(|change| if let Change::PutBlob(_, blob) = change { blob.len() } else { ROW_BYTES })
-            .sum();
+        let bytes = changes.iter().map(|change| ROW_BYTES + change.body_len()).sum();
+        // A suspension must not wait behind the tenant's own events.
+        let weight = if bytes <= 2 * EVENT_BYTES { Weight::COMMON } else { Weight::of(tenant, bytes) };
         self.writer
-            .write(Weight::of(tenant, bytes), move |txn| {
-                changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
-            })
+            .write(weight, move |txn| changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change)))
             .await
     }
 
@@ -218,7 +217,10 @@ impl CatalogStore for Sqlite {
 #[async_trait]
 impl Outbox for Sqlite {
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
-        self.writer.check_room()?;
+        // A step is accepted already, and applying it frees its staged copy.
+        if !matches!(append.portion, Portion::Step(_)) {
+            self.writer.check_room()?;
+        }
         self.writer.write(Weight::of_append(&append), move |txn| intake::append(txn, &append)).await
     }
 
@@ -284,11 +286,14 @@ impl Outbox for Sqlite {
         // In batches, so that other tenants' commits get in between.
         loop {
             let which = which.clone();
-            let weight = Weight::of(tenant, ROW_BYTES * dead_letters::PURGE_BATCH);
-            let ids =
-                self.writer.write(weight, move |txn| dead_letters::purge_some(txn.db, tenant, &which, after)).await?;
+            // Finding them may scan all of the tenant's letters, which the writer must not wait for.
+            let (ids, bytes) =
+                self.query_pool.read(move |db| dead_letters::to_purge(db, tenant, &which, after)).await?;
             let Some(&last) = ids.last() else { return Ok(purged) };
-            purged += ids.len() as u64;
+            purged += self
+                .writer
+                .write(Weight::of(tenant, bytes), move |txn| dead_letters::purge(txn.db, tenant, &ids))
+                .await?;
             after = last;
         }
     }
@@ -334,6 +339,13 @@ impl Ledger for Sqlite {
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
         self.catch_up(query.tenant).await?;
         self.query_pool.read(move |db| ledger::usage(db, &query)).await
+    }
+
+    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()> {
+        let add = move |txn: &mut Txn<'_>| {
+            spent.iter().try_for_each(|(tenant, time)| ledger::add_filter_time(txn.db, *tenant, *time))
+        };
+        self.writer.write(Weight::COMMON, add).await
     }
 
     async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {

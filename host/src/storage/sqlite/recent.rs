@@ -22,7 +22,7 @@ use crate::{
         Backlog, Entry, LaneKey, damage,
         format::{
             Millis, damaged,
-            intake::Depth,
+            intake::{Depth, Room},
             packed::{self, at_once},
             record::Record,
             segment::UnpackedEvent,
@@ -68,7 +68,8 @@ pub struct Recent {
 
 pub struct TenantState {
     tenant: TenantId,
-    pub max_backlog: i64,
+    /// Its total leaves out the `lanes` below.
+    room: Room,
     /// It may stay true for too long.
     pub has_dead_letters: bool,
     pub flushed_to: i64,
@@ -149,10 +150,10 @@ impl Recent {
             hash_map::Entry::Vacant(place) => place,
         };
         let read = |row: &Row<'_>| {
-            let (max_backlog, has_dead_letters, flushed_to) = row.try_into()?;
+            let (max_lane_bytes, max_total_bytes, total_bytes, has_dead_letters, flushed_to) = row.try_into()?;
             Ok(TenantState {
                 tenant,
-                max_backlog,
+                room: Room { max_lane_bytes, max_total_bytes, total_bytes },
                 has_dead_letters,
                 flushed_to,
                 events: Default::default(),
@@ -161,7 +162,9 @@ impl Recent {
             })
         };
         let mut query =
-            db.prepare_cached("SELECT max_backlog_bytes, dead_bytes > 0, folded_to FROM tenants WHERE id = ?")?;
+            db.prepare_cached("SELECT max_backlog_bytes, max_total_backlog_bytes, (SELECT coalesce(sum(bytes), 0) FROM lanes WHERE tenant = ?1),
+                 dead_bytes > 0, folded_to
+             FROM tenants WHERE id = ?1")?;
         Ok(query.query_row([tenant], read).optional()?.map(|tenant_state| place.insert(tenant_state)))
     }
 
@@ -171,6 +174,11 @@ impl Recent {
 }
 
 impl TenantState {
+    pub fn room(&self) -> Room {
+        let in_memory: i64 = self.lanes.values().map(|lane| lane.depth.bytes).sum();
+        Room { total_bytes: self.room.total_bytes + in_memory, ..self.room }
+    }
+
     /// It is made if it does not exist.
     pub fn lane(&mut self, db: &Db, target: &str) -> Result<&mut Lane> {
         if !self.lanes.contains_key(target) {
@@ -184,6 +192,7 @@ impl TenantState {
                 None => db.query_row(insert, key, |row| row.try_into())?,
             };
             let depth = Depth { entries, bytes, shed, last };
+            self.room.total_bytes -= bytes;
             self.lanes.insert(name.clone(), Lane { id, target: name, depth, recent: Vec::new() });
         }
         Ok(self.lanes.get_mut(target).expect("it was just put there"))

@@ -18,6 +18,7 @@ use crate::{
     storage::{
         LaneKey, Replay, Stored,
         format::{
+            intake::demands,
             replay::{self, Original},
             signed,
         },
@@ -32,7 +33,7 @@ pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: 
     let unseen = newest_seen.map(|seen| objects_beyond(db, tenant_state.lane(db, &key.target)?, seen)).transpose()?;
     let original = |of| find(db, &mut events, tenant, of);
     replay::queue(tenant, db.now(), replays, unseen, original, |of, event, arrival| {
-        if intake::first_without_room(txn, std::slice::from_ref(event))?.is_some() {
+        if intake::first_without_room(txn, &demands(std::slice::from_ref(event)))?.is_some() {
             return Ok(false);
         }
         intake::insert(txn, event, arrival)?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Result, params};
 
-use super::{blobs, db::Db, flush, journal, ledger, tombstones, transaction::Txn};
+use super::{blobs, db::Db, flush, journal, ledger, parts, steps, tombstones, transaction::Txn};
 use crate::{id::TenantId, storage::format::BLOB_GRACE};
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -13,6 +13,9 @@ const BUSY_FLUSH: Duration = Duration::from_secs(1);
 /// Free pages up to here are kept for reuse, while events come and when none do.
 const SPARE_PAGES_BUSY: i64 = 16_384;
 const SPARE_PAGES_IDLE: i64 = 256;
+/// Events wait while pages are moved.
+const FREED_PAGES_BUSY: i64 = 256;
+const FREED_PAGES_IDLE: i64 = 2048;
 
 #[derive(Default)]
 pub struct Sweeper {
@@ -47,19 +50,30 @@ impl Sweeper {
     }
 
     pub fn collect(&mut self, txn: &mut Txn<'_>) -> Result<()> {
-        if self.round_at.is_none_or(|at| at.elapsed() >= BLOB_GRACE) {
+        // The first round has no grace, so it waits for the events of a POST that a crash has interrupted.
+        let is_due = match self.round_at {
+            Some(at) => at.elapsed() >= BLOB_GRACE,
+            None => !steps::are_any_unapplied(txn.db)?,
+        };
+        if is_due {
             let first = self.round_at.replace(Instant::now()).is_none();
             blobs::next_round(txn, first)?;
         }
         self.tenants.iter().try_for_each(|tenant| blobs::collect(txn.db, *tenant))?;
         tombstones::clear_some(txn.db)?;
+        parts::clear_some(txn.db)?;
+        steps::clear_some(txn.db)?;
         ledger::trim(txn.db, txn.db.now())
     }
 
     /// The file gets shorter only at a checkpoint.
     pub fn return_space(&self, db: &Db) -> Result<()> {
         let spare_pages = if self.is_busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE };
-        if shrink(db, spare_pages)? { checkpoint(db) } else { Ok(()) }
+        if shrink(db, spare_pages, if self.is_busy { FREED_PAGES_BUSY } else { FREED_PAGES_IDLE })? {
+            checkpoint(db)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -68,11 +82,13 @@ pub fn checkpoint(db: &Db) -> Result<()> {
 }
 
 /// Says whether it freed anything.
-fn shrink(db: &Db, spare_pages: i64) -> Result<bool> {
+fn shrink(db: &Db, spare_pages: i64, at_once: i64) -> Result<bool> {
     let excess = db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > spare_pages;
     if excess {
         // Each step frees one page.
-        db.prepare("PRAGMA incremental_vacuum(2048)")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
+        db.prepare(&format!("PRAGMA incremental_vacuum({at_once})"))?
+            .query_map([], |_| Ok(()))?
+            .try_for_each(|step| step)?;
     }
     Ok(excess)
 }
@@ -114,6 +130,7 @@ mod tests {
             received_at: jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24),
             events: vec![event(ACME, "late", &["x"])],
             unclaimed: 0,
+            portion: Default::default(),
         };
         fixture.storage.close().await;
         let (storage, _) = Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap();
@@ -134,9 +151,16 @@ mod tests {
             received_at: jiff::Timestamp::UNIX_EPOCH,
             events: vec![event(ACME, "newer", &["x"])],
             unclaimed: 0,
+            portion: Default::default(),
         };
         storage.append(newer).await.unwrap().unwrap();
-        let done = Settlement { position, outcome: Settled::Finished, note: "{}".into(), used: Default::default() };
+        let done = Settlement {
+            event_bytes: 0,
+            position,
+            outcome: Settled::Finished,
+            note: "{}".into(),
+            used: Default::default(),
+        };
         storage.settle(lane(ACME, "x"), vec![done]).await.unwrap();
         assert_eq!(left_after_round().await, 2);
         assert_eq!(storage.blob(ACME, retired).await.unwrap(), None);

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     check,
     db::Db,
-    flush,
+    flush, parts,
     recent::Shared,
     schema::OpenError,
     sweep::{Sweeper, checkpoint},
@@ -197,6 +197,7 @@ impl Thread {
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
         let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
         recent.look(&db, |_| ())?;
+        db.context.last_parts_id.store(parts::last_id(&db)?, Relaxed);
         check::lost_commits(&db)?.into_iter().for_each(|lost| db.record_damage(lost.tenant, lost.row));
         Ok((Self { db, recent, wake, headroom, state }, wakeups))
     }

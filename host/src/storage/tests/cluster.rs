@@ -63,8 +63,15 @@ async fn only_the_current_claim_settles() {
     let key = lane(ACME, "x");
     old.append(vec![event(ACME, "a", &["x"])]).await;
     let position = old.entries(key.clone()).await[0].position;
-    let finish =
-        || vec![Settlement { position, outcome: Settled::Finished, note: "{}".into(), used: Usage::default() }];
+    let finish = || {
+        vec![Settlement {
+            event_bytes: 0,
+            position,
+            outcome: Settled::Finished,
+            note: "{}".into(),
+            used: Usage::default(),
+        }]
+    };
     let stale = cluster(&old).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().unwrap();
     assert!(cluster(&new).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().is_none());
     assert!(new.storage.settle(key.clone(), finish()).await.is_err());
@@ -127,7 +134,10 @@ async fn a_change_under_a_lapsed_lock_is_refused_and_others_are_listed() {
     });
     assert_eq!(
         (unknown, revised),
-        (None, Some(vec![Revised { tenant: ACME, is_deleted: false, documents: documents.into() }]))
+        (
+            None,
+            Some(vec![Revised { tenant: ACME, is_deleted: false, documents: documents.into(), unread: Vec::new() }])
+        )
     );
     assert_eq!(cluster(&second).catalog_since(Some(now)).await.unwrap(), (now, Some(Vec::new())));
     sql.batch_execute("UPDATE bucketsieve SET catalog = catalog + 10001").await.unwrap();

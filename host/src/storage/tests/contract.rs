@@ -43,7 +43,7 @@ pub async fn a_post_is_refused_whole_or_shed_by_lane(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { backlog_bytes: 250, ..Limits::default() }).await;
     fixture.append(vec![event(ACME, "a", &["full"])]).await;
     let post = || vec![event(ACME, "b", &["free", "full"]), event(ACME, "c", &["full"])];
-    assert_eq!(fixture.try_append(OnFull::Refuse, post()).await, Err(BacklogFull("full".parse().unwrap())));
+    assert_eq!(fixture.try_append(OnFull::Refuse, post()).await, Err(BacklogFull::Lane("full".parse().unwrap())));
     assert_eq!((fixture.texts(lane(ACME, "free")).await.len(), fixture.journal(ACME).await.len()), (0, 1));
 
     fixture.try_append(OnFull::Shed, post()).await.unwrap();
@@ -67,6 +67,7 @@ pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
     fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
     let again = Settlement {
+        event_bytes: 0,
         position: fixture.entries(lane(ACME, "x")).await[0].position,
         outcome: dead(),
         note: "{}".into(),
@@ -118,6 +119,7 @@ pub async fn a_trail_is_bounded_but_keeps_its_end(engine: Engine) {
     fixture.append(vec![event(ACME, "a", &["x", "y"])]).await;
     let entry = fixture.entries(lane(ACME, "y")).await.remove(0);
     let noted = |outcome, note: String| Settlement {
+        event_bytes: 0,
         position: entry.position,
         outcome,
         note: note.into(),
@@ -267,6 +269,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                     let position = entry.position;
                     let used = Usage { deliveries: 1, ..Usage::default() };
                     settlements.extend(outcome.map(|outcome| Settlement {
+                        event_bytes: 0,
                         position,
                         outcome,
                         note: "{}".into(),
@@ -382,6 +385,7 @@ pub async fn objects_are_found_in_a_deep_lane_only_while_they_wait(engine: Engin
     expect(entries[0].position, &[]).await;
 
     let finish = |entry: &Listed| Settlement {
+        event_bytes: 0,
         position: entry.position,
         outcome: Settled::Finished,
         note: "{}".into(),

@@ -34,7 +34,7 @@ async fn filled(engine: Engine, limits: Limits) -> Fixture {
 }
 
 fn settlement(position: Position, outcome: Settled) -> Settlement {
-    Settlement { position, outcome, note: "{}".into(), used: Usage::default() }
+    Settlement { event_bytes: 0, position, outcome, note: "{}".into(), used: Usage::default() }
 }
 
 /// The text of each dead letter's event, all of which must be `damaged`.

@@ -197,8 +197,14 @@ impl Fixture {
     }
 
     async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
-        let append =
-            Append { source: "s".parse().unwrap(), on_full, received_at: Timestamp::now(), events, unclaimed: 0 };
+        let append = Append {
+            source: "s".parse().unwrap(),
+            on_full,
+            received_at: Timestamp::now(),
+            events,
+            unclaimed: 0,
+            portion: Default::default(),
+        };
         self.storage.append(append).await.unwrap()
     }
 
@@ -225,6 +231,7 @@ impl Fixture {
     pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
         let entries = self.entries(lane.clone()).await;
         let settlements = entries.iter().map(|entry| Settlement {
+            event_bytes: 0,
             position: entry.position,
             outcome: outcome.clone(),
             note: "{}".into(),

@@ -1,15 +1,20 @@
 //! The open connections of one lane to its target, and the deadline on every send.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, OnceLock},
+};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::{Answer, Connection, Message, Outgoing, Target};
 use crate::{
+    budget::Permit,
     digest::ShortId,
     event::{Attributes, Event, names},
     net::Dialer,
+    redactor::Redactor,
 };
 
 /// Each send has a connection to itself. Dropping the link closes them all.
@@ -17,6 +22,7 @@ pub struct Link {
     pub target: Arc<Target>,
     pub dialer: Dialer,
     idle: Mutex<Vec<Idle>>,
+    redactor: OnceLock<Redactor>,
     /// Whether it serves a test of the target, and no lane.
     is_test: bool,
 }
@@ -25,6 +31,16 @@ struct Idle {
     connection: Box<dyn Connection>,
     /// Whether the server confirmed a message in the last exchange on it.
     confirmed: bool,
+    permit: Option<Permit>,
+}
+
+/// What a send starts with.
+pub struct Seat(Place);
+
+enum Place {
+    Idle(Idle),
+    /// The right to connect.
+    New(Option<Permit>),
 }
 
 /// How far a send has come, which decides whose fault a timeout is.
@@ -46,21 +62,42 @@ impl Stage {
 
 impl Link {
     pub fn new(target: Arc<Target>, dialer: Dialer) -> Self {
-        Self { target, dialer, idle: Mutex::default(), is_test: false }
+        Self { target, dialer, idle: Mutex::default(), redactor: OnceLock::new(), is_test: false }
+    }
+
+    /// Waits until there is a connection to send on, or the tenant may open one. No timeout runs meanwhile.
+    pub async fn seat(&self) -> Seat {
+        Seat(match self.take_idle() {
+            Some(idle) => Place::Idle(idle),
+            None => Place::New(self.dialer.sockets.take().await),
+        })
+    }
+
+    /// Closes the idle connections if others wait for one. Says whether any are left.
+    pub fn close_if_wanted(&self) -> bool {
+        let mut idle = self.idle.lock();
+        while !idle.is_empty() && self.dialer.sockets.are_wanted_back() {
+            idle.pop();
+        }
+        !idle.is_empty()
+    }
+
+    pub async fn send(&self, messages: &[Message]) -> Vec<Answer> {
+        self.send_from(self.seat().await, messages).await
     }
 
     /// One answer for each message.
     ///
     /// The future may be dropped at any point. It owns its connection, which is then closed, so no later send can
     /// read a late answer. The messages may still arrive.
-    pub async fn send(&self, messages: &[Message]) -> Vec<Answer> {
+    pub async fn send_from(&self, seat: Seat, messages: &[Message]) -> Vec<Answer> {
         let timeout = self.target.common.timeout();
         let mut stage = Stage::Connecting;
         // The connection that a panic would leave in doubt is dropped with it.
-        let exchange = AssertUnwindSafe(self.exchange(messages, &mut stage)).catch_unwind();
+        let exchange = AssertUnwindSafe(self.exchange(seat, messages, &mut stage)).catch_unwind();
         let answer = match tokio::time::timeout(timeout, exchange).await {
-            Ok(Ok(Ok(answers))) => return answers.into_iter().map(Answer::bounded).collect(),
-            Ok(Ok(Err(answer))) => answer.bounded(),
+            Ok(Ok(Ok(answers))) => return self.fit_to_show(answers),
+            Ok(Ok(Err(answer))) => self.fit_to_show(vec![answer]).remove(0),
             Ok(Err(_panic)) => stage.failure("the client library failed on the server's answer".to_owned()),
             Err(_) => stage.failure(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
         };
@@ -89,16 +126,42 @@ impl Link {
         }
     }
 
-    async fn exchange(&self, messages: &[Message], stage: &mut Stage) -> Result<Vec<Answer>, Answer> {
-        if let Some(Idle { connection, confirmed }) = self.take_idle() {
-            *stage = Stage::Sending;
-            let outcome = self.send_on(connection, messages).await;
-            // A server may close an idle connection at any moment, which says nothing of its health. Only a
-            // confirmation earns the second try, so a target that fails everything gets each request once.
-            if outcome.is_ok() || !confirmed {
-                return outcome;
+    /// A reason may quote the server, and that may quote a secret.
+    fn fit_to_show(&self, answers: Vec<Answer>) -> Vec<Answer> {
+        // The answers of one send mostly have the same reason.
+        let mut last = (String::new(), String::new());
+        let show = |answer: Answer| {
+            let mut answer = answer.bounded();
+            if let Some(reason) = answer.reason_mut() {
+                if last.0 != *reason {
+                    last = (reason.clone(), self.redactor.get_or_init(|| self.target.redactor()).blank(reason));
+                }
+                reason.clone_from(&last.1);
             }
-        }
+            answer
+        };
+        answers.into_iter().map(show).collect()
+    }
+
+    async fn exchange(
+        &self,
+        Seat(place): Seat,
+        messages: &[Message],
+        stage: &mut Stage,
+    ) -> Result<Vec<Answer>, Answer> {
+        let mut permit = match place {
+            Place::New(permit) => permit,
+            Place::Idle(Idle { connection, confirmed, mut permit }) => {
+                *stage = Stage::Sending;
+                let outcome = self.send_on(connection, &mut permit, messages).await;
+                // A server may close an idle connection at any moment, which says nothing of its health. Only a
+                // confirmation earns the second try, so a target that fails everything gets each request once.
+                if outcome.is_ok() || !confirmed {
+                    return outcome;
+                }
+                permit
+            }
+        };
         *stage = Stage::Connecting;
         self.target.check_trust(&self.dialer.egress).map_err(|refusal| Answer::Down(refusal.message))?;
         let mut connection = self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)?;
@@ -106,7 +169,7 @@ impl Link {
             connection.be_patient();
         }
         *stage = Stage::Sending;
-        self.send_on(connection, messages).await
+        self.send_on(connection, &mut permit, messages).await
     }
 
     fn take_idle(&self) -> Option<Idle> {
@@ -118,15 +181,20 @@ impl Link {
         }
     }
 
-    async fn send_on(&self, mut connection: Box<dyn Connection>, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
+    async fn send_on(
+        &self,
+        mut connection: Box<dyn Connection>,
+        permit: &mut Option<Permit>,
+        messages: &[Message],
+    ) -> Result<Vec<Answer>, Answer> {
         let answers = connection.send(messages).await?;
         if answers.len() != messages.len() {
             return Err(Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())));
         }
         // Connecting anew follows a name to a new primary, and makes a lost index or exchange again.
-        if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) {
+        if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) && !self.dialer.sockets.are_wanted_back() {
             let confirmed = answers.contains(&Answer::Done);
-            self.idle.lock().push(Idle { connection, confirmed });
+            self.idle.lock().push(Idle { connection, confirmed, permit: permit.take() });
         }
         Ok(answers)
     }

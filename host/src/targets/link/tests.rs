@@ -7,7 +7,6 @@ use tokio::{
 };
 
 use super::*;
-use crate::net::Egress;
 
 const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
 const FAILED: &str = "HTTP/1.1 500 Internal Server Error\r\nContent-Length: 0\r\n\r\n";
@@ -18,7 +17,7 @@ async fn link_to_listener(scheme: &str, mut settings: Value) -> (Link, TcpListen
     settings["url"] = format!("{scheme}://{}", listener.local_addr().unwrap()).into();
     let settings = settings.as_object().unwrap().clone();
     let target = Target::parse(&"acme".parse().unwrap(), "t".parse().unwrap(), settings).unwrap();
-    (Link::new(target.into(), Dialer { egress: Egress::Anywhere, roots: Default::default() }), listener)
+    (Link::new(target.into(), Dialer::unguarded()), listener)
 }
 
 async fn scope_of_a_send(link: &Link) -> String {

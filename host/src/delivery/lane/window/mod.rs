@@ -6,6 +6,7 @@
 
 mod express;
 mod load;
+mod shed;
 
 use std::collections::{VecDeque, hash_map};
 
@@ -85,7 +86,7 @@ pub struct Admitted {
 }
 
 pub struct Window {
-    tuning: Tuning,
+    pub tuning: Tuning,
     objects: HashMap<ObjectId, Object>,
     /// The express queue is taken from its back, and the others from their front.
     ready: PerClass<VecDeque<ObjectId>>,

@@ -10,13 +10,12 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
-
+use self::gathering::Gathered;
 use super::Delivery;
 use crate::{
     api::{Name, Replayed, Selection, Skip, Span},
     catalog::{Tenant, random},
-    digest::Digest,
+    digest::{Digest, ShortId},
     event::{Event, names},
     id::{DeadLetterId, EventId, ObjectId, Position},
     rule::{Rule, Subject},
@@ -24,14 +23,33 @@ use crate::{
     targets::Target,
 };
 
+mod gathering;
+
+/// What one commit queues.
 const BATCH: usize = 250;
+const BATCH_BYTES: usize = 512 << 10;
 /// Well within the minute for which the storage keeps a journal.
 const KEEP_INTERVAL: Duration = Duration::from_secs(15);
 
+/// It is small, since a replay lists all of them before it queues the first.
 struct Candidate {
     /// The id under which the event was first accepted.
     origin: EventId,
-    replay: Replay,
+    of: Stored,
+    object: ObjectId,
+    rule: Arc<Rule>,
+    /// A dead letter keeps its delivery id.
+    id: Option<ShortId>,
+    bytes: u32,
+}
+
+impl Candidate {
+    /// `salt` is the same for all of one replay.
+    fn into_replay(self, salt: &[u8]) -> Replay {
+        let Self { origin, of, object, rule, id, .. } = self;
+        let id = id.unwrap_or_else(|| Digest::of_parts(&[salt, &origin.0.to_le_bytes(), &rule.chain.0]).short());
+        Replay { of, object, delivery: NewDelivery::under(&rule, id) }
+    }
 }
 
 /// The first id of the newest event of each object.
@@ -51,8 +69,8 @@ impl Newest {
         }
     }
 
-    fn has_overtaken(&self, Candidate { origin, replay }: &Candidate) -> bool {
-        self.0.get(&replay.object).is_some_and(|newest| newest > origin)
+    fn has_overtaken(&self, Candidate { origin, object, .. }: &Candidate) -> bool {
+        self.0.get(object).is_some_and(|newest| newest > origin)
     }
 }
 
@@ -60,8 +78,8 @@ impl Delivery {
     /// Sends the journalled events that today's rules route to `target`, under new ids.
     pub async fn replay_journal(
         self: &Arc<Self>,
-        tenant: &Tenant,
-        target: &Target,
+        tenant: &Arc<Tenant>,
+        target: &Arc<Target>,
         span: &Span,
     ) -> Result<Replayed, StorageError> {
         // On a busy tenant, new events would otherwise push out the oldest before the replay has got to them.
@@ -82,46 +100,14 @@ impl Delivery {
 
     async fn copy_journal(
         self: &Arc<Self>,
-        tenant: &Tenant,
-        target: &Target,
+        tenant: &Arc<Tenant>,
+        target: &Arc<Target>,
         span: &Span,
     ) -> Result<Replayed, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
         let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
-        let salt = random::<16>();
-        let mut newest = Newest::default();
-        let mut candidates = Vec::new();
-        let mut total = Replayed::default();
-        // The journal keeps milliseconds.
-        let [since, until] =
-            [span.since.unwrap_or(Timestamp::MIN), span.until.unwrap_or(Timestamp::MAX)].map(Timestamp::as_millisecond);
-        let visit = |record: &Journalled| {
-            // Of damaged events only the time of the newest is known, so those that may be meant are counted.
-            if record.received_at.as_millisecond() >= since {
-                total.skip(Skip::Damaged, record.damaged);
-            }
-            let Some(event) = &record.event() else { return };
-            newest.note_journalled(target, record, event);
-            if record.replay_of.is_some() || !(since..=until).contains(&record.received_at.as_millisecond()) {
-                return;
-            }
-            let source = Name::reference(&record.source).ok();
-            let subject = Subject::new(event, source.as_ref());
-            let rules = match &span.rule {
-                Some(name) => {
-                    tenant.rules.get(name).filter(|rule| tenant.check(rule, &subject).is_ok()).into_iter().collect()
-                }
-                None => tenant.route(&subject),
-            };
-            for rule in rules.into_iter().rev().filter(|rule| rule.spec().target == target.name) {
-                let id = Digest::of_parts(&[&salt, &record.id.0.to_le_bytes(), &rule.chain.0]).short();
-                let delivery = NewDelivery::under(rule, id);
-                let replay = Replay { of: Stored::Journalled(record.id), object: event.object(), delivery };
-                candidates.push(Candidate { origin: record.id, replay });
-            }
-        };
-        self.walk_journal(tenant, visit).await?;
-        candidates.reverse();
+        let Gathered { candidates, newest, mut total, .. } = self.gather(tenant, target, Some(span)).await?;
+        let candidates = candidates.into_iter().rev().collect();
         total += self.queue(&key, target, candidates, newest).await?;
         Ok(total)
     }
@@ -129,7 +115,7 @@ impl Delivery {
     /// Sends dead letters again, under their old ids, to where their rules now lead. Those that are skipped stay.
     pub async fn replay_dead_letters(
         self: &Arc<Self>,
-        tenant: &Tenant,
+        tenant: &Arc<Tenant>,
         which: Selection,
     ) -> Result<Replayed, StorageError> {
         let mut total = Replayed::default();
@@ -140,53 +126,42 @@ impl Delivery {
         loop {
             let found = self.outbox.dead_letters(tenant.id, which.clone(), after, 1000).await?;
             end = end.min(found.last_id);
-            for letter in found.page.items.iter().filter(|letter| letter.id <= end) {
-                match rule_for(tenant, letter) {
+            let last = found.page.items.last().map(|letter| letter.id);
+            for letter in found.page.items.into_iter().filter(|letter| letter.id <= end) {
+                match self.rule_for(tenant, &letter).await {
                     Ok(rule) => {
-                        let delivery = NewDelivery::under(rule, letter.delivery_id);
-                        let replay = Replay { of: Stored::DeadLetter(letter.id), object: letter.object, delivery };
-                        by_target
-                            .entry(&rule.spec().target)
-                            .or_default()
-                            .push(Candidate { origin: letter.origin, replay });
+                        let DeadLetter { id, origin, object, delivery_id, event, .. } = letter;
+                        let of_target = by_target.entry(rule.spec().target.clone()).or_default();
+                        of_target.push(Candidate {
+                            origin,
+                            of: Stored::DeadLetter(id),
+                            object,
+                            rule,
+                            id: Some(delivery_id),
+                            bytes: event.len() as u32,
+                        });
                     }
                     Err(reason) => total.skip(reason, 1),
                 }
             }
-            match found.page.items.last() {
-                Some(last) if found.page.more && last.id < end => after = last.id,
+            match last {
+                Some(last) if found.page.more && last < end => after = last,
                 _ => break,
             }
         }
         for (target, mut candidates) in
-            by_target.into_iter().filter_map(|(name, all)| Some((tenant.target(name)?, all)))
+            by_target.into_iter().filter_map(|(name, all)| Some((tenant.target(&name)?, all)))
         {
             let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
             let mut newest = Newest::default();
             let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
             if target.keeps_rows() {
-                let note = |record: &Journalled| {
-                    record.event().into_iter().for_each(|event| newest.note_journalled(target, record, &event));
-                };
-                self.walk_journal(tenant, note).await?;
+                newest = self.gather(tenant, target, None).await?.newest;
             }
             candidates.sort_by_key(|candidate| candidate.origin);
             total += self.queue(&key, target, candidates, newest).await?;
         }
         Ok(total)
-    }
-
-    /// From new to old.
-    async fn walk_journal(&self, tenant: &Tenant, mut visit: impl FnMut(&Journalled)) -> Result<(), StorageError> {
-        let mut before = EventId::MAX;
-        loop {
-            let page = self.history.journal(tenant.id, before, 1000).await?;
-            page.items.iter().for_each(&mut visit);
-            match page.items.last() {
-                Some(last) if page.more => before = last.id,
-                _ => return Ok(()),
-            }
-        }
     }
 
     async fn queue(
@@ -199,20 +174,43 @@ impl Delivery {
         let storage = &*self.outbox;
         let mut total = Replayed::default();
         let mut rest = candidates.into_iter();
+        let salt = random::<16>();
         let mut seen = 0;
         while rest.len() > 0 && total.no_room == 0 {
             // The storage checks what comes after `seen`, in the commit that queues the slice.
             if target.keeps_rows() {
                 seen = self.note_backlog(key, seen, &mut newest).await?;
             }
+            let mut bytes = 0;
+            let is_full = |candidate: &Candidate| {
+                bytes += candidate.bytes as usize;
+                bytes >= BATCH_BYTES
+            };
+            let count = rest.as_slice().iter().take(BATCH).position(is_full).map_or(BATCH, |last| last + 1);
             let (overtaken, batch): (Vec<_>, Vec<_>) =
-                rest.by_ref().take(BATCH).partition(|candidate| newest.has_overtaken(candidate));
+                rest.by_ref().take(count).partition(|candidate| newest.has_overtaken(candidate));
             total.skip(Skip::Overtaken, overtaken.len() as u64);
-            let replays = batch.into_iter().map(|candidate| candidate.replay).collect();
+            let replays = batch.into_iter().map(|candidate| candidate.into_replay(&salt)).collect();
             total += storage.replay(key.clone(), replays, target.keeps_rows().then_some(seen)).await?;
         }
         total.no_room += rest.len() as u64;
         Ok(total)
+    }
+
+    /// The rule under which a dead letter goes again.
+    async fn rule_for(&self, tenant: &Arc<Tenant>, letter: &DeadLetter) -> Result<Arc<Rule>, Skip> {
+        if letter.event.is_empty() {
+            return Err(Skip::Damaged);
+        }
+        let mut name = letter.cause.rule.clone();
+        if name.is_none() {
+            let (saved, letter) = (Arc::clone(tenant), letter.clone());
+            name = self.pipeline.budgets().host_work.run(tenant.id, move || only_rule_for(&saved, &letter)).await;
+        }
+        let rule = name.and_then(|name| tenant.rules.get(&name)).ok_or(Skip::NoRule)?;
+        // A rule outlasts the grant of its shared target.
+        tenant.target(&rule.spec().target).ok_or(Skip::NoTarget)?;
+        Ok(Arc::clone(rule))
     }
 
     /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
@@ -237,18 +235,6 @@ impl Delivery {
         }
         Ok(seen)
     }
-}
-
-/// The rule under which a dead letter goes again.
-fn rule_for<'a>(tenant: &'a Tenant, letter: &DeadLetter) -> Result<&'a Rule, Skip> {
-    if letter.event.is_empty() {
-        return Err(Skip::Damaged);
-    }
-    let name = letter.cause.rule.clone().or_else(|| only_rule_for(tenant, letter));
-    let rule = name.and_then(|name| tenant.rules.get(&name)).ok_or(Skip::NoRule)?;
-    // A rule outlasts the grant of its shared target.
-    tenant.target(&rule.spec().target).ok_or(Skip::NoTarget)?;
-    Ok(rule)
 }
 
 /// For a dead letter that 0.1.0 stored without a rule: the rule that sends its event to its target today, unless

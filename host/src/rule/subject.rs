@@ -1,0 +1,80 @@
+//! An event on its way past many rules, with what is worth deriving only once.
+
+use std::{cell::OnceCell, collections::BTreeMap};
+
+use jiff::Timestamp;
+
+use super::glob::KeyText;
+use crate::{api::Name, event::Event};
+
+pub struct Subject<'a> {
+    pub event: &'a Event,
+    /// `None` in a dry run that names no source, where every `source` condition counts as met.
+    pub(super) source: Option<&'a Name>,
+    key: KeyText<'a>,
+    lower_key: OnceCell<KeyText<'a>>,
+    media_type: OnceCell<Option<String>>,
+    metadata: OnceCell<BTreeMap<String, String>>,
+    screened: Option<Box<Screened<'a>>>,
+}
+
+struct Screened<'a> {
+    received_at: Timestamp,
+    subject: Subject<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(event: &'a Event, source: Option<&'a Name>) -> Self {
+        Self {
+            event,
+            source,
+            key: KeyText::new(event.key()),
+            lower_key: OnceCell::new(),
+            media_type: OnceCell::new(),
+            metadata: OnceCell::new(),
+            screened: None,
+        }
+    }
+
+    /// A stored event, with what the operator's filters let the tenant see of it.
+    ///
+    /// A rule that was saved after it came meets only the latter. Otherwise one rule after another could spell out what
+    /// the filters hide.
+    pub fn stored(event: &'a Event, shown: &'a Event, received_at: Timestamp, source: Option<&'a Name>) -> Self {
+        let is_screened = event.envelope() != shown.envelope();
+        let screened = is_screened.then(|| Box::new(Screened { received_at, subject: Self::new(shown, source) }));
+        Self { screened, ..Self::new(event, source) }
+    }
+
+    pub(super) fn is_screened(&self) -> bool {
+        self.screened.is_some()
+    }
+
+    /// What a rule that was saved at that time meets. The journal keeps milliseconds.
+    pub(super) fn for_rule(&self, saved_at: Timestamp) -> &Self {
+        let screened = self.screened.as_deref();
+        let is_later = |screened: &&Screened<'_>| saved_at.as_millisecond() > screened.received_at.as_millisecond();
+        screened.filter(is_later).map_or(self, |screened| &screened.subject)
+    }
+
+    pub(super) fn key(&self, ignore_case: bool) -> &KeyText<'a> {
+        if ignore_case { self.lower_key.get_or_init(|| KeyText::new(fold(self.event.key()))) } else { &self.key }
+    }
+
+    pub(super) fn media_type(&self) -> Option<&str> {
+        self.media_type.get_or_init(|| self.event.content_type().map(media_type)).as_deref()
+    }
+
+    pub(super) fn metadata(&self) -> &BTreeMap<String, String> {
+        self.metadata.get_or_init(|| self.event.metadata())
+    }
+}
+
+/// Character by character, since `str::to_lowercase` treats the end of a word specially and a prefix ends early.
+pub(super) fn fold(text: &str) -> String {
+    text.chars().flat_map(char::to_lowercase).collect()
+}
+
+pub(super) fn media_type(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
