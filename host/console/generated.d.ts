@@ -905,6 +905,12 @@ declare namespace Api {
     journal_seconds?: number | null;
     dry_runs_per_second?: number | null;
     uploads_per_minute?: number | null;
+    stored_bytes?: number | null;
+    total_backlog_bytes?: number | null;
+    writes_per_minute?: number | null;
+    match_cost?: number | null;
+    events_per_second?: number | null;
+    deliveries_per_second?: number | null;
   }
   /**
    * The limits that the operator changed, for a tenant or for all.
@@ -956,6 +962,30 @@ declare namespace Api {
     journal_seconds?: number | null;
     dry_runs_per_second?: number | null;
     uploads_per_minute?: number | null;
+    /**
+     * Bytes, or text such as `10MB` or `4 MiB`. `null` or `none` lifts the limit.
+     */
+    stored_bytes?: number | string | null;
+    /**
+     * Bytes, or text such as `10MB` or `4 MiB`. `null` or `none` lifts the limit.
+     */
+    total_backlog_bytes?: number | string | null;
+    /**
+     * A number. `null` or `none` lifts the limit.
+     */
+    writes_per_minute?: number | string | null;
+    /**
+     * A number. `null` or `none` lifts the limit.
+     */
+    match_cost?: number | string | null;
+    /**
+     * A number. `null` or `none` lifts the limit.
+     */
+    events_per_second?: number | string | null;
+    /**
+     * A number. `null` or `none` lifts the limit.
+     */
+    deliveries_per_second?: number | string | null;
   }
   /**
    * The limits in force for a tenant.
@@ -983,6 +1013,12 @@ declare namespace Api {
     journal_seconds: number;
     dry_runs_per_second: number;
     uploads_per_minute: number;
+    stored_bytes: number | null;
+    total_backlog_bytes: number | null;
+    writes_per_minute: number | null;
+    match_cost: number | null;
+    events_per_second: number | null;
+    deliveries_per_second: number | null;
   }
   /**
    * The filter failed on the event of the object `key`.
@@ -2254,6 +2290,10 @@ declare namespace Api {
      */
     bytes: number;
     fuel: number;
+    /**
+     * The CPU time of all its filters, also in set-ups, dry runs, traces and listeners.
+     */
+    filter_microseconds: number;
   }
   interface UsagePage {
     items: Usage[];

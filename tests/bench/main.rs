@@ -5,10 +5,12 @@ mod backlog;
 mod chart;
 mod churn;
 mod cluster;
+mod crowds;
 mod decoders;
 mod drain;
 mod dry_run;
 mod filters;
+mod greedy;
 mod hanging;
 mod latency;
 mod listeners;
@@ -41,6 +43,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("hanging", hanging::run),
     ("listeners", listeners::run),
     ("neighbour", neighbour::run),
+    ("greedy", greedy::on_sqlite),
+    ("greedy-postgres", greedy::on_postgres),
+    ("crowds", crowds::run),
     ("tenants", tenants::run),
     ("targets", targets::run),
     ("decoders", decoders::run),

@@ -107,18 +107,11 @@ async fn uploads_are_limited_in_size_and_rate() {
     tenant.upload("keep", guests::filter("(call $drop)")).await.refused(429, &["uploads_per_minute"]);
 }
 
-/// Takes the compiler many seconds: each branch is a block of its own, with its own fuel accounting.
-fn slow_to_compile() -> Vec<u8> {
-    let function =
-        format!("(func (param i32) {})", "local.get 0 if loop call $keep local.get 0 br_if 0 end end ".repeat(20_000));
-    guests::module(&format!("{FILTER} {}", function.repeat(12)))
-}
-
 #[tokio::test]
 async fn a_module_that_is_slow_to_compile_is_stopped_and_the_host_serves_on() {
     let server = Server::start().await;
     let tenant = server.tenant_with("acme", json!({"compile_seconds": 1})).await;
-    tenant.upload("slow", slow_to_compile()).await.refused(422, &["the limit `compile_seconds`, which is 1"]);
+    tenant.upload("slow", guests::slow_to_compile(12)).await.refused(422, &["the limit `compile_seconds`, which is 1"]);
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
 }
 
@@ -164,7 +157,7 @@ async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() 
     server.restart().await;
 
     // More uploads than there are compilers for them. A custom section makes each a different module.
-    let slow = slow_to_compile();
+    let slow = guests::slow_to_compile(12);
     let mut uploads = tokio::task::JoinSet::new();
     for name in ["a", "b", "c"] {
         let tenant = server.tenant_with(name, json!({})).await;

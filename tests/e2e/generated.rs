@@ -15,6 +15,8 @@ fn a_reset_instance_and_a_fresh_one_agree_on_generated_modules() {
     let mut changed_state = 0;
     let mut grew = 0;
     let mut trapped = 0;
+    let mut with_tables = 0;
+    let mut with_bulk_memory = 0;
     for seed in 0..600 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let Some(wasm) = generate(&bytes(&mut rng, 6000)) else { continue };
@@ -23,11 +25,18 @@ fn a_reset_instance_and_a_fresh_one_agree_on_generated_modules() {
         let checksums: HashSet<_> =
             reports.iter().filter_map(|report| Some(report.verdict.as_ref().ok()?.bytes())).collect();
         changed_state += usize::from(checksums.len() > 1);
+        let text = bucketsieve_generated_guests::text_of(&wasm);
+        let has = |instructions: &[&str]| {
+            usize::from(!checksums.is_empty() && instructions.iter().any(|name| text.contains(name)))
+        };
+        with_tables += has(&["call_indirect"]);
+        with_bulk_memory += has(&["memory.copy", "memory.fill", "memory.init"]);
         grew += usize::from(reports.iter().any(|report| report.memory != reports[0].memory));
         trapped += usize::from(!checksums.is_empty() && reports.iter().any(|report| report.verdict.is_err()));
     }
     // The agreement would mean little if the modules did nothing that a reset has to undo.
     assert!(changed_state >= 50 && grew >= 5 && trapped >= 20, "{changed_state} {grew} {trapped}");
+    assert!(with_tables >= 10 && with_bulk_memory >= 20, "{with_tables} {with_bulk_memory}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod api;
 mod backlog;
 mod backup;
 mod broken;
+mod budgets;
 mod check;
 mod checker;
 mod claims;

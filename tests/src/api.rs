@@ -167,6 +167,17 @@ impl Deref for Tenant {
 }
 
 impl Tenant {
+    /// A tenant that may reach loopback, with a write key and the sources `native` and `minio`.
+    pub async fn create(admin: &Api, name: &str, limits: Value) -> Self {
+        let of_tenant = admin.under(&format!("/v1/tenants/{name}"));
+        of_tenant.put("", json!({"allow_egress": ["127.0.0.0/8"], "limits": limits})).await.ok();
+        let api = of_tenant.with_token(&of_tenant.post("/keys", json!({"role": "write"})).await.token());
+        let source = async |kind: &str| {
+            admin.with_token(&api.put(&format!("/sources/{kind}"), json!({"kind": kind})).await.token())
+        };
+        Self { native: source("native").await, minio: source("minio").await, api }
+    }
+
     /// The same, with connections of its own, for another runtime.
     pub fn reconnected(&self) -> Self {
         let [api, native, minio] = [&self.api, &self.native, &self.minio].map(|api| Api::new(&api.url, &api.token));

@@ -62,3 +62,24 @@ pub fn example(name: &str) -> Vec<u8> {
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     std::fs::read(Path::new(str::from_utf8(&built.stdout).unwrap().trim()).join(format!("{name}.wasm"))).unwrap()
 }
+
+/// Takes the compiler about a second for each of its `functions`: each branch is a block of its own, with its own fuel
+/// accounting. It keeps every event.
+pub fn slow_to_compile(functions: usize) -> Vec<u8> {
+    let function =
+        format!("(func (param i32) {})", "local.get 0 if loop call $keep local.get 0 br_if 0 end end ".repeat(20_000));
+    module(&format!(r#"(func (export "filter") (call $keep)) {}"#, function.repeat(functions)))
+}
+
+/// The same module under another hash, and with at least `padding` more bytes, which hardly shrink when they are stored.
+pub fn variant(wasm: &[u8], label: &str, padding: usize) -> Vec<u8> {
+    let size = 1 + label.len() + padding;
+    // A custom section, with its size as five bytes of LEB128.
+    let head = (0..5).map(|place| (size >> (7 * place)) as u8 & 0x7f | if place < 4 { 0x80 } else { 0 });
+    let mut variant: Vec<_> =
+        wasm.iter().copied().chain([0]).chain(head).chain([label.len() as u8]).chain(label.bytes()).collect();
+    let start = variant.len();
+    variant.resize(start + padding, 0);
+    fastrand::Rng::with_seed(1).fill(&mut variant[start..]);
+    variant
+}

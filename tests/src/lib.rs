@@ -5,6 +5,7 @@ mod api;
 mod database;
 mod disk;
 pub mod events;
+pub mod greed;
 pub mod guests;
 mod lines;
 pub mod manual;

@@ -50,6 +50,12 @@ impl Process {
         self.child.id()
     }
 
+    /// The most memory that it has had resident, from Linux's `/proc`.
+    pub fn peak_mib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+    }
+
     /// Whether its id is still its own.
     pub fn is_running(&self) -> bool {
         !self.reaped

@@ -114,6 +114,11 @@ impl Receiver {
         self.state.lock().unwrap().taken.clone()
     }
 
+    /// How many requests have come, however they were answered.
+    pub fn requests(&self) -> usize {
+        self.state.lock().unwrap().requests
+    }
+
     pub fn keys(&self) -> Vec<String> {
         self.taken().iter().map(Received::key).collect()
     }

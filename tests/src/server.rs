@@ -90,6 +90,21 @@ impl Server {
         Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
     }
 
+    /// With a `memory_budget` of 512 MiB, and its data in `dir`.
+    pub async fn start_budgeted(dir: TempDir, database: Option<Database>) -> Self {
+        let mut command = bucketsieve();
+        command.env("BUCKETSIEVE_MEMORY_BUDGET", "512MiB");
+        Self::start_as(command, &dir.path().join("data"), dir, database).await
+    }
+
+    /// With this hard limit on open files.
+    pub async fn start_with_descriptors(limit: usize) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#)]).arg(bucketsieve().get_program());
+        let dir = tempfile::tempdir().unwrap();
+        Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
+    }
+
     /// With a hosts file of its own, which the test may rewrite in place. That takes a user namespace.
     pub async fn start_resolving_by(hosts: &Path) -> Self {
         let mut command = Command::new("unshare");
@@ -199,12 +214,6 @@ impl Server {
 
     /// A tenant that may reach loopback, with a write key and the sources `native` and `minio`.
     pub async fn tenant_with(&self, name: &str, limits: Value) -> Tenant {
-        let admin = self.admin.under(&format!("/v1/tenants/{name}"));
-        self.configure(name, json!({"limits": limits})).await.ok();
-        let api = admin.with_token(&admin.post("/keys", json!({"role": "write"})).await.token());
-        let source = async |kind: &str| {
-            self.admin.with_token(&api.put(&format!("/sources/{kind}"), json!({"kind": kind})).await.token())
-        };
-        Tenant { native: source("native").await, minio: source("minio").await, api }
+        Tenant::create(&self.admin, name, limits).await
     }
 }

@@ -55,8 +55,6 @@ impl Pool {
         })))
     }
 
-
-
     /// Waits for room. More than a tenant can have takes all that it can have.
     pub async fn take(&self, tenant: TenantId, amount: usize) -> Permit {
         let granted = {
@@ -140,7 +138,7 @@ impl State {
     }
 
     fn needs_loan(&self, tenant: TenantId, amount: usize) -> bool {
-        self.held(tenant) + amount > self.share
+        amount > 0 && self.held(tenant) + amount > self.share
     }
 
     /// The shares shrink as the pool fills: no tenant gets more than what was free.

@@ -8,7 +8,13 @@ use bucketsieve::test_support::{
     Event, FaultKind, Filter, FilterVerdict, Limits, LoadError, Report, TestSandbox, Verdict,
 };
 
-pub use self::{calls::Caller, smith::generate};
+pub use self::{
+    calls::Caller,
+    smith::{generate, text_of},
+};
+
+/// The most of a guest's memory that host calls may read or write for one unit of fuel.
+const OPENED_BYTES_PER_FUEL: u64 = 1;
 
 /// Small, so that every limit is met often and every run is short.
 pub fn limits() -> Limits {
@@ -37,10 +43,19 @@ pub fn event(number: u8) -> Event {
 pub fn check_pristine(sandbox: &TestSandbox, filter: &Filter, events: &[u8]) -> Vec<Report> {
     let check = |number: &u8| {
         let event = event(*number);
+        let is_set_up = sandbox.has_instance(filter);
+        let opened_before = TestSandbox::opened_bytes();
         let reset = sandbox.run(filter, &event).expect("nothing that a guest does is the host's fault");
+        // Only an event's fuel is reported, so the run must not have included a set-up.
+        assert!(
+            !is_set_up || TestSandbox::opened_bytes() - opened_before <= OPENED_BYTES_PER_FUEL * reset.fuel,
+            "host calls did work that no fuel paid for"
+        );
         let fresh = sandbox.run_fresh(filter, &event).expect("nothing that a guest does is the host's fault");
         assert_eq!(reset, fresh, "a reset instance and a fresh one differ");
         check_limits(&reset);
+        // Otherwise the two would agree only because both were fresh.
+        assert!(sandbox.has_instance(filter) || reset.verdict.is_err(), "an instance was not kept for the next event");
         reset
     };
     events.iter().map(check).collect()

@@ -14,20 +14,35 @@ const BODIES: usize = 3;
 pub fn generate(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = Unstructured::new(bytes);
     let module = Module::new(config(bytes.ratio(2, 3).ok()?), &mut bytes).ok()?;
-    let text = wasmprinter::print_bytes(module.to_bytes()).expect("wasm-smith makes valid modules");
+    let text = text_of(&module.to_bytes());
+    let text: String = text.lines().map(|line| format!("{}\n", without_lasting_effect(line))).collect();
     let wrapped = format!("{}{})", text.trim_end().strip_suffix(')')?, wrapper(&text)?);
     Some(wat::parse_str(wrapped).expect("the wrapper is valid"))
 }
 
+/// Panics unless the module is valid.
+pub fn text_of(wasm: &[u8]) -> String {
+    wasmprinter::print_bytes(wasm).expect("the module is valid")
+}
+
+/// A module is refused for an instruction that changes a table or drops a segment, since no reset would undo that.
+fn without_lasting_effect(line: &str) -> &str {
+    match line.split_whitespace().next() {
+        Some("data.drop" | "elem.drop") => "nop",
+        Some("table.init" | "table.copy") => "drop drop drop",
+        _ => line,
+    }
+}
+
 fn config(disallow_traps: bool) -> Config {
-    use InstructionKind::{Control, Memory, Numeric, Parametric, Variable, Vector};
+    use InstructionKind::{Control, Memory, Numeric, Parametric, Table, Variable, Vector};
     let offered = |wanted: &&str| bucketsieve::test_support::imports().find(|(_, name, _)| name == wanted);
     let imports: String = IMPORTS.iter().filter_map(offered).map(import).collect();
     let bodies: String = (0..BODIES).map(|number| format!(r#"(func (export "body{number}"))"#)).collect();
     let shape = format!(r#"(module {imports} (memory (export "memory") 1) (func (export "configure")) {bodies})"#);
     Config {
         module_shape: Some(wat::parse_str(shape).expect("the shape is valid")),
-        allowed_instructions: InstructionKinds::new(&[Control, Memory, Numeric, Parametric, Variable, Vector]),
+        allowed_instructions: InstructionKinds::new(&[Control, Memory, Numeric, Parametric, Table, Variable, Vector]),
         disallow_traps,
         min_globals: 3,
         max_globals: 8,
@@ -36,10 +51,12 @@ fn config(disallow_traps: bool) -> Config {
         max_data_segments: 2,
         // The shape brings the one memory that a filter may have.
         max_memories: 0,
-        max_tables: 0,
+        min_tables: 1,
+        max_tables: 1,
+        max_table_elements: 64,
+        max_element_segments: 2,
         memory_offset_choices: MemoryOffsetChoices(98, 1, 1),
-        // Bulk memory would bring `data.drop`, for which most modules would be refused.
-        bulk_memory_enabled: false,
+        bulk_memory_enabled: true,
         reference_types_enabled: false,
         exceptions_enabled: false,
         gc_enabled: false,

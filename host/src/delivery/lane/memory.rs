@@ -12,8 +12,6 @@ const LONG_PAUSE: Duration = Duration::from_secs(1);
 /// What such a lane may keep, however much there is.
 const WAITING_ALLOWANCE: usize = 256 << 10;
 const MAX_BATCH_BYTES: usize = 2 << 20;
-/// So much always fits, or one hanging send of a small lane would keep every other class from its turn.
-const LEAST_MESSAGE_BYTES: usize = 128 << 10;
 
 impl Lane {
     pub fn appetite(&self, now: Instant) -> Appetite {
@@ -55,13 +53,15 @@ impl Lane {
         self.outbound.bytes(class) + self.bytes_in_flight[class]
     }
 
+    /// The express may use whatever the others leave, since new arrivals must not wait for sends that hang.
     pub(super) fn has_room_for_messages(&self, class: Class) -> bool {
-        self.message_bytes(class) < self.tuning.message_bytes && self.has_room_for_messages_at_all()
+        (class == Class::Express || self.message_bytes(class) < self.tuning.message_bytes)
+            && self.has_room_for_messages_at_all()
     }
 
     pub(super) fn has_room_for_messages_at_all(&self) -> bool {
         let total: usize = Class::ALL.into_iter().map(|class| self.message_bytes(class)).sum();
-        total < self.tuning.message_bytes.saturating_mul(Class::ALL.len()).max(LEAST_MESSAGE_BYTES)
+        total < self.tuning.message_bytes.saturating_mul(Class::ALL.len() + 1)
     }
 
     /// Gives up what is beyond bounds that have shrunk. A read that is under way counts on the window as it is.
@@ -72,10 +72,7 @@ impl Lane {
         // What is being prepared comes back later, and may have to go then.
         self.must_shed = self.preparing.iter().any(|count| *count > 0);
         self.inbox.limit_to(self.tuning.bytes);
-        if Class::ALL
-            .into_iter()
-            .any(|class| self.outbound.bytes(class) / 4 > self.tuning.message_bytes.max(LEAST_MESSAGE_BYTES))
-        {
+        if Class::ALL.into_iter().any(|class| self.outbound.bytes(class) / 4 > self.tuning.message_bytes) {
             self.recall_outbound(|_| true);
         }
         if let Some(position) = self.window.shed_untried() {

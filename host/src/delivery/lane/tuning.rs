@@ -39,6 +39,8 @@ impl Default for Tuning {
 impl Tuning {
     /// What a lane can take in memory with the default bounds, messages included.
     const FULL_BYTES: usize = 16 << 20;
+    /// A few ordinary messages always fit, or one that hangs would hold up the rest.
+    const LEAST_MESSAGE_BYTES: usize = 8 << 10;
 
     /// These bounds, made small enough for `allowance`. Of that, the entries and their messages get only `for_window`.
     pub fn within(self, allowance: usize, for_window: usize) -> Self {
@@ -49,7 +51,7 @@ impl Tuning {
             entries,
             bytes: part(full.bytes, for_window).max(1).min(self.bytes),
             page: if entries == self.entries { self.page } else { self.page.min(entries / 2) },
-            message_bytes: (for_window / 6).max(1).min(self.message_bytes),
+            message_bytes: (for_window / 8).max(Self::LEAST_MESSAGE_BYTES).min(self.message_bytes),
             waiting_objects: part(full.waiting_objects, allowance).max(16).min(self.waiting_objects),
             ..self
         }

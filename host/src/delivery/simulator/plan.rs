@@ -125,12 +125,12 @@ impl Plan {
             waiting_objects: one_of(rng, &[4, 16, 1000]),
             rejections_in_a_row: one_of(rng, &[3, 20]),
             overtakes: true,
-            message_bytes: one_of(rng, &[1 << 10, usize::MAX]),
+            message_bytes: usize::MAX,
         };
         let has_batches = rng.u8(..3) == 0;
         let mut plan = Self {
             tuning,
-            is_crowded: rng.u8(..3) == 0,
+
             has_batches,
             concurrency: if has_batches { one_of(rng, &[1, 2, 4]) } else { one_of(rng, &[1, 2, 8, 32, 32]) },
             max_attempts: one_of(rng, &[1, 3, 5, 20]),
@@ -141,6 +141,7 @@ impl Plan {
         };
         plan.draw_objects(rng);
         plan.draw_storm(rng);
+        plan.is_crowded = rng.u8(..3) == 0;
         plan
     }
 

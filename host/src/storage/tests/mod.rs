@@ -5,6 +5,7 @@ mod cluster;
 mod contract;
 mod damage;
 mod replay;
+mod space;
 mod upgrade;
 
 use std::{collections::HashMap, sync::Arc};

@@ -101,3 +101,35 @@ async fn a_node_that_has_missed_too_much_reads_the_catalog_again() {
     absent.door_to(&kept).send([put("a")]).await;
     assert_eq!(listener.key().await, "a");
 }
+
+#[tokio::test]
+async fn a_large_change_holds_for_the_next_event_on_another_node() {
+    let database = Database::fresh().await;
+    let [first, second] = Server::nodes_of(&database).await;
+    let hook = Receiver::start().await;
+    let store = second.admin.with_token(&first.shared_source("store").await.token);
+    let large = first.tenant().await;
+    let quiet = first.tenant_with("quiet", json!({})).await;
+    first.claim("store", "photos", "acme").await.ok();
+    quiet.route(hook.target(), json!([])).await;
+    let apply = async |round: usize| {
+        let rule = |number: usize| json!({"name": format!("r{number}"), "bucket": "photos", "target": format!("t{round}"), "glob": format!("{round}/**/{number}.jpg")});
+        let request = json!({"targets": {format!("t{round}"): hook.target()}, "rules": Vec::from_iter((0..300).map(rule)), "prune": true});
+        large.post("/apply", request).await.ok();
+    };
+
+    for (round, source) in [second.door_to(&large).native, store].into_iter().enumerate() {
+        // It hears of the change only with the event.
+        second.process.freeze(true);
+        apply(round).await;
+        second.process.freeze(false);
+        let elsewhere = second.door_to(&quiet);
+        let (posted, ()) =
+            tokio::join!(source.ingest(put(&format!("{round}/a/7.jpg"))), elsewhere.send([put("quiet")]));
+        posted.ok();
+        hook.wait_for(2 * round + 2).await;
+        large.drained(&format!("t{round}")).await;
+    }
+    assert_eq!(second.door_to(&large).items("/rules?limit=1000").await, large.items("/rules?limit=1000").await);
+    assert_eq!(large.dead_letters().await.len(), 0);
+}
