@@ -120,6 +120,7 @@ declare namespace Api {
     | MysqlTargetSpec
     | MqttTargetSpec;
   type TargetState = "idle" | "sending" | "down" | "paused";
+  type UsageColumns = "all";
   type UsageFormat = "json" | "csv";
 
   interface Schemas {

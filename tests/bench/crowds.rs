@@ -51,7 +51,7 @@ async fn filter_time(tenants: usize) -> f64 {
             sender.post(number).await;
         }
         hook.wait_for_requests(numbers.end as usize).await;
-        let csv = server.admin.get("/v1/usage?format=csv&filter_time=true").await.text();
+        let csv = server.admin.get("/v1/usage?format=csv&columns=all").await.text();
         csv.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
     };
     let before = billed_after(0..1000).await;

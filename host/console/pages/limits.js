@@ -4,8 +4,19 @@ import { h } from "../ui/dom.js";
 import { bytes, duration, number } from "../ui/format.js";
 import { card, tag } from "../ui/parts.js";
 
-/** @param {string} name @param {number} value */
+/** The limits that the word `none` lifts. */
+export const NULLABLE = new Set([
+  "stored_bytes",
+  "total_backlog_bytes",
+  "writes_per_minute",
+  "match_cost",
+  "events_per_second",
+  "deliveries_per_second",
+]);
+
+/** @param {string} name @param {number | null} value */
 export function limit(name, value) {
+  if (value === null) return "none";
   if (name.endsWith("_bytes")) return bytes(value);
   return name.endsWith("_seconds") ? duration(value) : number(value);
 }

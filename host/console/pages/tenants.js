@@ -6,7 +6,7 @@ import { h } from "../ui/dom.js";
 import { fields, NAME } from "../ui/form.js";
 import { paged } from "../ui/paged.js";
 import { adder, badge, button, empty, header, iconButton, tag, toast } from "../ui/parts.js";
-import { limit } from "./limits.js";
+import { NULLABLE, limit } from "./limits.js";
 
 /** @import { Field } from "../ui/form.js" */
 
@@ -41,12 +41,16 @@ async function editTenant(place, name) {
   const each = Object.entries(limits_in_force).map(([key, value]) => ({
     name: `limits.${key}`,
     label: key,
-    type: "number",
+    type: NULLABLE.has(key) ? undefined : "number",
     placeholder: key in limits ? "the default" : limit(key, value),
   }));
-  const bounds = fields(each, values);
+  const asText = Object.entries(limits).map(([key, value]) => [key, NULLABLE.has(key) ? `${value ?? "none"}` : value]);
+  const bounds = fields(each, { limits: Object.fromEntries(asText) });
   const run = async () => {
     const body = bounds.into(main.into(values));
+    for (const key of NULLABLE) {
+      if (/^\d+$/.test(body.limits?.[key])) body.limits[key] = Number(body.limits[key]);
+    }
     await place.api.save(`tenants/${body.name}`, body, saved?.etag);
     toast(`Saved ${body.name}.`);
     place.refresh();

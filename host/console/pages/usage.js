@@ -71,7 +71,7 @@ function byTenant(rows) {
 
 /** @param {Place} place @param {number} hours */
 async function download({ api }, hours) {
-  const response = await api.call("GET", "usage", { query: { ...since(hours), format: "csv" } });
+  const response = await api.call("GET", "usage", { query: { ...since(hours), format: "csv", columns: "all" } });
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: "usage.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

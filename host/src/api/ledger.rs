@@ -43,8 +43,8 @@ pub struct UsageFilter {
     pub to: Option<String>,
     /// CSV has every row, and not one page.
     pub format: Option<UsageFormat>,
-    /// Adds the column `filter_microseconds` to CSV.
-    pub filter_time: Option<bool>,
+    /// Without it, CSV ends with the column `fuel`.
+    pub columns: Option<UsageColumns>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +52,12 @@ pub struct UsageFilter {
 pub enum UsageFormat {
     Json,
     Csv,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UsageColumns {
+    All,
 }
 
 /// Who did what.

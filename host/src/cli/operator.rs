@@ -14,7 +14,10 @@ use super::{
     output::{Column, Row, align, columns, text},
 };
 use crate::{
-    api::{AuditEntry, ClaimSpec, ClaimView, HourlyUsage, Listing, Name, SharedView, UsageFilter, UsageFormat},
+    api::{
+        AuditEntry, ClaimSpec, ClaimView, HourlyUsage, Listing, Name, SharedView, UsageColumns, UsageFilter,
+        UsageFormat,
+    },
     catalog::Claim,
 };
 
@@ -94,7 +97,7 @@ pub struct UsageArgs {
     csv: bool,
     /// Add the column filter_microseconds to CSV
     #[arg(long, requires = "csv")]
-    filter_time: bool,
+    all_columns: bool,
     /// Of every tenant, deleted ones too (takes the admin token)
     #[arg(long)]
     all_tenants: bool,
@@ -114,7 +117,7 @@ pub async fn usage(args: UsageArgs) -> Result<()> {
         from: args.from,
         to: args.to,
         format: args.csv.then_some(UsageFormat::Csv),
-        filter_time: args.filter_time.then_some(true),
+        columns: args.all_columns.then_some(UsageColumns::All),
     });
     let path = client.path(&format!("usage?{query}"));
     if !args.csv {

@@ -41,6 +41,8 @@ pub async fn audit(
 impl Services {
     /// Moves the time that filters have taken on this node into the usage. What cannot be stored now is kept.
     pub async fn bill_filter_time(&self) {
+        // The server's own work is not billed.
+        drop(self.budgets.host_work.take_spent());
         let filters = &self.budgets.filters;
         let spent =
             Vec::from_iter(filters.take_spent().into_iter().filter(|(tenant, _)| *tenant != TenantId::OPERATOR));
@@ -79,7 +81,7 @@ pub async fn usage(
     let accepts_csv = headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/csv"));
     match filter.format.unwrap_or(if accepts_csv { UsageFormat::Csv } else { UsageFormat::Json }) {
         UsageFormat::Csv => {
-            let body = csv(app.storage.clone(), wanted, filter.filter_time == Some(true));
+            let body = csv(app.storage.clone(), wanted, filter.columns.is_some());
             Ok(Encoded::new(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body)))
         }
         UsageFormat::Json => {

@@ -171,8 +171,8 @@ impl Guard {
             account.wait_for_readers().await?;
         }
         let response = next.run(request).await;
-        // A write has checked its key at its commit.
-        if self.effect == Effect::Reads && caller.key().is_some() {
+        // A write that went through has checked its key at its commit.
+        if caller.key().is_some() && (self.effect == Effect::Reads || response.status().is_client_error()) {
             self.services.sync.catch_up(STALENESS).await?;
             caller.check_again(&self.services)?;
         }

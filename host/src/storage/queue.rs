@@ -32,29 +32,47 @@ const CONTENTION: Duration = Duration::from_secs(2);
 /// Whose a write is, and about how much it writes.
 #[derive(Clone, Copy)]
 pub struct Weight {
-    pub tenant: TenantId,
+    account: Account,
     pub bytes: usize,
 }
 
-impl Weight {
-    /// For what is small and no single tenant's, or must not wait behind that tenant's events.
-    pub const COMMON: Self = Self { tenant: TenantId::OPERATOR, bytes: 0 };
+/// Writes of one account keep their order, and share one part of each commit.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Account {
+    tenant: TenantId,
+    flow: Flow,
+}
 
-    pub fn of(tenant: TenantId, bytes: usize) -> Self {
-        if tenant == TenantId::OPERATOR { Self::COMMON } else { Self { tenant, bytes } }
+/// However much a tenant posts and delivers by itself, that holds up neither a shared source nor a change of its catalog.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Flow {
+    Own,
+    SharedSource,
+    Catalog,
+}
+
+impl Weight {
+    /// For what is small and no single tenant's. It never waits.
+    pub const COMMON: Self = Self::new(TenantId::OPERATOR, Flow::Own, 0);
+
+    const fn new(tenant: TenantId, flow: Flow, bytes: usize) -> Self {
+        Self { account: Account { tenant, flow }, bytes }
     }
 
-    /// For a part of a large change of the catalog. The operator's wait for their turn too.
-    pub fn of_bulk(tenant: TenantId, bytes: usize) -> Self {
-        Self { tenant: if tenant == TenantId::OPERATOR { TenantId(i64::MAX) } else { tenant }, bytes }
+    pub fn of(tenant: TenantId, bytes: usize) -> Self {
+        if tenant == TenantId::OPERATOR { Self::COMMON } else { Self::new(tenant, Flow::Own, bytes) }
+    }
+
+    pub fn of_catalog(tenant: TenantId, bytes: usize) -> Self {
+        Self::new(tenant, Flow::Catalog, bytes)
     }
 
     pub fn of_append(append: &Append) -> Self {
         let bytes = append.events.iter().map(Self::bytes_of).sum();
         match append.events.iter().max_by_key(|event| event.deliveries.len()) {
             None => Self::COMMON,
-            // What a tenant writes by itself must not hold up a shared source, so that has an account of its own.
-            Some(event) if append.source.is_shared() => Self { tenant: TenantId(!event.tenant.0), bytes },
+
+            Some(event) if append.source.is_shared() => Self::new(event.tenant, Flow::SharedSource, bytes),
             Some(event) => Self::of(event.tenant, bytes),
         }
     }
@@ -82,10 +100,10 @@ pub struct Queue<J> {
     last_writer: Option<TenantId>,
     contended_until: Option<Instant>,
     /// What each tenant has written under contention since the last tidying.
-    uncompacted: HashMap<TenantId, usize>,
+    uncompacted: HashMap<Account, usize>,
     needs_compacting: bool,
     /// When each tenant last had a part of the bulk, counted in commits.
-    served: HashMap<TenantId, u64>,
+    served: HashMap<Account, u64>,
     commits: u64,
 }
 
@@ -107,7 +125,7 @@ impl<J> Queue<J> {
     }
 
     pub fn push(&mut self, weight: Weight, job: J, now: Instant) {
-        let writer = weight.tenant.max(TenantId(!weight.tenant.0));
+        let writer = weight.account.tenant;
         if writer != TenantId::OPERATOR && self.last_writer.replace(writer).is_some_and(|last| last != writer) {
             self.contended_until = Some(now + CONTENTION);
         }
@@ -129,18 +147,18 @@ impl<J> Queue<J> {
         }
         let left_out = self.left_out();
         let mut jobs = Vec::new();
-        let mut taken = HashMap::<TenantId, usize>::default();
+        let mut taken = HashMap::<Account, usize>::default();
         for (weight, job) in std::mem::take(&mut self.waiting) {
-            let taken = taken.entry(weight.tenant).or_default();
-            if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT || left_out.contains(&weight.tenant) {
+            let taken = taken.entry(weight.account).or_default();
+            if *taken >= SHARE_BYTES || jobs.len() == MAX_PER_COMMIT || left_out.contains(&weight.account) {
                 self.waiting.push_back((weight, job));
             } else {
                 *taken += weight.bytes;
                 jobs.push(job);
             }
         }
-        for (tenant, bytes) in taken {
-            let uncompacted = self.uncompacted.entry(tenant).or_default();
+        for (account, bytes) in taken {
+            let uncompacted = self.uncompacted.entry(account).or_default();
             *uncompacted += bytes;
             self.needs_compacting |= *uncompacted >= COMPACT_BYTES;
         }
@@ -148,25 +166,25 @@ impl<J> Queue<J> {
     }
 
     /// The tenants that write much take turns, so that a commit is short however many there are.
-    fn left_out(&mut self) -> foldhash::HashSet<TenantId> {
-        let mut wanted = HashMap::<TenantId, usize>::default();
+    fn left_out(&mut self) -> foldhash::HashSet<Account> {
+        let mut wanted = HashMap::<Account, usize>::default();
         for (weight, _) in &self.waiting {
-            let wanted = wanted.entry(weight.tenant).or_default();
+            let wanted = wanted.entry(weight.account).or_default();
             *wanted += if *wanted < SHARE_BYTES { weight.bytes } else { 0 };
         }
         let mut bulky: Vec<_> = wanted.into_iter().filter(|(_, bytes)| *bytes >= SMALL_BYTES).collect();
-        bulky.sort_by_key(|(tenant, _)| (self.served.get(tenant).copied(), *tenant));
+        bulky.sort_by_key(|(account, _)| (self.served.get(account).copied(), *account));
         self.commits += 1;
         let mut bulk = 0;
-        bulky.retain(|(tenant, bytes)| {
+        bulky.retain(|(account, bytes)| {
             let has_turn = bulk == 0 || bulk + bytes <= BULK_BYTES;
             if has_turn {
                 bulk += bytes;
-                self.served.insert(*tenant, self.commits);
+                self.served.insert(*account, self.commits);
             }
             !has_turn
         });
-        bulky.into_iter().map(|(tenant, _)| tenant).collect()
+        bulky.into_iter().map(|(account, _)| account).collect()
     }
 
     /// Whether one tenant has written so much that the flush and the checkpoint should not wait for more.
@@ -187,13 +205,13 @@ mod tests {
         let mut queue = Queue::new();
         let now = Instant::now();
         let flood = |queue: &mut Queue<u32>, at| {
-            (0..4).for_each(|job| queue.push(Weight { tenant: TenantId(1), bytes: COMPACT_BYTES / 2 }, job, at));
+            (0..4).for_each(|job| queue.push(Weight::of(TenantId(1), COMPACT_BYTES / 2), job, at));
         };
         flood(&mut queue, now);
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 1, 2, 3], false));
 
         flood(&mut queue, now);
-        queue.push(Weight { tenant: TenantId(2), bytes: 1 }, 10, now);
+        queue.push(Weight::of(TenantId(2), 1), 10, now);
         queue.push(Weight::COMMON, 20, now);
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 10, 20], false));
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![1], true));

@@ -15,6 +15,8 @@ pub use self::{
 
 /// The most of a guest's memory that host calls may read or write for one unit of fuel.
 const OPENED_BYTES_PER_FUEL: u64 = 1;
+/// A run may have one `fail` and one refused `set`, which read only the start of their texts and do not pay for it.
+const UNPAID_BYTES: u64 = 20_000;
 
 /// Small, so that every limit is met often and every run is short.
 pub fn limits() -> Limits {
@@ -48,8 +50,9 @@ pub fn check_pristine(sandbox: &TestSandbox, filter: &Filter, events: &[u8]) -> 
         let reset = sandbox.run(filter, &event).expect("nothing that a guest does is the host's fault");
         // Only an event's fuel is reported, so the run must not have included a set-up.
         assert!(
-            !is_set_up || TestSandbox::opened_bytes() - opened_before <= OPENED_BYTES_PER_FUEL * reset.fuel,
-            "host calls did work that no fuel paid for"
+            !is_set_up
+                || TestSandbox::opened_bytes() - opened_before <= OPENED_BYTES_PER_FUEL * reset.fuel + UNPAID_BYTES,
+            "host calls did work that no fuel paid for: {reset:?}"
         );
         let fresh = sandbox.run_fresh(filter, &event).expect("nothing that a guest does is the host's fault");
         assert_eq!(reset, fresh, "a reset instance and a fresh one differ");

@@ -13,10 +13,11 @@ const BODIES: usize = 3;
 /// its memory and globals. `None` if the bytes make no module.
 pub fn generate(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = Unstructured::new(bytes);
+    let bulk = bulk_memory(&mut bytes).ok()?;
     let module = Module::new(config(bytes.ratio(2, 3).ok()?), &mut bytes).ok()?;
     let text = text_of(&module.to_bytes());
     let text: String = text.lines().map(|line| format!("{}\n", without_lasting_effect(line))).collect();
-    let wrapped = format!("{}{})", text.trim_end().strip_suffix(')')?, wrapper(&text)?);
+    let wrapped = format!("{}{})", text.trim_end().strip_suffix(')')?, wrapper(&text, &bulk)?);
     Some(wat::parse_str(wrapped).expect("the wrapper is valid"))
 }
 
@@ -69,7 +70,22 @@ fn config(disallow_traps: bool) -> Config {
     }
 }
 
-fn wrapper(module: &str) -> Option<String> {
+/// wasm-smith's own bulk instructions nearly always trap. These stay within the first page, and depend on the event.
+fn bulk_memory(bytes: &mut Unstructured<'_>) -> arbitrary::Result<String> {
+    let length = "(call 0 (i32.const 0) (i32.const 0))";
+    let mut place =
+        || Ok(format!("(i32.and (i32.mul {length} (i32.const {})) (i32.const 32767))", bytes.arbitrary::<u16>()?));
+    let [to, from, count] = [place()?, place()?, place()?];
+    let instructions = [
+        String::new(),
+        format!("(memory.fill {to} {length} {count})"),
+        format!("(memory.copy {to} {from} {count})"),
+        format!("(memory.init $passive {to} (i32.const 1) (i32.const 6))"),
+    ];
+    bytes.choose(&instructions).cloned()
+}
+
+fn wrapper(module: &str, bulk: &str) -> Option<String> {
     let mut calls = String::new();
     for number in 0..BODIES {
         let index = module.split_once(&format!(r#"(export "body{number}" (func "#))?.1.split_once(')')?.0;
@@ -82,7 +98,9 @@ fn wrapper(module: &str) -> Option<String> {
     let globals: String = module.lines().filter_map(global_as_i64).map(|value| mix(&value)).collect();
     let memory = mix("(i64.load (local.get $at))");
     Some(format!(
-        r#"(func (export "filter") (local $sum i64) (local $at i32)
+        r#"(data $passive "passive")
+           (func (export "filter") (local $sum i64) (local $at i32)
+             {bulk}
              {calls} {globals}
              (loop $more {memory}
                (local.set $at (i32.add (local.get $at) (i32.const 8)))

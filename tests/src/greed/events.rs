@@ -1,6 +1,9 @@
 //! Tenants whose events take all they can.
 
+use std::io::Write;
+
 use bytes::Bytes;
+use flate2::{Compression, write::GzEncoder};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -47,6 +50,19 @@ pub async fn wide_posts(greedy: &Greedy) {
     for target in ["t0", "t9"] {
         assert_eq!(greedy.status(target).await["backlog"], rules / targets * events);
     }
+
+    // What waits for a deleted target turns into dead letters.
+    greedy
+        .post(
+            "/apply",
+            json!({"modules": {"keep": {"sha256": greedy.get("/modules/keep").await.ok()["sha256"]}}, "prune": true}),
+        )
+        .await
+        .ok();
+    let has_any = async || {
+        patiently(async || greedy.get("/dead-letters?limit=1").await).await.ok()["items"][0].as_object().map(drop)
+    };
+    eventually("dead letters", has_any).await;
 }
 
 /// The largest bodies, of large records and of tiny ones.
@@ -62,6 +78,9 @@ pub async fn large_posts(greedy: &Greedy) {
     post(zeros(greedy.pick(1 << 19, 8 << 20)).into()).await.refused(400, &["100000 records"]);
     let tiny = greedy.pick(1000, 100_000);
     assert_eq!(post(zeros(2 * tiny + 2).into()).await.ok()["invalid"], tiny);
+    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+    (0..tiny).for_each(|number| write!(packed, r#"{{"event":"put","bucket":"b","key":"{number}"}}"#).unwrap());
+    assert_eq!(post(packed.finish().unwrap().into()).await.ok()["accepted"], tiny);
     let flood = async |_| assert_eq!(post(zeros(greedy.pick(200, 8000)).into()).await.status, 200);
     join_all((0..greedy.pick(8, 64)).map(flood)).await;
 

@@ -54,9 +54,6 @@ const COLLECT: &str = "
     DELETE FROM blobs WHERE ctid = ANY (ARRAY (
         SELECT (SELECT ctid FROM blobs WHERE tenant = free.tenant AND key = free.key) FROM free))";
 
-const UPSERT: &str =
-    "INSERT INTO blobs VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, key) DO UPDATE SET body = $3, crc = $4";
-
 pub async fn get(db: &Connection, tenant: TenantId, key: BlobKey) -> Result<Option<Vec<u8>>> {
     let sql = "SELECT body, crc FROM blobs
                WHERE tenant = $1 AND key = $2 AND NOT EXISTS (SELECT FROM remains WHERE tenant = $1)";
@@ -79,7 +76,8 @@ pub fn put(batch: &mut Batch, tenant: TenantId, key: BlobKey, body: Bytes) {
     let crc = blob_crc(tenant, name.as_bytes(), &body);
     // First, so that it waits for a sweeper that is deleting the blob.
     keep(batch, tenant, key);
-    batch.add(UPSERT, values![tenant.0, name, Vec::from(body), crc]);
+    let sql = "INSERT INTO blobs VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, key) DO UPDATE SET body = $3, crc = $4";
+    batch.add(sql, values![tenant.0, name, Vec::from(body), crc]);
 }
 
 /// Writes a blob as a retired one, unless it is live already. So it goes again if [`keep`] never follows.
@@ -89,10 +87,15 @@ pub fn stage(batch: &mut Batch, tenant: TenantId, key: BlobKey, body: Bytes) {
     // First, so that it waits for a sweeper that is deleting the blob.
     let start_grace_anew = "UPDATE retired SET mark = NULL, round = NULL WHERE tenant = $1 AND key = $2";
     let retire_if_new = "
-        INSERT INTO retired SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM blobs WHERE tenant = $1 AND key = $2)
+        INSERT INTO retired SELECT tenant, $2 FROM tenants
+        WHERE tenant = $1 AND NOT EXISTS (SELECT FROM blobs WHERE tenant = $1 AND key = $2)
         ON CONFLICT DO NOTHING";
     batch.add(start_grace_anew, values![tenant.0, name.clone()]).add(retire_if_new, values![tenant.0, name.clone()]);
-    batch.add(UPSERT, values![tenant.0, name, Vec::from(body), crc]);
+    // Nothing would delete it if its tenant has gone meanwhile.
+    let upsert = "
+        INSERT INTO blobs SELECT tenant, $2, $3, $4 FROM tenants WHERE tenant = $1
+        ON CONFLICT (tenant, key) DO UPDATE SET body = $3, crc = $4";
+    batch.add(upsert, values![tenant.0, name, Vec::from(body), crc]);
 }
 
 /// Makes a blob live.

@@ -20,8 +20,11 @@ pub const COLUMNS: &str =
     "target, source, delivery_id, accepted_at, failed_at, object, origin, cause, event, crc, id, superseded";
 const PURGE_BATCH: usize = 1000;
 const PURGE_BYTES: usize = 1 << 20;
+/// The bounds on the id keep a few ids from costing a walk over all.
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
-                        AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)";
+                        AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)
+    AND id > max(?5, coalesce((SELECT min(value) - 1 FROM json_each(?2)), 0))
+    AND id <= coalesce((SELECT max(value) FROM json_each(?2)), 9223372036854775807)";
 
 fn ids(which: &Selection) -> Option<String> {
     which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
@@ -142,8 +145,7 @@ pub fn count(db: &Db, lane: &LaneKey) -> Result<u64> {
 }
 
 pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId, limit: usize) -> Result<DeadLetters> {
-    let mut query =
-        db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id"))?;
+    let mut query = db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} ORDER BY id"))?;
     let rows = query.query_map(
         params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()],
         |row| {
@@ -165,8 +167,7 @@ pub fn to_purge(
     which: &Selection,
     after: DeadLetterId,
 ) -> Result<(Vec<DeadLetterId>, usize)> {
-    let sql =
-        format!("SELECT id, bytes FROM dead_letters WHERE {SELECTED} AND id > ?5 ORDER BY id LIMIT {PURGE_BATCH}");
+    let sql = format!("SELECT id, bytes FROM dead_letters WHERE {SELECTED} ORDER BY id LIMIT {PURGE_BATCH}");
     let mut query = db.prepare_cached(&sql)?;
     let mut rows = query.query(params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()])?;
     let mut selected = Vec::new();

@@ -202,10 +202,11 @@ impl CatalogStore for Sqlite {
             self.writer.check_room()?;
         }
         let bytes = changes.iter().map(|change| ROW_BYTES + change.body_len()).sum();
-        // A suspension must not wait behind the tenant's own events.
-        let weight = if bytes <= 2 * EVENT_BYTES { Weight::COMMON } else { Weight::of(tenant, bytes) };
+
         self.writer
-            .write(weight, move |txn| changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change)))
+            .write(Weight::of_catalog(tenant, bytes), move |txn| {
+                changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
+            })
             .await
     }
 

@@ -64,7 +64,7 @@ impl Space for Sqlite {
                 bytes += part.body.len() + ROW_BYTES;
                 some.push(part);
             }
-            let weight = Weight::of_bulk(tenant, bytes);
+            let weight = Weight::of_catalog(tenant, bytes);
             self.writer.write(weight, move |txn| some.iter().try_for_each(|part| put(txn.db, tenant, part))).await?;
         }
         Ok(changes)
