@@ -61,9 +61,20 @@ pub struct Quotas {
     deliveries: Rate,
     /// Its lanes take turns to wait for `deliveries`.
     next_delivery: tokio::sync::Mutex<()>,
+    large_send: tokio::sync::Mutex<()>,
 }
 
 impl Tenant {
+    /// Starts its large sends one at a time, each after the async threads have done what else waits. The system copies a
+    /// body on those threads, so hundreds of sends that start together would hold up everyone's requests.
+    pub async fn pace_bytes(&self, bytes: usize) {
+        const LARGE_BYTES: usize = 64 << 10;
+        if bytes >= LARGE_BYTES {
+            let _turn = self.quotas.large_send.lock().await;
+            tokio::task::yield_now().await;
+        }
+    }
+
     pub fn count_dry_run(&self) -> Result<(), RateLimited> {
         limited("dry_runs_per_second", Some(self.limits.dry_runs_per_second), |limit| {
             self.quotas.dry_runs.take(1, limit, SECOND)

@@ -39,7 +39,9 @@ impl Sender for Link {
         Box::pin(async move {
             let seat = async {
                 start.tenant.pace_deliveries(messages.len()).await;
-                self.seat().await
+                let seat = self.seat().await;
+                start.tenant.pace_bytes(messages.iter().map(|message| message.body.len()).sum()).await;
+                seat
             };
             let Some(seat) = start.called_off.run_until_cancelled(seat).await else { return (id, None) };
             // A slow send must not keep an old snapshot in memory.

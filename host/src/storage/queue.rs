@@ -25,6 +25,8 @@ const MAX_COMMIT_BYTES: usize = 4 << 20;
 const BULK_BYTES: usize = 256 << 10;
 const SMALL_BYTES: usize = 8 << 10;
 const SHARE_BYTES: usize = 96 << 10;
+/// One write of this size takes many times as long as a sync, so small ones do not share its commit if they can go first.
+const HEAVY_BYTES: usize = 128 << 10;
 const COMPACT_BYTES: usize = 512 << 10;
 /// For this long after one tenant's write followed another's, neither is alone.
 const CONTENTION: Duration = Duration::from_secs(2);
@@ -105,6 +107,8 @@ pub struct Queue<J> {
     /// When each tenant last had a part of the bulk, counted in commits.
     served: HashMap<Account, u64>,
     commits: u64,
+    /// Whether the last commit had only small writes, for which a heavy one had to wait.
+    has_put_off: bool,
 }
 
 impl<J> Queue<J> {
@@ -117,6 +121,7 @@ impl<J> Queue<J> {
             needs_compacting: false,
             served: HashMap::default(),
             commits: 0,
+            has_put_off: false,
         }
     }
 
@@ -134,7 +139,7 @@ impl<J> Queue<J> {
 
     /// Each tenant's writes keep their order.
     pub fn next_commit(&mut self, now: Instant) -> Vec<J> {
-        if self.contended_until.is_none_or(|until| until < now) {
+        if !self.is_contended(now) {
             self.served.clear();
             let mut bytes = 0;
             let has_room = |(weight, _): &&(Weight, J)| {
@@ -144,6 +149,14 @@ impl<J> Queue<J> {
             };
             let count = self.waiting.iter().take(MAX_PER_COMMIT).take_while(has_room).count();
             return self.waiting.drain(..count).map(|(_, job)| job).collect();
+        }
+        if !std::mem::take(&mut self.has_put_off) && self.waiting.iter().any(|(weight, _)| weight.bytes >= HEAVY_BYTES)
+        {
+            let small = self.small_writes(now);
+            if !small.is_empty() {
+                self.has_put_off = true;
+                return small;
+            }
         }
         let left_out = self.left_out();
         let mut jobs = Vec::new();
@@ -165,14 +178,40 @@ impl<J> Queue<J> {
         jobs
     }
 
-    /// The tenants that write much take turns, so that a commit is short however many there are.
-    fn left_out(&mut self) -> foldhash::HashSet<Account> {
+    /// The writes of those that write little, for a commit before something that takes long.
+    pub fn small_writes(&mut self, now: Instant) -> Vec<J> {
+        if !self.is_contended(now) {
+            return Vec::new();
+        }
+        let wanted = self.wanted();
+        let mut jobs = Vec::new();
+        for (weight, job) in std::mem::take(&mut self.waiting) {
+            if wanted[&weight.account] < SMALL_BYTES && jobs.len() < MAX_PER_COMMIT {
+                jobs.push(job);
+            } else {
+                self.waiting.push_back((weight, job));
+            }
+        }
+        jobs
+    }
+
+    fn is_contended(&self, now: Instant) -> bool {
+        self.contended_until.is_some_and(|until| until >= now)
+    }
+
+    /// What each account would write in one commit.
+    fn wanted(&self) -> HashMap<Account, usize> {
         let mut wanted = HashMap::<Account, usize>::default();
         for (weight, _) in &self.waiting {
             let wanted = wanted.entry(weight.account).or_default();
             *wanted += if *wanted < SHARE_BYTES { weight.bytes } else { 0 };
         }
-        let mut bulky: Vec<_> = wanted.into_iter().filter(|(_, bytes)| *bytes >= SMALL_BYTES).collect();
+        wanted
+    }
+
+    /// The tenants that write much take turns, so that a commit is short however many there are.
+    fn left_out(&mut self) -> foldhash::HashSet<Account> {
+        let mut bulky: Vec<_> = self.wanted().into_iter().filter(|(_, bytes)| *bytes >= SMALL_BYTES).collect();
         bulky.sort_by_key(|(account, _)| (self.served.get(account).copied(), *account));
         self.commits += 1;
         let mut bulk = 0;
@@ -213,20 +252,21 @@ mod tests {
         flood(&mut queue, now);
         queue.push(Weight::of(TenantId(2), 1), 10, now);
         queue.push(Weight::COMMON, 20, now);
-        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0, 10, 20], false));
+        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![10, 20], false));
+        assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![0], false));
         assert_eq!((queue.next_commit(now), queue.take_need_to_compact()), (vec![1], true));
         assert_eq!(queue.next_commit(now + 2 * CONTENTION), [2, 3]);
     }
 
     #[test]
-    fn large_writes_of_many_tenants_take_turns_and_a_small_one_goes_at_once() {
+    fn large_writes_of_many_tenants_take_turns_and_a_small_one_goes_first() {
         let now = Instant::now();
         let mut queue = Queue::new();
         for tenant in [1, 1, 2, 2, 3, 3] {
             queue.push(Weight::of(TenantId(tenant), BULK_BYTES), tenant, now);
         }
         queue.push(Weight::of(TenantId(9), EVENT_BYTES), 9, now);
-        let commits: Vec<_> = (0..4).map(|_| queue.next_commit(now)).collect();
-        assert_eq!(commits, [vec![1, 9], vec![2], vec![3], vec![1]]);
+        let commits: Vec<_> = (0..5).map(|_| queue.next_commit(now)).collect();
+        assert_eq!(commits, [vec![9], vec![1], vec![2], vec![3], vec![1]]);
     }
 }

@@ -28,7 +28,7 @@ use crate::{
 
 const PART_BYTES: usize = 256 << 10;
 /// A smaller body is as quick to write as to name.
-const STAGED_BODY_BYTES: usize = 512;
+const STAGED_BODY_BYTES: usize = 1024;
 const CLEARED_BYTES_PER_SWEEP: usize = 2 << 20;
 
 struct Part {

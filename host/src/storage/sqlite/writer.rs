@@ -202,6 +202,13 @@ impl Thread {
         Ok((Self { db, recent, wake, headroom, state }, wakeups))
     }
 
+    fn commit_jobs(&mut self, mut jobs: Vec<Box<dyn Job>>) {
+        if !jobs.is_empty() {
+            let committed = self.commit(|txn| jobs.iter_mut().try_for_each(|job| job.apply(txn)));
+            jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+        }
+    }
+
     fn run(mut self, orders: &mpsc::Receiver<Order>) {
         let mut sweeper = Sweeper::default();
         let mut next_sweep = Instant::now();
@@ -215,18 +222,24 @@ impl Thread {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            let now = Instant::now();
-            for order in first.into_iter().chain(orders.try_iter()) {
-                match order {
-                    Order::Write(weight, job) if close.is_none() => queue.push(weight, job, now),
-                    Order::Write(_, job) => job.finish(Err(closed())),
-                    Order::Close(done) => close = Some(done),
+            let mut take_orders = |queue: &mut Queue<_>, first: Option<Order>| {
+                let now = Instant::now();
+                for order in first.into_iter().chain(orders.try_iter()) {
+                    match order {
+                        Order::Write(weight, job) if close.is_none() => queue.push(weight, job, now),
+                        Order::Write(_, job) => job.finish(Err(closed())),
+                        Order::Close(done) => close = Some(done),
+                    }
                 }
-            }
-            let mut jobs = queue.next_commit(now);
-            if !jobs.is_empty() {
-                let committed = self.commit(|txn| jobs.iter_mut().try_for_each(|job| job.apply(txn)));
-                jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+                now
+            };
+            let now = take_orders(&mut queue, first);
+            self.commit_jobs(queue.next_commit(now));
+            let needs_compacting = !checkpoint_is_due && queue.take_need_to_compact();
+            // What has come during a long commit must not wait for the tidying too.
+            if checkpoint_is_due || needs_compacting || now >= next_sweep {
+                let now = take_orders(&mut queue, None);
+                self.commit_jobs(queue.small_writes(now));
             }
             if let Some(done) = close.take_if(|_| queue.is_empty()) {
                 drop(self);
@@ -236,10 +249,10 @@ impl Thread {
             // In two rounds, so that waiting writes get in between.
             if std::mem::take(&mut checkpoint_is_due) {
                 let _ = checkpoint(&self.db);
-            } else if queue.take_need_to_compact() {
+            } else if needs_compacting {
                 checkpoint_is_due = self.commit(flush::all).is_ok();
             }
-            if Instant::now() >= next_sweep {
+            if now >= next_sweep {
                 // A failure is logged, and the next sweep finds the same work.
                 let low = self.state.low.load(Relaxed);
                 let _ = self.commit(|txn| sweeper.flush_and_trim(txn, low));
