@@ -58,7 +58,17 @@ declare namespace Api {
    * A field of a rule that an event is tested against. Matching tries them in this order.
    */
   type Condition =
-    "bucket" | "source" | "events" | "prefix" | "suffix" | "glob" | "exclude" | "size" | "content_type" | "metadata";
+    | "bucket"
+    | "source"
+    | "events"
+    | "prefix"
+    | "suffix"
+    | "glob"
+    | "exclude"
+    | "size"
+    | "content_type"
+    | "metadata"
+    | "tags";
   /**
    * How a filter failed.
    */
@@ -75,6 +85,14 @@ declare namespace Api {
    * How a database keeps events.
    */
   type TargetFormat = "namespace" | "access" | "mirror" | "stream";
+  /**
+   * Values by name, which the module gets as `params.secrets`. An answer has only the list of names. A name in a list, or with `true` as its value, keeps its saved value.
+   */
+  type FilterSecrets =
+    | {
+        [k: string]: string | true;
+      }
+    | string[];
   type HealthStatus = "ok" | "ready";
   type SaslMechanism = "plain" | "scram-sha-256" | "scram-sha-512";
   /**
@@ -427,6 +445,10 @@ declare namespace Api {
     reason_code: ReasonCode | null;
     filters: FilterRun[];
     message: Message | null;
+    /**
+     * What is valid about this result, but probably not what was meant.
+     */
+    warnings?: string[];
     conditions?: ConditionResult[] | null;
   }
   /**
@@ -554,7 +576,7 @@ declare namespace Api {
      */
     targets?: Section | null;
     /**
-     * Draft modules, each in base64.
+     * Draft modules and scripts, each in base64.
      */
     modules?: {
       /**
@@ -721,6 +743,10 @@ declare namespace Api {
      */
     module: string;
     params: unknown;
+    /**
+     * Only a rule's filters can have them. If this is left out, the saved ones stay.
+     */
+    secrets?: FilterSecrets | null;
   }
   /**
    * A filter as a rule, a listener or the operator names it.
@@ -731,6 +757,10 @@ declare namespace Api {
      */
     module: string;
     params?: unknown;
+    /**
+     * Only a rule's filters can have them. If this is left out, the saved ones stay.
+     */
+    secrets?: FilterSecrets | null;
   }
   interface Health {
     status: HealthStatus;
@@ -1091,6 +1121,10 @@ declare namespace Api {
     sha256: string;
     size: number;
     created_at: string;
+    /**
+     * Whether it is JavaScript, and not WebAssembly.
+     */
+    script?: boolean;
   }
   interface ModulePage {
     items: Module[];
@@ -1107,6 +1141,10 @@ declare namespace Api {
     sha256: string;
     size: number;
     created_at: string;
+    /**
+     * Whether it is JavaScript, and not WebAssembly.
+     */
+    script?: boolean;
   }
   interface ModuleVersionPage {
     items: ModuleVersion[];
@@ -1784,6 +1822,12 @@ declare namespace Api {
     metadata: {
       [k: string]: string[];
     };
+    /**
+     * Like `metadata`, for the object's tags. Their names are compared exactly.
+     */
+    tags?: {
+      [k: string]: string[];
+    };
     filters: Filter[];
     on_error: OnError;
     target: Reference;
@@ -1794,7 +1838,11 @@ declare namespace Api {
      */
     s3?: S3Entry | null;
     /**
-     * The conditions that are valid, but probably not what was meant.
+     * The indexes of the `builtin:jq` filters that run on jaq.
+     */
+    on_jaq?: number[];
+    /**
+     * What is valid, but probably not what was meant.
      */
     warnings?: string[];
   }
@@ -1863,6 +1911,12 @@ declare namespace Api {
     metadata?: {
       [k: string]: string | string[] | null;
     };
+    /**
+     * Like `metadata`, for the object's tags. Their names are compared exactly.
+     */
+    tags?: {
+      [k: string]: string | string[] | null;
+    };
     filters?: FilterInput[];
     on_error?: OnError;
     target: Reference;
@@ -1871,6 +1925,7 @@ declare namespace Api {
     revision?: unknown;
     saved_at?: unknown;
     s3?: unknown;
+    on_jaq?: unknown;
     warnings?: unknown;
   }
   /**

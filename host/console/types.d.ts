@@ -3,7 +3,7 @@
 type JsonObject = Record<string, unknown>;
 type Page<T> = { items: T[]; next: string | null; evicted?: number };
 /** A rule's settings with every default filled in, as an answer has them. */
-type RuleSettings = Omit<Api.Rule, "name" | "revision" | "saved_at" | "s3" | "warnings">;
+type RuleSettings = Omit<Api.Rule, "name" | "revision" | "saved_at" | "s3" | "on_jaq" | "warnings">;
 /** The conditions that are a list of text. */
 type ListCondition = { [C in Api.Condition]: Api.Rule[C] extends string[] ? C : never }[Api.Condition];
 

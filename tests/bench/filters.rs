@@ -23,6 +23,7 @@ const JS: &str = "function filter(event) {
 }";
 
 const NATIVE: &str = "native `serde_json::Value`";
+const SCRIPT_MODULE: &str = "the same script as a module";
 const RUST: &str = "Rust";
 const RUST_ON_TWO: &str = "Rust, two threads";
 const FRESH: &str = "Rust, two threads, a fresh pooled instance";
@@ -61,17 +62,17 @@ type Run = fn(&TestSandbox, &test_support::Filter, &Event) -> Result<test_suppor
 fn case<'a>(
     name: &'static str,
     (sandbox, run): (&'a TestSandbox, Run),
-    wasm: &[u8],
+    (module, bytes): (test_support::Module, usize),
     params: Value,
     picks: bool,
     event: &'a Event,
 ) -> Case<'a> {
-    let filter = TestSandbox::filter(sandbox.load(wasm).unwrap(), params.to_string(), &Limits::default());
+    let filter = TestSandbox::filter(module, params.to_string(), &Limits::default());
     let report = run(sandbox, &filter, event).unwrap();
     let verdict = report.verdict.unwrap();
     let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap();
     assert!(!picks || parse(verdict.bytes()) == parse(&native(event.envelope())), "{name} does other work");
-    let cost = format!("{} | {} | {}", wasm.len().div_ceil(1000), report.memory >> 10, report.fuel);
+    let cost = format!("{} | {} | {}", bytes.div_ceil(1000), report.memory >> 10, report.fuel);
     Case { name, threads: 1, cost, work: Box::new(move || drop(black_box(run(sandbox, &filter, event).unwrap()))) }
 }
 
@@ -102,16 +103,12 @@ pub fn run(report: &mut Report) {
     let reset = (&labs[0], TestSandbox::run as Run);
     let fresh = (&labs[1], TestSandbox::run_fresh as Run);
     let tuned = (&labs[2], TestSandbox::run_fresh as Run);
-    let example = |name, file, how| case(name, how, &guests::example(file), json!({}), true, event);
+    let load = |sandbox: &TestSandbox, bytes: &[u8]| (sandbox.load(bytes).unwrap(), bytes.len());
+    let example =
+        |name, file, how: (_, _)| case(name, how, load(how.0, &guests::example(file)), json!({}), true, event);
     let builtin = |name, file: &str, params, picks| {
-        case(
-            name,
-            reset,
-            &std::fs::read(repository().join(format!("host/builtin/{file}.wasm"))).unwrap(),
-            params,
-            picks,
-            event,
-        )
+        let bytes = repository().join(format!("host/builtin/{file}.wasm")).metadata().unwrap().len();
+        case(name, reset, (labs[0].builtin(file).unwrap(), bytes as usize), params, picks, event)
     };
     let redact =
         json!({"remove": "requestParameters", "mask": "source.host", "hash": "s3.object.key", "secret": "secret"});
@@ -130,8 +127,12 @@ pub fn run(report: &mut Report) {
         example("Zig", "zig", reset),
         example("AssemblyScript", "assemblyscript", reset),
         example("Go", "go", reset),
+        example("Zig, as a command", "zig-command", reset),
+        example("Go, as a command", "go-command", reset),
         builtin("`jq`", "jq", json!({"program": JQ}), true),
+        builtin("`jaq`", "jaq", json!({"program": JQ}), true),
         builtin("`js`", "js", json!({"script": JS}), true),
+        case(SCRIPT_MODULE, reset, load(&labs[0], JS.as_bytes()), json!({}), true, event),
         builtin("`redact`: remove, mask and hash one field each", "redact", redact, false),
         builtin("`sample`", "sample", json!({"fraction": 0.5}), false),
     ];
@@ -155,6 +156,9 @@ pub fn run(report: &mut Report) {
     }
     report.at_most("Rust over native", micros(RUST) / micros(NATIVE), 1.5);
     report.at_least("a fresh pooled instance over a reset", micros(FRESH) / micros(RUST_ON_TWO), 5.0);
+    report.at_most("jq over jaq", micros("`jq`") / micros("`jaq`"), 1.5);
+    // Both run the same code on the same memory, so this allows only for the noise.
+    report.at_most("a script module over the script in params", micros(SCRIPT_MODULE) / micros("`js`"), 1.05);
     for script in ["`jq`", "`js`"] {
         report.at_most(&format!("{script} over native"), micros(script) / micros(NATIVE), 10.0);
     }

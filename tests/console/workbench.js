@@ -112,6 +112,25 @@ await browse(async (page) => {
   await hook.got(3);
   assert.equal(hook.taken[2], '{"key":"photos/a.jpg"}');
 
+  await press(page, "Remove this filter");
+  const script = "export default (_, params) => ({ body: 'key ' + params.secrets?.api, route: 'a.b' })";
+  await page
+    .locator('input[type="file"]')
+    .setInputFiles({ name: "Notify.js", mimeType: "", buffer: Buffer.from(script) });
+  await field(page, "Params").fill('{"mode": "message"}');
+  await page.getByText("Secrets", { exact: true }).click();
+  await page.getByLabel("Secret’s name").fill("api");
+  await page.getByLabel("Secret’s value").fill("hunter2");
+  await press(page, "Set");
+  await sees(output, "key hunter2");
+  await sees(output, "text/plain");
+  await saves(6);
+  const [saved] = (await call("GET", "rules/images")).filters;
+  assert.deepEqual(saved, { module: "notify@1", params: { mode: "message" }, secrets: ["api"] });
+  await press(page, "Remove the secret api");
+  await sees(output, "key undefined");
+  await saves(7);
+
   await visit(page, "Modules");
   await page.locator('input[type="file"]').setInputFiles(`${MODULES}/first.wasm`);
   await press(dialog(page), "Upload");

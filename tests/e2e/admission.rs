@@ -65,7 +65,7 @@ async fn an_import_that_comes_twice_is_checked_twice() {
 async fn wrong_exports() {
     check([
         (wat(MEMORY), "must export a function `filter`"),
-        (wat(&format!(r#"{MEMORY} (func (export "_start"))"#)), "build it as a library"),
+        (wat(&format!(r#"{MEMORY} (func (export "_start") (param i32))"#)), "`_start` has the type (i32) -> ()"),
         (wat(&format!("(memory 1) {FILTER}")), "export its linear memory"),
         (wat(&format!(r#"{MEMORY} (func (export "filter") (param i32))"#)), "`filter` has the type (i32) -> ()"),
         (
@@ -156,7 +156,7 @@ async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() 
     std::fs::remove_dir_all(server.data_dir().join("compiled")).unwrap();
     server.restart().await;
 
-    // More uploads than there are compilers for them. A custom section makes each a different module.
+    // A custom section makes each a different module.
     let slow = guests::slow_to_compile(12);
     let mut uploads = tokio::task::JoinSet::new();
     for name in ["a", "b", "c"] {
@@ -165,7 +165,9 @@ async fn slow_uploads_delay_no_other_tenants_delivery_even_if_it_must_compile() 
         uploads.spawn(async move { tenant.try_call("PUT", "/modules/slow", &[], wasm).await });
     }
     let low = (getpriority_process(None).unwrap() + 10).min(19);
-    eventually("two compilers at a low priority", async || (compilers(&server) == [low, low]).then_some(())).await;
+    let are_all_low =
+        |priorities: Vec<i32>| priorities.len() == 3 && priorities.iter().all(|priority| *priority >= low);
+    eventually("three compilers at a low priority", async || are_all_low(compilers(&server)).then_some(())).await;
 
     quiet.send([put("a")]).await;
     assert_eq!(hook.wait_for(1).await[0].body, "hello");

@@ -35,6 +35,7 @@ mod operator_filters;
 mod rule_tests;
 mod rules;
 mod sandbox;
+mod scripting;
 mod secrets;
 mod serve;
 mod shared;

@@ -1,7 +1,7 @@
 //! Saving rules and modules.
 
 use bucketsieve_tests::{
-    Receiver, Server,
+    Receiver, Server, assert_mentions,
     events::{delete, put, with},
     guests,
 };
@@ -105,5 +105,60 @@ async fn what_a_rule_uses_cannot_be_deleted() {
     }
     for path in ["/rules/user"].iter().chain(&used) {
         assert_eq!((tenant.delete(path).await.status, tenant.get(path).await.status), (204, 404));
+    }
+}
+
+#[tokio::test]
+async fn tags_match_like_metadata_but_their_names_are_exact() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant.put("/targets/out", Receiver::closed().target()).await.ok();
+    tenant.rule("all", json!({"tags": {"stage": ["raw", "done"]}})).await.ok();
+    for (tags, outcome) in [
+        (json!({"stage": "done", "a": "b"}), "deliver"),
+        (json!({"Stage": "raw"}), "no_match"),
+        (json!({}), "no_match"),
+    ] {
+        assert_eq!(tenant.dry_run(with(put("a"), json!({"tags": tags}))).await["outcome"], outcome, "{tags}");
+    }
+    assert_eq!(tenant.dry_run(put("a")).await["reason_code"], "tags");
+}
+
+#[tokio::test]
+async fn a_rule_that_means_something_else_has_a_warning() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant.put("/targets/out", Receiver::closed().target()).await.ok();
+    let broker = json!({"kind": "amqp", "url": "amqp://127.0.0.1:9", "exchange": "e", "routing_key": "a.{route}"});
+    tenant.put("/targets/broker", broker).await.ok();
+    tenant
+        .put("/targets/rows", json!({"kind": "redis", "url": "redis://127.0.0.1:9", "key": "k", "format": "namespace"}))
+        .await
+        .ok();
+    tenant.put("/sources/cloud", json!({"kind": "aws"})).await.ok();
+    let jq = |mode: &str| json!([{"module": "builtin:jq", "params": {"program": "true", "mode": mode}}]);
+    for (fields, warning) in [
+        (json!({"exclude": "thumbs/"}), Some("did you mean `thumbs/**`?")),
+        (json!({"exclude": "thumbs"}), Some("did you mean `thumbs/**`?")),
+        (json!({"glob": "img/"}), Some("did you mean `img/**`?")),
+        (json!({"exclude": "*.tmp"}), Some("did you mean `**/*.tmp`?")),
+        (json!({"glob": ["img/*.jpg", "**/*.tmp", "index.html"]}), None),
+        (json!({"metadata": {"customer": null}}), Some("any value meets it")),
+        (json!({"metadata": {"customer": ""}}), Some("only a blank value")),
+        (
+            json!({"events": "delete", "size": {"min": 1}}),
+            Some("size: can never be met, since the rule's events are removals"),
+        ),
+        (json!({"events": "delete", "size": {"min": 1}, "target": "rows"}), None),
+        (json!({"events": "bucket-creation", "prefix": "a"}), Some("have no object")),
+        (json!({"source": "cloud", "content_type": "image/*"}), Some("the kind `aws` does not report it")),
+        (json!({"content_type": "image/*"}), None),
+        (json!({"target": "broker", "filters": jq("emit")}), Some("`{route}`, which no filter of this rule can set")),
+        (json!({"target": "broker", "filters": jq("message")}), None),
+    ] {
+        let saved = tenant.rule("r", fields.clone()).await.ok();
+        assert_eq!(saved["warnings"].as_array().map(Vec::len), warning.map(|_| 1), "{fields}: {saved}");
+        warning.into_iter().for_each(|warning| assert_mentions(&saved["warnings"][0], &[warning]));
+        assert_eq!(tenant.get("/rules/r").await.ok(), saved);
     }
 }

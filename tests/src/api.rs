@@ -86,10 +86,10 @@ impl Api {
         headers: &[(&str, &str)],
         body: impl Into<Bytes>,
     ) -> Option<Response<Incoming>> {
-        let mut request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url))
-            .header("content-type", "application/json");
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        if headers.iter().all(|(name, _)| *name != "content-type") {
+            request = request.header("content-type", "application/json");
+        }
         if !self.token.is_empty() {
             request = request.header("authorization", format!("Bearer {}", self.token));
         }
@@ -182,6 +182,16 @@ impl Tenant {
     pub fn reconnected(&self) -> Self {
         let [api, native, minio] = [&self.api, &self.native, &self.minio].map(|api| Api::new(&api.url, &api.token));
         Self { api, native, minio }
+    }
+
+    pub async fn upload_script(&self, name: &str, script: impl Into<Bytes>) -> Answer {
+        let headers = [("content-type", "text/javascript; charset=utf-8")];
+        self.try_call("PUT", &format!("/modules/{name}"), &headers, script).await.unwrap()
+    }
+
+    /// Its API under a new key with that role.
+    pub async fn with_role(&self, role: &str) -> Api {
+        self.with_token(&self.post("/keys", json!({"role": role})).await.token())
     }
 
     pub async fn upload(&self, name: &str, wasm: impl Into<Bytes>) -> Answer {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{assert_mentions, bucketsieve};
+use crate::{Server, Tenant, assert_mentions, bucketsieve};
 
 pub struct Shell {
     pub cwd: PathBuf,
@@ -21,6 +21,15 @@ impl Default for Shell {
 }
 
 impl Shell {
+    /// One that has the key of the tenant `name`.
+    pub fn signed_in(server: &Server, name: &str, tenant: &Tenant) -> Self {
+        let mut shell = Self::default();
+        shell.export("URL", &server.admin.url);
+        shell.export("TOKEN", &tenant.token);
+        shell.export("TENANT", name);
+        shell
+    }
+
     /// Sets `BUCKETSIEVE_<name>`.
     pub fn export(&mut self, name: &str, value: &str) {
         self.variables.push((format!("BUCKETSIEVE_{name}"), value.to_owned()));

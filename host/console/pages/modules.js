@@ -1,4 +1,4 @@
-// WebAssembly modules and their versions.
+// WebAssembly modules and scripts, and their versions.
 
 import { usable } from "../api.js";
 import { ask, askToDelete, tell } from "../ui/dialog.js";
@@ -7,7 +7,7 @@ import { dropZone } from "../ui/drop.js";
 import { fields, NAME } from "../ui/form.js";
 import { ago, bytes } from "../ui/format.js";
 import { adder, button, empty, header, iconButton, table, toast } from "../ui/parts.js";
-import { moduleName } from "../workbench/draft.js";
+import { moduleName, moduleType } from "../workbench/draft.js";
 
 /** @param {Place} place @param {File} file */
 async function upload(place, file) {
@@ -16,8 +16,9 @@ async function upload(place, file) {
     { name: moduleName(file) },
   );
   const run = async () => {
+    const body = new Blob([file], { type: moduleType(file) });
     /** @type {Api.Module} */
-    const { name, version } = await (await place.api.call("PUT", `modules/${form.into().name}`, { body: file })).json();
+    const { name, version } = await (await place.api.call("PUT", `modules/${form.into().name}`, { body })).json();
     toast(`${name} is at version ${version}.`);
     place.refresh();
   };
@@ -80,9 +81,9 @@ export async function modulesPage(place) {
   const choose = place.canWrite ? dropZone(zone, (file) => upload(place, file)) : () => {};
   const add = adder(place, "Upload a module", choose);
   const advice = [
-    "jq and JavaScript filters need none. For one in Rust, run ",
+    "jq programs and short scripts need none. For one in Rust or TypeScript, run ",
     h("code", {}, "bucketsieve filter new"),
-    ", and drop the .wasm file here.",
+    ", and drop the .wasm or .js file here.",
   ];
   zone.append(
     modules.length
@@ -92,7 +93,7 @@ export async function modulesPage(place) {
   return [
     header(
       place.tenant ? "Modules" : "Shared modules",
-      "Filters compiled to WebAssembly. A rule is pinned to one version.",
+      "Filters in WebAssembly or JavaScript. A rule is pinned to one version.",
       modules.length > 0 && add,
     ),
     zone,

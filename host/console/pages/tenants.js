@@ -1,12 +1,13 @@
 // The operator's tenants and their limits.
 
 import { linkTo } from "../address.js";
+import { isObject } from "../json.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { fields, NAME } from "../ui/form.js";
 import { paged } from "../ui/paged.js";
 import { adder, badge, button, empty, header, iconButton, tag, toast } from "../ui/parts.js";
-import { NULLABLE, limit } from "./limits.js";
+import { limit, NULLABLE } from "./limits.js";
 
 /** @import { Field } from "../ui/form.js" */
 
@@ -48,8 +49,9 @@ async function editTenant(place, name) {
   const bounds = fields(each, { limits: Object.fromEntries(asText) });
   const run = async () => {
     const body = bounds.into(main.into(values));
+    const given = isObject(body.limits) ? body.limits : {};
     for (const key of NULLABLE) {
-      if (/^\d+$/.test(body.limits?.[key])) body.limits[key] = Number(body.limits[key]);
+      if (/^\d+$/.test(String(given[key]))) given[key] = Number(given[key]);
     }
     await place.api.save(`tenants/${body.name}`, body, saved?.etag);
     toast(`Saved ${body.name}.`);

@@ -1,4 +1,4 @@
-// Takes a .wasm file that is dropped on an element, or chosen.
+// Takes a module's file that is dropped on an element, or chosen.
 
 import { h } from "./dom.js";
 import { messageOf, toast } from "./parts.js";
@@ -7,7 +7,7 @@ import { messageOf, toast } from "./parts.js";
 export function dropZone(zone, take) {
   /** @param {File | undefined} file */
   const taken = (file) => file && take(file).catch((error) => toast(messageOf(error), "bad"));
-  const input = h("input", { type: "file", accept: ".wasm", hidden: true });
+  const input = h("input", { type: "file", accept: ".wasm,.js,.mjs", hidden: true });
   input.addEventListener("change", async () => {
     await taken(input.files?.[0]);
     input.value = "";

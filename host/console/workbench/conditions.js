@@ -8,7 +8,7 @@ import { card, extra } from "../ui/parts.js";
 
 /** @import { Draft } from "./draft.js" */
 /** @typedef {{input: HTMLElement, node: HTMLElement}} Control */
-/** @typedef {ListCondition | "bucket" | "size" | "metadata"} Name */
+/** @typedef {ListCondition | "bucket" | "size" | "metadata" | "tags"} Name */
 
 /** Each with its label and an example. @type {[Name, string, string][]} */
 const CONDITIONS = [
@@ -21,6 +21,7 @@ const CONDITIONS = [
   ["size", "Size", ""],
   ["content_type", "Content type", "image/*"],
   ["metadata", "Metadata", "color=red"],
+  ["tags", "Tags", "env=prod"],
   ["source", "Source", "any"],
 ];
 
@@ -53,19 +54,19 @@ function control(draft, name, help) {
     });
     return { input, node: input };
   }
-  if (name !== "metadata") {
+  if (name !== "metadata" && name !== "tags") {
     return chips(rule[name], help, (values) => {
       rule[name] = values;
       draft.changed();
     });
   }
-  const pairs = Object.entries(rule.metadata).flatMap(([key, values]) => values.map((value) => `${key}=${value}`));
+  const pairs = Object.entries(rule[name] ?? {}).flatMap(([key, values]) => values.map((value) => `${key}=${value}`));
   return chips(pairs, help, (texts) => {
-    const metadata = new Map();
+    const byName = new Map();
     for (const [key, ...value] of texts.map((text) => text.split("="))) {
-      metadata.set(key, [...(metadata.get(key) ?? []), value.join("=")]);
+      byName.set(key, [...(byName.get(key) ?? []), value.join("=")]);
     }
-    rule.metadata = Object.fromEntries(metadata);
+    rule[name] = Object.fromEntries(byName);
     draft.changed();
   });
 }

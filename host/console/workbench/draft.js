@@ -10,7 +10,14 @@ const NAME = /^[a-z0-9-]{1,63}$/;
 export const STAND_IN = { name: "stand-in-webhook", settings: { kind: "webhook", url: "https://preview.invalid/" } };
 
 /** @param {Api.Rule} rule @returns {RuleSettings} */
-export function specOf({ name: _name, revision: _revision, saved_at: _at, warnings: _warnings, ...spec }) {
+export function specOf({
+  name: _name,
+  revision: _revision,
+  saved_at: _at,
+  on_jaq: _onJaq,
+  warnings: _warnings,
+  ...spec
+}) {
   const filters = spec.filters.map((filter) => ({
     ...filter,
     params: isObject(filter.params) ? { ...filter.params } : filter.params,
@@ -86,7 +93,7 @@ export class Draft {
   async drop(file) {
     const name = moduleName(file);
     // A copy, since a browser refuses to read a file again once a build has replaced it.
-    const bytes = new Blob([await file.arrayBuffer()]);
+    const bytes = new Blob([await file.arrayBuffer()], { type: moduleType(file) });
     this.#dropped.set(name, { file: bytes, base64: await base64Of(bytes) });
     const users = this.rule.filters.filter(({ module }) => module.split("@")[0] === name);
     for (const filter of users) filter.module = name;
@@ -107,9 +114,14 @@ export class Draft {
     /** @type {Tagged<Api.Rule>} */
     const saved = await api.save(`rules/${this.name}`, sent, this.saved?.etag);
     let pinned = false;
-    for (const [index, { module }] of saved.value.filters.entries()) {
+    for (const [index, { module, secrets }] of saved.value.filters.entries()) {
       pinned ||= filters[index]?.module !== module;
-      for (const filter of [filters[index], sent.filters[index]]) if (filter) filter.module = module;
+      // The values of the secrets are saved now, so the page forgets them.
+      const given = sent.filters[index]?.secrets;
+      for (const filter of [filters[index], sent.filters[index]]) {
+        if (filter) filter.module = module;
+        if (filter && given && filter.secrets === given) filter.secrets = secrets ?? [];
+      }
     }
     this.saved = saved;
     this.#baseline = JSON.stringify(sent);
@@ -120,8 +132,13 @@ export class Draft {
 
 /** @param {File} file */
 export function moduleName(file) {
-  const stem = file.name.toLowerCase().replace(/\.wasm$/, "");
+  const stem = file.name.toLowerCase().replace(/\.(wasm|m?js)$/, "");
   return stem.replace(/[^a-z0-9-]+/g, "-").slice(0, 63) || "filter";
+}
+
+/** The server needs to be told of a script, and browsers differ in what they call one. @param {File} file */
+export function moduleType(file) {
+  return /\.m?js$/i.test(file.name) ? "text/javascript" : "application/wasm";
 }
 
 /** @param {Blob} blob @returns {Promise<string>} */

@@ -7,12 +7,14 @@ import { editor } from "../ui/editor.js";
 import { select } from "../ui/form.js";
 import { bytes, compact, number } from "../ui/format.js";
 import { badge, messageOf, notice, tag } from "../ui/parts.js";
+import { secretsEditor } from "./secrets.js";
 
 /** @import { Draft } from "./draft.js" */
 
 /** @type {Record<string, {label: string, param: string, language: "jq" | "js"} | undefined>} */
 const SCRIPTED = {
   "builtin:jq": { label: "jq program", param: "program", language: "jq" },
+  "builtin:jaq": { label: "jaq program", param: "program", language: "jq" },
   "builtin:js": { label: "JavaScript", param: "script", language: "js" },
 };
 
@@ -64,15 +66,15 @@ function editing(draft, filter, versions) {
     [
       ["", "result is the payload"],
       ["rewrite", "result is the event"],
+      ["message", "result is a message"],
     ],
     String(params.mode),
     (value) => set("mode", value || undefined),
   );
   mode.ariaLabel = "Mode";
-  const hasOthers = Object.keys(params).some((name) => name !== "script" && name !== "mode");
-  const more =
-    scripted.language === "js" &&
-    h("details", { open: hasOthers }, h("summary", {}, "Params"), paramsEditor(draft, filter, ["script", "mode"]).node);
+  const hasOthers = Object.keys(params).some((name) => name !== scripted.param && name !== "mode");
+  const others = paramsEditor(draft, filter, [scripted.param, "mode"]);
+  const more = h("details", { open: hasOthers }, h("summary", {}, "Params"), others.node);
   const main = editor(scripted.label, scripted.language, String(params[scripted.param] ?? ""), (text) =>
     set(scripted.param, text),
   );
@@ -98,10 +100,11 @@ function verdict({ verdict, fuel, memory, error, logs: lines }, limit) {
 /** @param {Draft} draft @param {Api.Filter} filter @param {{versions: string[], fuel?: number, buttons: Child}} around */
 export function filterPanel(draft, filter, { versions, fuel, buttons }) {
   const { main, title, control, more } = editing(draft, filter, versions);
+  const takesSecrets = !["builtin:redact", "builtin:sample"].includes(filter.module);
   const outcome = h("div", { class: "stack verdict" });
   const head = h("div", { class: "card-head" }, h("h3", {}, title), h("div", { class: "row tight" }, control, buttons));
   return {
-    node: h("div", { class: "filter" }, head, main.node, more, outcome),
+    node: h("div", { class: "filter" }, head, main.node, more, takesSecrets && secretsEditor(draft, filter), outcome),
     /** @param {Api.FilterRun | undefined} run @param {string} [refusal] */
     show(run, refusal) {
       main.blame(refusal ?? run?.error ?? undefined);

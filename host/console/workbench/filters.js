@@ -51,7 +51,7 @@ export function filtersCard(draft, modules, fuel) {
     const none = h(
       "p",
       { class: "muted" },
-      "Without a filter, the target gets the whole event. Add one, or drop a .wasm file here.",
+      "Without a filter, the target gets the whole event. Add one, or drop a .wasm or .js file here.",
     );
     fill(list, panels.length ? panels.map(({ node }) => node) : none);
   };
@@ -63,8 +63,8 @@ export function filtersCard(draft, modules, fuel) {
     draft.changed();
   };
 
-  /** @param {Api.Filter} filter */
-  const add = (filter) => edit(() => filters.push(structuredClone(filter)), -1);
+  /** Without `secrets`, it could take over those of a filter that was just removed. @param {Api.Filter} filter */
+  const add = (filter) => edit(() => filters.push({ ...structuredClone(filter), secrets: [] }), -1);
   const starters = STARTERS.map(([label, filter]) => extra(label, () => add(filter)));
   const pick = () => {
     const form = fields([{ name: "module", label: "Module", options: modules.map(({ name }) => name) }]);
@@ -79,7 +79,7 @@ export function filtersCard(draft, modules, fuel) {
     await draft.drop(file);
     edit(() => {}, -1);
   });
-  adders.append(button([icon("upload"), ".wasm"], choose, "add"));
+  adders.append(button([icon("upload"), ".wasm or .js"], choose, "add"));
   paint();
 
   return {

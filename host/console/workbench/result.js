@@ -81,6 +81,10 @@ export function resultCard() {
     input.querySelector("pre")?.scrollTo(0, top);
     fill(
       changed,
+      own?.warnings?.map((warning) => {
+        const [gist, ...diff] = warning.split("\n");
+        return [notice("warn", gist), diff.length > 0 && diffBlock(diff.join("\n"))];
+      }),
       changes.map(({ diff }) => diff && [head("Against what is saved"), diffBlock(diff)]),
     );
     fill(

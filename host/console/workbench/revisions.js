@@ -40,7 +40,12 @@ export async function showRevisions(place, live, load) {
     /** @param {boolean} save */
     const take = (save) => async () => {
       dialog.close();
-      await load(specOf(revision), save);
+      const rule = specOf(revision);
+      for (const [index, filter] of rule.filters.entries()) {
+        // As a changed program it would move to jq, and so not do what it did.
+        if (!isLive && revision.on_jaq?.includes(index)) filter.module = "builtin:jaq";
+      }
+      await load(rule, save);
     };
     const isLive = revision.revision === live.revision;
     const title = h(

@@ -23,7 +23,23 @@ const FIELDS = [
   { name: "size", label: "Size", type: "number" },
   { name: "content_type", label: "Content type" },
   { name: "metadata", label: "Metadata", placeholder: "color=red&owner=ops" },
+  { name: "tags", label: "Tags", placeholder: "env=prod" },
 ];
+
+/** @param {Record<string, string[]>} [condition] */
+const asText = (condition = {}) =>
+  Object.entries(condition)
+    .map(([name, values]) => `${name}=${values[0]}`)
+    .join("&");
+
+/** @param {unknown} text */
+function asPairs(text) {
+  const pairs = String(text ?? "")
+    .split("&")
+    .filter(Boolean)
+    .map((pair) => pair.split("="));
+  return Object.fromEntries(pairs.map(([name, ...value]) => [name, value.join("=")]));
+}
 
 /** A form for a native event, which starts as one that the rule is likely to match. @param {RuleSettings} [rule] */
 export function sampleForm(rule) {
@@ -34,19 +50,14 @@ export function sampleForm(rule) {
     key: `${rule?.prefix[0] ?? ""}red flower${rule?.suffix[0] ?? ".jpg"}`,
     size: rule?.size?.min ?? rule?.size?.max ?? 48_213,
     content_type: rule?.content_type[0]?.replace("image/*", "image/jpeg").replaceAll("*", "plain") ?? "image/jpeg",
-    metadata: Object.entries(rule?.metadata ?? {})
-      .map(([name, values]) => `${name}=${values[0]}`)
-      .join("&"),
+    metadata: asText(rule?.metadata),
+    tags: asText(rule?.tags),
   });
   return {
     node: form.node,
     event() {
-      const { metadata, ...event } = form.into();
-      const pairs = String(metadata ?? "")
-        .split("&")
-        .filter(Boolean)
-        .map((pair) => pair.split("="));
-      return { ...event, metadata: Object.fromEntries(pairs.map(([name, ...value]) => [name, value.join("=")])) };
+      const { metadata, tags, ...event } = form.into();
+      return { ...event, metadata: asPairs(metadata), tags: asPairs(tags) };
     },
   };
 }

@@ -56,7 +56,7 @@ pub struct DryRunOptions {
     pub rules: Option<Section>,
     /// Draft targets.
     pub targets: Option<Section>,
-    /// Draft modules, each in base64.
+    /// Draft modules and scripts, each in base64.
     pub modules: Option<BTreeMap<Name, String>>,
     /// Leaves the saved rules out.
     pub isolated: Option<bool>,
@@ -123,6 +123,9 @@ pub struct Ending {
     pub reason_code: Option<ReasonCode>,
     pub filters: Vec<FilterRun>,
     pub message: Option<Box<MessageView>>,
+    /// What is valid about this result, but probably not what was meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

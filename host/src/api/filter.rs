@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JsonText, display_as_in_json};
+use super::{FilterSecrets, JsonText, display_as_in_json};
 
 /// A filter as a rule, a listener or the operator names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +16,9 @@ pub struct FilterSpec {
     pub module: String,
     #[serde(default)]
     pub params: JsonText,
+    /// Only a rule's filters can have them. If this is left out, the saved ones stay.
+    #[serde(default, deserialize_with = "FilterSecrets::read_field", skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<FilterSecrets>,
 }
 
 /// What one filter did with one event.
@@ -32,6 +35,9 @@ pub struct FilterRun {
     #[serde(skip)]
     pub output: usize,
     pub logs: Vec<LogLine>,
+    /// Whether a program's result was `""` or `0`.
+    #[serde(skip)]
+    pub is_empty_result: bool,
 }
 
 impl FilterRun {

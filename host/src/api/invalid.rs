@@ -49,16 +49,18 @@ impl std::error::Error for Invalid {}
 
 /// The end of a sentence that points from a wrong name to the nearest right one, or to the choices if none is near.
 pub fn suggest(given: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
-    const LISTED: usize = 12;
+    const LISTED: usize = 24;
+    const FAR: f64 = 0.5;
     let given = printable(given, 80).to_lowercase();
-    let mut ranked: Vec<_> = known.into_iter().map(|name| (similarity(&given, name.as_ref()), name)).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    match ranked.first() {
+    let mut names: Vec<_> = known.into_iter().collect();
+    names.sort_by(|one, other| one.as_ref().cmp(other.as_ref()));
+    let scored = names.iter().rev().map(|name| (similarity(&given, name.as_ref()), name.as_ref()));
+    match scored.max_by(|one, other| one.0.total_cmp(&other.0)) {
         None => "; there is none yet".to_owned(),
-        Some((score, name)) if *score >= 0.5 => format!("; did you mean `{}`?", name.as_ref()),
+        Some((score, name)) if score > FAR => format!("; did you mean `{name}`?"),
         Some(_) => {
-            let names: Vec<_> = ranked.iter().take(LISTED).map(|(_, name)| format!("`{}`", name.as_ref())).collect();
-            format!("; choose from {}{}", names.join(", "), if ranked.len() > LISTED { ", …" } else { "" })
+            let listed: Vec<_> = names.iter().take(LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
+            format!("; choose from {}{}", listed.join(", "), if names.len() > LISTED { ", …" } else { "" })
         }
     }
 }
@@ -142,7 +144,10 @@ mod tests {
 
     #[test]
     fn a_name_far_from_all_gets_the_choices() {
-        assert_eq!(suggest("zzz", ["hook", "queue"]), "; choose from `hook`, `queue`");
+        for given in ["zzz", "quiz"] {
+            assert_eq!(suggest(given, ["queue", "hook"]), "; choose from `hook`, `queue`");
+        }
+        assert_eq!(suggest("tags", ["target", "bucket"]), "; choose from `bucket`, `target`");
         assert_eq!(suggest("redact", ["builtin:redact", "reshape"]), "; did you mean `builtin:redact`?");
     }
 }

@@ -10,6 +10,7 @@ mod claim;
 mod dead_letter;
 mod dry_run;
 mod filter;
+mod filter_secrets;
 mod ingest;
 mod invalid;
 mod json_text;
@@ -35,9 +36,9 @@ mod tenant;
 mod trace;
 
 pub use self::{
-    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, ingest::*, invalid::*, json_text::JsonText, key::*,
-    ledger::*, limits::*, list::*, listen::*, module::*, name::*, page::*, reason::*, replay::*, rule::*, secret::*,
-    server::*, source::*, target::*, tenant::*, trace::*,
+    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, filter_secrets::*, ingest::*, invalid::*,
+    json_text::JsonText, key::*, ledger::*, limits::*, list::*, listen::*, module::*, name::*, page::*, reason::*,
+    replay::*, rule::*, secret::*, server::*, source::*, target::*, tenant::*, trace::*,
 };
 
 /// Makes `Display` write each variant of these enums as JSON spells it.

@@ -1,4 +1,4 @@
-//! Uploaded WebAssembly modules.
+//! Uploaded modules.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -13,6 +13,9 @@ pub struct ModuleVersion {
     pub sha256: Digest,
     pub size: u64,
     pub created_at: Timestamp,
+    /// Whether it is JavaScript, and not WebAssembly.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub script: bool,
 }
 
 /// A module with its newest version.

@@ -39,6 +39,9 @@ pub struct RuleSpec {
     pub content_type: List,
     #[serde(default)]
     pub metadata: BTreeMap<String, List>,
+    /// Like `metadata`, for the object's tags. Their names are compared exactly.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, List>,
     #[serde(default)]
     pub filters: Vec<FilterSpec>,
     #[serde(default)]
@@ -73,6 +76,7 @@ pub enum Condition {
     Size,
     ContentType,
     Metadata,
+    Tags,
 }
 
 display_as_in_json!(Condition);
@@ -112,7 +116,10 @@ pub struct RuleView {
     /// The entry behind a rule that was made through the S3 API.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Entry>,
-    /// The conditions that are valid, but probably not what was meant.
+    /// The indexes of the `builtin:jq` filters that run on jaq.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub on_jaq: Vec<usize>,
+    /// What is valid, but probably not what was meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{List, Name, Secret, SecretPath, display_as_in_json};
+use super::{Condition, List, Name, Secret, SecretPath, display_as_in_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -33,6 +33,16 @@ impl SourceKind {
     /// Whether this kind takes the field of [`SourceSpec`].
     pub fn takes(self, field: &str) -> bool {
         self.own_fields().contains(&field) || Self::VARIANTS.iter().all(|kind| !kind.own_fields().contains(&field))
+    }
+
+    /// Whether its events can meet the condition. Some stores leave out what a condition tests.
+    pub fn reports(self, condition: Condition) -> bool {
+        match condition {
+            Condition::ContentType => matches!(self, Self::Minio | Self::Native | Self::Seaweedfs),
+            Condition::Metadata => !matches!(self, Self::Aws | Self::Sqs),
+            Condition::Tags => matches!(self, Self::Native | Self::Ceph | Self::Seaweedfs),
+            _ => true,
+        }
     }
 
     /// Whether the server polls a queue for this kind, which therefore also takes [`QueueSettings`].

@@ -4,9 +4,11 @@
 
 mod broken;
 mod claims;
+mod filter_secrets;
 mod footprint;
 mod routing;
 mod shared;
+mod warnings;
 
 mod keyring;
 mod load;
@@ -34,6 +36,7 @@ use self::shared::SharedResources;
 pub use self::{
     broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
+    filter_secrets::{FilterKey, SavedSecrets},
     keyring::{KeyId, Keyring, SharedKeyring, random},
     queue::Queue,
     quotas::{ListenerPermit, RateLimited},

@@ -31,6 +31,11 @@ pub trait Resource: Send + Sync + Sized + 'static {
 
     fn view(&self, region: &str) -> Self::View;
 
+    /// The same, with what follows from the tenant's other resources.
+    fn view_in(&self, _: &Tenant, region: &str) -> Self::View {
+        self.view(region)
+    }
+
     /// The change that stores `body` as the resource `name`.
     fn put(name: &Name, body: &impl Serialize) -> Change {
         Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: to_json(body) })
@@ -157,6 +162,10 @@ impl Resource for Rule {
     fn view(&self, _: &str) -> RuleView {
         self.revision.view()
     }
+
+    fn view_in(&self, tenant: &Tenant, _: &str) -> RuleView {
+        RuleView { warnings: tenant.warnings_about(&self.revision), ..self.revision.view() }
+    }
 }
 
 impl Revision {
@@ -167,7 +176,8 @@ impl Revision {
             spec: self.spec.clone(),
             saved_at: self.saved_at,
             s3: self.s3.as_ref().map(|mark| S3Entry { id: mark.id.clone() }),
-            warnings: self.spec.warnings(),
+            on_jaq: self.on_jaq().collect(),
+            warnings: self.warnings(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use ipnet::IpNet;
 
-use super::{ByName, Resource, SavedModule, SavedTarget, Source, Tenant};
+use super::{ByName, FilterKey, Resource, SavedModule, SavedTarget, Source, Tenant};
 use crate::{
     api::{Limits, Name},
     digest::Digest,
@@ -16,6 +16,7 @@ pub struct SharedResources {
     pub policy: Arc<Policy>,
     /// Goes into every delivery id, so that no tenant can test a guess at an event against one.
     pub id_key: Option<Digest>,
+    pub filter_key: Option<Arc<FilterKey>>,
     pub sources: ByName<Source>,
     pub targets: ByName<SavedTarget>,
     pub modules: ByName<SavedModule>,
@@ -31,6 +32,7 @@ impl SharedResources {
         Self {
             policy: Arc::clone(&operator.shared.policy),
             id_key: operator.id_key,
+            filter_key: operator.filter_key.clone(),
             sources: renamed(&operator.sources),
             targets: renamed(&operator.targets),
             modules: renamed(&operator.modules),

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, error::Error, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Broken, BrokenSet, ByName, Claim, Credential, Grant, Key, KeyId, Keyring, LoadError, Policy, Resource, SavedModule,
-    SavedTarget, SharedResources, Source,
+    Broken, BrokenSet, ByName, Claim, Credential, FilterKey, Grant, Key, KeyId, Keyring, LoadError, Policy, Resource,
+    SavedModule, SavedTarget, SharedResources, Source, filter_secrets,
     footprint::{Footprint, Footprints},
     quotas::Quotas,
     random,
@@ -31,8 +31,18 @@ const ID_KEY: &str = "id_key";
 /// The kinds that say who may do what. A change of these never waits for one of the others.
 pub(super) const ACCESS_KINDS: [&str; 2] = [KIND, Key::KIND];
 /// Every kind of document.
-pub(super) const KINDS: [&str; 9] =
-    [KIND, PAUSE, ID_KEY, Claim::KIND, Key::KIND, Source::KIND, SavedTarget::KIND, SavedModule::KIND, Rule::KIND];
+pub(super) const KINDS: [&str; 10] = [
+    KIND,
+    PAUSE,
+    ID_KEY,
+    filter_secrets::KIND,
+    Claim::KIND,
+    Key::KIND,
+    Source::KIND,
+    SavedTarget::KIND,
+    SavedModule::KIND,
+    Rule::KIND,
+];
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -72,6 +82,8 @@ pub struct Tenant {
     pub footprints: Footprints,
     /// Only the operator has one.
     pub(super) id_key: Option<Digest>,
+    /// The same.
+    pub filter_key: Option<Arc<FilterKey>>,
     pub(super) index: Arc<RuleIndex>,
     /// It is replaced whenever a document changes that is not of the [`ACCESS_KINDS`].
     edition: Arc<()>,
@@ -120,6 +132,7 @@ impl Tenant {
             quotas: Arc::default(),
             footprints: Footprints::default(),
             id_key: None,
+            filter_key: None,
             index: Arc::default(),
             edition: Arc::default(),
             lag: Lag::default(),
@@ -285,6 +298,7 @@ impl Tenant {
             }
             PAUSE => drop(self.paused_grants.insert(name)),
             ID_KEY => self.id_key = Some(serde_json::from_str(body)?),
+            filter_secrets::KIND => self.filter_key = Some(Arc::new(FilterKey::open(body, keyring)?)),
             Key::KIND => {
                 let key = Key::open(self, body, keyring)?;
                 self.keys.insert(name, Arc::new(key));
@@ -361,7 +375,7 @@ impl Tenant {
 
     pub fn view(&self) -> TenantView {
         let TenantSpec { limits, allow_egress, trusted, filters, suspended } = self.spec.clone();
-        let filter = |FilterSpec { module, params }| OperatorFilterView { module, params: Some(params) };
+        let filter = |FilterSpec { module, params, .. }| OperatorFilterView { module, params: Some(params) };
         TenantView {
             name: self.name.clone(),
             limits,
@@ -385,7 +399,8 @@ impl Tenant {
     pub fn seals(&self) -> impl Iterator<Item = KeyId> {
         let keys = self.keys.values().filter_map(|key| KeyId::of_sealed(&key.sealed_secret_key));
         let queues = self.sources.values().filter_map(|source| source.sealed_by());
-        keys.chain(queues).chain(self.targets.values().filter_map(|saved| saved.sealed_by))
+        let filters = self.filter_key.iter().filter_map(|key| key.sealed_by);
+        keys.chain(queues).chain(filters).chain(self.targets.values().filter_map(|saved| saved.sealed_by))
     }
 
     /// What a resource's secrets are bound to.

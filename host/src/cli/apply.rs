@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct ApplyArgs {
-    /// Targets, modules and rules in TOML, YAML or JSON; `-` is standard input
+    /// Targets, modules and rules in TOML, YAML or JSON, or a directory of such files; `-` is standard input
     #[arg(value_name = "FILE", required_unless_present = "file")]
     path: Option<PathBuf>,
     /// The same as FILE
@@ -28,7 +28,7 @@ pub struct ApplyArgs {
     /// [default: by the file's name]
     #[arg(long)]
     format: Option<Format>,
-    /// Make every check and show the plan, but change nothing
+    /// Make every check and show the plan, but change nothing. A `read` key may do this
     #[arg(long)]
     check: bool,
     /// Delete the targets, modules and rules that the file does not have
@@ -43,32 +43,35 @@ pub struct ApplyArgs {
 
 pub async fn run(args: ApplyArgs) -> Result<()> {
     let path = args.path.or(args.file).unwrap_or_default();
-    let RuleFile { targets, modules, rules } = RuleFile::read(&path, args.format, Use::Saving)?;
+    let file = RuleFile::read(&path, args.format, Use::Saving)?;
     let client = Client::new(args.client)?;
     let progress = Progress::start(if args.check { "checking" } else { "applying" });
     let mut saved = HashSet::new();
-    if !modules.is_empty() {
+    if !file.modules.is_empty() {
         let export = client.get::<RuleSet>(&client.path("export")).await?.value;
         saved.extend(export.modules.values().map(|module| module.sha256));
     }
     // A module that the server has already need not be sent again.
     let given = |module: &Module| match module {
-        Module::Wasm(wasm) if saved.contains(&Digest::of(wasm)) => {
+        Module::Bytes(wasm) if saved.contains(&Digest::of(wasm)) => {
             json!(GivenModule::Kept(KeptModule { sha256: Digest::of(wasm), version: None }))
         }
         other => other.to_json(),
     };
     // Each try compiles at least one more module within `uploads_per_minute`.
-    let tries = modules.len() + 2;
-    let request = ApplyRequest {
-        targets: Some(targets.into()),
-        modules: Some(modules.iter().map(|(name, module)| (name.clone(), given(module))).collect()),
-        rules: Some(rules.into()),
-        check: args.check,
-        prune: args.prune,
+    let tries = file.modules.len() + 2;
+    let send = async |RuleFile { targets, modules, rules, .. }: &RuleFile, has_errors: bool| {
+        let request = ApplyRequest {
+            targets: Some(targets.clone().into()),
+            modules: Some(modules.iter().map(|(name, module)| (name.clone(), given(module))).collect()),
+            rules: Some(rules.clone().into()),
+            check: args.check || has_errors,
+            prune: args.prune && !has_errors,
+        };
+        client.post_patiently::<ApplyReport>(&client.path("apply"), &request, tries).await
     };
-    let reply = client.post_patiently::<ApplyReport>(&client.path("apply"), &request, tries).await;
-    let Reply { value: plan, json } = reply.with_context(|| format!("cannot apply {}", path.display()))?;
+    let Reply { value: plan, json } =
+        file.submit(send).await.with_context(|| format!("cannot apply {}", path.display()))?;
     drop(progress);
 
     let shown = client.output.show(&json, || describe(&plan));

@@ -9,7 +9,7 @@ use hyper::{
     Method, Request, StatusCode,
     body::Incoming,
     client::conn::http1,
-    header::{AUTHORIZATION, HOST, RETRY_AFTER},
+    header::{AUTHORIZATION, CONTENT_TYPE, HOST, RETRY_AFTER},
 };
 use hyper_util::rt::TokioIo;
 use serde::{
@@ -53,7 +53,7 @@ pub struct ClientArgs {
 #[error("{detail} ({status})")]
 pub struct Refusal {
     pub status: u16,
-    detail: String,
+    pub detail: String,
     pub field: String,
     retry_after: Option<Duration>,
 }
@@ -204,8 +204,19 @@ impl Client {
 
     /// The answer, or an error that holds the server's explanation.
     pub async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Bytes) -> Result<Reply<T>> {
+        self.call_with(method, path, None, body).await
+    }
+
+    /// The same for a body that is not JSON.
+    pub async fn call_with<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: Option<&str>,
+        body: Bytes,
+    ) -> Result<Reply<T>> {
         let exchange = async {
-            let (status, body) = self.open(method, path, body).await?;
+            let (status, body) = self.open_with(method, path, content_type, body).await?;
             let body = whole(body).await?;
             let json = serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
             self.read(json.map_err(|_| self.stranger(status))?)
@@ -215,8 +226,19 @@ impl Client {
 
     /// A successful answer whose body has yet to be read.
     pub async fn open(&self, method: Method, path: &str, body: Bytes) -> Result<(StatusCode, Incoming)> {
+        self.open_with(method, path, None, body).await
+    }
+
+    async fn open_with(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: Option<&str>,
+        body: Bytes,
+    ) -> Result<(StatusCode, Incoming)> {
         let uri = format!("{}{path}", self.endpoint.url.path().trim_end_matches('/'));
         let request = Request::builder().method(method).uri(uri).header(HOST, self.endpoint.authority());
+        let request = content_type.into_iter().fold(request, |request, value| request.header(CONTENT_TYPE, value));
         let request = request.header(AUTHORIZATION, format!("Bearer {}", self.token)).body(Full::new(body));
         let request = request.context("the token or the URL has characters that HTTP does not allow")?;
         let exchange = async {

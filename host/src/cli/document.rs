@@ -1,6 +1,10 @@
 //! Files in TOML, YAML or JSON, which all stand for the same JSON.
 
-use std::{collections::HashSet, fmt, path::Path};
+use std::{
+    collections::HashSet,
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{
@@ -42,6 +46,8 @@ impl Format {
                 // So that `no` and `007` stay the text that they most likely are.
                 let options = serde_saphyr::options! {
                     with_snippet: false, strict_booleans: true, leading_zero_numbers_as_strings: true,
+                    // One anchor may serve every rule. The bounds on what aliases expand to still hold.
+                    budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_nodes: 1_000_000 },
                 };
                 serde_saphyr::from_str_with_options(text, options).map_err(|error| {
                     let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
@@ -71,16 +77,61 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// In `format`, or else the one that the file's name says. Failing both, in the one that reads it as an object.
 pub fn read(path: &Path, format: Option<Format>) -> Result<Value> {
-    let text = read_text(path)?;
-    let parsed = match format.or_else(|| Format::of(path)) {
-        Some(format) => format.parse(&text),
-        None if text.trim_start().starts_with('{') => Format::Json.parse(&text),
-        None => Format::Toml
-            .parse(&text)
-            .or_else(|error| Format::Yaml.parse(&text).ok().filter(Value::is_object).ok_or(error)),
-    };
-    parsed.with_context(|| format!("cannot use {}", path.display()))
+    Document::read(path, format).map(|document| document.value)
 }
+
+/// A file that has been read, with what it takes to point into it.
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    pub format: Format,
+    pub value: Value,
+}
+
+impl Document {
+    pub fn read(path: &Path, format: Option<Format>) -> Result<Self> {
+        let text = read_text(path)?;
+        let parse = |format: Format| format.parse(&text).map(|value| (format, value));
+        let parsed = match format.or_else(|| Format::of(path)) {
+            Some(format) => parse(format),
+            None if text.trim_start().starts_with('{') => parse(Format::Json),
+            None => parse(Format::Toml)
+                .or_else(|error| parse(Format::Yaml).ok().filter(|(_, value)| value.is_object()).ok_or(error)),
+        };
+        let (format, value) = parsed.with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), text, format, value })
+    }
+
+    /// The file at `path`, or else the files of that directory, in the order of their names.
+    ///
+    /// Rules, cases and the bodies that cases name may share a directory. So it gives only the files of cases, or only
+    /// the others, and no JSON that has none of the sections of either.
+    pub fn read_all(path: &Path, format: Option<Format>, wants_cases: bool) -> Result<Vec<Result<Self>>> {
+        if !path.is_dir() {
+            return Ok(vec![Self::read(path, format)]);
+        }
+        let entries = path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+        let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        paths.retain(|path| Format::of(path).is_some() && path.is_file() && !is_hidden(path));
+        paths.sort();
+        let is_wanted = |Self { value, format, .. }: &Self| {
+            let has_cases = value.get("cases").is_some() || value[0].get("expect").is_some();
+            let has_rules = !has_cases && ["rules", "targets", "modules"].iter().any(|name| value.get(name).is_some());
+            if has_cases || has_rules { has_cases == wants_cases } else { *format != Format::Json }
+        };
+        let found: Vec<_> = paths
+            .iter()
+            .map(|path| Self::read(path, None))
+            .filter(|read| read.as_ref().map_or(true, is_wanted))
+            .collect();
+        ensure!(!found.is_empty(), "{} has no file of {}", path.display(), if wants_cases { "cases" } else { "rules" });
+        Ok(found)
+    }
+}
+
+/// Tells an editor the file's schema, and means nothing to us.
+pub const SCHEMA_FIELD: &str = "$schema";
 
 /// The `toml` crate gives a time without quotes as an object with this one field.
 fn times_as_text(mut value: Value) -> Value {
@@ -171,5 +222,14 @@ mod tests {
             let error = format.parse(text).unwrap_err().to_string();
             assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
         }
+    }
+
+    #[test]
+    fn a_yaml_anchor_may_be_used_a_thousand_times_but_not_to_explode() {
+        let uses: String = (0..1000).map(|number| format!("r{number}: {{<<: *base, prefix: p}}\n")).collect();
+        assert_eq!(Format::Yaml.parse(&format!("base: &base {{bucket: b}}\n{uses}")).unwrap()["r999"]["bucket"], "b");
+        let levels: String =
+            (1..10).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(10))).collect();
+        assert!(Format::Yaml.parse(&format!("a0: &a0 x\n{levels}")).is_err());
     }
 }

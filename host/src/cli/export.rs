@@ -20,6 +20,7 @@ use crate::{
     api::{ExportedTarget, JsonText, KeptModule, Name, RuleSet, fields_of},
     control::apply::takes_saved_secret,
     digest::Digest,
+    sandbox::is_script,
 };
 
 /// Beside the file.
@@ -69,7 +70,15 @@ fn rule_in_file(name: &Name, settings: &JsonText) -> Value {
     let mut rule = settings.to_value();
     references::escape(&mut rule, false);
     let filters = rule.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
-    for (index, filter) in filters.enumerate().filter(|(_, filter)| filter["params"]["secret"].is_string()) {
+    for (index, filter) in filters.enumerate() {
+        if let Some(names) = filter["secrets"].as_array() {
+            let variable =
+                |secret: &str| (secret.to_owned(), optional(&format!("rule_{name}_filter_{index}_{secret}")));
+            filter["secrets"] = names.iter().filter_map(Value::as_str).map(variable).collect();
+        }
+        if !filter["params"]["secret"].is_string() {
+            continue;
+        }
         if takes_saved_secret(filter) {
             filter["params"]["secret"] = optional(&format!("rule_{name}_filter_{index}_secret"));
         } else {
@@ -119,14 +128,23 @@ async fn download(client: &Client, modules: &IndexMap<String, KeptModule>, dir: 
         // The name is parsed, since it becomes part of a path.
         let name: Name = label.split('@').next().unwrap_or_default().parse()?;
         let version = module.version.context("the answer is not an export")?;
-        let file =
-            format!("{MODULES_DIR}/{name}{}.wasm", if *label == *name { String::new() } else { format!("@{version}") });
-        let is_it = |wasm: &[u8]| Digest::of(wasm) == module.sha256;
-        if !fs::read(dir.join(&file)).is_ok_and(|wasm| is_it(&wasm)) {
-            let wasm = client.bytes(&client.path(&format!("modules/{name}/versions/{version}"))).await?;
-            ensure!(is_it(&wasm), "the module `{name}` was replaced meanwhile; export again");
-            write_file(&dir.join(&file), &wasm)?;
-        }
+        let stem = if *label == *name { name.to_string() } else { format!("{name}@{version}") };
+        let file_of = |is_script: bool| format!("{MODULES_DIR}/{stem}.{}", if is_script { "js" } else { "wasm" });
+        let is_it = |bytes: &[u8]| Digest::of(bytes) == module.sha256;
+        let present = [false, true]
+            .map(file_of)
+            .into_iter()
+            .find(|file| fs::read(dir.join(file)).is_ok_and(|bytes| is_it(&bytes)));
+        let file = match present {
+            Some(file) => file,
+            None => {
+                let bytes = client.bytes(&client.path(&format!("modules/{name}/versions/{version}"))).await?;
+                ensure!(is_it(&bytes), "the module `{name}` was replaced meanwhile; export again");
+                let file = file_of(is_script(&bytes));
+                write_file(&dir.join(&file), &bytes)?;
+                file
+            }
+        };
         files.insert(label.clone(), file.into());
         progress.step();
     }

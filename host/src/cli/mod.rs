@@ -18,10 +18,12 @@ mod import;
 mod migrate;
 mod operator;
 mod output;
+mod positions;
+mod problems;
 mod progress;
-
 mod resources;
 mod rule_file;
+mod schema;
 mod send;
 mod setup;
 mod status;
@@ -94,7 +96,7 @@ enum Command {
     Source(Shareable<resources::SourceAction>),
     /// Manage targets: where events are delivered
     Target(Shareable<target::TargetAction>),
-    /// Manage uploaded WebAssembly filters
+    /// Manage uploaded filters: WebAssembly modules and scripts
     Module(Shareable<resources::ModuleAction>),
     /// Manage rules: which events go where, through which filters
     Rule(Remote<resources::RuleAction>),
@@ -108,6 +110,8 @@ enum Command {
     ImportMinio(import::ImportArgs),
     /// Show what the rules would do with events, without storing or sending anything
     DryRun(dry_run::DryRunArgs),
+    /// Print the JSON Schema of a rule file or of a file of cases, for an editor
+    Schema { of: schema::FileKind },
     /// Post events, as a store would
     Send(send::SendArgs),
     /// Show the backlog and state of each target
@@ -184,6 +188,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Export(args) => export::run(args).await,
         Command::ImportMinio(args) => import::run(args).await,
         Command::DryRun(args) => dry_run::run(args).await,
+        Command::Schema { of } => schema::run(of),
         Command::Send(args) => send::run(args).await,
         Command::Status(client) => {
             let client = Client::new(client)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Subcommand;
 use hyper::Method;
 use serde::Deserialize;
@@ -12,12 +12,14 @@ use super::{
     client::{Client, ClientArgs},
     collection::{self, Collection},
     fields::{self, Fields},
+    filter::names_script,
     output::{Column, Row, columns},
     progress::Progress,
     setup::{self, SetupArgs},
 };
-use crate::api::{
-    KeyRequest, KeyView, Listing, ModuleVersion, ModuleView, Name, Rotation, RuleView, Secret, SourceView,
+use crate::{
+    api::{KeyRequest, KeyView, Listing, ModuleVersion, ModuleView, Name, Rotation, RuleView, Secret, SourceView},
+    sandbox::builtin,
 };
 
 #[derive(Subcommand)]
@@ -98,7 +100,7 @@ pub enum ModuleAction {
     /// Upload a new version. Rules keep the version that they were saved with
     Put {
         name: Name,
-        /// The .wasm file
+        /// A .wasm file, or a script in a .js or .mjs file
         file: PathBuf,
     },
     #[command(flatten)]
@@ -113,6 +115,8 @@ pub enum RuleAction {
     Common(Common),
     /// List the revisions that are kept
     Revisions { name: Name },
+    /// Save an earlier revision again, as a new one. Its filters keep the secrets that they have now
+    Rollback { name: Name, revision: u32 },
 }
 
 impl Basic {
@@ -179,7 +183,9 @@ impl ModuleAction {
         match self {
             Self::Put { name, file } => {
                 let path = ModuleView::item_path(client, &name);
-                let upload = client.call::<ModuleView>(Method::PUT, &path, fields::read(&file)?.into());
+                let content_type = if names_script(&file) { "text/javascript" } else { "application/wasm" };
+                let upload =
+                    client.call_with::<ModuleView>(Method::PUT, &path, Some(content_type), fields::read(&file)?.into());
                 client.output.object(&Progress::during("uploading and compiling", upload).await?)
             }
             Self::Basic(basic) => basic.run::<ModuleView>(client).await,
@@ -211,6 +217,23 @@ impl RuleAction {
             Self::Revisions { name } => {
                 let path = format!("{}/revisions", RuleView::item_path(client, &name));
                 client.output.table(&client.get::<Listing<RevisionRow>>(&path).await?)
+            }
+            Self::Rollback { name, revision } => {
+                let path = RuleView::item_path(client, &name);
+                let kept = client.get::<Listing<RuleView>>(&format!("{path}/revisions")).await?.value.items;
+                let numbers = Vec::from_iter(kept.iter().map(|kept| kept.revision.to_string())).join(", ");
+                let missing =
+                    || format!("the rule `{name}` has no revision {revision}; those that are kept are {numbers}");
+                let RuleView { mut spec, on_jaq, .. } =
+                    kept.into_iter().find(|kept| kept.revision == revision).with_context(missing)?;
+                for (index, filter) in spec.filters.iter_mut().enumerate() {
+                    // As a changed program it would move to jq, and so not do what it did.
+                    if on_jaq.contains(&index) {
+                        filter.module = format!("{}{}", builtin::PREFIX, builtin::JAQ);
+                    }
+                    filter.secrets.get_or_insert_default();
+                }
+                client.send_and_print(Method::PUT, &path, &spec).await
             }
         }
     }

@@ -27,6 +27,10 @@ pub struct EventArgs {
 }
 
 impl EventArgs {
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty() && self.file.is_none()
+    }
+
     pub fn body(&self) -> Result<String> {
         if let Some(file) = &self.file {
             return fields::read_text(file);

@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use super::{Control, Result, find, limits::CostSoFar, rules, targets};
+use super::{
+    Control, Result, SavedSecrets, find,
+    limits::CostSoFar,
+    rules::{self, Reading},
+    targets,
+};
 use crate::{
     api::{Invalid, Name, Section},
     catalog::{SavedTarget, Tenant},
@@ -35,9 +40,17 @@ impl Drafts {
 
 impl Control {
     /// The tenant as it would be with the drafts saved.
-    pub async fn overlay(&self, saved: &Tenant, drafts: Drafts) -> Result<(Tenant, DraftModules)> {
-        let mut tenant = saved.clone();
+    pub async fn overlay(
+        &self,
+        saved: &Arc<Tenant>,
+        drafts: Drafts,
+        secrets: SavedSecrets,
+    ) -> Result<(Tenant, DraftModules)> {
         let changes_rules = drafts.isolated || !drafts.is_empty();
+        let draft_rules = named("rules", drafts.rules, saved.limits.rules)?;
+        let with_key = self.with_filter_key(saved, draft_rules.iter().map(|(_, body)| body)).await?;
+        let saved = with_key.as_ref().unwrap_or(saved);
+        let mut tenant = Tenant::clone(saved);
         if drafts.isolated {
             tenant.rules.clear();
         }
@@ -60,8 +73,7 @@ impl Control {
         for target in self.host_work().map(tenant.id, given, parse).await.map_err(HostFault::from)? {
             tenant.targets.extend([target?]);
         }
-        let (gone, given): (Vec<_>, Vec<_>) =
-            named("rules", drafts.rules, tenant.limits.rules)?.into_iter().partition(|(_, body)| body.is_null());
+        let (gone, given): (Vec<_>, Vec<_>) = draft_rules.into_iter().partition(|(_, body)| body.is_null());
         for (name, _) in gone {
             find::<Rule>(saved, &name).map_err(|error| Invalid::new(format!("rules.{name}"), error.to_string()))?;
             tenant.rules.remove(&name);
@@ -72,7 +84,7 @@ impl Control {
             let rules = tenant.rules.values().cloned().collect();
             let digests = Arc::clone(&digests);
             for moved in host_work
-                .map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests))
+                .map(tenant.id, rules, move |_, rule: Arc<Rule>| on_drafts(&rule, &digests, secrets))
                 .await
                 .map_err(HostFault::from)?
             {
@@ -81,16 +93,22 @@ impl Control {
         }
         let known = tenant.clone();
         let mut cost = CostSoFar::of(saved);
+        let before = Arc::clone(saved);
         let parse = move |_: &_, (name, body): (Name, Value)| {
             cost.add(0)?;
-            let rule = rules::parse(&known, &name, body, &digests)
-                .map_err(|error| error.under(format_args!("rules.{name}")))?;
+            let rule =
+                rules::parse(&known, &name, body, Reading::Drafting { saved: &before, modules: &digests, secrets })
+                    .map_err(|error| error.under(format_args!("rules.{name}")))?;
             cost.add(rule.match_cost).map(|()| rule)
         };
         let parsed = host_work.map(tenant.id, given, parse).await.map_err(HostFault::from)?;
-        for rule in parsed.into_iter().collect::<Result<Vec<_>>>()? {
+        for mut rule in parsed.into_iter().collect::<Result<Vec<_>>>()? {
             let ready = self.set_up(&tenant, rule.revision.steps().collect(), &modules, true).await;
-            ready.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?;
+            let only_jaq = ready.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?.only_jaq;
+            if !only_jaq.is_empty() {
+                only_jaq.into_iter().for_each(|index| rule.revision.code[index] = Code::jq_on_jaq());
+                rule = Rule::new(rule.revision)?;
+            }
             tenant.rules.insert(rule.name().clone(), Arc::new(rule));
         }
         CostSoFar::of(saved).add(tenant.rules.values().map(|rule| rule.match_cost).sum())?;
@@ -123,7 +141,7 @@ pub(super) fn decode_module(base64: &str) -> Result<Vec<u8>, Invalid> {
 }
 
 /// A saved rule with drafts in place of the modules of the same name, if it uses any of them.
-fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule>, Invalid> {
+fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>, secrets: SavedSecrets) -> Result<Option<Rule>, Invalid> {
     let draft_of = |module: &str| drafts.get_key_value(module.split_once('@')?.0);
     if rule.spec().filters.iter().all(|filter| draft_of(&filter.module).is_none()) {
         return Ok(None);
@@ -134,6 +152,10 @@ fn on_drafts(rule: &Rule, drafts: &BTreeMap<Name, Digest>) -> Result<Option<Rule
             filter.module = format!("{name}@draft");
             *code = Code::Module(*digest);
         }
+    }
+    // A draft could print its own secrets, and whatever the filters before it have made of theirs.
+    if secrets == SavedSecrets::Hidden {
+        revision.secrets.clear();
     }
     Rule::new(revision).map(Some)
 }

@@ -62,7 +62,7 @@ impl Control {
             Some(_) => None,
             None => Some(&**find::<R>(tenant, name)?),
         };
-        precondition.check(|| resource.map(|resource| resource.view(&self.region)))?;
+        precondition.check(|| resource.map(|resource| resource.view_in(tenant, &self.region)))?;
         Ok(resource)
     }
 
@@ -78,7 +78,8 @@ impl Edit<'_> {
         let by_name = R::by_name(&self.tenant);
         let limit = R::limit(&self.tenant);
         let existing = by_name.get(name).cloned();
-        precondition.check(|| existing.as_ref().map(|resource| resource.view(&self.control.region)))?;
+        precondition
+            .check(|| existing.as_ref().map(|resource| resource.view_in(&self.tenant, &self.control.region)))?;
         let is_new = existing.is_none() && self.tenant.broken.get(R::KIND, name).is_none();
         if is_new && by_name.len() as u64 >= limit {
             return Err(ControlError::Conflict(format!("the limit `{}s` is {limit}; delete one first", R::KIND)));
@@ -90,7 +91,7 @@ impl Edit<'_> {
     pub async fn put<R: Resource>(self, name: &Name, changes: Vec<Change>) -> Result<Saved<R::View>> {
         let created = !R::by_name(&self.tenant).contains_key(name);
         let tenant = self.commit(changes).await?;
-        Ok(Saved::new(created, find::<R>(&tenant, name)?.view(&self.control.region)))
+        Ok(Saved::new(created, find::<R>(&tenant, name)?.view_in(&tenant, &self.control.region)))
     }
 
     /// The tenants that can use the resource `name`, and what they call it.

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde_json::Value;
+
 use super::{Control, ControlError, Result};
 use crate::{
     api::{FilterSpec, Invalid, Name, SHARED},
@@ -12,6 +14,13 @@ use crate::{
     sandbox::{Filter, builtin},
 };
 
+/// Filters that have taken their params.
+pub(super) struct Ready {
+    pub filters: Vec<(Arc<str>, Filter)>,
+    /// The indexes of the jq programs that only jaq compiles, and that run on it.
+    pub only_jaq: Vec<usize>,
+}
+
 impl Control {
     /// Runs each filter's set-up, where it can refuse its params.
     pub(super) async fn configure(
@@ -19,7 +28,7 @@ impl Control {
         tenant: &Tenant,
         steps: Vec<Step<'_>>,
         drafts: &DraftModules,
-    ) -> Result<Vec<(Arc<str>, Filter)>> {
+    ) -> Result<Ready> {
         self.set_up(tenant, steps, drafts, false).await
     }
 
@@ -30,28 +39,38 @@ impl Control {
         steps: Vec<Step<'_>>,
         drafts: &DraftModules,
         keep: bool,
-    ) -> Result<Vec<(Arc<str>, Filter)>> {
-        let filters = self.pipeline.load(tenant, steps, drafts).await?;
-        for (index, (module, filter)) in filters.iter().enumerate() {
-            if let Err(fault) = self.sandbox.set_up(tenant.id, filter.clone(), keep).await? {
-                let field = if fault.is_fail() { "params" } else { "module" };
-                return Err(
-                    Invalid::new(format!("filters[{index}].{field}"), format!("filter `{module}`: {fault}")).into()
-                );
+    ) -> Result<Ready> {
+        let mut filters = self.pipeline.load(tenant, steps.clone(), drafts).await?;
+        let mut only_jaq = Vec::new();
+        for (index, ((module, filter), step)) in filters.iter_mut().zip(steps).enumerate() {
+            let Err(fault) = self.sandbox.set_up(tenant.id, filter.clone(), keep).await? else { continue };
+            if *step.code == Code::Jq
+                && let Some((_, on_jaq)) =
+                    self.pipeline.load(tenant, vec![Step { code: &Code::jq_on_jaq(), ..step }], drafts).await?.pop()
+                && self.sandbox.set_up(tenant.id, on_jaq.clone(), keep).await?.is_ok()
+            {
+                *filter = on_jaq;
+                only_jaq.push(index);
+                continue;
             }
+            let field = if fault.is_fail() { "params" } else { "module" };
+            return Err(Invalid::new(format!("filters[{index}].{field}"), format!("filter `{module}`: {fault}")).into());
         }
-        Ok(filters)
+        Ok(Ready { filters, only_jaq })
     }
 
     /// The filters of a listener.
     pub async fn try_filters(&self, tenant: &Tenant, mut filters: Vec<FilterSpec>) -> Result<Vec<(Arc<str>, Filter)>> {
         let pinned = pin_apart(tenant, &mut filters)?;
-        self.configure(tenant, pinned.iter().map(Pinned::step).collect(), &DraftModules::new()).await
+        Ok(self.configure(tenant, pinned.iter().map(Pinned::step).collect(), &DraftModules::new()).await?.filters)
     }
 }
 
 /// For filters that belong to no rule.
 pub(super) fn pin_apart(tenant: &Tenant, filters: &mut [FilterSpec]) -> Result<Vec<Pinned>, Invalid> {
+    if let Some(index) = filters.iter().position(|filter| filter.secrets.is_some()) {
+        return Err(Invalid::new(format!("filters[{index}].secrets"), "only a rule's filters can have secrets"));
+    }
     let code = pin_all(tenant, filters, &BTreeMap::new())?;
     Ok(filters.iter().cloned().zip(code).map(|(spec, code)| Pinned { spec, code }).collect())
 }
@@ -71,6 +90,9 @@ pub(super) fn pin_all(
 
 fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>) -> Result<Code, Invalid> {
     tenant.limits.check_params_size(filter.params.text().len()).map_err(|error| error.under("params"))?;
+    if filter.module.strip_prefix(builtin::PREFIX) == Some(builtin::JQ) {
+        return Ok(Code::Jq);
+    }
     if builtin::references().any(|known| known == filter.module) {
         return Ok(Code::Builtin(filter.module[builtin::PREFIX.len()..].parse()?));
     }
@@ -101,4 +123,41 @@ fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>
 /// The versions of the module `name` that these filters are pinned to.
 pub(super) fn pinned_versions(filters: &[FilterSpec], name: &Name) -> impl Iterator<Item = u32> {
     filters.iter().filter_map(move |filter| filter.module.strip_prefix(&**name)?.strip_prefix('@')?.parse().ok())
+}
+
+/// The text of the program, if the filter is `builtin:jq`.
+fn program_of(step: Step<'_>) -> Option<Value> {
+    (*step.code == Code::Jq || step.code.is_jq_on_jaq())
+        .then(|| step.params.to_value().get_mut("program").map(Value::take))?
+}
+
+/// The programs among these `builtin:jq` filters that run on jaq. They stay on it until they are changed.
+pub(super) fn programs_on_jaq<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<Value> {
+    steps.filter(|step| step.code.is_jq_on_jaq()).filter_map(program_of).collect()
+}
+
+/// Moves a `builtin:jq` filter to jaq if its program is one of `programs`.
+pub(super) fn keep_on_jaq(spec: &FilterSpec, code: &mut Code, programs: &[Value]) {
+    let step = Step { module: &spec.module, code, params: &spec.params, secrets: None };
+    if !programs.is_empty() && program_of(step).is_some_and(|program| programs.contains(&program)) {
+        *code = Code::jq_on_jaq();
+    }
+}
+
+/// For each of `filters`, the index of the one among `saved` that it takes the place of. That has the same module, in
+/// any version. Filters with the same params pair up first, and the others in their order.
+pub(super) fn counterparts(filters: &[FilterSpec], saved: &[FilterSpec]) -> Vec<Option<usize>> {
+    let name = |filter: &FilterSpec| filter.module.split('@').next().map(str::to_owned);
+    let mut found = vec![None; filters.len()];
+    for needs_same_params in [true, false] {
+        for (index, filter) in filters.iter().enumerate() {
+            let fits = |old: &usize| {
+                !found.contains(&Some(*old))
+                    && name(&saved[*old]) == name(filter)
+                    && (!needs_same_params || saved[*old].params == filter.params)
+            };
+            found[index] = found[index].or_else(|| (0..saved.len()).find(fits));
+        }
+    }
+    found
 }

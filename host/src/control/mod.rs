@@ -9,6 +9,7 @@ mod drafts;
 mod edit;
 mod egress;
 mod error;
+mod filter_secrets;
 mod filters;
 mod keys;
 mod limits;
@@ -36,6 +37,7 @@ pub use self::{
     targets::find_target,
     tenants::DEFAULT_TENANT,
 };
+pub use crate::catalog::SavedSecrets;
 use crate::{
     api::{AuditRecord, Invalid, Name},
     budget::Scheduler,

@@ -5,14 +5,23 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions, find};
+use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions};
 use crate::{
     api::{Invalid, ModuleVersion, ModuleView, Name, RuleSpec},
     catalog::{Resource, SavedModule, Tenant},
     digest::Digest,
-    sandbox::{Module, Owner},
+    sandbox::{self, Module, Owner},
     storage::{BlobKey, Change},
 };
+
+impl SavedModule {
+    pub fn version(&self, version: &str) -> Result<&ModuleVersion> {
+        self.versions.iter().find(|kept| kept.version.to_string() == version).ok_or_else(|| {
+            let kept = self.versions.iter().map(|kept| kept.version.to_string());
+            ControlError::NotFound(Invalid::unknown("version", version, kept).message)
+        })
+    }
+}
 
 /// Older versions go, unless a filter is pinned to them.
 const KEPT_VERSIONS: usize = 10;
@@ -24,11 +33,13 @@ impl Control {
         tenant: &Tenant,
         name: &Name,
         wasm: Bytes,
+        script: bool,
         precondition: &Precondition,
     ) -> Result<Saved<ModuleView>> {
         // Before the tenant's lock is taken, since compiling can take long.
         let bytes = wasm.clone();
-        let sha256 = self.host_work().run_sized(tenant.id, wasm.len(), move || Digest::of(&bytes)).await;
+        let inspect = move || sandbox::check_kind(&bytes, script).map(|()| Digest::of(&bytes));
+        let sha256 = self.host_work().run_sized(tenant.id, wasm.len(), inspect).await.map_err(Invalid::whole)?;
         self.admit(tenant, &wasm, sha256).await?;
 
         let edit = self.edit(tenant).await?;
@@ -47,7 +58,10 @@ impl Control {
         // A broken module has lost its versions, and a number that a filter is pinned to must not name other code.
         let newest = versions.first().map(|newest| newest.version).or(pinned.last().copied());
         let version = newest.unwrap_or(0) + 1;
-        versions.insert(0, ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now() });
+        versions.insert(
+            0,
+            ModuleVersion { version, sha256, size: wasm.len() as u64, created_at: Timestamp::now(), script },
+        );
         let dropped = trim(&mut versions, &pinned);
         let mut changes = retire(&edit.tenant, name, &dropped, &versions);
         changes.push(Change::PutBlob(BlobKey::Module(sha256), wasm));
@@ -70,13 +84,8 @@ impl Control {
         edit.delete(name, precondition, uses, blobs).await
     }
 
-    pub async fn module_bytes(&self, tenant: &Tenant, name: &Name, version: &str) -> Result<Vec<u8>> {
-        let versions = &find::<SavedModule>(tenant, name)?.versions;
-        let found = versions.iter().find(|kept| kept.version.to_string() == version).ok_or_else(|| {
-            let kept = versions.iter().map(|kept| kept.version.to_string());
-            ControlError::NotFound(Invalid::unknown("version", version, kept).message)
-        })?;
-        Ok(self.pipeline.blob(tenant.id, BlobKey::Module(found.sha256)).await?)
+    pub async fn module_bytes(&self, tenant: &Tenant, version: &ModuleVersion) -> Result<Vec<u8>> {
+        Ok(self.pipeline.blob(tenant.id, BlobKey::Module(version.sha256)).await?)
     }
 
     pub(super) async fn is_compiled(&self, tenant: &Tenant, digest: Digest) -> bool {
@@ -86,7 +95,7 @@ impl Control {
     /// Checks and compiles a tenant's bytes.
     pub(super) async fn admit(&self, tenant: &Tenant, wasm: &[u8], digest: Digest) -> Result<Module> {
         tenant.limits.check_module_size(wasm.len())?;
-        let module = self.sandbox.modules.admit(wasm, digest, tenant.id, &tenant.limits).await?;
+        let module = self.sandbox.admit(wasm, digest, tenant.id, &tenant.limits).await?;
         module.fits(&tenant.limits).map_err(|fault| Invalid::whole(format!("the module starts {fault}")))?;
         Ok(module)
     }

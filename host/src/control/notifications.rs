@@ -56,6 +56,7 @@ impl Wanted {
         spec.events = List(self.events);
         spec.target = self.target;
         let revision = Revision {
+            secrets: old.map(|old| old.secrets.clone()).unwrap_or_default(),
             id: RevisionId(random_id()),
             rule: old
                 .map_or_else(|| format!("s3-{}", hex::encode(random::<6>())).parse(), |old| Ok(old.rule.clone()))?,

@@ -9,14 +9,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Control, ControlError, Precondition, Result, Saved, filters::pin_all, find, find_target, random_id, settings,
+    Control, ControlError, Precondition, Result, Saved, SavedSecrets, filter_secrets,
+    filters::{counterparts, keep_on_jaq, pin_all, programs_on_jaq},
+    find, find_target, random_id, settings,
 };
 use crate::{
     api::{Invalid, Name, RuleSpec, RuleView, schema},
     catalog::{Resource, Source, Tenant, to_json},
     digest::Digest,
     pipeline::DraftModules,
-    rule::{Revision, RevisionId, Rule},
+    rule::{Code, Revision, RevisionId, Rule},
     storage::{BlobKey, Change},
 };
 
@@ -32,12 +34,14 @@ impl Control {
         body: Value,
         precondition: &Precondition,
     ) -> Result<Saved<RuleView>> {
+        self.with_filter_key(tenant, [&body].into_iter()).await?;
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
         let (saved, rule) = (Arc::clone(&edit.tenant), name.clone());
-        let rule = self.host_work().run(tenant.id, move || parse(&saved, &rule, body, &BTreeMap::new())).await?;
-        let revision = rule.revision;
-        self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
+        let rule = self.host_work().run(tenant.id, move || parse(&saved, &rule, body, Reading::Saving)).await?;
+        let mut revision = rule.revision;
+        let ready = self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
+        ready.only_jaq.into_iter().for_each(|index| revision.code[index] = Code::jq_on_jaq());
         let previous = existing.as_deref().map(|rule| &rule.revision);
         let mut changes = Vec::new();
         // The deliveries that wait under the previous revision need its stored copy, which this repairs.
@@ -80,7 +84,9 @@ pub(super) fn replace(previous: Option<&Revision>, mut revision: Revision) -> Ve
 pub(super) fn revise(previous: Option<&Revision>, mut revision: Revision) -> Vec<Change> {
     let mut changes = Vec::new();
     if let Some(previous) = previous {
-        if (&previous.spec, &previous.code, &previous.s3) == (&revision.spec, &revision.code, &revision.s3) {
+        if (&previous.spec, &previous.code, &previous.s3, &previous.secrets)
+            == (&revision.spec, &revision.code, &revision.s3, &revision.secrets)
+        {
             return changes;
         }
         revision.number = previous.number + 1;
@@ -109,13 +115,22 @@ pub(super) fn retire_all(revision: &Revision) -> impl Iterator<Item = Change> {
     all_ids(revision).map(retire)
 }
 
-/// The first revision of the rule that `body` describes. `drafts` are modules that stand before the saved ones.
-pub(super) fn parse(
-    tenant: &Tenant,
-    name: &Name,
-    body: Value,
-    drafts: &BTreeMap<Name, Digest>,
-) -> Result<Rule, Invalid> {
+/// What a rule is read for.
+#[derive(Clone, Copy)]
+pub(super) enum Reading<'a> {
+    Saving,
+    /// For a plan that must confirm no guess at a secret.
+    Checking,
+    /// For a dry run. `modules` stand before the saved ones, and `saved` has the rule that the draft replaces.
+    Drafting {
+        saved: &'a Tenant,
+        modules: &'a BTreeMap<Name, Digest>,
+        secrets: SavedSecrets,
+    },
+}
+
+/// The first revision of the rule that `body` describes, with the engines and secrets that it takes over from the saved one.
+pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value, reading: Reading<'_>) -> Result<Rule, Invalid> {
     let mut spec = RuleSpec::parse(settings(body, name, &READ_ONLY)?.into())?;
     find_target(tenant, &spec.target).map_err(|error| Invalid::new("target", error.to_string()))?;
     let is_unknown = |source: &String| tenant.source_names().all(|known| **known != **source);
@@ -131,9 +146,25 @@ pub(super) fn parse(
     if count as u64 > limit {
         return Err(Invalid::new("filters", format!("there are {count}, and the limit `filters_per_rule` is {limit}")));
     }
-    let code = pin_all(tenant, &mut spec.filters, drafts)?;
+    let (saved, drafts) = match reading {
+        Reading::Drafting { saved, modules, .. } => (saved, modules),
+        Reading::Saving | Reading::Checking => (tenant, &BTreeMap::new()),
+    };
+    let previous = saved.rules.get(name).map(|rule| &rule.revision);
+    let mut code = pin_all(tenant, &mut spec.filters, drafts)?;
+    let on_jaq = programs_on_jaq(previous.into_iter().flat_map(Revision::steps));
+    spec.filters.iter().zip(&mut code).for_each(|(filter, code)| keep_on_jaq(filter, code, &on_jaq));
     let id = RevisionId(random_id());
     let rule = name.clone();
     let saved_at = Timestamp::now();
-    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None })
+    let mut revision =
+        Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None, secrets: BTreeMap::new() };
+
+    let previous = previous.filter(|_| !matches!(reading, Reading::Drafting { secrets: SavedSecrets::Hidden, .. }));
+    let counterparts = counterparts(&revision.spec.filters, previous.map_or(&[], |previous| &previous.spec.filters));
+    if let (Reading::Checking, Some(previous)) = (reading, previous) {
+        filter_secrets::forget_guesses(&mut revision.spec.filters, previous, &counterparts);
+    }
+    filter_secrets::seal(tenant, &mut revision, previous, &counterparts, matches!(reading, Reading::Drafting { .. }))?;
+    Rule::new(revision)
 }

@@ -58,6 +58,7 @@ impl Control {
         let mut changes: Vec<_> = tenant.targets.values().map(|saved| saved.seal(tenant, &keyring)).collect();
         let queues = tenant.sources.values().filter(|source| source.queue.is_some());
         changes.extend(queues.map(|source| source.seal(tenant, &keyring)));
+        changes.extend(tenant.filter_key.iter().map(|key| key.seal(&keyring)));
         for key in tenant.keys.values() {
             let place = tenant.place_of::<Key>(&key.id);
             let secret = keyring.open(&place, &key.sealed_secret_key).ok_or_else(|| {

@@ -5,7 +5,11 @@ use std::sync::{Arc, LazyLock};
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::{AT_ONCE, Control, ControlError, Precondition, Result, Saved, filters::pin_apart, random_id, settings};
+use super::{
+    AT_ONCE, Control, ControlError, Precondition, Result, Saved,
+    filters::{keep_on_jaq, pin_apart, programs_on_jaq},
+    random_id, settings,
+};
 use crate::{
     api::{Invalid, Name, TenantSpec, TenantView, from_json, schema},
     catalog::{Broken, Committed, Tenant},
@@ -53,7 +57,9 @@ impl Control {
         if spec.filters.len() > MAX_FILTERS {
             return Err(Invalid::new("filters", format!("takes at most {MAX_FILTERS}")).into());
         }
-        let operator_filters = pin_apart(&next, &mut spec.filters)?;
+        let mut operator_filters = pin_apart(&next, &mut spec.filters)?;
+        let on_jaq = programs_on_jaq(tenant.operator_filters.iter().map(Pinned::step));
+        operator_filters.iter_mut().for_each(|Pinned { spec, code }| keep_on_jaq(spec, code, &on_jaq));
         if let Some(index) = operator_filters.iter().position(|filter| matches!(filter.code, Code::Module(_))) {
             let message = "must be `builtin:` or `shared:`, since a tenant's own modules are under its control";
             return Err(Invalid::new(format!("filters[{index}].module"), message).into());
@@ -61,7 +67,10 @@ impl Control {
         if spec.filters != tenant.spec.filters || next.limits != tenant.limits {
             // In the operator's share, where it does not wait behind the tenant's own filters.
             next.id = TenantId::OPERATOR;
-            self.configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?;
+            let ready = self
+                .configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new())
+                .await?;
+            ready.only_jaq.into_iter().for_each(|index| operator_filters[index].code = Code::jq_on_jaq());
         }
         let name = &tenant.name;
         let mut changes = vec![

@@ -13,12 +13,15 @@ pub mod one_pass;
 mod parsed_fields;
 mod record;
 pub mod sequencer;
+pub mod tags;
 
 use std::{collections::BTreeMap, ops::Range};
 
+pub use attributes::{Attributes, is_framing_header};
 use bytes::Bytes;
 use jiff::Timestamp;
 use record::Fields;
+pub use record::{Facts, MAX_RECORD_BYTES, Object, Record, check_size as check_record_size};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -28,10 +31,6 @@ use crate::{
     id::ObjectId,
     printable::printable,
 };
-
-pub use attributes::{Attributes, is_framing_header};
-
-pub use record::{Facts, MAX_RECORD_BYTES, Object, Record, check_size as check_record_size};
 
 #[derive(Clone, Debug)]
 pub struct Event {

@@ -9,12 +9,12 @@ use axum::{
 use super::{
     App, Result,
     account::Account,
-    auth::{Access, By, Named},
+    auth::{Access, By, Caller, Named},
     body::{self, LargeBody},
-    signature::{Encoded, Wasm},
+    signature::{Encoded, ModuleBytes},
 };
 use crate::{
-    api::{ApplyReport, ApplyRequest, RuleSet, from_json},
+    api::{ApplyReport, ApplyRequest, Role, RuleSet, from_json},
     catalog::SavedModule,
     control::{apply, find},
     source::MAX_BODY_BYTES,
@@ -23,6 +23,7 @@ use crate::{
 pub async fn post(
     access: Result<Access>,
     By(control): By,
+    caller: Caller,
     account: Account,
     body: LargeBody<Json<ApplyRequest>>,
 ) -> Result<Encoded<Json<ApplyReport>>> {
@@ -31,25 +32,30 @@ pub async fn post(
     let _one_at_a_time = tenant.quotas.dry_run.lock().await;
     // Room for three modules of the largest size in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 4;
-    let wanted = body::read_json(&account, request, limit, "for applying", |json| Ok(from_json(json)?)).await?;
+    let wanted: ApplyRequest =
+        body::read_json(&account, request, limit, "for applying", |json| Ok(from_json(json)?)).await?;
+    if !wanted.check {
+        caller.require(Role::Write)?;
+    }
     // The plan shows every saved resource that changes.
     account.reserve_answer(tenant.footprints.total().stored_bytes).await?;
-    Ok(account.encode(control.apply(&tenant, wanted).await?).await)
+    Ok(account.encode(control.apply(&tenant, wanted, caller.secrets()).await?).await)
 }
 
 pub async fn export(Access(tenant): Access, account: Account) -> Result<Encoded<Json<RuleSet>>> {
     account.answer(tenant.footprints.total().stored_bytes, move || Ok(apply::export(&tenant)?)).await
 }
 
-pub async fn wasm(
+pub async fn module(
     State(app): App,
     Access(tenant): Access,
     account: Account,
     Named(name): Named,
     Path((_, _, version)): Path<(String, String, String)>,
-) -> Result<Encoded<Wasm>> {
-    let sizes = find::<SavedModule>(&tenant, &name)?.versions.iter().map(|kept| kept.size as usize);
-    account.reserve_answer(sizes.max().unwrap_or(0)).await?;
-    let wasm = app.control.module_bytes(&tenant, &name, &version).await?;
-    Ok(Encoded::new(([(CONTENT_TYPE, "application/wasm")], wasm)))
+) -> Result<Encoded<ModuleBytes>> {
+    let kept = find::<SavedModule>(&tenant, &name)?.version(&version)?;
+    account.reserve_answer(kept.size as usize).await?;
+    let bytes = app.control.module_bytes(&tenant, kept).await?;
+    let content_type = if kept.script { "text/javascript" } else { "application/wasm" };
+    Ok(Encoded::new(([(CONTENT_TYPE, content_type)], bytes)))
 }

@@ -12,7 +12,7 @@ use super::{Problem, Result, Services, account::Account, route::Who, signature::
 use crate::{
     api::{CallerView, Name, Role},
     catalog::{Credential, Key, Source, Tenant},
-    control::{Control, ControlError},
+    control::{Control, ControlError, SavedSecrets},
     digest::Digest,
 };
 
@@ -57,6 +57,10 @@ impl Caller {
             return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         }
         Ok(())
+    }
+
+    pub fn secrets(&self) -> SavedSecrets {
+        if self.require(Role::Write).is_ok() { SavedSecrets::Usable } else { SavedSecrets::Hidden }
     }
 
     pub fn control(&self, services: &Services) -> Control {

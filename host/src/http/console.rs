@@ -37,7 +37,7 @@ const FILES: &[(&str, &str)] = embedded! {
     "ui/theme.js",
     "workbench/conditions.js", "workbench/deliver.js", "workbench/draft.js", "workbench/filter.js",
     "workbench/filters.js", "workbench/input.js", "workbench/page.js", "workbench/recent.js", "workbench/result.js",
-    "workbench/revisions.js", "workbench/samples.js", "workbench/saving.js", "workbench/trial.js",
+    "workbench/revisions.js", "workbench/samples.js", "workbench/saving.js", "workbench/secrets.js", "workbench/trial.js",
 };
 
 pub fn router() -> Router<Arc<Services>> {

@@ -58,7 +58,7 @@ pub async fn post(
         isolated,
     };
     let compare = options.compare.unwrap_or(options.recent.is_some() && !drafts.is_empty());
-    let (drafted, modules) = app.control.overlay(tenant, drafts).await?;
+    let (drafted, modules) = app.control.overlay(tenant, drafts, caller.secrets()).await?;
     let mut saved = compare.then(|| Arc::clone(tenant));
     if compare && isolated {
         let mut kept = Tenant::clone(tenant);
@@ -70,7 +70,15 @@ pub async fn post(
         saved = Some(app.budgets.host_work.run(tenant.id, reindex).await);
     }
     let explain = options.explain.unwrap_or(false);
-    let run = DryRun { inspector: &app.inspector, tenant: Arc::new(drafted), modules: &modules, saved, only, explain };
+    let run = DryRun {
+        inspector: &app.inspector,
+        tenant: Arc::new(drafted),
+        modules: &modules,
+        saved,
+        only,
+        explain,
+        secrets: caller.secrets(),
+    };
     let (report, _room) = run.run(cases).await?;
     Ok(account.encode(report).await)
 }

@@ -68,7 +68,9 @@ pub async fn start(app: &Services, tenant: &Tenant, caller: &Caller, query: List
     let params = params.transpose().map_err(|_| Invalid::new("params", "must be JSON"))?;
     let filter = match (query.filter, params) {
         (None, Some(_)) => return Err(Invalid::new("filter", "is required with `params`").into()),
-        (module, params) => module.map(|module| FilterSpec { module, params: params.unwrap_or_default() }),
+        (module, params) => {
+            module.map(|module| FilterSpec { module, params: params.unwrap_or_default(), secrets: None })
+        }
     };
 
     let permit = tenant.admit_listener()?;

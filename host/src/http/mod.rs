@@ -18,7 +18,7 @@ mod lanes;
 mod ledger;
 mod listen;
 mod metrics;
-mod openapi;
+pub mod openapi;
 mod problem;
 mod query;
 mod resources;

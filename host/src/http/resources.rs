@@ -5,6 +5,7 @@ use std::{ops::Bound, sync::Arc};
 use axum::{
     Json,
     extract::State,
+    http::header::CONTENT_TYPE,
     response::{IntoResponse, NoContent},
 };
 
@@ -16,7 +17,7 @@ use super::{
     etag::Tagged,
     openapi::{PutRule, PutSource, PutTarget},
     query::ListQuery,
-    signature::{Encoded, Wasm},
+    signature::{Encoded, ModuleBytes},
 };
 use crate::{
     api::{KeyRequest, Listing, ModuleVersion, ModuleView, NewKey, Rotation, RuleView, SavedSource, TargetView},
@@ -36,7 +37,7 @@ pub async fn list<R: Resource>(
     let page = move || {
         let from = paging.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
         let rest = R::by_name(&tenant).range::<str, _>((from, Bound::Unbounded));
-        Ok(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view(&app.region)))))
+        Ok(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view_in(&tenant, &app.region)))))
     };
     account.answer(bytes, page).await
 }
@@ -49,7 +50,7 @@ pub async fn one<R: Resource>(
 ) -> Result<Encoded<Json<R::View>>> {
     let resource = Arc::clone(find::<R>(&tenant, &name)?);
     let bytes = tenant.footprints.of(R::KIND, &name).stored_bytes;
-    Ok(Encoded::new(account.work(bytes, move || Tagged(resource.view(&app.region)).into_response()).await))
+    Ok(Encoded::new(account.work(bytes, move || Tagged(resource.view_in(&tenant, &app.region)).into_response()).await))
 }
 
 /// The target may also be a shared one that the tenant may use.
@@ -126,12 +127,15 @@ pub async fn put_module(
     name: Result<Named>,
     account: Account,
     when: Precondition,
-    body: LargeBody<Wasm>,
+    body: LargeBody<ModuleBytes>,
 ) -> Result<Saved<ModuleView>> {
     let checked = access.and_then(|Access(tenant)| Ok((name?.0, tenant.count_upload().map(|()| tenant)?)));
     let (request, (name, tenant)) = body::admit(body.request, checked).await?;
-    let wasm = body::read(&account, request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
-    Ok(control.put_module(&tenant, &name, wasm, &when).await?)
+    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let is_script = matches!(&*media_type, "text/javascript" | "application/javascript");
+    let bytes = body::read(&account, request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
+    Ok(control.put_module(&tenant, &name, bytes, is_script, &when).await?)
 }
 
 pub async fn module_versions(Access(tenant): Access, Named(name): Named) -> Result<Json<Listing<ModuleVersion>>> {

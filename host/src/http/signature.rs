@@ -64,9 +64,12 @@ media_without_schema! {
     Csv = "text/csv";
     OpenMetrics = "application/openmetrics-text";
     PlainText = "text/plain";
-    Wasm = "application/wasm";
+    Script = "text/javascript";
+Wasm = "application/wasm";
     Xml = "application/xml";
 }
+
+pub type ModuleBytes = (Wasm, Script);
 
 /// An answer that its handler has encoded, as the media `M`.
 pub struct Encoded<M>(Response, PhantomData<fn() -> M>);

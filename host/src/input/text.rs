@@ -39,9 +39,15 @@ pub fn decode_file(bytes: &[u8]) -> Result<String, Invalid> {
 /// An error gives the line's number but not its text, which may be a secret.
 pub fn parse_toml(text: &str) -> Result<Value, Invalid> {
     toml::from_str(text).map_err(|error| {
-        let line = line_at(text.as_bytes(), error.span().map_or(0, |span| span.start));
-        Invalid::whole(format!("it is not TOML: line {line}: {}", error.message()))
+        let (line, column) = position_at(text, error.span().map_or(0, |span| span.start));
+        Invalid::whole(format!("it is not TOML: line {line}, column {column}: {}", error.message()))
     })
+}
+
+/// The line and the column, in characters. Both count from 1.
+pub fn position_at(text: &str, offset: usize) -> (usize, usize) {
+    let before = &text[..text.floor_char_boundary(offset)];
+    (line_at(text.as_bytes(), offset), before.chars().rev().take_while(|&c| c != '\n').count() + 1)
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {

@@ -86,7 +86,11 @@ impl Chain {
         let of_operator = passed.attributes.clone();
         let mut runs = Vec::with_capacity(self.filters.len());
         for (number, (module, filter)) in (1..).zip(&self.filters) {
-            let report = runner.run(filter, passed.current(event))?;
+            let mut report = runner.run(filter, passed.current(event))?;
+            // An earlier filter may have written its secrets into the event.
+            for (_, earlier) in &self.filters[..number - 1] {
+                report = earlier.blanked(report);
+            }
             let is_last = number == self.filters.len();
             let verdict =
                 report.verdict.and_then(|verdict| passed.apply(&verdict, report.attributes, is_last).map(|()| verdict));
@@ -98,6 +102,7 @@ impl Chain {
                 memory: report.memory,
                 output: verdict.as_ref().map_or(0, |verdict| verdict.bytes().len()),
                 logs: report.logs,
+                is_empty_result: report.is_empty_result,
             });
             let failure = |fault: Fault| Failure {
                 code: ReasonCode::Fault(fault.kind),

@@ -126,11 +126,18 @@ impl Pipeline {
                     HostFault(format!("the module `{}` no longer loads: {reason}", step.module))
                 }
             })?;
-            let (id, limits, params) = (tenant.id, tenant.limits, step.params.to_bytes());
+            let secrets = step.secrets.map(|sealed| tenant.open_secrets(sealed)).transpose();
+            let secrets = secrets.map_err(|error| HostFault(format!("filter `{}`: {error}", step.module)))?;
+            let (id, limits, params) = (tenant.id, tenant.limits, step.params.clone());
             // Making a filter hashes its params.
-            let filter =
-                self.budgets().host_work.run_sized(id, params.len(), move || Filter::new(id, module, params, &limits));
-            filters.push((step.module.into(), filter.await));
+            let make = move || match secrets {
+                Some(secrets) => Filter::with_secrets(id, module, &params, secrets, &limits),
+                None => Filter::new(id, module, params.to_bytes(), &limits),
+            };
+            filters.push((
+                step.module.into(),
+                self.budgets().host_work.run_sized(id, step.params.text().len(), make).await,
+            ));
         }
         Ok(filters)
     }
@@ -138,7 +145,7 @@ impl Pipeline {
     async fn module(&self, tenant: &Tenant, code: &Code, drafts: &DraftModules) -> Result<Module, LoadError> {
         let modules = &self.sandbox.modules;
         let (owner, limits, digest) = match code {
-            Code::Builtin(name) => return modules.builtin(name).await,
+            Code::Builtin(_) | Code::Jq => return modules.builtin(code.builtin().unwrap_or_default()).await,
             Code::Module(digest) => (tenant.id, &tenant.limits, *digest),
             Code::Shared(digest) => (TenantId::OPERATOR, &Limits::HIGHEST, *digest),
         };

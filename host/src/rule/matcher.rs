@@ -79,7 +79,7 @@ impl Matcher {
             Condition::Glob => self.glob.is_empty() || self.glob.iter().any(|glob| glob.is_match(key())),
             Condition::Exclude => !self.exclude.iter().any(|glob| glob.is_match(key())),
             // A removal says nothing of the object's content, and its entry must still go.
-            Condition::Size | Condition::ContentType | Condition::Metadata
+            Condition::Size | Condition::ContentType | Condition::Metadata | Condition::Tags
                 if keeps_rows && names::is_removal(event.name()) =>
             {
                 true
@@ -94,6 +94,9 @@ impl Matcher {
             Condition::Metadata => self.metadata.iter().all(|(name, values)| {
                 let actual = subject.metadata().get(name);
                 actual.is_some_and(|actual| any(values, |wanted| wanted == actual))
+            }),
+            Condition::Tags => spec.tags.iter().all(|(name, values)| {
+                subject.tags().get(name).is_some_and(|actual| any(values, |wanted| wanted == actual))
             }),
         }
     }
@@ -138,6 +141,7 @@ impl Miss {
                 Some(actual) => format!("content_type: {actual:?} fits none of {:?}", spec.content_type.0),
                 None => "content_type: the event has no content type".to_owned(),
             },
+            Self::Unmet(Condition::Tags) => format!("tags: the object does not have {}", serde_json::json!(spec.tags)),
             Self::Unmet(Condition::Metadata) => {
                 format!("metadata: the object does not have {}", serde_json::json!(spec.metadata))
             }

@@ -3,6 +3,8 @@
 //! An outbox entry names a revision, so editing a rule never sends a queued event past the filters that it was
 //! accepted under.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,6 +12,7 @@ use super::{Miss, S3Mark, Subject, glob::Clue, matcher::Matcher};
 use crate::{
     api::{Condition, FilterSpec, Invalid, JsonText, Name, RuleSpec},
     digest::Digest,
+    sandbox::builtin,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,9 +24,32 @@ pub struct RevisionId(pub i64);
 pub enum Code {
     /// Ships with the binary, and is updated with it.
     Builtin(Name),
+    /// jq itself. `Builtin("jq")` is what release 0.1.0 stored, and still means jaq.
+    Jq,
     Module(Digest),
     /// One of the operator's modules.
     Shared(Digest),
+}
+
+impl Code {
+    /// What runs a filter that is called `builtin:jq`, if jq itself does not.
+    pub fn jq_on_jaq() -> Self {
+        Self::Builtin(builtin::JQ.parse().expect("it is a valid name"))
+    }
+
+    pub fn is_jq_on_jaq(&self) -> bool {
+        matches!(self, Self::Builtin(name) if **name == *builtin::JQ)
+    }
+
+    /// The built-in module that it is, if any.
+    pub fn builtin(&self) -> Option<&str> {
+        match self {
+            _ if self.is_jq_on_jaq() => Some(builtin::JAQ),
+            Self::Builtin(name) => Some(name),
+            Self::Jq => Some(builtin::JQ),
+            Self::Module(_) | Self::Shared(_) => None,
+        }
+    }
 }
 
 /// A filter outside a rule, with its code.
@@ -35,7 +61,7 @@ pub struct Pinned {
 
 impl Pinned {
     pub fn step(&self) -> Step<'_> {
-        Step { module: &self.spec.module, code: &self.code, params: &self.spec.params }
+        Step { module: &self.spec.module, code: &self.code, params: &self.spec.params, secrets: None }
     }
 }
 
@@ -54,13 +80,19 @@ pub struct Revision {
     /// Set if the rule was made through the S3 API.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub s3: Option<Box<S3Mark>>,
+    /// The encrypted secrets of each filter that has some, by its index. `spec` has only their names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<usize, String>,
 }
 
 /// One filter, ready to load.
+#[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub module: &'a str,
     pub code: &'a Code,
     pub params: &'a JsonText,
+    /// They are encrypted.
+    pub secrets: Option<&'a str>,
 }
 
 impl Step<'_> {
@@ -68,14 +100,36 @@ impl Step<'_> {
     fn canonical(&self) -> String {
         let mut step = Value::Array(vec![serde_json::json!(self.code), self.params.to_value()]);
         step.sort_all_objects();
-        step.to_string()
+        step.to_string() + self.secrets.unwrap_or_default()
     }
 }
 
 impl Revision {
+    /// The indexes of the `builtin:jq` filters that run on jaq.
+    pub fn on_jaq(&self) -> impl Iterator<Item = usize> {
+        self.code.iter().enumerate().filter(|(_, code)| code.is_jq_on_jaq()).map(|(index, _)| index)
+    }
+
+    /// What is doubtful about it, whatever else the tenant has.
+    pub fn warnings(&self) -> Vec<String> {
+        let on_jaq = self.on_jaq().map(|index| {
+            format!(
+                "filters[{index}]: this program runs on jaq, which differs from jq, because release 0.1.0 saved it or \
+                 only jaq compiles it. A dry run shows what jq would do. A changed program moves to jq, and \
+                 `builtin:jaq` stays on jaq"
+            )
+        });
+        self.spec.warnings().into_iter().chain(on_jaq).collect()
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
-        let filters = self.spec.filters.iter().zip(&self.code);
-        filters.map(|(filter, code)| Step { module: &filter.module, code, params: &filter.params })
+        let filters = self.spec.filters.iter().zip(&self.code).enumerate();
+        filters.map(|(index, (filter, code))| Step {
+            module: &filter.module,
+            code,
+            params: &filter.params,
+            secrets: self.secrets.get(&index).map(String::as_str),
+        })
     }
 }
 
@@ -110,7 +164,8 @@ impl Rule {
         let filters: usize = spec.filters.iter().map(|filter| FILTER_BYTES + filter.params.text().len()).sum();
         let patterns = spec.patterns().count() + spec.events.len();
         let s3_id = self.revision.s3.as_ref().map_or(0, |mark| mark.id.len());
-        RULE_BYTES + filters + PATTERN_BYTES * patterns + BYTES_PER_CHARACTER * self.match_cost + s3_id
+        let secrets: usize = self.revision.secrets.values().map(|sealed| 2 * sealed.len()).sum();
+        RULE_BYTES + filters + secrets + PATTERN_BYTES * patterns + BYTES_PER_CHARACTER * self.match_cost + s3_id
     }
 
     /// At most how many steps it takes to check the event. A step is about a nanosecond.

@@ -29,6 +29,7 @@ impl RuleSpec {
             Condition::Bucket => true,
             Condition::Size => self.size.is_some_and(|range| range.min.or(range.max).is_some()),
             Condition::Metadata => !self.metadata.is_empty(),
+            Condition::Tags => !self.tags.is_empty(),
             _ => self.lists(condition).iter().any(|list| !list.is_empty()),
         }
     }
@@ -37,7 +38,10 @@ impl RuleSpec {
     pub(super) fn patterns(&self) -> impl Iterator<Item = &String> {
         let conditions = Condition::VARIANTS.iter().filter(|condition| **condition != Condition::Events);
         let items = conditions.flat_map(|condition| self.lists(*condition)).flat_map(|list| list.iter());
-        items.chain(self.metadata.keys()).chain(self.bucket.contains('*').then_some(&self.bucket))
+        items
+            .chain(self.metadata.keys())
+            .chain(self.tags.keys())
+            .chain(self.bucket.contains('*').then_some(&self.bucket))
     }
 
     /// The lists of text that a condition consists of.
@@ -52,6 +56,7 @@ impl RuleSpec {
             Condition::Exclude => vec![&self.exclude],
             Condition::ContentType => vec![&self.content_type],
             Condition::Metadata => self.metadata.values().collect(),
+            Condition::Tags => self.tags.values().collect(),
         }
     }
 
@@ -66,8 +71,10 @@ impl RuleSpec {
         {
             return Err(Invalid::new("size", format!("min ({min}) is above max ({max}), so nothing could match")));
         }
-        if self.metadata.len() > MAX_ITEMS || self.metadata.keys().any(|name| name.len() > MAX_ITEM_BYTES) {
-            return Err(too_long(Condition::Metadata));
+        for (condition, by_name) in [(Condition::Metadata, &self.metadata), (Condition::Tags, &self.tags)] {
+            if by_name.len() > MAX_ITEMS || by_name.keys().any(|name| name.len() > MAX_ITEM_BYTES) {
+                return Err(too_long(condition));
+            }
         }
         for &condition in Condition::VARIANTS {
             let is_too_long =

@@ -15,6 +15,7 @@ pub struct Subject<'a> {
     lower_key: OnceCell<KeyText<'a>>,
     media_type: OnceCell<Option<String>>,
     metadata: OnceCell<BTreeMap<String, String>>,
+    tags: OnceCell<BTreeMap<String, String>>,
     screened: Option<Box<Screened<'a>>>,
 }
 
@@ -32,6 +33,7 @@ impl<'a> Subject<'a> {
             lower_key: OnceCell::new(),
             media_type: OnceCell::new(),
             metadata: OnceCell::new(),
+            tags: OnceCell::new(),
             screened: None,
         }
     }
@@ -67,6 +69,10 @@ impl<'a> Subject<'a> {
 
     pub(super) fn metadata(&self) -> &BTreeMap<String, String> {
         self.metadata.get_or_init(|| self.event.metadata())
+    }
+
+    pub(super) fn tags(&self) -> &BTreeMap<String, String> {
+        self.tags.get_or_init(|| self.event.tags())
     }
 }
 

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,18 @@ fn rule(conditions: Value) -> Rule {
     let id = RevisionId(1);
     let rule = "r".parse().unwrap();
     let saved_at = jiff::Timestamp::UNIX_EPOCH;
-    Rule::new(Revision { id, rule, number: 1, saved_at, spec, code, earlier: Vec::new(), s3: None }).unwrap()
+    Rule::new(Revision {
+        id,
+        rule,
+        number: 1,
+        saved_at,
+        spec,
+        code,
+        earlier: Vec::new(),
+        s3: None,
+        secrets: BTreeMap::new(),
+    })
+    .unwrap()
 }
 
 fn check(conditions: Value, name: &str, object: Value) -> Result<(), Miss> {

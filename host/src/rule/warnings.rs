@@ -13,7 +13,17 @@ impl RuleSpec {
         let warnings = items.filter_map(|(field, item)| {
             Some(printable(&format!("{field}: `{item}` {}", doubt(field, item, &self.bucket)?), 1000))
         });
-        warnings.take(MAX_WARNINGS).collect()
+        let by_name = [("metadata", &self.metadata), ("tags", &self.tags)].into_iter();
+        let values = by_name.flat_map(|(field, all)| all.iter().map(move |(name, values)| (field, name, values)));
+        let blanks = values.filter_map(|(field, name, values)| {
+            let doubt = match &**values {
+                [] => "has no value, so any value meets it",
+                [only] if only.trim().is_empty() => "has a blank value, which only a blank value meets",
+                _ => return None,
+            };
+            Some(printable(&format!("{field}: `{name}` {doubt}"), 1000))
+        });
+        warnings.chain(blanks).take(MAX_WARNINGS).collect()
     }
 }
 
@@ -44,6 +54,17 @@ fn doubt(field: &str, item: &str, bucket: &str) -> Option<String> {
         Some(format!("has a `\\`, but the parts of a key are set off by `/`; {}", meant(&item.replace('\\', "/"))))
     } else if item.trim() != item {
         Some(format!("starts or ends with white space; {}", meant(item.trim())))
+    } else if is_literal {
+        None
+    } else if item.ends_with('/') {
+        Some(format!(
+            "must match the whole key, so it misses what is in that directory; {}",
+            meant(&format!("{item}**"))
+        ))
+    } else if !item.is_empty() && !item.contains(['*', '?', '[', '{', '.']) {
+        Some(format!("matches only that very key; for a directory, {}", meant(&format!("{item}/**"))))
+    } else if item.starts_with("*.") && !item.contains('/') && !item.contains("**") {
+        Some(format!("matches no key in a directory, since `*` does not match `/`; {}", meant(&format!("**/{item}"))))
     } else {
         None
     }

@@ -20,6 +20,8 @@ pub const MAX_TABLE_ELEMENTS: u64 = 250_000;
 pub const SNAPSHOT_PREFIX: &str = "__wizer_";
 /// The export that takes the place of the start function.
 pub const START: &str = "__wizer_start";
+/// What runs for each event in a module that exports no `filter`.
+pub const COMMAND_ENTRY: &str = "_start";
 /// Changes whenever [`instrument`] does, so that no older artifact is used.
 pub const INSTRUMENTATION: u32 = 2;
 
@@ -34,7 +36,9 @@ pub fn check_header(wasm: &[u8]) -> Result<(), String> {
             "it is a native binary; build for the target wasm32-unknown-unknown"
         }
         [0x1f, 0x8b, ..] | [b'P', b'K', ..] => "it is compressed; upload the .wasm file itself",
-        _ => "it does not start with `\\0asm`; upload the bytes of the compiled .wasm file",
+        _ => {
+            "it does not start with `\\0asm`; upload the bytes of the compiled .wasm file, or a script as text/javascript"
+        }
     };
     Err(format!("this is not a WebAssembly module: {hint}"))
 }
@@ -134,14 +138,14 @@ fn foreign_import(import: &str, module: &str, name: &str) -> String {
 fn check_exports(types: TypesRef<'_>) -> Result<(), String> {
     let exports: Vec<_> = types.core_exports().into_iter().flatten().collect();
     let export = |wanted: &str| exports.iter().find(|(name, _)| *name == wanted).map(|(_, entity)| *entity);
-    if export("filter").is_none() {
-        let hint = if export("_start").is_some() { "; this one is a program, so build it as a library" } else { "" };
-        return Err(format!("the module must export a function `filter` without parameters or results{hint}"));
+    let entry = if export("filter").is_some() { "filter" } else { COMMAND_ENTRY };
+    if export(entry).is_none() {
+        return Err("the module must export a function `filter` without parameters or results, or `_start` as a WASI command does".to_owned());
     }
     if !matches!(export("memory"), Some(EntityType::Memory(_))) {
         return Err("the module must export its linear memory as `memory`".to_owned());
     }
-    for name in ["filter", "configure", "_initialize"] {
+    for name in [entry, "configure", "_initialize"] {
         export(name).map_or(Ok(()), |entity| check_function(types, &format!("the export `{name}`"), entity, ":"))?;
     }
     if exports.iter().any(|(name, _)| name.starts_with(SNAPSHOT_PREFIX)) {

@@ -30,6 +30,15 @@ impl<V> Cache<V> {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.used.bytes
+    }
+
+    /// It takes effect at the next [`Self::put`].
+    pub fn set_max_bytes(&mut self, bytes: usize) {
+        self.max.bytes = bytes;
+    }
+
     pub fn get(&mut self, key: &Digest) -> Option<&V> {
         self.slots.to_back(key)?.1.last().map(|(value, _)| value)
     }

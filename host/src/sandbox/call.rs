@@ -3,7 +3,15 @@
 use bytes::Bytes;
 use wasmtime::{Caller, Memory, ResourceLimiter, Trap};
 
-use super::{Fault, HostFault, Report, Verdict, admit::MAX_TABLE_ELEMENTS, engine::Deadline, logs::Logs, wasi::World};
+use super::{
+    Fault, HostFault, Report, Verdict,
+    admit::MAX_TABLE_ELEMENTS,
+    engine::Deadline,
+    logs::Logs,
+    result,
+    stdio::{Exit, Stdio},
+    wasi::World,
+};
 use crate::{
     api::{FaultKind, Limits},
     event::Attributes,
@@ -23,6 +31,7 @@ pub struct Call {
     pub attributes: Attributes,
     pub logs: Logs,
     pub world: World,
+    pub stdio: Stdio,
     pub deadline: Option<Deadline>,
 
     /// The size of a memory that the limit denied.
@@ -43,6 +52,7 @@ impl Call {
             attributes: Attributes::default(),
             logs: Logs::new(limits.log_bytes as usize),
             world,
+            stdio: Stdio::default(),
             deadline: None,
 
             denied: None,
@@ -64,10 +74,15 @@ impl Call {
         if self.os_refused {
             return Err(HostFault("the host could not allocate memory for the filter".to_owned()));
         }
+        let ended =
+            ended.or_else(|error| if matches!(error.downcast_ref(), Some(Exit(0))) { Ok(()) } else { Err(error) });
         let verdict = match (ended, self.verdict.take()) {
             (Err(error), _) => Err(self.explain(error)?),
             (Ok(()), Some(verdict)) => verdict,
             (Ok(()), None) if self.event.is_none() => Ok(Verdict::Keep),
+            (Ok(()), None) if let Some(output) = self.stdio.output.take() => {
+                result::of_output(output).map(Verdict::Emit)
+            }
             (Ok(()), None) => {
                 Err(Fault::new(FaultKind::Abi, "it returned without a verdict; call keep, drop, rewrite, emit or fail"))
             }
@@ -75,12 +90,20 @@ impl Call {
         // After a denied growth, whatever went wrong next is only the symptom.
         let verdict =
             verdict.map_err(|fault| self.denied.map_or(fault, |wanted| Self::out_of_memory(wanted, &self.limits)));
+        // An idle instance must not hold these, which may be slices of large buffers.
+        self.event = None;
+        self.params = Bytes::new();
+        self.stdio = Stdio::default();
         let attributes = std::mem::take(&mut self.attributes);
         let logs = std::mem::take(&mut self.logs).finish();
-        Ok(Report { verdict, attributes, fuel, memory, logs })
+        Ok(Report { verdict, attributes, fuel, memory, logs, is_empty_result: false })
     }
 
-    fn explain(&self, error: wasmtime::Error) -> Result<Fault, HostFault> {
+    fn explain(&mut self, error: wasmtime::Error) -> Result<Fault, HostFault> {
+        if let Some(exit) = error.downcast_ref::<Exit>() {
+            let said = self.logs.last_line().map(|line| format!(": {line}")).unwrap_or_default();
+            return Ok(Fault::new(FaultKind::Fail, format!("{exit}{said}")));
+        }
         if let Some(fault) = error.downcast_ref::<Fault>() {
             return Ok(fault.clone());
         }
@@ -97,7 +120,10 @@ impl Call {
             }
             Some(Trap::StackOverflow) => {
                 let limit = super::engine::STACK_BYTES >> 10;
-                Fault::new(FaultKind::Stack, format!("stack overflow: its calls nest beyond the limit of {limit} KiB"))
+                Fault::new(
+                    FaultKind::Stack,
+                    format!("stack overflow: it nests too deeply for the limit of {limit} KiB"),
+                )
             }
             Some(Trap::Interrupt) => {
                 return Err(HostFault("the filter took far more time than its fuel should".to_owned()));

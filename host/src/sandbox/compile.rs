@@ -38,8 +38,8 @@ pub struct Artifact {
     _receiving: OwnedMutexGuard<()>,
 }
 
-impl Artifact {
-    pub fn bytes(&self) -> &[u8] {
+impl AsRef<[u8]> for Artifact {
+    fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }

@@ -68,6 +68,12 @@ impl Logs {
         }
     }
 
+    /// The start of the last line that was kept.
+    pub fn last_line(&mut self) -> Option<String> {
+        self.end_line();
+        self.lines.last().map(|line| printable(&line.message, MAX_ERROR_BYTES))
+    }
+
     pub fn last_error(&self) -> Option<&str> {
         self.last_error.as_deref()
     }

@@ -1,7 +1,7 @@
 //! Runs tenants' WebAssembly. This is the only module that uses wasmtime.
 //!
-//! A module is admitted and compiled in a child process, then instantiated once for each tenant and params. After
-//! every event the instance is reset to the snapshot taken after `configure`, so each event meets a pristine filter.
+//! A module is admitted and compiled in a child process, then set up once for each tenant and params. Before every
+//! event an instance is reset to the snapshot taken after `configure`, so each event meets a pristine filter.
 
 mod abi;
 mod admit;
@@ -18,6 +18,9 @@ mod loaded;
 mod logs;
 mod modules;
 mod report;
+mod result;
+mod script;
+mod stdio;
 #[cfg(feature = "test-support")]
 pub mod test_support;
 mod wasi;
@@ -29,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::{
     artifacts::Artifacts,
-    instance::{Configured, Instance},
+    instance::{Configured, Instance, Snapshot},
     loaded::Loaded,
 };
 pub use self::{
@@ -37,13 +40,16 @@ pub use self::{
     compile::{COMPILE_COMMAND, compile_stdin},
     modules::{LoadError, Module, Modules, Owner, Purpose},
     report::{Fault, HostFault, Report, Verdict},
+    result::Mode,
+    script::{check_kind, is_script},
 };
 use crate::{
-    api::Limits,
+    api::{JsonText, Limits, SecretValues},
     budget::{Abandoned, Budgets},
     digest::Digest,
     event::Event,
     id::TenantId,
+    redactor::Redactor,
 };
 
 pub struct SandboxConfig {
@@ -68,8 +74,10 @@ pub struct Filter {
     module: Module,
     params: Bytes,
     limits: Limits,
-    /// Filters with equal keys may use each other's instances. It includes the tenant.
+    /// Filters with equal keys may use each other's snapshots. It includes the tenant.
     key: Digest,
+    /// It knows the secrets that are among the params.
+    redactor: Option<Arc<Redactor>>,
 }
 
 impl Filter {
@@ -77,7 +85,41 @@ impl Filter {
         let Limits { memory_bytes, fuel, configure_fuel, output_bytes, log_bytes, .. } = *limits;
         let bounds = [memory_bytes, fuel, configure_fuel, output_bytes, log_bytes].map(u64::to_le_bytes);
         let key = Digest::of_parts(&[&tenant.0.to_le_bytes(), &module.digest().0, &params, bounds.as_flattened()]);
-        Self { tenant, module, params, limits: *limits, key }
+        Self { tenant, module, params, limits: *limits, key, redactor: None }
+    }
+
+    /// The module gets `secrets` as `params.secrets`. They are blanked out of its logs and failures.
+    pub fn with_secrets(
+        tenant: TenantId,
+        module: Module,
+        params: &JsonText,
+        secrets: SecretValues,
+        limits: &Limits,
+    ) -> Self {
+        let mut params = params.to_value();
+        if let Some(fields) = params.as_object_mut() {
+            fields.insert("secrets".to_owned(), serde_json::json!(secrets));
+        }
+        let redactor = Some(Arc::new(Redactor::new(secrets.into_values())));
+        Self { redactor, ..Self::new(tenant, module, params.to_string().into(), limits) }
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.redactor.is_some()
+    }
+
+    /// Takes this filter's secrets out of `text`.
+    pub fn blank(&self, text: &mut String) {
+        if let Some(redactor) = &self.redactor {
+            *text = redactor.blank(text);
+        }
+    }
+
+    /// The report without them in its logs and its failure.
+    pub fn blanked(&self, mut report: Report) -> Report {
+        let failure = report.verdict.as_mut().err().map(|fault| &mut fault.message);
+        report.logs.iter_mut().map(|line| &mut line.message).chain(failure).for_each(|text| self.blank(text));
+        report
     }
 }
 
@@ -119,25 +161,43 @@ impl Sandbox {
         Ok(self.budgets.filters.map(tenant, items, run).await?)
     }
 
+    /// Admits a module's bytes. A script's top level is run once, since nothing else would find its errors.
+    pub async fn admit(
+        &self,
+        bytes: &[u8],
+        digest: Digest,
+        tenant: TenantId,
+        limits: &Limits,
+    ) -> Result<Module, LoadError> {
+        let module = self.modules.admit(bytes, digest, tenant, limits).await?;
+        if module.is_script() {
+            let filter = Filter::new(tenant, module.clone(), Bytes::from_static(b"{}"), limits);
+            let refusal = |fault| format!("the script fails {fault}");
+            self.configure(tenant, filter).await?.map_err(|fault| LoadError::Refused(refusal(fault)))?;
+        }
+        Ok(module)
+    }
+
     /// Runs the filter's set-up, so that bad params are found before any event is.
     pub async fn configure(&self, tenant: TenantId, filter: Filter) -> Result<Result<(), Fault>, HostFault> {
-        // The instance is not kept, since a rule that is saved may never get an event.
+        // The snapshot is not kept, since a rule that is saved may never get an event.
         self.set_up(tenant, filter, false).await
     }
 
-    /// The same. With `keep`, for a filter that is about to run, its first event finds the instance ready.
+    /// The same. With `keep`, for a filter that is about to run, its first event finds the snapshot ready.
     pub async fn set_up(&self, tenant: TenantId, filter: Filter, keep: bool) -> Result<Result<(), Fault>, HostFault> {
         let configure = move |runner: &Runner<'_>, filter: Filter| {
-            if runner.loaded.has_instance(&filter) {
+            if runner.loaded.snapshot(&filter).is_some() {
                 return Ok(Ok(()));
             }
             Ok(match runner.configure(&filter)? {
-                Ok(instance) if keep => {
-                    runner.loaded.put_instance(&filter, instance);
+                Ok(mut instance) if keep => {
+                    let snapshot = Arc::new(instance.snapshot(filter.tenant));
+                    runner.loaded.put_snapshot(&filter, snapshot);
                     Ok(())
                 }
                 Ok(_) => Ok(()),
-                Err(report) => report.verdict.map(drop),
+                Err(report) => filter.blanked(*report).verdict.map(drop),
             })
         };
         self.map(tenant, vec![filter], configure).await?.pop().unwrap_or(Ok(Ok(())))
@@ -156,20 +216,37 @@ impl Runner<'_> {
         if self.abandoned.is_set() {
             return Err(HostFault("nobody waits for the filter any more".to_owned()));
         }
-        let idle = self.loaded.take_instance(filter);
-        let mut instance = match idle.map_or_else(|| self.configure(filter), |instance| Ok(Ok(instance)))? {
-            Ok(instance) => instance,
-            Err(failed) => return Ok(*failed),
+        let (snapshot, mut instance) = match self.loaded.snapshot(filter) {
+            Some(snapshot) => {
+                let instance = self.reset_to(&snapshot, filter)?;
+                (snapshot, instance)
+            }
+            None => match self.configure(filter)? {
+                Err(failed) => return Ok(filter.blanked(*failed)),
+                Ok(mut instance) => {
+                    let snapshot = Arc::new(instance.snapshot(filter.tenant));
+                    self.loaded.put_snapshot(filter, Arc::clone(&snapshot));
+                    // It takes the place of an idle one, or a thousand set-ups would leave a thousand instances.
+                    drop(self.loaded.take_instance(&snapshot));
+                    (snapshot, instance)
+                }
+            },
         };
-        let report = instance.run(event, self.abandoned)?;
-        // If no reset is possible, the next event configures a new instance.
-        if let Ok(pristine) = instance.reset(filter) {
-            self.loaded.put_instance(filter, pristine);
+        let report = instance.run(filter, event, self.abandoned)?;
+        if instance.fits(&snapshot) {
+            self.loaded.put_instance(filter, &snapshot, instance);
         }
-        Ok(report)
+        Ok(filter.blanked(report))
+    }
+
+    fn reset_to(&self, snapshot: &Snapshot, filter: &Filter) -> Result<Instance, HostFault> {
+        let blank = || Instance::blank(filter, &filter.module.code(self.loaded, filter.tenant)?, snapshot);
+        let mut instance = self.loaded.take_instance(snapshot).map_or_else(blank, Ok)?;
+        instance.reset(snapshot)?;
+        Ok(instance)
     }
 
     fn configure(&self, filter: &Filter) -> Configured<Instance> {
-        Instance::configure(filter, filter.module.code(self.loaded, filter.tenant)?, self.abandoned)
+        Instance::configure(filter, &filter.module.code(self.loaded, filter.tenant)?, self.abandoned)
     }
 }

@@ -7,9 +7,10 @@ use tokio::sync::OnceCell;
 use super::{
     Fault, HostFault, builtin,
     call::Call,
-    compile::{self, Artifact},
+    compile,
     compilers::{Compilers, Locks, Queue},
-    loaded::{Code, Loaded},
+    loaded::{Code, Kind, Loaded},
+    script,
 };
 use crate::{api::Limits, budget::Budgets, digest::Digest, id::TenantId};
 
@@ -64,11 +65,17 @@ pub struct Module {
     initial_memory: u64,
     /// `None` if the code is on disk. It is then in memory only while the cache has room for it.
     held: Option<Arc<Code>>,
+    is_script: bool,
 }
 
 impl Module {
     pub(super) fn holding(code: Arc<Code>) -> Self {
-        Self { digest: code.digest, initial_memory: code.initial_memory, held: Some(code) }
+        let is_script = matches!(code.kind, Kind::Script { .. });
+        Self { digest: code.digest, initial_memory: code.initial_memory, held: Some(code), is_script }
+    }
+
+    pub fn is_script(&self) -> bool {
+        self.is_script
     }
 
     pub fn digest(&self) -> Digest {
@@ -158,7 +165,7 @@ impl Modules {
                     self.keep(digest, Owner::new(TenantId::OPERATOR, &Limits::HIGHEST), artifact.await?).await?
                 }
             };
-            Ok(Module::holding(Arc::new(code)))
+            Ok(Module::holding(self.loaded.as_builtin(name, code)))
         };
         builtin.module.get_or_try_init(load).await.cloned()
     }
@@ -185,8 +192,15 @@ impl Modules {
         }
         let _slot = queue.slot().await;
         let wasm = wasm.await?;
-        let artifact = compile::in_child(&self.compiler, wasm.as_ref(), cpu_seconds, TENANT_NICENESS, &self.compilers);
-        let code = self.keep(digest, owner, artifact.await?).await?;
+        let maybe_script = (!script::is_wasm(wasm.as_ref())).then(|| wasm.as_ref().to_vec());
+        let code = if let Some(artifact) = in_background(move || script::artifact_of(&maybe_script?)).await? {
+            self.builtin(builtin::JS).await?;
+            self.keep(digest, owner, artifact).await?
+        } else {
+            let artifact =
+                compile::in_child(&self.compiler, wasm.as_ref(), cpu_seconds, TENANT_NICENESS, &self.compilers);
+            self.keep(digest, owner, artifact.await?).await?
+        };
         Ok(self.module(self.loaded.remember(code, owner.tenant)))
     }
 
@@ -209,14 +223,19 @@ impl Modules {
     }
 
     /// Writes an artifact to disk if it can, and loads it.
-    async fn keep(&self, digest: Digest, owner: Owner, artifact: Artifact) -> Result<Code, HostFault> {
+    async fn keep(
+        &self,
+        digest: Digest,
+        owner: Owner,
+        artifact: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<Code, HostFault> {
         tracing::debug!(module = %digest, "compiled a module");
         let loaded = Arc::clone(&self.loaded);
         in_background(move || {
-            if let Some(Err(error)) = loaded.artifacts.as_ref().map(|it| it.write(digest, owner, artifact.bytes())) {
+            if let Some(Err(error)) = loaded.artifacts.as_ref().map(|it| it.write(digest, owner, artifact.as_ref())) {
                 tracing::warn!(%error, "cannot keep a compiled module; it will be compiled again after a restart");
             }
-            loaded.read(digest).map_or_else(|| loaded.link(digest, artifact.bytes()), Ok)
+            loaded.read(digest).map_or_else(|| loaded.link(digest, artifact.as_ref()), Ok)
         })
         .await?
     }

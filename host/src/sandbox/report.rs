@@ -79,6 +79,8 @@ pub struct Report {
     /// The size of the linear memory at the end, in bytes.
     pub memory: u64,
     pub logs: Vec<LogLine>,
+    /// Whether a program's result is `""` or `0`. These are sent, although a failed test often gives them.
+    pub is_empty_result: bool,
 }
 
 impl From<Panicked> for HostFault {

@@ -6,7 +6,12 @@ use bytes::Bytes;
 use wasmtime::{Config, Engine};
 
 pub use super::{Fault, Filter, HostFault, LoadError, Module, Report, Verdict};
-use super::{Runner, abi, call, compile, engine, instance::Live, loaded::Loaded, wasi};
+use super::{
+    Runner, abi, builtin, call, compile, engine,
+    instance::Instance,
+    loaded::{Code, Loaded},
+    script, wasi,
+};
 pub use crate::{
     api::{FaultKind, FilterVerdict, Limits, LogLine},
     event::{Attributes, Event},
@@ -36,24 +41,47 @@ impl TestSandbox {
         Ok(Self { engine, loaded })
     }
 
+    /// A built-in filter, compiled in this process.
+    pub fn builtin(&self, name: &str) -> Result<Module, LoadError> {
+        let found = builtin::MODULES.iter().find(|(known, _)| *known == name);
+        let (_, wasm) = found.ok_or_else(|| LoadError::Refused(format!("there is no built-in filter `{name}`")))?;
+        Ok(Module::holding(self.loaded.as_builtin(name, self.compile(wasm)?)))
+    }
+
     /// Admits and compiles in this process.
     pub fn load(&self, wasm: &[u8]) -> Result<Module, LoadError> {
-        let artifact = compile::compile(&self.engine, wasm).map_err(LoadError::Refused)?;
-        Ok(Module::holding(Arc::new(self.loaded.link(Digest::of(wasm), &artifact)?)))
+        self.compile(wasm).map(|code| Module::holding(Arc::new(code)))
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Code, LoadError> {
+        let artifact = script::artifact_of(wasm).map_or_else(|| compile::compile(&self.engine, wasm), Ok);
+        Ok(self.loaded.link(Digest::of(wasm), &artifact.map_err(LoadError::Refused)?)?)
     }
 
     pub fn filter(module: Module, params: impl Into<Bytes>, limits: &Limits) -> Filter {
         Filter::new(TenantId(0), module, params.into(), limits)
     }
 
-    /// As in production: on a cached instance, which is reset afterwards.
+    /// As in production: on a cached instance, which is reset first.
     pub fn run(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
         Runner { loaded: &self.loaded, abandoned: &Abandoned::default() }.run(filter, event)
     }
 
     /// Whether the filter's next event will meet an instance that has run before.
     pub fn has_instance(&self, filter: &Filter) -> bool {
-        self.loaded.has_instance(filter)
+        let Some(snapshot) = self.loaded.snapshot(filter) else { return false };
+        let idle = self.loaded.take_instance(&snapshot);
+        idle.map(|instance| self.loaded.put_instance(filter, &snapshot, instance)).is_some()
+    }
+
+    /// The size of the filter's memory after its set-up.
+    pub fn snapshot_bytes(&self, filter: &Filter) -> Option<u64> {
+        self.loaded.snapshot(filter).map(|snapshot| snapshot.memory.bytes() as u64)
+    }
+
+    /// Whether the filter's next event needs no set-up.
+    pub fn has_snapshot(&self, filter: &Filter) -> bool {
+        self.loaded.snapshot(filter).is_some()
     }
 
     /// How many bytes of guests' memories host calls have read or written on this thread.
@@ -65,8 +93,8 @@ impl TestSandbox {
     pub fn run_fresh(&self, filter: &Filter, event: &Event) -> Result<Report, HostFault> {
         let abandoned = &Abandoned::default();
         let code = filter.module.code(&self.loaded, filter.tenant)?;
-        Live::configure(filter, code, abandoned)?
-            .map_or_else(|failed| Ok(*failed), |mut live| live.run(event, abandoned))
+        Instance::configure(filter, &code, abandoned)?
+            .map_or_else(|failed| Ok(*failed), |mut instance| instance.run(filter, event, abandoned))
     }
 
     /// Drops the cached instances.

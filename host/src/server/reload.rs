@@ -88,7 +88,11 @@ pub async fn apply(services: &Services, declared: Declared) -> Result<()> {
     for (name, path) in declared.modules {
         let wasm =
             tokio::fs::read(&path).await.with_context(|| format!("modules.{name}: cannot read {}", path.display()))?;
-        control.put_module(&operator, &name, wasm.into(), &always).await.with_context(|| format!("modules.{name}"))?;
+        let is_script = crate::sandbox::is_script(&wasm);
+        control
+            .put_module(&operator, &name, wasm.into(), is_script, &always)
+            .await
+            .with_context(|| format!("modules.{name}"))?;
     }
     for (name, body) in declared.targets {
         control.put_target(&operator, &name, body, &always).await.with_context(|| format!("targets.{name}"))?;

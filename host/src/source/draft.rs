@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::Invalid,
-    event::{Event, Facts, credentials, json, key, names},
+    event::{Event, Facts, credentials, json, key, names, tags::Tag},
 };
 
 /// By the names that MinIO gives them.
@@ -28,6 +28,7 @@ pub struct Draft<'a> {
     pub etag: Option<&'a str>,
     pub content_type: Option<&'a str>,
     pub metadata: Metadata<'a>,
+    pub tags: Vec<Tag>,
     pub version_id: Option<&'a str>,
     pub sequencer: Option<&'a str>,
     pub host: &'a str,
@@ -70,7 +71,14 @@ pub fn push_if_any(out: &mut String, json: &str, text: Option<&str>) {
 impl Draft<'_> {
     pub fn into_event(mut self) -> Result<Event, Invalid> {
         if names::is_removal(self.name) {
-            self = Self { size: None, etag: None, content_type: None, metadata: Metadata::new(), ..self };
+            self = Self {
+                size: None,
+                etag: None,
+                content_type: None,
+                metadata: Metadata::new(),
+                tags: Vec::new(),
+                ..self
+            };
         }
         self.size = self.size.filter(|&size| size > 0);
         self.metadata.extend(self.content_type.map(|value| ("content-type".to_owned(), value.into())));
@@ -116,6 +124,9 @@ impl Draft<'_> {
             push_metadata(out, &self.metadata);
             start..out.len()
         });
+        if !self.tags.is_empty() {
+            let _ = write!(out, r#","tags":{}"#, serde_json::json!(self.tags));
+        }
         push_if_any(out, r#","versionId":"#, self.version_id);
         push_if_any(out, r#","sequencer":"#, self.sequencer);
         push(out, r#"}},"source":{"host":"#, self.host);

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{Invalid, KeyEncoding, from_json},
-    event::{Event, MAX_RECORD_BYTES, json, key, names},
+    event::{Event, MAX_RECORD_BYTES, json, key, names, tags::Tag},
     input::{text, time},
 };
 
@@ -27,6 +27,7 @@ struct Native {
     etag: Option<String>,
     content_type: Option<String>,
     metadata: Option<BTreeMap<String, String>>,
+    tags: Option<BTreeMap<String, String>>,
     version_id: Option<String>,
     time: Option<Value>,
     sequencer: Option<String>,
@@ -112,6 +113,7 @@ impl Native {
             size: values::size(&self.size).map_err(|cause| Invalid::new("size", cause))?,
             etag: self.etag.as_deref(),
             content_type: self.content_type.as_deref(),
+            tags: self.tags.into_iter().flatten().map(|(key, val)| Tag { key, val }).collect(),
             version_id: self.version_id.as_deref(),
             sequencer: Some(&sequencer),
             host: self.host.as_deref().unwrap_or_default(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Invalid, KeyEncoding, SourceSpec},
-    event::{Event, key, names},
+    event::{Event, key, names, tags::Tag},
     input::text,
 };
 
@@ -168,6 +168,9 @@ fn event(
         sequencer: Some(&sequencer),
         ..Draft::default()
     };
+    let tag =
+        |(name, value): (&str, &str)| Some(Tag { key: name.strip_prefix(TAG)?.to_owned(), val: from_base64(value)? });
+    draft.tags.extend(entry.tags().filter_map(tag));
     let own = entry.extended.iter().filter(|(name, _)| names::own_metadata(name).is_some());
     draft
         .metadata

@@ -29,23 +29,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-use self::{
-    kinds::{Definition, Profile},
-    settings::{Format, Own},
-    sharing::Separation,
-};
-use crate::{
-    api::{Invalid, Name, TargetView, display_as_in_json, fields_of, take_secrets},
-    event::Event,
-    net::{Dialer, Egress, Endpoint},
-};
-
 pub use self::{
     kinds::Availability,
     link::Link,
     message::{Answer, Message, Outgoing},
     secrets::carry_over_secrets,
     settings::Common,
+};
+use self::{
+    kinds::{Definition, Profile},
+    settings::{Format, Own},
+    sharing::Separation,
+};
+use crate::{
+    api::{Invalid, Name, TargetView, display_as_in_json, fields_of, is_set, take_secrets},
+    event::Event,
+    net::{Dialer, Egress, Endpoint},
 };
 
 kinds::kinds! {
@@ -134,6 +133,25 @@ impl Target {
         &self.given
     }
 
+    /// Puts its own secrets in place of those that `update` gives, so that comparing the two confirms no guess. A URL on
+    /// another server stays, since its origin is no secret.
+    pub fn forget_guesses(&self, update: &mut Value) {
+        let Some(update) = update.as_object_mut() else { return };
+        let origin = |url: &Value| {
+            let url = url::Url::parse(url.as_str()?).ok()?;
+            Some((url.scheme().to_owned(), url.host_str()?.to_owned(), url.port_or_known_default()))
+        };
+        for path in &self.common.kind.profile().secrets {
+            if let Some((guess, saved)) = path.get(update).zip(path.get(&self.given))
+                && is_set(guess)
+                && (path.as_str() != "url" || origin(guess) == origin(saved))
+                && let Some(serde_json::map::Entry::Occupied(mut place)) = path.entry(update)
+            {
+                place.insert(saved.clone());
+            }
+        }
+    }
+
     /// Whether the two differ at most in which defaults they spell out.
     pub fn is_like(&self, other: &Self) -> bool {
         self.common == other.common && self.settings == other.settings
@@ -181,6 +199,13 @@ impl Target {
     /// Whether such an event does anything here.
     pub fn is_changed_by(&self, event: &Event) -> bool {
         self.kind.format().is_none_or(|format| format.operation(event.name()).is_some())
+    }
+
+    /// Whether its routing key, subject or topic has the placeholder `{route}`.
+    pub fn uses_route(&self) -> bool {
+        let mut templates =
+            ["routing_key", "subject", "topic"].into_iter().filter_map(|field| self.given.get(field)?.as_str());
+        templates.any(|template| template.contains("{route}"))
     }
 
     pub fn pace(&self) -> Pace {

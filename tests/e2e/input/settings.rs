@@ -38,7 +38,8 @@ async fn a_doubtful_rule_is_saved_with_a_warning() {
         assert_mentions(saved["warnings"][0].as_str().unwrap(), &[field, advice]);
         assert_eq!(tenant.put("/rules/all", saved.clone()).await.ok(), saved);
     }
-    let sound = tenant.rule("all", json!({"prefix": "img/", "suffix": "/index.html", "glob": "*.jpg"})).await.ok();
+    let sound =
+        tenant.rule("all", json!({"prefix": "img/", "suffix": "/index.html", "glob": "img/*/*.html"})).await.ok();
     assert_eq!(sound["warnings"], Value::Null);
     let printed = shell_for(&server).run("rule put all --tenant acme bucket=photos suffix=*.jpg target=out").await;
     assert_mentions(printed, &["warnings", "did you mean `.jpg`?"]);

@@ -140,7 +140,7 @@ async fn a_wrong_file_names_the_case_and_the_field() {
         (json!([{"file": "none.json", "expect": {}}]), "none.json"),
         (
             json!([case("a", json!({"all": "delivered"}))]),
-            "expect.all: outcome: unknown value `delivered`; did you mean",
+            "expect.all.outcome: unknown value `delivered`; did you mean",
         ),
         (json!([case("a", json!({"all": {"outcome": "drop", "body": "x"}}))]), "`body` does not go with"),
         (json!([{"name": "x", "event": {"event": "put"}, "expect": {}}]), "x: event.bucket: this field is required"),

@@ -2,6 +2,7 @@
 
 mod apply;
 mod cases;
+mod ci;
 mod compare;
 mod export;
 mod files;
@@ -13,10 +14,7 @@ use bucketsieve_tests::{Server, Shell, Tenant};
 /// The tenant `name`, and a shell that has its key.
 async fn signed_in(server: &Server, name: &str) -> (Tenant, Shell) {
     let tenant = server.tenant_with(name, serde_json::json!({})).await;
-    let mut shell = Shell::default();
-    shell.export("URL", &server.admin.url);
-    shell.export("TOKEN", &tenant.token);
-    shell.export("TENANT", name);
+    let shell = Shell::signed_in(server, name, &tenant);
     (tenant, shell)
 }
 

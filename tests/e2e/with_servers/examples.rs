@@ -72,3 +72,27 @@ async fn route_by_type() {
     let tenant = with_example(&server, "route-by-type", json!({})).await;
     assert_eq!(tenant.dry_run(put("a.jpg")).await["message"]["route"], "image");
 }
+
+/// An ordinary program for WASI, which knows nothing of the ABI.
+async fn runs_as_a_command(name: &str) {
+    let server = Server::start().await;
+    let tenant = with_example(&server, name, json!({"min_size": 5})).await;
+    let key = "dir/a b+c%2F\"\\<&>日本語.txt";
+    let result = tenant.dry_run(put(key)).await;
+    assert_eq!(emitted(&result), json!({"bucket": "photos", "key": key, "size": 5}));
+    assert_eq!(tenant.dry_run(put(key)).await, result, "the same bytes and fuel every time");
+    let small = tenant.dry_run(delete("a")).await;
+    assert_eq!((&small["outcome"], &small["filters"][0]["logs"][0]["message"]), (&json!("drop"), &json!("too small")));
+    tenant.rule("all", json!({"filters": [{"module": name, "params": {"min_size": "many"}}]})).await.ok();
+    assert_mentions(&tenant.dry_run(put("a")).await["reason"], &["exited with the status 1", "params: "]);
+}
+
+#[tokio::test]
+async fn go_command() {
+    runs_as_a_command("go-command").await;
+}
+
+#[tokio::test]
+async fn zig_command() {
+    runs_as_a_command("zig-command").await;
+}

@@ -45,7 +45,7 @@ pub fn event(number: u8) -> Event {
 pub fn check_pristine(sandbox: &TestSandbox, filter: &Filter, events: &[u8]) -> Vec<Report> {
     let check = |number: &u8| {
         let event = event(*number);
-        let is_set_up = sandbox.has_instance(filter);
+        let is_set_up = sandbox.has_snapshot(filter);
         let opened_before = TestSandbox::opened_bytes();
         let reset = sandbox.run(filter, &event).expect("nothing that a guest does is the host's fault");
         // Only an event's fuel is reported, so the run must not have included a set-up.
@@ -58,7 +58,9 @@ pub fn check_pristine(sandbox: &TestSandbox, filter: &Filter, events: &[u8]) -> 
         assert_eq!(reset, fresh, "a reset instance and a fresh one differ");
         check_limits(&reset);
         // Otherwise the two would agree only because both were fresh.
-        assert!(sandbox.has_instance(filter) || reset.verdict.is_err(), "an instance was not kept for the next event");
+        assert!(sandbox.has_snapshot(filter) || reset.verdict.is_err(), "no snapshot was kept for the next event");
+        let has_grown = sandbox.snapshot_bytes(filter).is_none_or(|bytes| reset.memory > bytes);
+        assert!(sandbox.has_instance(filter) || has_grown, "an instance was not kept for the next event");
         reset
     };
     events.iter().map(check).collect()

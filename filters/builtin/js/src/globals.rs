@@ -1,4 +1,4 @@
-//! What a script finds besides standard JavaScript: `console`, `decodeKey`, and a clock and random
+//! What a script finds besides standard JavaScript: `console`, `decodeKey`, some web APIs, and a clock and random
 //! numbers that follow from the event.
 
 use std::{cell::Cell, rc::Rc};
@@ -8,6 +8,16 @@ use bucketsieve_sdk::{
     log::{self, Level},
 };
 use rquickjs::{Coerced, Ctx, Function, Object, Value, function::Rest};
+
+use crate::natives;
+
+/// Each is a function that takes [`natives::object`] and returns globals by name.
+const WEB_APIS: [&str; 4] = [
+    include_str!("web/bytes.js"),
+    include_str!("web/clone.js"),
+    include_str!("web/locale.js"),
+    include_str!("web/url.js"),
+];
 
 /// The state of `Math.random`. QuickJS's own is part of the snapshot, so every event would draw the
 /// same numbers from it.
@@ -43,6 +53,14 @@ pub fn install(ctx: &Ctx, random: Random) -> rquickjs::Result<()> {
     let globals = ctx.globals();
     globals.set("console", console)?;
     globals.set("decodeKey", Function::new(ctx.clone(), |encoded: String| key::decode(&encoded).into_owned())?)?;
+    let natives = natives::object(ctx)?;
+    for source in WEB_APIS {
+        let defined: Object = ctx.eval::<Function, _>(source)?.call((natives.clone(),))?;
+        for global in defined.props::<String, Value>() {
+            let (name, value) = global?;
+            globals.set(name, value)?;
+        }
+    }
     globals.get::<_, Object>("Math")?.set("random", Function::new(ctx.clone(), move || random.draw())?)
 }
 
@@ -57,7 +75,12 @@ pub fn show(value: &Value) -> String {
     {
         return json;
     }
-    let text = value.get::<Coerced<String>>().map_err(forget);
+    as_text(value)
+}
+
+/// `String(value)`, except that it never throws.
+pub fn as_text(value: &Value) -> String {
+    let text = value.get::<Coerced<String>>().map_err(|_| drop(value.ctx().catch()));
     text.map_or_else(|()| format!("[{}]", value.type_name()), |text| text.0)
 }
 

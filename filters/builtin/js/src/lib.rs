@@ -1,33 +1,24 @@
-//! `builtin:js`: calls a script's `filter(event, params)` in QuickJS.
+//! `builtin:js`, which also runs script modules: calls a script's `filter(event, params)` in QuickJS.
 
 mod exception;
 mod globals;
+mod load;
+mod natives;
 #[cfg(test)]
 mod tests;
 
-use bucketsieve_sdk::{
-    Event, Result, Verdict,
-    serde_json::{self, Map},
-};
-use rquickjs::{Context, Ctx, Function, Persistent, Runtime, Value, context::EvalOptions};
-use scripting::Mode;
-use serde::Deserialize;
+use bucketsieve_sdk::{Event, Result, Verdict};
+use rquickjs::{Context, Function, Persistent, Runtime, Value};
+use scripting::Params;
 
-use crate::{exception::Explain, globals::Random};
+use crate::{
+    exception::{Explain, Origin},
+    globals::Random,
+};
 
 /// Memory is restored after each event, so only a script that allocates this much gains by
 /// collecting cycles.
 const GC_THRESHOLD: usize = 2 << 20;
-
-#[derive(Deserialize)]
-struct Params {
-    script: String,
-    #[serde(default)]
-    mode: Mode,
-    /// The script's own params.
-    #[serde(flatten)]
-    rest: Map<String, serde_json::Value>,
-}
 
 struct Script {
     // These two must be dropped before their context.
@@ -35,10 +26,14 @@ struct Script {
     params: Persistent<Value<'static>>,
     context: Context,
     random: Random,
-    mode: Mode,
+    origin: Origin,
 }
 
-fn configure(params: Params) -> Result<Script> {
+fn configure(mut params: Params) -> Result<Script> {
+    let (origin, source) = match scripting::read_input() {
+        none if none.is_empty() => (Origin::Params, params.take_source("script")?.into_bytes()),
+        module => (Origin::Module, module),
+    };
     let runtime = Runtime::new()?;
     runtime.set_gc_threshold(GC_THRESHOLD);
     #[cfg(target_arch = "wasm32")]
@@ -46,40 +41,35 @@ fn configure(params: Params) -> Result<Script> {
     let context = Context::full(&runtime)?;
     let random = Random::default();
     let (filter, own_params) = context.with(|ctx| -> Result<_> {
-        globals::install(&ctx, random.clone()).explain(&ctx)?;
-        let filter = load(&ctx, params.script).map_err(|error| format!("params.script: {error}"))?;
-        let own_params = ctx.json_parse(serde_json::to_string(&params.rest)?).explain(&ctx)?;
+        globals::install(&ctx, random.clone()).explain(&ctx, origin)?;
+        let filter = load::filter_of(&ctx, source, origin).map_err(|error| match origin {
+            Origin::Params => format!("params.script: {error}"),
+            Origin::Module => error,
+        })?;
+        let own_params = ctx.json_parse(params.into_json()).explain(&ctx, origin)?;
         Ok((Persistent::save(&ctx, filter), Persistent::save(&ctx, own_params)))
     })?;
-    Ok(Script { filter, params: own_params, context, random, mode: params.mode })
-}
-
-fn load<'js>(ctx: &Ctx<'js>, script: String) -> Result<Function<'js>, String> {
-    let mut options = EvalOptions::default();
-    options.strict = false;
-    options.filename = Some(exception::FILE.into());
-    ctx.eval_with_options::<Value, _>(script, options).explain(ctx)?;
-    // Evaluated, since `const filter` makes no property on the global object.
-    let filter: Option<Function> = ctx.eval("typeof filter === 'function' ? filter : null").explain(ctx)?;
-    filter.ok_or_else(|| "must define `function filter(event, params)`".into())
+    // What set-up has left would otherwise bring the first collection forward for every event.
+    runtime.set_gc_threshold(runtime.memory_usage().malloc_size as usize + GC_THRESHOLD);
+    Ok(Script { filter, params: own_params, context, random, origin })
 }
 
 fn js(event: &Event, script: &Script) -> Result<Verdict> {
     script.random.restart();
     script.context.with(|ctx| {
+        let origin = script.origin;
         let filter = script.filter.clone().restore(&ctx)?;
         let params = script.params.clone().restore(&ctx)?;
-        let envelope = ctx.json_parse(event.json()).explain(&ctx)?;
-        let result: Value = filter.call((envelope, params)).explain(&ctx)?;
+        let envelope = ctx.json_parse(event.json()).explain(&ctx, origin)?;
+        let mut result: Value = filter.call((envelope, params)).explain(&ctx, origin)?;
+        if let Some(promise) = result.as_promise() {
+            result = promise.finish().explain(&ctx, origin)?;
+        }
         if result.is_undefined() {
             return Ok(Verdict::Drop);
         }
-        // As JSON a promise is `{}`, which would be delivered whatever it resolves to.
-        if result.is_promise() {
-            return Err("`filter` returned a promise; it cannot be async".into());
-        }
-        let json = ctx.json_stringify(result).explain(&ctx)?.ok_or("`filter` returned a value that is not JSON")?;
-        script.mode.verdict(json.to_string()?)
+        let json = ctx.json_stringify(result).explain(&ctx, origin)?;
+        Ok(Verdict::Emit(json.ok_or("`filter` returned a value that is not JSON")?.to_string()?.into()))
     })
 }
 

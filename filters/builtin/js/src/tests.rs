@@ -20,15 +20,12 @@ fn run(body: &str) -> Outcome {
 }
 
 #[test]
-fn nothing_null_and_false_drop_and_true_keeps() {
-    for body in ["", "return null", "return false"] {
-        assert_eq!(run(body).verdict, Ok(Verdict::Drop), "{body}");
-    }
-    assert_eq!(run(r"return /\.txt$/.test(event.Key)").verdict, Ok(Verdict::Keep));
+fn no_result_drops() {
+    assert_eq!(run("").verdict, Ok(Verdict::Drop));
 }
 
 #[test]
-fn other_values_are_emitted_as_json() {
+fn a_result_is_emitted_as_json() {
     for (body, expected) in [
         (
             "const {size, key} = event.Records[0].s3.object; return {size, key: decodeKey(key)}",
@@ -48,10 +45,17 @@ fn the_script_gets_the_other_params() {
 }
 
 #[test]
-fn rewrite_mode_takes_only_an_envelope() {
-    let run = |body| run_with(json!({"script": script(body), "mode": "rewrite"}));
-    assert_eq!(run("event.Records[0].s3.object.size = 1; return event").event().size(), Some(1));
-    assert!(run("return [event]").verdict.unwrap_err().contains("must be the envelope"));
+fn a_script_may_be_an_es_module_and_async() {
+    for script in [
+        "export default () => 7",
+        "with ({seven: 7}) var filter = () => seven // export it",
+        "export function filter() { return 7 }",
+        "const seven = await Promise.resolve(7); export default async () => await seven",
+        "async function filter() { await null; return 7 }",
+        "#!/usr/bin/env node\nvar exports = 7; function filter() { return exports }",
+    ] {
+        assert_eq!(run_with(json!({ "script": script })).text(), "7", "{script}");
+    }
 }
 
 #[test]
@@ -78,7 +82,8 @@ fn faults_fail_the_event() {
         ("throw new TypeError('no good')", "TypeError: no good at line 2, column"),
         ("throw {code: 7}", r#"uncaught {"code":7}"#),
         ("return filter()", "RangeError"),
-        ("return Promise.resolve(false)", "cannot be async"),
+        ("return Promise.reject(new Error('late'))", "Error: late at line 2"),
+        ("return new Promise(() => {})", "never settles"),
         ("return filter", "not JSON"),
         ("event.self = event; return event", "circular"),
     ] {
@@ -93,7 +98,9 @@ fn a_bad_script_is_refused_with_its_position() {
         (json!({"script": script("  return 1 +* 2")}), "at line 2, column 13"),
         (json!({"script": "\nmissing()"}), "ReferenceError: missing is not defined at line 2"),
         (json!({"script": "var filter = 1"}), "must define `function filter"),
-        (json!({"script": "", "mode": "edit"}), "params.mode: unknown variant"),
+        (json!({"script": "export const other = 1"}), "must define `function filter"),
+        (json!({"script": "export default () => 1 +* 2"}), "at line 1, column 25"),
+        (json!({"script": "import z from 'zod'; export default z"}), "bundle"),
     ] {
         let error = Filter::configured(js, configure, &params).err().unwrap();
         assert!(error.contains(expected), "{params}: {error}");

@@ -1,37 +1,34 @@
-//! What `builtin:jq` and `builtin:js` share: the meaning of a result, the clock and the random seed.
+//! What `builtin:jaq` and `builtin:js` share: their params, the clock and the random seed.
+//!
+//! Both emit their result as JSON, and the host reads it by the param `mode`.
 
 #[cfg(target_arch = "wasm32")]
 mod wasi;
 
-use bucketsieve_sdk::{Result, Verdict};
-use serde::Deserialize;
-
+use bucketsieve_sdk::serde_json::{Map, Value};
 #[cfg(not(target_arch = "wasm32"))]
-pub use native::{now, seed};
+pub use native::{now, read_input, seed};
 #[cfg(target_arch = "wasm32")]
-pub use wasi::{now, seed};
+pub use wasi::{now, read_input, seed};
 
-/// What a result other than `null`, `false` or `true` is.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// The payload.
-    #[default]
-    Emit,
-    /// A changed envelope.
-    Rewrite,
-}
+/// A rule's params. What the engine and the host do not take out is the program's own.
+#[derive(serde::Deserialize)]
+pub struct Params(Map<String, Value>);
 
-impl Mode {
-    /// The verdict for a result, given as compact JSON.
-    pub fn verdict(self, json: String) -> Result<Verdict> {
-        match (json.as_str(), self) {
-            ("null" | "false", _) => Ok(Verdict::Drop),
-            ("true", _) => Ok(Verdict::Keep),
-            (_, Self::Emit) => Ok(Verdict::Emit(json.into())),
-            (text, Self::Rewrite) if text.starts_with('{') => Ok(Verdict::Rewrite(json)),
-            (_, Self::Rewrite) => Err("in rewrite mode the result must be the envelope, true, false or null".into()),
+impl Params {
+    /// Takes out the param that holds the program's text.
+    pub fn take_source(&mut self, name: &str) -> Result<String, String> {
+        match self.0.remove(name) {
+            Some(Value::String(source)) => Ok(source),
+            Some(_) => Err(format!("params.{name}: must be a string")),
+            None => Err(format!("params: missing field `{name}`")),
         }
+    }
+
+    /// The program's own params, as JSON.
+    pub fn into_json(mut self) -> String {
+        self.0.remove("mode");
+        Value::Object(self.0).to_string()
     }
 }
 
@@ -49,5 +46,9 @@ mod native {
 
     pub fn seed() -> u64 {
         RandomState::new().hash_one(())
+    }
+
+    pub fn read_input() -> Vec<u8> {
+        Vec::new()
     }
 }

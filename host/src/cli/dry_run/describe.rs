@@ -58,6 +58,11 @@ fn describe_rule(RuleResult { rule, ending, conditions }: &RuleResult) -> Vec<St
         let parts = parts.iter().filter(|(_, value)| is_set(value) && value != "");
         lines.extend(parts.map(|(name, value)| format!("    {name}: {}", text(value))));
     }
+    for warning in &ending.warnings {
+        let (gist, diff) = warning.split_once('\n').unwrap_or((warning, ""));
+        lines.push(format!("    warning: {}", text(&gist)));
+        lines.extend(diff_lines(diff, "      "));
+    }
     lines
 }
 

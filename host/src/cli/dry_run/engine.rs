@@ -43,8 +43,9 @@ pub fn posted(body: &str, kind: Option<&str>, source: Option<&Name>) -> Result<D
 }
 
 impl Engine {
-    pub async fn on_server(client: Client, drafts: RuleFile, isolated: bool, prune: bool) -> Result<Self> {
-        let RuleFile { targets, modules, mut rules } = drafts;
+    pub async fn on_server(client: Client, mut drafts: RuleFile, isolated: bool, prune: bool) -> Result<Self> {
+        drafts.ensure_sound()?;
+        let RuleFile { targets, modules, mut rules, .. } = drafts;
         if prune {
             for saved in client.list::<RuleView>(&client.path("rules")).await?.value.items {
                 rules.entry(saved.name.to_string()).or_insert(Value::Null);
@@ -54,7 +55,7 @@ impl Engine {
             Drafts { rules: Some(rules.into()), targets: Some(targets.into()), modules: BTreeMap::new(), isolated };
         // Earlier versions, and those named by their hash, are the server's.
         for (label, module) in modules.iter().filter(|(label, _)| !label.contains('@')) {
-            if let Module::Wasm(wasm) = module {
+            if let Module::Bytes(wasm) = module {
                 drafts.modules.insert(label.parse().context("modules")?, STANDARD.encode(wasm));
             }
         }

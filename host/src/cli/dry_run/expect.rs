@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// It says nothing about what it leaves out.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Expectation {
+pub struct Expectation {
     outcome: DryRunOutcome,
     reason_code: Option<String>,
     /// A part of it is enough.
@@ -36,16 +36,26 @@ struct Expectation {
     json_includes: Option<Value>,
 }
 
+/// An outcome, or an object that says more.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes what `Expectation::new` reads")]
+pub enum WrittenExpectation {
+    Outcome(DryRunOutcome),
+    Detailed(Box<Expectation>),
+}
+
 /// A rule that is not named must neither deliver nor fail.
 pub struct Expected(BTreeMap<Name, Expectation>);
 
 impl Expected {
-    pub fn new(written: Map<String, Value>) -> Result<Self> {
+    pub fn new(written: Map<String, Value>) -> Result<Self, Invalid> {
         let read = |(rule, written): (String, Value)| {
-            let rule: Name = rule.parse().context("expect")?;
-            Expectation::new(written).with_context(|| format!("expect.{rule}")).map(|expectation| (rule, expectation))
+            let rule = rule.parse::<Name>().map_err(|error| error.under("expect"))?;
+            let expectation = Expectation::new(written).map_err(|error| error.under(format_args!("expect.{rule}")))?;
+            Ok((rule, expectation))
         };
-        written.into_iter().map(read).collect::<Result<_>>().map(Self)
+        written.into_iter().map(read).collect::<Result<_, _>>().map(Self)
     }
 
     /// For every event of `results`.
@@ -86,15 +96,23 @@ fn outcome(got: &Ending) -> String {
 }
 
 impl Expectation {
-    fn new(written: Value) -> Result<Self> {
-        ensure!(written.is_string() || written.is_object(), "must be an outcome such as `deliver`, or an object");
+    fn new(written: Value) -> Result<Self, Invalid> {
+        if !written.is_string() && !written.is_object() {
+            return Err(Invalid::whole("must be an outcome such as `deliver`, or an object"));
+        }
         let read: Self = from_json(if written.is_string() { json!({"outcome": written}) } else { written })?;
         let delivers = read.outcome == DryRunOutcome::Deliver;
         for (field, _) in fields_of(&read).iter().filter(|(_, value)| !value.is_null()) {
             let fits = field == "outcome" || field.starts_with("reason") != delivers;
-            ensure!(fits, "`{field}` does not go with the outcome `{}`", read.outcome);
+            if !fits {
+                return Err(Invalid::whole(format!("`{field}` does not go with the outcome `{}`", read.outcome)));
+            }
         }
-        read.body_base64.as_ref().map(|base64| STANDARD.decode(base64)).transpose().context("body_base64")?;
+        read.body_base64
+            .as_ref()
+            .map(|base64| STANDARD.decode(base64))
+            .transpose()
+            .map_err(|error| Invalid::new("body_base64", error.to_string()))?;
         Ok(read)
     }
 

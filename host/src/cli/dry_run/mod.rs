@@ -1,19 +1,25 @@
 //! `dry-run`: on a server or offline, with events or with cases that say what is expected.
 
+mod case_file;
 mod cases;
 mod describe;
 mod engine;
 mod expect;
 mod junit;
 mod offline;
+mod record;
+mod testing;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+pub use self::{
+    case_file::CaseFile,
+    describe::{describe_event, describe_filters, describe_invalid, with_reason},
+};
 use self::{
-    cases::Suite,
     describe::{describe_comparison, describe_result},
     engine::Engine,
     offline::{Offline, Setting},
@@ -28,10 +34,9 @@ use super::{
 };
 use crate::api::{DryRunOptions, DryRunReport, DryRunRequest, List, Name, Reference};
 
-pub use self::describe::{describe_event, describe_filters, describe_invalid, with_reason};
-
 #[derive(clap::Args)]
-#[command(mut_arg("fields", |fields| fields.required_unless_present_any(["recent", "cases"])))]
+#[command(mut_arg("fields", |fields| fields.required_unless_present_any(["recent", "cases", "offline"])))]
+#[command(group = clap::ArgGroup::new("tested").args(["cases", "offline"]).multiple(true))]
 pub struct DryRunArgs {
     #[command(flatten)]
     events: EventArgs,
@@ -60,7 +65,7 @@ pub struct DryRunArgs {
     /// A draft target, in TOML, YAML or JSON
     #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Drafts")]
     target: Vec<(Name, PathBuf)>,
-    /// A draft module
+    /// A draft module or script
     #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Drafts")]
     module: Vec<(Name, PathBuf)>,
     /// Leave the saved rules out
@@ -76,15 +81,22 @@ pub struct DryRunArgs {
     #[arg(long, conflicts_with_all = ["offline", "cases"], help_heading = "Drafts")]
     exit_code: bool,
 
-    /// Use this rule file and no server
+    /// Use this rule file, or directory of them, and no server. Without events or cases, only check it
     #[arg(long, value_name = "FILE", conflicts_with = "draft", help_heading = "Tests")]
     offline: Option<PathBuf>,
-    /// Events with their expected outcomes, in TOML, YAML or JSON. A mismatch exits with 1
+    /// Events with their expected outcomes, in TOML, YAML or JSON, or a directory of such files. A mismatch exits with 1
     #[arg(long, value_name = "FILE", help_heading = "Tests")]
     #[arg(conflicts_with_all = ["fields", "file", "recent", "source", "only", "explain"])]
     cases: Option<PathBuf>,
-    /// Also write the cases' results as JUnit XML
-    #[arg(long, value_name = "FILE", requires = "cases", help_heading = "Tests")]
+    /// Make the cases that fail expect what happens now
+    #[arg(long, requires = "cases", help_heading = "Tests")]
+    update: bool,
+    /// Write the recent events to this new file of cases, each expecting what happens now
+    #[arg(long, value_name = "FILE", requires = "recent", help_heading = "Tests")]
+    #[arg(conflicts_with_all = ["compare", "exit_code", "source", "only", "explain"])]
+    capture: Option<PathBuf>,
+    /// Also write the results and the errors of the files as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "tested", conflicts_with_all = ["fields", "file"], help_heading = "Tests")]
     junit: Option<PathBuf>,
     #[command(flatten)]
     client: ClientArgs,
@@ -97,14 +109,18 @@ fn named_file(argument: &str) -> Result<(Name, PathBuf)> {
 
 pub async fn run(args: DryRunArgs) -> Result<()> {
     let output = Output { json: args.client.json };
-    let drafts = args.drafts()?;
     if let Some(path) = &args.cases {
-        let (suite, setting) = Suite::read(path)?;
-        let engine = args.engine(drafts, setting).await?;
-        let results = suite.run(&engine).await;
-        engine.close().await;
-        return results?.report(output, args.junit.as_deref());
+        return args.test(path, args.update, output).await;
     }
+    if let Some((path, count)) = args.capture.as_ref().zip(args.recent) {
+        record::capture(&Client::new(args.client.clone())?, count, path).await?;
+        return args.test(path, true, output).await;
+    }
+    if let Some(file) = args.offline.as_ref().filter(|_| args.events.is_empty()) {
+        return args.check(file, output).await;
+    }
+
+    let drafts = args.drafts()?;
 
     let compare = args.compare || args.exit_code || (args.recent.is_some() && !drafts.is_empty());
     let listed = !compare || output.json || args.explain || !args.only.is_empty();
@@ -146,7 +162,7 @@ impl DryRunArgs {
             drafts.extend(single(name, file, |targets| Sections { targets, ..Sections::default() })?);
         }
         for (name, file) in &self.module {
-            drafts.modules.insert(name.to_string(), Module::Wasm(fields::read(file)?));
+            drafts.modules.insert(name.to_string(), Module::Bytes(fields::read(file)?));
         }
         Ok(drafts)
     }

@@ -14,17 +14,17 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    api::{ApplyRequest, DryRunReport, DryRunRequest, Limits, List, Name, SHARED},
+    api::{ApplyRequest, DryRunReport, DryRunRequest, Invalid, Limits, List, Name, SHARED},
     catalog::{Keyring, Tenant},
     cli::{
         apply,
         rule_file::{Module, RuleFile, Sections, Use},
     },
-    control::Precondition,
+    control::{ControlError, Precondition, SavedSecrets},
     inspect::{Input, Inspector, dry_run::DryRun},
     pipeline::DraftModules,
     printable::printable,
-    sandbox::Sandbox,
+    sandbox::{Sandbox, is_script},
     server::{self, Core, OpenDatabase},
     storage::Storage,
 };
@@ -68,27 +68,28 @@ impl Offline {
 
         let any = &Precondition::default();
         let operator = &catalog.operator();
-        let mut modules = Map::new();
-        let mut targets = Map::new();
-        for (label, module) in file.modules {
-            let field = format!("modules.{}", printable(&label, 80));
-            let Module::Wasm(wasm) = &module else { bail!("{field}: offline this must be a .wasm file, not a hash") };
-            match label.strip_prefix(SHARED) {
-                Some(bare) => {
-                    drop(control.put_module(operator, &bare.parse()?, wasm.clone().into(), any).await.context(field)?)
-                }
-                None => drop(modules.insert(label, module.to_json())),
+        for (label, module) in &file.modules {
+            let field = format!("modules.{}", printable(label, 80));
+            let Module::Bytes(bytes) = module else {
+                bail!("{field}: offline this must be a .wasm or .js file, not a hash")
+            };
+            if let Some(bare) = label.strip_prefix(SHARED) {
+                control
+                    .put_module(operator, &bare.parse()?, bytes.clone().into(), is_script(bytes), any)
+                    .await
+                    .context(field)?;
             }
         }
-        for (label, mut target) in file.targets {
+        for (label, target) in &mut file.targets {
             if let Some(bare) = label.strip_prefix(SHARED) {
                 target["tenants"] = json!([name]);
-                let saved = control.put_target(operator, &bare.parse()?, target, any).await;
+                let saved = control.put_target(operator, &bare.parse()?, target.take(), any).await;
                 saved.map_err(|error| error.under(format_args!("targets.{label}")))?;
-            } else {
-                targets.insert(label, target);
             }
         }
+        file.modules.retain(|label, _| !label.starts_with(SHARED));
+        file.targets.retain(|label, _| !label.starts_with(SHARED));
+        limits.insert("dry_runs_per_second".to_owned(), Limits::HIGHEST.dry_runs_per_second.into());
         limits.insert("uploads_per_minute".to_owned(), Limits::HIGHEST.uploads_per_minute.into());
         control.put_tenant(name, json!({"trusted": true, "limits": limits, "filters": filters}), any).await?;
         let tenant = || catalog.tenant(name).context("the scratch tenant is missing");
@@ -99,19 +100,23 @@ impl Offline {
             let owner = if source.is_shared() { Arc::clone(operator) } else { tenant()? };
             control.put_source(&owner, &source.bare().parse()?, json!({"kind": "native"}), any).await?;
         }
-        let wanted = ApplyRequest {
-            targets: Some(targets.into()),
-            modules: Some(modules),
-            rules: Some(file.rules.into()),
-            ..ApplyRequest::default()
-        };
-        let applied = control.apply(&tenant()?, wanted).await.map_err(|error| match error.to_string() {
-            text if text.contains(SHARED) => {
-                anyhow!("{text}\nwhat the operator shares needs a stand-in in the file of cases")
+        let send = async |RuleFile { targets, modules, rules, .. }: &RuleFile, check: bool| {
+            let wanted = ApplyRequest {
+                targets: Some(targets.clone().into()),
+                modules: Some(modules.iter().map(|(label, module)| (label.clone(), module.to_json())).collect()),
+                rules: Some(rules.clone().into()),
+                check,
+                prune: false,
+            };
+            let mut applied = control.apply(&tenant()?, wanted, SavedSecrets::Usable).await;
+            if let Err(ControlError::Invalid(Invalid { message, .. })) = &mut applied
+                && message.contains(SHARED)
+            {
+                message.push_str("; what the operator shares needs a stand-in in the file of cases");
             }
-            text => anyhow!(text),
-        });
-        applied?.warnings.iter().for_each(apply::warn);
+            Ok(applied?)
+        };
+        file.submit(send).await?.warnings.iter().for_each(apply::warn);
         Ok(Self { tenant: tenant()?, inspector, storage: database.storage, region, _scratch: scratch })
     }
 
@@ -128,8 +133,14 @@ impl Offline {
             saved: None,
             only: options.rules_shown()?,
             explain: options.explain.unwrap_or(false),
+            secrets: SavedSecrets::Usable,
         };
         Ok(run.run(cases).await?.0)
+    }
+
+    /// How many targets, modules and rules it has.
+    pub fn counts(&self) -> [usize; 3] {
+        [self.tenant.targets.len(), self.tenant.modules.len(), self.tenant.rules.len()]
     }
 
     pub async fn close(self) {

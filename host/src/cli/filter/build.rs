@@ -6,10 +6,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::{MODULE_FILE, sandbox};
+use super::{MODULE_FILE, SCRIPT_FILE, sandbox, source_map::Sources};
 use crate::{api::Limits, cli::output::print, digest::Digest, id::TenantId};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -17,23 +17,53 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const SMALL_STACK: &str = "-Clink-arg=-zstack-size=32768";
 
 pub async fn run(dir: &Path) -> Result<()> {
+    let is_rust = dir.join("Cargo.toml").exists();
+    let advice = "`bucketsieve filter new` makes a project";
     ensure!(
-        dir.join("Cargo.toml").exists(),
-        "{} has no Cargo.toml; `bucketsieve filter new` makes a project",
+        is_rust || dir.join("package.json").exists(),
+        "{} has no Cargo.toml and no package.json; {advice}",
         dir.display()
     );
-    check_target(dir)?;
-    let wasm = std::fs::read(compile(dir)?)?;
+    let built = if is_rust { check_target(dir).and_then(|()| compile(dir))? } else { bundle(dir)? };
+    let bytes = std::fs::read(&built)?;
     let limits = Limits::default();
-    let module = sandbox()?.modules.admit(&wasm, Digest::of(&wasm), TenantId::OPERATOR, &limits).await;
-    module.context("it builds, but a server would refuse it")?;
+    let refusal = "it builds, but a server would refuse it";
+    limits.check_module_size(bytes.len()).context(refusal)?;
+    let module = sandbox()?.admit(&bytes, Digest::of(&bytes), TenantId::OPERATOR, &limits).await;
+    module.map_err(|error| anyhow!(Sources::beside(&built).point_into(&error.to_string()))).context(refusal)?;
 
-    let path = dir.join(MODULE_FILE);
-    std::fs::write(&path, &wasm).with_context(|| format!("cannot write {}", path.display()))?;
-    print(format_args!("Built {} ({} kB).", path.display(), wasm.len().div_ceil(1000)))
+    let path = dir.join(if is_rust { MODULE_FILE } else { SCRIPT_FILE });
+    std::fs::write(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    print(format_args!("Built {} ({} kB).", path.display(), bytes.len().div_ceil(1000)))
 }
 
-/// A Rust tool, as Cargo itself would find it.
+/// Bundles a TypeScript project with its own esbuild, and returns the path of the script.
+fn bundle(dir: &Path) -> Result<PathBuf> {
+    let esbuild = std::path::absolute(dir.join("node_modules/.bin/esbuild"))?;
+    if !esbuild.exists() {
+        let mut npm = tool("NPM", dir);
+        // Its report goes to standard error, like the compilers' messages.
+        let installed = npm.args(["install", "--no-audit", "--no-fund"]).stdout(std::io::stderr()).status();
+        let installed = installed.context("cannot run npm; install Node.js, for example from https://nodejs.org")?;
+        ensure!(installed.success(), "`npm install` failed");
+        ensure!(esbuild.exists(), "the project has no esbuild; add it with `npm install --save-dev esbuild`");
+    }
+    let mut command = Command::new(esbuild);
+    command.current_dir(dir).args([
+        "src/filter.ts",
+        "--bundle",
+        "--format=esm",
+        "--target=es2022",
+        "--log-level=warning",
+    ]);
+    // Shorter text takes less fuel and memory. Names stay, because errors quote them.
+    command.args(["--minify-whitespace", "--minify-syntax", "--sourcemap=external", "--sources-content=false"]);
+    let built = command.arg(format!("--outfile={SCRIPT_FILE}")).status().context("cannot run esbuild")?;
+    ensure!(built.success(), "the build failed");
+    Ok(dir.join(SCRIPT_FILE))
+}
+
+/// A tool that a variable may name, as Cargo finds its own.
 fn tool(variable: &str, dir: &Path) -> Command {
     let mut command =
         Command::new(std::env::var_os(variable).unwrap_or_else(|| OsString::from(variable.to_lowercase())));

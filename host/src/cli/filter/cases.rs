@@ -125,9 +125,24 @@ fn usual_kind(text: &str) -> Result<SourceKind> {
     Ok(if first.get("Records").is_some() { SourceKind::Minio } else { SourceKind::Native })
 }
 
+/// The events of what `dead-letters get --json` or `dead-letters list --json` prints, if the text is that.
+fn dead_letter_bodies(text: &str) -> Option<Result<String>> {
+    let printed: Value = serde_json::from_str(text).ok()?;
+    let letters = printed["items"].as_array().map_or(std::slice::from_ref(&printed), Vec::as_slice);
+    letters.first()?.get("delivery_id")?;
+    let missing =
+        "this dead letter has no `body`; `bucketsieve dead-letters get ID --json` shows it, unless it is withheld";
+    Some(letters.iter().map(|letter| Ok(format!("{}\n", letter["body"].as_str().context(missing)?))).collect())
+}
+
 impl Case {
     pub fn read(path: PathBuf, kind: Option<SourceKind>) -> Result<Self> {
-        let text = fields::read_text(&path)?;
+        let mut text = fields::read_text(&path)?;
+        let mut kind = kind;
+        if let Some(bodies) = dead_letter_bodies(&text) {
+            text = bodies.with_context(|| format!("cannot use {}", path.display()))?;
+            kind = Some(SourceKind::Minio);
+        }
         let kind =
             kind.map_or_else(|| usual_kind(&text), Ok).with_context(|| format!("cannot use {}", path.display()))?;
         let spec = SourceSpec::of_kind(kind);

@@ -1,4 +1,4 @@
-//! `filter new`. The project gets its own copy of the SDK, so it builds without a checkout or a published crate.
+//! `filter new`. A Rust project gets its own copy of the SDK, so it builds without a checkout or a published crate.
 
 use std::{fs, path::Path};
 
@@ -22,31 +22,54 @@ const MANIFESTS: &[(&str, &str)] = &[
 ];
 
 const PROJECT: &[(&str, &str)] = files!("project/" => "":
-    "README.md", "params.json", "src/lib.rs",
-    "events/large.json", "events/large.expected.json", "events/small.json", "events/small.expected.json"
+    "README.md", "src/lib.rs");
+
+/// Both languages start with the same filter.
+const CASES: &[(&str, &str)] = files!("project/" => "":
+    "params.json", "events/large.json", "events/large.expected.json", "events/small.json", "events/small.expected.json"
 );
+
+const TYPESCRIPT: &[(&str, &str)] = files!("typescript/" => "":
+    "README.md", "package.json", "tsconfig.json", "src/bucketsieve.d.ts", "src/filter.ts"
+);
+
+const TYPESCRIPT_IGNORED: &[(&str, &str)] = &[(".gitignore", "/node_modules/\n/filter.js\n/filter.js.map\n")];
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    /// TypeScript
+    Ts,
+}
 
 const SDK: &[(&str, &str)] = files!("sdk-src/" => "sdk/src/":
     "abi.rs", "envelope.rs", "event.rs", "export.rs", "fields.rs", "json.rs", "key.rs", "lib.rs", "log.rs",
     "message.rs", "params.rs", "recorder.rs", "scan.rs", "testing.rs", "testing/builder.rs", "verdict.rs"
 );
 
-pub fn run(dir: &Path) -> Result<()> {
+pub fn run(dir: &Path, language: Language) -> Result<()> {
     let given = std::path::absolute(dir)?.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name: Name =
         given.replace(['_', ' ', '.'], "-").parse().context("the directory's name is the filter's name")?;
-    ensure!(name.starts_with(|c: char| c.is_ascii_lowercase()), "a Rust project's name must start with a letter");
+    ensure!(
+        language == Language::Ts || name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "a Rust project's name must start with a letter"
+    );
     let is_free = fs::read_dir(dir).map_or_else(|_| !dir.exists(), |mut entries| entries.next().is_none());
     ensure!(is_free, "{} exists and is not an empty directory", dir.display());
 
-    let named = MANIFESTS.iter().chain(PROJECT).map(|(path, text)| (path, text.replace("{name}", &name)));
-    for (path, text) in named.chain(SDK.iter().map(|(path, text)| (path, (*text).to_owned()))) {
+    let (own, sdk, entry) = match language {
+        Language::Rust => ([MANIFESTS, PROJECT, CASES], SDK, "src/lib.rs"),
+        Language::Ts => ([TYPESCRIPT_IGNORED, TYPESCRIPT, CASES], &[][..], "src/filter.ts"),
+    };
+    let named = own.into_iter().flatten().map(|(path, text)| (path, text.replace("{name}", &name)));
+    for (path, text) in named.chain(sdk.iter().map(|(path, text)| (path, (*text).to_owned()))) {
         let path = dir.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     print(format_args!(
-        "Made {0}. The filter is the function in src/lib.rs. Next:\n\n  cd {0}\n  bucketsieve filter build\n  bucketsieve filter test",
+        "Made {0}. The filter is the function in {entry}. Next:\n\n  cd {0}\n  bucketsieve filter build\n  bucketsieve filter test",
         dir.display()
     ))
 }

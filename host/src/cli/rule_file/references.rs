@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::cli::document;
+use crate::{api::Invalid, cli::document};
 
 pub const NULL: &str = "${null}";
 
@@ -48,10 +48,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// `None` if the value is to be left out. `path` names it in errors.
-    pub fn resolve(&mut self, value: Value, path: &str, in_params: bool) -> Result<Option<Value>> {
+    pub fn resolve(&mut self, value: Value, path: &str, in_params: bool) -> Result<Option<Value>, Invalid> {
         let skipped = self.skipped.len();
         let (resolved, left, all_or_none) = match value {
-            Value::String(text) if is_read(&text, in_params) => return self.text(&text).context(path.to_owned()),
+            Value::String(text) if is_read(&text, in_params) => {
+                return self.text(&text).map_err(|error| Invalid::new(path, format!("{error:#}")));
+            }
             Value::Array(items) => {
                 let mut kept = Vec::new();
                 for (index, item) in items.into_iter().enumerate() {
@@ -67,7 +69,7 @@ impl<'a> Resolver<'a> {
                     kept.extend(field.map(|field| (name, field)));
                 }
                 let left = kept.len();
-                (Value::Object(kept), left, !in_params && path.ends_with(".headers"))
+                (Value::Object(kept), left, !in_params && (path.ends_with(".headers") || path.ends_with("].secrets")))
             }
             other => return Ok(Some(other)),
         };

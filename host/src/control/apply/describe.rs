@@ -43,7 +43,7 @@ pub(super) fn report(saved: &Tenant, next: &Tenant, wanted: &Wanted, applied: bo
     let mut warnings = Vec::new();
     for rule in wanted.rules.iter().filter_map(|(name, _)| next.rules.get(name)) {
         let of_rule = |warning| RuleWarning { rule: rule.name().clone(), warning };
-        warnings.extend(rule.spec().warnings().into_iter().map(of_rule));
+        warnings.extend(next.warnings_about(&rule.revision).into_iter().map(of_rule));
     }
     ApplyReport { applied, changes, unchanged, warnings }
 }
@@ -106,7 +106,9 @@ impl Described for Rule {
             let secret = filter.get_mut("params")?.as_object_mut()?.shift_remove("secret")?;
             Some((format!("filters[{index}].params.secret"), secret))
         });
-        let secrets = secrets.collect();
+        let sealed =
+            self.revision.secrets.iter().map(|(index, sealed)| (format!("filters[{index}].secrets.*"), json!(sealed)));
+        let secrets = secrets.chain(sealed).collect();
         Comparable { settings, secrets }
     }
 }

@@ -5,14 +5,17 @@ mod export;
 mod modules;
 mod plan;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 pub use self::{export::export, plan::takes_saved_secret};
 use self::{modules::WantedModules, plan::Plan};
-use super::{Control, ControlError, Result, drafts::named, targets::check_allowed};
+use super::{Control, ControlError, Result, SavedSecrets, drafts::named, targets::check_allowed};
 use crate::{
     api::{ApplyReport, ApplyRequest, Invalid, Name},
     catalog::Tenant,
@@ -30,6 +33,7 @@ struct Wanted {
     rules: Vec<(Name, Value)>,
     /// Deletes what is not among these.
     prune: bool,
+    secrets: SavedSecrets,
 }
 
 /// What has passed the checks that take too long to be made under the tenant's lock.
@@ -37,11 +41,18 @@ struct Wanted {
 struct Vetted {
     targets: HashSet<Name>,
     chains: HashSet<Digest>,
+    /// The jq programs that only jaq compiles, by the rule's name and the filter's index.
+    only_jaq: BTreeSet<(Name, usize)>,
 }
 
 impl Control {
     /// All of it or nothing. With `check` it stops short of the commit.
-    pub async fn apply(&self, tenant: &Arc<Tenant>, request: ApplyRequest) -> Result<ApplyReport> {
+    pub async fn apply(
+        &self,
+        tenant: &Arc<Tenant>,
+        request: ApplyRequest,
+        secrets: SavedSecrets,
+    ) -> Result<ApplyReport> {
         let ApplyRequest { targets, modules, rules, check, prune } = request;
         if check {
             // It can confirm a guessed secret, and costs as much as a dry run.
@@ -56,27 +67,37 @@ impl Control {
                 rules: named("rules", rules, saved.limits.rules.max(saved.rules.len() as u64))?,
                 modules: WantedModules::parse(modules.unwrap_or_default(), &saved)?,
                 prune,
+                secrets,
             }))
         };
         let wanted = self.host_work().run(tenant.id, read).await?;
-        let make_plan = |saved: &Arc<Tenant>| {
+        let with_key = self.with_filter_key(tenant, wanted.rules.iter().map(|(_, body)| body)).await?;
+        let tenant = with_key.as_ref().unwrap_or(tenant);
+        let make_plan = |saved: &Arc<Tenant>, vetted: &Vetted| {
+            let only_jaq = vetted.only_jaq.clone();
             let (saved, wanted, keyring) = (Arc::clone(saved), Arc::clone(&wanted), self.keyring());
-            self.host_work().run(tenant.id, move || Plan::new(&saved, &wanted, &keyring))
+            self.host_work().run(tenant.id, move || Plan::new(&saved, &wanted, &only_jaq, &keyring))
         };
-        // First, so that a slip in a rule is reported before anything is compiled.
-        let mut plan = make_plan(tenant).await?;
-        let mut base = Arc::clone(tenant);
         let mut vetted = Vetted::default();
+        // First, so that a slip in a rule is reported before anything is compiled.
+        let mut plan = make_plan(tenant, &vetted).await?;
+        let mut base = Arc::clone(tenant);
+
         let compiled = self.admit_all(tenant, &wanted.modules, check).await?;
         for _ in 0..ATTEMPTS {
+            let known_on_jaq = vetted.only_jaq.len();
             self.vet(&plan, &compiled, &mut vetted).await?;
+            if vetted.only_jaq.len() > known_on_jaq {
+                plan = make_plan(&base, &vetted).await?;
+                self.vet(&plan, &compiled, &mut vetted).await?;
+            }
             if check {
                 let (next, changes) = self.preview(&base, std::mem::take(&mut plan.changes)).await?;
                 self.check_space(&base, &next, &changes).await?;
             } else {
                 let edit = self.edit(&base).await?;
                 if !Arc::ptr_eq(&edit.tenant, &base) {
-                    plan = make_plan(&edit.tenant).await?;
+                    plan = make_plan(&edit.tenant, &vetted).await?;
                     base = Arc::clone(&edit.tenant);
                 }
                 if !vetted.covers(&plan) {
@@ -103,9 +124,11 @@ impl Control {
             .collect();
         stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).try_collect::<()>().await?;
         for rule in &plan.rules {
-            if vetted.chains.insert(rule.chain) {
+            if !vetted.chains.contains(&rule.chain) {
                 let configured = self.configure(&plan.next, rule.revision.steps().collect(), compiled).await;
-                configured.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?;
+                let only_jaq = configured.map_err(|error| error.under(format_args!("rules.{}", rule.name())))?.only_jaq;
+                vetted.chains.extend(only_jaq.is_empty().then_some(rule.chain));
+                vetted.only_jaq.extend(only_jaq.into_iter().map(|index| (rule.name().clone(), index)));
             }
         }
         Ok(())

@@ -12,6 +12,7 @@ use crate::{
     control::{Control, Result, drafts::decode_module},
     digest::Digest,
     pipeline::DraftModules,
+    sandbox,
 };
 
 /// Far above any real version, and far below an overflow.
@@ -22,6 +23,8 @@ pub struct Code {
     label: String,
     pub sha256: Digest,
     pub wasm: Option<Bytes>,
+    /// It is known only if the bytes are given.
+    is_script: bool,
 }
 
 pub struct WantedModule {
@@ -34,25 +37,27 @@ pub struct WantedModules(pub BTreeMap<Name, WantedModule>);
 
 impl Code {
     fn parse(label: &str, given: Value) -> Result<Self, Invalid> {
-        let (sha256, wasm) = match GivenModule::parse(given)? {
+        let (sha256, wasm): (_, Option<Bytes>) = match GivenModule::parse(given)? {
             GivenModule::Bytes(base64) => decode_module(&base64).map(|wasm| (Digest::of(&wasm), Some(wasm.into())))?,
             GivenModule::Kept(kept) => (kept.sha256, None),
         };
-        Ok(Self { label: label.to_owned(), sha256, wasm })
+        let is_script = wasm.as_deref().is_some_and(sandbox::is_script);
+        Ok(Self { label: label.to_owned(), sha256, wasm, is_script })
     }
 
-    fn kept_by(&self, tenant: &Tenant) -> Option<u64> {
+    fn kept_by<'a>(&self, tenant: &'a Tenant) -> Option<&'a ModuleVersion> {
         let mut versions = tenant.modules.values().flat_map(|module| &module.versions);
-        versions.find(|version| version.sha256 == self.sha256).map(|version| version.size)
+        versions.find(|version| version.sha256 == self.sha256)
     }
 
     /// Makes these bytes the newest of `versions`, under at least that number.
     fn push(&self, tenant: &Tenant, versions: &mut Vec<ModuleVersion>, at_least: u32) -> Result<u32, Invalid> {
-        let size = self.wasm.as_ref().map(|wasm| wasm.len() as u64).or_else(|| self.kept_by(tenant));
+        let given = self.wasm.as_ref().map(|wasm| (wasm.len() as u64, self.is_script));
+        let known = given.or_else(|| self.kept_by(tenant).map(|kept| (kept.size, kept.script)));
         let missing = "the tenant has no module with this `sha256`; give the module itself";
-        let size = size.ok_or_else(|| Invalid::new(format!("modules.{}", self.label), missing))?;
+        let (size, script) = known.ok_or_else(|| Invalid::new(format!("modules.{}", self.label), missing))?;
         let version = at_least.max(versions.first().map_or(0, |newest| newest.version) + 1);
-        versions.insert(0, ModuleVersion { version, sha256: self.sha256, size, created_at: Timestamp::now() });
+        versions.insert(0, ModuleVersion { version, sha256: self.sha256, size, created_at: Timestamp::now(), script });
         Ok(version)
     }
 }

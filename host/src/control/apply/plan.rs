@@ -11,9 +11,16 @@ use super::{Wanted, export};
 use crate::{
     api::{Invalid, Name, RuleSpec},
     catalog::{Keyring, Resource, SavedModule, SavedTarget, Tenant},
-    control::{ControlError, Result, filters::pinned_versions, limits::CostSoFar, modules::trim, rules, targets},
+    control::{
+        ControlError, Result, SavedSecrets,
+        filters::pinned_versions,
+        limits::CostSoFar,
+        modules::trim,
+        rules::{self, Reading},
+        targets,
+    },
     digest::Digest,
-    rule::Rule,
+    rule::{Code, Rule},
     storage::{BlobKey, Change},
     targets::Target,
 };
@@ -28,7 +35,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(saved: &Tenant, wanted: &Wanted, keyring: &Keyring) -> Result<Self> {
+    pub fn new(saved: &Tenant, wanted: &Wanted, only_jaq: &BTreeSet<(Name, usize)>, keyring: &Keyring) -> Result<Self> {
         let mut plan = Self { changes: Vec::new(), next: saved.clone(), targets: Vec::new(), rules: Vec::new() };
         let mut pins = BTreeMap::new();
         for (name, module) in &wanted.modules.0 {
@@ -38,11 +45,17 @@ impl Plan {
             }
         }
         for (name, body) in &wanted.targets {
+            let mut body = body.clone();
+            if let Some(old) = saved.targets.get(name).filter(|_| wanted.secrets == SavedSecrets::Hidden) {
+                old.target.forget_guesses(&mut body);
+            }
             plan.put_target(name, body, keyring).map_err(|error| error.under(format_args!("targets.{name}")))?;
         }
         let mut cost = CostSoFar::of(saved);
+        let reading = if wanted.secrets == SavedSecrets::Usable { Reading::Saving } else { Reading::Checking };
         for (name, body) in &wanted.rules {
-            plan.put_rule(name, repinned(body, &pins)).map_err(|error| error.under(format_args!("rules.{name}")))?;
+            plan.put_rule(name, repinned(body, &pins), reading, only_jaq)
+                .map_err(|error| error.under(format_args!("rules.{name}")))?;
             cost.add(plan.next.rules.get(name).map_or(0, |rule| rule.match_cost))?;
         }
         if wanted.prune {
@@ -59,8 +72,8 @@ impl Plan {
         Ok(plan)
     }
 
-    fn put_target(&mut self, name: &Name, body: &Value, keyring: &Keyring) -> Result<(), Invalid> {
-        let target = targets::parse(&self.next, name, body.clone())?;
+    fn put_target(&mut self, name: &Name, body: Value, keyring: &Keyring) -> Result<(), Invalid> {
+        let target = targets::parse(&self.next, name, body)?;
         let old = self.next.targets.get(name);
         if old.is_none_or(|old| !old.target.is_like(&target)) {
             let new = SavedTarget { paused: old.is_some_and(|old| old.paused), ..SavedTarget::new(target) };
@@ -71,7 +84,13 @@ impl Plan {
         Ok(())
     }
 
-    fn put_rule(&mut self, name: &Name, mut body: Value) -> Result<(), Invalid> {
+    fn put_rule(
+        &mut self,
+        name: &Name,
+        mut body: Value,
+        reading: Reading<'_>,
+        only_jaq: &BTreeSet<(Name, usize)>,
+    ) -> Result<(), Invalid> {
         let old = self.next.rules.get(name);
         old.into_iter().for_each(|old| carry_over_secrets(&mut body, old.spec()));
         // It may stay as it is even if it could not be saved now, as when its shared target is no longer granted.
@@ -79,7 +98,11 @@ impl Plan {
         if old.is_some_and(|old| given.is_ok_and(|given| given == export::unpinned(&self.next, old.spec()))) {
             return Ok(());
         }
-        let mut rule = rules::parse(&self.next, name, body, &BTreeMap::new())?;
+        let mut rule = rules::parse(&self.next, name, body, reading)?;
+        for index in (0..rule.revision.code.len()).filter(|index| only_jaq.contains(&(name.clone(), *index))) {
+            rule.revision.code[index] = Code::jq_on_jaq();
+            rule = Rule::new(rule.revision)?;
+        }
         let changes = rules::replace(old.map(|old| &old.revision), rule.revision.clone());
         if !changes.is_empty() {
             rule.revision.number += old.map_or(0, |old| old.revision.number);

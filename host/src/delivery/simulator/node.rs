@@ -250,6 +250,7 @@ impl Node {
     async fn revise_rule(&mut self) {
         self.revision += 1;
         let revision = Revision {
+            secrets: Default::default(),
             id: RevisionId(self.revision),
             rule: name("all"),
             number: self.revision as u32,

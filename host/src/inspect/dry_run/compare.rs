@@ -5,7 +5,7 @@ use super::{
     trial::{Side, Trial},
 };
 use crate::{
-    api::{ChangeKind, Comparison, DryRunOutcome, EventChange, MessageView, RuleChange, RuleResult},
+    api::{ChangeKind, Comparison, DryRunOutcome, Ending, EventChange, MessageView, RuleChange, RuleResult},
     event::Event,
     inspect::{InspectError, diff},
 };
@@ -87,4 +87,18 @@ fn pair<'a>(
         found.is_none()
     });
     pairs
+}
+
+/// What would change for one event if a rule's `builtin:jq` filters moved from jaq to jq.
+pub fn moving_to_jq(on_jaq: &Ending, on_jq: &Ending) -> String {
+    let change = match (&on_jaq.message, &on_jq.message) {
+        (Some(old), Some(new)) if old != new => {
+            let [old_body, new_body] = diff::bodies(&old.body_bytes(), &new.body_bytes());
+            format!("would send other bytes:\n{}", diff::unified(&(old.head() + &old_body), &(new.head() + &new_body)))
+        }
+        _ if on_jaq.outcome == on_jq.outcome => "would do the same with this event".to_owned(),
+        (_, Some(_)) => "would deliver this event".to_owned(),
+        (_, None) => format!("would not deliver this event: {}", on_jq.reason.as_deref().unwrap_or_default()),
+    };
+    format!("`builtin:jq` runs on jaq in this rule; jq {change}")
 }

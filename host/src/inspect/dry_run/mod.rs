@@ -16,9 +16,10 @@ use self::{
 use super::{InspectError, Inspector, input::Case};
 use crate::{
     api::{Comparison, DryRunReport, Ending, EventResult, Invalid, Name},
-    catalog::Tenant,
+    catalog::{SavedSecrets, Tenant},
     digest::ShortId,
-    pipeline::{DraftModules, Work},
+    pipeline::{Chain, DraftModules, Work},
+    rule::{Code, Revision},
     sandbox::HostFault,
 };
 
@@ -33,6 +34,8 @@ pub struct DryRun<'a> {
     pub only: Option<BTreeSet<Name>>,
     /// Adds the filters' input and each condition's result.
     pub explain: bool,
+    /// Whether messages may show the secrets of filters.
+    pub secrets: SavedSecrets,
 }
 
 impl DryRun<'_> {
@@ -99,6 +102,18 @@ impl DryRun<'_> {
         })
     }
 
+    /// The rule's filters. If a `builtin:jq` among them runs on jaq, also the same with jq in its place.
+    async fn chains(&self, revision: &Revision) -> Result<(Arc<Chain>, Option<Arc<Chain>>), HostFault> {
+        let pipeline = &self.inspector.pipeline;
+        let chain = Arc::new(pipeline.chain(&self.tenant, revision, self.modules).await?);
+        if revision.on_jaq().next().is_none() {
+            return Ok((chain, None));
+        }
+        let mut moved = revision.clone();
+        revision.on_jaq().for_each(|index| moved.code[index] = Code::Jq);
+        Ok((chain, Some(Arc::new(pipeline.chain(&self.tenant, &moved, self.modules).await?))))
+    }
+
     /// Runs the trials whose rules matched.
     async fn filter(
         &self,
@@ -110,25 +125,39 @@ impl DryRun<'_> {
         let mut work = Vec::new();
         let mut results = Vec::new();
         for (case, trials) in cases.iter().zip(trials) {
-            for Trial { side, rule, matched, result, .. } in trials {
+            for Trial { side, rule, matched, result, shown, .. } in trials {
                 let Some(target) = matched.clone() else { continue };
                 let key = (*side, rule.name().clone());
                 if !chains.contains_key(&key) {
-                    let chain = self.inspector.pipeline.chain(&self.tenant, &rule.revision, self.modules).await?;
-                    chains.insert(key.clone(), Arc::new(chain));
+                    chains.insert(key.clone(), self.chains(&rule.revision).await?);
                 }
                 // The id is in no body, and is not shown.
-                let chain = Arc::clone(&chains[&key]);
-                let id = ShortId([0; 16]);
-                work.push((Work { chain, id, event: case.event.clone() }, target));
+                let work_of = |chain: &Arc<Chain>| Work {
+                    chain: Arc::clone(chain),
+                    id: ShortId([0; 16]),
+                    event: case.event.clone(),
+                };
+                let (chain, on_jq) = &chains[&key];
+                work.push((work_of(chain), on_jq.as_ref().filter(|_| *shown).map(work_of), target));
                 results.push(result);
             }
             tokio::task::consume_budget().await;
         }
         let budget = Arc::clone(budget);
-        let ended = self.inspector.sandbox.map(self.tenant.id, work, move |runner, (work, target)| {
+        let secrets = self.secrets;
+        let ended = self.inspector.sandbox.map(self.tenant.id, work, move |runner, (work, on_jq, target)| {
             budget.spend(0)?;
-            let ending = Ending::of(&target.name, work.run(runner, &target)?);
+            let end = |work: &Work| {
+                let mut ending = Ending::of(&target.name, work.run(runner, &target)?);
+                if secrets == SavedSecrets::Hidden {
+                    ending.blank(&work.chain);
+                }
+                Ok::<_, HostFault>(ending)
+            };
+            let mut ending = end(&work)?;
+            if let Some(on_jq) = on_jq {
+                ending.warnings.push(compare::moving_to_jq(&ending, &end(&on_jq)?));
+            }
             budget.spend(ending.bytes())?;
             Ok::<_, InspectError>(ending)
         });

@@ -6,11 +6,11 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
 
 use crate::{
-    api::{ConditionResult, DryRunOutcome, Ending, FilterRun, Invalid, MessageView, Name, RuleResult},
+    api::{ConditionResult, DryRunOutcome, Ending, FilterRun, FilterVerdict, Invalid, MessageView, Name, RuleResult},
     budget::Permit,
     event::json::escaped_len,
     inspect::InspectError,
-    pipeline::{Failure, Outcome, Processed},
+    pipeline::{Chain, Failure, Outcome, Processed},
     targets::Message,
 };
 
@@ -66,7 +66,34 @@ impl Ending {
                 Self { outcome: DryRunOutcome::Deliver, message, ..Self::default() }
             }
         };
-        Self { filters, ..ending }
+        let empty = filters.iter().filter(|filter| filter.is_empty_result && filter.verdict == FilterVerdict::Emit);
+        let warning = |filter: &FilterRun| {
+            format!(
+                "filter `{}` sends `\"\"` or `0` as the payload; to drop the event, give `false` or `null`",
+                filter.module
+            )
+        };
+        Self { warnings: empty.map(warning).collect(), filters, ..ending }
+    }
+
+    /// Takes the secrets of the chain's filters out of the message.
+    pub fn blank(&mut self, chain: &Chain) {
+        let mut texts = Vec::from_iter(&mut self.reason);
+
+        if let Some(MessageView { content_type, body, body_base64, key, route, routing_key, headers, .. }) =
+            self.message.as_deref_mut()
+        {
+            if body_base64.is_some() && chain.filters.iter().any(|(_, filter)| filter.has_secrets()) {
+                *body_base64 = None;
+                self.warnings.push("a binary body may hold a secret, so only a `write` key sees it".to_owned());
+            }
+            texts.extend(
+                [content_type, key].into_iter().chain(body).chain(route).chain(routing_key).chain(headers.values_mut()),
+            );
+        }
+        for text in texts {
+            chain.filters.iter().for_each(|(_, filter)| filter.blank(text));
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -76,7 +103,10 @@ impl Ending {
                 + escaped_len(key)
                 + headers.values().map(String::len).sum::<usize>()
         });
-        self.reason.as_ref().map_or(0, String::len) + filters + message
+        self.reason.as_ref().map_or(0, String::len)
+            + filters
+            + message
+            + self.warnings.iter().map(String::len).sum::<usize>()
     }
 }
 

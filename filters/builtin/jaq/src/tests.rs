@@ -16,15 +16,14 @@ fn run(program: &str) -> Outcome {
 }
 
 #[test]
-fn nothing_null_and_false_drop_and_true_keeps() {
-    for program in ["empty", "null", ".missing", "false", "select(.Key == \"other\")", "halt"] {
+fn no_output_drops() {
+    for program in ["empty", "select(.Key == \"other\")", "halt"] {
         assert_eq!(run(program).verdict, Ok(Verdict::Drop), "{program}");
     }
-    assert_eq!(run(".Key | test(\"\\\\.txt$\")").verdict, Ok(Verdict::Keep));
 }
 
 #[test]
-fn other_values_are_emitted_as_json() {
+fn a_result_is_emitted_as_json() {
     for (program, expected) in [
         (".Records[0].s3.object | {size, key: (.key | decode_key)}", r#"{"size":5000000000,"key":"a b+é.txt"}"#),
         (".Key", r#""docs/a b+é.txt""#),
@@ -44,11 +43,8 @@ fn every_kind_of_value_passes_through_unchanged() {
 }
 
 #[test]
-fn rewrite_mode_takes_only_an_envelope() {
-    let run = |program| run_with(json!({"program": program, "mode": "rewrite"}));
-    assert_eq!(run(".Records[0].s3.object.size = 1").event().size(), Some(1));
-    assert_eq!(run("true").verdict, Ok(Verdict::Keep));
-    assert!(run(".Key").verdict.unwrap_err().contains("must be the envelope"));
+fn the_program_gets_the_other_params() {
+    assert_eq!(run_with(json!({"program": "$params", "mode": "emit", "min": [1.5]})).json(), json!({"min": [1.5]}));
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub fn compile(program: &str) -> Result<Filter<Data>, String> {
     let modules = loader
         .load(&arena, File { code: program, path: () })
         .map_err(|errors| describe(program, errors.into_iter().find_map(|(_, error)| syntax_fault(error))))?;
-    Compiler::default().with_funs(functions()).compile(modules).map_err(|errors| {
+    Compiler::default().with_funs(functions()).with_global_vars(["$params"]).compile(modules).map_err(|errors| {
         let first = errors.into_iter().flat_map(|(_, errors)| errors).next();
         describe(program, first.map(|(name, kind)| (name, format!("undefined {} `{name}`", kind.as_str()))))
     })

@@ -1,4 +1,4 @@
-//! `builtin:jq`: runs a jq program, compiled once, on each envelope.
+//! `builtin:jaq`: runs a program, compiled once by jaq, on each envelope.
 
 mod compile;
 mod input;
@@ -11,35 +11,27 @@ use std::mem::ManuallyDrop;
 use bucketsieve_sdk::{Event, Result, Verdict};
 use jaq_core::{Ctx, Exn, Vars, data::JustLut};
 use jaq_json::Val;
-use scripting::Mode;
-use serde::Deserialize;
+use scripting::Params;
 
 use crate::output::Strict;
 
 type Data = JustLut<Val>;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Params {
-    program: String,
-    #[serde(default)]
-    mode: Mode,
-}
-
 struct Program {
     filter: jaq_core::Filter<Data>,
-    mode: Mode,
+    params: Val,
 }
 
-fn configure(params: Params) -> Result<Program> {
-    let filter = compile::compile(&params.program).map_err(|error| format!("params.program: {error}"))?;
-    Ok(Program { filter, mode: params.mode })
+fn configure(mut params: Params) -> Result<Program> {
+    let filter =
+        compile::compile(&params.take_source("program")?).map_err(|error| format!("params.program: {error}"))?;
+    Ok(Program { filter, params: input::parse(params.into_json().leak())? })
 }
 
 fn jq(event: &Event, program: &Program) -> Result<Verdict> {
     // Neither the text nor its tree is freed: the host's reset does that for no fuel.
     let input = ManuallyDrop::new(input::parse(event.json().to_owned().leak())?);
-    let context = Ctx::<Data>::new(&program.filter.lut, Vars::new([]));
+    let context = Ctx::<Data>::new(&program.filter.lut, Vars::new([program.params.clone()]));
     let mut outputs = program.filter.id.run((context, Val::clone(&input)));
     let mut next = || outputs.next().map_or(Ok(None), |output| output.map(Some).or_else(stopped));
     let Some(output) = next()? else {
@@ -49,7 +41,7 @@ fn jq(event: &Event, program: &Program) -> Result<Verdict> {
     if next()?.is_some() {
         return Err("the program gave more than one output; collect them with [...] or use first(...)".into());
     }
-    program.mode.verdict(serde_json::to_string(&Strict(&output))?)
+    Verdict::emit(&Strict(&output))
 }
 
 bucketsieve_sdk::export!(jq, configure = configure, heap = 48 * 1024);
