@@ -1,5 +1,7 @@
 //! Blanks our own secrets out of what another server has said.
 
+use std::fmt;
+
 use percent_encoding::percent_decode_str;
 
 const BLANK: &str = "[secret]";
@@ -9,6 +11,12 @@ const RUN_BYTES: usize = 8;
 
 #[derive(Default)]
 pub struct Redactor(Vec<String>);
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
 
 impl Redactor {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {

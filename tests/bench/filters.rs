@@ -132,7 +132,7 @@ pub fn run(report: &mut Report) {
         builtin("`jq`", "jq", json!({"program": JQ}), true),
         builtin("`jaq`", "jaq", json!({"program": JQ}), true),
         builtin("`js`", "js", json!({"script": JS}), true),
-        case(SCRIPT_MODULE, reset, load(&labs[0], JS.as_bytes()), json!({}), true, event),
+        case(SCRIPT_MODULE, reset, (labs[0].script(JS).unwrap(), JS.len()), json!({}), true, event),
         builtin("`redact`: remove, mask and hash one field each", "redact", redact, false),
         builtin("`sample`", "sample", json!({"fraction": 0.5}), false),
     ];

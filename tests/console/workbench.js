@@ -91,7 +91,8 @@ await browse(async (page) => {
   };
   await press(page, "Remove this filter");
   await drop(Buffer.from("no module"));
-  await sees(verdict, "modules.my-thumbs");
+  await sees(verdict, "SyntaxError");
+  await sees(page, "modules.my-thumbs: this is a script and not WebAssembly");
   await drop(readFileSync(`${MODULES}/first.wasm`));
   await sees(output, "first build");
   await sees(verdict, "the first build ran");

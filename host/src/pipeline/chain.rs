@@ -8,6 +8,7 @@ use super::{OperatorFilters, Withheld};
 use crate::{
     api::{FaultKind, FilterRun, OnError, ReasonCode},
     event::{Attributes, Event},
+    redactor::Redactor,
     sandbox::{Fault, Filter, HostFault, Runner, Verdict},
 };
 
@@ -76,6 +77,15 @@ impl Passed {
 }
 
 impl Chain {
+    pub fn redactors(&self) -> impl Iterator<Item = &Arc<Redactor>> {
+        self.filters.iter().filter_map(|(_, filter)| filter.redactor())
+    }
+
+    /// `text` without the secrets of its filters.
+    pub fn blank(&self, text: String) -> String {
+        self.redactors().fold(text, |text, redactor| redactor.blank(&text))
+    }
+
     pub fn run(&self, runner: &Runner, event: &Event) -> Result<(Vec<FilterRun>, Filtered), HostFault> {
         let mut passed = Box::<Passed>::default();
         match self.operator_filters.run(runner, event, &mut passed)? {
@@ -92,8 +102,10 @@ impl Chain {
                 report = earlier.blanked(report);
             }
             let is_last = number == self.filters.len();
-            let verdict =
-                report.verdict.and_then(|verdict| passed.apply(&verdict, report.attributes, is_last).map(|()| verdict));
+            let verdict = report.verdict.and_then(|verdict| {
+                let applied = passed.apply(&verdict, report.attributes, is_last);
+                applied.map(|()| verdict).map_err(|fault| Fault { message: self.blank(fault.message), ..fault })
+            });
             runs.push(FilterRun {
                 module: Arc::clone(module),
                 verdict: verdict.as_ref().map_or_else(Fault::verdict_name, Verdict::name),

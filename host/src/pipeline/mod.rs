@@ -234,8 +234,11 @@ fn encode(work: &Work, target: &Target, filters: Vec<FilterRun>, filtered: Filte
                 attributes: &passed.attributes,
             };
             match target.encode(&outgoing) {
-                Ok(message) => Outcome::Deliver(Box::new(message)),
-                Err(reason) => Outcome::Error(Failure { code: ReasonCode::Encode, reason }),
+                Ok(message) => Outcome::Deliver(Box::new(Message {
+                    redactors: work.chain.redactors().cloned().collect(),
+                    ..message
+                })),
+                Err(reason) => Outcome::Error(Failure { code: ReasonCode::Encode, reason: work.chain.blank(reason) }),
             }
         }
     };

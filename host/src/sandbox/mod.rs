@@ -104,12 +104,13 @@ impl Filter {
         Self { redactor, ..Self::new(tenant, module, params.to_string().into(), limits) }
     }
 
-    pub fn has_secrets(&self) -> bool {
-        self.redactor.is_some()
+    /// `None` if it has no secrets.
+    pub fn redactor(&self) -> Option<&Arc<Redactor>> {
+        self.redactor.as_ref()
     }
 
     /// Takes this filter's secrets out of `text`.
-    pub fn blank(&self, text: &mut String) {
+    fn blank(&self, text: &mut String) {
         if let Some(redactor) = &self.redactor {
             *text = redactor.blank(text);
         }
@@ -172,7 +173,7 @@ impl Sandbox {
         let module = self.modules.admit(bytes, digest, tenant, limits).await?;
         if module.is_script() {
             let filter = Filter::new(tenant, module.clone(), Bytes::from_static(b"{}"), limits);
-            let refusal = |fault| format!("the script fails {fault}");
+            let refusal = |fault| format!("this is a script and not WebAssembly, and it fails {fault}");
             self.configure(tenant, filter).await?.map_err(|fault| LoadError::Refused(refusal(fault)))?;
         }
         Ok(module)

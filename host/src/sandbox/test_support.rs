@@ -48,14 +48,21 @@ impl TestSandbox {
         Ok(Module::holding(self.loaded.as_builtin(name, self.compile(wasm)?)))
     }
 
+    /// A script module. `builtin:js` must have been loaded before.
+    pub fn script(&self, text: &str) -> Result<Module, LoadError> {
+        let artifact =
+            script::artifact_of(text.as_bytes()).ok_or_else(|| LoadError::Refused("it is no script".to_owned()))?;
+        Ok(Module::holding(Arc::new(self.loaded.link(Digest::of(text.as_bytes()), &artifact)?)))
+    }
+
     /// Admits and compiles in this process.
     pub fn load(&self, wasm: &[u8]) -> Result<Module, LoadError> {
         self.compile(wasm).map(|code| Module::holding(Arc::new(code)))
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Code, LoadError> {
-        let artifact = script::artifact_of(wasm).map_or_else(|| compile::compile(&self.engine, wasm), Ok);
-        Ok(self.loaded.link(Digest::of(wasm), &artifact.map_err(LoadError::Refused)?)?)
+        let artifact = compile::compile(&self.engine, wasm).map_err(LoadError::Refused)?;
+        Ok(self.loaded.link(Digest::of(wasm), &artifact)?)
     }
 
     pub fn filter(module: Module, params: impl Into<Bytes>, limits: &Limits) -> Filter {

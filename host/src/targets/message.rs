@@ -1,6 +1,6 @@
 //! What goes into a target's `encode`, what comes out, and what `send` says about it.
 
-use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use crate::{
     digest::ShortId,
     event::{Attributes, Event},
     printable::printable,
+    redactor::Redactor,
 };
 
 const JSON: &str = "application/json";
@@ -43,6 +44,8 @@ pub struct Message {
     pub version: Option<u64>,
     /// Without the target's own headers, which may be secret.
     pub headers: BTreeMap<String, String>,
+    /// They know the secrets of the filters that made it, which the server may quote in its answer.
+    pub redactors: Vec<Arc<Redactor>>,
 }
 
 impl Message {
@@ -92,6 +95,7 @@ impl Outgoing<'_> {
             time: None,
             version: None,
             headers,
+            redactors: Vec::new(),
         }
     }
 
@@ -195,6 +199,7 @@ impl Message {
             time: None,
             version: None,
             headers: BTreeMap::new(),
+            redactors: Vec::new(),
         }
     }
 }

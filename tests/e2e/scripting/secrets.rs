@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bucketsieve_tests::{
-    Receiver, Server, Shell, assert_mentions,
+    Receiver, Reply, Server, Shell, assert_mentions,
     events::{put, with},
 };
 use serde_json::{Value, json};
@@ -42,6 +42,19 @@ async fn a_secret_reaches_the_filter_and_shows_nowhere_else() {
     shown.push(reader.post("/dry-run", json!({"recent": 1, "explain": true})).await.ok().to_string());
     assert_mentions(shown.concat(), &[r#"{\"key\":\"[secret]\"}"#, "`builtin:jq`: [secret]", r#""x-key":"[secret]""#]);
     assert!(!shown.concat().contains(&SECRET[..8]));
+}
+
+#[tokio::test]
+async fn a_target_that_quotes_a_secret_does_not_get_it_into_the_dead_letter() {
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    hook.reply(|_| Reply::Status(400));
+    let tenant = server.tenant().await;
+    // That is what the receiver says with every refusal.
+    tenant.route(hook.target(), json!([with_secrets(sends_the_key(), json!({"key": "as told"}))])).await;
+    tenant.send([put("a")]).await;
+    tenant.drained("out").await;
+    assert_mentions(&tenant.dead_letters().await[0]["reason"], &["400", "[secret]"]);
 }
 
 #[tokio::test]

@@ -5,7 +5,9 @@
 #[cfg(target_arch = "wasm32")]
 mod wasi;
 
-use bucketsieve_sdk::serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+use bucketsieve_sdk::serde_json::Value;
 #[cfg(not(target_arch = "wasm32"))]
 pub use native::{now, read_input, seed};
 #[cfg(target_arch = "wasm32")]
@@ -13,7 +15,7 @@ pub use wasi::{now, read_input, seed};
 
 /// A rule's params. What the engine and the host do not take out is the program's own.
 #[derive(serde::Deserialize)]
-pub struct Params(Map<String, Value>);
+pub struct Params(BTreeMap<String, Value>);
 
 impl Params {
     /// Takes out the param that holds the program's text.
@@ -28,7 +30,7 @@ impl Params {
     /// The program's own params, as JSON.
     pub fn into_json(mut self) -> String {
         self.0.remove("mode");
-        Value::Object(self.0).to_string()
+        Value::from_iter(self.0).to_string()
     }
 }
 

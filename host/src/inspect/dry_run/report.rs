@@ -78,21 +78,15 @@ impl Ending {
 
     /// Takes the secrets of the chain's filters out of the message.
     pub fn blank(&mut self, chain: &Chain) {
-        let mut texts = Vec::from_iter(&mut self.reason);
-
-        if let Some(MessageView { content_type, body, body_base64, key, route, routing_key, headers, .. }) =
-            self.message.as_deref_mut()
-        {
-            if body_base64.is_some() && chain.filters.iter().any(|(_, filter)| filter.has_secrets()) {
-                *body_base64 = None;
-                self.warnings.push("a binary body may hold a secret, so only a `write` key sees it".to_owned());
-            }
-            texts.extend(
-                [content_type, key].into_iter().chain(body).chain(route).chain(routing_key).chain(headers.values_mut()),
-            );
+        let Some(message) = self.message.as_deref_mut().filter(|_| chain.redactors().next().is_some()) else { return };
+        let MessageView { content_type, body, body_base64, key, route, routing_key, headers, .. } = message;
+        if body_base64.take().is_some() {
+            self.warnings.push("a binary body may hold a secret, so only a `write` key sees it".to_owned());
         }
-        for text in texts {
-            chain.filters.iter().for_each(|(_, filter)| filter.blank(text));
+        for text in
+            [content_type, key].into_iter().chain(body).chain(route).chain(routing_key).chain(headers.values_mut())
+        {
+            *text = chain.blank(std::mem::take(text));
         }
     }
 

@@ -96,8 +96,8 @@ impl Link {
         // The connection that a panic would leave in doubt is dropped with it.
         let exchange = AssertUnwindSafe(self.exchange(seat, messages, &mut stage)).catch_unwind();
         let answer = match tokio::time::timeout(timeout, exchange).await {
-            Ok(Ok(Ok(answers))) => return self.fit_to_show(answers),
-            Ok(Ok(Err(answer))) => self.fit_to_show(vec![answer]).remove(0),
+            Ok(Ok(Ok(answers))) => return self.fit_to_show(answers, messages),
+            Ok(Ok(Err(answer))) => self.fit_to_show(vec![answer], messages).remove(0),
             Ok(Err(_panic)) => stage.failure("the client library failed on the server's answer".to_owned()),
             Err(_) => stage.failure(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
         };
@@ -127,14 +127,21 @@ impl Link {
     }
 
     /// A reason may quote the server, and that may quote a secret.
-    fn fit_to_show(&self, answers: Vec<Answer>) -> Vec<Answer> {
+    fn fit_to_show(&self, answers: Vec<Answer>, messages: &[Message]) -> Vec<Answer> {
+        let blank = |reason: &str| {
+            let mut of_filters = Vec::from_iter(messages.iter().flat_map(|message| &message.redactors));
+            of_filters.sort_by_key(|redactor| Arc::as_ptr(redactor));
+            of_filters.dedup_by(|one, other| Arc::ptr_eq(one, other));
+            let blanked = self.redactor.get_or_init(|| self.target.redactor()).blank(reason);
+            of_filters.into_iter().fold(blanked, |text, redactor| redactor.blank(&text))
+        };
         // The answers of one send mostly have the same reason.
         let mut last = (String::new(), String::new());
         let show = |answer: Answer| {
             let mut answer = answer.bounded();
             if let Some(reason) = answer.reason_mut() {
                 if last.0 != *reason {
-                    last = (reason.clone(), self.redactor.get_or_init(|| self.target.redactor()).blank(reason));
+                    last = (reason.clone(), blank(reason));
                 }
                 reason.clone_from(&last.1);
             }

@@ -95,7 +95,10 @@ fn steady(answer: Value) -> Value {
     match answer {
         Value::Object(mut members) => {
             let is_run = members.contains_key("verdict");
-            members.retain(|name, _| name != "limits_in_force" && !(is_run && ["fuel", "memory"].contains(&&**name)));
+            members.retain(|name, _| {
+                !["limits_in_force", "filter_microseconds"].contains(&&**name)
+                    && !(is_run && ["fuel", "memory"].contains(&&**name))
+            });
             Value::Object(members.into_iter().map(|(name, value)| (name, steady(value))).collect())
         }
         Value::Array(items) => items.into_iter().map(steady).collect(),
