@@ -95,10 +95,8 @@ fn steady(answer: Value) -> Value {
     match answer {
         Value::Object(mut members) => {
             let is_run = members.contains_key("verdict");
-            members.retain(|name, _| {
-                !["limits_in_force", "filter_microseconds"].contains(&&**name)
-                    && !(is_run && ["fuel", "memory"].contains(&&**name))
-            });
+            let unsteady = if is_run { ["fuel", "memory"] } else { ["limits_in_force", "filter_microseconds"] };
+            members.retain(|name, _| !unsteady.contains(&&**name));
             Value::Object(members.into_iter().map(|(name, value)| (name, steady(value))).collect())
         }
         Value::Array(items) => items.into_iter().map(steady).collect(),
