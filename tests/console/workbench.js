@@ -147,7 +147,7 @@ await browse(async (page) => {
   await field(page, "Bucket").fill("videos");
   await press(page, "Add Prefix");
   await page.keyboard.type("/clips");
-  await saves(7);
+  await saves(9);
   await sees(page, "did you mean `clips`?");
   await field(page, "Prefix").fill("");
   const stored = await fetch(`${SERVER}/v1/tenants/acme/rules/images`, {
