@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bucketsieve_tests::{
-    Receiver, Reply, Server, Shell, assert_mentions,
+    ADMIN_TOKEN, Receiver, Reply, Server, Shell, assert_mentions,
     events::{put, with},
 };
 use serde_json::{Value, json};
@@ -142,8 +142,9 @@ async fn a_waiting_delivery_keeps_its_secret_through_a_new_key_a_restart_and_the
     tenant.route(hook.target(), json!([with_secrets(sends_the_key(), json!({"key": SECRET}))])).await;
     tenant.send([put("a")]).await;
     tenant.delete("/rules/all").await.ok();
-    assert_mentions(server.reload(&format!("secret_keys = ['{new}', '{old}']")).await, &["now encrypted"]);
-    assert_mentions(server.reload(&format!("secret_keys = '{new}'")).await, &["reloaded"]);
+    let config = |keys: &str| format!("admin_token = '{ADMIN_TOKEN}'\nsecret_keys = [{keys}]");
+    assert_mentions(server.reload(&config(&format!("'{new}', '{old}'"))).await, &["now encrypted"]);
+    assert_mentions(server.reload(&config(&format!("'{new}'"))).await, &["reloaded"]);
     server.restart().await;
     hook.open().await;
     assert_eq!(hook.wait_for(1).await[0].body, SECRET);
