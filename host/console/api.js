@@ -6,14 +6,22 @@ import { signOut, token } from "./session.js";
 /** Relative, so that it holds behind a proxy that adds a prefix. */
 export const V1 = new URL("../v1", location.href).href;
 
+/** A write may compile a module or wait for a target, so it gets longer than a read. */
+const TIMEOUT_SECONDS = { read: 30, write: 180 };
+
 export class ApiError extends Error {
-  /** @param {number} status 0 if there was no answer @param {string} detail @param {string} [field] */
-  constructor(status, detail, field) {
+  /** @param {number} status 0 if there was no answer @param {string} detail @param {string} [field] @param {string[]} [fields] */
+  constructor(status, detail, field, fields) {
     super(detail);
     this.status = status;
     this.field = field;
+    /** Every field that the refusal is about. */
+    this.fields = fields ?? (field ? [field] : []);
   }
 }
+
+/** @param {unknown} error @param {...number} statuses */
+export const hasStatus = (error, ...statuses) => error instanceof ApiError && statuses.includes(error.status);
 
 /** @param {Query} query */
 export function queryString(query) {
@@ -23,7 +31,36 @@ export function queryString(query) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-/** @typedef {{query?: Query, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} Options */
+/**
+ * @typedef {object} Options
+ * @property {Query} [query]
+ * @property {unknown} [body] a Blob is sent as it is, and anything else as JSON
+ * @property {Record<string, string>} [headers]
+ * @property {AbortSignal} [signal]
+ * @property {number} [timeout] in seconds
+ * @property {boolean} [stream] the caller reads the body as it arrives, so the timeout ends with the headers
+ */
+
+/** Fails with a sentence if the answer is cut off or late. @param {Request} request @param {Options} options */
+async function answerTo(request, { signal, timeout, stream }) {
+  const isRead = request.method === "GET";
+  const seconds = timeout ?? (isRead ? TIMEOUT_SECONDS.read : TIMEOUT_SECONDS.write);
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), seconds * 1000);
+  try {
+    const response = await fetch(request, { signal: signal ? AbortSignal.any([signal, late.signal]) : late.signal });
+    if (stream && response.ok) return response;
+    const body = await response.arrayBuffer();
+    return new Response(body.byteLength > 0 ? body : null, response);
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    if (!late.signal.aborted) throw new ApiError(0, "The server cannot be reached.");
+    const doubt = isRead ? "" : " It may still have carried out the request.";
+    throw new ApiError(0, `The server did not answer within ${seconds} s.${doubt}`);
+  } finally {
+    clearTimeout(timer);
+  }
+}
 
 export class Client {
   /** @param {string | null} tenant */
@@ -32,22 +69,20 @@ export class Client {
   }
 
   /** Throws unless the call succeeds. @param {string} method @param {string} path @param {Options} options */
-  async call(method, path, { query = {}, body, headers, signal } = {}) {
+  async call(method, path, options = {}) {
+    const { query = {}, body, headers } = options;
     const request = new Request(this.base + (path && `/${path}`) + queryString(query), {
       method,
-      signal,
       cache: "no-store",
       headers: { authorization: `Bearer ${token()}`, ...headers },
       body: body instanceof Blob ? body : JSON.stringify(body),
     });
-    const response = await fetch(request).catch((error) => {
-      throw signal?.aborted ? error : new ApiError(0, "The server cannot be reached.");
-    });
+    const response = await answerTo(request, options);
     if (response.ok) return response;
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The server answered ${response.status}.`;
     if (response.status === 401 && !headers?.authorization) signOut(detail);
-    throw new ApiError(response.status, detail, problem.field);
+    throw new ApiError(response.status, detail, problem.field, problem.fields);
   }
 
   /** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
@@ -83,6 +118,37 @@ export class Client {
     return tagged(
       await this.call("PUT", path, { body, headers: etag ? { "if-match": etag } : { "if-none-match": "*" } }),
     );
+  }
+
+  /**
+   * Changes only the settings that `body` names, as a JSON merge patch. `null` removes a setting.
+   * @template T @param {string} path @param {unknown} body @param {string} etag @param {Query} [query]
+   * @returns {Promise<Tagged<T>>}
+   */
+  async patch(path, body, etag, query) {
+    const headers = { "if-match": etag, "content-type": "application/merge-patch+json" };
+    return tagged(await this.call("PATCH", path, { body, headers, query }));
+  }
+
+  /**
+   * Reads a resource that a list showed, and fails with 412 unless each field of `shown` still has that value.
+   * @template T @param {string} path @param {object} shown @returns {Promise<Tagged<T>>}
+   */
+  async readUnchanged(path, shown) {
+    const response = await this.call("GET", path).catch((error) => {
+      throw hasStatus(error, 404) ? new ApiError(404, "This has been deleted since the page showed it.") : error;
+    });
+    /** @type {JsonObject} */
+    const now = await response.clone().json();
+    const differs = Object.entries(shown).some(([name, value]) => JSON.stringify(value) !== JSON.stringify(now[name]));
+    if (differs) throw new ApiError(412, "This has changed since the page showed it, so nothing was done.");
+    return tagged(response);
+  }
+
+  /** Deletes a resource only if it is still as the page showed it. @param {string} path @param {object} shown */
+  async removeUnchanged(path, shown) {
+    const { etag } = await this.readUnchanged(path, shown);
+    await this.call("DELETE", path, { headers: { "if-match": etag } });
   }
 
   /** @template T @param {string} path @param {unknown} body @returns {Promise<T>} */

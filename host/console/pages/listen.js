@@ -25,7 +25,11 @@ async function readLines(response, heard) {
 export async function listen(api, query, position, signal, view) {
   while (!signal.aborted) {
     try {
-      const response = await api.call("GET", "listen", { query: { ...query, ...position, ping: 15 }, signal });
+      const response = await api.call("GET", "listen", {
+        query: { ...query, ...position, ping: 15 },
+        signal,
+        stream: true,
+      });
       await readLines(response, (lines) => {
         if (signal.aborted) return;
         position.cursor = lines.findLast(({ Cursor }) => Cursor)?.Cursor ?? position.cursor;

@@ -8,12 +8,15 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const PATHS = {
   alert: "M12 4 21 20H3zM12 10v4M12 17v.1",
   arrow: "M5 12h14M14 7l5 5-5 5",
+  bell: "M6 16v-5a6 6 0 0 1 12 0v5l1.5 2h-15zM10 21h4",
   box: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
   bucket: "M4 7a8 3 0 1 0 16 0A8 3 0 1 0 4 7l2 11a6 2.5 0 0 0 12 0l2-11",
   chart: "M4 4v16h16M9 16v-4M13.5 16V8M18 16v-6",
   check: "M5 12.5l4.5 4.5L19 7.5",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   cross: "M6 6l12 12M18 6 6 18",
+  down: "M12 5v14M7 14l5 5 5-5",
+  download: "M12 4v11M8 11l4 4 4-4M4 15v5h16v-5",
   flag: "M5 21V4h13l-3 4.5 3 4.5H5",
   flask: "M9 3h6M10 3v6l-5.5 10a1.3 1.3 0 0 0 1.2 2h12.6a1.3 1.3 0 0 0 1.2-2L14 9V3M7 15h10",
   funnel: "M3.5 5h17L14 13v7l-4-2v-5z",
@@ -29,6 +32,7 @@ const PATHS = {
   search: `${ring(11, 11, 6.5)}M16 16l4.5 4.5`,
   send: "M21 3 3 10.5l7.5 3 3 7.5zM21 3 10.5 13.5",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  undo: "M8 5 4 9l4 4M4 9h10a5.5 5.5 0 0 1 0 11h-4",
   up: "M12 19V5M7 10l5-5 5 5",
   upload: "M12 15V4M8 8l4-4 4 4M4 15v5h16v-5",
 };

@@ -97,18 +97,41 @@ export function facts(pairs) {
   );
 }
 
+/** In characters. A cell's words are broken only if they are longer than `word`, and a text within `line` stays on one line. */
+const UNBROKEN = { word: 20, line: 10 };
+
+/** Without a least width, one long text would squeeze the other columns to a letter a line. @param {HTMLElement} cell */
+function keepReadable(cell) {
+  const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+  let width = Math.min(cell.textContent?.length ?? 0, UNBROKEN.line);
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.nodeValue?.split(" ") ?? []) width = Math.max(width, word.length);
+  }
+  cell.style.setProperty("--least", `${Math.min(width, UNBROKEN.word) + 1}ch`);
+  return cell;
+}
+
+/** @param {string[]} headings @param {Child[]} cells */
+function tableRow(headings, cells) {
+  /** @param {Child} cell @param {number} index */
+  const td = (cell, index) => {
+    const content = headings[index]
+      ? keepReadable(h("div", { class: "cell" }, cell))
+      : h("div", { class: "row end actions" }, cell);
+    return h("td", { "data-label": headings[index] }, content);
+  };
+  return h("tr", {}, cells.map(td));
+}
+
 /** At phone width each row becomes a block, with the headings beside its cells.
  * @param {string[]} headings an empty one is over the row's buttons @param {Child[][]} rows
  */
 export function table(headings, rows) {
   const heads = headings.map((text) => h("th", {}, text || h("span", { class: "unseen" }, "Actions")));
-  /** @param {Child} cell @param {number} index */
-  const td = (cell, index) =>
-    h("td", { "data-label": headings[index] }, h("div", { class: !headings[index] && "row end" }, cell));
   const body = h(
     "tbody",
     {},
-    rows.map((cells) => h("tr", {}, cells.map(td))),
+    rows.map((cells) => tableRow(headings, cells)),
   );
   return h("div", { class: "table" }, h("table", {}, h("thead", {}, h("tr", {}, heads)), body));
 }
