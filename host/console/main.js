@@ -6,7 +6,9 @@ import { resolve } from "./routes.js";
 import { adoptLink, token } from "./session.js";
 import { signInPage } from "./sign-in.js";
 import { brokenNotices } from "./ui/broken.js";
+import { ignoreDoubleClicks } from "./ui/busy.js";
 import { fill } from "./ui/dom.js";
+import { keepTimesCurrent } from "./ui/format.js";
 import { button, empty, header, messageOf } from "./ui/parts.js";
 import { restoreTheme } from "./ui/theme.js";
 
@@ -95,4 +97,6 @@ addEventListener("beforeunload", (event) => unsaved() && event.preventDefault())
 addEventListener("signedout", (event) => showSignIn(/** @type {CustomEvent} */ (event).detail ?? undefined));
 
 restoreTheme();
+ignoreDoubleClicks();
+keepTimesCurrent();
 show(false);

@@ -38,7 +38,12 @@ export function chips(values, { placeholder, suggestions = [] }, changed) {
   };
   input.addEventListener("input", report);
   input.addEventListener("keydown", (event) => {
-    if (event.key === "Backspace" && !input.value && items.length) remove(items.length - 1);
+    // Backspace opens the last item for editing. A key that is held down stops at the start of an item.
+    if (event.key === "Backspace" && !input.value && items.length && !event.repeat) {
+      event.preventDefault();
+      input.value = items.pop() ?? "";
+      paint();
+    }
     if (event.key !== "Enter" || !input.value) return;
     items.push(input.value);
     input.value = "";

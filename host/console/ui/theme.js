@@ -1,14 +1,15 @@
 // Light or dark: the system's choice, until the user makes another.
 
+import { browserStorage } from "../storage.js";
+
 const KEY = "bucketsieve-theme";
 
 export function restoreTheme() {
-  document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? "system";
+  document.documentElement.dataset.theme = browserStorage.get(KEY) ?? "system";
 }
 
 export function toggleTheme() {
-  if (localStorage.getItem(KEY) === opposite()) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, opposite());
+  browserStorage.set(KEY, browserStorage.get(KEY) === opposite() ? null : opposite());
   restoreTheme();
 }
 
