@@ -1,4 +1,4 @@
-// Chromium, a webhook receiver and the API, for the scripts beside this file.
+// A browser, a webhook receiver and the API, for the scripts beside this file.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -20,9 +20,14 @@ const FLAGS = [
   "--disable-sync",
 ];
 
+async function launch() {
+  if (process.env.CONSOLE_BROWSER === "firefox") return (await import("./firefox/launch.js")).launchFirefox(PATIENCE);
+  return chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS, timeout: PATIENCE });
+}
+
 /** Runs `scenario`, and fails on an uncaught error, a breach of the content security policy, or a request elsewhere. */
 export async function browse(scenario) {
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS, timeout: PATIENCE });
+  const browser = await launch();
   const page = await browser.newPage({
     viewport: { width: 1440, height: 900 },
     deviceScaleFactor: process.env.CONSOLE_SCREENSHOTS ? 1.5 : 1,
@@ -146,3 +151,26 @@ export const reloadUntil = (page, words) =>
     await page.locator("h1").waitFor();
     return (await page.getByText(words).count()) > 0;
   });
+
+/** Presses a button that opens the file chooser, and chooses `file`. */
+export async function chooseFile(page, scope, name, file) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(scope, name)]);
+  await chooser.setFiles(file);
+}
+
+/** A script module, as the file chooser takes it. */
+export const scriptFile = (name, text) => ({ name, mimeType: "", buffer: Buffer.from(text) });
+
+/** An answer's exact text. */
+export async function apiText(path) {
+  return (await fetch(`${SERVER}/v1/${path}`, { headers: { authorization: `Bearer ${ADMIN}` } })).text();
+}
+
+/** Names a part of a scenario in the error if that part fails. */
+export async function step(name, run) {
+  try {
+    await run();
+  } catch (error) {
+    throw new Error(`in “${name}”`, { cause: error });
+  }
+}

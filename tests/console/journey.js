@@ -85,7 +85,7 @@ await browse(async (page) => {
 
   await visit(page, "Dead letters");
   await reloadUntil(page, "stray.jpg");
-  await press(page, "Mend in the workbench");
+  await press(page, "Fix in the workbench");
   await sees(page.locator(".input"), "photos/stray.jpg");
   await sees(page.locator(".verdict"), "fail");
   await sees(page, "1 dead letter");

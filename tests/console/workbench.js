@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import {
-  ADMIN,
   browse,
+  chooseFile,
   dialog,
   field,
   jq,
@@ -13,10 +13,10 @@ import {
   open,
   press,
   receiver,
-  SERVER,
+  scriptFile,
   sees,
-  visit,
 } from "./harness.js";
+import { tryingOnManyEvents } from "./workbench-trials.js";
 
 const { token, call, source } = await newTenant("acme");
 const hook = await receiver();
@@ -65,11 +65,6 @@ await browse(async (page) => {
   assert.equal((await call("GET", "rules/images")).revision, 1);
   assert.equal(hook.taken.length, 2);
 
-  // Leaving asks first.
-  const asked = page.waitForEvent("dialog").then((question) => question.dismiss());
-  await page.getByRole("link", { name: "Keys", exact: true }).click();
-  await asked;
-  await page.waitForURL(/workbench\/images$/);
   await saves(2);
   const { suffix, exclude } = await call("GET", "rules/images");
   assert.deepEqual([suffix, exclude], [[".jpg", ".png"], ["{a,z}.*"]]);
@@ -93,12 +88,13 @@ await browse(async (page) => {
   await drop(Buffer.from("no module"));
   await sees(verdict, "SyntaxError");
   await sees(page, "modules.my-thumbs: this is a script and not WebAssembly");
-  await drop(readFileSync(`${MODULES}/first.wasm`));
+  await chooseFile(page, page, "Replace file", `${MODULES}/first.wasm`);
   await sees(output, "first build");
   await sees(verdict, "the first build ran");
   assert.deepEqual((await call("GET", "modules")).items, []);
   await saves(3);
   await drop(readFileSync(`${MODULES}/second.wasm`));
+  await press(dialog(page), "Add");
   await sees(output.locator(".added"), "second build");
   await saves(4);
   assert.deepEqual((await call("GET", "rules/images")).filters, [{ module: "my-thumbs@2", params: {} }]);
@@ -115,9 +111,8 @@ await browse(async (page) => {
 
   await press(page, "Remove this filter");
   const script = "export default (_, params) => ({ body: 'key ' + params.secrets?.api, route: 'a.b' })";
-  await page
-    .locator('input[type="file"]')
-    .setInputFiles({ name: "Notify.js", mimeType: "", buffer: Buffer.from(script) });
+  await chooseFile(page, page, ".wasm or .js", scriptFile("Notify.js", script));
+  await sees(page, "uploaded on save");
   await field(page, "Params").fill('{"mode": "message"}');
   await page.getByText("Secrets", { exact: true }).click();
   await page.getByLabel("Secret’s name").fill("api");
@@ -132,34 +127,9 @@ await browse(async (page) => {
   await sees(output, "key undefined");
   await saves(7);
 
-  await visit(page, "Modules");
-  await page.locator('input[type="file"]').setInputFiles(`${MODULES}/first.wasm`);
-  await press(dialog(page), "Upload");
-  await page.getByRole("row", { name: "first" }).waitFor();
-  await press(page.getByRole("row", { name: "my-thumbs" }), "Versions");
-  await dialog(page).waitFor();
-  assert.deepEqual(await dialog(page).locator("td:first-child").allTextContents(), ["2", "1"]);
-
-  // A number that JavaScript cannot hold survives an edit of something else, and another's edit is not overwritten.
-  const exact = '{"bucket":"photos","target":"hook","filters":[{"module":"first","params":{"id":9007199254740993}}]}';
-  await call("PUT", "rules/images", Buffer.from(exact));
-  await open(page, token, "/t/acme/workbench/images");
-  await field(page, "Bucket").fill("videos");
-  await press(page, "Add Prefix");
-  await page.keyboard.type("/clips");
-  await saves(9);
-  await sees(page, "did you mean `clips`?");
-  await field(page, "Prefix").fill("");
-  const stored = await fetch(`${SERVER}/v1/tenants/acme/rules/images`, {
-    headers: { authorization: `Bearer ${ADMIN}` },
-  });
-  assert.match(await stored.text(), /"videos".*9007199254740993/);
-  await field(page, "Bucket").fill("photos");
   await press(page, "Add module");
   await press(dialog(page), "Add");
   await sees(page.locator(".outcome"), "only a rule's last filter may `emit`");
-  await call("PUT", "rules/images", { bucket: "theirs", target: "hook" });
-  await press(page, "Save");
-  await sees(page, "Someone has changed this rule");
-  assert.equal((await call("GET", "rules/images")).bucket, "theirs");
+
+  await tryingOnManyEvents(page);
 });

@@ -3,16 +3,23 @@
 import { h } from "./dom.js";
 import { messageOf, toast } from "./parts.js";
 
-/** @param {HTMLElement} zone @param {(file: File) => Promise<unknown>} take @returns {() => void} opens the file chooser */
-export function dropZone(zone, take) {
-  /** @param {File | undefined} file */
-  const taken = (file) => file && take(file).catch((error) => toast(messageOf(error), "bad"));
-  const input = h("input", { type: "file", accept: ".wasm,.js,.mjs", hidden: true });
+/** @typedef {(file: File) => Promise<unknown>} Take */
+
+/** @param {Take} take @param {File | undefined} file */
+const hand = (take, file) => file && take(file).catch((error) => toast(messageOf(error), "bad"));
+
+/** @param {Take} take @returns {() => void} opens the file chooser */
+export function fileChooser(take) {
+  const input = h("input", { type: "file", accept: ".wasm,.js,.mjs" });
   input.addEventListener("change", async () => {
-    await taken(input.files?.[0]);
+    await hand(take, input.files?.[0]);
     input.value = "";
   });
-  zone.append(input);
+  return () => input.click();
+}
+
+/** @param {HTMLElement} zone @param {Take} take @returns {() => void} opens the file chooser */
+export function dropZone(zone, take) {
   zone.addEventListener("dragover", (event) => {
     if (!event.dataTransfer?.types.includes("Files")) return;
     event.preventDefault();
@@ -21,9 +28,10 @@ export function dropZone(zone, take) {
   zone.addEventListener("dragleave", () => zone.classList.remove("dropping"));
   zone.addEventListener("drop", (event) => {
     zone.classList.remove("dropping");
-    const file = event.dataTransfer?.files[0];
-    if (file) event.preventDefault();
-    taken(file);
+    const files = event.dataTransfer?.files ?? [];
+    if (files.length > 0) event.preventDefault();
+    if (files.length > 1) toast("Drop one file at a time.", "bad");
+    else hand(take, files[0]);
   });
-  return () => input.click();
+  return fileChooser(take);
 }

@@ -30,10 +30,12 @@ export function editor(label, language, text, changed) {
   paint();
   return {
     node: h("div", { class: "editor" }, h("div", {}, copy, area)),
-    /** Marks the line that an error's message names. @param {string} [message] */
-    blame(message = "") {
-      const line = Number(/\bline (\d+)/.exec(message)?.[1]);
-      for (const [index, each] of [...copy.children].entries()) each.classList.toggle("blamed", index + 1 === line);
+    /** Marks the lines that an error comes from. @param {[number, number] | null} lines the first and the last */
+    blame(lines) {
+      const [first, last] = lines ?? [0, 0];
+      for (const [index, each] of [...copy.children].entries()) {
+        each.classList.toggle("blamed", first <= index + 1 && index + 1 <= last);
+      }
     },
   };
 }

@@ -1,14 +1,13 @@
 // A rule's conditions, each with whether the chosen event meets it.
 
-import { chips } from "../ui/chips.js";
 import { fill, h, newId } from "../ui/dom.js";
-import { checkbox, PLAIN_TEXT } from "../ui/form.js";
+import { checkbox } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
 import { card, extra } from "../ui/parts.js";
+import { control } from "./condition-controls.js";
 
 /** @import { Draft } from "./draft.js" */
-/** @typedef {{input: HTMLElement, node: HTMLElement}} Control */
-/** @typedef {ListCondition | "bucket" | "size" | "metadata" | "tags"} Name */
+/** @import { Name } from "./condition-controls.js" */
 
 /** Each with its label and an example. @type {[Name, string, string][]} */
 const CONDITIONS = [
@@ -25,64 +24,20 @@ const CONDITIONS = [
   ["source", "Source", "any"],
 ];
 
-/** @param {Draft} draft @returns {Control} */
-function sizeControl(draft) {
-  /** @param {"min" | "max"} end @param {string} label */
-  const bound = (end, label) => {
-    const value = JSON.stringify(draft.rule.size?.[end]);
-    const input = h("input", { type: "number", min: 0, value, placeholder: label, "aria-label": `Size, ${label}` });
-    input.addEventListener("input", () => {
-      const size = { ...draft.rule.size, [end]: input.value === "" ? undefined : Number(input.value) };
-      draft.rule.size = size.min === undefined && size.max === undefined ? null : size;
-      draft.changed();
-    });
-    return input;
-  };
-  const input = bound("min", "at least");
-  return { input, node: h("div", { class: "range" }, input, "to", bound("max", "at most"), "bytes") };
-}
-
-/** @param {Draft} draft @param {Name} name @param {{placeholder: string, suggestions?: string[]}} help @returns {Control} */
-function control(draft, name, help) {
-  const { rule } = draft;
-  if (name === "size") return sizeControl(draft);
-  if (name === "bucket") {
-    const input = h("input", { ...PLAIN_TEXT, value: rule.bucket, placeholder: help.placeholder });
-    input.addEventListener("input", () => {
-      rule.bucket = input.value;
-      draft.changed();
-    });
-    return { input, node: input };
-  }
-  if (name !== "metadata" && name !== "tags") {
-    return chips(rule[name], help, (values) => {
-      rule[name] = values;
-      draft.changed();
-    });
-  }
-  const pairs = Object.entries(rule[name] ?? {}).flatMap(([key, values]) => values.map((value) => `${key}=${value}`));
-  return chips(pairs, help, (texts) => {
-    const byName = new Map();
-    for (const [key, ...value] of texts.map((text) => text.split("="))) {
-      byName.set(key, [...(byName.get(key) ?? []), value.join("=")]);
-    }
-    rule[name] = Object.fromEntries(byName);
-    draft.changed();
-  });
-}
-
 /** @param {Draft} draft @param {string[]} sources */
 export function conditionsCard(draft, sources) {
   /** @type {Partial<Record<Name, string[]>>} */
   const suggestions = {
     source: sources,
-    events: ["put", "delete", "get", "replica", "ilm", "s3:ObjectCreated:Put", "s3:ObjectRemoved:Delete"],
+    events: ["created", "removed", "get", "replica", "ilm", "s3:ObjectCreated:Put", "s3:ObjectRemoved:Delete"],
   };
   const rows = CONDITIONS.map(([name, label, placeholder]) => {
     const { input, node } = control(draft, name, { placeholder, suggestions: suggestions[name] });
     input.id = newId();
-    const [mark, reason] = [h("span", { class: "mark" }), h("small", { id: newId() })];
-    input.setAttribute("aria-describedby", reason.id);
+    const mark = h("span", { class: "mark" });
+    const reason = h("small", { id: newId() });
+    const slip = h("small", { id: newId(), class: "slip" });
+    input.setAttribute("aria-describedby", `${reason.id} ${slip.id}`);
     const hidden = name !== "bucket" && name !== "events" && Object.keys(draft.rule[name] ?? {}).length === 0;
     const row = h(
       "div",
@@ -91,6 +46,7 @@ export function conditionsCard(draft, sources) {
       node,
       mark,
       reason,
+      slip,
     );
     const reveal = () => {
       row.hidden = false;
@@ -98,7 +54,7 @@ export function conditionsCard(draft, sources) {
       input.focus();
     };
     const add = Object.assign(extra(label, reveal), { hidden: !hidden });
-    return { name, row, add, mark, reason };
+    return { name, row, add, mark, reason, slip };
   });
   const anyCase = checkbox("Keys in any case", draft.rule.ignore_case, (checked) => {
     draft.rule.ignore_case = checked;
@@ -120,7 +76,17 @@ export function conditionsCard(draft, sources) {
       ),
       adders,
     ),
-    /** @param {Api.ConditionResult[]} conditions */
+    /** Shows each warning under its condition. @param {string[]} warnings @returns {string[]} those about something else */
+    warn(warnings) {
+      const byField = Map.groupBy(warnings, (warning) => warning.split(":")[0]);
+      for (const { name, slip } of rows) {
+        const own = (byField.get(name) ?? []).map((warning) => h("div", {}, warning.slice(`${name}: `.length)));
+        fill(slip, own);
+        byField.delete(name);
+      }
+      return [...byField.values()].flat();
+    },
+    /** @param {{field: string, met: boolean, reason?: string | null}[]} conditions */
     show(conditions) {
       for (const { name, row, mark, reason } of rows) {
         const own = conditions.filter(({ field }) => field.split(/[.[]/)[0] === name);

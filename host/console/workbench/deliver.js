@@ -16,7 +16,7 @@ const ON_ERROR = [
 /** @param {import("./draft.js").Draft} draft @param {Api.Target[]} targets */
 export function deliverCard(draft, targets) {
   const { rule, place } = draft;
-  /** @param {Partial<RuleSettings>} change */
+  /** @param {Partial<import("./spec.js").Spec>} change */
   const set = (change) => {
     Object.assign(rule, change);
     draft.changed();
@@ -24,7 +24,8 @@ export function deliverCard(draft, targets) {
   /** @param {Api.Target} target @returns {[string, string]} */
   const option = ({ name, kind }) => [name, `${name} (${kind})`];
   const options = targets.map(option);
-  if (!targets.some(({ name }) => name === rule.target)) options.unshift([rule.target, rule.target || "none yet"]);
+  const missing = rule.target && place.caller.role !== "test" ? `${rule.target} (not available)` : rule.target;
+  if (!targets.some(({ name }) => name === rule.target)) options.unshift([rule.target, missing || "none yet"]);
   const choice = select(options, rule.target, (target) => set({ target }));
 
   /** @param {Api.Target} target */

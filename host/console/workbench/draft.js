@@ -1,152 +1,136 @@
-// The rule that is being edited, with the modules that were dropped on it.
+// The rule that is being edited, with the files that were dropped on it.
 
-import { ApiError } from "../api.js";
-import { isObject } from "../json.js";
+import { isSame } from "../json.js";
+import { messageOf } from "../ui/parts.js";
+import { readAmount } from "../ui/units.js";
+import { paramsProblem } from "./params.js";
+import { moduleOf } from "./spec.js";
 
-/** @import { Tagged } from "../api.js" */
+/** @import { Filter, Revision, Spec } from "./spec.js" */
+/** @import { ModuleFile } from "./files.js" */
 
-const NAME = /^[a-z0-9-]{1,63}$/;
-/** Lets a rule be tried before there is a target. A dry run sends nothing, and this name never resolves. */
-export const STAND_IN = { name: "stand-in-webhook", settings: { kind: "webhook", url: "https://preview.invalid/" } };
+export const RULE_NAME = /^[a-z0-9-]{1,63}$/;
 
-/** @param {Api.Rule} rule @returns {RuleSettings} */
-export function specOf({
-  name: _name,
-  revision: _revision,
-  saved_at: _at,
-  on_jaq: _onJaq,
-  warnings: _warnings,
-  ...spec
-}) {
-  const filters = spec.filters.map((filter) => ({
-    ...filter,
-    params: isObject(filter.params) ? { ...filter.params } : filter.params,
-  }));
-  return { ...spec, filters };
-}
-
-/** @param {string} target @returns {RuleSettings} */
-export function blankRule(target) {
-  const lists = { events: [], source: [], prefix: [], suffix: [], glob: [], exclude: [], content_type: [] };
-  return {
-    bucket: "*",
-    ...lists,
-    ignore_case: false,
-    size: null,
-    metadata: {},
-    filters: [],
-    on_error: "dead_letter",
-    target,
-    enabled: true,
-  };
+/** The draft cannot be run or saved as it is. */
+export class Refusal extends Error {
+  /** @param {string} field starts at the rule, as in `filters[0].params` @param {string} message */
+  constructor(field, message) {
+    super(message);
+    this.field = field;
+  }
 }
 
 export class Draft {
-  /** By module name. @type {Map<string, {file: Blob, base64: string}>} */
-  #dropped = new Map();
-  /** @type {string} */
-  #baseline;
-  /** What keeps a filter's params from being read. @type {Map<Api.Filter, string>} */
-  unreadable = new Map();
+  /** By module name. The value is `null` for a file that was too large to keep. @type {Map<string, ModuleFile | null>} */
+  files = new Map();
+  /** The filters with a secret that is typed but not set. @type {WeakSet<Filter>} */
+  halfTyped = new WeakSet();
+  /** Holds while the live rule is not `saved`. `theirs` is `null` if it was deleted. @type {{theirs: Revision | null} | null} */
+  conflict = null;
+  /** What a save sent that got no answer. The server may have it. @type {Spec | null} */
+  unanswered = null;
+  isSaving = false;
   /** Called after each edit. */
   changed = () => {};
 
-  /** @param {Place} place @param {Tagged<Api.Rule> | null} saved @param {RuleSettings} rule @param {string[]} taken the names of saved rules */
-  constructor(place, saved, rule, taken) {
+  /**
+   * @param {Place} place @param {Revision | null} saved the revision that the edits start from
+   * @param {Spec} blank what a new rule starts from @param {string[]} taken the names of saved rules
+   */
+  constructor(place, saved, blank, taken) {
     this.place = place;
     this.saved = saved;
-    this.rule = rule;
+    this.blank = blank;
     this.taken = taken;
-    this.name = saved?.value.name ?? "";
-    this.#baseline = JSON.stringify(rule);
+    this.rule = structuredClone(this.base);
+    this.name = place.name ?? "";
+    /** The name in the address, which is empty for a new rule. The draft is kept under it. */
+    this.address = this.name;
+  }
+
+  get base() {
+    return this.saved?.spec ?? this.blank;
   }
 
   get isDirty() {
-    return JSON.stringify(this.rule) !== this.#baseline || this.uploads.length > 0 || this.unreadable.size > 0;
+    return !isSame(this.rule, this.base) || this.name !== this.address;
   }
 
-  /** The dropped modules that a filter still uses. */
+  /** The dropped files that a filter still uses. */
   get uploads() {
-    return [...this.#dropped].filter(([name]) => this.rule.filters.some(({ module }) => module === name));
+    return [...this.files].flatMap(([name, file]) => (file && this.uses(name) ? [{ name, ...file }] : []));
+  }
+
+  /** The dropped files as a dry run or a plan takes them. */
+  get modules() {
+    return Object.fromEntries(this.uploads.map(({ name, base64 }) => [name, base64]));
+  }
+
+  /** A filter names a dropped file without a version. @param {string} name */
+  uses(name) {
+    return this.rule.filters.some(({ module }) => module === name);
   }
 
   /** A new rule must not stand in for a saved one. */
   get trialName() {
     if (this.saved) return this.name;
-    let name = NAME.test(this.name) ? this.name : "draft";
+    let name = RULE_NAME.test(this.name) ? this.name : "draft";
     for (let n = 2; this.taken.includes(name); n += 1) name = `draft-${n}`;
     return name;
   }
 
-  /** Its part of a dry run's request. */
-  get request() {
-    const target = this.rule.target || STAND_IN.name;
-    return {
-      rules: { [this.trialName]: { ...this.rule, target } },
-      targets: this.rule.target ? undefined : { [target]: STAND_IN.settings },
-      modules: Object.fromEntries(this.uploads.map(([name, { base64 }]) => [name, base64])),
-      only: [this.trialName],
-    };
-  }
-
-  /** Keeps the params of a filter that has this module already. @param {File} file */
-  async drop(file) {
-    const name = moduleName(file);
-    // A copy, since a browser refuses to read a file again once a build has replaced it.
-    const bytes = new Blob([await file.arrayBuffer()], { type: moduleType(file) });
-    this.#dropped.set(name, { file: bytes, base64: await base64Of(bytes) });
-    const users = this.rule.filters.filter(({ module }) => module.split("@")[0] === name);
+  /** Filters that have this module already keep their params. @param {string} name @param {ModuleFile} file */
+  take(name, file) {
+    this.files.set(name, file);
+    const users = this.rule.filters.filter((filter) => moduleOf(filter) === name);
     for (const filter of users) filter.module = name;
-    if (users.length === 0) this.rule.filters.push({ module: name, params: {} });
+    if (users.length === 0) this.rule.filters.push({ module: name, params: "{}", secrets: {} });
   }
 
-  /** @returns {Promise<boolean>} whether a filter's module was pinned to a version */
-  async save() {
-    const { api } = this.place;
-    if (!NAME.test(this.name))
-      throw new ApiError(0, "Give the rule a name, of lower-case letters, digits and hyphens.", "name");
-    if (!this.rule.target) throw new Error("A rule needs a target. Add one under “Deliver”.");
-    for (const problem of this.unreadable.values()) throw new Error(problem);
-    for (const [name, { file }] of this.uploads) await api.call("PUT", `modules/${name}`, { body: file });
-    // The user may go on typing while the call is under way.
-    const filters = [...this.rule.filters];
-    const sent = { ...this.rule, filters: filters.map((filter) => ({ ...filter })) };
-    /** @type {Tagged<Api.Rule>} */
-    const saved = await api.save(`rules/${this.name}`, sent, this.saved?.etag);
-    let pinned = false;
-    for (const [index, { module, secrets }] of saved.value.filters.entries()) {
-      pinned ||= filters[index]?.module !== module;
-      // The values of the secrets are saved now, so the page forgets them.
-      const given = sent.filters[index]?.secrets;
-      for (const filter of [filters[index], sent.filters[index]]) {
-        if (filter) filter.module = module;
-        if (filter && given && filter.secrets === given) filter.secrets = secrets ?? [];
+  /** Makes this the draft of a rule that does not exist. Stored secrets belong to the old rule. @param {string} name */
+  detach(name) {
+    this.saved = null;
+    this.conflict = null;
+    this.unanswered = null;
+    this.name = name;
+    for (const { secrets } of this.rule.filters) {
+      for (const [secret, value] of Object.entries(secrets)) secrets[secret] = value === true ? null : value;
+    }
+  }
+
+  /** Throws a `Refusal` for typed text that cannot be read. */
+  checkReadable() {
+    for (const bound of Object.values(this.rule.size ?? {})) {
+      try {
+        if (typeof bound === "string" && !/^\d+$/.test(bound)) readAmount("size", bound);
+      } catch (error) {
+        throw new Refusal("size", messageOf(error));
       }
     }
-    this.saved = saved;
-    this.#baseline = JSON.stringify(sent);
-    this.#dropped.clear();
-    return pinned;
+    for (const [index, filter] of this.rule.filters.entries()) {
+      const problem = paramsProblem(filter);
+      if (problem) throw new Refusal(`filters[${index}].typed`, problem);
+      if (this.files.get(filter.module) === null) {
+        const advice = "was too large to keep with the draft. Choose it again with “Replace file”.";
+        throw new Refusal(`filters[${index}].module`, `The file of ${filter.module} ${advice}`);
+      }
+    }
   }
-}
 
-/** @param {File} file */
-export function moduleName(file) {
-  const stem = file.name.toLowerCase().replace(/\.(wasm|m?js)$/, "");
-  return stem.replace(/[^a-z0-9-]+/g, "-").slice(0, 63) || "filter";
-}
-
-/** The server needs to be told of a script, and browsers differ in what they call one. @param {File} file */
-export function moduleType(file) {
-  return /\.m?js$/i.test(file.name) ? "text/javascript" : "application/wasm";
-}
-
-/** @param {Blob} blob @returns {Promise<string>} */
-function base64Of(blob) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(blob);
-  });
+  /** Throws a `Refusal` unless the draft is complete. */
+  checkSavable() {
+    if (!RULE_NAME.test(this.name)) {
+      throw new Refusal("name", "Give the rule a name, of lower-case letters, digits and hyphens.");
+    }
+    if (!this.rule.target) throw new Refusal("target", "A rule needs a target. Add one under “Deliver”.");
+    this.checkReadable();
+    for (const [index, filter] of this.rule.filters.entries()) {
+      const field = `filters[${index}].secrets`;
+      const lost = Object.keys(filter.secrets).find((name) => filter.secrets[name] === null);
+      if (this.halfTyped.has(filter)) {
+        throw new Refusal(field, `A secret of filter ${index + 1} is typed but not set. Press Set, or clear it.`);
+      }
+      if (lost) throw new Refusal(field, `Type the secret ${lost} of filter ${index + 1} again, or remove it.`);
+    }
+  }
 }

@@ -1,84 +1,41 @@
 // One filter of the draft: its program or params, and what it did with the chosen event.
 
-import { isObject, parseExactly } from "../json.js";
+import { withMember } from "../json.js";
 import { logs } from "../ui/code.js";
 import { fill, h } from "../ui/dom.js";
 import { editor } from "../ui/editor.js";
 import { select } from "../ui/form.js";
-import { bytes, compact, number } from "../ui/format.js";
-import { badge, messageOf, notice, tag } from "../ui/parts.js";
+import { bytes, compact, count, number } from "../ui/format.js";
+import { badge, button, notice } from "../ui/parts.js";
+import { failingStage, namedLine, scriptLine } from "./blame.js";
+import { moduleControls } from "./module-controls.js";
+import { ownParams, paramsEditor, paramsText } from "./params.js";
 import { secretsEditor } from "./secrets.js";
+import { SCRIPTED, textParam } from "./spec.js";
 
-/** @import { Draft } from "./draft.js" */
+/** @import { Draft, Refusal } from "./draft.js" */
+/** @import { Filter } from "./spec.js" */
 
-/** @type {Record<string, {label: string, param: string, language: "jq" | "js"} | undefined>} */
-const SCRIPTED = {
-  "builtin:jq": { label: "jq program", param: "program", language: "jq" },
-  "builtin:jaq": { label: "jaq program", param: "program", language: "jq" },
-  "builtin:js": { label: "JavaScript", param: "script", language: "js" },
-};
+/** @type {[string, string][]} */
+const MODES = [
+  ["", "result is the payload"],
+  ["rewrite", "result is the event"],
+  ["message", "result is a message"],
+];
 
-/** Edits the params as JSON, but for those that have a control of their own.
- * @param {Draft} draft @param {Api.Filter} filter @param {string[]} own
- */
-function paramsEditor(draft, filter, own) {
-  /** @param {boolean} wanted */
-  const part = (wanted) =>
-    Object.fromEntries(
-      Object.entries(isObject(filter.params) ? filter.params : {}).filter(([name]) => own.includes(name) === wanted),
-    );
-  draft.unreadable.delete(filter);
-  return editor("Params", "json", JSON.stringify(own.length ? part(false) : (filter.params ?? {}), null, 2), (text) => {
-    try {
-      const params = parseExactly(text.trim() || "{}");
-      if (own.length && !isObject(params)) throw new Error("they must be an object");
-      filter.params = own.length && isObject(params) ? { ...part(true), ...params } : params;
-      draft.unreadable.delete(filter);
-    } catch (error) {
-      draft.unreadable.set(filter, `The params are not valid JSON: ${messageOf(error)}`);
-    }
-    draft.changed();
-  });
-}
-
-/** @param {Draft} draft @param {Api.Filter} filter @param {string[]} versions what the filter may name in place of its module */
-function editing(draft, filter, versions) {
+/** The controls of a filter whose program is one of its params. @param {Draft} draft @param {Filter} filter */
+function programControls(draft, filter) {
   const scripted = SCRIPTED[filter.module];
-  const { params } = filter;
-  if (!scripted || !isObject(params)) {
-    const main = paramsEditor(draft, filter, []);
-    /** @param {string} module */
-    const move = (module) => {
-      filter.module = module;
-      draft.changed();
-    };
-    const choice =
-      versions.length > 1 && Object.assign(select(versions, filter.module, move), { ariaLabel: "Version" });
-    const dropped = draft.uploads.some(([name]) => name === filter.module);
-    return { main, title: filter.module, control: dropped ? tag("uploaded on save") : choice, more: null };
-  }
+  if (!scripted || ownParams(filter).length === 0) return null;
+  const { label, language, param } = scripted;
   /** @param {string} name @param {string | undefined} value */
   const set = (name, value) => {
-    filter.params = { ...(isObject(filter.params) && filter.params), [name]: value };
+    filter.params = withMember(filter.params, name, JSON.stringify(value));
     draft.changed();
   };
-  const mode = select(
-    [
-      ["", "result is the payload"],
-      ["rewrite", "result is the event"],
-      ["message", "result is a message"],
-    ],
-    String(params.mode),
-    (value) => set("mode", value || undefined),
-  );
+  const mode = select(MODES, textParam(filter, "mode") ?? "", (value) => set("mode", value || undefined));
   mode.ariaLabel = "Mode";
-  const hasOthers = Object.keys(params).some((name) => name !== scripted.param && name !== "mode");
-  const others = paramsEditor(draft, filter, [scripted.param, "mode"]);
-  const more = h("details", { open: hasOthers }, h("summary", {}, "Params"), others.node);
-  const main = editor(scripted.label, scripted.language, String(params[scripted.param] ?? ""), (text) =>
-    set(scripted.param, text),
-  );
-  return { main, title: scripted.label, control: mode, more };
+  return { ...scripted, mode, ...editor(label, language, textParam(filter, param) ?? "", (text) => set(param, text)) };
 }
 
 /** @param {Api.FilterRun} run @param {number | undefined} limit */
@@ -97,19 +54,83 @@ function verdict({ verdict, fuel, memory, error, logs: lines }, limit) {
   return [cost, error && notice("bad", error), logs(lines)];
 }
 
-/** @param {Draft} draft @param {Api.Filter} filter @param {{versions: string[], fuel?: number, buttons: Child}} around */
-export function filterPanel(draft, filter, { versions, fuel, buttons }) {
-  const { main, title, control, more } = editing(draft, filter, versions);
+/** @param {Api.EventResult[]} results @param {number} index of the filter @param {() => void} jump */
+function failures(results, index, jump) {
+  const failed = results.filter(({ rules }) => rules[0]?.filters[index]?.error != null).length;
+  if (failed === 0 || results.length === 1) return null;
+  const text = `This filter fails on ${number(failed)} of ${count(results.length, "event")}.`;
+  const next = button("Next failure", jump, "repeats");
+  return notice("warn", h("span", {}, text), next);
+}
+
+/** @param {Draft} draft @param {Filter} filter @param {import("./filters.js").Around} around */
+export function filterPanel(draft, filter, around) {
+  const program = programControls(draft, filter);
+  const params = paramsEditor(filter, () => draft.changed());
+  const folded = h(
+    "details",
+    { open: paramsText(filter) !== "{}" },
+    h("summary", {}, "Params"),
+    program && params.node,
+  );
   const takesSecrets = !["builtin:redact", "builtin:sample"].includes(filter.module);
+  const secrets = takesSecrets ? secretsEditor(draft, filter) : null;
+  const module = filter.module.startsWith("builtin:") ? null : moduleControls(draft, filter, around.repaint);
+  const title = h("h3");
+  const moves = h("div", { class: "row tight" });
+  const tools = h("div", { class: "row tight" }, program?.mode, module?.node, moves);
   const outcome = h("div", { class: "stack verdict" });
-  const head = h("div", { class: "card-head" }, h("h3", {}, title), h("div", { class: "row tight" }, control, buttons));
+  const elsewhere = h("div");
+  const head = h("div", { class: "card-head" }, title, tools);
+  const editors = program ? [program.node, folded] : params.node;
+  const position = () => draft.rule.filters.indexOf(filter);
+  let showings = 0;
+
+  /** @param {Api.EventResult} result @param {string} error */
+  const blame = async (result, error) => {
+    const source = textParam(filter, program?.param ?? "") ?? "";
+    if (program?.language === "js") return program.blame(scriptLine(source, error));
+    if (!program || !source.trim().includes("\n")) return;
+    const showing = showings;
+    const isWanted = () => showing === showings;
+    // The error itself is shown already, so a search that fails only leaves the lines unmarked.
+    const lines = await failingStage(draft, position(), result, isWanted).catch(() => null);
+    if (isWanted()) program.blame(lines);
+  };
+  const clear = () => {
+    showings += 1;
+    program?.blame(null);
+    params.blame(null);
+    fill(outcome, h("div", { class: "row muted" }, badge("", "not run")));
+  };
   return {
-    node: h("div", { class: "filter" }, head, main.node, more, takesSecrets && secretsEditor(draft, filter), outcome),
-    /** @param {Api.FilterRun | undefined} run @param {string} [refusal] */
-    show(run, refusal) {
-      main.blame(refusal ?? run?.error ?? undefined);
-      const idle = h("div", { class: "row muted" }, badge("", "not run"));
-      fill(outcome, refusal ? notice("bad", refusal) : run ? verdict(run, fuel) : idle);
+    node: h("div", { class: "filter" }, head, editors, secrets?.node, outcome, elsewhere),
+    /** @param {Child} buttons */
+    paint(buttons) {
+      fill(title, program?.label ?? filter.module);
+      fill(moves, buttons);
+      module?.paint();
+      secrets?.paint();
+    },
+    /** @param {Api.EventResult[]} results @param {Api.EventResult | undefined} chosen */
+    show(results, chosen) {
+      clear();
+      const run = chosen?.rules[0]?.filters[position()];
+      if (run) fill(outcome, verdict(run, around.fuel));
+      if (chosen && run?.error) blame(chosen, run.error);
+      const fresh = failures(results, position(), () => around.nextFailure(position()));
+      // The button keeps the focus while the user steps through the failures.
+      if (elsewhere.textContent !== (fresh?.textContent ?? "")) fill(elsewhere, fresh);
+    },
+    /** @param {Refusal} refusal */
+    refused({ field, message }) {
+      clear();
+      fill(elsewhere);
+      if (!field.startsWith(`filters[${position()}]`) && field !== `modules.${filter.module}`) return;
+      fill(outcome, notice("bad", message.replace(/^.*? in set-up: (params\.\w+: )?/, "")));
+      const isTyped = field.endsWith(".typed");
+      folded.open ||= isTyped;
+      (isTyped ? params : program)?.blame(namedLine(message));
     },
   };
 }

@@ -1,12 +1,18 @@
 // The draft's chain of filters.
 
+import { usable } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { dropZone } from "../ui/drop.js";
 import { fields } from "../ui/form.js";
 import { icon } from "../ui/icons.js";
-import { button, card, extra, iconButton } from "../ui/parts.js";
+import { button, card, extra, iconButton, notice } from "../ui/parts.js";
 import { filterPanel } from "./filter.js";
+import { addFile } from "./module-controls.js";
+import { SCRIPTED } from "./spec.js";
+
+/** @import { Filter } from "./spec.js" */
+/** @typedef {{fuel?: number, nextFailure(filter: number): void, repaint(): void}} Around */
 
 const JQ = `# false drops the event, true keeps it, and any other value is sent.
 .Records[0].s3.object
@@ -18,80 +24,110 @@ function filter(event, params) {
   return { key: decodeKey(object.key), size: object.size };
 }`;
 
-/** @type {[string, Api.Filter][]} */
+/** Each with its label, module and params. @type {[string, string, JsonObject][]} */
 const STARTERS = [
-  ["jq", { module: "builtin:jq", params: { program: JQ } }],
-  ["JavaScript", { module: "builtin:js", params: { script: JS } }],
-  ["redact", { module: "builtin:redact", params: { remove: ["source", "requestParameters"] } }],
-  ["sample", { module: "builtin:sample", params: { fraction: 0.1 } }],
+  ["jq", "builtin:jq", { program: JQ }],
+  ["JavaScript", "builtin:js", { script: JS }],
+  ["redact", "builtin:redact", { remove: ["source", "requestParameters"] }],
+  ["sample", "builtin:sample", { fraction: 0.1 }],
 ];
 
-/** @param {import("./draft.js").Draft} draft @param {Api.Module[]} modules @param {number} [fuel] the limit */
-export function filtersCard(draft, modules, fuel) {
+/** @param {Place} place @param {(module: string) => void} add */
+async function pickModule(place, add) {
+  const modules = await usable(place, "modules");
+  if (modules.length === 0) throw new Error("There are no saved modules yet. Add a .wasm or .js file instead.");
+  const options = modules.map(({ name, version }) => `${name}@${version}`);
+  const form = fields([{ name: "module", label: "Module", options }], { module: options[0] });
+  const run = async () => {
+    dialog.close();
+    add(String(form.into().module));
+  };
+  /** @type {HTMLDialogElement} */
+  const dialog = ask({ title: "Add a saved module", body: form.node, verb: "Add", run });
+}
+
+/** @param {import("./draft.js").Draft} draft @param {Omit<Around, "repaint">} around */
+export function filtersCard(draft, around) {
   const { filters } = draft.rule;
   const list = h("div", { class: "stack" });
-  /** @type {ReturnType<typeof filterPanel>[]} */
-  let panels = [];
+  const undoing = h("div", { class: "stack" });
+  /** A filter keeps its panel, and so what was typed there, when others are added or moved.
+   * @type {WeakMap<Filter, ReturnType<typeof filterPanel>>}
+   */
+  const made = new WeakMap();
+  /** @param {Filter} filter */
+  const panelOf = (filter) => {
+    const panel = made.get(filter) ?? filterPanel(draft, filter, { ...around, repaint: paint });
+    made.set(filter, panel);
+    return panel;
+  };
 
-  /** @param {Api.Filter} filter @param {number} index */
-  const panel = (filter, index) => {
-    const newest = modules.find(({ name }) => name === filter.module.split("@")[0]);
-    const versions = [...new Set([filter.module, newest ? `${newest.name}@${newest.version}` : filter.module])];
-    const raise = () => edit(() => filters.splice(index - 1, 0, ...filters.splice(index, 1)), index - 1);
-    const remove = () => edit(() => filters.splice(index, 1), index);
-    const buttons = [
-      index > 0 && iconButton("up", "Run this filter earlier", raise),
-      iconButton("trash", "Remove this filter", remove),
-    ];
-    return filterPanel(draft, filter, { versions, fuel, buttons });
+  /** @param {Filter} filter @param {number} index */
+  const remove = (filter, index) => {
+    const undo = button([icon("undo"), "Undo"], () => {
+      note.remove();
+      filters.splice(index, 0, filter);
+      edited(filter);
+    });
+    const name = SCRIPTED[filter.module]?.label ?? filter.module;
+    const note = notice("info", h("span", {}, `Removed the filter “${name}”.`), undo);
+    undoing.append(note);
+    filters.splice(index, 1);
+    edited();
+    undo.focus();
   };
   const paint = () => {
-    draft.unreadable.clear();
-    panels = filters.map(panel);
-    const none = h(
-      "p",
-      { class: "muted" },
-      "Without a filter, the target gets the whole event. Add one, or drop a .wasm or .js file here.",
-    );
-    fill(list, panels.length ? panels.map(({ node }) => node) : none);
+    const nodes = filters.map((filter, index) => {
+      const raise = () => {
+        filters.splice(index - 1, 0, ...filters.splice(index, 1));
+        edited(filter);
+      };
+      panelOf(filter).paint([
+        index > 0 && iconButton("up", "Run this filter earlier", raise),
+        iconButton("trash", "Remove this filter", () => remove(filter, index)),
+      ]);
+      return panelOf(filter).node;
+    });
+    const none = "Without a filter, the target gets the whole event. Add one, or drop a .wasm or .js file here.";
+    // Moving a panel would take the focus out of it.
+    const isInPlace = nodes.length === list.children.length && nodes.every((node, at) => node === list.children[at]);
+    if (nodes.length === 0) fill(list, h("p", { class: "muted" }, none));
+    else if (!isInPlace) fill(list, nodes);
   };
-  /** @param {() => void} change @param {number} focus the filter to go to, from the end if it is negative */
-  const edit = (change, focus) => {
-    change();
+  /** @param {Filter} [focused] */
+  const edited = (focused) => {
     paint();
-    (panels.at(focus)?.node.querySelector("textarea") ?? adders.querySelector("button"))?.focus();
+    if (focused) panelOf(focused).node.querySelector("textarea")?.focus();
     draft.changed();
   };
 
-  /** Without `secrets`, it could take over those of a filter that was just removed. @param {Api.Filter} filter */
-  const add = (filter) => edit(() => filters.push({ ...structuredClone(filter), secrets: [] }), -1);
-  const starters = STARTERS.map(([label, filter]) => extra(label, () => add(filter)));
-  const pick = () => {
-    const form = fields([{ name: "module", label: "Module", options: modules.map(({ name }) => name) }]);
-    const run = async () =>
-      dialog.addEventListener("close", () => add({ module: String(form.into().module), params: {} }));
-    /** @type {HTMLDialogElement} */
-    const dialog = ask({ title: "Add a saved module", body: form.node, verb: "Add", run });
+  /** @param {string} module @param {JsonObject} params */
+  const add = (module, params = {}) => {
+    filters.push({ module, params: JSON.stringify(params), secrets: {} });
+    edited(filters.at(-1));
   };
-  const adders = h("div", { class: "row tight" }, starters, modules.length > 0 && extra("module", pick));
-  const node = card("Filter", null, list, adders);
-  const choose = dropZone(node, async (file) => {
-    await draft.drop(file);
-    edit(() => {}, -1);
-  });
+  const starters = STARTERS.map(([label, module, params]) => extra(label, () => add(module, params)));
+  const saved = draft.place.caller.role !== "test" && extra("module", () => pickModule(draft.place, add));
+  const adders = h("div", { class: "row tight" }, starters, saved);
+  const node = card("Filter", null, list, undoing, adders);
+  const choose = dropZone(node, (file) => addFile(draft, file, () => edited(filters.at(-1))));
   adders.append(button([icon("upload"), ".wasm or .js"], choose, "add"));
   paint();
 
   return {
     node,
-    paint,
-    /** @param {Api.FilterRun[]} runs @param {import("./trial.js").Refusal} [refusal] */
-    show(runs, refusal) {
-      for (const [index, each] of panels.entries()) {
-        const blamed =
-          refusal?.field.startsWith(`filters[${index}]`) || refusal?.field === `modules.${filters[index]?.module}`;
-        each.show(runs[index], blamed ? refusal?.message.replace(/^.*? in set-up: (params\.\w+: )?/, "") : undefined);
-      }
+    /** Saving pins versions and stores secrets. The stored secrets of a removed filter are gone then. */
+    saved() {
+      fill(undoing);
+      paint();
+    },
+    /** @param {Api.EventResult[]} results @param {Api.EventResult | undefined} chosen */
+    show(results, chosen) {
+      for (const filter of filters) panelOf(filter).show(results, chosen);
+    },
+    /** @param {import("./draft.js").Refusal} refusal */
+    refused(refusal) {
+      for (const filter of filters) panelOf(filter).refused(refusal);
     },
   };
 }

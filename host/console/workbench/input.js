@@ -16,16 +16,25 @@ export function tryInWorkbench(place, rule, envelope) {
   location.hash = place.link(rule ? `workbench/${rule}` : "workbench");
 }
 
-/** @param {import("./draft.js").Draft} draft @param {boolean} hasRecent @param {Node} list the recent events @param {() => void} changed */
-export function inputCard({ place, rule }, hasRecent, list, changed) {
-  let mode = handed ? "pasted" : hasRecent ? "recent" : "sample";
+/** What the card holds, to be kept with a draft.
+ * @typedef {{mode: string, sample: Record<string, string>, body: string, kind: string, amount: string}} Input
+ */
+
+/**
+ * @param {import("./draft.js").Draft} draft @param {{hasRecent: boolean, kept: Input | null}} start
+ * @param {Node} list the recent events @param {() => void} changed
+ */
+export function inputCard({ place, rule }, { hasRecent, kept }, list, changed) {
+  let mode = handed ? "pasted" : (kept?.mode ?? (hasRecent ? "recent" : "sample"));
+  if (mode === "recent" && place.caller.role === "test") mode = "sample";
   const sample = sampleForm(rule);
-  const body = h("textarea", { ...PLAIN_TEXT, rows: 3, placeholder: "What the store posts" }, handed);
+  sample.fill(kept?.sample ?? {});
+  const body = h("textarea", { ...PLAIN_TEXT, rows: 3, placeholder: "What the store posts" }, handed ?? kept?.body);
+  const kind = select(PUSHING_KINDS, (!handed && kept?.kind) || "minio");
   handed = null;
-  const kind = select(PUSHING_KINDS, "minio");
   const amount = select(
     [20, 100, 1000].map((n) => [String(n), `latest ${number(n)}`]),
-    "20",
+    kept?.amount ?? "20",
     changed,
   );
   amount.ariaLabel = "Number of events";
@@ -49,7 +58,8 @@ export function inputCard({ place, rule }, hasRecent, list, changed) {
       },
     },
   };
-  const [tools, shown] = [h("div", { class: "row tight" }), h("div")];
+  const tools = h("div", { class: "row tight" });
+  const shown = h("div");
   const paint = () => {
     fill(tools, modes[mode]?.tools);
     fill(shown, modes[mode]?.node);
@@ -66,5 +76,10 @@ export function inputCard({ place, rule }, hasRecent, list, changed) {
     changed();
   });
   paint();
-  return { node: card("Try it on", [tools, switcher], shown), request: () => modes[mode]?.request() ?? {} };
+  return {
+    node: card("Try it on", [tools, switcher], shown),
+    request: () => modes[mode]?.request() ?? {},
+    /** @returns {Input} */
+    state: () => ({ mode, sample: sample.texts(), body: body.value, kind: kind.value, amount: amount.value }),
+  };
 }

@@ -1,27 +1,29 @@
 // The workbench: a rule on one side, and on the other what it would do.
 
 import { usable } from "../api.js";
-import { fill, h } from "../ui/dom.js";
-import { conditionsCard } from "./conditions.js";
-import { deliverCard } from "./deliver.js";
-import { blankRule, Draft, specOf } from "./draft.js";
-import { filtersCard } from "./filters.js";
-import { inputCard } from "./input.js";
-import { recentList } from "./recent.js";
-import { resultCard } from "./result.js";
+import { icon } from "../ui/icons.js";
+import { button, messageOf, toast } from "../ui/parts.js";
+import { benchCards } from "./cards.js";
+import { resolveConflict } from "./conflict.js";
+import { Draft, Refusal } from "./draft.js";
+import { KeptDrafts } from "./kept.js";
+import { notices } from "./notices.js";
+import { Conflict, isSameRevision, save } from "./save.js";
 import { savingBar } from "./saving.js";
-import { trials } from "./trial.js";
+import { blankSpec, readRule } from "./spec.js";
+import { watchRule } from "./watch.js";
 
-/** What the rule may refer to. A key with the role `test` can list nothing. @param {Place} place */
-async function surroundings(place) {
+/** @typedef {Awaited<ReturnType<typeof surroundings>>} Surroundings */
+
+/** What the rule may refer to. A key with the role `test` can list nothing. @param {Place} place @param {boolean} isNew */
+async function surroundings(place, isNew) {
   const { api, caller } = place;
-  if (caller.role === "test") return { targets: [], modules: [], sources: [], rules: [], hasRecent: false };
-  /** @type {[Api.Target[], Api.Module[], Api.Source[], Api.Rule[], Api.Tenant, Page<Api.Trace>]} */
-  const [targets, modules, sources, rules, tenant, events] = await Promise.all([
+  if (caller.role === "test") return { targets: [], sources: [], rules: [], hasRecent: false };
+  /** @type {[Api.Target[], Api.Source[], Api.Rule[], Api.Tenant, Page<Api.Trace>]} */
+  const [targets, sources, rules, tenant, events] = await Promise.all([
     usable(place, "targets"),
-    usable(place, "modules"),
     api.all("sources"),
-    place.name ? [] : api.all("rules"),
+    isNew ? api.all("rules") : [],
     api.get(""),
     api.get("events", { limit: 1 }),
   ]);
@@ -29,7 +31,6 @@ async function surroundings(place) {
   const names = (list) => list.map(({ name }) => name);
   return {
     targets,
-    modules,
     sources: names(sources),
     rules: names(rules),
     fuel: tenant.limits_in_force.fuel,
@@ -39,56 +40,92 @@ async function surroundings(place) {
 
 /** @param {Place} place */
 export async function workbenchPage(place) {
-  /** @type {import("../api.js").Tagged<Api.Rule> | null} */
-  const saved = place.name ? await place.api.read(`rules/${place.name}`) : null;
-  const { targets, modules, sources, rules, fuel, hasRecent } = await surroundings(place);
-  const draft = new Draft(place, saved, saved ? specOf(saved.value) : blankRule(targets[0]?.name ?? ""), rules);
+  const live = place.name ? await readRule(place, place.name) : null;
+  const [around, kept] = await Promise.all([surroundings(place, !live), KeptDrafts.of(place)]);
+  const draft = new Draft(place, live, blankSpec(around.targets[0]?.name ?? ""), around.rules);
+  const restored = kept.restore(draft);
+  let isAllKept = true;
 
-  const editing = h("div", { class: "stack" });
-  const build = () => {
-    const cards = { conditions: conditionsCard(draft, sources), filters: filtersCard(draft, modules, fuel) };
-    fill(editing, cards.conditions.node, cards.filters.node, deliverCard(draft, targets));
-    return cards;
+  /** Files the draft under another name, and shows that name in the address. @param {string} name */
+  const moveTo = (name) => {
+    kept.drop(draft.address);
+    draft.address = name;
+    if (!place.signal.aborted) history.replaceState(history.state, "", place.link(`workbench/${name}`));
   };
-  let cards = build();
-
-  const result = resultCard();
-  const recent = recentList((chosen, changes) => {
-    cards.conditions.show(chosen?.rules[0]?.conditions ?? []);
-    cards.filters.show(chosen?.rules[0]?.filters ?? []);
-    result.show(chosen, changes);
-  });
-  const input = inputCard(draft, hasRecent, recent.node, () => run());
-  const trying = h("div", { class: "stack trying" }, input.node, result.node);
-  const run = trials(draft, input.request, {
-    busy: (busy) => trying.setAttribute("aria-busy", String(busy)),
-    ran(trial) {
-      recent.show(trial);
-      result.took(trial.milliseconds);
-    },
-    refused(refusal) {
-      cards.conditions.show([
-        { field: /** @type {Api.Condition} */ (refusal.field), met: false, reason: refusal.message },
-      ]);
-      cards.filters.show([], refusal);
-      recent.outdate();
-      result.refused(refusal.message);
-    },
-  });
-
-  const bar = savingBar(draft, {
-    replaced() {
-      cards = build();
+  /** @type {import("./conflict.js").Bench} */
+  const bench = {
+    load(rule, note, from) {
+      const before = { rule: draft.rule, saved: draft.saved, conflict: draft.conflict };
+      const undo = () => {
+        Object.assign(draft, before);
+        bench.load(before.rule, "");
+      };
+      draft.rule = rule;
+      if (from) {
+        Object.assign(draft, { saved: from, conflict: null });
+        moveTo(from.name);
+      }
+      cards.rebuild();
+      notes.tell(note, button([icon("undo"), "Undo"], undo));
       draft.changed();
     },
-    pinned: () => cards.filters.paint(),
-  });
-  await bar.advise();
-  draft.changed = () => {
-    bar.paint();
-    run();
+    detach(name) {
+      draft.detach(name);
+      moveTo(name);
+      bench.load(draft.rule, "");
+      refresh();
+    },
+    async save() {
+      const before = draft.saved;
+      const saving = save(draft);
+      paint();
+      try {
+        const saved = await saving;
+        const nothing = `Nothing has changed, so ${saved.name} stays at revision ${saved.number}.`;
+        toast(isSameRevision(before, saved) ? nothing : `Revision ${saved.number} of ${saved.name} is saved.`);
+        moveTo(saved.name);
+        notes.tell();
+        cards.saved();
+        refresh();
+      } catch (error) {
+        if (error instanceof Refusal && error.field === "name") bar.focusName();
+        if (error instanceof Conflict && !place.signal.aborted) resolveConflict(draft, bench);
+        else throw error;
+      } finally {
+        draft.changed();
+      }
+    },
   };
-  if (!place.signal.aborted) place.guard(() => place.canWrite && draft.isDirty);
-  run();
-  return [bar.node, h("div", { class: "bench" }, editing, trying)];
+  const paint = () => {
+    bar.paint(watch.state.problem);
+    notes.paint(watch.state);
+  };
+  const keep = () => {
+    isAllKept = kept.keep(draft, cards.input());
+  };
+  const watch = watchRule(draft, paint);
+  const refresh = () => watch.update().catch((error) => toast(messageOf(error), "bad"));
+  const bar = savingBar(draft, bench);
+  const notes = notices(draft, bench, refresh);
+  const cards = benchCards(draft, around, restored, { warned: notes.warn, inputChanged: keep });
+  await refresh();
+  if (place.signal.aborted) return null;
+
+  const discard = () => {
+    if (!draft.saved) draft.name = draft.address;
+    bench.load(structuredClone(draft.base), "Your edits are discarded.");
+  };
+  if (restored) notes.tell("These are your unsaved edits, which this tab has kept.", button("Discard them", discard));
+  else if (place.name && !live) notes.tell(`There is no rule named ${place.name}. Saving makes one.`);
+  draft.changed = () => {
+    keep();
+    paint();
+    cards.run();
+  };
+  draft.changed();
+  place.guard(() => !isAllKept);
+  place.signal.addEventListener("abort", () => {
+    if (draft.isDirty && isAllKept) toast("Your unsaved draft is kept in this tab.");
+  });
+  return [bar.node, watch.staleness, notes.node, cards.node, watch.activity];
 }

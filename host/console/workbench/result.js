@@ -5,11 +5,14 @@ import { fill, h } from "../ui/dom.js";
 import { checkbox } from "../ui/form.js";
 import { bytes } from "../ui/format.js";
 import { badge, card, notice } from "../ui/parts.js";
-import { STAND_IN } from "./draft.js";
-import { changeTag } from "./recent.js";
+import { markTag } from "./comparison.js";
+import { STAND_IN } from "./trial.js";
 
-/** @type {Record<string, string>} */
+/** By the reason's code, or else by the outcome. @type {Record<string, string>} */
 const NOTHING = {
+  target_disabled: "The rule’s target is disabled.",
+  target_broken: "The rule’s target is broken.",
+  no_change: "The event changes nothing in the mirror.",
   no_match: "The rule does not match this event.",
   drop: "The event is dropped.",
   error: "The event becomes a dead letter.",
@@ -38,7 +41,9 @@ const sizeOf = ({ body, body_base64 }) => (body == null ? atob(body_base64 ?? ""
 
 export function resultCard() {
   const status = h("div", { class: "row outcome", role: "status" });
-  const [input, output] = [h("div", { class: "pane input" }), h("div", { class: "pane output" })];
+  const caveat = h("div");
+  const input = h("div", { class: "pane input" });
+  const output = h("div", { class: "pane output" });
   const changed = h("div", { class: "stack changes" });
   const timing = h("small");
   const exact = checkbox("Exact bytes", false, () => repaint());
@@ -48,12 +53,12 @@ export function resultCard() {
   /** @param {string} title @param {Child} [aside] */
   const head = (title, aside) => h("div", { class: "pane-head" }, h("h3", {}, title), h("small", {}, aside));
   const panes = h("div", { class: "panes" }, input, output);
-  const node = card("Result", [timing, exact.node], status, panes);
+  const node = card("Result", [timing, exact.node], caveat, status, panes);
   node.classList.add("result");
 
-  /** @param {Api.EventResult | undefined} result @param {Api.EventChange[]} changes */
-  const show = (result, changes) => {
-    repaint = () => show(result, changes);
+  /** @param {Api.EventResult | undefined} result @param {Api.EventChange[]} changes @param {string[]} marks */
+  const show = (result, changes, marks) => {
+    repaint = () => show(result, changes, marks);
     const own = result?.rules[0];
     const message = own?.message;
     panes.hidden = !own;
@@ -61,7 +66,7 @@ export function resultCard() {
     const sentence = message
       ? ["to ", message.target === STAND_IN.name ? "a webhook" : h("strong", {}, message.target)]
       : own?.reason;
-    const tags = changes.map(({ change }) => changeTag(change));
+    const tags = marks.map(markTag);
     fill(
       status,
       own
@@ -92,15 +97,18 @@ export function resultCard() {
       head("Output", message && [bytes(sizeOf(message)), message.body === undefined && ", in base64"]),
       message
         ? [body(message.body ?? message.body_base64 ?? ""), attributes(message)]
-        : h("p", {}, "Nothing is sent. ", NOTHING[own?.outcome ?? ""]),
+        : h("p", {}, "Nothing is sent. ", NOTHING[own?.reason_code ?? ""] ?? NOTHING[own?.outcome ?? ""]),
       changed,
     );
   };
   return {
     node,
     show,
-    /** @param {number} milliseconds */
-    took: (milliseconds) => fill(timing, `dry run, ${Math.round(milliseconds)} ms`),
+    /** @param {import("./trial.js").Trial} trial */
+    ran(trial) {
+      fill(timing, `dry run, ${Math.round(trial.milliseconds)} ms`);
+      fill(caveat, trial.caveat && notice("info", trial.caveat));
+    },
     /** The last result stays, dimmed, so that the page does not jump while a program is half typed. @param {string} message */
     refused(message) {
       repaint = () => {};

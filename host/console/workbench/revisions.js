@@ -1,74 +1,104 @@
 // A rule's earlier revisions, to try or to roll back to.
 
-import { isObject } from "../json.js";
+import { itemsOf, membersOf } from "../json.js";
 import { diffBlock } from "../ui/code.js";
-import { tell } from "../ui/dialog.js";
+import { ask, tell } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { ago } from "../ui/format.js";
-import { badge, button } from "../ui/parts.js";
-import { specOf } from "./draft.js";
+import { badge, button, notice } from "../ui/parts.js";
+import { specDiff } from "./diff.js";
+import { versionsOf } from "./files.js";
+import { isSameRevision } from "./save.js";
+import { moduleOf, readRule, revisionOf } from "./spec.js";
 
-/** A value to a line, and a program's lines as they are. @param {unknown} value @param {string} path @returns {string[]} */
-function lines(value, path) {
-  if (typeof value === "string" && /\.(program|script)$/.test(path)) return value.split("\n");
-  if (Array.isArray(value) && value.some(isObject))
-    return value.flatMap((item, index) => lines(item, `${path}[${index}]`));
-  if (isObject(value))
-    return Object.entries(value).flatMap(([name, item]) => lines(item, path ? `${path}.${name}` : name));
-  return value == null || (Array.isArray(value) && value.length === 0) ? [] : [`${path}: ${JSON.stringify(value)}`];
+/** @import { Revision } from "./spec.js" */
+/** @typedef {Map<string, Api.ModuleVersion[]>} Versions */
+
+/** @param {Place} place @param {Revision[]} revisions @returns {Promise<Versions>} */
+async function versionsIn(place, revisions) {
+  const names = new Set(revisions.flatMap(({ spec }) => spec.filters.map(moduleOf)));
+  const saved = [...names].filter((name) => !name.startsWith("builtin:"));
+  const lists = await Promise.all(saved.map((name) => versionsOf(place, name)));
+  return new Map(saved.map((name, index) => [name, lists[index] ?? []]));
 }
 
-/** The lines that only one of them has. @param {Api.Rule} from @param {Api.Rule} to */
-function difference(from, to) {
-  const [before, after] = [lines(specOf(from), ""), lines(specOf(to), "")];
-  /** @param {string[]} these @param {string[]} others @param {string} sign */
-  const only = (these, others, sign) => {
-    const rest = [...others];
-    return these
-      .filter((line) => !(rest.includes(line) && rest.splice(rest.indexOf(line), 1)))
-      .map((line) => `${sign} ${line}`);
+/** The settings that would do now what an earlier revision did, and the ways in which they cannot.
+ * @param {Revision} revision @param {Revision} live @param {Versions} versions
+ */
+function revived(revision, live, versions) {
+  const spec = structuredClone(revision.spec);
+  const unpaired = [...live.spec.filters];
+  /** @type {string[]} */
+  const doubts = [];
+  for (const [index, filter] of spec.filters.entries()) {
+    const name = moduleOf(filter);
+    const at = unpaired.findIndex((other) => moduleOf(other) === name);
+    const stored = at < 0 ? {} : unpaired.splice(at, 1)[0]?.secrets;
+    for (const secret of Object.keys(filter.secrets)) filter.secrets[secret] = stored?.[secret] ?? null;
+    // As a changed program it would move to jq, and so not do what it did.
+    if (revision.onJaq.includes(index)) filter.module = "builtin:jaq";
+
+    // A module that is deleted and uploaded again starts at version 1, so only the hash tells the code.
+    const known = versions.get(name);
+    if (!known) continue;
+    const pinned = known.find(({ version }) => `${name}@${version}` === filter.module);
+    const same = [pinned, ...known].find((version) => version && version.sha256 === revision.hashes[index]);
+    if (same) filter.module = `${name}@${same.version}`;
+    else if (pinned) doubts.push(`${filter.module} is now other code than this revision ran.`);
+    else doubts.push(`${filter.module} no longer exists, so this revision cannot run as it is.`);
+  }
+  return { spec, doubts };
+}
+
+/** The live rule is read anew, because someone else may have saved it.
+ * @param {import("./draft.js").Draft} draft @param {import("./conflict.js").Bench} bench
+ */
+export async function showRevisions(draft, bench) {
+  const { place, name } = draft;
+  const live = await readRule(place, name);
+  if (!live) throw new Error(`${name} has been deleted, and its history with it.`);
+  const text = await (await place.api.call("GET", `rules/${name}/revisions`)).text();
+  const listed = itemsOf(membersOf(text).get("items") ?? "[]").map((item) => revisionOf(item));
+  const earlier = listed.filter(({ number }) => number < live.number).sort((one, other) => other.number - one.number);
+  const versions = await versionsIn(place, earlier);
+
+  /** @param {Revision} revision @param {Child} actions @param {...Child} body */
+  const section = (revision, actions, ...body) => {
+    const title = `Revision ${revision.number}`;
+    const isOpen = isSameRevision(revision, draft.saved) && revision !== live;
+    const about = h("small", {}, ago(revision.savedAt), isOpen && ", the one that you opened");
+    const head = h("div", { class: "row" }, h("h3", {}, title), about);
+    const top = h("div", { class: "card-head" }, head, h("div", { class: "row" }, actions));
+    return h("section", { class: "stack revision", "aria-label": title }, top, body);
   };
-  return [...only(before, after, "-"), ...only(after, before, "+")].join("\n");
-}
-
-/** @param {Place} place @param {Api.Rule} live @param {(rule: RuleSettings, save: boolean) => Promise<void>} load */
-export async function showRevisions(place, live, load) {
-  /** @type {import("../api.js").Tagged<Page<Api.Rule>>} */
-  const { value } = await place.api.read(`rules/${live.name}/revisions`);
-  /** @param {Api.Rule} revision */
+  /** @param {Revision} revision */
   const entry = (revision) => {
-    /** @param {boolean} save */
-    const take = (save) => async () => {
+    const { spec, doubts } = revived(revision, live, versions);
+    const warnings = () => doubts.map((doubt) => notice("warn", doubt));
+    const load = () => {
       dialog.close();
-      const rule = specOf(revision);
-      for (const [index, filter] of rule.filters.entries()) {
-        // As a changed program it would move to jq, and so not do what it did.
-        if (!isLive && revision.on_jaq?.includes(index)) filter.module = "builtin:jaq";
-      }
-      await load(rule, save);
+      const note = [`The draft has the settings of revision ${revision.number}.`, ...doubts].join(" ");
+      bench.load(spec, note, live);
     };
-    const isLive = revision.revision === live.revision;
-    const title = h(
-      "div",
-      { class: "row" },
-      h("h3", {}, `Revision ${revision.revision}`),
-      h("small", {}, ago(revision.saved_at)),
-    );
-    const actions = isLive
-      ? badge("active", "live")
-      : [button("Try it", take(false)), place.canWrite && button("Roll back", take(true))];
-    const diff = difference(live, revision);
-    return h(
-      "section",
-      { class: "stack revision", "aria-label": `Revision ${revision.revision}` },
-      h("div", { class: "card-head" }, title, h("div", { class: "row" }, actions)),
-      diff && diffBlock(diff),
+    const rollBack = async () => {
+      load();
+      await bench.save();
+    };
+    const title = `Roll back to revision ${revision.number} with other code?`;
+    const confirm = () => ask({ title, body: warnings(), verb: "Roll back anyway", danger: true, run: rollBack });
+    const diff = specDiff(live.spec, spec);
+    return section(
+      revision,
+      [button("Try it", load), place.canWrite && button("Roll back", doubts.length > 0 ? confirm : rollBack)],
+      warnings(),
+      diff ? diffBlock(diff) : h("p", { class: "muted" }, "No setting differs from the live rule."),
     );
   };
   const about = h(
     "p",
     { class: "muted" },
-    "Each shows the lines that it would change in the live rule. Rolling back saves it as a new revision. Trying one and rolling back both replace your unsaved edits.",
+    "Each revision shows what it would change in the live rule. Rolling back saves it as a new revision, with the secrets that are stored now.",
+    draft.isDirty && place.canWrite && h("strong", {}, " Rolling back discards your unsaved edits."),
   );
-  const dialog = tell(`History of ${live.name}`, about, value.items.sort((a, b) => b.revision - a.revision).map(entry));
+  const dialog = tell(`History of ${name}`, about, section(live, badge("active", "live")), earlier.map(entry));
 }

@@ -1,0 +1,50 @@
+// All of a rule's conditions, in a few words each.
+
+import { h } from "../ui/dom.js";
+import { eventName, exactSize } from "../ui/format.js";
+import { tag } from "../ui/parts.js";
+
+/** How many values of one condition a row shows before it counts the rest. */
+const SHOWN_VALUES = 4;
+
+/** @param {string} noun @param {Record<string, string[]>} byName @returns {[string, string[]][]} */
+function pairs(noun, byName = {}) {
+  return Object.entries(byName).map(([name, values]) => [`${noun} ${name} is`, values.length > 0 ? values : ["set"]]);
+}
+
+/** The conditions beside the bucket and the events, each with the values that meet it. @param {Api.Rule} rule */
+function conditions(rule) {
+  /** @param {number | string | null | undefined} bound */
+  const size = (bound) => (bound == null ? [] : [exactSize(Number(bound))]);
+  /** @type {[string, string[]][]} */
+  const all = [
+    ["prefix", rule.prefix],
+    ["suffix", rule.suffix],
+    ["glob", rule.glob],
+    ["except", rule.exclude],
+    ["keys", rule.ignore_case ? ["in any case"] : []],
+    ["at least", size(rule.size?.min)],
+    ["at most", size(rule.size?.max)],
+    ["type", rule.content_type],
+    ...pairs("metadata", rule.metadata),
+    ...pairs("tag", rule.tags),
+    ["from", rule.source],
+  ];
+  return all.filter(([, values]) => values.length > 0);
+}
+
+/** For a search. @param {Api.Rule} rule */
+export const conditionsOf = (rule) => conditions(rule).flat(2);
+
+/** @param {Api.Rule} rule */
+export function matches(rule) {
+  const tags = conditions(rule).map(([label, values]) => {
+    const shown = values.slice(0, SHOWN_VALUES).map((value, index) => [index > 0 && " or ", h("bdi", {}, value)]);
+    const rest = values.length > SHOWN_VALUES && ` or ${values.length - SHOWN_VALUES} more`;
+    return Object.assign(tag([`${label} `, shown, rest]), { title: values.join("\n") });
+  });
+  return [
+    h("div", { class: "row tight matches" }, h("code", {}, rule.bucket), tags),
+    h("small", { class: "under" }, rule.events.map(eventName).join(", ")),
+  ];
+}
