@@ -1,8 +1,10 @@
 // What the API takes and answers. `scripts/generate` writes this file, so do not edit it.
 
 declare namespace Api {
-  type EnvelopeStyle = "minio" | "minio-2017" | "aws" | "cloudevents";
+  type Name = string;
   type Reference = string;
+  type AlertCondition = "target_down" | "dead_letters" | "backlog_full";
+  type EnvelopeStyle = "minio" | "minio-2017" | "aws" | "cloudevents";
   /**
    * Rules or targets as their PUT takes them: an object by name, or a list in which each has its `name`.
    */
@@ -25,7 +27,6 @@ declare namespace Api {
    * What ingest does with an event whose target has a full backlog.
    */
   type OnFull = "refuse" | "shed";
-  type Name = string;
   /**
    * What a key may do. Each role includes those before it.
    */
@@ -94,6 +95,10 @@ declare namespace Api {
       }
     | string[];
   type HealthStatus = "ok" | "ready";
+  /**
+   * What keeps a lane from sending.
+   */
+  type Hold = "pause" | "operator" | "suspension" | "disabled" | "broken";
   type SaslMechanism = "plain" | "scram-sha-256" | "scram-sha-512";
   /**
    * What becomes of an event on which a filter fails.
@@ -105,6 +110,7 @@ declare namespace Api {
    * What the source's kind of store sends.
    */
   type Posted = unknown;
+  type RuleProblemKind = "target_disabled" | "target_broken" | "target_down" | "target_withdrawn" | "filter_fails";
   type TraceOutcome =
     "no_match" | "duplicate" | "shed" | "pending" | "delivered" | "dropped" | "dead_letter" | "purged";
   /**
@@ -123,6 +129,7 @@ declare namespace Api {
     | MqttTarget;
   type SourceSpec =
     MinioSourceSpec | NativeSourceSpec | CephSourceSpec | AwsSourceSpec | SqsSourceSpec | SeaweedfsSourceSpec;
+  type TargetState = "idle" | "sending" | "down" | "paused";
   type TargetKind = "webhook" | "amqp" | "redis" | "elasticsearch" | "nats" | "kafka" | "postgresql" | "mysql" | "mqtt";
   /**
    * A secret that is left out stays as it is, and `null` clears it.
@@ -137,12 +144,66 @@ declare namespace Api {
     | PostgresqlTargetSpec
     | MysqlTargetSpec
     | MqttTargetSpec;
-  type TargetState = "idle" | "sending" | "down" | "paused";
   type UsageColumns = "all";
   type UsageFormat = "json" | "csv";
 
   interface Schemas {
     [k: string]: never;
+  }
+  interface Alert {
+    name: Name;
+    target: Reference;
+    /**
+     * By default, all of them.
+     *
+     * @minItems 1
+     */
+    when: [AlertCondition, ...AlertCondition[]];
+    /**
+     * How long a condition must last before the alert fires.
+     */
+    after_seconds: number;
+  }
+  interface AlertPage {
+    items: Alert[];
+    /**
+     * Give this as `after` to get the next page. It is `null` on the last page.
+     */
+    next: string | null;
+  }
+  interface AlertSpec {
+    target: Reference;
+    /**
+     * By default, all of them.
+     *
+     * @minItems 1
+     */
+    when?: [AlertCondition, ...AlertCondition[]];
+    /**
+     * How long a condition must last before the alert fires.
+     */
+    after_seconds?: number;
+    name?: unknown;
+  }
+  interface AlertStatus {
+    firing: FiringAlert[];
+    /**
+     * Why a notice that waits could not be sent.
+     */
+    last_error: string | null;
+  }
+  interface FiringAlert {
+    alert: AlertCondition;
+    tenant: Name;
+    target: Reference;
+    /**
+     * When the condition was first seen.
+     */
+    since: string;
+    /**
+     * A sentence for people.
+     */
+    text: string;
   }
   interface AmqpTarget {
     kind: "amqp";
@@ -303,11 +364,19 @@ declare namespace Api {
      */
     tenant: string | null;
     actor: string;
+    /**
+     * The name of the key in `actor`, if that has one.
+     */
+    actor_name: string | null;
     action: string;
     /**
      * The kind and the name, such as `rule/images`.
      */
     resource: string;
+    /**
+     * What changed. It holds no secret.
+     */
+    detail: string | null;
   }
   interface AuditEntryPage {
     items: AuditEntry[];
@@ -355,9 +424,36 @@ declare namespace Api {
    * Whose token a request has.
    */
   interface Caller {
+    /**
+     * Whether it is an admin token or an operator's key.
+     */
     admin: boolean;
     tenant: Name | null;
+    tenant_id: string | null;
     role: Role | null;
+    key: Key | null;
+  }
+  /**
+   * A key's settings, without its credential.
+   */
+  interface Key {
+    id: Name;
+    role: Role;
+    name: Name | null;
+    expires_at: string | null;
+    /**
+     * It is empty for an operator's key, which the S3 API does not accept.
+     */
+    access_key: string;
+    created_at: string;
+    /**
+     * `admin` or `key/ID`. It is `null` for a key from release 0.1.0.
+     */
+    created_by: string | null;
+    /**
+     * The name of the key in `created_by`, if that had one.
+     */
+    created_by_name: string | null;
   }
   interface CephSourceSpec {
     kind: "ceph";
@@ -499,6 +595,17 @@ declare namespace Api {
     met: boolean;
     reason: string | null;
   }
+  interface DayUsage {
+    day: string;
+    events: number;
+    deliveries: number;
+    /**
+     * The size of the messages that were delivered.
+     */
+    bytes: number;
+    fuel: number;
+    filter_microseconds: number;
+  }
   interface DeadLetter {
     /**
      * The id of a dead letter. A tenant's later dead letters have higher ids.
@@ -528,6 +635,12 @@ declare namespace Api {
     superseded: boolean;
     body: string | null;
   }
+  interface DeadLetterCount {
+    rule: Name | null;
+    target: string;
+    reason_code: ReasonCode;
+    count: number;
+  }
   interface DeadLetterListing {
     items: DeadLetter[];
     /**
@@ -538,6 +651,17 @@ declare namespace Api {
      * How many have been removed to stay within `dead_letter_bytes`.
      */
     evicted: number;
+  }
+  interface DeadLetterSummary {
+    total: number;
+    /**
+     * The newest that is counted. Give it to a replay or a purge as `until_id`.
+     */
+    last_id: number | null;
+    /**
+     * The largest count first.
+     */
+    items: DeadLetterCount[];
   }
   /**
    * Give exactly one of `event`, `events`, `body` and `recent`.
@@ -604,6 +728,10 @@ declare namespace Api {
   interface DryRunReport {
     results: EventResult[];
     comparison?: Comparison | null;
+    /**
+     * What is valid in the draft rules, but probably not what was meant.
+     */
+    warnings?: RuleWarning[];
   }
   interface EventResult {
     event: Event | null;
@@ -616,6 +744,10 @@ declare namespace Api {
      */
     input?: string | null;
     rules: Outcome[];
+  }
+  interface RuleWarning {
+    rule: Name;
+    warning: string;
   }
   interface ElasticsearchTarget {
     kind: "elasticsearch";
@@ -715,6 +847,32 @@ declare namespace Api {
     secrets?: unknown;
     arn?: unknown;
     saved_at?: unknown;
+  }
+  /**
+   * Give either `key` or `prefix`. Both are compared exactly.
+   */
+  interface EraseRequest {
+    bucket: string;
+    /**
+     * An object's plain key.
+     */
+    key?: string | null;
+    prefix?: string | null;
+    /**
+     * Only counts.
+     */
+    check?: boolean;
+  }
+  interface Erased {
+    /**
+     * Stored events, in the journal or behind a backlog.
+     */
+    events: number;
+    /**
+     * Deliveries that waited in a backlog.
+     */
+    deliveries: number;
+    dead_letters: number;
   }
   /**
    * A target's settings as they were given.
@@ -876,17 +1034,6 @@ declare namespace Api {
     arn?: unknown;
     saved_at?: unknown;
   }
-  /**
-   * A key's settings, without its credential.
-   */
-  interface Key {
-    id: Name;
-    role: Role;
-    name: Name | null;
-    expires_at: string | null;
-    access_key: string;
-    created_at: string;
-  }
   interface KeyPage {
     items: Key[];
     /**
@@ -928,6 +1075,7 @@ declare namespace Api {
     modules?: number | null;
     sources?: number | null;
     keys?: number | null;
+    alerts?: number | null;
     listeners?: number | null;
     connections?: number | null;
     backlog_bytes?: number;
@@ -976,6 +1124,7 @@ declare namespace Api {
     modules?: number | null;
     sources?: number | null;
     keys?: number | null;
+    alerts?: number | null;
     listeners?: number | null;
     connections?: number | null;
     /**
@@ -1036,6 +1185,7 @@ declare namespace Api {
     modules: number;
     sources: number;
     keys: number;
+    alerts: number;
     listeners: number;
     connections: number;
     backlog_bytes: number;
@@ -1097,6 +1247,12 @@ declare namespace Api {
       };
     };
   }
+  /**
+   * A JSON merge patch (RFC 7396) over the settings that a PUT takes. A `null` removes a setting.
+   */
+  interface MergePatch {
+    [k: string]: unknown;
+  }
   interface MinioSourceSpec {
     kind: "minio";
     /**
@@ -1128,6 +1284,24 @@ declare namespace Api {
   }
   interface ModulePage {
     items: Module[];
+    /**
+     * Give this as `after` to get the next page. It is `null` on the last page.
+     */
+    next: string | null;
+  }
+  /**
+   * A filter that runs a module.
+   */
+  interface ModuleUse {
+    tenant: Name;
+    /**
+     * `null` for a filter that the operator has set on the tenant.
+     */
+    rule: Name | null;
+    version: number;
+  }
+  interface ModuleUsePage {
+    items: ModuleUse[];
     /**
      * Give this as `after` to get the next page. It is `null` on the last page.
      */
@@ -1475,8 +1649,19 @@ declare namespace Api {
     role: Role;
     name: Name | null;
     expires_at: string | null;
+    /**
+     * It is empty for an operator's key, which the S3 API does not accept.
+     */
     access_key: string;
     created_at: string;
+    /**
+     * `admin` or `key/ID`. It is `null` for a key from release 0.1.0.
+     */
+    created_by: string | null;
+    /**
+     * The name of the key in `created_by`, if that had one.
+     */
+    created_by_name: string | null;
     token: string;
     /**
      * It is left out if the request gave it.
@@ -1517,10 +1702,6 @@ declare namespace Api {
     kind: PlannedKind;
     name: Name;
     diff: string;
-  }
-  interface RuleWarning {
-    rule: Name;
-    warning: string;
   }
   interface PostgresqlTarget {
     kind: "postgresql";
@@ -1632,6 +1813,10 @@ declare namespace Api {
      * The path of the field that is wrong, such as `filters[0].module`.
      */
     field?: string;
+    /**
+     * If several fields are wrong in the same way, the paths of all of them.
+     */
+    fields?: string[];
   }
   interface Purged {
     purged: number;
@@ -1842,6 +2027,12 @@ declare namespace Api {
      */
     on_jaq?: number[];
     /**
+     * For each filter, the hash of the module that it runs, or `null` for a built-in one.
+     *
+     * Items: A SHA-256 hash, written in hex.
+     */
+    module_sha256: (string | null)[];
+    /**
      * What is valid, but probably not what was meant.
      */
     warnings?: string[];
@@ -1856,12 +2047,42 @@ declare namespace Api {
   interface S3Entry {
     id: string;
   }
+  interface RuleHour {
+    hour: string;
+    matched: number;
+    delivered: number;
+    dropped: number;
+    dead_letters: number;
+    /**
+     * The events on which a filter failed, whatever `on_error` made of that.
+     */
+    failed: number;
+    fuel: number;
+    filter_micros: number;
+  }
+  /**
+   * What one filter said about one event. Long texts are cut.
+   */
+  interface RuleLog {
+    at: string;
+    module: string;
+    error?: string | null;
+    logs: LogLine[];
+  }
   interface RulePage {
     items: Rule[];
     /**
      * Give this as `after` to get the next page. It is `null` on the last page.
      */
     next: string | null;
+  }
+  interface RuleProblem {
+    name: Name;
+    problem: RuleProblemKind;
+    /**
+     * A sentence for people.
+     */
+    text: string;
   }
   /**
    * What `apply` takes, without defaults and without secrets.
@@ -1926,6 +2147,7 @@ declare namespace Api {
     saved_at?: unknown;
     s3?: unknown;
     on_jaq?: unknown;
+    module_sha256?: unknown;
     warnings?: unknown;
   }
   /**
@@ -1940,6 +2162,20 @@ declare namespace Api {
      * Bytes, or text such as `10MB` or `4 MiB`.
      */
     max?: number | string | null;
+  }
+  interface RuleStats {
+    /**
+     * Oldest first. An hour in which the rule did nothing is left out.
+     */
+    items: RuleHour[];
+    /**
+     * The latest runs of its filters that logged or failed, newest first.
+     */
+    logs: RuleLog[];
+    /**
+     * Why it cannot deliver now.
+     */
+    problem: RuleProblem | null;
   }
   /**
    * What one rule did with the event.
@@ -1964,6 +2200,10 @@ declare namespace Api {
     filters?: FilterRun[];
     attempts?: Attempt[];
     attempts_not_shown?: number;
+    /**
+     * For the outcome `dead_letter`. It is `null` once the letter is purged, replayed or pushed out by newer ones.
+     */
+    dead_letter_id?: number | null;
   }
   /**
    * A source without its tokens and secrets.
@@ -2004,6 +2244,31 @@ declare namespace Api {
      */
     token?: string | null;
   }
+  interface SavedTenant {
+    name: Name;
+    /**
+     * It tells the tenant from an earlier one of the same name.
+     */
+    tenant_id: string;
+    limits: LimitOverrides;
+    allow_egress: string[];
+    trusted: boolean;
+    filters: OperatorFilter[];
+    suspended: boolean;
+    limits_in_force: Limits;
+    /**
+     * Why the tenant's settings cannot be loaded.
+     */
+    broken?: string | null;
+    /**
+     * The settings that it had and has no longer, such as `limits.rules` or `filters`.
+     */
+    removed?: string[];
+    /**
+     * What is valid, but probably not what was meant.
+     */
+    warnings?: string[];
+  }
   interface SeaweedfsSourceSpec {
     kind: "seaweedfs";
     /**
@@ -2027,6 +2292,11 @@ declare namespace Api {
     ids?: number[] | null;
     rule?: Name | null;
     target?: Reference | null;
+    reason_code?: ReasonCode | null;
+    /**
+     * Only those up to this id. A summary's `last_id` leaves out the letters that have come since.
+     */
+    until_id?: number | null;
   }
   /**
    * What the operator shares with a tenant.
@@ -2174,6 +2444,45 @@ declare namespace Api {
     since?: string | null;
     until?: string | null;
     rule?: Name | null;
+    /**
+     * Only counts. The count does not foresee a full backlog.
+     */
+    check?: boolean;
+  }
+  interface TargetHealth {
+    name: Reference;
+    kind: string;
+    state: TargetState;
+    /**
+     * Why the state is `paused`.
+     */
+    held_by: Hold | null;
+    /**
+     * What is wrong, in sentences for people. It is `null` if nothing is.
+     */
+    trouble: string | null;
+    backlog: number;
+    backlog_bytes: number;
+    oldest_age_seconds: number | null;
+    /**
+     * The deliveries that were skipped because the backlog was full.
+     */
+    shed: number;
+    /**
+     * The messages that wait for a retry.
+     */
+    failing: number;
+    dead_letters: number;
+    /**
+     * Those of `dead_letters` that were given up in the last hour.
+     */
+    dead_letters_last_hour: number;
+    /**
+     * This count starts again from 0 when the lane has been idle, or moves to another node.
+     */
+    delivered: number;
+    last_error: string | null;
+    last_error_at: string | null;
   }
   interface TargetPage {
     items: Target[];
@@ -2237,6 +2546,14 @@ declare namespace Api {
   }
   interface TargetStatus {
     state: TargetState;
+    /**
+     * Why the state is `paused`.
+     */
+    held_by: Hold | null;
+    /**
+     * What is wrong, in sentences for people. It is `null` if nothing is.
+     */
+    trouble: string | null;
     backlog: number;
     backlog_bytes: number;
     oldest_age_seconds: number | null;
@@ -2250,6 +2567,10 @@ declare namespace Api {
     failing: number;
     dead_letters: number;
     /**
+     * Those of `dead_letters` that were given up in the last hour.
+     */
+    dead_letters_last_hour: number;
+    /**
      * This count starts again from 0 when the lane has been idle, or moves to another node.
      */
     delivered: number;
@@ -2258,6 +2579,10 @@ declare namespace Api {
   }
   interface Tenant {
     name: Name;
+    /**
+     * It tells the tenant from an earlier one of the same name.
+     */
+    tenant_id: string;
     limits: LimitOverrides;
     allow_egress: string[];
     trusted: boolean;
@@ -2268,6 +2593,26 @@ declare namespace Api {
      * Why the tenant's settings cannot be loaded.
      */
     broken?: string | null;
+  }
+  interface TenantHealth {
+    /**
+     * Whether no target has `trouble`, no rule has a problem, and nothing is broken.
+     */
+    ok: boolean;
+    suspended: boolean;
+    /**
+     * Its own, and then the shared ones that it may use.
+     */
+    targets: TargetHealth[];
+    /**
+     * The enabled rules that cannot deliver.
+     */
+    rules: RuleProblem[];
+    /**
+     * With those of targets that no longer exist.
+     */
+    dead_letters: number;
+    dead_letters_last_hour: number;
   }
   interface TenantPage {
     items: Tenant[];
@@ -2295,8 +2640,65 @@ declare namespace Api {
      */
     suspended?: boolean;
     name?: unknown;
+    tenant_id?: unknown;
     limits_in_force?: unknown;
     broken?: unknown;
+    removed?: unknown;
+    warnings?: unknown;
+  }
+  /**
+   * A tenant that is in trouble.
+   */
+  interface TenantTrouble {
+    tenant: Name;
+    targets_down: number;
+    /**
+     * The targets that have any trouble.
+     */
+    targets: Reference[];
+    backlog: number;
+    oldest_age_seconds: number | null;
+    dead_letters_last_hour: number;
+    /**
+     * The messages that wait for a retry.
+     */
+    failing: number;
+    /**
+     * Whether a backlog has reached nine tenths of a limit.
+     */
+    full: boolean;
+    /**
+     * How many of its settings cannot be loaded.
+     */
+    broken: number;
+  }
+  interface TenantTroublePage {
+    items: TenantTrouble[];
+    /**
+     * Give this as `after` to get the next page. It is `null` on the last page.
+     */
+    next: string | null;
+  }
+  interface TenantUsage {
+    tenant: string;
+    /**
+     * It tells a deleted tenant from a new one of the same name.
+     */
+    tenant_id: string;
+    deleted: boolean;
+    /**
+     * The first and the last hour of the period in which it used anything.
+     */
+    first_hour: string;
+    last_hour: string;
+    events: number;
+    deliveries: number;
+    /**
+     * The size of the messages that were delivered.
+     */
+    bytes: number;
+    fuel: number;
+    filter_microseconds: number;
   }
   interface TestResult {
     ok: boolean;
@@ -2339,6 +2741,10 @@ declare namespace Api {
   interface Usage {
     hour: string;
     tenant: string;
+    /**
+     * It tells a deleted tenant from a new one of the same name.
+     */
+    tenant_id: string;
     events: number;
     deliveries: number;
     /**
@@ -2357,5 +2763,35 @@ declare namespace Api {
      * Give this as `after` to get the next page. It is `null` on the last page.
      */
     next: string | null;
+  }
+  interface UsageSum {
+    events: number;
+    deliveries: number;
+    /**
+     * The size of the messages that were delivered.
+     */
+    bytes: number;
+    fuel: number;
+    filter_microseconds: number;
+  }
+  interface UsageTotals {
+    /**
+     * The start of the first hour that is counted. Usage is kept by hours of UTC.
+     */
+    from: string;
+    /**
+     * The end of the last hour that is counted.
+     */
+    to: string;
+    zone: string;
+    total: UsageSum;
+    /**
+     * In order of name. A tenant that used nothing is left out.
+     */
+    tenants: TenantUsage[];
+    /**
+     * The calendar days of `zone` on which anything was used.
+     */
+    days: DayUsage[];
   }
 }

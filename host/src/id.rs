@@ -78,3 +78,7 @@ serial_ids! {
 /// A delivery's place in its lane. It grows in accepted order and is never reused. Lanes calculate with positions, so
 /// this is a name for the number and not a type of its own.
 pub type Position = u64;
+
+/// One revision of a rule. It is random, and so differs between tenants too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RevisionId(pub i64);

@@ -16,6 +16,7 @@ mod event;
 #[cfg(feature = "test-support")]
 #[doc(hidden)]
 pub mod fuzz_support;
+mod health;
 mod http;
 mod id;
 mod ingest;

@@ -4,7 +4,19 @@ use bucketsieve_tests::{ADMIN_TOKEN, Server};
 use serde_json::json;
 
 const T: &str = "/v1/tenants/{tenant}";
-const CALLERS: [&str; 9] = ["nobody", "wrong", "expired", "source", "stranger", "test", "read", "write", "admin"];
+const CALLERS: [&str; 11] = [
+    "nobody",
+    "wrong",
+    "expired",
+    "source",
+    "stranger",
+    "test",
+    "read",
+    "write",
+    "operator read",
+    "operator write",
+    "admin",
+];
 
 /// The status with which `caller` must be turned away. It follows from the route's shape alone, so that a new route
 /// is held to it without anybody having to remember this test.
@@ -24,6 +36,8 @@ fn refusal(method: &str, path: &str, caller: &str) -> Option<u16> {
         "nobody" | "wrong" | "expired" | "source" => Some(401),
         "stranger" if path.starts_with(T) => Some(404),
         "stranger" if needed == "test" => None,
+        "operator read" => (method != "GET" && needed != "test").then_some(403),
+        "operator write" => None,
         _ => (rank(caller) < rank(needed)).then_some(403),
     }
 }
@@ -37,8 +51,21 @@ async fn every_route_admits_exactly_its_callers() {
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
     let expired = key(json!({"role": "write", "expires_at": soon})).await;
     let [test, read] = [key(json!({"role": "test"})).await, key(json!({"role": "read"})).await];
-    let tokens =
-        ["", "wrong", &expired, &tenant.native.token, &stranger.token, &test, &read, &tenant.token, ADMIN_TOKEN];
+    let of_operator = async |role| server.admin.post("/v1/keys", json!({"name": role, "role": role})).await.token();
+    let [watcher, deputy] = [of_operator("read").await, of_operator("write").await];
+    let tokens = [
+        "",
+        "wrong",
+        &expired,
+        &tenant.native.token,
+        &stranger.token,
+        &test,
+        &read,
+        &tenant.token,
+        &watcher,
+        &deputy,
+        ADMIN_TOKEN,
+    ];
     tokio::time::sleep(soon.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()).await;
 
     let document = server.admin.get("/v1/openapi.json").await.ok();
@@ -55,6 +82,10 @@ async fn every_route_admits_exactly_its_callers() {
     routes.sort_by_key(|(method, path)| method == "DELETE" && *path == T);
     for (method, path) in routes {
         for (caller, token) in CALLERS.into_iter().zip(tokens) {
+            // The operator's write key has deleted it by then.
+            if (&*method, path, caller) == ("DELETE", T, "admin") {
+                server.tenant().await;
+            }
             let names = [
                 ("{tenant}", "acme"),
                 ("{name}", "1"),

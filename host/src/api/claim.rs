@@ -27,3 +27,9 @@ pub struct ClaimView {
     pub tenant: Name,
     pub since: Option<Timestamp>,
 }
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ClaimFilter {
+    /// A part of the claim's bucket or of its tenant's name, in any case.
+    pub contains: Option<String>,
+}

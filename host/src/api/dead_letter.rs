@@ -14,12 +14,41 @@ pub struct Selection {
     pub ids: Option<Vec<DeadLetterId>>,
     pub rule: Option<Name>,
     pub target: Option<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<ReasonCode>,
+    /// Only those up to this id. A summary's `last_id` leaves out the letters that have come since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until_id: Option<DeadLetterId>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DeadLetterFilter {
     pub rule: Option<Name>,
     pub target: Option<Reference>,
+    pub reason_code: Option<ReasonCode>,
+}
+
+impl From<DeadLetterFilter> for Selection {
+    fn from(DeadLetterFilter { rule, target, reason_code }: DeadLetterFilter) -> Self {
+        Self { rule, target, reason_code, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct DeadLetterSummary {
+    pub total: u64,
+    /// The newest that is counted. Give it to a replay or a purge as `until_id`.
+    pub last_id: Option<DeadLetterId>,
+    /// The largest count first.
+    pub items: Vec<DeadLetterCount>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DeadLetterCount {
+    pub rule: Option<Name>,
+    pub target: String,
+    pub reason_code: ReasonCode,
+    pub count: u64,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

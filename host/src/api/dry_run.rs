@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, json, value::RawValue};
 
 use super::{
-    Condition, EventSummary, FilterRun, Invalid, List, Name, Operation, ReasonCode, Reference, Section, SourceKind,
-    display_as_in_json, from_json_beside, schema,
+    Condition, EventSummary, FilterRun, Invalid, List, Name, Operation, ReasonCode, Reference, RuleWarning, Section,
+    SourceKind, display_as_in_json, from_json_beside, schema,
 };
 
 pub const MAX_DRY_RUN_EVENTS: usize = 1000;
@@ -87,6 +87,9 @@ pub struct DryRunReport {
     pub results: Vec<EventResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
+    /// What is valid in the draft rules, but probably not what was meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<RuleWarning>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

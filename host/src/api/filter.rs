@@ -31,6 +31,9 @@ pub struct FilterRun {
     pub fuel: u64,
     /// The size of the filter's memory at the end, in bytes.
     pub memory: u64,
+    /// The CPU time that it took.
+    #[serde(skip)]
+    pub time: std::time::Duration,
     /// The size of what it emitted or rewrote.
     #[serde(skip)]
     pub output: usize,

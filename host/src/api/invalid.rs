@@ -12,11 +12,19 @@ use crate::printable::printable;
 pub struct Invalid {
     pub field: String,
     pub message: String,
+    /// Further fields of which the same is true.
+    pub others: Vec<String>,
 }
 
 impl Invalid {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self { field: field.into(), message: message.into(), others: Vec::new() }
+    }
+
+    /// `message` is true of each of `fields`.
+    pub fn of_several(fields: Vec<String>, message: String) -> Self {
+        let mut fields = fields.into_iter();
+        Self { field: fields.next().unwrap_or_default(), message, others: fields.collect() }
     }
 
     pub fn whole(message: impl Into<String>) -> Self {
@@ -41,7 +49,11 @@ impl fmt::Display for Invalid {
         if !self.field.is_empty() {
             write!(f, "{}: ", self.field)?;
         }
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        if !self.others.is_empty() {
+            write!(f, "; the same goes for `{}`", self.others.join("`, `"))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! A tenant's keys.
+//! The keys of tenants and of the operator.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -46,8 +46,13 @@ pub struct KeyView {
     pub id: Name,
     #[serde(flatten)]
     pub spec: KeySpec,
+    /// It is empty for an operator's key, which the S3 API does not accept.
     pub access_key: String,
     pub created_at: Timestamp,
+    /// `admin` or `key/ID`. It is `null` for a key from release 0.1.0.
+    pub created_by: Option<String>,
+    /// The name of the key in `created_by`, if that had one.
+    pub created_by_name: Option<String>,
 }
 
 /// A key with the secrets that are shown only when it is made.
@@ -65,7 +70,10 @@ pub struct NewKey {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Caller")]
 pub struct CallerView {
+    /// Whether it is an admin token or an operator's key.
     pub admin: bool,
     pub tenant: Option<Name>,
+    pub tenant_id: Option<String>,
     pub role: Option<Role>,
+    pub key: Option<KeyView>,
 }

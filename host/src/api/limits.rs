@@ -96,6 +96,7 @@ limits! {
     modules: 100, at most 65_535;
     sources: 100, at most 65_535;
     keys: 100, at most 65_535;
+    alerts: 10, at most 65_535;
     listeners: 20, at most 65_535;
     connections: 3_200, at most 1 << 32;
     #[serde(deserialize_with = "size::optional")]

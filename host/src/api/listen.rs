@@ -10,7 +10,7 @@ pub const MAX_PING_SECONDS: u64 = 86_400;
 pub struct ListenQuery {
     /// By default, every bucket.
     pub bucket: Option<String>,
-    /// By default, creations and removals.
+    /// By default, creations and removals. `any` stands for every kind.
     #[serde(default)]
     pub events: Vec<String>,
     pub prefix: Option<String>,

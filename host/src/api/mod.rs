@@ -5,17 +5,21 @@
 //! and the console's types are generated from them, and their doc comments become its descriptions. The settings of
 //! each kind of target are in that kind's module under `targets/`.
 
+mod alert;
 mod apply;
+mod audit;
 mod claim;
 mod dead_letter;
 mod dry_run;
+mod erase;
 mod filter;
 mod filter_secrets;
+mod health;
 mod ingest;
 mod invalid;
 mod json_text;
 mod key;
-mod ledger;
+
 mod limits;
 mod list;
 mod listen;
@@ -26,6 +30,7 @@ mod page;
 mod reason;
 mod replay;
 mod rule;
+mod rule_stats;
 pub mod schema;
 mod secret;
 mod server;
@@ -34,11 +39,13 @@ mod source;
 mod target;
 mod tenant;
 mod trace;
+mod usage;
 
 pub use self::{
-    apply::*, claim::*, dead_letter::*, dry_run::*, filter::*, filter_secrets::*, ingest::*, invalid::*,
-    json_text::JsonText, key::*, ledger::*, limits::*, list::*, listen::*, module::*, name::*, page::*, reason::*,
-    replay::*, rule::*, secret::*, server::*, source::*, target::*, tenant::*, trace::*,
+    alert::*, apply::*, audit::*, claim::*, dead_letter::*, dry_run::*, erase::*, filter::*, filter_secrets::*,
+    health::*, ingest::*, invalid::*, json_text::JsonText, key::*, limits::*, list::*, listen::*, module::*, name::*,
+    page::*, reason::*, replay::*, rule::*, rule_stats::*, secret::*, server::*, source::*, target::*, tenant::*,
+    trace::*, usage::*,
 };
 
 /// Makes `Display` write each variant of these enums as JSON spells it.

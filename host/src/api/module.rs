@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Reference;
+use super::{Name, Reference};
 use crate::digest::Digest;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -25,4 +25,13 @@ pub struct ModuleView {
     pub name: Reference,
     #[serde(flatten)]
     pub newest: ModuleVersion,
+}
+
+/// A filter that runs a module.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ModuleUse {
+    pub tenant: Name,
+    /// `null` for a filter that the operator has set on the tenant.
+    pub rule: Option<Name>,
+    pub version: u32,
 }

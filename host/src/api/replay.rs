@@ -15,6 +15,9 @@ pub struct Span {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub rule: Option<Name>,
+    /// Only counts. The count does not foresee a full backlog.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub check: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +40,10 @@ pub enum Skip {
     Overtaken,
     /// The dead letter's rule no longer exists.
     NoRule,
+    /// The dead letter's rule is disabled.
+    RuleDisabled,
+    /// The event does not meet the current conditions of the dead letter's rule.
+    NoMatch,
     /// The rule's target no longer exists, or is no longer shared with the tenant.
     NoTarget,
     /// The stored event cannot be read.

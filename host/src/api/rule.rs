@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::{FilterSpec, List, Name, Reference, display_as_in_json, size};
+use crate::digest::Digest;
 
 /// A rule's settings. An event must meet every condition, and an empty list is no condition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +120,9 @@ pub struct RuleView {
     /// The indexes of the `builtin:jq` filters that run on jaq.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub on_jaq: Vec<usize>,
+    /// For each filter, the hash of the module that it runs, or `null` for a built-in one.
+    #[serde(default)]
+    pub module_sha256: Vec<Option<Digest>>,
     /// What is valid, but probably not what was meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -18,6 +18,9 @@ pub struct ProblemDetails {
     /// The path of the field that is wrong, such as `filters[0].module`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub field: String,
+    /// If several fields are wrong in the same way, the paths of all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -39,7 +42,7 @@ pub struct MetricsQuery {
     pub per_tenant: bool,
 }
 
-fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+pub(super) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     String::deserialize(deserializer)?.parse().map_err(|_| serde::de::Error::custom("must be true or false"))
 }
 

@@ -48,6 +48,10 @@ pub struct Sharing {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TargetStatus {
     pub state: TargetState,
+    /// Why the state is `paused`.
+    pub held_by: Option<Hold>,
+    /// What is wrong, in sentences for people. It is `null` if nothing is.
+    pub trouble: Option<String>,
     pub backlog: u64,
     pub backlog_bytes: u64,
     pub oldest_age_seconds: Option<u64>,
@@ -58,6 +62,9 @@ pub struct TargetStatus {
     pub failing: u64,
     #[serde(default)]
     pub dead_letters: u64,
+    /// Those of `dead_letters` that were given up in the last hour.
+    #[serde(default)]
+    pub dead_letters_last_hour: u64,
     /// This count starts again from 0 when the lane has been idle, or moves to another node.
     pub delivered: u64,
     pub last_error: Option<String>,
@@ -71,6 +78,22 @@ pub enum TargetState {
     Sending,
     Down,
     Paused,
+}
+
+/// What keeps a lane from sending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Hold {
+    /// The target was paused, and `resume` ends that.
+    Pause,
+    /// The operator has paused the shared target, or allows the tenant no deliveries.
+    Operator,
+    /// The tenant is suspended.
+    Suspension,
+    /// The target is disabled, so new events are not queued for it.
+    Disabled,
+    /// The target's settings cannot be loaded.
+    Broken,
 }
 
 /// What a target's server said about a message.
@@ -99,4 +122,4 @@ pub enum Operation {
     Delete,
 }
 
-display_as_in_json!(TargetState, SendResult, Operation);
+display_as_in_json!(TargetState, Hold, SendResult, Operation);

@@ -7,13 +7,30 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FilterRun, Name, ReasonCode, Reference, SendResult, display_as_in_json};
-use crate::{digest::ShortId, id::EventId};
+use crate::{
+    digest::ShortId,
+    id::{DeadLetterId, EventId},
+};
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+/// An event must meet everything that is given. `key`, `prefix` and `contains` also find a key that is written with
+/// `s3://BUCKET/` or `BUCKET/` in front, form-encoded, or with its accents composed differently.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct TraceFilter {
     pub bucket: Option<String>,
-    /// An object's plain key.
+    /// An object's whole key.
     pub key: Option<String>,
+    /// The start of the key.
+    pub prefix: Option<String>,
+    /// A part of `BUCKET/KEY`, in any case. A `*` stands for any text.
+    pub contains: Option<String>,
+    /// A time, or a date in UTC. It is compared with the time of arrival.
+    pub since: Option<String>,
+    /// A time, or the start of a date in UTC.
+    pub until: Option<String>,
+    /// A rule that the event matched.
+    pub rule: Option<Name>,
+    /// What became of the event under `rule`, or else under any rule. `no_match` finds what matched none.
+    pub outcome: Option<TraceOutcome>,
 }
 
 /// What tells one event from another at a glance.
@@ -70,9 +87,11 @@ pub struct DeliveryTrace {
     pub filters: Vec<FilterRun>,
     pub attempts: Vec<Attempt>,
     pub attempts_not_shown: u64,
+    /// For the outcome `dead_letter`. It is `null` once the letter is purged, replayed or pushed out by newer ones.
+    pub dead_letter_id: Option<DeadLetterId>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TraceOutcome {
     NoMatch,

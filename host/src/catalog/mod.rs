@@ -2,12 +2,14 @@
 //!
 //! A snapshot is only ever built from stored documents, so what is live is what a restart would load.
 
+mod alerts;
 mod broken;
 mod claims;
 mod filter_secrets;
 mod footprint;
 mod routing;
 mod shared;
+mod views;
 mod warnings;
 
 mod keyring;
@@ -34,6 +36,7 @@ use tokio::sync::watch;
 
 use self::shared::SharedResources;
 pub use self::{
+    alerts::Alert,
     broken::{Broken, BrokenSet, LoadError},
     claims::{Claim, Claims},
     filter_secrets::{FilterKey, SavedSecrets},
@@ -46,6 +49,7 @@ pub use self::{
     sync::{CatalogSync, ClusterSync, Committed, LocalSync, STALENESS},
     targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::Tenant,
+    views::public_id,
 };
 use crate::{api::Name, digest::Digest, id::TenantId, storage::StorageError};
 
@@ -54,6 +58,8 @@ use crate::{api::Name, digest::Digest, id::TenantId, storage::StorageError};
 pub enum Credential {
     Key(Arc<Key>),
     Source(Arc<Source>),
+    /// A token that this source had. It opens nothing.
+    Revoked(Arc<Source>),
 }
 
 pub struct Catalog {
@@ -95,7 +101,8 @@ impl State {
     fn install(&mut self, tenant: Arc<Tenant>) -> Arc<Tenant> {
         self.revoke(tenant.id);
         self.credentials.extend(tenant.credentials().map(|(hash, credential)| (hash, (tenant.id, credential))));
-        for key in tenant.keys.values() {
+        // The S3 API is for tenants.
+        for key in tenant.keys.values().filter(|_| !tenant.is_operator()) {
             self.access_keys.entry(key.access_key.clone()).or_default().push((tenant.id, Arc::clone(key)));
         }
         if tenant.is_operator() {
@@ -153,6 +160,10 @@ impl Catalog {
     /// Every tenant, and the operator.
     pub fn everyone(&self) -> Vec<Arc<Tenant>> {
         self.state.read().tenants.values().map(|channel| Arc::clone(&channel.borrow())).collect()
+    }
+
+    pub fn has_alerts(&self) -> bool {
+        self.state.read().tenants.values().any(|channel| !channel.borrow().alerts.is_empty())
     }
 
     /// The tenants that have a listener on this node.

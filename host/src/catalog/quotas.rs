@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -34,6 +34,8 @@ pub struct Quotas {
     pub trace: tokio::sync::Mutex<()>,
     pub replay: tokio::sync::Mutex<()>,
     pub large_post: tokio::sync::Mutex<()>,
+    /// Its reports of health, statistics and summaries take turns, since each reads much.
+    pub health: tokio::sync::Mutex<()>,
     /// Its listeners, traces and dry runs take turns to read the journal.
     pub journal_read: tokio::sync::Mutex<()>,
     /// The bytes of its POSTs that are in memory.
@@ -62,17 +64,29 @@ pub struct Quotas {
     /// Its lanes take turns to wait for `deliveries`.
     next_delivery: tokio::sync::Mutex<()>,
     large_send: tokio::sync::Mutex<()>,
+    large_send_bytes: AtomicUsize,
 }
 
 impl Tenant {
-    /// Starts its large sends one at a time, each after the async threads have done what else waits. The system copies a
-    /// body on those threads, so hundreds of sends that start together would hold up everyone's requests.
-    pub async fn pace_bytes(&self, bytes: usize) {
+    /// Waits for the turn of a large send, which counts as under way until the result is dropped.
+    ///
+    /// The system copies a body on the async threads, so hundreds of sends that start together would hold up everyone's
+    /// requests. They start one at a time, and with pauses once much is unanswered.
+    pub async fn pace_bytes(&self, bytes: usize) -> Option<LargeSend> {
         const LARGE_BYTES: usize = 64 << 10;
-        if bytes >= LARGE_BYTES {
-            let _turn = self.quotas.large_send.lock().await;
-            tokio::task::yield_now().await;
+        const UNPACED_BYTES: usize = 4 << 20;
+        const PACED_BYTES_PER_SECOND: f64 = (64 << 20) as f64;
+        if bytes < LARGE_BYTES {
+            return None;
         }
+        let _turn = self.quotas.large_send.lock().await;
+        if self.quotas.large_send_bytes.load(Relaxed) < UNPACED_BYTES {
+            tokio::task::yield_now().await;
+        } else {
+            tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / PACED_BYTES_PER_SECOND)).await;
+        }
+        self.quotas.large_send_bytes.fetch_add(bytes, Relaxed);
+        Some(LargeSend { quotas: Arc::clone(&self.quotas), bytes })
     }
 
     pub fn count_dry_run(&self) -> Result<(), RateLimited> {
@@ -127,6 +141,17 @@ impl Tenant {
 
     pub fn listeners(&self) -> u64 {
         self.quotas.listeners.load(Relaxed)
+    }
+}
+
+pub struct LargeSend {
+    quotas: Arc<Quotas>,
+    bytes: usize,
+}
+
+impl Drop for LargeSend {
+    fn drop(&mut self) {
+        self.quotas.large_send_bytes.fetch_sub(self.bytes, Relaxed);
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Keyring, Tenant, keyring::MissingKey, random};
 use crate::{
     api::{KeySpec, KeyView, ModuleVersion, ModuleView, Name, RuleView, S3Entry},
     digest::Digest,
-    rule::{Revision, Rule},
+    rule::{Code, Revision, Rule},
     storage::{Change, Document},
 };
 
@@ -70,6 +70,8 @@ pub struct Key {
     pub access_key: String,
     /// Encrypted, not hashed: checking an S3 signature takes the secret itself.
     pub sealed_secret_key: String,
+    pub created_by: Option<String>,
+    pub created_by_name: Option<String>,
 }
 
 impl Key {
@@ -106,6 +108,8 @@ impl Resource for Key {
             spec: self.spec.clone(),
             access_key: self.access_key.clone(),
             created_at: self.token.created_at,
+            created_by: self.created_by.clone(),
+            created_by_name: self.created_by_name.clone(),
         }
     }
 }
@@ -177,6 +181,7 @@ impl Revision {
             saved_at: self.saved_at,
             s3: self.s3.as_ref().map(|mark| S3Entry { id: mark.id.clone() }),
             on_jaq: self.on_jaq().collect(),
+            module_sha256: self.code.iter().map(Code::digest).collect(),
             warnings: self.warnings(),
         }
     }

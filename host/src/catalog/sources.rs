@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{ByName, KeyId, Keyring, Queue, Resource, Tenant, Token};
 use crate::{
     api::{Invalid, Name, QueueSettings, SourceSpec, SourceView, from_json_beside, schema},
+    digest::Digest,
     storage::Change,
 };
 
@@ -21,6 +22,9 @@ pub struct Source {
     pub spec: SourceSpec,
     /// Newest first. There are two during a rotation.
     pub tokens: Vec<Token>,
+    /// The hashes of its latest tokens that work no more. They tell which store has not been switched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revoked: Vec<Digest>,
     /// Only the kind `sqs` has one.
     #[serde(skip)]
     pub queue: Option<Arc<Queue>>,
@@ -56,7 +60,8 @@ impl Source {
             .as_ref()
             .map(|_| saved.filter(|_| is_same).and_then(|saved| saved.saved_at).unwrap_or_else(Timestamp::now));
         let tokens = saved.map(|saved| saved.tokens.clone()).unwrap_or_default();
-        Ok(Self { name: name.clone(), spec, tokens, queue: queue.map(Arc::new), sealed_queue: None, saved_at })
+        let revoked = saved.map(|saved| saved.revoked.clone()).unwrap_or_default();
+        Ok(Self { name: name.clone(), spec, tokens, revoked, queue: queue.map(Arc::new), sealed_queue: None, saved_at })
     }
 
     /// Whether it has the same settings and tokens.

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{ByName, KeyId, Keyring, Resource, Tenant};
 use crate::{
-    api::{Invalid, Name, TargetView},
+    api::{Hold, Invalid, Name, TargetView},
     storage::{Change, Document},
     targets::Target,
 };
@@ -111,5 +111,41 @@ impl Grant {
         let Self { shared, tenant, target } = self;
         let make = || Target::parse_shared(tenant, shared.target.name.shared(), shared.target.given().clone());
         target.get_or_init(|| make().map(Arc::new)).as_ref()
+    }
+}
+
+impl Tenant {
+    /// Whether `name` is its own broken target, or a broken shared one. Nobody knows whom the latter was granted to.
+    pub fn is_target_broken(&self, name: &str) -> bool {
+        self.broken.get(SavedTarget::KIND, name).is_some() || self.shared.broken_targets.contains(name)
+    }
+
+    /// One of its own, or a shared one that it may use.
+    pub fn target(&self, name: &str) -> Option<&Arc<Target>> {
+        self.targets.get(name).map(|saved| &saved.target).or_else(|| self.grants.get(name)?.target().ok())
+    }
+
+    /// Its own first.
+    pub fn all_targets(&self) -> impl Iterator<Item = &Arc<Target>> {
+        self.targets.keys().chain(self.grants.keys()).filter_map(|name| self.target(name))
+    }
+
+    /// Whether its lane to this target must not send.
+    pub fn is_paused(&self, target: &Name) -> bool {
+        self.hold(target).is_some()
+    }
+
+    /// What keeps its lane to this target from sending. Of several, it gives one that `resume` cannot end.
+    pub fn hold(&self, target: &Name) -> Option<Hold> {
+        let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
+        let is_paused = saved.is_some_and(|saved| saved.paused);
+        let holds = [
+            (Hold::Suspension, self.spec.suspended),
+            (Hold::Broken, self.is_target_broken(target)),
+            (Hold::Disabled, saved.is_some_and(|saved| !saved.target.common.enabled)),
+            (Hold::Operator, self.limits.deliveries_per_second == Some(0) || (is_paused && target.is_shared())),
+            (Hold::Pause, is_paused || (saved.is_some() && self.paused_grants.contains(target))),
+        ];
+        holds.into_iter().find(|(_, applies)| *applies).map(|(hold, _)| hold)
     }
 }

@@ -5,22 +5,21 @@ use std::{collections::BTreeSet, error::Error, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Broken, BrokenSet, ByName, Claim, Credential, FilterKey, Grant, Key, KeyId, Keyring, LoadError, Policy, Resource,
-    SavedModule, SavedTarget, SharedResources, Source, filter_secrets,
+    Alert, Broken, BrokenSet, ByName, Claim, Credential, FilterKey, Grant, Key, KeyId, Keyring, LoadError, Policy,
+    Resource, SavedModule, SavedTarget, SharedResources, Source, filter_secrets,
     footprint::{Footprint, Footprints},
     quotas::Quotas,
     random,
     resources::to_json,
 };
 use crate::{
-    api::{FilterSpec, Limits, Name, OperatorFilterView, TenantSpec, TenantView},
+    api::{Limits, Name, TenantSpec},
     digest::Digest,
     event::json,
     id::TenantId,
     net::{Egress, Networks},
     rule::{Pinned, Rule, RuleIndex},
     storage::{Change, Document},
-    targets::Target,
 };
 
 const KIND: &str = "tenant";
@@ -31,7 +30,7 @@ const ID_KEY: &str = "id_key";
 /// The kinds that say who may do what. A change of these never waits for one of the others.
 pub(super) const ACCESS_KINDS: [&str; 2] = [KIND, Key::KIND];
 /// Every kind of document.
-pub(super) const KINDS: [&str; 10] = [
+pub(super) const KINDS: [&str; 11] = [
     KIND,
     PAUSE,
     ID_KEY,
@@ -42,6 +41,7 @@ pub(super) const KINDS: [&str; 10] = [
     SavedTarget::KIND,
     SavedModule::KIND,
     Rule::KIND,
+    Alert::KIND,
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -72,12 +72,13 @@ pub struct Tenant {
     pub targets: ByName<SavedTarget>,
     pub modules: ByName<SavedModule>,
     pub rules: ByName<Rule>,
+    pub alerts: ByName<Alert>,
     /// Its documents that cannot be loaded. None of them is among its resources.
     pub broken: BrokenSet,
     pub shared: Arc<SharedResources>,
     /// The shared targets that it may use.
     pub grants: ByName<Grant>,
-    paused_grants: BTreeSet<Name>,
+    pub(super) paused_grants: BTreeSet<Name>,
     pub quotas: Arc<Quotas>,
     pub footprints: Footprints,
     /// Only the operator has one.
@@ -125,6 +126,7 @@ impl Tenant {
             targets: ByName::new(),
             modules: ByName::new(),
             rules: ByName::new(),
+            alerts: ByName::new(),
             broken: BrokenSet::default(),
             shared: Arc::default(),
             grants: ByName::new(),
@@ -307,6 +309,7 @@ impl Tenant {
                 let source = Source::open(self, body, keyring)?;
                 self.sources.insert(name, Arc::new(source));
             }
+            Alert::KIND => drop(self.alerts.insert(name, Arc::new(serde_json::from_str(body)?))),
             SavedModule::KIND => drop(self.modules.insert(name, Arc::new(SavedModule::open(body)?))),
             Rule::KIND => {
                 let rule = Rule::new(serde_json::from_str(body)?)?;
@@ -339,6 +342,7 @@ impl Tenant {
             Source::KIND => drop(self.sources.remove(name)),
             SavedModule::KIND => drop(self.modules.remove(name)),
             Rule::KIND => drop(self.rules.remove(name)),
+            Alert::KIND => drop(self.alerts.remove(name)),
             SavedTarget::KIND => drop(self.targets.remove(name)),
             _ => {}
         }
@@ -358,11 +362,6 @@ impl Tenant {
         self.broken.of_kind(KIND).filter(|broken| !self.is_called(&broken.name))
     }
 
-    /// Whether `name` is its own broken target, or a broken shared one. Nobody knows whom the latter was granted to.
-    pub fn is_target_broken(&self, name: &str) -> bool {
-        self.broken.get(SavedTarget::KIND, name).is_some() || self.shared.broken_targets.contains(name)
-    }
-
     /// Fails if one of its documents could not be loaded for lack of a secret key.
     pub(super) fn check_keys(&self) -> Result<(), LoadError> {
         self.broken.iter().find(|broken| broken.lacks_key).map_or(Ok(()), |broken| Err(broken.error(&self.name)))
@@ -371,28 +370,6 @@ impl Tenant {
     /// Must follow a change of `rules`.
     pub fn reindex(&mut self) {
         self.index = Arc::new(RuleIndex::new(self.rules.values()));
-    }
-
-    pub fn view(&self) -> TenantView {
-        let TenantSpec { limits, allow_egress, trusted, filters, suspended } = self.spec.clone();
-        let filter = |FilterSpec { module, params, .. }| OperatorFilterView { module, params: Some(params) };
-        TenantView {
-            name: self.name.clone(),
-            limits,
-            allow_egress: allow_egress.iter().map(ToString::to_string).collect(),
-            trusted,
-            filters: filters.into_iter().map(filter).collect(),
-            suspended,
-            limits_in_force: self.limits,
-            broken: self.broken_settings().map(|broken| broken.cause.clone()),
-        }
-    }
-
-    /// Without the params of the operator's filters, which may hold a secret.
-    pub fn view_for_itself(&self) -> TenantView {
-        let mut view = self.view();
-        view.filters.iter_mut().for_each(|filter| filter.params = None);
-        view
     }
 
     /// The keys that its secrets are encrypted with.
@@ -411,7 +388,8 @@ impl Tenant {
     pub(super) fn credentials(&self) -> impl Iterator<Item = (Digest, Credential)> {
         let keys = self.keys.values().map(|key| (key.token.sha256, Credential::Key(Arc::clone(key))));
         keys.chain(self.sources.values().flat_map(|source| {
-            source.tokens.iter().map(|token| (token.sha256, Credential::Source(Arc::clone(source))))
+            let live = source.tokens.iter().map(|token| (token.sha256, Credential::Source(Arc::clone(source))));
+            live.chain(source.revoked.iter().map(|hash| (*hash, Credential::Revoked(Arc::clone(source)))))
         }))
     }
 
@@ -423,27 +401,6 @@ impl Tenant {
             let denied = Arc::clone(&self.shared.policy.deny_egress);
             Egress::Public(Networks { allowed, denied }, Arc::clone(&self.quotas.dialling))
         }
-    }
-
-    /// One of its own, or a shared one that it may use.
-    pub fn target(&self, name: &str) -> Option<&Arc<Target>> {
-        self.targets.get(name).map(|saved| &saved.target).or_else(|| self.grants.get(name)?.target().ok())
-    }
-
-    /// Its own first.
-    pub fn all_targets(&self) -> impl Iterator<Item = &Arc<Target>> {
-        self.targets.keys().chain(self.grants.keys()).filter_map(|name| self.target(name))
-    }
-
-    /// Whether its lane to this target must not send.
-    pub fn is_paused(&self, target: &Name) -> bool {
-        let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
-        self.spec.suspended
-            || self.limits.deliveries_per_second == Some(0)
-            || self.is_target_broken(target)
-            || saved.is_some_and(|saved| {
-                saved.paused || !saved.target.common.enabled || self.paused_grants.contains(target)
-            })
     }
 
     /// The sources that its rules may name.

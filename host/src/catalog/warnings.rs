@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::Tenant;
 use crate::{
-    api::{Condition, RuleSpec, SourceKind},
+    api::{Condition, RuleSpec, RuleWarning, SourceKind},
     event::names,
     rule::{Pinned, Revision, Step},
     sandbox::{Mode, builtin},
@@ -15,6 +15,16 @@ const ON_CONTENT: [Condition; 4] = [Condition::Size, Condition::ContentType, Con
 const ON_KEY: [Condition; 3] = [Condition::Prefix, Condition::Suffix, Condition::Glob];
 
 impl Tenant {
+    /// The warnings about those of its rules that have these names.
+    pub fn warnings_of<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<RuleWarning> {
+        let mut warnings = Vec::new();
+        for rule in names.filter_map(|name| self.rules.get(name)) {
+            let of_rule = |warning| RuleWarning { rule: rule.name().clone(), warning };
+            warnings.extend(self.warnings_about(&rule.revision).into_iter().map(of_rule));
+        }
+        warnings
+    }
+
     /// Each starts with its field.
     pub fn warnings_about(&self, revision: &Revision) -> Vec<String> {
         let spec = &revision.spec;

@@ -22,6 +22,7 @@ use super::{output::Output, progress::Progress};
 use crate::{
     api::{Listing, MAX_PAGE_ITEMS, Name, ProblemDetails, fields_of},
     control::DEFAULT_TENANT,
+    input::variables,
     net::{Dialer, Endpoint, HTTP, TlsSettings},
     printable::{causes, printable},
 };
@@ -37,7 +38,7 @@ pub struct ClientArgs {
     /// The server
     #[arg(long, global = true, env = "BUCKETSIEVE_URL", default_value = "http://127.0.0.1:9400")]
     pub url: String,
-    /// A tenant's key, or the admin token [default: BUCKETSIEVE_ADMIN_TOKEN]
+    /// A key, or the admin token. BUCKETSIEVE_TOKEN_FILE names a file with it [default: BUCKETSIEVE_ADMIN_TOKEN]
     #[arg(long, global = true, env = "BUCKETSIEVE_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// The tenant to work on
@@ -82,9 +83,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(args: ClientArgs) -> Result<Self> {
-        let token = args
-            .token
-            .or_else(|| std::env::var("BUCKETSIEVE_ADMIN_TOKEN").ok())
+        let mut tokens = args.token;
+        for name in ["BUCKETSIEVE_TOKEN", "BUCKETSIEVE_ADMIN_TOKEN"] {
+            if tokens.is_none() {
+                tokens = variables::secret(name, variables::from_environment)?;
+            }
+        }
+        let token = tokens
             // During a rotation there are several admin tokens.
             .and_then(|tokens| Some(tokens.split([',', '\n']).next()?.to_owned()))
             .filter(|token| !token.trim().is_empty());

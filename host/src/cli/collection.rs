@@ -29,7 +29,11 @@ pub trait Collection: Row + DeserializeOwned {
 }
 
 pub async fn list<C: Collection>(client: &Client) -> Result<()> {
-    let page = client.list::<C>(&C::path(client)).await?;
+    list_where::<C>(client, "").await
+}
+
+pub async fn list_where<C: Collection>(client: &Client, query: &str) -> Result<()> {
+    let page = client.list::<C>(&format!("{}?{query}", C::path(client))).await?;
     client.output.table(&page)?;
     C::warn_of_broken(client, &page.value.items).await;
     Ok(())
@@ -64,7 +68,7 @@ impl Collection for KeyView {
 
 impl Row for KeyView {
     fn columns() -> Vec<Column<Self>> {
-        columns![id, spec.name, spec.role, spec.expires_at, access_key]
+        columns![id, spec.name, spec.role, spec.expires_at, access_key, created_by, created_by_name]
     }
 }
 

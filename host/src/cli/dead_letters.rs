@@ -9,7 +9,10 @@ use super::{
     output::{Column, Row, columns, table},
 };
 use crate::{
-    api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Name, Reference, Selection},
+    api::{
+        DeadLetterCount, DeadLetterFilter, DeadLetterListing, DeadLetterSummary, DeadLetterView, Name, ReasonCode,
+        Reference, Selection,
+    },
     id::DeadLetterId,
 };
 
@@ -21,16 +24,28 @@ pub struct Which {
     /// Only those for this target
     #[arg(long, value_parser = Name::reference)]
     target: Option<Name>,
+    /// Only those with this reason code, such as rejected or fuel
+    #[arg(long, value_name = "CODE", value_parser = |text: &str| serde_json::from_value::<ReasonCode>(text.into()))]
+    reason: Option<ReasonCode>,
+}
+
+impl From<Which> for DeadLetterFilter {
+    fn from(Which { rule, target, reason }: Which) -> Self {
+        Self { rule, target: target.map(Reference), reason_code: reason }
+    }
 }
 
 /// Nothing is done to all of them unless that is said.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["ids", "all", "rule", "target"]))]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["ids", "all", "rule", "target", "reason"]))]
 pub struct Chosen {
     ids: Vec<DeadLetterId>,
     /// Every dead letter of the tenant
-    #[arg(long, conflicts_with_all = ["ids", "rule", "target"])]
+    #[arg(long, conflicts_with_all = ["ids", "rule", "target", "reason"])]
     all: bool,
+    /// Only those up to this id, which `summary` shows
+    #[arg(long, value_name = "ID")]
+    until_id: Option<DeadLetterId>,
     #[command(flatten)]
     which: Which,
 }
@@ -39,6 +54,8 @@ pub struct Chosen {
 pub enum DeadLetterAction {
     /// List them, oldest first
     List(Which),
+    /// Count them by rule, target and reason
+    Summary(Which),
     /// Show one, with its event, its filters' logs and the target's answer
     #[command(alias = "inspect")]
     Get { id: DeadLetterId },
@@ -58,11 +75,24 @@ impl Row for DeadLetterView {
     }
 }
 
+impl Row for DeadLetterCount {
+    fn columns() -> Vec<Column<Self>> {
+        columns![rule, target, reason_code, count]
+    }
+}
+
 impl DeadLetterAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::List(Which { rule, target }) => {
-                let filter = query(&DeadLetterFilter { rule, target: target.map(Reference) });
+            Self::Summary(which) => {
+                let path = client.path(&format!("dead-letters/summary?{}", query(&DeadLetterFilter::from(which))));
+                let summary = client.get::<DeadLetterSummary>(&path).await?;
+                let DeadLetterSummary { total, last_id, items } = &summary.value;
+                let last = last_id.map(|id| format!(", up to the id {id}")).unwrap_or_default();
+                client.output.show(&summary.json, || format!("{}\n{total} in all{last}", table(items)))
+            }
+            Self::List(which) => {
+                let filter = query(&DeadLetterFilter::from(which));
                 let reply = client.list_as(&client.path(&format!("dead-letters?{filter}"))).await?;
                 let DeadLetterListing { page, evicted } = reply.value;
                 if evicted > 0 {
@@ -79,8 +109,9 @@ impl DeadLetterAction {
 
 impl Chosen {
     async fn post(self, client: &Client, doing: &'static str, path: &str) -> Result<()> {
-        let Self { ids, which: Which { rule, target }, .. } = self;
-        let which = Selection { ids: (!ids.is_empty()).then_some(ids), rule, target: target.map(Reference) };
+        let Self { ids, until_id, which, .. } = self;
+        let which =
+            Selection { ids: (!ids.is_empty()).then_some(ids), until_id, ..DeadLetterFilter::from(which).into() };
         client.act(doing, &client.path(path), &which).await
     }
 }

@@ -1,6 +1,8 @@
 //! The command line. Most commands are clients of the HTTP API.
 
+mod alert;
 mod apply;
+mod audit;
 mod backup;
 mod broken;
 mod check;
@@ -10,11 +12,13 @@ mod dead_letters;
 mod demo;
 mod document;
 mod dry_run;
+mod erase;
 mod export;
 mod fields;
 mod filter;
 mod help;
 mod import;
+mod key;
 mod migrate;
 mod operator;
 mod output;
@@ -22,13 +26,16 @@ mod positions;
 mod problems;
 mod progress;
 mod resources;
+mod rule;
 mod rule_file;
 mod schema;
 mod send;
 mod setup;
 mod status;
 mod target;
+mod tenant;
 mod trace;
+mod usage;
 mod watch;
 
 use std::process::ExitCode;
@@ -37,12 +44,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::{
-    client::{Client, ClientArgs},
-    resources::Common,
-};
+use self::client::{Client, ClientArgs};
 use crate::{
-    api::TenantView,
     sandbox,
     server::{self, Config, ServeArgs, Server},
 };
@@ -80,7 +83,7 @@ struct Shareable<C: Subcommand> {
 enum Command {
     /// Run the server
     #[command(
-        after_help = "BUCKETSIEVE_ADMIN_TOKEN and BUCKETSIEVE_SECRET_KEYS are made in the data directory if unset."
+        after_help = "BUCKETSIEVE_ADMIN_TOKEN and BUCKETSIEVE_SECRET_KEYS are made in the data directory if unset.\nFor those two and for BUCKETSIEVE_DATABASE, the same name with _FILE names a file that has the value."
     )]
     Serve(ServeArgs),
     /// Run a server on a scratch directory and show a filtered rule at work
@@ -89,9 +92,9 @@ enum Command {
     #[command(subcommand)]
     Filter(filter::FilterAction),
     /// Manage tenants (takes the admin token)
-    Tenant(Remote<Common>),
-    /// Manage a tenant's API keys
-    Key(Remote<resources::KeyAction>),
+    Tenant(Remote<tenant::TenantAction>),
+    /// Manage a tenant's API keys, or with --shared the operator's
+    Key(Shareable<key::KeyAction>),
     /// Manage sources: the stores that post events
     Source(Shareable<resources::SourceAction>),
     /// Manage targets: where events are delivered
@@ -99,9 +102,13 @@ enum Command {
     /// Manage uploaded filters: WebAssembly modules and scripts
     Module(Shareable<resources::ModuleAction>),
     /// Manage rules: which events go where, through which filters
-    Rule(Remote<resources::RuleAction>),
+    Rule(Remote<rule::RuleAction>),
     /// List, replay or purge the deliveries that were given up
     DeadLetters(Remote<dead_letters::DeadLetterAction>),
+    /// Manage alerts, which tell a target of trouble. With --shared they watch every tenant
+    Alert(Shareable<alert::AlertAction>),
+    /// Remove the stored events of some objects from the journal, the backlogs and the dead letters
+    Erase(erase::EraseArgs),
     /// Save the targets, modules and rules of a file, all or nothing
     Apply(apply::ApplyArgs),
     /// Write the tenant's targets, modules and rules to a file, without secrets
@@ -114,8 +121,8 @@ enum Command {
     Schema { of: schema::FileKind },
     /// Post events, as a store would
     Send(send::SendArgs),
-    /// Show the backlog and state of each target
-    Status(ClientArgs),
+    /// Show the state of each target, and what is in trouble
+    Status(status::StatusArgs),
     /// List the rules, targets and other settings that the server cannot load
     Broken(broken::BrokenArgs),
     /// Show what became of recent events: why each rule matched or not, what its filters said, and every attempt
@@ -126,10 +133,10 @@ enum Command {
     Claim(Remote<operator::ClaimAction>),
     /// Show the targets, modules and buckets that the operator shares with the tenant
     Shared(ClientArgs),
-    /// Show hourly usage
-    Usage(operator::UsageArgs),
+    /// Show usage by the hour, or its totals for a month
+    Usage(usage::UsageArgs),
     /// Show who changed what
-    Audit(operator::AuditArgs),
+    Audit(audit::AuditArgs),
     /// Copy a server's data into one file. The server may be running
     Backup(backup::BackupArgs),
     /// Fill an empty data directory from a backup, with every target paused
@@ -177,8 +184,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Serve(args) => serve(args).await,
         Command::Demo(args) => demo::run(args).await,
         Command::Filter(action) => action.run().await,
-        Command::Tenant(Remote { client, action }) => action.run::<TenantView>(&Client::new(client)?).await,
-        Command::Key(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Tenant(Remote { client, action }) => action.run(&Client::new(client)?).await,
+        Command::Key(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
+        Command::Alert(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
+        Command::Erase(args) => erase::run(args).await,
         Command::Source(Shareable { shared, client, action }) => action.run(client, shared).await,
         Command::Target(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
         Command::Module(Shareable { shared, client, action }) => action.run(&Client::new(client)?.shared(shared)).await,
@@ -190,19 +199,14 @@ async fn run(command: Command) -> Result<()> {
         Command::DryRun(args) => dry_run::run(args).await,
         Command::Schema { of } => schema::run(of),
         Command::Send(args) => send::run(args).await,
-        Command::Status(client) => {
-            let client = Client::new(client)?;
-            status::run(&client).await?;
-            broken::warn(&client, None).await;
-            Ok(())
-        }
+        Command::Status(args) => status::run(args).await,
         Command::Broken(args) => broken::run(args).await,
         Command::Trace(args) => trace::run(args).await,
         Command::Watch(args) => watch::run(args).await,
         Command::Claim(Remote { client, action }) => action.run(&Client::new(client)?).await,
         Command::Shared(client) => operator::shared(&Client::new(client)?).await,
-        Command::Usage(args) => operator::usage(args).await,
-        Command::Audit(args) => operator::audit(args).await,
+        Command::Usage(args) => usage::run(args).await,
+        Command::Audit(args) => audit::run(args).await,
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args).await,
         Command::Check(args) => check::run(args).await,
@@ -213,7 +217,7 @@ async fn run(command: Command) -> Result<()> {
 }
 
 async fn serve(args: ServeArgs) -> Result<()> {
-    let read = move || Config::resolve(args.clone(), |name| std::env::var(name).ok());
+    let read = move || Config::resolve(args.clone(), crate::input::variables::from_environment);
     let config = read()?;
     server::init_logging(config.log_format, config.log_level);
     let stop = server::stop_signal()?;

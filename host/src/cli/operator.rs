@@ -1,23 +1,17 @@
-//! `claim`, `shared`, `usage` and `audit`.
-
-use std::io::Write;
+//! `claim` and `shared`.
 
 use anyhow::Result;
 use clap::Subcommand;
-use http_body_util::BodyExt;
 use hyper::Method;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    client::{Client, ClientArgs, query},
+    client::{Client, query},
     output::{Column, Row, align, columns, text},
 };
 use crate::{
-    api::{
-        AuditEntry, ClaimSpec, ClaimView, HourlyUsage, Listing, Name, SharedView, UsageColumns, UsageFilter,
-        UsageFormat,
-    },
+    api::{ClaimFilter, ClaimSpec, ClaimView, Listing, Name, SharedView},
     catalog::Claim,
 };
 
@@ -33,7 +27,17 @@ pub enum ClaimAction {
         since: Option<Timestamp>,
     },
     /// List the claims on a shared source
-    List { source: Name },
+    List {
+        source: Name,
+        /// Only those with this in their bucket or their tenant's name
+        #[arg(long, value_name = "TEXT")]
+        contains: Option<String>,
+    },
+    /// Show who has a bucket, by its name or by a prefix, on each shared source
+    Owner {
+        #[arg(value_parser = |text: &str| Claim::check_pattern(text).map(|()| text.to_owned()))]
+        bucket: String,
+    },
     /// Show one
     Get(Which),
     /// End one
@@ -62,8 +66,19 @@ impl ClaimAction {
                 let spec = ClaimSpec { tenant: client.tenant.clone(), since, source: None, bucket: None };
                 client.send_and_print(Method::PUT, &path(&claim), &spec).await
             }
-            Self::List { source } => {
-                client.output.table(&client.list::<ClaimView>(&format!("/v1/sources/{source}/buckets")).await?)
+            Self::List { source, contains } => {
+                let path = format!("/v1/sources/{source}/buckets?{}", query(&ClaimFilter { contains }));
+                client.output.table(&client.list::<ClaimView>(&path).await?)
+            }
+            Self::Owner { bucket } => {
+                let found = client.get::<Listing<ClaimView>>(&format!("/v1/buckets/{bucket}")).await?;
+                let row = |claim: &ClaimView| vec![text(&claim.source), text(&claim.bucket), text(&claim.tenant)];
+                let head = ["SOURCE", "BUCKET", "TENANT"].map(str::to_owned).to_vec();
+                client.output.show(&found.json, || {
+                    align(std::iter::once(head).chain(found.value.items.iter().map(row)).collect())
+                })?;
+                anyhow::ensure!(!found.value.items.is_empty(), "no claim covers the bucket `{bucket}`");
+                Ok(())
             }
             Self::Get(claim) => client.get_and_print(&path(&claim)).await,
             Self::Delete(claim) => {
@@ -82,74 +97,4 @@ pub async fn shared(client: &Client) -> Result<()> {
     rows.extend(modules.iter().map(|module| row("module", text(&module.name), text(&module.newest.version))));
     rows.extend(buckets.iter().map(|claim| row("bucket", text(&claim.bucket), text(&claim.source))));
     client.output.show(&reply.json, || align(rows))
-}
-
-#[derive(clap::Args)]
-pub struct UsageArgs {
-    /// A date in UTC, or a time
-    #[arg(long, value_name = "TIME")]
-    from: Option<String>,
-    /// The first that is left out
-    #[arg(long, value_name = "TIME")]
-    to: Option<String>,
-    /// Print CSV
-    #[arg(long, conflicts_with = "json")]
-    csv: bool,
-    /// Add the column filter_microseconds to CSV
-    #[arg(long, requires = "csv")]
-    all_columns: bool,
-    /// Of every tenant, deleted ones too (takes the admin token)
-    #[arg(long)]
-    all_tenants: bool,
-    #[command(flatten)]
-    client: ClientArgs,
-}
-
-impl Row for HourlyUsage {
-    fn columns() -> Vec<Column<Self>> {
-        columns![hour, tenant, used.events, used.deliveries, used.bytes, used.fuel, filter_microseconds]
-    }
-}
-
-pub async fn usage(args: UsageArgs) -> Result<()> {
-    let client = Client::new(args.client)?.shared(args.all_tenants);
-    let query = query(&UsageFilter {
-        from: args.from,
-        to: args.to,
-        format: args.csv.then_some(UsageFormat::Csv),
-        columns: args.all_columns.then_some(UsageColumns::All),
-    });
-    let path = client.path(&format!("usage?{query}"));
-    if !args.csv {
-        return client.output.table(&client.list::<HourlyUsage>(&path).await?);
-    }
-    let (_, mut body) = client.open(Method::GET, &path, Default::default()).await?;
-    while let Some(frame) = body.frame().await {
-        std::io::stdout().write_all(&frame?.into_data().unwrap_or_default())?;
-    }
-    Ok(())
-}
-
-#[derive(clap::Args)]
-pub struct AuditArgs {
-    /// How many of the latest to show
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
-    limit: u16,
-    /// Of every tenant and the operator (takes the admin token)
-    #[arg(long)]
-    all_tenants: bool,
-    #[command(flatten)]
-    client: ClientArgs,
-}
-
-impl Row for AuditEntry {
-    fn columns() -> Vec<Column<Self>> {
-        columns![at, tenant, audit_record.actor, audit_record.action, audit_record.resource]
-    }
-}
-
-pub async fn audit(args: AuditArgs) -> Result<()> {
-    let client = Client::new(args.client)?.shared(args.all_tenants);
-    let page = client.get::<Listing<AuditEntry>>(&client.path(&format!("audit?limit={}", args.limit))).await?;
-    client.output.table(&page)
 }

@@ -25,7 +25,7 @@ pub struct Output {
 
 /// Not a failure, but what `--exit-code` asks to be told.
 #[derive(Debug, thiserror::Error)]
-#[error("there are differences")]
+#[error("there are differences, or there is trouble")]
 pub struct Differs;
 
 impl Differs {

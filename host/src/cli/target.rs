@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
+use hyper::Method;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -9,6 +10,7 @@ use serde_json::json;
 use super::{
     client::{Client, Reply},
     collection::Collection,
+    fields::Fields,
     output::{Column, Row, columns},
     progress::Progress,
     resources::Common,
@@ -19,6 +21,12 @@ use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, Targ
 pub enum TargetAction {
     #[command(flatten)]
     Common(Common),
+    /// Change some settings and keep the rest. FIELD:=null removes a setting, a secret or one header
+    Set {
+        name: Name,
+        #[command(flatten)]
+        fields: Fields,
+    },
     /// Show its state, backlog and last error
     Status {
         #[arg(value_parser = Name::reference)]
@@ -56,6 +64,9 @@ pub enum TargetAction {
         /// Only through this rule
         #[arg(long)]
         rule: Option<Name>,
+        /// Only count
+        #[arg(long)]
+        check: bool,
     },
 }
 
@@ -76,13 +87,19 @@ impl TargetAction {
         let path = |name: &Name, action: &str| format!("{}/{action}", TargetView::item_path(client, name));
         match self {
             Self::Common(common) => common.run::<TargetView>(client).await,
+            Self::Set { name, fields } => {
+                let saved = client
+                    .send_and_print(Method::PATCH, &TargetView::item_path(client, &name), &fields.to_json()?)
+                    .await;
+                saved.map_err(|error| fields.advise(error))
+            }
             Self::Status { name } => client.get_and_print(&path(&name, "status")).await,
             Self::Pause(targets) => targets.post(client, "pause").await,
             Self::Resume(targets) => targets.post(client, "resume").await,
             Self::Purge { name } => client.act("purging", &path(&name, "purge"), &json!({})).await,
             Self::Requeue { name } => client.act("requeuing", &path(&name, "requeue"), &json!({})).await,
-            Self::Replay { name, since, until, rule } => {
-                client.act("replaying", &path(&name, "replay"), &Span { since, until, rule }).await
+            Self::Replay { name, since, until, rule, check } => {
+                client.act("replaying", &path(&name, "replay"), &Span { since, until, rule, check }).await
             }
             Self::Test { name } => {
                 let answer = Progress::during("sending", client.trigger::<TestResult>(&path(&name, "test"))).await?;

@@ -8,13 +8,31 @@ use super::{
     dry_run::{describe_event, describe_filters, describe_invalid, with_reason},
     output::text,
 };
-use crate::api::{Attempt, DeliveryTrace, Listing, RuleTrace, Trace, TraceFilter};
+use crate::api::{Attempt, DeliveryTrace, Listing, Name, RuleTrace, Trace, TraceFilter, TraceOutcome};
 
 #[derive(clap::Args)]
 pub struct TraceArgs {
     /// An object, with its plain key, or a bucket [default: every event, and invalid records]
     #[arg(value_name = "BUCKET[/KEY]")]
     object: Option<String>,
+    /// Only keys that start with this
+    #[arg(long)]
+    prefix: Option<String>,
+    /// Only objects with this in BUCKET/KEY, in any case. A `*` stands for any text
+    #[arg(long, value_name = "TEXT")]
+    contains: Option<String>,
+    /// From this time of arrival, or this date in UTC
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Until this time of arrival, or the start of this date in UTC
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Only events that matched this rule
+    #[arg(long)]
+    rule: Option<Name>,
+    /// delivered, dropped, dead_letter, pending, shed, purged, duplicate or no_match
+    #[arg(long, value_parser = |text: &str| serde_json::from_value::<TraceOutcome>(text.into()))]
+    outcome: Option<TraceOutcome>,
     /// How many of the latest to show
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
@@ -28,8 +46,19 @@ pub struct TraceArgs {
 pub async fn run(args: TraceArgs) -> Result<()> {
     let client = Client::new(args.client)?.shared(args.shared);
     let object = args.object.unwrap_or_default();
-    let (bucket, key) = object.split_once('/').unwrap_or((&object, ""));
-    let query = query(&TraceFilter { bucket: Some(bucket.to_owned()), key: Some(key.to_owned()) });
+    let object = object.strip_prefix("s3://").unwrap_or(&object);
+    let (bucket, key) = object.split_once('/').unwrap_or((object, ""));
+    let TraceArgs { prefix, contains, since, until, rule, outcome, .. } = args;
+    let query = query(&TraceFilter {
+        bucket: Some(bucket.to_owned()),
+        key: Some(key.to_owned()),
+        prefix,
+        contains,
+        since,
+        until,
+        rule,
+        outcome,
+    });
     let mut found: Vec<Trace> = Vec::new();
     let mut after = Some(String::new());
     while let Some(cursor) = after.filter(|_| found.len() < args.limit.into()) {
@@ -56,7 +85,7 @@ fn describe(trace: &Trace) -> String {
 }
 
 fn describe_rule(RuleTrace { rule, revision, outcome, reason, delivery, .. }: &RuleTrace) -> Vec<String> {
-    let Some(DeliveryTrace { target, delivery_id, filters, attempts, attempts_not_shown }) = delivery else {
+    let Some(DeliveryTrace { target, delivery_id, filters, attempts, attempts_not_shown, .. }) = delivery else {
         return vec![format!("  {rule}: {}", with_reason(outcome, reason.as_deref()))];
     };
     // The last attempt shows the reason otherwise.

@@ -52,20 +52,8 @@ impl Control {
     pub(super) async fn change_access(&self, tenant: &Tenant, changes: Vec<Change>) -> Result<Arc<Tenant>> {
         // Built before the commit, so that nothing is stored that a restart could not load.
         let next = tenant.after(&changes, &self.keyring())?;
-        self.commit(tenant.id, self.audited(changes), Committed::Tenant(Box::new(next))).await?;
+        let changes = self.audited(tenant, &next, changes);
+        self.commit(tenant.id, changes, Committed::Tenant(Box::new(next))).await?;
         self.newest(tenant)
-    }
-
-    /// Unless the changes say for themselves what was done, each document gets an audit entry.
-    pub(super) fn audited(&self, mut changes: Vec<Change>) -> Vec<Change> {
-        if !changes.iter().any(|change| matches!(change, Change::Audit(_))) {
-            let audit_records = changes.iter().filter_map(|change| match change {
-                Change::Put(document) => Some(self.audit_record("put", format!("{}/{}", document.kind, document.name))),
-                Change::Delete { kind, name } => Some(self.audit_record("delete", format!("{kind}/{name}"))),
-                _ => None,
-            });
-            changes.extend(audit_records.collect::<Vec<_>>());
-        }
-        changes
     }
 }

@@ -63,6 +63,9 @@ impl Control {
             self.change_claims(&edit, vec![claim.put(), audit_record]).await?;
         }
         drop(edit);
+        if existing.as_ref().is_none_or(|old| old.owner != owner) {
+            self.audit_for(owner, "give", format!("claim/{}", claim.resource())).await?;
+        }
         if let Some(lost) = existing.as_ref().filter(|old| old.owner != owner) {
             self.forget_claimed(lost).await?;
         }
@@ -116,10 +119,11 @@ impl Control {
         self.commit(operator.tenant.id, changes.clone(), Committed::Claims(changes)).await
     }
 
-    /// Ends the S3 rules and the listeners of the buckets that a tenant no longer has.
+    /// Tells a tenant which buckets it no longer has, and ends their S3 rules and listeners.
     async fn forget_claimed(&self, lost: &Claim) -> Result<()> {
         let Some(tenant) = self.catalog.by_id(lost.owner) else { return Ok(()) };
         self.catalog.refresh(tenant.id);
+        self.audit_for(tenant.id, "take", format!("claim/{}", lost.resource())).await?;
         self.delete_s3_rules(&tenant, |rule| {
             lost.covers(&rule.spec.bucket) && !self.catalog.is_claimed(&tenant, &rule.spec.bucket)
         })

@@ -146,7 +146,13 @@ impl Edit<'_> {
         if self.charges != Charges::None {
             tenant.count_writes(changes.iter().filter_map(Change::document_kind).count().max(1))?;
         }
-        self.store(next, control.audited(changes)).await?;
+        let (auditor, before) = (Control::clone(control), Arc::clone(tenant));
+        let audit = move || {
+            let changes = auditor.audited(&before, &next, changes);
+            (next, changes)
+        };
+        let (next, changes) = control.host_work().run(tenant.id, audit).await;
+        self.store(next, changes).await?;
         control.caught_up(tenant).await
     }
 

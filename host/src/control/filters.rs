@@ -121,7 +121,7 @@ fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>
 }
 
 /// The versions of the module `name` that these filters are pinned to.
-pub(super) fn pinned_versions(filters: &[FilterSpec], name: &Name) -> impl Iterator<Item = u32> {
+pub fn pinned_versions(filters: &[FilterSpec], name: &Name) -> impl Iterator<Item = u32> {
     filters.iter().filter_map(move |filter| filter.module.strip_prefix(&**name)?.strip_prefix('@')?.parse().ok())
 }
 

@@ -1,4 +1,4 @@
-//! A tenant's keys. Each is a bearer token and an S3 credential.
+//! Keys. Each is a bearer token, and a tenant's key is also an S3 credential.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Control, ControlError, Precondition, Result, Saved};
 use crate::{
-    api::{Invalid, KeyRequest, KeySpec, Name, NewKey},
+    api::{Invalid, KeyRequest, KeySpec, Name, NewKey, Role},
     catalog::{Key, Resource, Tenant, Token, random},
     digest::Digest,
     storage::Change,
@@ -25,6 +25,9 @@ impl Control {
         until: Option<Timestamp>,
     ) -> Result<Saved<NewKey>> {
         let given = given_credential(&request)?;
+        if tenant.is_operator() {
+            check_for_operator(&request)?;
+        }
         let mut spec = KeySpec { role: request.role, name: request.name, expires_at: request.expires_at };
         if spec.expires_at.is_some_and(|at| at <= Timestamp::now()) {
             return Err(Invalid::new("expires_at", "is in the past").into());
@@ -47,7 +50,7 @@ impl Control {
         }
 
         let (text, token) = Token::generate(PREFIX);
-        let is_generated = given.is_none();
+        let is_generated = given.is_none() && !tenant.is_operator();
         let S3Credential { access_key, secret_key } = given.unwrap_or_else(|| S3Credential {
             access_key: format!("BS{}", hex::encode_upper(random::<9>())),
             secret_key: generate_secret_key(),
@@ -62,10 +65,20 @@ impl Control {
             return Err(ControlError::Conflict("this `access_key` is in use; delete its key first".to_owned()));
         }
         let sealed_secret_key = self.keyring().seal(&tenant.place_of::<Key>(&id), secret_key.as_bytes());
-        let key = Key { id: id.clone(), spec, token, access_key, sealed_secret_key };
+        let access_key = if tenant.is_operator() { String::new() } else { access_key };
+        let key = Key {
+            id: id.clone(),
+            spec,
+            token,
+            access_key,
+            sealed_secret_key,
+            created_by: Some(self.actor.to_string()),
+            created_by_name: self.actor_name.as_ref().map(ToString::to_string),
+        };
         // An expired key stays in the list, where it explains a 401, until its place or its access key is needed.
         let is_full = turn.tenant.keys.len() as u64 >= limit;
-        let in_the_way = expired.iter().filter(|old| is_full || old.access_key == key.access_key);
+        let in_the_way =
+            expired.iter().filter(|old| is_full || (old.access_key == key.access_key && !tenant.is_operator()));
         let mut changes: Vec<_> =
             in_the_way.map(|old| Change::Delete { kind: Key::KIND, name: old.id.to_string() }).collect();
         changes.push(Key::put(&id, &key));
@@ -93,6 +106,19 @@ impl Control {
             keyring.open(&tenant.place_of::<Key>(&key.id), &key.sealed_secret_key).is_some_and(|secret| fits(&secret))
         })
     }
+}
+
+fn check_for_operator(request: &KeyRequest) -> Result<(), Invalid> {
+    if request.name.is_none() {
+        return Err(Invalid::new("name", "is required for an operator's key, so that the audit log can name it"));
+    }
+    if request.role == Role::Test {
+        return Err(Invalid::new("role", "must be `read` or `write` for an operator's key"));
+    }
+    if request.access_key.is_some() {
+        return Err(Invalid::new("access_key", "is only for a tenant's key, since the S3 API is for tenants"));
+    }
+    Ok(())
 }
 
 struct S3Credential {

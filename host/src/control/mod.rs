@@ -3,7 +3,9 @@
 //! These futures must run to their end: one that is dropped after its commit would leave the catalog behind the storage.
 
 mod access;
+mod alerts;
 pub mod apply;
+mod audit;
 mod claims;
 mod drafts;
 mod edit;
@@ -23,7 +25,7 @@ mod sources;
 mod targets;
 mod tenants;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -33,17 +35,19 @@ use self::edit::Edit;
 pub use self::{
     drafts::Drafts,
     error::ControlError,
+    filters::pinned_versions,
     precondition::{Precondition, etag},
     targets::find_target,
-    tenants::DEFAULT_TENANT,
+    tenants::{DEFAULT_TENANT, Update},
 };
 pub use crate::catalog::SavedSecrets;
 use crate::{
     api::{AuditRecord, Invalid, Name},
     budget::Scheduler,
-    catalog::{Catalog, CatalogSync, Committed, Keyring, Resource, SharedKeyring, Tenant, random},
+    catalog::{Catalog, CatalogSync, Committed, Key, Keyring, Resource, SharedKeyring, Tenant, random},
     id::TenantId,
     pipeline::Pipeline,
+    rule::Rule,
     sandbox::Sandbox,
     storage::{CatalogStore, Change, Cluster, Space},
 };
@@ -83,6 +87,7 @@ pub struct Control {
     new_tenants: Arc<Mutex<()>>,
     /// Whom the audit log names.
     actor: Arc<str>,
+    actor_name: Option<Name>,
     /// The key in whose name it writes, and that key's tenant.
     key: Option<(TenantId, Name)>,
 }
@@ -123,19 +128,24 @@ impl Control {
             region,
             new_tenants: Arc::default(),
             actor: SERVER.into(),
+            actor_name: None,
         }
     }
 
     /// The same, with `actor` in the audit log.
     #[must_use]
     pub fn by(&self, actor: &str) -> Self {
-        Self { actor: actor.into(), key: None, ..self.clone() }
+        Self { actor: actor.into(), key: None, actor_name: None, ..self.clone() }
     }
 
     /// The same in the name of a key. Nothing is written once that has stopped working.
     #[must_use]
-    pub fn with_key(&self, tenant: TenantId, key: &Name) -> Self {
-        Self { key: Some((tenant, key.clone())), ..self.by(&format!("key/{key}")) }
+    pub fn with_key(&self, tenant: TenantId, key: &Key) -> Self {
+        Self {
+            key: Some((tenant, key.id.clone())),
+            actor_name: key.spec.name.clone(),
+            ..self.by(&format!("key/{}", key.id))
+        }
     }
 
     fn host_work(&self) -> &Scheduler {
@@ -146,30 +156,21 @@ impl Control {
         Arc::clone(&self.keyring.read())
     }
 
-    fn audit_record(&self, action: &str, resource: String) -> Change {
-        Change::Audit(AuditRecord { actor: self.actor.to_string(), action: action.to_owned(), resource })
-    }
-
-    /// Writes to the audit log what is about to be done outside the catalog.
-    pub async fn audit(&self, tenant: &Tenant, action: &str, resource: String) -> Result<()> {
-        tenant.count_writes(1)?;
-        // So it neither holds a connection while a large change has its turn, nor follows a revocation.
-        let _turn = tenant.quotas.write.lock().await;
-        self.sync.catch_up(Duration::ZERO).await?;
-        self.check_caller()?;
-        self.save(tenant.id, vec![self.audit_record(action, resource)]).await
-    }
-
     /// Audit records also go to the server's log, which no tenant can push them out of.
-    async fn save(&self, tenant: TenantId, changes: Vec<Change>) -> Result<()> {
+    async fn save(&self, tenant: TenantId, mut changes: Vec<Change>) -> Result<()> {
+        let deleted_rules = changes.iter().filter_map(|change| match change {
+            Change::Delete { kind: Rule::KIND, name } => Some(Change::ForgetRule(name.clone())),
+            _ => None,
+        });
+        changes.extend(deleted_rules.collect::<Vec<_>>());
         let audit_records = changes.iter().filter_map(|change| {
             if let Change::Audit(audit_record) = change { Some(audit_record.clone()) } else { None }
         });
         let audit_records: Vec<_> = audit_records.collect();
         let name = self.catalog.by_id(tenant).map(|tenant| tenant.name.clone());
         self.storage.change(tenant, changes).await?;
-        for AuditRecord { actor, action, resource } in audit_records {
-            tracing::info!(tenant = name.as_deref(), actor, action, resource, "audit");
+        for AuditRecord { actor, actor_name, action, resource, detail } in audit_records {
+            tracing::info!(tenant = name.as_deref(), actor, actor_name, action, resource, detail, "audit");
         }
         Ok(())
     }

@@ -29,10 +29,13 @@ impl Precondition {
             tag.is_some_and(|tag| header.split(',').map(str::trim).any(|listed| listed == "*" || listed == tag))
         };
         if self.if_match.as_ref().is_some_and(|header| !lists_current(header)) {
-            return Err(ControlError::Precondition("it has changed or gone since that ETag was read; get it again"));
+            return Err(ControlError::Precondition(match current() {
+                Some(_) => "someone has changed this since you read it; read it again, and repeat your change",
+                None => "someone has deleted this since you read it",
+            }));
         }
         if self.if_none_match.as_ref().is_some_and(lists_current) {
-            return Err(ControlError::Precondition("it exists already"));
+            return Err(ControlError::Precondition("this name exists already; choose another name"));
         }
         Ok(())
     }

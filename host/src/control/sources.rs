@@ -16,6 +16,7 @@ use crate::{
 };
 
 const PREFIX: &str = "bss";
+const REVOKED_KEPT: usize = 4;
 
 static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(|| {
     let of_queue = schema::field_names::<QueueSettings>();
@@ -70,12 +71,15 @@ impl Control {
         }
         let tokens: Vec<_> = tokens.iter().map(|text| Token::of(text)).collect();
         let is_anothers = |token: &Token| match self.catalog.credential(token.sha256) {
-            Some((owner, Credential::Source(source))) => !owner.is_operator() || source.name != *name,
+            Some((owner, Credential::Source(source) | Credential::Revoked(source))) => {
+                !owner.is_operator() || source.name != *name
+            }
             other => other.is_some(),
         };
         if tokens.iter().any(is_anothers) {
             return Err(Invalid::new("token", "belongs to another source or key").into());
         }
+        source.revoked.retain(|hash| tokens.iter().all(|token| token.sha256 != *hash));
         source.tokens = tokens;
         if edit.tenant.sources.get(name).is_none_or(|old| !old.is_like(&source)) {
             edit.commit(vec![source.seal(&edit.tenant, &self.keyring())]).await?;
@@ -107,7 +111,9 @@ impl Control {
         let edit = self.edit_with(tenant, Charges::RateOnly).await?;
         let mut source = Source::clone(find::<Source>(&edit.tenant, name)?);
         let (text, token) = Token::generate(PREFIX);
-        source.tokens.truncate(if rotation.revoke_previous { 0 } else { 1 });
+        let kept = source.tokens.len().min(usize::from(!rotation.revoke_previous));
+        source.revoked.splice(..0, source.tokens.drain(kept..).map(|token| token.sha256));
+        source.revoked.truncate(REVOKED_KEPT);
         source.tokens.insert(0, token);
         let changes =
             vec![source.seal(&edit.tenant, &self.keyring()), self.audit_record("rotate", format!("source/{name}"))];

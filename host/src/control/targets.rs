@@ -5,15 +5,19 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::{Control, ControlError, Edit, Precondition, Result, Saved, edit::Charges, egress::check_egress, settings};
+use super::{
+    AT_ONCE, Control, ControlError, Edit, Precondition, Result, Saved, edit::Charges, egress::check_egress, find,
+    settings,
+};
 use crate::{
     api::{Invalid, Name, Sharing, TargetView, from_json, schema},
     catalog::{EVERY_TENANT, Resource, SavedTarget, Tenant},
     net::Egress,
     storage::Change,
-    targets::{Common, Target, carry_over_secrets},
+    targets::{Common, Target, carry_over_secrets, patched},
 };
 
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
@@ -29,14 +33,40 @@ impl Control {
         &self,
         tenant: &Tenant,
         name: &Name,
+        body: Value,
+        precondition: &Precondition,
+    ) -> Result<Saved<TargetView>> {
+        self.save_target(self.edit(tenant).await?, name, body, precondition).await
+    }
+
+    /// Changes only what a JSON merge patch names, down to a single header.
+    pub async fn patch_target(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        patch: Value,
+        precondition: &Precondition,
+    ) -> Result<Saved<TargetView>> {
+        let edit = self.edit(tenant).await?;
+        let saved = find::<SavedTarget>(&edit.tenant, name)?;
+        let mut patch = settings(patch, name, &READ_ONLY)?;
+        let tenants = patch.shift_remove("tenants").or_else(|| Some(serde_json::json!(saved.tenants.as_ref()?)));
+        let mut body = patched(&saved.target, patch, edit.tenant.shared.policy.strict_secrets)?;
+        body.extend(tenants.map(|tenants| ("tenants".to_owned(), tenants)));
+        self.save_target(edit, name, body.into(), precondition).await
+    }
+
+    async fn save_target(
+        &self,
+        edit: Edit<'_>,
+        name: &Name,
         mut body: Value,
         precondition: &Precondition,
     ) -> Result<Saved<TargetView>> {
-        let tenants = tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
-        let edit = self.edit(tenant).await?;
+        let tenants = edit.tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
         let (saved, owned_name) = (Arc::clone(&edit.tenant), name.clone());
-        let target = self.host_work().run(tenant.id, move || parse(&saved, &owned_name, body)).await?;
+        let target = self.host_work().run(edit.tenant.id, move || parse(&saved, &owned_name, body)).await?;
         check_beside_others(&edit.tenant, &target)?;
         match &tenants {
             Some(tenants) => check_grants(&target, tenants)?,
@@ -45,10 +75,33 @@ impl Control {
         if existing.as_ref().is_some_and(|saved| saved.target.is_like(&target) && saved.tenants == tenants) {
             return edit.put::<SavedTarget>(name, Vec::new()).await;
         }
-        let saved =
-            SavedTarget { paused: existing.is_some_and(|saved| saved.paused), tenants, ..SavedTarget::new(target) };
+        let paused = existing.as_ref().is_some_and(|saved| saved.paused);
+        let saved = SavedTarget { paused, tenants, ..SavedTarget::new(target) };
         let change = saved.seal(&edit.tenant, &self.keyring());
-        edit.put::<SavedTarget>(name, vec![change]).await
+        let answer = edit.put::<SavedTarget>(name, vec![change]).await?;
+        if saved.tenants.is_some() {
+            self.audit_grants(&name.shared(), existing.as_deref(), &saved).await?;
+        }
+        Ok(answer)
+    }
+
+    /// A grant to every tenant is not written into thousands of logs, only into those of the tenants that use the target.
+    async fn audit_grants(&self, name: &Name, old: Option<&SavedTarget>, new: &SavedTarget) -> Result<()> {
+        let mut tenants = self.catalog.tenants(None, usize::MAX);
+        tenants.retain(|tenant| {
+            let has_changed = old.is_some_and(|old| old.is_granted_to(&tenant.name)) != new.is_granted_to(&tenant.name);
+            let is_named =
+                old.into_iter().chain([new]).flat_map(|saved| &saved.tenants).any(|all| all.contains(&*tenant.name));
+            has_changed && (is_named || tenant.rules.values().any(|rule| rule.spec().target == *name))
+        });
+        let audit = async |tenant: Arc<Tenant>| {
+            let action = if new.is_granted_to(&tenant.name) { "give" } else { "take" };
+            self.audit_for(tenant.id, action, format!("target/{name}")).await
+        };
+        for some in tenants.chunks(AT_ONCE) {
+            try_join_all(some.iter().cloned().map(audit)).await?;
+        }
+        Ok(())
     }
 
     /// A paused target still collects its backlog. Resuming also ends any wait for a retry. Returns the new snapshot.
@@ -66,7 +119,12 @@ impl Control {
     /// What is left of its backlog becomes dead letters.
     pub async fn delete_target(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         let leftovers = |_: &Tenant, _: Option<&SavedTarget>| vec![Change::ForgetLane(name.clone())];
-        self.edit(tenant).await?.delete(name, precondition, |rule, name| rule.target == *name, leftovers).await
+        let edit = self.edit(tenant).await?;
+        if let Some(alert) = edit.tenant.alert_through(name) {
+            let message = format!("the target `{name}` is used by the alert `{alert}`; change or delete that first");
+            return Err(ControlError::Conflict(message));
+        }
+        edit.delete(name, precondition, |rule, name| rule.target == *name, leftovers).await
     }
 
     /// So that a new tenant of that name inherits none.

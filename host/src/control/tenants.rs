@@ -11,10 +11,11 @@ use super::{
     random_id, settings,
 };
 use crate::{
-    api::{Invalid, Name, TenantSpec, TenantView, from_json, schema},
+    api::{Invalid, Name, SavedTenant, TenantSpec, from_json, schema},
     catalog::{Broken, Committed, Tenant},
+    event::Event,
     id::TenantId,
-    pipeline::DraftModules,
+    pipeline::{DraftModules, Withheld},
     rule::{Code, Pinned},
     storage::Change,
 };
@@ -25,28 +26,105 @@ pub const DEFAULT_TENANT: &str = "default";
 const NEW_TENANT: TenantId = TenantId(-1);
 const MAX_FILTERS: usize = 16;
 
-static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(schema::read_only_fields::<TenantView, TenantSpec>);
+static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(schema::read_only_fields::<SavedTenant, TenantSpec>);
+
+const SAMPLE_RECORD: &str = r#"{"eventVersion":"2.0","eventSource":"minio:s3","awsRegion":"",
+    "eventTime":"2030-01-01T09:00:00.000Z","eventName":"s3:ObjectCreated:Put","userIdentity":{"principalId":"user"},
+    "requestParameters":{"principalId":"user","region":"","sourceIPAddress":"192.0.2.1"},"responseElements":{},
+    "s3":{"s3SchemaVersion":"1.0","configurationId":"Config",
+        "bucket":{"name":"photos","ownerIdentity":{"principalId":"user"},"arn":"arn:aws:s3:::photos"},
+        "object":{"key":"cat.jpg","size":1024,"eTag":"0","contentType":"image/jpeg","userMetadata":{},"sequencer":"1"}},
+    "source":{"host":"192.0.2.1","port":"","userAgent":"sample"}}"#;
+
+/// The body of a request that saves a tenant.
+pub enum Update {
+    Replace(Value),
+    /// A JSON merge patch.
+    Patch(Value),
+}
+
+impl Update {
+    fn apply(self, tenant: &Tenant) -> Result<TenantSpec> {
+        let fields = |body| settings(body, &tenant.name, &READ_ONLY).map(Value::Object);
+        Ok(from_json(match (self, tenant.broken_settings()) {
+            (Self::Replace(body), _) => fields(body)?,
+            // A patch over the defaults would drop the operator's filters without a word.
+            (Self::Patch(_), Some(broken)) => return Err(ControlError::broken(broken)),
+            (Self::Patch(patch), None) => {
+                let mut merged = serde_json::json!(tenant.spec);
+                json_patch::merge(&mut merged, &fields(patch)?);
+                merged
+            }
+        })?)
+    }
+}
 
 impl Control {
-    pub async fn put_tenant(&self, name: &Name, body: Value, precondition: &Precondition) -> Result<Saved<TenantView>> {
-        let spec: TenantSpec = from_json(settings(body, name, &READ_ONLY)?.into())?;
+    pub async fn put_tenant(
+        &self,
+        name: &Name,
+        body: Value,
+        precondition: &Precondition,
+    ) -> Result<Saved<SavedTenant>> {
+        self.save_tenant(name, Update::Replace(body), precondition, false).await
+    }
+
+    /// With `check` it stores nothing.
+    pub async fn save_tenant(
+        &self,
+        name: &Name,
+        update: Update,
+        precondition: &Precondition,
+        check: bool,
+    ) -> Result<Saved<SavedTenant>> {
         let here = self.new_tenants.lock().await;
         let is_new = self.catalog.tenant(name).is_none();
         let making = (if is_new { Some(self.exclude_other_nodes(NEW_TENANT).await?) } else { None }, here);
-        let (created, tenant) = match self.catalog.tenant(name) {
+        match self.catalog.tenant(name) {
             Some(existing) => {
                 drop(making);
                 let turn = self.turn(&existing).await?;
+                let spec = update.apply(&turn.tenant)?;
                 precondition.check(|| Some(turn.tenant.view()))?;
-                (false, self.change_access(&turn.tenant, self.tenant_changes(&turn.tenant, spec).await?).await?)
+                self.set_settings(&turn.tenant, spec, check).await
             }
+            None if matches!(update, Update::Patch(_)) => Err(ControlError::no_tenant(name)),
             None => {
-                precondition.check_absent()?;
                 let blank = self.catalog.blank(TenantId(random_id()), name.clone());
-                (true, self.change_access(&blank, self.tenant_changes(&blank, spec).await?).await?)
+                let spec = update.apply(&blank)?;
+                precondition.check_absent()?;
+                self.check_caller()?;
+                Ok(Saved { created: !check, ..self.set_settings(&blank, spec, check).await? })
             }
-        };
-        Ok(Saved::new(created, tenant.view()))
+        }
+    }
+
+    async fn set_settings(&self, tenant: &Tenant, spec: TenantSpec, check: bool) -> Result<Saved<SavedTenant>> {
+        let changes = self.tenant_changes(tenant, spec).await?;
+        let mut next = tenant.after(&changes, &self.keyring())?;
+        let view = next.view();
+        let removed = next.spec.lacks_of(&tenant.spec);
+        let mut warnings = Vec::new();
+        if next.spec.filters != tenant.spec.filters {
+            // In the operator's share, as their set-up is.
+            next.id = TenantId::OPERATOR;
+            warnings.extend(self.try_operator_filters(&next).await?);
+        }
+        if !check {
+            self.change_access(tenant, changes).await?;
+        }
+        Ok(Saved::new(false, view).map(|tenant| SavedTenant { tenant, removed, warnings }))
+    }
+
+    /// A warning, if they fail on an ordinary event.
+    async fn try_operator_filters(&self, tenant: &Tenant) -> Result<Option<String>> {
+        let event = Event::from_record(SAMPLE_RECORD)?;
+        Ok(match self.pipeline.apply_operator_filters(tenant, vec![event]).await?.pop() {
+            Some(Err(Withheld::Failed(fault))) => Some(format!(
+                "the filters fail on a sample event, and each event that they fail on becomes a dead letter: {fault}"
+            )),
+            _ => None,
+        })
     }
 
     /// The changes that give a tenant these settings, once its filters have taken their params under its new limits.
@@ -73,11 +151,8 @@ impl Control {
             ready.only_jaq.into_iter().for_each(|index| operator_filters[index].code = Code::jq_on_jaq());
         }
         let name = &tenant.name;
-        let mut changes = vec![
-            Change::PutTenant(name.clone(), Box::new(next.limits)),
-            Tenant::put(name, spec, operator_filters),
-            self.audit_record("put", format!("tenant/{name}")),
-        ];
+        let mut changes =
+            vec![Change::PutTenant(name.clone(), Box::new(next.limits)), Tenant::put(name, spec, operator_filters)];
         changes.extend(tenant.misnamed_settings().map(Broken::delete));
         Ok(changes)
     }

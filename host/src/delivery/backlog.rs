@@ -38,6 +38,19 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// The settlements that drop these entries.
+pub(super) fn purged(entries: &[Listed]) -> Vec<Settlement> {
+    let note = AttemptRecord::line(AttemptResult::Purged, None, &[]);
+    let drop = |entry: &Listed| Settlement {
+        position: entry.position,
+        outcome: Settled::Finished,
+        note: Arc::clone(&note),
+        used: Usage::default(),
+        event_bytes: 0,
+    };
+    entries.iter().map(drop).collect()
+}
+
 impl Delivery {
     /// Drops what waits for the target, and returns how many deliveries that were.
     pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StorageError> {
@@ -45,20 +58,12 @@ impl Delivery {
         let storage = &*self.outbox;
         let _lock = self.lock_lane(key.clone()).await?;
         let mut walk = Walk::start(storage, &key).await?;
-        let note = AttemptRecord::line(AttemptResult::Purged, None, &[]);
-        let mut purged = 0;
+        let mut count = 0;
         while let Some(entries) = walk.next().await? {
-            purged += entries.len() as u64;
-            let drop = |entry: &Listed| Settlement {
-                position: entry.position,
-                outcome: Settled::Finished,
-                note: Arc::clone(&note),
-                used: Usage::default(),
-                event_bytes: 0,
-            };
-            storage.settle(key.clone(), entries.iter().map(drop).collect()).await?;
+            count += entries.len() as u64;
+            storage.settle(key.clone(), purged(&entries)).await?;
         }
-        Ok(purged)
+        Ok(count)
     }
 
     /// Moves what waits to the current revisions of its rules, and returns how many deliveries moved. One whose rule

@@ -77,6 +77,7 @@ impl Driver {
         let egress = dialer.egress.clone();
         let sender = preparer.target.clone().map(|target| (delivery.wiring.connect)(target, dialer));
         let monitor = Monitor::new(
+            tenant.id,
             tenant.name.clone(),
             key.target.clone(),
             Arc::clone(&delivery.metrics),

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod driver;
+mod erase;
 mod inbox;
 mod lane;
 mod lease;
@@ -34,6 +35,7 @@ use self::{
     inbox::Inbox,
     wiring::Wiring,
 };
+pub use self::{erase::Objects, status::LaneReport};
 use crate::{
     api::Name,
     catalog::{Catalog, CatalogSync, Tenant, random},
@@ -41,7 +43,9 @@ use crate::{
     metrics::Metrics,
     net::{Dialer, Egress, Roots, Sockets},
     pipeline::Pipeline,
-    storage::{Appended, Cluster, History, LaneHealth, LaneKey, Lease, Outbox, StorageError, Wakeups},
+    storage::{
+        Appended, Cluster, Erasure, History, LaneHealth, LaneKey, Lease, Outbox, Statistics, StorageError, Wakeups,
+    },
     targets::{Answer, Link, Target},
 };
 
@@ -52,6 +56,8 @@ pub struct DeliveryParts {
     pub outbox: Arc<dyn Outbox>,
     /// A replay reads the journal.
     pub history: Arc<dyn History>,
+    pub statistics: Arc<dyn Statistics>,
+    pub erasure: Arc<dyn Erasure>,
     pub cluster: Arc<dyn Cluster>,
     pub pipeline: Pipeline,
     pub metrics: Arc<Metrics>,
@@ -63,6 +69,8 @@ pub struct Delivery {
     sync: Arc<dyn CatalogSync>,
     outbox: Arc<dyn Outbox>,
     history: Arc<dyn History>,
+    statistics: Arc<dyn Statistics>,
+    erasure: Arc<dyn Erasure>,
     cluster: Arc<dyn Cluster>,
     pipeline: Pipeline,
     metrics: Arc<Metrics>,
@@ -121,13 +129,26 @@ impl Delivery {
     }
 
     async fn start_with(wiring: Wiring, parts: DeliveryParts) -> Result<Arc<Self>, StorageError> {
-        let DeliveryParts { catalog, sync, outbox, history, cluster, pipeline, metrics, mut wakeups } = parts;
+        let DeliveryParts {
+            catalog,
+            sync,
+            outbox,
+            history,
+            statistics,
+            erasure,
+            cluster,
+            pipeline,
+            metrics,
+            mut wakeups,
+        } = parts;
         let waiting = cluster.join().await?;
         let delivery = Arc::new(Self {
             catalog,
             sync,
             outbox,
             history,
+            statistics,
+            erasure,
             cluster,
             pipeline,
             metrics,
@@ -185,8 +206,12 @@ impl Delivery {
 
     /// Sends a test message past the queue and the filters.
     pub async fn test(&self, tenant: &Tenant, target: &Arc<Target>) -> Answer {
-        let answer = Link::new(Arc::clone(target), self.dialer(tenant, &target.name)).test(ShortId(random())).await;
-        as_tenant_sees(&target.name, answer)
+        as_tenant_sees(&target.name, self.link(tenant, target).test(ShortId(random())).await)
+    }
+
+    /// A way to the target that goes past its lane.
+    pub fn link(&self, tenant: &Tenant, target: &Arc<Target>) -> Link {
+        Link::new(Arc::clone(target), self.dialer(tenant, &target.name))
     }
 
     /// A shared target's address is the operator's choice, not the tenant's.
@@ -281,11 +306,14 @@ impl Delivery {
 }
 
 /// What a shared target says of itself names the operator's servers, so a tenant hears only that it failed.
-fn reason_for_tenant(target: &Name, reason: String) -> String {
+pub fn reason_for_tenant(target: &Name, reason: String) -> String {
     if target.is_shared() { "the shared target did not take it; the operator can see why".to_owned() } else { reason }
 }
 
 fn as_tenant_sees(target: &Name, mut answer: Answer) -> Answer {
+    if answer.is_done() && target.is_shared() {
+        return Answer::Done;
+    }
     // A rejection is about the tenant's own message.
     if !matches!(answer, Answer::Rejected(_))
         && let Some(reason) = answer.reason_mut()

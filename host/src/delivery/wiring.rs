@@ -40,10 +40,9 @@ impl Sender for Link {
             let seat = async {
                 start.tenant.pace_deliveries(messages.len()).await;
                 let seat = self.seat().await;
-                start.tenant.pace_bytes(messages.iter().map(|message| message.body.len()).sum()).await;
-                seat
+                (seat, start.tenant.pace_bytes(messages.iter().map(|message| message.body.len()).sum()).await)
             };
-            let Some(seat) = start.called_off.run_until_cancelled(seat).await else { return (id, None) };
+            let Some((seat, _under_way)) = start.called_off.run_until_cancelled(seat).await else { return (id, None) };
             // A slow send must not keep an old snapshot in memory.
             drop(start);
             (id, Some(self.send_from(seat, &messages).await))

@@ -65,10 +65,12 @@ const KNOWN: &[&str] = &[
     "s3:ObjectSynced:*",
 ];
 
-/// In a rule, the short names mean what they mean to `mc`.
+/// In a rule, the short names that `mc` has mean what they mean there.
 const SHORT_IN_RULES: &[(&str, &[&str])] = &[
     ("put", &["s3:ObjectCreated:*"]),
     ("delete", &["s3:ObjectRemoved:*"]),
+    ("created", &["s3:ObjectCreated:*"]),
+    ("removed", &["s3:ObjectRemoved:*"]),
     ("get", &["s3:ObjectAccessed:*"]),
     ("replica", &["s3:Replication:*"]),
     ("ilm", &["s3:ObjectRestore:*", "s3:ObjectTransition:*"]),
@@ -88,6 +90,8 @@ const SHORT_IN_EVENTS: &[(&str, &str)] = &[
 
 /// The one event that removes an entry from a `namespace` target.
 pub const DELETE: &str = "s3:ObjectRemoved:Delete";
+/// Covers every event. Only a listener can ask for it.
+pub const ANY: &str = "*";
 pub const BUCKET_REMOVED: &str = "s3:BucketRemoved:*";
 /// The deletion of an object that did not exist.
 pub const NO_OP: &str = "s3:ObjectRemoved:NoOP";

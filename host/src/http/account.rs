@@ -62,7 +62,7 @@ pub async fn take(pool: &Pool, tenant: TenantId, bytes: usize) -> Result<Permit>
 impl Account {
     pub fn of(caller: &Caller, budgets: &Arc<Budgets>) -> Self {
         let tenant = match caller {
-            Caller::Admin => ADMIN,
+            Caller::Admin | Caller::Operator(_) => ADMIN,
             Caller::Key(tenant, _) => tenant.id,
         };
         Self { tenant, budgets: Arc::clone(budgets), permits: Arc::default() }

@@ -11,9 +11,10 @@ use axum::{
 use super::{Problem, Result, Services, account::Account, route::Who, signature::Described};
 use crate::{
     api::{CallerView, Name, Role},
-    catalog::{Credential, Key, Source, Tenant},
+    catalog::{Credential, Key, Resource, Source, Tenant, public_id},
     control::{Control, ControlError, SavedSecrets},
     digest::Digest,
+    id::TenantId,
 };
 
 /// The tenant in the path, or the operator if the path names none. A key only ever gets its own tenant.
@@ -38,17 +39,31 @@ pub struct Bucket(pub String);
 #[derive(Clone)]
 pub enum Caller {
     Admin,
+    /// One of the operator's keys.
+    Operator(Arc<Key>),
     Key(Arc<Tenant>, Arc<Key>),
 }
 
 impl Caller {
     /// Refuses a key that has expired, or whose tenant is suspended.
     pub fn with_key(tenant: Arc<Tenant>, key: Arc<Key>) -> Result<Self> {
-        if key.has_expired() { Err(unauthorized("this key has expired")) } else { Ok(Self::Key(active(tenant)?, key)) }
+        if key.has_expired() {
+            return Err(unauthorized("this key has expired"));
+        }
+        Ok(if tenant.is_operator() { Self::Operator(key) } else { Self::Key(active(tenant)?, key) })
     }
 
-    pub fn key(&self) -> Option<&Key> {
-        if let Self::Key(_, key) = self { Some(key) } else { None }
+    pub fn key(&self) -> Option<&Arc<Key>> {
+        if let Self::Key(_, key) | Self::Operator(key) = self { Some(key) } else { None }
+    }
+
+    /// Whose token it is.
+    pub fn owner(&self) -> TenantId {
+        if let Self::Key(tenant, _) = self { tenant.id } else { TenantId::OPERATOR }
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.owner() == TenantId::OPERATOR
     }
 
     pub fn require(&self, needed: Role) -> Result<()> {
@@ -64,21 +79,19 @@ impl Caller {
     }
 
     pub fn control(&self, services: &Services) -> Control {
-        match self {
-            Self::Admin => services.control.by("admin"),
-            Self::Key(tenant, key) => services.control.with_key(tenant.id, &key.id),
-        }
+        self.key().map_or_else(|| services.control.by("admin"), |key| services.control.with_key(self.owner(), key))
     }
 
     /// Fails if the key has stopped working since the request came.
     pub fn check_again(&self, services: &Services) -> Result<()> {
-        let Self::Key(_, key) = self else { return Ok(()) };
+        let Some(key) = self.key() else { return Ok(()) };
         let (tenant, _) = services.catalog.credential(key.token.sha256).ok_or(ControlError::Revoked)?;
         Self::with_key(tenant, Arc::clone(key)).map(drop)
     }
 
     /// Completes when the key is revoked, or its tenant is suspended or deleted. None of the tenant's commits is under
-    /// way at that moment, so a call can be dropped then without parting a commit from its publication.
+    /// way at that moment, so a call can be dropped then without parting a commit from its publication. A call with an
+    /// operator's key may be committing for any tenant, so it is never dropped. It checks its key at each commit.
     pub async fn dismissed(&self, services: &Services) -> Problem {
         let Self::Key(tenant, key) = self else { return std::future::pending().await };
         if let Some(mut snapshots) = services.catalog.watch(tenant.id) {
@@ -90,11 +103,13 @@ impl Caller {
 }
 
 pub async fn caller(caller: Caller) -> Json<CallerView> {
-    Json(match caller {
-        Caller::Admin => CallerView { admin: true, tenant: None, role: None },
-        Caller::Key(tenant, key) => {
-            CallerView { admin: false, tenant: Some(tenant.name.clone()), role: Some(key.spec.role) }
-        }
+    let tenant = if let Caller::Key(tenant, _) = &caller { Some(tenant) } else { None };
+    Json(CallerView {
+        admin: caller.is_operator(),
+        tenant: tenant.map(|tenant| tenant.name.clone()),
+        tenant_id: tenant.map(|tenant| public_id(tenant.id)),
+        role: caller.key().map(|key| key.spec.role),
+        key: caller.key().map(|key| key.view("")),
     })
 }
 
@@ -136,7 +151,7 @@ fn identify(services: &Services, headers: &HeaderMap) -> Result<Caller> {
     match services.catalog.credential(hash) {
         Some((tenant, Credential::Key(key))) => Caller::with_key(tenant, key),
         Some((_, Credential::Source(_))) => Err(unauthorized("this is a source's token, which can only post events")),
-        None => Err(unauthorized("this token is not valid")),
+        Some((_, Credential::Revoked(_))) | None => Err(unauthorized("this token is not valid")),
     }
 }
 
@@ -155,14 +170,21 @@ async fn path_param(parts: &mut Parts, wanted: &[&str]) -> Result<Option<String>
 /// The caller, if it is one of those `who` may call the route.
 pub async fn authorize(services: &Services, who: Who, parts: &mut Parts) -> Result<Caller> {
     let caller = identify(services, &parts.headers)?;
-    let Caller::Key(tenant, _) = &caller else { return Ok(caller) };
+    let Caller::Key(tenant, _) = &caller else {
+        let needed = match who {
+            Who::Key(role) => role,
+            _ if parts.method.is_safe() => Role::Read,
+            _ => Role::Write,
+        };
+        return caller.require(needed).map(|()| caller);
+    };
     if let Some(name) = path_param(parts, &["tenant"]).await?.filter(|name| *tenant.name != **name) {
         // The answer is the same whether or not that tenant exists.
         return Err(ControlError::no_tenant(&name).into());
     }
     match who {
         Who::Key(role) => caller.require(role).map(|()| caller),
-        _ => Err(Problem::new(StatusCode::FORBIDDEN, "this takes the admin token")),
+        _ => Err(Problem::new(StatusCode::FORBIDDEN, "this takes the admin token, or an operator's key")),
     }
 }
 
@@ -174,10 +196,8 @@ pub fn admitted<T: Clone + Send + Sync + 'static>(extensions: &Extensions) -> Re
 async fn addressed(parts: &mut Parts, services: &Services) -> Result<Arc<Tenant>> {
     match (admitted(&parts.extensions)?, path_param(parts, &["tenant"]).await?) {
         (Caller::Key(tenant, _), _) => Ok(tenant),
-        (Caller::Admin, None) => Ok(services.catalog.operator()),
-        (Caller::Admin, Some(name)) => {
-            Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?)
-        }
+        (_, None) => Ok(services.catalog.operator()),
+        (_, Some(name)) => Ok(services.catalog.tenant(&name).ok_or_else(|| ControlError::no_tenant(&name))?),
     }
 }
 

@@ -5,13 +5,16 @@ use axum::{Json, extract::State};
 use super::{
     App, Result,
     account::Account,
+    audit,
     auth::{Access, By, Named},
     body::JsonBody,
-    query::ListQuery,
+    query::{ListQuery, Query},
     signature::Encoded,
 };
 use crate::{
-    api::{DeadLetterFilter, DeadLetterListing, DeadLetterView, Listing, Purged, Replayed, Selection},
+    api::{
+        DeadLetterFilter, DeadLetterListing, DeadLetterSummary, DeadLetterView, Listing, Purged, Replayed, Selection,
+    },
     control::ControlError,
     id::DeadLetterId,
     inspect,
@@ -25,13 +28,23 @@ pub async fn list(
     query: ListQuery<DeadLetterFilter>,
 ) -> Result<Encoded<Json<DeadLetterListing>>> {
     account.reserve_answer(2 * PAGE_BYTES).await?;
-    let ListQuery { paging, filter: DeadLetterFilter { rule, target } } = query;
-    let which = Selection { ids: None, rule, target };
+    let ListQuery { paging, filter } = query;
+    let which = filter.into();
     let after = paging.cursor()?.unwrap_or_default();
     let DeadLetters { page, evicted, .. } = app.storage.dead_letters(tenant.id, which, after, paging.limit).await?;
     let next = page.items.last().filter(|_| page.more).map(|letter| letter.id.to_string());
     let items = inspect::dead_letter::show(&app.inspector, &tenant, page.items).await?;
     Ok(account.encode(DeadLetterListing { page: Listing { items, next }, evicted }).await)
+}
+
+pub async fn summary(
+    State(app): App,
+    Access(tenant): Access,
+    account: Account,
+    Query(filter): Query<DeadLetterFilter>,
+) -> Result<Encoded<Json<DeadLetterSummary>>> {
+    let _one_at_a_time = tenant.quotas.health.lock().await;
+    Ok(account.encode(app.storage.dead_letter_summary(tenant.id, filter.into()).await?).await)
 }
 
 pub async fn one(State(app): App, Access(tenant): Access, Named(id): Named) -> Result<Json<DeadLetterView>> {
@@ -49,7 +62,7 @@ pub async fn purge(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Purged>> {
-    control.audit(&tenant, "purge", "dead-letters".to_owned()).await?;
+    control.audit(&tenant, "purge", "dead-letters".to_owned(), audit::detail(&which)).await?;
     Ok(Json(Purged { purged: app.storage.purge_dead_letters(tenant.id, which).await? }))
 }
 
@@ -59,7 +72,7 @@ pub async fn replay(
     By(control): By,
     JsonBody(which): JsonBody<Selection>,
 ) -> Result<Json<Replayed>> {
-    control.audit(&tenant, "replay", "dead-letters".to_owned()).await?;
+    control.audit(&tenant, "replay", "dead-letters".to_owned(), audit::detail(&which)).await?;
     let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_dead_letters(&tenant, which).await?))
 }

@@ -17,6 +17,7 @@ use crate::{
     catalog::Tenant,
     control::Drafts,
     inspect::{Input, dry_run::DryRun},
+    rule::Rule,
     source::MAX_BODY_BYTES,
 };
 
@@ -58,6 +59,7 @@ pub async fn post(
         isolated,
     };
     let compare = options.compare.unwrap_or(options.recent.is_some() && !drafts.is_empty());
+
     let (drafted, modules) = app.control.overlay(tenant, drafts, caller.secrets()).await?;
     let mut saved = compare.then(|| Arc::clone(tenant));
     if compare && isolated {
@@ -69,16 +71,23 @@ pub async fn post(
         };
         saved = Some(app.budgets.host_work.run(tenant.id, reindex).await);
     }
+    let drafted = Arc::new(drafted);
     let explain = options.explain.unwrap_or(false);
     let run = DryRun {
         inspector: &app.inspector,
-        tenant: Arc::new(drafted),
+        tenant: Arc::clone(&drafted),
         modules: &modules,
         saved,
         only,
         explain,
         secrets: caller.secrets(),
     };
-    let (report, _room) = run.run(cases).await?;
+    let (mut report, _room) = run.run(cases).await?;
+    let current = Arc::clone(tenant);
+    let warn = move || {
+        let is_draft = |rule: &&Arc<Rule>| current.rules.get(rule.name()).is_none_or(|saved| !Arc::ptr_eq(saved, rule));
+        drafted.warnings_of(drafted.rules.values().filter(is_draft).map(|rule| &**rule.name()))
+    };
+    report.warnings = app.budgets.host_work.run(tenant.id, warn).await;
     Ok(account.encode(report).await)
 }

@@ -1,12 +1,14 @@
 //! What has happened: the status of sources, and the trace.
 
+use std::{sync::Arc, time::Duration};
+
 use axum::{Json, extract::State};
 
 use super::{
     App, Result,
     account::Account,
     auth::{Access, Named},
-    query::ListQuery,
+    query::{ListQuery, times},
     signature::Encoded,
 };
 use crate::{
@@ -14,9 +16,11 @@ use crate::{
     catalog::Source,
     control::find,
     id::EventId,
-    inspect::trace::Search,
+    inspect::{Criteria, search::Search},
     storage::PAGE_BYTES,
 };
+
+const SEARCH_TIME: Duration = Duration::from_millis(750);
 
 pub async fn source_status(
     State(app): App,
@@ -37,6 +41,12 @@ pub async fn events(
     account.reserve_answer(2 * PAGE_BYTES).await?;
     let ListQuery { paging, filter } = query;
     let before = paging.cursor()?.unwrap_or(EventId::MAX);
-    let search = Search { bucket: filter.bucket.as_deref(), key: filter.key.as_deref(), before, limit: paging.limit };
+    let times = times(filter.since.as_deref(), filter.until.as_deref())?;
+    let TraceFilter { prefix, contains, since, until, rule, outcome, .. } = &filter;
+    // Clients of 0.1.0 look for a bucket or a key, and may not ask for the page after an empty one.
+    let is_as_released =
+        [prefix, contains, since, until].iter().all(|text| text.is_none()) && rule.is_none() && outcome.is_none();
+    let patience = if is_as_released { Duration::MAX } else { SEARCH_TIME };
+    let search = Search { criteria: Arc::new(Criteria::new(filter, times)), before, limit: paging.limit, patience };
     Ok(account.encode(search.run(&app.inspector, &tenant).await?).await)
 }

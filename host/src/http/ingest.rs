@@ -6,7 +6,7 @@ use axum::{
     Json,
     body::HttpBody,
     extract::{Request, State},
-    http::{HeaderMap, Method, StatusCode},
+    http::{HeaderMap, HeaderName, Method, StatusCode},
 };
 use bytes::Bytes;
 
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Posted, Receipt},
-    catalog::{STALENESS, Source, Tenant},
+    catalog::{Credential, STALENESS, Source, Tenant},
     digest::Digest,
     ingest::{CommitPermit, PostError, SnsError, check_topic},
     input::guesses,
@@ -65,7 +65,13 @@ async fn probe(State(app): App, request: Request) -> Encoded<PlainText> {
 
 async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Result<Receipt> {
     app.sync.catch_up(STALENESS).await?;
+    let hash = token.as_ref().ok().copied();
     let checked = token.and_then(|token| Ok((auth::source(app, token)?, token)));
+    if let Some(hash) = hash.filter(|_| checked.is_err()) {
+        // Boxed, or every POST would carry the room for it.
+        Box::pin(note_if_revoked(app, hash)).await;
+    }
+    let checked = checked.and_then(|found| check_meant(request.headers(), &found.0.1).map(|()| found));
     let (request, ((owner, source), token)) = body::admit(request, checked).await?;
     let checked = check_head(request.headers(), &source).and_then(|()| Ok(owner.check_events()?));
     let taken = async { take(app, &owner, token, body::admit(request, checked).await?.0).await }.await;
@@ -73,6 +79,23 @@ async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Resu
         app.ingest.record_contact(&owner, &source, Some(problem.detail.clone())).await;
     }
     taken
+}
+
+async fn note_if_revoked(app: &Services, token: Digest) {
+    if let Some((owner, Credential::Revoked(source))) = app.catalog.credential(token) {
+        let error = "a store posts with a token that was revoked; give it the current token";
+        app.ingest.record_contact(&owner, &source, Some(error.to_owned())).await;
+    }
+}
+
+/// A sender may say which source it means, so that the wrong token is refused.
+fn check_meant(headers: &HeaderMap, source: &Source) -> Result<()> {
+    match headers.get(const { HeaderName::from_static("bucketsieve-source") }) {
+        Some(meant) if meant.as_bytes() != source.name.as_bytes() => {
+            Err(Problem::new(StatusCode::FORBIDDEN, format!("this is the token of another source, `{}`", source.name)))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_head(headers: &HeaderMap, source: &Source) -> Result<()> {

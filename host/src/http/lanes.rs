@@ -3,9 +3,10 @@
 use axum::{Json, extract::State};
 
 use super::{
-    App, Result,
+    App, Result, audit,
     auth::{Access, By, Referenced},
     body::JsonBody,
+    query,
 };
 use crate::{
     api::{Invalid, Purged, Replayed, Requeued, Span, TargetStatus, TestResult},
@@ -46,7 +47,7 @@ pub async fn purge(
     Referenced(name): Referenced,
 ) -> Result<Json<Purged>> {
     find_target(&tenant, &name)?;
-    control.audit(&tenant, "purge", format!("target/{name}")).await?;
+    control.audit(&tenant, "purge", format!("target/{name}"), None).await?;
     Ok(Json(Purged { purged: app.delivery.purge(&tenant, &name).await? }))
 }
 
@@ -57,7 +58,7 @@ pub async fn requeue(
     Referenced(name): Referenced,
 ) -> Result<Json<Requeued>> {
     find_target(&tenant, &name)?;
-    control.audit(&tenant, "requeue", format!("target/{name}")).await?;
+    control.audit(&tenant, "requeue", format!("target/{name}"), None).await?;
     Ok(Json(Requeued { requeued: app.delivery.requeue(&tenant, &name).await? }))
 }
 
@@ -73,7 +74,10 @@ pub async fn replay(
     if let Some(rule) = span.rule.as_ref().filter(|rule| its_rules().all(|known| known != *rule)) {
         return Err(Invalid::unknown("rule of this target", rule, its_rules()).under("rule").into());
     }
-    control.audit(&tenant, "replay", format!("target/{name}")).await?;
+    query::span(span.since, span.until)?;
+    if !span.check {
+        control.audit(&tenant, "replay", format!("target/{name}"), audit::detail(&span)).await?;
+    }
     let _one_at_a_time = tenant.quotas.replay.lock().await;
     Ok(Json(app.delivery.replay_journal(&tenant, target, &span).await?))
 }

@@ -20,8 +20,9 @@ use super::{
     signature::{Content, Encoded, Media},
 };
 use crate::{
-    api::{FilterSpec, Invalid, JsonText, ListenLine, ListenQuery, MAX_PING_SECONDS, RuleSpec},
+    api::{FilterSpec, Invalid, JsonText, List, ListenLine, ListenQuery, MAX_PING_SECONDS, RuleSpec},
     catalog::Tenant,
+    event::names,
     inspect::listen::{Listener, Subscription},
     rule::S3Mark,
 };
@@ -46,11 +47,15 @@ pub async fn get(
 
 pub async fn start(app: &Services, tenant: &Tenant, caller: &Caller, query: ListenQuery) -> Result<Response> {
     let bucket = query.bucket.as_deref().unwrap_or("*");
-    let mut conditions = RuleSpec::parse(json!({"bucket": bucket, "events": query.events, "target": "listener"}))?;
+    let (any, events): (Vec<_>, Vec<_>) = query.events.iter().partition(|name| name.trim().eq_ignore_ascii_case("any"));
+    let mut conditions = RuleSpec::parse(json!({"bucket": bucket, "events": events, "target": "listener"}))?;
     let prefix = query.prefix.unwrap_or_default();
     let suffix = query.suffix.unwrap_or_default();
     S3Mark { id: String::new(), prefix, suffix }.apply(&mut conditions, &S3Mark::default());
-    let conditions = RuleSpec::parse(json!(conditions))?;
+    let mut conditions = RuleSpec::parse(json!(conditions))?;
+    if !any.is_empty() {
+        conditions.events = List(vec![names::ANY.to_owned()]);
+    }
 
     let ping = query.ping.map(|text| {
         let seconds = text.parse().ok().filter(|seconds| (1..=MAX_PING_SECONDS).contains(seconds));
@@ -75,7 +80,13 @@ pub async fn start(app: &Services, tenant: &Tenant, caller: &Caller, query: List
 
     let permit = tenant.admit_listener()?;
     let filters = app.control.try_filters(tenant, filter.into_iter().collect()).await?;
-    let subscription = Subscription { conditions, filters, ping, cursor, key: caller.key().map(|key| key.id.clone()) };
+    let subscription = Subscription {
+        conditions,
+        filters,
+        ping,
+        cursor,
+        key: caller.key().map(|key| (caller.owner(), key.id.clone())),
+    };
     let listener =
         Listener::join(app.inspector.clone(), Arc::clone(&app.catalog), tenant, permit, subscription).await?;
     let lines =

@@ -12,9 +12,9 @@ use prometheus_client::{
 
 use super::{
     App, Problem, Result, Services,
-    ledger::start_of_hour,
     query::ListQuery,
     signature::{Encoded, OpenMetrics},
+    usage::start_of_hour,
 };
 use crate::{
     api::{MetricsQuery, TargetState, TargetStatus, Usage},
@@ -26,7 +26,7 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 /// A gauge's name, its help, and its value for a set of lanes.
 type OfLanes = (&'static str, &'static str, fn(&[TargetStatus]) -> u64);
 
-const OF_LANES: [OfLanes; 5] = [
+const OF_LANES: [OfLanes; 8] = [
     ("backlog", "Deliveries that wait", |lanes| lanes.iter().map(|lane| lane.backlog).sum()),
     ("backlog_bytes", "Their events' size", |lanes| lanes.iter().map(|lane| lane.backlog_bytes).sum()),
     ("backlog_age_seconds", "The age of the oldest that is not paused", |lanes| {
@@ -35,6 +35,11 @@ const OF_LANES: [OfLanes; 5] = [
     }),
     ("lanes_down", "Lanes whose target is failing", |lanes| {
         lanes.iter().filter(|lane| lane.state == TargetState::Down).count() as u64
+    }),
+    ("failing", "Messages that wait for a retry", |lanes| lanes.iter().map(|lane| lane.failing).sum()),
+    ("dead_letters", "Dead letters that are stored", |lanes| lanes.iter().map(|lane| lane.dead_letters).sum()),
+    ("dead_letters_last_hour", "Those of them that were given up in the last hour", |lanes| {
+        lanes.iter().map(|lane| lane.dead_letters_last_hour).sum()
     }),
     ("shed", "Deliveries that were skipped for a full backlog", |lanes| lanes.iter().map(|lane| lane.shed).sum()),
 ];
@@ -56,9 +61,10 @@ pub async fn get(
     let mut registry = app.metrics.registry();
     let tenants = app.catalog.tenants(None, usize::MAX);
     // While the database is away its gauges are left out, and `ready` says so.
-    let statuses = app.delivery.statuses().await;
-    let is_known = statuses.is_ok();
-    let (owners, lanes): (Vec<_>, Vec<_>) = statuses.unwrap_or_default().into_iter().unzip();
+    let reports = app.delivery.reports().await;
+    let is_known = reports.is_ok();
+    let (owners, lanes): (Vec<_>, Vec<_>) =
+        reports.unwrap_or_default().into_iter().map(|report| (report.tenant.name.clone(), report.status)).unzip();
     let of_lanes = OF_LANES.into_iter().filter(|_| is_known).map(|(name, help, of)| (name, help, of(&lanes)));
     for (name, help, value) in of_lanes.chain([
         ("nodes", "Nodes that share the database", app.cluster.size() as u64),

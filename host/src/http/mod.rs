@@ -1,7 +1,9 @@
 //! The HTTP interface. It only translates: requests to calls, and results to answers.
 
 mod account;
+mod alerts;
 mod apply;
+mod audit;
 mod auth;
 mod body;
 mod broken;
@@ -10,14 +12,16 @@ mod connections;
 mod console;
 mod dead_letters;
 mod dry_run;
+mod erase;
 mod etag;
 mod health;
 mod history;
 mod ingest;
 mod lanes;
-mod ledger;
+
 mod listen;
 mod metrics;
+mod modules;
 pub mod openapi;
 mod problem;
 mod query;
@@ -29,6 +33,7 @@ mod signature;
 mod socket;
 mod tenants;
 mod tls;
+mod usage;
 
 use std::sync::Arc;
 
@@ -63,6 +68,7 @@ use crate::{
     control::Control,
     delivery::Delivery,
     digest::Digest,
+    health::Health,
     ingest::Ingest,
     inspect::Inspector,
     metrics::Metrics,
@@ -75,11 +81,14 @@ pub struct Services {
     pub region: String,
     /// Under each of these, `BUCKET.DOMAIN` names a bucket.
     pub domains: Vec<String>,
+    /// The origins that may show the console in a frame.
+    pub frame_ancestors: Vec<String>,
     pub catalog: Arc<Catalog>,
     pub control: Control,
     pub ingest: Arc<Ingest>,
     pub delivery: Arc<Delivery>,
     pub inspector: Inspector,
+    pub health: Arc<Health>,
     pub sync: Arc<dyn CatalogSync>,
     pub storage: Arc<dyn Storage>,
     pub cluster: Arc<dyn Cluster>,
@@ -108,7 +117,7 @@ pub fn site(services: Arc<Services>) -> impl Site {
 
 fn router(services: Arc<Services>) -> Router {
     let add = |router, route: Route| route.add_to(router, &services);
-    let router = routes::all().into_iter().fold(console::router(), add).fallback(other);
+    let router = routes::all().into_iter().fold(console::router(&services.frame_ancestors), add).fallback(other);
     router
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods")

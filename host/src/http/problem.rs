@@ -23,12 +23,19 @@ pub struct Problem {
     pub status: StatusCode,
     pub detail: String,
     field: String,
+    fields: Vec<String>,
     retry_after: Duration,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: detail.to_string(), field: String::new(), retry_after: Duration::from_secs(1) }
+        Self {
+            status,
+            detail: detail.to_string(),
+            field: String::new(),
+            fields: Vec::new(),
+            retry_after: Duration::from_secs(1),
+        }
     }
 
     pub fn internal(error: &dyn std::error::Error) -> Self {
@@ -44,13 +51,14 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, detail, field, retry_after } = self;
+        let Self { status, detail, field, fields, retry_after } = self;
         let body = ProblemDetails {
             problem_type: "about:blank".to_owned(),
             title: status.canonical_reason().unwrap_or_default().to_owned(),
             status: status.as_u16(),
             detail,
             field,
+            fields,
         };
         let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(body)).into_response();
         let extra = match status {
@@ -67,7 +75,12 @@ impl IntoResponse for Problem {
 
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
-        Self { field: invalid.field.clone(), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, invalid) }
+        let fields = if invalid.others.is_empty() {
+            Vec::new()
+        } else {
+            [vec![invalid.field.clone()], invalid.others.clone()].concat()
+        };
+        Self { field: invalid.field.clone(), fields, ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, invalid) }
     }
 }
 

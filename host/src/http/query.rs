@@ -1,9 +1,12 @@
 //! Reads query strings.
 
+use std::ops::RangeInclusive;
+
 use axum::{
     extract::FromRequestParts,
     http::{Uri, request::Parts},
 };
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -77,6 +80,23 @@ impl<T: JsonSchema> Described for Query<T> {
     }
 }
 
+/// The fields of `T` in a query string, on a route whose clients may have been sending any parameter.
+pub struct AmongOthers<T>(pub T);
+
+impl<T: DeserializeOwned + JsonSchema, S: Sync> FromRequestParts<S> for AmongOthers<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(RawQuery::of(&parts.uri).read()?))
+    }
+}
+
+impl<T: JsonSchema> Described for AmongOthers<T> {
+    fn describe(signature: &mut Signature) {
+        Query::<T>::describe(signature);
+    }
+}
+
 /// The query string of a list. `T` has the parameters that narrow the list.
 pub struct ListQuery<T = NoFilter> {
     pub paging: Paging,
@@ -101,4 +121,37 @@ impl<T: JsonSchema> Described for ListQuery<T> {
     fn describe(signature: &mut Signature) {
         signature.query.extend([T::json_schema, Paging::json_schema]);
     }
+}
+
+/// Reads the parameter `field`, which is a time, or a date in `zone`.
+pub fn time_in(zone: &TimeZone, field: &str, text: Option<&str>) -> Result<Option<Timestamp>, Invalid> {
+    let parse = |text: &str| {
+        // An offset's `+` that was not escaped arrives as a space.
+        let as_time = text.replace(' ', "+").parse().ok();
+        let as_date =
+            || Some(Date::strptime("%F", text).and_then(|date| date.to_zoned(zone.clone())).ok()?.timestamp());
+        as_time
+            .or_else(as_date)
+            .ok_or_else(|| Invalid::new(field, "must be a date, or a time such as 2030-01-01T09:00:00Z"))
+    };
+    text.map(parse).transpose()
+}
+
+pub fn time(field: &str, text: Option<&str>) -> Result<Option<Timestamp>, Invalid> {
+    time_in(&TimeZone::UTC, field, text)
+}
+
+/// Reads the parameters `since` and `until`.
+pub fn times(since: Option<&str>, until: Option<&str>) -> Result<RangeInclusive<Timestamp>, Invalid> {
+    span(time("since", since)?, time("until", until)?)
+}
+
+pub fn span(since: Option<Timestamp>, until: Option<Timestamp>) -> Result<RangeInclusive<Timestamp>, Invalid> {
+    let times = since.unwrap_or(Timestamp::MIN)..=until.unwrap_or(Timestamp::MAX);
+    if times.is_empty() { Err(Invalid::new("since", "is later than `until`")) } else { Ok(times) }
+}
+
+/// Whether `text` has the parameter `part` in any case. Everything has a part that is not given.
+pub fn contains(text: &str, part: Option<&str>) -> bool {
+    part.is_none_or(|part| text.to_lowercase().contains(&part.trim().to_lowercase()))
 }

@@ -1,11 +1,10 @@
-//! A tenant's keys, sources, targets, modules and rules, and the operator's.
+//! A tenant's keys, sources, targets, modules, rules and alerts, and the operator's.
 
 use std::{ops::Bound, sync::Arc};
 
 use axum::{
     Json,
     extract::State,
-    http::header::CONTENT_TYPE,
     response::{IntoResponse, NoContent},
 };
 
@@ -13,15 +12,15 @@ use super::{
     App, Result,
     account::Account,
     auth::{Access, By, Caller, Named, PromptAccess, Referenced},
-    body::{self, JsonBody, LargeBody, Unparsed},
+    body::{JsonBody, Unparsed},
     etag::Tagged,
-    openapi::{PutRule, PutSource, PutTarget},
+    openapi::{MergePatch, PutAlert, PutRule, PutSource, PutTarget},
     query::ListQuery,
-    signature::{Encoded, ModuleBytes},
+    signature::Encoded,
 };
 use crate::{
-    api::{KeyRequest, Listing, ModuleVersion, ModuleView, NewKey, Rotation, RuleView, SavedSource, TargetView},
-    catalog::{Resource, SavedModule},
+    api::{AlertView, KeyRequest, Listing, NewKey, Rotation, RuleView, SavedSource, TargetView},
+    catalog::Resource,
     control::{Precondition, Saved, find, find_target},
     rule::Revision,
     storage::PAGE_BYTES,
@@ -89,8 +88,9 @@ macro_rules! pass_on {
 }
 
 pass_on! {
-    put: put_source(PutSource) -> SavedSource, put_target(PutTarget) -> TargetView, put_rule(PutRule) -> RuleView;
-    delete: delete_source, delete_target, delete_module, delete_rule
+    put: put_source(PutSource) -> SavedSource, put_target(PutTarget) -> TargetView, put_rule(PutRule) -> RuleView,
+        patch_target(MergePatch) -> TargetView, put_alert(PutAlert) -> AlertView;
+    delete: delete_source, delete_target, delete_module, delete_rule, delete_alert
 }
 
 pub async fn delete_key(
@@ -119,27 +119,6 @@ pub async fn rotate_source_token(
     JsonBody(rotation): JsonBody<Rotation>,
 ) -> Result<Saved<SavedSource>> {
     Ok(control.rotate_source_token(&tenant, &name, rotation).await?)
-}
-
-pub async fn put_module(
-    access: Result<Access>,
-    By(control): By,
-    name: Result<Named>,
-    account: Account,
-    when: Precondition,
-    body: LargeBody<ModuleBytes>,
-) -> Result<Saved<ModuleView>> {
-    let checked = access.and_then(|Access(tenant)| Ok((name?.0, tenant.count_upload().map(|()| tenant)?)));
-    let (request, (name, tenant)) = body::admit(body.request, checked).await?;
-    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-    let is_script = matches!(&*media_type, "text/javascript" | "application/javascript");
-    let bytes = body::read(&account, request, tenant.limits.module_bytes as usize, "`module_bytes`").await?;
-    Ok(control.put_module(&tenant, &name, bytes, is_script, &when).await?)
-}
-
-pub async fn module_versions(Access(tenant): Access, Named(name): Named) -> Result<Json<Listing<ModuleVersion>>> {
-    Ok(Json(Listing::whole(find::<SavedModule>(&tenant, &name)?.versions.clone())))
 }
 
 pub async fn rule_revisions(

@@ -29,8 +29,10 @@ pub enum Who {
     Anyone,
     /// A source, by its token.
     Source(TokenPlace),
-    /// The admin, and a key with at least this role. If the path names a tenant, the key must be that tenant's.
+    /// The admin, and a key with at least this role. If the path names a tenant, the key must be that tenant's or the
+    /// operator's.
     Key(Role),
+    /// The admin, and an operator's key. That needs the role `write` unless the method is GET.
     Admin,
 }
 

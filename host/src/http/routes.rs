@@ -3,21 +3,22 @@
 use axum::http::Method;
 
 use super::{
-    apply, auth, broken, claims, dead_letters, dry_run, health, history, ingest, lanes, ledger, listen, metrics,
-    openapi,
+    alerts, apply, audit, auth, broken, claims, dead_letters, dry_run, erase, health, history, ingest, lanes, listen,
+    metrics, modules, openapi,
     resources::{self, list, one},
     route::{Effect, Route, Who, route},
-    s3, tenants,
+    s3, tenants, usage,
 };
 use crate::{
     api::Role,
-    catalog::{Key, SavedModule, SavedTarget, Source},
+    catalog::{Alert, Key, SavedModule, SavedTarget, Source},
     rule::Rule,
 };
 
 const TENANT: &str = "/v1/tenants/{tenant}";
 const GET: Method = Method::GET;
 const PUT: Method = Method::PUT;
+const PATCH: Method = Method::PATCH;
 const POST: Method = Method::POST;
 const DELETE: Method = Method::DELETE;
 const TEST: Who = Who::Key(Role::Test);
@@ -41,10 +42,13 @@ fn of_server() -> Vec<Route> {
         route(GET, "/-/ready", Who::Anyone, health::ready, "Whether it accepts events"),
         route(GET, "/-/metrics", Who::Admin, metrics::get, "Metrics").with_effect(Effect::None),
         route(GET, "/v1/openapi.json", Who::Anyone, openapi::get, "This description").with_effect(Effect::None),
+        route(GET, "/v1/health", Who::Admin, health::troubles, "List the tenants in trouble, worst first"),
         route(GET, "/v1/tenants", Who::Admin, tenants::list, "List tenants"),
         route(PUT, TENANT, Who::Admin, tenants::put, "Save a tenant"),
+        route(PATCH, TENANT, Who::Admin, tenants::patch, "Change some settings of a tenant"),
         route(DELETE, TENANT, Who::Admin, tenants::delete, "Delete a tenant with all but its usage and audit log"),
         route(GET, "/v1/sources/{name}/buckets", Who::Admin, claims::list, "List claims"),
+        route(GET, "/v1/buckets/{bucket}", Who::Admin, claims::owners, "List the claims that cover a bucket"),
         route(GET, claim, Who::Admin, claims::one, "Show a claim"),
         route(PUT, claim, Who::Admin, claims::put, "Give buckets to a tenant"),
         route(DELETE, claim, Who::Admin, claims::delete, "End a claim"),
@@ -64,6 +68,7 @@ fn of_tenant_and_operator() -> Vec<Route> {
         route(GET, "/targets", READ, list::<SavedTarget>, "List targets"),
         route(GET, "/targets/{name}", READ, resources::target, "Show a target, without its secrets"),
         route(PUT, "/targets/{name}", WRITE, resources::put_target, "Save a target"),
+        route(PATCH, "/targets/{name}", WRITE, resources::patch_target, "Change some settings of a target"),
         route(DELETE, "/targets/{name}", WRITE, resources::delete_target, "Delete a target"),
         route(GET, "/targets/{name}/status", READ, lanes::status, "Show a target's state and backlog"),
         route(POST, "/targets/{name}/pause", WRITE, lanes::pause::<true>, "Stop sending"),
@@ -71,13 +76,24 @@ fn of_tenant_and_operator() -> Vec<Route> {
         route(POST, "/targets/{name}/test", WRITE, lanes::test, "Send a test message"),
         route(GET, "/modules", READ, list::<SavedModule>, "List modules"),
         route(GET, "/modules/{name}", READ, one::<SavedModule>, "Show a module's newest version"),
-        route(PUT, "/modules/{name}", WRITE, resources::put_module, "Upload a version"),
+        route(PUT, "/modules/{name}", WRITE, modules::put, "Upload a version"),
         route(DELETE, "/modules/{name}", WRITE, resources::delete_module, "Delete a module"),
-        route(GET, "/modules/{name}/versions", READ, resources::module_versions, "List a module's versions"),
-        route(GET, "/events", READ, history::events, "Trace recent events"),
+        route(GET, "/modules/{name}/versions", READ, modules::versions, "List a module's versions"),
+        route(GET, "/modules/{name}/uses", READ, modules::uses, "List the filters that run a module"),
+        route(GET, "/keys", READ, list::<Key>, "List keys"),
+        route(POST, "/keys", WRITE, resources::create_key, "Make a key; its secrets are shown only now"),
+        route(GET, "/keys/{id}", READ, one::<Key>, "Show a key"),
+        route(DELETE, "/keys/{id}", WRITE, resources::delete_key, "Revoke a key").with_effect(Effect::Revokes),
+        route(GET, "/alerts", READ, list::<Alert>, "List alerts"),
+        route(GET, "/alerts/{name}", READ, one::<Alert>, "Show an alert"),
+        route(PUT, "/alerts/{name}", WRITE, resources::put_alert, "Save an alert"),
+        route(DELETE, "/alerts/{name}", WRITE, resources::delete_alert, "Delete an alert"),
+        route(GET, "/alerts/{name}/status", READ, alerts::status, "Show what an alert is firing for"),
+        route(GET, "/events", READ, history::events, "Search and trace recent events"),
         route(GET, "/broken", READ, broken::list, "List what cannot be loaded"),
-        route(GET, "/usage", READ, ledger::usage, "List hourly usage"),
-        route(GET, "/audit", READ, ledger::audit, "List who changed what, newest first"),
+        route(GET, "/usage", READ, usage::usage, "List hourly usage"),
+        route(GET, "/usage/totals", READ, usage::totals::get, "Sum usage over a month or another period"),
+        route(GET, "/audit", READ, audit::list, "List who changed what, newest first"),
     ]
 }
 
@@ -86,10 +102,9 @@ fn of_tenant() -> Vec<Route> {
     vec![
         route(GET, "", READ, tenants::one, "Show a tenant"),
         route(GET, "/shared", READ, tenants::shared, "Show what the operator shares with a tenant"),
-        route(GET, "/keys", READ, list::<Key>, "List keys"),
-        route(POST, "/keys", WRITE, resources::create_key, "Make a key; its secrets are shown only now"),
-        route(GET, "/keys/{id}", READ, one::<Key>, "Show a key"),
-        route(DELETE, "/keys/{id}", WRITE, resources::delete_key, "Revoke a key").with_effect(Effect::Revokes),
+        route(GET, "/shared/modules/{name}/versions", READ, modules::shared_versions, "List a shared module's versions"),
+        route(GET, "/health", READ, health::of_tenant, "Show every target's status, and the rules that cannot deliver"),
+        route(POST, "/erase", WRITE, erase::post, "Remove the stored events of some objects"),
         route(POST, "/targets/{name}/purge", WRITE, lanes::purge, "Drop the backlog"),
         route(POST, "/targets/{name}/requeue", WRITE, lanes::requeue, "Move the backlog to current revisions"),
         route(POST, "/targets/{name}/replay", WRITE, lanes::replay, "Send journalled events again"),
@@ -98,6 +113,7 @@ fn of_tenant() -> Vec<Route> {
         route(PUT, "/rules/{name}", WRITE, resources::put_rule, "Save a rule"),
         route(DELETE, "/rules/{name}", WRITE, resources::delete_rule, "Delete a rule"),
         route(GET, "/rules/{name}/revisions", READ, resources::rule_revisions, "List a rule's revisions"),
+        route(GET, "/rules/{name}/stats", READ, health::rule_stats, "Show a rule's hourly counts and latest logs"),
         route(POST, "/dry-run", TEST, dry_run::post, "Show what rules would do").with_effect(Effect::Reads),
         route(GET, "/modules/{name}/versions/{version}", READ, apply::module, "Download a version of a module"),
         route(GET, "/export", READ, apply::export, "Show all rules, targets and modules, without secrets"),
@@ -106,6 +122,7 @@ fn of_tenant() -> Vec<Route> {
         route(PUT, "/notifications/{bucket}", WRITE, s3::put_notifications, "Replace a bucket's S3 configuration"),
         route(GET, "/listen", READ, listen::get, "Get events as they come"),
         route(GET, "/dead-letters", READ, dead_letters::list, "List dead letters"),
+        route(GET, "/dead-letters/summary", READ, dead_letters::summary, "Count dead letters by rule, target and reason"),
         route(GET, "/dead-letters/{id}", READ, dead_letters::one, "Show a dead letter"),
         route(POST, "/dead-letters/replay", WRITE, dead_letters::replay, "Queue dead letters again"),
         route(POST, "/dead-letters/purge", WRITE, dead_letters::purge, "Delete dead letters"),

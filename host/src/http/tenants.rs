@@ -9,22 +9,36 @@ use super::{
     auth::{Access, By, Caller, Named, PromptAccess},
     body::Unparsed,
     etag::Tagged,
-    openapi::PutTenant,
-    query::ListQuery,
+    openapi::{MergePatch, PutTenant},
+    query::{AmongOthers, ListQuery, Query, contains},
 };
 use crate::{
-    api::{ClaimView, Listing, ModuleView, Name, Reference, SharedView, TenantView},
-    catalog::{Claim, Resource, SavedModule},
-    control::{Precondition, Saved},
+    api::{
+        CheckQuery, ClaimView, Listing, ModuleView, Name, Reference, Role, SavedTenant, SharedView, TenantFilter,
+        TenantView,
+    },
+    catalog::{Claim, Resource, SavedModule, Tenant},
+    control::{Precondition, Saved, Update},
 };
 
-pub async fn list(State(app): App, ListQuery { paging, .. }: ListQuery) -> Json<Listing<TenantView>> {
-    let tenants = app.catalog.tenants(paging.after.as_deref(), paging.limit + 1);
-    Json(paging.page(tenants.iter().map(|tenant| (tenant.name.to_string(), tenant.view()))))
+pub async fn list(State(app): App, caller: Caller, query: ListQuery<TenantFilter>) -> Json<Listing<TenantView>> {
+    let ListQuery { paging, filter } = query;
+    let most = if filter.contains.is_some() { usize::MAX } else { paging.limit + 1 };
+    let tenants = app.catalog.tenants(paging.after.as_deref(), most);
+    let found = tenants.iter().filter(|tenant| contains(&tenant.name, filter.contains.as_deref()));
+    Json(paging.page(found.map(|tenant| (tenant.name.to_string(), view(tenant, &caller)))))
 }
 
 pub async fn one(Access(tenant): Access, caller: Caller) -> Tagged<TenantView> {
-    Tagged(if caller.key().is_some() { tenant.view_for_itself() } else { tenant.view() })
+    Tagged(view(&tenant, &caller))
+}
+
+fn view(tenant: &Tenant, caller: &Caller) -> TenantView {
+    if caller.is_operator() && caller.require(Role::Write).is_ok() {
+        tenant.view()
+    } else {
+        tenant.view_without_params()
+    }
 }
 
 pub async fn shared(State(app): App, Access(tenant): Access) -> Json<SharedView> {
@@ -43,9 +57,20 @@ pub async fn put(
     By(control): By,
     Named(name): Named,
     when: Precondition,
+    AmongOthers(CheckQuery { check }): AmongOthers<CheckQuery>,
     body: Unparsed<PutTenant>,
-) -> Result<Saved<TenantView>> {
-    Ok(control.put_tenant(&name, body.json, &when).await?)
+) -> Result<Saved<SavedTenant>> {
+    Ok(control.save_tenant(&name, Update::Replace(body.json), &when, check).await?)
+}
+
+pub async fn patch(
+    By(control): By,
+    Named(name): Named,
+    when: Precondition,
+    Query(CheckQuery { check }): Query<CheckQuery>,
+    body: Unparsed<MergePatch>,
+) -> Result<Saved<SavedTenant>> {
+    Ok(control.save_tenant(&name, Update::Patch(body.json), &when, check).await?)
 }
 
 pub async fn delete(

@@ -12,7 +12,7 @@ use crate::{
     catalog::{Resource, Tenant},
     digest::{Digest, ShortId},
     event::{Event, names},
-    id::{ObjectId, TenantId},
+    id::{ObjectId, RevisionId, TenantId},
     rule::Rule,
     storage::{NewDelivery, NewEvent},
 };
@@ -35,6 +35,8 @@ pub struct Batch {
     /// How many events a broken rule might have matched.
     pub past_broken_rules: u64,
     pub deliveries: usize,
+    /// How many events each revision has matched.
+    pub matched: HashMap<(TenantId, RevisionId), u64>,
     /// About what it takes in memory.
     pub bytes: usize,
 }
@@ -52,6 +54,9 @@ impl Batch {
         self.receipt.accepted += 1;
         self.past_broken_rules += u64::from(tenant.broken.of_kind(Rule::KIND).next().is_some());
         self.deliveries += rules.len();
+        for rule in rules {
+            *self.matched.entry((tenant.id, rule.revision.id)).or_default() += 1;
+        }
         self.bytes += EVENT_BYTES + event.envelope().len() + size_of::<NewDelivery>() * rules.len();
         self.events.push(new_event(tenant, event, fingerprint, rules));
         if event.name() == names::BUCKET_REMOVED {

@@ -138,7 +138,7 @@ impl Ingest {
         batch: Batch,
         permit: CommitPermit,
     ) -> Result<Receipt, IngestError> {
-        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules, .. } = batch;
+        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules, matched, .. } = batch;
         let is_stored = !events.is_empty() || receipt.unclaimed > 0;
         if is_stored {
             let append = Append {
@@ -172,6 +172,7 @@ impl Ingest {
         ] {
             self.metrics.records.add(result, count as u64);
         }
+        self.metrics.rules.matched(matched);
         if past_broken_rules > 0 {
             self.metrics.past_broken_rules.inc_by(past_broken_rules);
         }

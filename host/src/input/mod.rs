@@ -4,3 +4,4 @@ pub mod guesses;
 pub mod gzip;
 pub mod text;
 pub mod time;
+pub mod variables;

@@ -16,7 +16,7 @@ use crate::{
     api::{Invalid, ListenLine, Name, OnError, RuleSpec},
     catalog::{Catalog, ListenerPermit, Tenant},
     event::{Event, names},
-    id::EventId,
+    id::{EventId, TenantId},
     pipeline::{Chain, OperatorFilters},
     rule::{Matcher, Subject},
     sandbox::{Filter, Runner},
@@ -39,8 +39,8 @@ pub struct Subscription {
     pub ping: Option<Duration>,
     /// `Some` puts a cursor on every line, and `Some(Some(_))` also starts after that one.
     pub cursor: Option<Option<EventId>>,
-    /// The key that it came with. It ends when that does.
-    pub key: Option<Name>,
+    /// The key that it came with, and whose that is. It ends when the key does.
+    pub key: Option<(TenantId, Name)>,
 }
 
 struct Conditions {
@@ -62,7 +62,7 @@ pub struct Listener {
     conditions: Arc<Conditions>,
     chain: Option<Arc<Chain>>,
     ping: Option<Duration>,
-    key: Option<Name>,
+    key: Option<(TenantId, Name)>,
     shows_cursor: bool,
     cursor: EventId,
     /// What lies beyond this came while it listened.
@@ -141,10 +141,10 @@ impl Listener {
     /// The tenant, as long as the listener may go on.
     fn entitled(&mut self) -> Option<Arc<Tenant>> {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
-        let key_holds = self
-            .key
-            .as_ref()
-            .is_none_or(|id| !tenant.spec.suspended && tenant.keys.get(id).is_some_and(|key| !key.has_expired()));
+        let key_holds = self.key.as_ref().is_none_or(|(owner, id)| {
+            let owner = self.catalog.by_id(*owner).filter(|owner| !owner.spec.suspended);
+            owner.is_some_and(|owner| owner.keys.get(id).is_some_and(|key| !key.has_expired()))
+        });
         let claim_holds = !self.was_claimed || self.catalog.is_claimed(&tenant, &self.conditions.spec.bucket);
         (!self.ended && key_holds && claim_holds).then_some(tenant)
     }

@@ -1,18 +1,23 @@
 //! Looking at what happens to events without changing it.
 
+mod criteria;
 pub mod dead_letter;
 pub mod diff;
 pub mod dry_run;
 mod input;
 mod lines;
 pub mod listen;
+pub mod search;
 mod seen;
-pub mod trace;
+mod trace;
 
 use std::sync::Arc;
 
-pub use self::input::{FIXED_TIME, Input};
 use self::seen::{Seen, see};
+pub use self::{
+    criteria::Criteria,
+    input::{FIXED_TIME, Input},
+};
 use crate::{
     api::Invalid,
     budget::Scheduler,
@@ -55,6 +60,16 @@ impl Inspector {
         self.catalog.by_id(tenant.id).ok_or_else(|| HostFault("the tenant was deleted".to_owned()))
     }
 
+    async fn journal_page(
+        &self,
+        tenant: &Tenant,
+        before: EventId,
+        limit: usize,
+    ) -> Result<Page<Journalled>, StorageError> {
+        let _turn = tenant.quotas.journal_read.lock().await;
+        self.history.journal(tenant.id, before, limit).await
+    }
+
     /// A page of the journal from new to old, with the event of each record that has one.
     async fn journal(
         &self,
@@ -62,9 +77,7 @@ impl Inspector {
         before: EventId,
         limit: usize,
     ) -> Result<(Page<Journalled>, Vec<Option<Event>>), StorageError> {
-        let turn = tenant.quotas.journal_read.lock().await;
-        let page = self.history.journal(tenant.id, before, limit).await?;
-        drop(turn);
+        let page = self.journal_page(tenant, before, limit).await?;
         let bytes = page.items.iter().map(|record| record.body.len()).sum();
         let parse = move || {
             let events = page.items.iter().map(Journalled::event).collect();

@@ -10,64 +10,16 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{InspectError, Inspector, Seen, see};
+use super::{Inspector, Seen};
 use crate::{
-    api::{Attempt, AttemptResult, DeliveryTrace, Listing, Name, ReasonCode, RuleTrace, Trace, TraceOutcome},
+    api::{Attempt, AttemptResult, DeliveryTrace, Name, ReasonCode, RuleTrace, Trace, TraceOutcome},
     catalog::{Tenant, to_json},
     event::Event,
-    id::EventId,
     rule::{Revision, Rule, Subject},
     storage::{AttemptLog, Journalled, MatchedRule, StorageError},
 };
 
-/// The journal has no index on keys, so a search reads it in pages, and this many for one request.
-const PAGES_PER_SEARCH: usize = 128;
-const PAGE_EVENTS: usize = 1000;
-/// A page of the answer ends after the event that takes it beyond this.
-const MAX_ANSWER_BYTES: usize = 4 << 20;
-
-/// A search of a tenant's journal, from new to old.
-pub struct Search<'a> {
-    pub bucket: Option<&'a str>,
-    pub key: Option<&'a str>,
-    pub before: EventId,
-    pub limit: usize,
-}
-
-impl Search<'_> {
-    /// The `next` of the page says where to go on if the journal has more.
-    pub async fn run(&self, inspector: &Inspector, tenant: &Arc<Tenant>) -> Result<Listing<Trace>, InspectError> {
-        let mut tracer = Tracer { inspector, tenant, earlier: HashMap::new() };
-        let mut found = Vec::new();
-        let mut bytes = 0;
-        let mut before = self.before;
-        for _ in 0..PAGES_PER_SEARCH {
-            let (page, events) = inspector.journal(tenant, before, PAGE_EVENTS).await?;
-            let seen = see(inspector, tenant, events).await?;
-            for (record, seen) in page.items.into_iter().zip(seen) {
-                let id = record.id;
-                if found.len() == self.limit || bytes > MAX_ANSWER_BYTES {
-                    return Ok(Listing { items: found, next: Some(before.to_string()) });
-                }
-                let is = |wanted: Option<&str>, field: fn(&Event) -> &str| {
-                    wanted.is_none_or(|wanted| seen.event().map(field) == Some(wanted))
-                };
-                if !matches!(seen, Seen::Hidden) && is(self.bucket, Event::bucket) && is(self.key, Event::key) {
-                    let (trace, size) = tracer.trace(record, seen).await?;
-                    bytes += size;
-                    found.push(trace);
-                }
-                before = id;
-            }
-            if !page.more {
-                return Ok(Listing::whole(found));
-            }
-        }
-        Ok(Listing { items: found, next: Some(before.to_string()) })
-    }
-}
-
-struct Tracer<'a> {
+pub struct Tracer<'a> {
     inspector: &'a Inspector,
     tenant: &'a Arc<Tenant>,
     /// For each rule, the one earlier revision that was needed last.
@@ -86,9 +38,13 @@ struct Earlier {
 /// A rule that did not match, with its revision of that time.
 type Unmatched = (Name, Option<Arc<Rule>>);
 
-impl Tracer<'_> {
-    /// With its size as JSON.
-    async fn trace(&mut self, record: Journalled, seen: Seen) -> Result<(Trace, usize), StorageError> {
+impl<'a> Tracer<'a> {
+    pub fn new(inspector: &'a Inspector, tenant: &'a Arc<Tenant>) -> Self {
+        Self { inspector, tenant, earlier: HashMap::new() }
+    }
+
+    /// With its size as JSON. Records must come from new to old.
+    pub async fn trace(&mut self, record: Journalled, seen: Seen) -> Result<(Trace, usize), StorageError> {
         let tenant = Arc::clone(self.tenant);
         let attempt_logs = self.inspector.history.attempt_logs(tenant.id, record.id, record.routes.len()).await?;
         let mut others = Vec::new();
@@ -105,7 +61,23 @@ impl Tracer<'_> {
             let bytes = to_json(&trace).len();
             (trace, bytes)
         };
-        Ok(self.inspector.host_work().run(id, build).await)
+        let (mut trace, bytes) = self.inspector.host_work().run(id, build).await;
+        self.link_dead_letters(&mut trace).await?;
+        Ok((trace, bytes))
+    }
+
+    async fn link_dead_letters(&self, trace: &mut Trace) -> Result<(), StorageError> {
+        if trace.rules.iter().all(|rule| rule.outcome != TraceOutcome::DeadLetter) {
+            return Ok(());
+        }
+        let letters =
+            self.inspector.history.dead_letters_of(self.tenant.id, trace.replay_of.unwrap_or(trace.id)).await?;
+        let its_own = letters.iter().filter(|letter| letter.accepted_at == trace.received_at.as_millisecond());
+        let ids: HashMap<_, _> = its_own.map(|letter| (&letter.delivery_id[..], letter.id)).collect();
+        for delivery in trace.rules.iter_mut().filter_map(|rule| rule.delivery.as_mut()) {
+            delivery.dead_letter_id = ids.get(&delivery.delivery_id.0[..]).copied();
+        }
+        Ok(())
     }
 
     /// The newest revision of a rule that was saved by `at`. Events come from new to old, so it seldom looks twice.
@@ -176,9 +148,10 @@ fn unmatched(
         Some(rule) => match tenant.check(rule, subject).map(|_| twin(rule, record)) {
             Err(miss) => (miss.code(), miss.explain(rule.spec(), shown)),
             Ok(Some(twin)) => (ReasonCode::Duplicate, format!("the rule `{}` sent it to the same target", twin.rule)),
-            Ok(None) => {
-                (ReasonCode::Changed, "it matches now, so the rule or its target was not as it is now".to_owned())
-            }
+            Ok(None) => (
+                ReasonCode::Changed,
+                "it would match now; its target was probably disabled or not shared when the event came".to_owned(),
+            ),
         },
     };
     RuleTrace {
@@ -195,6 +168,18 @@ fn twin<'a>(rule: &Rule, record: &'a Journalled) -> Option<&'a MatchedRule> {
     record.routes.iter().find(|route| route.target == rule.spec().target)
 }
 
+/// `last` is the last line of its attempt log.
+pub fn outcome_of(route: &MatchedRule, last: Option<AttemptResult>) -> TraceOutcome {
+    match last {
+        _ if route.shed => TraceOutcome::Shed,
+        Some(AttemptResult::Done) => TraceOutcome::Delivered,
+        Some(AttemptResult::Dropped) => TraceOutcome::Dropped,
+        Some(AttemptResult::DeadLetter) => TraceOutcome::DeadLetter,
+        Some(AttemptResult::Purged) => TraceOutcome::Purged,
+        _ => TraceOutcome::Pending,
+    }
+}
+
 fn matched(route: &MatchedRule, attempt_log: &AttemptLog) -> RuleTrace {
     let mut filters = Vec::new();
     let mut attempts = Vec::new();
@@ -205,14 +190,7 @@ fn matched(route: &MatchedRule, attempt_log: &AttemptLog) -> RuleTrace {
         attempts.push(Attempt { at: record.at, result: record.result, reason: record.reason.map(Cow::into_owned) });
     }
     let last = attempts.last();
-    let outcome = match last.map(|attempt| attempt.result) {
-        _ if route.shed => TraceOutcome::Shed,
-        Some(AttemptResult::Done) => TraceOutcome::Delivered,
-        Some(AttemptResult::Dropped) => TraceOutcome::Dropped,
-        Some(AttemptResult::DeadLetter) => TraceOutcome::DeadLetter,
-        Some(AttemptResult::Purged) => TraceOutcome::Purged,
-        _ => TraceOutcome::Pending,
-    };
+    let outcome = outcome_of(route, last.map(|attempt| attempt.result));
     let reason = match route.shed {
         true => Some("the target's backlog was full".to_owned()),
         false => last.and_then(|attempt| attempt.reason.clone()),
@@ -223,6 +201,7 @@ fn matched(route: &MatchedRule, attempt_log: &AttemptLog) -> RuleTrace {
         filters,
         attempts_not_shown: attempt_log.count.saturating_sub(attempts.len() as u64),
         attempts,
+        dead_letter_id: None,
     };
     RuleTrace {
         rule: route.rule.clone(),

@@ -31,7 +31,9 @@ impl Endpoint {
         let Schemes { plain, secure } = schemes;
         let wrong =
             |cause: &str| Invalid::new("url", format!("{cause}; write {}://HOST or {}://HOST", plain.0, secure.0));
-        let url = Url::parse(url).map_err(|error| wrong(&format!("not a URL ({error})")))?;
+        let advice =
+            if url.contains('@') { "; in a password, write `/` as %2F, `?` as %3F and `#` as %23" } else { "" };
+        let url = Url::parse(url).map_err(|error| wrong(&format!("not a URL ({error}){advice}")))?;
         let scheme = [plain, secure].into_iter().find(|(scheme, _)| *scheme == url.scheme());
         let (_, default_port) = scheme.ok_or_else(|| wrong("wrong scheme"))?;
         let host = match url.host().ok_or_else(|| wrong("no host"))? {

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::{OperatorFilters, Withheld};
 use crate::{
     api::{FaultKind, FilterRun, OnError, ReasonCode},
+    budget::thread_time,
     event::{Attributes, Event},
     redactor::Redactor,
     sandbox::{Fault, Filter, HostFault, Runner, Verdict},
@@ -96,7 +97,9 @@ impl Chain {
         let of_operator = passed.attributes.clone();
         let mut runs = Vec::with_capacity(self.filters.len());
         for (number, (module, filter)) in (1..).zip(&self.filters) {
+            let started = thread_time();
             let mut report = runner.run(filter, passed.current(event))?;
+            let time = thread_time().saturating_sub(started);
             // An earlier filter may have written its secrets into the event.
             for (_, earlier) in &self.filters[..number - 1] {
                 report = earlier.blanked(report);
@@ -112,6 +115,7 @@ impl Chain {
                 error: verdict.as_ref().err().map(ToString::to_string),
                 fuel: report.fuel,
                 memory: report.memory,
+                time,
                 output: verdict.as_ref().map_or(0, |verdict| verdict.bytes().len()),
                 logs: report.logs,
                 is_empty_result: report.is_empty_result,

@@ -13,9 +13,11 @@ mod warnings;
 
 pub use index::RuleIndex;
 pub use matcher::{Matcher, Miss};
-pub use revision::{Code, Pinned, Revision, RevisionId, Rule, Step};
+pub use revision::{Code, Pinned, Revision, Rule, Step};
 pub use s3::S3Mark;
-pub use subject::Subject;
+pub use subject::{Subject, media_type};
+
+pub use crate::id::RevisionId;
 
 #[cfg(test)]
 mod tests;

@@ -12,11 +12,9 @@ use super::{Miss, S3Mark, Subject, glob::Clue, matcher::Matcher};
 use crate::{
     api::{Condition, FilterSpec, Invalid, JsonText, Name, RuleSpec},
     digest::Digest,
+    id::RevisionId,
     sandbox::builtin,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RevisionId(pub i64);
 
 /// The code behind one filter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +37,14 @@ impl Code {
 
     pub fn is_jq_on_jaq(&self) -> bool {
         matches!(self, Self::Builtin(name) if **name == *builtin::JQ)
+    }
+
+    /// The hash of the uploaded module that it is, if any.
+    pub fn digest(&self) -> Option<Digest> {
+        match self {
+            Self::Module(digest) | Self::Shared(digest) => Some(*digest),
+            Self::Builtin(_) | Self::Jq => None,
+        }
     }
 
     /// The built-in module that it is, if any.

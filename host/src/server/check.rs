@@ -77,7 +77,12 @@ async fn examine(storage: &dyn Storage, config: &Config, keyring: &Keyring, repa
         let deleted = repair && broken.is_out_of_reach();
         if deleted {
             let resource = format!("{}/{}", broken.kind, broken.name);
-            let audit_record = AuditRecord { actor: "check".to_owned(), action: "delete".to_owned(), resource };
+            let audit_record = AuditRecord {
+                actor: "check".to_owned(),
+                action: "delete".to_owned(),
+                resource,
+                ..AuditRecord::default()
+            };
             storage.change(owner.id, vec![broken.delete(), Change::Audit(audit_record)]).await?;
         }
         let tenant = (!owner.is_operator()).then(|| owner.name.clone());

@@ -13,12 +13,14 @@ use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
+use super::references::References;
 use crate::{
     api::{LimitOverrides, Limits, List, Name, from_json, networks, parse_network, size},
     budget::MemoryBudget,
     catalog::Policy,
-    input::text,
+    input::{text, variables},
     storage::postgres::Address,
 };
 
@@ -51,7 +53,14 @@ pub struct Database {
 impl Place {
     /// The data directory, and the database if there is one.
     pub fn resolve(self, database: Database) -> Result<(PathBuf, Option<Address>)> {
-        let config = Config::resolve(ServeArgs { place: self, database, ..ServeArgs::default() }, |_| None)?;
+        let args = ServeArgs { place: self, database, ..ServeArgs::default() };
+        // A backup or a check may run where the server's other secrets are out of reach.
+        let variable = |name: &str| {
+            variables::from_environment(name).filter(|_| {
+                !name.starts_with("BUCKETSIEVE_ADMIN_TOKEN") && !name.starts_with("BUCKETSIEVE_SECRET_KEYS")
+            })
+        };
+        let config = Config::read(args, variable, |key| ["data_dir", "database"].contains(&key))?;
         Ok((config.data_dir, config.database))
     }
 }
@@ -89,6 +98,9 @@ pub struct ServeArgs {
     /// A saved secret follows only to the same whole URL, not to any on the same server [default: false]
     #[arg(long, env = "BUCKETSIEVE_STRICT_SECRETS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     pub strict_secrets: Option<bool>,
+    /// Origins that may show the console in a frame, such as https://portal.example.com [default: none]
+    #[arg(long, env = "BUCKETSIEVE_FRAME_ANCESTORS", value_name = "ORIGIN", value_delimiter = ',')]
+    pub frame_ancestors: Vec<String>,
     /// The region in native events and in targets' ARNs [default: none]
     #[arg(long, env = "BUCKETSIEVE_REGION")]
     pub region: Option<String>,
@@ -114,6 +126,8 @@ struct File {
     deny_egress: Vec<IpNet>,
     strict_secrets: Option<bool>,
     region: Option<String>,
+    #[serde(default)]
+    frame_ancestors: List,
     log_format: Option<LogFormat>,
     log_level: Option<String>,
     tls_cert: Option<PathBuf>,
@@ -148,6 +162,7 @@ pub struct Config {
     pub memory_budget: MemoryBudget,
     pub deny_egress: Vec<IpNet>,
     pub strict_secrets: bool,
+    pub frame_ancestors: Vec<String>,
     pub region: String,
     pub log_format: LogFormat,
     pub log_level: tracing::Level,
@@ -174,10 +189,18 @@ impl Config {
 
     /// The two secrets have no flag, since other users can read a command line. `variable` looks them up.
     pub fn resolve(args: ServeArgs, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let read = |path: &PathBuf| File::read(path).with_context(|| format!("cannot use {}", path.display()));
+        Self::read(args, variable, |_| true)
+    }
+
+    /// A key of the file that has a reference is left out unless it is `needed`.
+    fn read(args: ServeArgs, variable: impl Fn(&str) -> Option<String>, needed: fn(&str) -> bool) -> Result<Self> {
+        let read = |path: &PathBuf| {
+            File::read(path, &variable, needed).with_context(|| format!("cannot use {}", path.display()))
+        };
         let file = args.place.config.as_ref().map(read).transpose()?.unwrap_or_default();
         let secret = |name: &str, in_file: Option<String>| {
-            variable(name).into_iter().chain(in_file).map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
+            let given = variables::secret(name, &variable)?.into_iter().chain(in_file);
+            anyhow::Ok(given.map(|text| text.trim().to_owned()).find(|text| !text.is_empty()))
         };
 
         let region = args.region.or(file.region).unwrap_or_default();
@@ -187,9 +210,9 @@ impl Config {
         );
         let level = args.log_level.or(file.log_level).unwrap_or_else(|| "info".to_owned());
         let by_terminal = if std::io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json };
-        let admin_token = secret("BUCKETSIEVE_ADMIN_TOKEN", file.admin_token.map(|tokens| tokens.join(",")));
+        let admin_token = secret("BUCKETSIEVE_ADMIN_TOKEN", file.admin_token.map(|tokens| tokens.join(",")))?;
         ensure!(
-            admin_token.iter().all(|token| token.bytes().all(|byte| matches!(byte, b' '..=b'~'))),
+            admin_token.iter().all(|token| token.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))),
             "the admin token must be printable ASCII"
         );
         let cert = args.tls_cert.or(file.tls_cert);
@@ -202,12 +225,23 @@ impl Config {
             "memory_budget: must be at least {} MiB",
             MemoryBudget::SMALLEST.0 >> 20
         );
-        let database = args.database.database.or(file.database).filter(|url| !url.trim().is_empty());
+        let database = match args.database.database {
+            // That is the flag, or else the variable.
+            Some(url) if !url.trim().is_empty() || variable("BUCKETSIEVE_DATABASE_FILE").is_none() => Some(url),
+            _ => secret("BUCKETSIEVE_DATABASE", file.database)?,
+        };
+        let database = database.filter(|url| !url.trim().is_empty());
+        let ancestors = if args.frame_ancestors.is_empty() { file.frame_ancestors.0 } else { args.frame_ancestors };
         Ok(Self {
             database: database.map(|url| Address::parse(url.trim())).transpose().context("database")?,
             tls: cert.zip(key),
             memory_budget: memory_budget.unwrap_or_else(MemoryBudget::of_machine),
             deny_egress: if args.deny_egress.is_empty() { file.deny_egress } else { args.deny_egress },
+            frame_ancestors: ancestors
+                .iter()
+                .filter(|text| !text.trim().is_empty())
+                .map(|text| origin(text))
+                .collect::<Result<_>>()?,
             strict_secrets: args.strict_secrets.or(file.strict_secrets).unwrap_or(false),
             max_connections: args.max_connections.or(file.max_connections),
             domains: domains.map_or_else(
@@ -225,9 +259,23 @@ impl Config {
                 .parse()
                 .map_err(|_| anyhow!("log_level: `{level}` is none of error, warn, info, debug and trace"))?,
             admin_token,
-            secret_keys: secret("BUCKETSIEVE_SECRET_KEYS", file.secret_keys.map(|keys| keys.join(","))),
+            secret_keys: secret("BUCKETSIEVE_SECRET_KEYS", file.secret_keys.map(|keys| keys.join(",")))?,
         })
     }
+}
+
+/// As a content security policy spells it. The host may start with `*.`.
+fn origin(given: &str) -> Result<String> {
+    let is_bare =
+        |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none() && url.username().is_empty();
+    let is_host =
+        |host: &str| host.trim_start_matches("*.").chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let url = Url::parse(given.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && is_bare(url) && url.host_str().is_some_and(is_host));
+    let url =
+        url.with_context(|| format!("frame_ancestors: `{given}` is not an origin such as https://portal.example.com"))?;
+    Ok(url.origin().ascii_serialization())
 }
 
 /// `:9400` means every interface, as it does to MinIO.
@@ -240,8 +288,14 @@ fn listen_address(given: Option<String>) -> String {
 }
 
 impl File {
-    fn read(path: &Path) -> Result<Self> {
-        let mut file: Self = from_json(text::parse_toml(&text::decode_file(&std::fs::read(path)?)?)?)?;
+    fn read(path: &Path, variable: &dyn Fn(&str) -> Option<String>, needed: fn(&str) -> bool) -> Result<Self> {
+        let mut document = text::parse_toml(&text::decode_file(&std::fs::read(path)?)?)?;
+        let references = References { dir: path.parent().unwrap_or(path), variable };
+        if let Some(keys) = document.as_object_mut() {
+            keys.retain(|key, value| needed(key) || !value.to_string().contains("${"));
+            keys.iter_mut().try_for_each(|(key, value)| references.resolve(value, key))?;
+        }
+        let mut file: Self = from_json(document)?;
         // Relative to the file, so that it means the same from any working directory.
         for named in [&mut file.data_dir, &mut file.tls_cert, &mut file.tls_key]
             .into_iter()
@@ -280,6 +334,16 @@ mod tests {
             (Some("from-variable"), Some("a,b"))
         );
         assert_eq!(config.data_dir, dir.path().join("data"));
+    }
+
+    #[test]
+    fn frame_ancestors_are_origins_and_nothing_else() {
+        let given = "frame_ancestors = ['https://Portal.example.com/', 'http://*.example.com:8080']";
+        let (config, _) = resolve(given, ServeArgs::default()).unwrap();
+        assert_eq!(config.frame_ancestors, ["https://portal.example.com", "http://*.example.com:8080"]);
+        for wrong in ["*", "portal.example.com", "https://a.example/portal", "https://a;b", "data:x", "https://*"] {
+            assert!(origin(wrong).is_err(), "{wrong}");
+        }
     }
 
     #[test]

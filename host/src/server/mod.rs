@@ -9,6 +9,7 @@ mod database_file;
 mod logging;
 pub mod migrate;
 mod parts;
+mod references;
 mod reload;
 mod tasks;
 #[cfg(test)]
@@ -37,6 +38,7 @@ use self::{
 use crate::{
     budget::{Budgets, Descriptors},
     delivery::{Delivery, DeliveryParts},
+    health::{Health, HealthParts},
     http::{self, Certificate, Services, SocketConfig},
     ingest::{Ingest, IngestParts, RemovedBucket},
     metrics::Metrics,
@@ -126,14 +128,29 @@ impl Server {
             sync: Arc::clone(&sync),
             outbox: storage.clone(),
             history: storage.clone(),
+            statistics: storage.clone(),
+            erasure: storage.clone(),
             cluster: Arc::clone(&cluster),
-            pipeline,
+            pipeline: pipeline.clone(),
             metrics: Arc::clone(&metrics),
             wakeups,
+        })
+        .await?;
+        let health = Health::new(HealthParts {
+            catalog: Arc::clone(&catalog),
+            sync: Arc::clone(&sync),
+            delivery: Arc::clone(&delivery),
+            pipeline,
+            statistics: storage.clone(),
+            alert_store: storage.clone(),
+            cluster: Arc::clone(&cluster),
+            metrics: Arc::clone(&metrics),
         });
         let services = Arc::new(Services {
             ingest: Arc::new(ingest),
-            delivery: delivery.await?,
+            delivery,
+            health: Arc::new(health),
+            frame_ancestors: config.frame_ancestors,
             region: config.region,
             domains: config.domains,
             stopping,
@@ -154,7 +171,8 @@ impl Server {
             "frees retired revisions and modules",
             Arc::clone(&services.delivery).keep_reclaiming(services.storage.clone()),
         );
-        tasks.spawn("bills filter time", keep_billing(Arc::clone(&services)));
+        tasks.spawn("stores filter time and statistics", keep_counting(Arc::clone(&services)));
+        tasks.spawn("sends alerts", Arc::clone(&services.health).keep_alerting());
         if let Some(feed) = feed {
             let keep_up = cluster::keep_up(feed, Arc::clone(&services.sync), Arc::clone(&services.catalog));
             tasks.spawn("keeps up with the other nodes", keep_up);
@@ -192,13 +210,13 @@ impl Server {
         let mut failure = None;
         let stop = async {
             failure = tokio::select! {
-                           () = stop => None,
-                           cause = tasks.failure() => Some(cause),
-                           cause = services.storage.failure() => Some(cause),
-                           cause = services.delivery.failure() => Some(cause),
-                           cause = sandbox.failure() => Some(cause),
-            cause = services.budgets.failure() => Some(cause),
-                       };
+                () = stop => None,
+                cause = tasks.failure() => Some(cause),
+                cause = services.storage.failure() => Some(cause),
+                cause = services.delivery.failure() => Some(cause),
+                cause = sandbox.failure() => Some(cause),
+                cause = services.budgets.failure() => Some(cause),
+            };
             match &failure {
                 Some(cause) => tracing::error!(cause, "a core task has ended, so the server exits"),
                 None => tracing::info!("stopping"),
@@ -212,8 +230,8 @@ impl Server {
             let _ = tokio::time::timeout(FAILURE_GRACE, services.storage.close()).await;
             bail!("the server cannot go on: {cause}");
         }
-        services.delivery.stop(GRACE).await;
-        let _ = tokio::time::timeout(FAILURE_GRACE, services.bill_filter_time()).await;
+        tokio::join!(services.delivery.stop(GRACE), services.health.stop_alerting(GRACE));
+        let _ = tokio::time::timeout(FAILURE_GRACE, store_counts(&services)).await;
         services.storage.close().await;
         tracing::info!("stopped");
         Ok(())
@@ -228,13 +246,18 @@ async fn finish_interrupted_posts(storage: &dyn Staging, is_only_node: bool) {
     }
 }
 
-async fn keep_billing(services: Arc<Services>) {
-    /// A crash leaves at most this long unbilled.
+async fn keep_counting(services: Arc<Services>) {
+    /// A crash leaves at most this long uncounted.
     const INTERVAL: Duration = Duration::from_secs(5);
     loop {
         tokio::time::sleep(INTERVAL).await;
-        services.bill_filter_time().await;
+        store_counts(&services).await;
     }
+}
+
+async fn store_counts(services: &Services) {
+    services.bill_filter_time().await;
+    services.health.store_rule_activity(None).await;
 }
 
 fn unusable(database: impl std::fmt::Display, error: &StorageError) -> anyhow::Error {

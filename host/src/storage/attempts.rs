@@ -5,7 +5,11 @@ use std::{borrow::Cow, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{AttemptResult, FilterRun};
+use super::format::attempt_log;
+use crate::{
+    api::{AttemptResult, FilterRun},
+    id::Position,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct AttemptRecord<'a> {
@@ -37,5 +41,23 @@ pub struct AttemptLog {
 impl AttemptLog {
     pub fn records(&self) -> impl Iterator<Item = AttemptRecord<'static>> {
         self.notes.lines().filter_map(|line| serde_json::from_str(line).ok())
+    }
+}
+
+/// A stored row with the last lines of some attempt logs. Unpacking it is left to the caller, who has the CPU for that.
+pub struct PackedOutcomes(pub(super) Vec<u8>);
+
+impl PackedOutcomes {
+    /// There are none if the row is damaged.
+    pub fn results(&self) -> Vec<(Position, AttemptResult)> {
+        #[derive(Deserialize)]
+        struct Line {
+            result: AttemptResult,
+        }
+        let mut results = Vec::new();
+        let _ = attempt_log::visit(&self.0, |position, note| {
+            results.extend(serde_json::from_str(note).ok().map(|Line { result }| (position.cast_unsigned(), result)));
+        });
+        results
     }
 }

@@ -61,6 +61,8 @@ pub enum Change {
     /// Forgets the counters of a deleted target, unless it still has a backlog.
     ForgetLane(Name),
     ForgetSource(Name),
+    /// Forgets the statistics of a deleted rule.
+    ForgetRule(String),
     Audit(AuditRecord),
 }
 

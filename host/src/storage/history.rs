@@ -4,12 +4,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{AttemptLog, Page, Result};
+use super::{AttemptLog, PackedOutcomes, Page, Result, format::record::first_position};
 use crate::{
     api::{Name, SourceActivity},
     digest::ShortId,
     event::Event,
-    id::{EventId, TenantId},
+    id::{DeadLetterId, EventId, Position, TenantId},
 };
 
 /// What has happened: the journal, the attempts, and what each source has sent.
@@ -26,6 +26,12 @@ pub trait History: Send + Sync {
 
     /// One for each of the first `routes` routes of an event that [`Self::journal`] has given.
     async fn attempt_logs(&self, tenant: TenantId, event: EventId, routes: usize) -> Result<Vec<AttemptLog>>;
+
+    /// How the deliveries of the journal's events from `first` to `last` have ended. It may also tell of others.
+    async fn outcomes(&self, tenant: TenantId, first: EventId, last: EventId) -> Result<Vec<PackedOutcomes>>;
+
+    /// The stored dead letters of an event, and of its replayed copies.
+    async fn dead_letters_of(&self, tenant: TenantId, origin: EventId) -> Result<Vec<LetterOfEvent>>;
 
     /// Records that a source spoke just now, and what it got wrong, if anything. An earlier error stays otherwise.
     async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()>;
@@ -55,6 +61,8 @@ pub struct Journalled {
     /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.
     pub damaged: u64,
     pub body: Bytes,
+    /// From [`Event::parsed_fields`], or empty.
+    pub parsed_fields: Bytes,
 }
 
 impl Journalled {
@@ -63,9 +71,14 @@ impl Journalled {
         self.body.len() + 100 * self.routes.len()
     }
 
+    /// Where its delivery under the route `index` waits or has waited.
+    pub fn position(&self, index: usize) -> Position {
+        first_position(self.id.to_column()).cast_unsigned() + index as Position
+    }
+
     /// `None` for an invalid record.
     pub fn event(&self) -> Option<Event> {
-        self.invalid.is_none().then(|| Event::from_envelope(&self.body).ok()).flatten()
+        self.invalid.is_none().then(|| Event::from_stored(&self.body, &self.parsed_fields).ok()).flatten()
     }
 }
 
@@ -77,4 +90,11 @@ pub struct JournalTail {
     pub cursor: EventId,
     /// Whether events after the cursor have left the journal or are damaged, or the cursor is not of this storage.
     pub gap: bool,
+}
+
+pub struct LetterOfEvent {
+    pub id: DeadLetterId,
+    pub delivery_id: Vec<u8>,
+    /// In milliseconds. It tells the letter of a replayed copy from that of the event itself.
+    pub accepted_at: i64,
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Page, Result};
 use crate::{
-    api::{AuditEntry, Usage},
+    api::{AuditEntry, AuditFilter, Usage, UsageSum},
     id::TenantId,
 };
 
@@ -20,8 +20,11 @@ pub trait Ledger: Send + Sync {
     /// Adds to this hour's usage of each tenant.
     async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()>;
 
-    /// Of one tenant or of all, newest first, starting below the id `before`.
-    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>>;
+    /// What one tenant, or each, has used in the hours that start within `hours`.
+    async fn usage_sums(&self, tenant: Option<TenantId>, hours: Range<Timestamp>) -> Result<Vec<SummedUsage>>;
+
+    /// Newest first.
+    async fn audit(&self, query: AuditQuery) -> Result<Page<AuditEntry>>;
 }
 
 /// How long usage and audit entries are kept.
@@ -55,4 +58,25 @@ pub struct UsageRow {
     pub tenant: String,
     pub used: Usage,
     pub filter_microseconds: u64,
+}
+
+#[derive(Debug)]
+pub struct SummedUsage {
+    pub id: TenantId,
+    pub tenant: String,
+    pub first_hour: Timestamp,
+    pub last_hour: Timestamp,
+    pub sum: UsageSum,
+}
+
+#[derive(Clone, Debug)]
+pub struct AuditQuery {
+    /// `None` for every tenant and the operator.
+    pub tenant: Option<TenantId>,
+    /// Its times are in `times`.
+    pub filter: AuditFilter,
+    pub times: std::ops::RangeInclusive<Timestamp>,
+    /// The page starts below this id.
+    pub before: u64,
+    pub limit: usize,
 }

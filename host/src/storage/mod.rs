@@ -13,11 +13,13 @@
 //! | `vitals` | a lane's health |
 //! | `folded_to` | `flushed_to` |
 
+mod alerts;
 mod attempts;
 mod catalog;
 mod cluster;
 mod damage;
 mod dead_letter;
+mod erasure;
 mod format;
 mod history;
 mod ledger;
@@ -29,22 +31,26 @@ mod queue;
 mod single_node;
 mod space;
 pub mod sqlite;
+mod statistics;
 pub mod steps;
 
 use async_trait::async_trait;
 
 pub use self::{
+    alerts::*,
     attempts::*,
     catalog::*,
     cluster::*,
     damage::Damage,
     dead_letter::*,
+    erasure::*,
     history::*,
     ledger::*,
     outbox::*,
     page::*,
     single_node::SingleNode,
     space::*,
+    statistics::*,
     steps::{Staging, StepId},
 };
 
@@ -69,7 +75,7 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// A whole database. Each part of the server gets only the traits that it needs.
 #[async_trait]
-pub trait Storage: CatalogStore + Space + Staging + History + Ledger {
+pub trait Storage: CatalogStore + Space + Staging + History + Ledger + Statistics + AlertStore + Erasure {
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;
 

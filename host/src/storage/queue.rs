@@ -28,6 +28,8 @@ const SHARE_BYTES: usize = 96 << 10;
 /// One write of this size takes many times as long as a sync, so small ones do not share its commit if they can go first.
 const HEAVY_BYTES: usize = 128 << 10;
 const COMPACT_BYTES: usize = 512 << 10;
+/// A commit that takes no more than this beside two syncs is not followed by a rest.
+const BRIEF: Duration = Duration::from_millis(2);
 /// For this long after one tenant's write followed another's, neither is alone.
 const CONTENTION: Duration = Duration::from_secs(2);
 
@@ -97,6 +99,11 @@ impl Settlement {
     }
 }
 
+struct Started {
+    at: Instant,
+    bytes: usize,
+}
+
 pub struct Queue<J> {
     waiting: VecDeque<(Weight, J)>,
     last_writer: Option<TenantId>,
@@ -109,6 +116,12 @@ pub struct Queue<J> {
     commits: u64,
     /// Whether the last commit had only small writes, for which a heavy one had to wait.
     has_put_off: bool,
+    /// The commit that is under way, if tenants contend.
+    current: Option<Started>,
+    /// The shortest that a tenant's small write has taken, which is about what a sync takes.
+    quickest: Option<Duration>,
+    /// Until then only small writes are committed.
+    rests_until: Option<Instant>,
 }
 
 impl<J> Queue<J> {
@@ -122,11 +135,33 @@ impl<J> Queue<J> {
             served: HashMap::default(),
             commits: 0,
             has_put_off: false,
+            current: None,
+            quickest: None,
+            rests_until: None,
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
+    }
+
+    /// Call it when a commit and the tidying after it have ended. It says how long to wait for further writes before the
+    /// next commit.
+    ///
+    /// After a long commit, large writes rest for about as long again. A delivery takes two commits, and would otherwise
+    /// wait behind a long one for each.
+    pub fn pause(&mut self, now: Instant) -> Duration {
+        match self.current.take() {
+            Some(Started { at, bytes }) if bytes < SMALL_BYTES => {
+                self.quickest = Some(self.quickest.unwrap_or(Duration::MAX).min(now - at));
+            }
+            Some(Started { at, .. }) => {
+                self.rests_until = self.quickest.map(|quickest| now + (now - at).saturating_sub(2 * quickest + BRIEF));
+            }
+            None => {}
+        }
+        let rest = self.rests_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
+        if rest.is_zero() || self.wanted().values().any(|bytes| *bytes < SMALL_BYTES) { Duration::ZERO } else { rest }
     }
 
     pub fn push(&mut self, weight: Weight, job: J, now: Instant) {
@@ -141,6 +176,8 @@ impl<J> Queue<J> {
     pub fn next_commit(&mut self, now: Instant) -> Vec<J> {
         if !self.is_contended(now) {
             self.served.clear();
+            self.quickest = None;
+            self.rests_until = None;
             let mut bytes = 0;
             let has_room = |(weight, _): &&(Weight, J)| {
                 let before = bytes;
@@ -149,6 +186,9 @@ impl<J> Queue<J> {
             };
             let count = self.waiting.iter().take(MAX_PER_COMMIT).take_while(has_room).count();
             return self.waiting.drain(..count).map(|(_, job)| job).collect();
+        }
+        if self.rests_until.is_some_and(|until| now < until) {
+            return self.small_writes(now);
         }
         if !std::mem::take(&mut self.has_put_off) && self.waiting.iter().any(|(weight, _)| weight.bytes >= HEAVY_BYTES)
         {
@@ -170,6 +210,8 @@ impl<J> Queue<J> {
                 jobs.push(job);
             }
         }
+        let bytes = taken.values().sum();
+        self.current = (bytes > 0).then_some(Started { at: now, bytes });
         for (account, bytes) in taken {
             let uncompacted = self.uncompacted.entry(account).or_default();
             *uncompacted += bytes;
@@ -187,6 +229,9 @@ impl<J> Queue<J> {
         let mut jobs = Vec::new();
         for (weight, job) in std::mem::take(&mut self.waiting) {
             if wanted[&weight.account] < SMALL_BYTES && jobs.len() < MAX_PER_COMMIT {
+                if weight.bytes > 0 {
+                    self.current.get_or_insert(Started { at: now, bytes: 0 });
+                }
                 jobs.push(job);
             } else {
                 self.waiting.push_back((weight, job));
@@ -268,5 +313,30 @@ mod tests {
         queue.push(Weight::of(TenantId(9), EVENT_BYTES), 9, now);
         let commits: Vec<_> = (0..5).map(|_| queue.next_commit(now)).collect();
         assert_eq!(commits, [vec![9], vec![1], vec![2], vec![3], vec![1]]);
+    }
+
+    #[test]
+    fn large_writes_rest_after_a_long_commit_while_small_ones_go_on() {
+        let at = {
+            let start = Instant::now();
+            move |millis| start + Duration::from_millis(millis)
+        };
+        let mut queue = Queue::new();
+        let [large, small] = [Weight::of(TenantId(1), SHARE_BYTES), Weight::of(TenantId(2), ROW_BYTES)];
+        queue.push(Weight::of(TenantId(1), ROW_BYTES), "first", at(0));
+        queue.push(small, "small", at(0));
+        assert_eq!(queue.next_commit(at(0)), ["first", "small"]);
+        assert_eq!(queue.pause(at(1)), Duration::ZERO);
+
+        (0..3).for_each(|_| queue.push(large, "large", at(1)));
+        assert_eq!(queue.next_commit(at(1)), ["large"]);
+        assert_eq!(queue.pause(at(4)), Duration::ZERO, "a brief commit needs no rest");
+        assert_eq!(queue.next_commit(at(4)), ["large"]);
+        assert_eq!(queue.pause(at(24)), Duration::from_millis(16));
+
+        queue.push(small, "small", at(30));
+        assert_eq!(queue.next_commit(at(30)), ["small"]);
+        assert_eq!(queue.pause(at(31)), Duration::from_millis(9));
+        assert_eq!(queue.next_commit(at(40)), ["large"]);
     }
 }

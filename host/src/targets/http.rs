@@ -23,7 +23,7 @@ pub fn authorization(token: Option<&str>, endpoint: &Endpoint) -> Result<Option<
         Some(token) => Some(format!("Bearer {token}")),
         None => endpoint.basic_auth(),
     };
-    value.map(HeaderValue::try_from).transpose().map_err(|_| Invalid::new("auth_token", "must be one line of text"))
+    value.map(HeaderValue::try_from).transpose().map_err(|_| Invalid::new("auth_token", NOT_A_HEADER_VALUE))
 }
 
 impl From<HttpError> for Answer {
@@ -69,6 +69,8 @@ pub fn describe(response: &Response<Bytes>) -> String {
         body => format!("the server answered {}: {body}", response.status()),
     }
 }
+
+pub const NOT_A_HEADER_VALUE: &str = "must be one line of text in ASCII; percent-encode letters such as `é`";
 
 #[cfg(test)]
 mod tests {

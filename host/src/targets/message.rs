@@ -123,6 +123,8 @@ impl Outgoing<'_> {
 pub enum Answer {
     /// The server confirmed the message.
     Done,
+    /// The same, with what the server said beyond a plain confirmation.
+    Noted(String),
     /// The fault may be in this message, as with a 500 or a timeout. Other messages go on.
     Retry(String),
     /// The server says that the fault is in this message, as with a 400.
@@ -140,11 +142,16 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// Why the message was not confirmed.
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Done | Self::Noted(_))
+    }
+
+    /// What the server said, or why the message was not confirmed.
     pub fn reason_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Done => None,
-            Self::Retry(reason)
+            Self::Noted(reason)
+            | Self::Retry(reason)
             | Self::Rejected(reason)
             | Self::Unavailable { reason, .. }
             | Self::Busy(reason, _)
@@ -163,7 +170,7 @@ impl Answer {
     /// How the API classes the answer, and why the message is not done.
     pub fn describe(&self) -> (SendResult, Option<&str>) {
         match self {
-            Self::Done => (SendResult::Done, None),
+            Self::Done | Self::Noted(_) => (SendResult::Done, None),
             Self::Retry(reason) => (SendResult::Retry, Some(reason)),
             Self::Unavailable { reason, .. } | Self::Busy(reason, _) | Self::Down(reason) => {
                 (SendResult::Down, Some(reason))

@@ -33,7 +33,7 @@ pub use self::{
     kinds::Availability,
     link::Link,
     message::{Answer, Message, Outgoing},
-    secrets::carry_over_secrets,
+    secrets::{carry_over_secrets, patched},
     settings::Common,
 };
 use self::{

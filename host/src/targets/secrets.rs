@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{KindName, Target};
 use crate::{
-    api::{Invalid, is_set},
+    api::{Invalid, SecretPath, fields_of, is_set},
     redactor::Redactor,
 };
 
@@ -25,6 +25,40 @@ fn servers(settings: &Map<String, Value>, kind: KindName) -> BTreeSet<String> {
 /// If `is_strict`, they follow only to the same kind, whole URL and TLS settings. Another path on the same server may
 /// belong to someone else.
 pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target, is_strict: bool) -> Result<(), Invalid> {
+    carry_over(update, saved, is_strict, Vec::new())
+}
+
+/// The settings of `saved` after a JSON merge patch. The secrets that the patch does not name stay, on the terms of
+/// [`carry_over_secrets`].
+pub fn patched(saved: &Target, patch: Map<String, Value>, is_strict: bool) -> Result<Map<String, Value>, Invalid> {
+    let mut merged = Value::Object(saved.given().clone());
+    json_patch::merge(&mut merged, &Value::Object(patch.clone()));
+    let mut update = fields_of(&merged);
+    let mut kept = Vec::new();
+    for path in &saved.common.kind.profile().secrets {
+        match (path.get(&patch), path.get(saved.given())) {
+            (None, _) => drop(path.remove(&mut update)),
+            // Left out, it would be carried over.
+            (Some(Value::Null), _) => {
+                path.entry(&mut update).into_iter().for_each(|place| _ = place.or_insert(Value::Null))
+            }
+            (Some(Value::Object(named)), Some(Value::Object(all))) => {
+                kept.extend(all.keys().filter(|name| !named.contains_key(*name)).map(|name| format!("{path}.{name}")));
+            }
+            _ => {}
+        }
+    }
+    carry_over(&mut update, saved, is_strict, kept)?;
+    Ok(update)
+}
+
+/// `kept` names the saved secrets that are in `update` already.
+fn carry_over(
+    update: &mut Map<String, Value>,
+    saved: &Target,
+    is_strict: bool,
+    mut kept: Vec<String>,
+) -> Result<(), Invalid> {
     // An update without a valid kind is refused when it is parsed.
     let kind = update.get("kind").and_then(|kind| KindName::deserialize(kind).ok()).unwrap_or(saved.common.kind);
     let named = servers(update, kind);
@@ -39,19 +73,19 @@ pub fn carry_over_secrets(update: &mut Map<String, Value>, saved: &Target, is_st
             "tls.key" => lacks_certificate,
             _ => false,
         };
-        if !is_obsolete && path.carry_over(update, saved.given()) && is_elsewhere {
-            let cause = match replaces_url {
-                _ if !has_moved => "`url`, `tls` or `kind` has changed".to_owned(),
-                true => format!("`{}` has changed", kind.profile().server_fields.join("` or `")),
-                false => "`url` now names another server".to_owned(),
-            };
-            return Err(Invalid::new(
-                path.as_str(),
-                format!("{cause}, so give this secret again, or null to clear it"),
-            ));
+        if !is_obsolete && path.carry_over(update, saved.given()) {
+            kept.push(path.to_string());
         }
     }
-    Ok(())
+    if !is_elsewhere || kept.is_empty() {
+        return Ok(());
+    }
+    let cause = match replaces_url {
+        _ if !has_moved => "`url`, `tls` or `kind` has changed".to_owned(),
+        true => format!("`{}` has changed", kind.profile().server_fields.join("` or `")),
+        false => "`url` now names another server".to_owned(),
+    };
+    Err(Invalid::of_several(kept, format!("{cause}, so give this secret again, or null to clear it")))
 }
 
 fn is_changed_at_all(update: &Map<String, Value>, saved: &Target, kind: KindName) -> bool {
@@ -66,6 +100,12 @@ fn is_changed_at_all(update: &Map<String, Value>, saved: &Target, kind: KindName
 }
 
 impl Target {
+    /// Its secrets that `other` has with another value, or has not.
+    pub fn secrets_unlike<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a SecretPath> {
+        let value = |target: &'a Self, path: &SecretPath| path.get(target.given()).filter(|value| is_set(value));
+        self.common.kind.profile().secrets.iter().filter(move |path| value(self, path) != value(other, path))
+    }
+
     /// Its secrets that a server gets to see, and so may quote.
     pub(super) fn redactor(&self) -> Redactor {
         let mut texts = Vec::new();

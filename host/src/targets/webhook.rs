@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Answer, Availability, Connection, Kind, Message, Outgoing, Pace,
-    http::{authorization, busy_or_down, describe, is_about_capacity, retry_after},
+    http::{NOT_A_HEADER_VALUE, authorization, busy_or_down, describe, is_about_capacity, retry_after},
     kinds::Definition,
     settings::{Common, Format},
     sharing::Separation,
@@ -94,7 +94,7 @@ fn own_headers(given: &BTreeMap<String, String>) -> Result<HeaderMap, Invalid> {
         if name != CONTENT_TYPE && is_framing_header(name.as_str()) {
             return Err(wrong("is written by bucketsieve itself"));
         }
-        headers.insert(name, HeaderValue::try_from(value).map_err(|_| wrong("must be one line of text"))?);
+        headers.insert(name, HeaderValue::try_from(value).map_err(|_| wrong(NOT_A_HEADER_VALUE))?);
     }
     Ok(headers)
 }
@@ -185,7 +185,8 @@ impl Connection for Poster {
 
 fn judge(response: &Response<Bytes>) -> Answer {
     match response.status().as_u16() {
-        200..=299 => Answer::Done,
+        200 | 204 if response.body().is_empty() => Answer::Done,
+        200..=299 => Answer::Noted(describe(response)),
         // Every message goes to the same URL.
         300..=399 => Answer::Down(format!("{}; redirects are not followed", describe(response))),
         // By RFC 9110, the header marks the limit as temporary.

@@ -124,6 +124,7 @@ pub async fn many_resources(greedy: &Greedy) {
     count("sources", 2, &|number| ("PUT", format!("/sources/s{number}"), json!({"kind": "native"}).to_string())).await;
     count("keys", 1, &|_| ("POST", "/keys".to_owned(), json!({"role": "read"}).to_string())).await;
     count("targets", 0, &|number| ("PUT", format!("/targets/t{number}"), target(32).to_string())).await;
+    count("alerts", 0, &|number| ("PUT", format!("/alerts/a{number}"), json!({"target": "t0"}).to_string())).await;
     greedy.put("/targets/t0", target(64)).await.refused(409, &["`connections`"]);
 
     let keep = guests::filter("(call $keep)");

@@ -119,6 +119,8 @@ pub async fn dead_letters(greedy: &Greedy) {
     assert_eq!(greedy.post("/targets/t0/replay", json!({})).await.ok()["replayed"], rules * events);
     greedy.drained("t0").await;
     assert_eq!(greedy.post("/dead-letters/purge", json!({})).await.ok()["purged"], kept);
+    let erased = greedy.post("/erase", json!({"bucket": "photos", "prefix": ""})).await.ok();
+    assert!(erased["events"].as_u64().unwrap() as usize >= events, "{erased}");
 }
 
 /// Posts as fast as it can, first with no limit on its rates and then with both.

@@ -135,7 +135,7 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
     engine.close().await;
     drop(progress);
 
-    let Reply { value: DryRunReport { results, comparison }, json } = report?;
+    let Reply { value: DryRunReport { results, comparison, .. }, json } = report?;
     let shown = output.show(&json, || {
         let results = results.iter().filter(|result| listed || result.event.is_none());
         let mut parts: Vec<_> = results.map(describe_result).collect();

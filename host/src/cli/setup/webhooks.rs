@@ -33,9 +33,10 @@ pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
             "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away. \
              MinIO must be able to write there; --queue-dir names another directory.",
             [
-                format!("mc admin config set {alias} notify_webhook:{id} {pairs}"),
+                // Joined, so that a store that has refused the settings is not restarted.
+                format!("mc admin config set {alias} notify_webhook:{id} {pairs} &&"),
                 // Without --json it needs a terminal. With --wait it can take the old process for the new one.
-                format!("mc admin service restart {alias} --json"),
+                format!("mc admin service restart {alias} --json &&"),
                 format!("sleep 2 && mc ready {alias}"),
             ],
         ),

@@ -6,9 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Wanted, export, plan::unwanted_broken};
 use crate::{
-    api::{
-        ApplyReport, ModuleVersion, Name, PlannedAction, PlannedChange, PlannedKind, RuleWarning, SecretPath, fields_of,
-    },
+    api::{ApplyReport, ModuleVersion, Name, PlannedAction, PlannedChange, PlannedKind, SecretPath, fields_of},
     catalog::{Resource, SavedModule, SavedTarget, Tenant},
     inspect::diff,
     rule::Rule,
@@ -40,11 +38,7 @@ pub(super) fn report(saved: &Tenant, next: &Tenant, wanted: &Wanted, applied: bo
     }
     let given = wanted.targets.len() + wanted.modules.0.len() + wanted.rules.len();
     let unchanged = given - changes.iter().filter(|change| change.action != PlannedAction::Delete).count();
-    let mut warnings = Vec::new();
-    for rule in wanted.rules.iter().filter_map(|(name, _)| next.rules.get(name)) {
-        let of_rule = |warning| RuleWarning { rule: rule.name().clone(), warning };
-        warnings.extend(next.warnings_about(&rule.revision).into_iter().map(of_rule));
-    }
+    let warnings = next.warnings_of(wanted.rules.iter().map(|(name, _)| &**name));
     ApplyReport { applied, changes, unchanged, warnings }
 }
 

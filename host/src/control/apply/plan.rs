@@ -128,6 +128,15 @@ impl Plan {
                 format!("the {kind} `{name}` would be pruned, but the rule `{}` uses it; {advice}", user.name());
             Err(ControlError::Conflict(message))
         };
+        let mut alerts = next.alerts.values();
+        if let Some(alert) = alerts
+            .find(|alert| next.targets.contains_key(&*alert.spec.target) && !targets.contains(&*alert.spec.target))
+        {
+            return Err(ControlError::Conflict(format!(
+                "the target `{}` would be pruned, but the alert `{}` uses it; add it to `targets`, or do not prune",
+                alert.spec.target, alert.name
+            )));
+        }
         for (name, _) in next.targets.extract_if(.., |name, _| !targets.contains(name)) {
             check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
             changes.extend([Change::ForgetLane(name.clone()), delete::<SavedTarget>(&name)]);

@@ -15,6 +15,7 @@ use crate::{
     api::{AttemptResult, ReasonCode, Usage},
     delivery::prepare::{Batch, Ticket},
     id::ObjectId,
+    metrics::DeliveryOutcome,
     pipeline::{Failure, Outcome},
     sandbox::HostFault,
     storage::{AttemptRecord, Settled, Settlement},
@@ -35,7 +36,7 @@ impl Summary {
         let mut summary = Self::default();
         for answer in answers {
             match answer {
-                Answer::Done => summary.is_any_done = true,
+                Answer::Done | Answer::Noted(_) => summary.is_any_done = true,
                 Answer::Down(_) => summary.is_any_down = true,
                 Answer::Busy(_, wait) => {
                     summary.busy += 1;
@@ -79,6 +80,7 @@ impl Lane {
                 }
                 Ok(Outcome::Drop(why)) => {
                     let note = AttemptRecord::line(AttemptResult::Dropped, Some(&why.reason), &ticket.filters);
+                    self.monitor.ended(&ticket, DeliveryOutcome::Dropped, None);
                     let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
                     self.settle(ticket.object, Settled::Finished, note, used);
                 }
@@ -141,13 +143,14 @@ impl Lane {
         let answer = self.monitor.answered(answer, is_believed, now);
         let (result, said) = answer.describe();
         // The filters say the same every time, so the attempts between the first and the last leave them out.
+        let remark = if let Answer::Noted(remark) = &answer { Some(remark.as_str()) } else { None };
         let note = AttemptRecord::line(
             result.into(),
-            said,
+            said.or(remark),
             if failures.is_fresh() || said.is_none() { &ticket.filters } else { &[] },
         );
         let wait = match answer {
-            Answer::Done => return self.delivered(&ticket, &failures, note, now),
+            Answer::Done | Answer::Noted(_) => return self.delivered(&ticket, &failures, note, now),
             Answer::Rejected(reason) if is_believed => {
                 return self.give_up(ticket, Failure { code: ReasonCode::Rejected, reason }, failures.attempts + 1);
             }
@@ -201,6 +204,7 @@ impl Lane {
             // What mended this message may have mended those that were forgotten.
             self.reading.revisit_by(now + backoff(failures.all, LONGEST_PROBE_WAIT));
         }
+        self.monitor.ended(ticket, DeliveryOutcome::Delivered, None);
         let used = Usage { events: 0, deliveries: 1, bytes: ticket.bytes as u64, fuel: ticket.fuel() };
         self.settle(ticket.object, Settled::Finished, note, used);
     }
@@ -251,7 +255,7 @@ impl Lane {
                     }
                     Failure { code: ReasonCode::MaxAge, reason }
                 }
-                None => Failure { code: ReasonCode::TargetDeleted, reason: "the target was deleted".to_owned() },
+                None => Failure { code: ReasonCode::TargetDeleted, reason: self.monitor.why_deleted().to_owned() },
             };
             self.give_up(ticket, failure, attempts);
         }
@@ -259,6 +263,8 @@ impl Lane {
 
     fn give_up(&mut self, ticket: Ticket, failure: Failure, attempts: u32) {
         let id = ticket.object;
+        let operator_error = (failure.code == ReasonCode::OperatorFilter).then_some(failure.reason.as_str());
+        self.monitor.ended(&ticket, DeliveryOutcome::DeadLetter, operator_error);
         let note = AttemptRecord::line(AttemptResult::DeadLetter, Some(&failure.reason), &ticket.filters);
         let used = Usage { fuel: ticket.fuel(), ..Usage::default() };
         self.settle(id, Settled::Dead(ticket.into_cause(failure, attempts)), note, used);

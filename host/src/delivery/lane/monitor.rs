@@ -9,8 +9,9 @@ use tokio::time::Instant;
 use crate::{
     api::{Name, Usage},
     clock::Clock,
-    delivery::{as_tenant_sees, reason_for_tenant},
-    metrics::{DeliveryOutcome, Metrics},
+    delivery::{as_tenant_sees, prepare::Ticket, reason_for_tenant},
+    id::TenantId,
+    metrics::{DeliveryOutcome, Ending, Metrics},
     storage::{LaneHealth, Settled},
     targets::Answer,
 };
@@ -19,6 +20,7 @@ use crate::{
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Monitor {
+    tenant_id: TenantId,
     tenant: Name,
     target: Name,
     metrics: Arc<Metrics>,
@@ -34,6 +36,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(
+        tenant_id: TenantId,
         tenant: Name,
         target: Name,
         metrics: Arc<Metrics>,
@@ -41,6 +44,7 @@ impl Monitor {
         clock: Clock,
     ) -> Self {
         Self {
+            tenant_id,
             tenant,
             target,
             metrics,
@@ -60,6 +64,15 @@ impl Monitor {
     pub(super) fn set_retrying(&mut self, messages: usize) {
         if self.retrying.replace(messages) != Some(messages) {
             self.health.lock().retrying = messages as u64;
+        }
+    }
+
+    /// Why the lane has no target any more.
+    pub(super) fn why_deleted(&self) -> &'static str {
+        if self.target.is_shared() {
+            "the target is no longer shared with the tenant"
+        } else {
+            "the target was deleted"
         }
     }
 
@@ -103,6 +116,12 @@ impl Monitor {
             let failures = std::mem::take(&mut self.failures);
             tracing::warn!(tenant = %self.tenant, target_name = %self.target, reason, failures, "delivery is failing");
         }
+    }
+
+    /// Counts the end of a delivery for its rule.
+    pub(super) fn ended(&self, ticket: &Ticket, outcome: DeliveryOutcome, operator_error: Option<&str>) {
+        let ending = Ending { outcome, filters: &ticket.filters, operator_error };
+        self.metrics.rules.ended(self.tenant_id, ticket.revision, &ending);
     }
 
     pub(super) fn settled(&self, outcome: &Settled, used: &Usage, accepted_at: Timestamp) {

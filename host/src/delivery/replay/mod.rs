@@ -13,17 +13,18 @@ use std::{
 use self::gathering::Gathered;
 use super::Delivery;
 use crate::{
-    api::{Name, Replayed, Selection, Skip, Span},
+    api::{Replayed, Selection, Skip, Span},
     catalog::{Tenant, random},
     digest::{Digest, ShortId},
     event::{Event, names},
     id::{DeadLetterId, EventId, ObjectId, Position},
-    rule::{Rule, Subject},
+    rule::Rule,
     storage::{DeadLetter, Journalled, LaneKey, LaneRead, NewDelivery, Replay, StorageError, Stored},
     targets::Target,
 };
 
 mod gathering;
+mod letters;
 
 /// What one commit queues.
 const BATCH: usize = 250;
@@ -105,8 +106,13 @@ impl Delivery {
         span: &Span,
     ) -> Result<Replayed, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
-        let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
+        let _lock = if target.keeps_rows() && !span.check { Some(self.lock_lane(key.clone()).await?) } else { None };
         let Gathered { candidates, newest, mut total, .. } = self.gather(tenant, target, Some(span)).await?;
+        if span.check {
+            let overtaken = candidates.iter().filter(|candidate| newest.has_overtaken(candidate)).count();
+            total.skip(Skip::Overtaken, overtaken as u64);
+            return Ok(Replayed { replayed: (candidates.len() - overtaken) as u64, ..total });
+        }
         let candidates = candidates.into_iter().rev().collect();
         total += self.queue(&key, target, candidates, newest).await?;
         Ok(total)
@@ -128,7 +134,7 @@ impl Delivery {
             end = end.min(found.last_id);
             let last = found.page.items.last().map(|letter| letter.id);
             for letter in found.page.items.into_iter().filter(|letter| letter.id <= end) {
-                match self.rule_for(tenant, &letter).await {
+                match self.rule_for(tenant, &letter).await? {
                     Ok(rule) => {
                         let DeadLetter { id, origin, object, delivery_id, event, .. } = letter;
                         let of_target = by_target.entry(rule.spec().target.clone()).or_default();
@@ -197,22 +203,6 @@ impl Delivery {
         Ok(total)
     }
 
-    /// The rule under which a dead letter goes again.
-    async fn rule_for(&self, tenant: &Arc<Tenant>, letter: &DeadLetter) -> Result<Arc<Rule>, Skip> {
-        if letter.event.is_empty() {
-            return Err(Skip::Damaged);
-        }
-        let mut name = letter.cause.rule.clone();
-        if name.is_none() {
-            let (saved, letter) = (Arc::clone(tenant), letter.clone());
-            name = self.pipeline.budgets().host_work.run(tenant.id, move || only_rule_for(&saved, &letter)).await;
-        }
-        let rule = name.and_then(|name| tenant.rules.get(&name)).ok_or(Skip::NoRule)?;
-        // A rule outlasts the grant of its shared target.
-        tenant.target(&rule.spec().target).ok_or(Skip::NoTarget)?;
-        Ok(Arc::clone(rule))
-    }
-
     /// Notes the entries that now wait beyond the position `seen`, and returns the position of the last.
     async fn note_backlog(
         &self,
@@ -235,14 +225,4 @@ impl Delivery {
         }
         Ok(seen)
     }
-}
-
-/// For a dead letter that 0.1.0 stored without a rule: the rule that sends its event to its target today, unless
-/// several do.
-fn only_rule_for(tenant: &Tenant, letter: &DeadLetter) -> Option<Name> {
-    let event = Event::from_envelope(&letter.event).ok()?;
-    let source = Name::reference(&letter.source).ok();
-    let rules = tenant.route(&Subject::new(&event, source.as_ref()));
-    let mut its_rules = rules.into_iter().filter(|rule| *rule.spec().target == *letter.target);
-    its_rules.next().filter(|_| its_rules.next().is_none()).map(|rule| rule.name().clone())
 }

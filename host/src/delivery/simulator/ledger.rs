@@ -107,7 +107,7 @@ impl Ledger {
             let delivery = &mut self.accepted[message.index];
             let is_outdone = delivery.confirmations_at_failure.is_some_and(|before| before < self.confirmations);
             match answer {
-                Answer::Done => {
+                Answer::Done | Answer::Noted(_) => {
                     delivery.confirmed_at = delivery.confirmed_at.or(Some(Instant::now()));
                     delivery.confirmed_in = message.disruptions;
                     continue;

@@ -344,6 +344,8 @@ impl Process {
             sync: Arc::new(LocalSync(Arc::clone(catalog))),
             outbox: disk.clone(),
             history: storage.clone(),
+            statistics: storage.clone(),
+            erasure: storage.clone(),
             cluster: Arc::new(SingleNode(disk.clone())),
             pipeline: Pipeline::new(Arc::clone(&SANDBOX), disk),
             metrics: Arc::default(),

@@ -11,14 +11,13 @@ use schemars::{SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use self::components::Components;
+pub use self::settings::{MergePatch, PutAlert, PutRule, PutSource, PutTarget, PutTenant};
 use super::{
     route::{Route, TokenPlace, Who},
     routes,
     signature::{Content, Signature},
 };
 use crate::api::{Name, ProblemDetails, Reference, schema};
-
-pub use self::settings::{PutRule, PutSource, PutTarget, PutTenant};
 
 pub async fn get() -> Json<&'static Value> {
     static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
@@ -48,7 +47,7 @@ fn operation(route: &Route, components: &mut Components) -> Value {
     let token = match route.who {
         Who::Anyone | Who::Source(TokenPlace::Path) => None,
         Who::Source(TokenPlace::Header) => Some("a source's token".to_owned()),
-        Who::Admin => Some("an admin token".to_owned()),
+        Who::Admin => Some("an admin token, or an operator's key".to_owned()),
         Who::Key(role) => Some(format!("an admin token, or a key with the role `{role}` or above")),
     };
     let Signature { body, answer, .. } = &route.signature;

@@ -8,8 +8,8 @@ use strum::VariantArray;
 
 use crate::{
     api::{
-        QueueSettings, RuleSpec, RuleView, Sharing, SourceKind, SourceSpec, SourceView, TargetView, TenantSpec,
-        TenantView, is_secret, schema,
+        AlertSpec, AlertView, QueueSettings, RuleSpec, RuleView, SavedTenant, Sharing, SourceKind, SourceSpec,
+        SourceView, TargetView, TenantSpec, is_secret, schema,
     },
     targets::{Common, KindName},
 };
@@ -32,7 +32,9 @@ macro_rules! named_schemas {
 }
 
 named_schemas! {
-    PutTenant: "TenantSpec" = with_read_only::<TenantView, TenantSpec>;
+    PutTenant: "TenantSpec" = with_read_only::<SavedTenant, TenantSpec>;
+    PutAlert: "AlertSpec" = with_read_only::<AlertView, AlertSpec>;
+    MergePatch: "MergePatch" = merge_patch;
     PutRule: "RuleSpec" = with_read_only::<RuleView, RuleSpec>;
     PutSource: "SourceSpec" = source_spec;
     PutTarget: "TargetSpec" = target_spec;
@@ -45,6 +47,13 @@ fn with_read_only<View: JsonSchema, Spec: JsonSchema>(generator: &mut SchemaGene
     let mut spec = Spec::json_schema(generator);
     spec.insert("properties".to_owned(), object.properties.into());
     spec
+}
+
+fn merge_patch(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "description": "A JSON merge patch (RFC 7396) over the settings that a PUT takes. A `null` removes a setting.",
+        "type": "object",
+    })
 }
 
 fn source_spec(generator: &mut SchemaGenerator) -> Schema {

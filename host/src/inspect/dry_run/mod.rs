@@ -72,7 +72,10 @@ impl DryRun<'_> {
                 Err(reason) => EventResult { invalid: Some(reason.to_string()), ..EventResult::default() },
             });
         }
-        Ok((DryRunReport { results, comparison: self.saved.is_some().then_some(comparison) }, room))
+        Ok((
+            DryRunReport { results, comparison: self.saved.is_some().then_some(comparison), warnings: Vec::new() },
+            room,
+        ))
     }
 
     /// What the tenant's first filter gets of each event, which is nothing if the operator's filters hold it back.

@@ -1,10 +1,13 @@
 //! The attempt log of each delivery: any number of attempts, and one outcome.
 
+use std::collections::BTreeSet;
+
 use super::{
     Result,
     packed::{self, ANYONE},
+    record::event_at,
 };
-use crate::storage::AttemptLog;
+use crate::{id::EventId, storage::AttemptLog};
 
 /// Beyond this, the attempts of a delivery are only counted.
 pub const MAX_ATTEMPT_BYTES: i64 = 64 << 10;
@@ -36,14 +39,32 @@ pub fn pack(mut outcomes: Vec<(i64, &str)>) -> Vec<Outcomes> {
 
 /// Adds a row of outcomes to `attempt logs`, the first of which is that of the position `first`.
 pub fn add_outcomes(attempt_logs: &mut [AttemptLog], first: i64, packed: &[u8]) -> Result<()> {
-    for outcome in packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?) {
-        let ((position, note), _) = outcome?;
+    visit(packed, |position, note| {
         if let Some(attempt_log) = attempt_logs.get_mut((position - first) as usize) {
             attempt_log.count += 1;
             attempt_log.notes.extend([note, "\n"]);
         }
+    })
+}
+
+/// Gives `each` the position and the note of each outcome in a row.
+pub fn visit(packed: &[u8], mut each: impl FnMut(i64, &str)) -> Result<()> {
+    for outcome in packed::values::<(i64, &str)>(&packed::expand(ANYONE, packed)?) {
+        let ((position, note), _) = outcome?;
+        each(position, note);
     }
     Ok(())
+}
+
+/// A row of outcomes without those of the `erased` events. A damaged row loses all, since it may hold any of them.
+pub fn without(packed: &[u8], erased: &BTreeSet<EventId>) -> Vec<u8> {
+    let mut plain = Vec::new();
+    let _ = visit(packed, |position, note| {
+        if !erased.contains(&EventId::from_column(event_at(position))) {
+            packed::push(&mut plain, &(position, note));
+        }
+    });
+    packed::compress(ANYONE, &plain)
 }
 
 /// The positions that a row of outcomes has notes on.

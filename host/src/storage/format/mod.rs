@@ -134,3 +134,7 @@ pub fn page<T, E>(
 pub type SegmentId = i64;
 /// A time as a column has it: milliseconds since 1970.
 pub type Millis = i64;
+
+pub fn minute_of(time: Millis) -> i64 {
+    time / 60_000
+}

@@ -114,6 +114,7 @@ impl Record<'_> {
             routes,
             damaged: 0,
             body: Bytes::copy_from_slice(self.body),
+            parsed_fields: Bytes::copy_from_slice(self.parsed_fields),
         })
     }
 }

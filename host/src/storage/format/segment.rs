@@ -18,7 +18,7 @@ use super::{
 use crate::{
     id::{EventId, TenantId},
     rule::RevisionId,
-    storage::{Entry, Journalled},
+    storage::{Entry, Journalled, StoredSegment},
 };
 
 /// A segment is expanded whole to read one event, and leaves the journal whole.
@@ -96,6 +96,7 @@ pub fn damaged_in_journal(segment: SegmentId, events: i64, newest_at: Millis) ->
         routes: Vec::new(),
         damaged: events.max(1).cast_unsigned(),
         body: Bytes::new(),
+        parsed_fields: Bytes::new(),
     }
 }
 
@@ -213,6 +214,17 @@ impl Segment {
     pub fn journalled(&self, wanted: Range<i64>) -> impl DoubleEndedIterator<Item = Result<Journalled>> {
         let places = self.places.iter().filter(move |(id, _)| wanted.contains(id));
         places.map(|(_, place)| packed::read::<Record<'_>>(&self.bytes[place.clone()])?.journalled())
+    }
+
+    /// Its events that can be read.
+    pub fn stored(&self, id: SegmentId) -> StoredSegment {
+        StoredSegment { id: EventId::from_column(id), events: self.journalled(0..i64::MAX).flatten().collect() }
+    }
+
+    /// Packs all but the `erased` events, and says how many are left.
+    pub fn without(&self, tenant: TenantId, erased: &BTreeSet<EventId>) -> (i64, Vec<u8>) {
+        let kept = self.places.iter().map(|(id, _)| *id).filter(|id| !erased.contains(&EventId::from_column(*id)));
+        self.cut_down(tenant, &kept.collect())
     }
 
     /// Packs only the `needed` events, and says how many those are.

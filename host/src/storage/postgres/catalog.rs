@@ -266,6 +266,9 @@ fn add(batch: &mut Batch, tenant: i64, change: Change) {
         Change::ForgetSource(source) => {
             ("DELETE FROM source_activity WHERE tenant = $1 AND source = $2", values![tenant, source.to_string()])
         }
+        Change::ForgetRule(rule) => {
+            ("UPDATE counted_rules SET rule = NULL WHERE tenant = $1 AND rule = $2", values![tenant, rule])
+        }
         Change::Audit(audit_record) => ledger::audit_record(tenant, audit_record),
     };
     batch.add(sql, values);

@@ -13,15 +13,16 @@ use super::{
 };
 use crate::{
     api::Selection,
-    id::{DeadLetterId, ObjectId, TenantId},
+    id::{DeadLetterId, EventId, ObjectId, TenantId},
     storage::{
-        DeadLetters, PAGE_BYTES, Page, Result, damage,
+        DeadLetters, LetterOfEvent, PAGE_BYTES, Page, Result, damage,
         format::{
             Millis,
             letter::Letter,
             record::{Record, event_at},
             signed,
         },
+        statistics::{LetterGroup, mark_of},
     },
 };
 
@@ -84,7 +85,8 @@ const EVICT: &str = "
 macro_rules! selected {
     () => {
         "tenant = $1 AND id > $2 AND id <= $3 AND ($4::bigint[] IS NULL OR id = ANY ($4))
-         AND ($5::text IS NULL OR rule = $5) AND ($6::text IS NULL OR target = $6)"
+         AND ($5::text IS NULL OR rule = $5) AND ($6::text IS NULL OR target = $6)
+         AND ($7::text IS NULL OR strpos(cause, $7) > 0)"
     };
 }
 
@@ -95,8 +97,8 @@ const LIST: &str = concat!(
         SELECT *, count(*) OVER () AS found, sum(bytes) OVER (ORDER BY id) - bytes AS before
         FROM (SELECT * FROM dead_letters WHERE ",
     selected!(),
-    " ORDER BY id LIMIT $7) d) d
-     WHERE before < $8::bigint ORDER BY id"
+    " ORDER BY id LIMIT $8) d) d
+     WHERE before < $9::bigint ORDER BY id"
 );
 
 /// Gives how many were removed, and the id of the last.
@@ -254,9 +256,11 @@ fn selection(tenant: TenantId, which: &Selection, after: i64) -> Values {
     let ids = which.ids.as_ref().map(|ids| Vec::from_iter(ids.iter().copied().map(DeadLetterId::to_column)));
     // So that a few ids do not cost a walk over all.
     let low = ids.iter().flatten().min().map_or(0, |id| id - 1);
-    let high = ids.iter().flatten().max().copied();
+    let highest_id = ids.iter().flatten().max().copied();
+    let high = highest_id.into_iter().chain(which.until_id.map(DeadLetterId::to_column)).min();
+    let reason = which.reason_code.as_ref().map(mark_of);
     let [rule, target] = [which.rule.as_ref(), which.target.as_deref()].map(|name| name.map(ToString::to_string));
-    values![tenant.0, after.max(low), high.unwrap_or(i64::MAX), ids, rule, target]
+    values![tenant.0, after.max(low), high.unwrap_or(i64::MAX), ids, rule, target, reason]
 }
 
 pub async fn list(
@@ -279,6 +283,34 @@ pub async fn list(
         evicted: counter("dead_evicted").cast_unsigned(),
         last_id: DeadLetterId::from_column(counter("last_dead_letter")),
     })
+}
+
+pub async fn groups(db: &Connection, tenant: TenantId, which: &Selection) -> Result<Vec<LetterGroup>> {
+    // A pattern, since parsing a damaged cause as JSON would fail the statement.
+    let sql = concat!(
+        r#"SELECT rule, target, substring(cause FROM '"reason_code":"([a-z_]+)"') AS reason_code, count(*), max(id)
+           FROM dead_letters WHERE "#,
+        selected!(),
+        " GROUP BY 1, 2, 3"
+    );
+    let read = |row: &Row| LetterGroup {
+        rule: row.get("rule"),
+        target: text(row, "target"),
+        reason_code: row.get("reason_code"),
+        count: row.get::<_, i64>("count").cast_unsigned(),
+        last_id: DeadLetterId::from_column(row.get("max")),
+    };
+    Ok(db.query(sql, selection(tenant, which, 0)).await?.iter().map(read).collect())
+}
+
+pub async fn of_event(db: &Connection, tenant: TenantId, origin: EventId) -> Result<Vec<LetterOfEvent>> {
+    let sql = "SELECT id, delivery_id, accepted_at FROM dead_letters WHERE origin = $1 AND tenant = $2";
+    let read = |row: &Row| LetterOfEvent {
+        id: DeadLetterId::from_column(row.get("id")),
+        delivery_id: row.get("delivery_id"),
+        accepted_at: row.get("accepted_at"),
+    };
+    Ok(db.query(sql, values![origin.to_column(), tenant.0]).await?.iter().map(read).collect())
 }
 
 /// As it is stored, damaged or not.

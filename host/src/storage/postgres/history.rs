@@ -11,7 +11,7 @@ use super::{
 use crate::{
     id::{EventId, TenantId},
     storage::{
-        AttemptLog, JournalTail, Journalled, Page, Result, damage,
+        AttemptLog, JournalTail, Journalled, PackedOutcomes, Page, Result, damage,
         format::{
             Filling, SegmentId, attempt_log,
             record::first_position,
@@ -175,6 +175,15 @@ pub async fn attempt_logs(db: &Connection, tenant: TenantId, event: EventId, rou
         }
     }
     Ok(attempt_logs)
+}
+
+/// The rows of outcomes that may tell of the events from `first` to `last`.
+pub async fn outcomes(db: &Connection, tenant: TenantId, first: EventId, last: EventId) -> Result<Vec<PackedOutcomes>> {
+    let sql = "
+        SELECT packed FROM endings WHERE tenant = $1 AND first < ($3::bigint + 1) << 16
+            AND first >= coalesce((SELECT run FROM runs WHERE tenant = $1 AND run <= $2 ORDER BY run DESC LIMIT 1), $2) << 16";
+    let rows = db.query(sql, values![tenant.0, first.to_column(), last.to_column()]).await?;
+    Ok(rows.iter().map(|row| PackedOutcomes(row.get(0))).collect())
 }
 
 /// By tenant and id. Those that are damaged are left out.

@@ -30,7 +30,7 @@ impl Moved {
 }
 
 /// Each table, with the query that gives its rows from SQLite. What a deleted tenant has left stays behind.
-const TABLES: [(&str, &str); 13] = [
+const TABLES: [(&str, &str); 16] = [
     (
         "tenants",
         "SELECT id, name, max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, 0,
@@ -72,6 +72,9 @@ const TABLES: [(&str, &str); 13] = [
     ("dead_letters", "SELECT * FROM dead_letters WHERE tenant NOT IN remains"),
     ("usage", "SELECT * FROM usage"),
     ("audit", "SELECT * FROM audit"),
+    ("counted_rules", "SELECT * FROM counted_rules"),
+    ("rule_hours", "SELECT * FROM rule_hours"),
+    ("alert_states", "SELECT * FROM alert_states"),
 ];
 
 const BEGIN: &str = "
@@ -80,6 +83,7 @@ const BEGIN: &str = "
 /// A node that started meanwhile must read the whole catalog, which it does when it is far behind.
 const END: &str = "
     SELECT setval(pg_get_serial_sequence('audit', 'id'), max(id)) FROM audit;
+    SELECT setval(pg_get_serial_sequence('counted_rules', 'id'), max(id)) FROM counted_rules;
     UPDATE bucketsieve SET catalog = catalog + 1000000; COMMIT";
 
 impl Postgres {

@@ -1,26 +1,49 @@
 //! Hourly usage, the audit log, and what each source has sent.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use tokio_postgres::Row;
 
-use super::connection::{Connection, Values, values};
+use super::{
+    Postgres,
+    connection::{Connection, Values, values},
+};
 use crate::{
-    api::{AuditEntry, AuditRecord, Name, SourceActivity, Usage},
+    api::{AuditEntry, AuditRecord, Name, SourceActivity, Usage, UsageSum},
     id::TenantId,
     storage::{
-        AUDIT_ENTRIES, Page, Result, UsageQuery, UsageRow,
+        AUDIT_ENTRIES, AuditQuery, Ledger, Page, Result, SummedUsage, UsageQuery, UsageRow,
         format::{hour_of, instant, page, signed},
     },
 };
+
+#[async_trait]
+impl Ledger for Postgres {
+    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
+        usage(&*self.query_connection().await?, &query).await
+    }
+
+    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()> {
+        add_filter_time(&*self.editor().await?, spent).await
+    }
+
+    async fn usage_sums(&self, tenant: Option<TenantId>, hours: Range<Timestamp>) -> Result<Vec<SummedUsage>> {
+        usage_sums(&*self.query_connection().await?, tenant, &hours).await
+    }
+
+    async fn audit(&self, query: AuditQuery) -> Result<Page<AuditEntry>> {
+        audit(&*self.query_connection().await?, query).await
+    }
+}
 
 /// PostgreSQL's text cannot hold a NUL.
 pub fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-fn unsigned(row: &Row, column: &str) -> u64 {
+pub fn unsigned(row: &Row, column: &str) -> u64 {
     row.get::<_, i64>(column).cast_unsigned()
 }
 
@@ -29,7 +52,7 @@ fn beyond(limit: usize) -> i64 {
     signed(limit as u64).saturating_add(1)
 }
 
-pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>> {
+async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>> {
     macro_rules! usage_where {
         ($whose:literal) => {
             concat!(
@@ -45,24 +68,19 @@ pub async fn usage(db: &Connection, query: &UsageQuery) -> Result<Page<UsageRow>
     let end = query.hours.end.as_millisecond();
     let rows = db.query(sql, values![whose, hour.as_millisecond(), tenant.0, end, beyond(query.limit)]).await?;
     let read = |row: &Row| {
-        let used = Usage {
-            events: unsigned(row, "events"),
-            deliveries: unsigned(row, "deliveries"),
-            bytes: unsigned(row, "bytes"),
-            fuel: unsigned(row, "fuel"),
-        };
+        let UsageSum { used, filter_microseconds } = sum(row);
         Ok(UsageRow {
             hour: instant(row.get("hour"))?,
             id: TenantId(row.get("tenant")),
             tenant: row.get("name"),
             used,
-            filter_microseconds: unsigned(row, "filter_microseconds"),
+            filter_microseconds,
         })
     };
     page(rows.iter().map(read), query.limit, |_| 0)
 }
 
-pub async fn add_filter_time(db: &Connection, spent: Vec<(TenantId, Duration)>) -> Result<()> {
+async fn add_filter_time(db: &Connection, spent: Vec<(TenantId, Duration)>) -> Result<()> {
     // In the order in which the writer locks these rows.
     let sql = "
         INSERT INTO usage AS old
@@ -76,42 +94,104 @@ pub async fn add_filter_time(db: &Connection, spent: Vec<(TenantId, Duration)>) 
     db.query(sql, values![hour_of(Timestamp::now().as_millisecond()), tenants, microseconds]).await.map(drop)
 }
 
+fn sum(row: &Row) -> UsageSum {
+    let used = Usage {
+        events: unsigned(row, "events"),
+        deliveries: unsigned(row, "deliveries"),
+        bytes: unsigned(row, "bytes"),
+        fuel: unsigned(row, "fuel"),
+    };
+    UsageSum { used, filter_microseconds: unsigned(row, "filter_microseconds") }
+}
+
+async fn usage_sums(db: &Connection, tenant: Option<TenantId>, hours: &Range<Timestamp>) -> Result<Vec<SummedUsage>> {
+    // The `+ 0` keeps the planner from reading the whole index on `tenant` to spare itself a sort.
+    macro_rules! sums_where {
+        ($whose:literal) => {
+            concat!(
+                "SELECT tenant + 0 AS tenant, min(name) AS name, min(hour) AS first_hour, max(hour) AS last_hour,
+                        sum(events)::bigint AS events, sum(deliveries)::bigint AS deliveries, sum(bytes)::bigint AS bytes,
+                        sum(fuel)::bigint AS fuel, sum(filter_microseconds)::bigint AS filter_microseconds
+                 FROM usage WHERE ",
+                $whose,
+                " AND hour >= $2 AND hour < $3 GROUP BY 1"
+            )
+        };
+    }
+    let sql = if tenant.is_some() { sums_where!("tenant = $1") } else { sums_where!("$1::bigint IS NULL") };
+    let values = values![tenant.map(|tenant| tenant.0), hours.start.as_millisecond(), hours.end.as_millisecond()];
+    let read = |row: &Row| {
+        Ok(SummedUsage {
+            id: TenantId(row.get("tenant")),
+            tenant: row.get("name"),
+            first_hour: instant(row.get("first_hour"))?,
+            last_hour: instant(row.get("last_hour"))?,
+            sum: sum(row),
+        })
+    };
+    db.query(sql, values).await?.iter().map(read).collect()
+}
+
 /// The statement that adds it, in the tenant's turn to change.
-pub fn audit_record(tenant: i64, AuditRecord { actor, action, resource }: AuditRecord) -> (&'static str, Values) {
+pub fn audit_record(tenant: i64, record: AuditRecord) -> (&'static str, Values) {
     let sql = "
         WITH next AS (SELECT coalesce((SELECT number FROM audit WHERE tenant = $1 ORDER BY number DESC LIMIT 1), 0) + 1 AS number),
         forgotten AS (DELETE FROM audit WHERE tenant = $1 AND $1 <> 0 AND number = (SELECT number - $6 FROM next))
-        INSERT INTO audit (tenant, number, name, at, actor, action, resource)
-        SELECT tenant, number, name, $2, $3, $4, $5 FROM next, tenants WHERE tenant = $1";
-    let [actor, action, resource] = [actor, action, resource].map(|text| storable(&text));
-    (sql, values![tenant, Timestamp::now().as_millisecond(), actor, action, resource, AUDIT_ENTRIES])
+        INSERT INTO audit (tenant, number, name, at, actor, action, resource, actor_name, detail)
+        SELECT tenant, number, name, $2, $3, $4, $5, $7, $8 FROM next, tenants WHERE tenant = $1";
+    let [actor, action, resource] = [record.actor, record.action, record.resource].map(|text| storable(&text));
+    let detail = record.detail.as_deref().map(storable);
+    (
+        sql,
+        values![
+            tenant,
+            Timestamp::now().as_millisecond(),
+            actor,
+            action,
+            resource,
+            AUDIT_ENTRIES,
+            record.actor_name,
+            detail
+        ],
+    )
 }
 
-pub async fn audit(db: &Connection, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
+async fn audit(db: &Connection, query: AuditQuery) -> Result<Page<AuditEntry>> {
     macro_rules! audit_where {
         ($which:literal) => {
             concat!(
-                "SELECT id, at, CASE WHEN tenant <> 0 THEN name END, actor, action, resource FROM audit WHERE ",
+                "SELECT id, at, CASE WHEN tenant <> 0 THEN name END AS owner, actor, actor_name, action, resource, detail
+                 FROM audit WHERE at BETWEEN $4 AND $5
+                   AND ($6::text IS NULL OR $6 IN (actor, actor_name) OR actor = 'key/' || $6)
+                   AND ($7::text IS NULL OR strpos(action || ' ', $7 || ' ') = 1)
+                   AND ($8::text IS NULL OR strpos(lower(resource || ' ' || coalesce(detail, '')), lower($8)) > 0)
+                   AND ($9::text IS NULL OR (name = $9 AND tenant <> 0)) AND ",
                 $which,
                 " DESC LIMIT $3"
             )
         };
     }
+    let AuditQuery { tenant, filter, times, before, limit } = query;
     let sql = match tenant {
         Some(_) => audit_where!("tenant = $1 AND id + 0 < $2 ORDER BY number"),
         None => audit_where!("$1::bigint IS NULL AND id < $2 ORDER BY id"),
     };
-    let rows = db.query(sql, values![tenant.map(|tenant| tenant.0), signed(before), beyond(limit)]).await?;
+    let [since, until] = [times.start(), times.end()].map(|time| time.as_millisecond());
+    let [actor, action, contains, name] =
+        [filter.actor, filter.action, filter.contains, filter.tenant].map(|text| text.as_deref().map(storable));
+    let whose = tenant.map(|tenant| tenant.0);
+    let values = values![whose, signed(before), beyond(limit), since, until, actor, action, contains, name];
     let read = |row: &Row| {
-        let audit_record = AuditRecord { actor: row.get(3), action: row.get(4), resource: row.get(5) };
-        Ok(AuditEntry {
-            id: row.get::<_, i64>(0).cast_unsigned(),
-            at: instant(row.get(1))?,
-            tenant: row.get(2),
-            audit_record,
-        })
+        let audit_record = AuditRecord {
+            actor: row.get("actor"),
+            actor_name: row.get("actor_name"),
+            action: row.get("action"),
+            resource: row.get("resource"),
+            detail: row.get("detail"),
+        };
+        Ok(AuditEntry { id: unsigned(row, "id"), at: instant(row.get("at"))?, tenant: row.get("owner"), audit_record })
     };
-    page(rows.iter().map(read), limit, |_| 0)
+    page(db.query(sql, values).await?.iter().map(read), limit, |_| 0)
 }
 
 pub async fn record_source_contact(

@@ -1,12 +1,14 @@
 //! The storage for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
 
 mod address;
+mod alerts;
 mod blobs;
 mod catalog;
 mod check;
 mod cluster;
 mod connection;
 mod dead_letters;
+mod erasure;
 mod heartbeat;
 mod history;
 mod import;
@@ -26,6 +28,7 @@ mod schema;
 mod session;
 mod settle;
 mod space;
+mod statistics;
 mod steps;
 mod sweep;
 mod trim;
@@ -36,7 +39,6 @@ mod writer;
 use std::{
     ops::Range,
     sync::{Arc, atomic::AtomicBool},
-    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -61,12 +63,12 @@ use self::{
 };
 use super::{
     Append, Appended, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document,
-    Entry, History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Replay, Result,
-    Settlement, Storage, UsageQuery, UsageRow, Wakeups, format::salvage::Progress, queue::ROW_BYTES,
+    Entry, History, JournalTail, Journalled, LaneKey, LaneRead, LetterOfEvent, Listed, Outbox, PackedOutcomes, Page,
+    Replay, Result, Settlement, Storage, Wakeups, format::salvage::Progress, queue::ROW_BYTES,
     space::STAGED_FROM_BYTES,
 };
 use crate::{
-    api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
+    api::{Name, Replayed, Selection, SourceActivity},
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
 
@@ -203,6 +205,16 @@ impl Postgres {
         self.node.bulk_pool.get(&self.node).await
     }
 
+    /// Runs a large write, and then waits for as long again. The caller keeps the bulk connection meanwhile, so such
+    /// writes take at most half of the time of the database's log, which every commit waits for.
+    async fn leaving_gaps<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
+        const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(250);
+        let started = tokio::time::Instant::now();
+        let written = write.await?;
+        tokio::time::sleep(started.elapsed().min(LONGEST_GAP)).await;
+        Ok(written)
+    }
+
     async fn editor(&self) -> Result<Lent<'_>> {
         self.node.editors.get(&self.node).await
     }
@@ -327,27 +339,20 @@ impl History for Postgres {
         history::attempt_logs(&*self.query_connection().await?, tenant, event, routes).await
     }
 
+    async fn outcomes(&self, tenant: TenantId, first: EventId, last: EventId) -> Result<Vec<PackedOutcomes>> {
+        history::outcomes(&*self.query_connection().await?, tenant, first, last).await
+    }
+
+    async fn dead_letters_of(&self, tenant: TenantId, origin: EventId) -> Result<Vec<LetterOfEvent>> {
+        dead_letters::of_event(&*self.query_connection().await?, tenant, origin).await
+    }
+
     async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
         ledger::record_source_contact(&*self.editor().await?, tenant, &source, error.as_deref()).await
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         ledger::source_activity(&*self.query_connection().await?, tenant, &source).await
-    }
-}
-
-#[async_trait]
-impl Ledger for Postgres {
-    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
-        ledger::usage(&*self.query_connection().await?, &query).await
-    }
-
-    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()> {
-        ledger::add_filter_time(&*self.editor().await?, spent).await
-    }
-
-    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
-        ledger::audit(&*self.query_connection().await?, tenant, before, limit).await
     }
 }
 

@@ -8,7 +8,8 @@ use super::{
 use crate::storage::{Result, StorageError};
 
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql"), include_str!("0004.sql")];
 /// The first format whose rows have checksums.
 const WITH_CHECKSUMS: i64 = 2;
 

@@ -43,8 +43,11 @@ impl Space for Postgres {
                 blobs::stage(&mut batch, tenant, *key, body.clone());
                 *change = Change::Staged(Arc::new(Staged { row: StagedRow::Blob(*key), parts: None }));
             }
-            db.run(&mut batch).await?;
-            db.commit().await?;
+            self.leaving_gaps(async {
+                db.run(&mut batch).await?;
+                db.commit().await
+            })
+            .await?;
         }
         Ok(changes)
     }

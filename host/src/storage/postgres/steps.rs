@@ -30,7 +30,8 @@ impl Staging for Postgres {
             WITH started AS (INSERT INTO posts SELECT $1, $4, false, $5 WHERE $2::bigint = 0)
             INSERT INTO steps VALUES ($1, $2, $3)";
         let now = Timestamp::now().as_millisecond();
-        self.bulk_connection().await?.query(sql, values![post, number, packed, now, owner.0]).await.map(drop)
+        let db = self.bulk_connection().await?;
+        self.leaving_gaps(db.query(sql, values![post, number, packed, now, owner.0])).await.map(drop)
     }
 
     async fn accept_post(&self, post: i64) -> Result<bool> {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{
     Node, blobs,
     connection::{Batch, Connection, values},
-    space, steps,
+    space, statistics, steps,
     writer::Job,
 };
 use crate::{
@@ -59,7 +59,8 @@ const TOMBSTONES: &str = concat!(
     chunk_of!("retired"),
     ", ",
     chunk_of!("stored"),
-    ", done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
+    ", forgotten AS (UPDATE counted_rules SET rule = NULL WHERE tenant = (SELECT tenant FROM next) AND rule IS NOT NULL),
+     done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
         TABLE outbox_gone UNION ALL TABLE runs_gone UNION ALL TABLE attempts_gone UNION ALL TABLE endings_gone
         UNION ALL TABLE dead_letters_gone UNION ALL TABLE blobs_gone UNION ALL TABLE retired_gone
             UNION ALL TABLE stored_gone))
@@ -114,6 +115,7 @@ impl Node {
         blobs::collect(&mut batch, &tenants);
         batch.add(space::FOLD, values![tenants.clone()]).add(steps::CLEAR, values![]);
         batch.add(LANES, values![tenants]);
+        statistics::trim(&mut batch, now);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;
         for _ in 0..20 {
             if db.query(TOMBSTONES, values![]).await?.is_empty() {

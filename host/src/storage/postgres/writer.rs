@@ -1,7 +1,7 @@
 //! The node's one writer of events. A commit takes whatever has gathered while the last one ran, and costs the same
 //! few statements however much that is.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -84,13 +84,20 @@ impl Node {
         let pool = Pool::of(1);
         let mut is_failing = false;
         loop {
-            let first = if queue.is_empty() { orders.recv().await } else { None };
+            let first = match queue.pause(Instant::now()) {
+                _ if queue.is_empty() => orders.recv().await,
+                Duration::ZERO => None,
+                pause => tokio::time::timeout(pause, orders.recv()).await.ok().flatten(),
+            };
             let now = Instant::now();
             for order in first.into_iter().chain(std::iter::from_fn(|| orders.try_recv().ok())) {
                 queue.push(order.0.weight(), order, now);
             }
             let (jobs, replies): (Vec<_>, Vec<_>) = queue.next_commit(now).into_iter().unzip();
             queue.take_need_to_compact();
+            if jobs.is_empty() {
+                continue;
+            }
             let committed = async { self.commit(&*pool.get(self).await?, jobs).await }.await;
             match &committed {
                 Err(error) if !is_failing => tracing::error!(%error, "the database cannot be written"),

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     id::{EventId, TenantId},
     storage::{
-        AttemptLog,
+        AttemptLog, PackedOutcomes,
         damage::Row,
         format::{
             SegmentId,
@@ -89,4 +89,16 @@ pub fn read(db: &Db, tenant: TenantId, event: EventId, routes: usize) -> Result<
         }
     }
     Ok(attempt_logs)
+}
+
+/// The rows of outcomes of the journal's segments that hold the events from `first` to `last`.
+pub fn outcomes(db: &Db, tenant: TenantId, first: EventId, last: EventId) -> Result<Vec<PackedOutcomes>> {
+    let _snapshot = db.unchecked_transaction()?;
+    let oldest = journal::segment_of(db, tenant, first.to_column())?.unwrap_or(0);
+    let mut query = db.prepare_cached(
+        "SELECT packed FROM journal j CROSS JOIN endings e ON e.run = j.run WHERE tenant = ? AND j.run BETWEEN ? AND ?",
+    )?;
+    query
+        .query_map(params![tenant, oldest, last.to_column()], |row| Ok(PackedOutcomes(bytes(row, 0).to_vec())))?
+        .collect()
 }

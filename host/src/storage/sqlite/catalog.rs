@@ -89,6 +89,9 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
             flush::tenant(txn, tenant)?;
             execute("DELETE FROM source_activity WHERE tenant = ? AND source = ?", params![tenant, source])
         }
+        Change::ForgetRule(rule) => {
+            execute("UPDATE counted_rules SET rule = NULL WHERE tenant = ? AND rule = ?", params![tenant, rule])
+        }
         Change::Audit(audit_record) => ledger::add_audit_record(db, tenant, audit_record),
     }
 }

@@ -1,6 +1,6 @@
 //! Deliveries that were given up, kept within each tenant's `dead_letter_bytes`.
 
-use rusqlite::{OptionalExtension, Result, Row, params};
+use rusqlite::{OptionalExtension, Params, Result, Row, params};
 
 use super::{
     db::Db,
@@ -8,10 +8,11 @@ use super::{
 };
 use crate::{
     api::Selection,
-    id::{DeadLetterId, ObjectId, TenantId},
+    id::{DeadLetterId, EventId, ObjectId, TenantId},
     storage::{
-        DeadLetter, DeadLetters, LaneKey, damage,
+        DeadLetter, DeadLetters, LaneKey, LetterOfEvent, damage,
         format::{letter::Letter, page},
+        statistics::{LetterGroup, mark_of},
     },
 };
 
@@ -24,10 +25,15 @@ const PURGE_BYTES: usize = 1 << 20;
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
                         AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)
     AND id > max(?5, coalesce((SELECT min(value) - 1 FROM json_each(?2)), 0))
-    AND id <= coalesce((SELECT max(value) FROM json_each(?2)), 9223372036854775807)";
+        AND id <= min(?6, coalesce((SELECT max(value) FROM json_each(?2)), ?6))
+    AND (?7 IS NULL OR instr(cause, ?7) > 0)";
 
-fn ids(which: &Selection) -> Option<String> {
-    which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string())
+/// The parameters of [`SELECTED`].
+fn selection(tenant: TenantId, which: &Selection, after: DeadLetterId) -> impl Params {
+    let ids = which.ids.as_ref().map(|ids| serde_json::json!(ids).to_string());
+    let until = which.until_id.unwrap_or(DeadLetterId::MAX).to_column();
+    let reason = which.reason_code.as_ref().map(mark_of);
+    (tenant, ids, which.rule.as_ref(), which.target.as_deref(), after.to_column(), until, reason)
 }
 
 /// As it is stored, damaged or not.
@@ -146,13 +152,10 @@ pub fn count(db: &Db, lane: &LaneKey) -> Result<u64> {
 
 pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId, limit: usize) -> Result<DeadLetters> {
     let mut query = db.prepare_cached(&format!("SELECT {COLUMNS} FROM dead_letters WHERE {SELECTED} ORDER BY id"))?;
-    let rows = query.query_map(
-        params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()],
-        |row| {
-            let LetterRow { id, letter, superseded } = read(db, tenant, row);
-            Ok(letter.shown(id, superseded)?)
-        },
-    )?;
+    let rows = query.query_map(selection(tenant, which, after), |row| {
+        let LetterRow { id, letter, superseded } = read(db, tenant, row);
+        Ok(letter.shown(id, superseded)?)
+    })?;
     let page = page(rows, limit, DeadLetter::bytes)?;
     let mut counters = db.prepare_cached("SELECT dead_evicted, dead_last_id FROM tenants WHERE id = ?")?;
     let counters = counters.query_row([tenant], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?))).optional()?;
@@ -169,7 +172,7 @@ pub fn to_purge(
 ) -> Result<(Vec<DeadLetterId>, usize)> {
     let sql = format!("SELECT id, bytes FROM dead_letters WHERE {SELECTED} ORDER BY id LIMIT {PURGE_BATCH}");
     let mut query = db.prepare_cached(&sql)?;
-    let mut rows = query.query(params![tenant, ids(which), which.rule, which.target.as_deref(), after.to_column()])?;
+    let mut rows = query.query(selection(tenant, which, after))?;
     let mut selected = Vec::new();
     let mut bytes = 0;
     while bytes < PURGE_BYTES
@@ -184,4 +187,33 @@ pub fn to_purge(
 /// Returns how many of them were still there.
 pub fn purge(db: &Db, tenant: TenantId, ids: &[DeadLetterId]) -> Result<u64> {
     ids.iter().map(|id| Ok(u64::from(remove(db, tenant, *id).optional()?.is_some()))).sum()
+}
+
+pub fn groups(db: &Db, tenant: TenantId, which: &Selection) -> Result<Vec<LetterGroup>> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT rule, target, iif(json_valid(cause), cause ->> 'reason_code', NULL), count(*), max(id)
+         FROM dead_letters WHERE {SELECTED} GROUP BY 1, 2, 3"
+    ))?;
+    let read = |row: &Row<'_>| {
+        Ok(LetterGroup {
+            rule: row.get(0).ok(),
+            target: text(row, 1),
+            reason_code: row.get(2).ok(),
+            count: unsigned(row, 3)?,
+            last_id: DeadLetterId::from_column(number(row, 4)),
+        })
+    };
+    query.query_map(selection(tenant, which, DeadLetterId::default()), read)?.collect()
+}
+
+pub fn of_event(db: &Db, tenant: TenantId, origin: EventId) -> Result<Vec<LetterOfEvent>> {
+    let mut query = db.prepare_cached(
+        "SELECT id, delivery_id, accepted_at FROM dead_letters INDEXED BY dead_letters_of_event
+         WHERE origin = ? AND tenant = ?",
+    )?;
+    let read = |row: &Row<'_>| {
+        let id = DeadLetterId::from_column(number(row, 0));
+        Ok(LetterOfEvent { id, delivery_id: bytes(row, 1).to_vec(), accepted_at: number(row, 2) })
+    };
+    query.query_map(params![origin.to_column(), tenant], read)?.collect()
 }

@@ -1,6 +1,7 @@
 //! The storage for one machine: SQLite in WAL mode, with one writer thread and a few readers.
 
 mod activity;
+mod alerts;
 mod attempt_logs;
 pub mod backup;
 mod blobs;
@@ -8,6 +9,7 @@ mod catalog;
 mod check;
 mod db;
 mod dead_letters;
+mod erasure;
 mod flush;
 mod history;
 mod intake;
@@ -25,6 +27,7 @@ mod salvage;
 mod schema;
 mod segments;
 mod settle;
+mod statistics;
 mod steps;
 mod sweep;
 mod tombstones;
@@ -51,14 +54,14 @@ use self::{
 };
 use super::{
     Append, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document, Entry,
-    History, JournalTail, Journalled, LaneKey, LaneRead, Ledger, Listed, Outbox, Page, Portion, Replay, Result,
-    Settlement, Storage, StorageError, UsageQuery, UsageRow, Wakeups,
+    History, JournalTail, Journalled, LaneKey, LaneRead, LetterOfEvent, Listed, Outbox, PackedOutcomes, Page, Portion,
+    Replay, Result, Settlement, Storage, StorageError, Wakeups,
     format::{JOURNAL_KEPT, salvage::Progress},
     objects::ObjectIndex,
     queue::{EVENT_BYTES, ROW_BYTES, Weight},
 };
 use crate::{
-    api::{AuditEntry, Name, Replayed, Selection, SourceActivity},
+    api::{Name, Replayed, Selection, SourceActivity},
     clock::Clock,
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
@@ -323,6 +326,14 @@ impl History for Sqlite {
         self.query_pool.read(move |db| attempt_logs::read(db, tenant, event, routes)).await
     }
 
+    async fn outcomes(&self, tenant: TenantId, first: EventId, last: EventId) -> Result<Vec<PackedOutcomes>> {
+        self.query_pool.read(move |db| attempt_logs::outcomes(db, tenant, first, last)).await
+    }
+
+    async fn dead_letters_of(&self, tenant: TenantId, origin: EventId) -> Result<Vec<LetterOfEvent>> {
+        self.query_pool.read(move |db| dead_letters::of_event(db, tenant, origin)).await
+    }
+
     async fn record_source_contact(&self, tenant: TenantId, source: Name, error: Option<String>) -> Result<()> {
         let now = self.context.clock.now().as_millisecond();
         let note = move |txn: &mut Txn<'_>| activity::note(txn.db, tenant, &source, now, error.as_deref());
@@ -332,25 +343,6 @@ impl History for Sqlite {
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
         self.catch_up(Some(tenant)).await?;
         self.query_pool.read(move |db| activity::read(db, tenant, &source)).await
-    }
-}
-
-#[async_trait]
-impl Ledger for Sqlite {
-    async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
-        self.catch_up(query.tenant).await?;
-        self.query_pool.read(move |db| ledger::usage(db, &query)).await
-    }
-
-    async fn add_filter_time(&self, spent: Vec<(TenantId, Duration)>) -> Result<()> {
-        let add = move |txn: &mut Txn<'_>| {
-            spent.iter().try_for_each(|(tenant, time)| ledger::add_filter_time(txn.db, *tenant, *time))
-        };
-        self.writer.write(Weight::COMMON, add).await
-    }
-
-    async fn audit(&self, tenant: Option<TenantId>, before: u64, limit: usize) -> Result<Page<AuditEntry>> {
-        self.query_pool.read(move |db| ledger::audit(db, tenant, before, limit)).await
     }
 }
 

@@ -7,7 +7,8 @@ use rusqlite::{Connection, OpenFlags};
 use super::upgrade;
 
 /// The step at index `n` turns format `n` into format `n + 1`. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql"), include_str!("0004.sql")];
 /// The first format whose rows have checksums.
 pub const WITH_CHECKSUMS: u32 = 2;
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"bksv");

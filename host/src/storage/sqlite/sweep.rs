@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Result, params};
 
-use super::{blobs, db::Db, flush, journal, ledger, parts, steps, tombstones, transaction::Txn};
+use super::{blobs, db::Db, flush, journal, ledger, parts, statistics, steps, tombstones, transaction::Txn};
 use crate::{id::TenantId, storage::format::BLOB_GRACE};
 
 const TENANTS_PER_SWEEP: u32 = 16;
@@ -63,6 +63,7 @@ impl Sweeper {
         tombstones::clear_some(txn.db)?;
         parts::clear_some(txn.db)?;
         steps::clear_some(txn.db)?;
+        statistics::trim(txn.db)?;
         ledger::trim(txn.db, txn.db.now())
     }
 

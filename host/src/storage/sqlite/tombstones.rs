@@ -14,6 +14,7 @@ pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
         "DELETE FROM documents WHERE tenant = ?",
         "DELETE FROM retired WHERE tenant = ?",
         "DELETE FROM source_activity WHERE tenant = ?",
+        "UPDATE counted_rules SET rule = NULL WHERE tenant = ?",
         "DELETE FROM tenants WHERE id = ?",
         "INSERT OR IGNORE INTO remains VALUES (?)",
     ] {

@@ -71,9 +71,13 @@ pub struct Headroom {
 }
 
 impl Headroom {
-    fn is_used(&self) -> bool {
-        rustix::fs::statvfs(&self.file)
-            .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < self.min_free_bytes)
+    /// Once it is used, it stays so until a margin is free too. The log and the WAL grow and shrink by about that much,
+    /// which would otherwise switch the server between ready and not ready.
+    fn is_used(&self, was_used: bool) -> bool {
+        const MARGIN_BYTES: u64 = 16 << 20;
+        let margin = if was_used { MARGIN_BYTES.min(self.min_free_bytes) } else { 0 };
+        let wanted = self.min_free_bytes.saturating_add(margin);
+        rustix::fs::statvfs(&self.file).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < wanted)
     }
 }
 
@@ -195,7 +199,7 @@ struct Thread {
 impl Thread {
     fn new(db: Db, recent: Shared, headroom: Headroom) -> Result<(Self, Wakeups), OpenError> {
         let (wake, wakeups) = tokio::sync::mpsc::unbounded_channel();
-        let state = Arc::new(State { healthy: true.into(), low: headroom.is_used().into() });
+        let state = Arc::new(State { healthy: true.into(), low: headroom.is_used(false).into() });
         recent.look(&db, |_| ())?;
         db.context.last_parts_id.store(parts::last_id(&db)?, Relaxed);
         check::lost_commits(&db)?.into_iter().for_each(|lost| db.record_damage(lost.tenant, lost.row));
@@ -216,8 +220,8 @@ impl Thread {
         let mut close = None;
         let mut checkpoint_is_due = false;
         loop {
-            let timeout =
-                if queue.is_empty() { next_sweep.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
+            let pause = queue.pause(Instant::now());
+            let timeout = if queue.is_empty() { next_sweep.saturating_duration_since(Instant::now()) } else { pause };
             let first = match orders.recv_timeout(timeout) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
@@ -264,7 +268,7 @@ impl Thread {
                 }
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
-            match (self.headroom.is_used(), &self.state.low) {
+            match (self.headroom.is_used(self.state.low.load(Relaxed)), &self.state.low) {
                 (true, low) if !low.swap(true, Relaxed) => {
                     tracing::error!("the disk is nearly full; events are refused")
                 }

@@ -186,9 +186,8 @@ pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
     fixture.append(vec![event(ACME, "a", &["x"]), event(ACME, "b", &["x"]), event(OTHER, "c", &[])]).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(1)).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Finished).await;
-    let audit_record = |number: i64| {
-        Change::Audit(AuditRecord { actor: String::new(), action: number.to_string(), resource: String::new() })
-    };
+    let audit_record =
+        |number: i64| Change::Audit(AuditRecord { action: number.to_string(), ..AuditRecord::default() });
     let changes = (0..=AUDIT_ENTRIES).map(audit_record).chain([Change::DeleteTenant]);
     fixture.storage.change(ACME, changes.collect()).await.unwrap();
 
@@ -201,12 +200,17 @@ pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
     };
     assert_eq!(usage(Some(ACME)).await, Usage { events: 2, deliveries: 2, bytes: 20, fuel: 200 });
     assert_eq!(usage(None).await.events, 3);
-    let log = fixture.storage.audit(None, u64::MAX, usize::MAX).await.unwrap().items;
+    let audit = async |tenant| {
+        let times = Timestamp::MIN..=Timestamp::MAX;
+        let query = AuditQuery { tenant, filter: Default::default(), times, before: u64::MAX, limit: usize::MAX };
+        fixture.storage.audit(query).await.unwrap().items
+    };
+    let log = audit(None).await;
     assert_eq!(
         (log.len() as i64, &*log.last().unwrap().audit_record.action, log[0].tenant.as_deref()),
         (AUDIT_ENTRIES, "1", Some("t1"))
     );
-    assert!(fixture.storage.audit(Some(OTHER), u64::MAX, 10).await.unwrap().items.is_empty());
+    assert!(audit(Some(OTHER)).await.is_empty());
 }
 
 pub async fn a_wakeup_holds_what_a_read_would_give_or_nothing(engine: Engine) {

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use bytes::Bytes;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -108,7 +109,17 @@ impl Link {
     pub async fn test(mut self, id: ShortId) -> Answer {
         self.is_test = true;
         let name = if self.target.keeps_rows() { names::DELETE } else { "s3:TestEvent" };
-        let s3 = serde_json::json!({"bucket": {"name": "bucketsieve-test"}, "object": {"key": "test"}});
+        self.send_own(id, name, ["bucketsieve-test", "test"], None).await
+    }
+
+    /// Sends an alert's notice as it is. Where objects have entries, it replaces the entry `bucketsieve-alerts/KEY`.
+    pub async fn notify(&self, id: ShortId, key: &str, notice: Bytes) -> Answer {
+        self.send_own(id, "s3:ObjectCreated:Put", ["bucketsieve-alerts", key], Some(&notice)).await
+    }
+
+    /// Sends an event that no store has sent, or `emitted` in its place.
+    async fn send_own(&self, id: ShortId, name: &str, [bucket, key]: [&str; 2], emitted: Option<&Bytes>) -> Answer {
+        let s3 = serde_json::json!({"bucket": {"name": bucket}, "object": {"key": key}});
         let record =
             serde_json::json!({"eventTime": format!("{:.3}", jiff::Timestamp::now()), "eventName": name, "s3": s3});
         let message = Event::from_record(&record.to_string()).map_err(|error| error.to_string()).and_then(|event| {
@@ -116,7 +127,7 @@ impl Link {
                 id,
                 original: &event,
                 current: &event,
-                emitted: None,
+                emitted,
                 attributes: &Attributes::default(),
             })
         });
@@ -200,7 +211,7 @@ impl Link {
         }
         // Connecting anew follows a name to a new primary, and makes a lost index or exchange again.
         if !answers.iter().all(|answer| matches!(answer, Answer::Down(_))) && !self.dialer.sockets.are_wanted_back() {
-            let confirmed = answers.contains(&Answer::Done);
+            let confirmed = answers.iter().any(Answer::is_done);
             self.idle.lock().push(Idle { connection, confirmed, permit: permit.take() });
         }
         Ok(answers)

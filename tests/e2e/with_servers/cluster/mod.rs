@@ -1,5 +1,6 @@
 //! Several nodes on one PostgreSQL. What one node alone must do there is the rest of the suite, with `TEST_STORE=postgres`.
 
+mod alerts;
 mod catalog;
 mod database;
 mod faults;

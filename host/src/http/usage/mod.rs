@@ -1,4 +1,6 @@
-//! Usage and the audit log: a tenant's, or for the operator everyone's.
+//! Usage: a tenant's, or for the operator everyone's.
+
+pub mod totals;
 
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -14,28 +16,20 @@ use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use super::{
     App, Result, Services,
     auth::Access,
-    query::ListQuery,
+    query::{ListQuery, time},
     signature::{Csv, Encoded},
 };
 use crate::{
-    api::{AuditEntry, HourlyUsage, Invalid, Listing, Usage, UsageFilter, UsageFormat},
-    catalog::Tenant,
+    api::{HourlyUsage, Listing, Usage, UsageFilter, UsageFormat},
+    catalog::{Tenant, public_id},
     id::TenantId,
     storage::{Ledger, StorageError, UsageQuery, UsageRow},
 };
 
-fn whose(tenant: &Tenant) -> Option<TenantId> {
-    (!tenant.is_operator()).then_some(tenant.id)
-}
+const CSV: &str = "text/csv; charset=utf-8";
 
-pub async fn audit(
-    State(app): App,
-    Access(tenant): Access,
-    ListQuery { paging, .. }: ListQuery,
-) -> Result<Json<Listing<AuditEntry>>> {
-    let found = app.storage.audit(whose(&tenant), paging.cursor()?.unwrap_or(u64::MAX), paging.limit).await?;
-    let next = found.items.last().filter(|_| found.more).map(|entry| entry.id.to_string());
-    Ok(Json(Listing { items: found.items, next }))
+pub fn whose(tenant: &Tenant) -> Option<TenantId> {
+    (!tenant.is_operator()).then_some(tenant.id)
 }
 
 impl Services {
@@ -56,12 +50,9 @@ pub fn start_of_hour(time: Timestamp) -> Timestamp {
     time.round(TimestampRound::new().smallest(Unit::Hour).mode(RoundMode::Floor)).unwrap_or(time)
 }
 
-fn time(field: &str, text: Option<&str>) -> Result<Option<Timestamp>, Invalid> {
-    // An offset's `+` that was not escaped arrives as a space.
-    let parse = |text: &str| text.replace(' ', "+").parse().or_else(|_| format!("{text}T00:00:00Z").parse());
-    text.map(parse)
-        .transpose()
-        .map_err(|_| Invalid::new(field, "must be a date, or a time such as 2030-01-01T09:00:00Z"))
+fn accepted_format(headers: &HeaderMap) -> UsageFormat {
+    let accepts_csv = headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/csv"));
+    if accepts_csv { UsageFormat::Csv } else { UsageFormat::Json }
 }
 
 pub async fn usage(
@@ -78,11 +69,10 @@ pub async fn usage(
     let after = paging.cursor()?.map(|UsageCursor { hour, tenant }| (hour, own.unwrap_or(tenant)));
     app.bill_filter_time().await;
     let wanted = UsageQuery { tenant: own, hours: from..to, after, limit: paging.limit };
-    let accepts_csv = headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/csv"));
-    match filter.format.unwrap_or(if accepts_csv { UsageFormat::Csv } else { UsageFormat::Json }) {
+    match filter.format.unwrap_or_else(|| accepted_format(&headers)) {
         UsageFormat::Csv => {
             let body = csv(app.storage.clone(), wanted, filter.columns.is_some());
-            Ok(Encoded::new(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body)))
+            Ok(Encoded::new(([(header::CONTENT_TYPE, CSV)], body)))
         }
         UsageFormat::Json => {
             let found = app.storage.usage(wanted).await?;
@@ -90,8 +80,8 @@ pub async fn usage(
             let next = last.map(|row| {
                 UsageCursor { hour: row.hour, tenant: if own.is_some() { TenantId(0) } else { row.id } }.to_string()
             });
-            let items = found.items.into_iter().map(|UsageRow { hour, tenant, used, filter_microseconds, .. }| {
-                HourlyUsage { hour, tenant, used, filter_microseconds }
+            let items = found.items.into_iter().map(|UsageRow { hour, id, tenant, used, filter_microseconds }| {
+                HourlyUsage { hour, tenant, tenant_id: public_id(id), used, filter_microseconds }
             });
             Ok(Encoded::new(Json(Listing { items: items.collect(), next })))
         }
@@ -120,7 +110,7 @@ impl fmt::Display for UsageCursor {
 }
 
 /// Every row, a page at a time. A failed read cuts the connection, so that a part cannot pass for the whole.
-fn csv(storage: Arc<dyn Ledger>, first: UsageQuery, has_filter_time: bool) -> Body {
+fn csv(storage: Arc<dyn Ledger>, first: UsageQuery, has_all_columns: bool) -> Body {
     let pages = stream::try_unfold(Some(UsageQuery { limit: 5000, ..first }), move |query| {
         let storage = Arc::clone(&storage);
         async move {
@@ -131,17 +121,22 @@ fn csv(storage: Arc<dyn Ledger>, first: UsageQuery, has_filter_time: bool) -> Bo
                 .last()
                 .filter(|_| found.more)
                 .map(|row| UsageQuery { after: Some((row.hour, row.id)), ..query });
-            Ok(Some((found.items.iter().map(|row| csv_row(row, has_filter_time)).collect::<String>(), next)))
+            Ok(Some((found.items.iter().map(|row| csv_row(row, has_all_columns)).collect::<String>(), next)))
         }
     });
-    let last = if has_filter_time { ",filter_microseconds" } else { "" };
+    let last = if has_all_columns { ",filter_microseconds,tenant_id" } else { "" };
     Body::from_stream(stream::iter([Ok(format!("hour,tenant,events,deliveries,bytes,fuel{last}\r\n"))]).chain(pages))
 }
 
-/// No field can hold a comma or a quote. A spreadsheet would read a name that starts with `-` as a formula.
-fn csv_row(row: &UsageRow, has_filter_time: bool) -> String {
-    let last = if has_filter_time { format!(",{}", row.filter_microseconds) } else { String::new() };
+/// No name can hold a comma or a quote. A spreadsheet would read one that starts with `-` as a formula.
+fn csv_name(name: &str) -> String {
+    if name.starts_with('-') { format!("'{name}") } else { name.to_owned() }
+}
+
+fn csv_row(row: &UsageRow, has_all_columns: bool) -> String {
+    let last =
+        if has_all_columns { format!(",{},{}", row.filter_microseconds, public_id(row.id)) } else { String::new() };
     let UsageRow { hour, tenant, used: Usage { events, deliveries, bytes, fuel }, .. } = row;
-    let guard = if tenant.starts_with('-') { "'" } else { "" };
-    format!("{hour},{guard}{tenant},{events},{deliveries},{bytes},{fuel}{last}\r\n")
+    let tenant = csv_name(tenant);
+    format!("{hour},{tenant},{events},{deliveries},{bytes},{fuel}{last}\r\n")
 }

@@ -1,5 +1,7 @@
 //! Counters and histograms. Every label has a fixed set of values, so their number does not grow with tenants.
 
+mod rules;
+
 use std::{fmt::Display, time::Duration};
 
 use prometheus_client::{
@@ -13,6 +15,7 @@ use prometheus_client::{
 use serde::Serialize;
 use strum::VariantArray;
 
+pub use self::rules::*;
 use crate::api::{SendResult, display_as_in_json};
 
 pub const PREFIX: &str = "bucketsieve";
@@ -94,6 +97,7 @@ pub struct Metrics {
     pub fuel: Counter,
     pub connections_evicted: Counter,
     pub past_broken_rules: Counter,
+    pub rules: RuleTally,
     ingest: Histogram,
     lag: Histogram,
 }
@@ -109,6 +113,7 @@ impl Default for Metrics {
             fuel: Counter::default(),
             connections_evicted: Counter::default(),
             past_broken_rules: Counter::default(),
+            rules: RuleTally::default(),
             ingest: Histogram::new(exponential_buckets(0.0005, 2.0, 14)),
             lag: Histogram::new(exponential_buckets(0.002, 3.0, 14)),
         }
