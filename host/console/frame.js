@@ -1,12 +1,19 @@
 // What surrounds every page: the menu, and who is signed in.
 
 import { linkTo } from "./address.js";
+import { mayLeave } from "./leaving.js";
 import { pagesFor } from "./routes.js";
 import { signOut } from "./session.js";
 import { h } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { brand, iconButton } from "./ui/parts.js";
 import { toggleTheme } from "./ui/theme.js";
+
+/** @param {Api.Caller} caller */
+function credential({ admin, role, key }) {
+  if (!role) return "admin token";
+  return [admin ? `${role} operator key` : `${role} key`, key?.name].filter(Boolean).join(" · ");
+}
 
 /** @param {Place} place @param {import("./routes.js").Page} current @param {Child} content */
 export function frame(place, current, content) {
@@ -20,10 +27,11 @@ export function frame(place, current, content) {
     "div",
     { class: "who" },
     h("strong", {}, tenant ?? "Operator"),
-    h("span", {}, caller.admin ? "admin token" : `${caller.role} key`),
+    h("span", {}, credential(caller)),
     caller.admin && tenant && h("a", { href: linkTo(null, "tenants") }, "All tenants"),
   );
   const leave = () => {
+    if (!mayLeave("Sign out?")) return;
     history.replaceState(null, "", "#/");
     signOut();
   };
@@ -50,7 +58,7 @@ export function frame(place, current, content) {
       "header",
       { class: "side" },
       h("button", { type: "button", class: "skip", onclick: () => main.focus() }, "Skip to the page"),
-      h("div", { class: "top" }, brand(), opener),
+      h("div", { class: "top" }, brand(), h("strong", { class: "whose" }, tenant ?? "Operator"), opener),
       menu,
     ),
     main,

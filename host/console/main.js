@@ -1,102 +1,148 @@
 // Starts the console, and shows the page that the address names.
 
-import { Client } from "./api.js";
+import { hasStatus } from "./api.js";
 import { frame } from "./frame.js";
+import { guard, hasUnsavedWork, notePageShown, watchNavigation } from "./leaving.js";
+import { askOpenerForToken, offerTokenToNewTabs } from "./new-tab.js";
+import { suspensionNotice } from "./pages/suspension.js";
 import { resolve } from "./routes.js";
-import { adoptLink, token } from "./session.js";
+import { adoptLink, rememberCaller, token } from "./session.js";
 import { signInPage } from "./sign-in.js";
 import { brokenNotices } from "./ui/broken.js";
 import { ignoreDoubleClicks } from "./ui/busy.js";
 import { fill } from "./ui/dom.js";
-import { keepTimesCurrent } from "./ui/format.js";
+import { keepTimesCurrent, sentence } from "./ui/format.js";
+import { closeDialogs, keepToastsOnTop, setDialogsAside } from "./ui/open-dialogs.js";
 import { button, empty, header, messageOf } from "./ui/parts.js";
 import { restoreTheme } from "./ui/theme.js";
+import { askForCaller, waitingPage } from "./waiting.js";
 
 const app = /** @type {HTMLElement} */ (document.getElementById("app"));
 /** @type {Api.Caller | null} */
 let caller = null;
 let visit = new AbortController();
-let unsaved = () => false;
+/** Counts the moves to another address. A dialog may outlast a refresh, and can refresh its page until the next move. */
+let moves = 0;
+/** The dialogs that a refused token interrupted. @type {{owner: Api.Caller | null, reopen: () => void} | null} */
+let interrupted = null;
 
 /** Ends what the page before was doing. */
 function leave() {
   visit.abort();
   visit = new AbortController();
-  unsaved = () => false;
+  guard(() => false);
   app.removeAttribute("aria-busy");
   return visit.signal;
 }
 
-/** @param {string} [reason] */
-function showSignIn(reason) {
+/** @param {import("./session.js").Refusal | null} refusal */
+function showSignIn(refusal) {
   leave();
+  if (!refusal) closeDialogs();
+  else interrupted ??= { owner: caller, reopen: setDialogsAside() };
   caller = null;
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   document.title = "Sign in · bucketsieve";
   fill(
     app,
-    signInPage(reason, () => show(false)),
+    signInPage(refusal, () => show(false)),
   );
   app.querySelector("input")?.focus();
+}
+
+/** @param {unknown} error */
+function showWaiting(error) {
+  caller = null;
+  document.title = "Not available · bucketsieve";
+  fill(
+    app,
+    waitingPage(error, leave(), () => show(false)),
+  );
+  app.querySelector("h1")?.focus();
+}
+
+/** A refusal may mean that the tenant was suspended. A page with work in it stays, and shows the refusal itself. */
+async function checkSuspension() {
+  if (!caller?.tenant) return;
+  const asked = caller;
+  await askForCaller().catch((error) => {
+    const isIdle = !hasUnsavedWork() && !document.querySelector("dialog[open]");
+    if (hasStatus(error, 403) && caller === asked && isIdle) showWaiting(error);
+  });
+}
+
+/** @param {Place} place @param {import("./routes.js").Page} page */
+function contentOf(place, page) {
+  /** @param {unknown} error */
+  const failed = (error) => [
+    header(page.title),
+    empty("alert", "This page cannot be shown", sentence(messageOf(error)), button("Try again", place.refresh)),
+  ];
+  return Promise.all([suspensionNotice(place), brokenNotices(place), page.show(place).catch(failed)]);
+}
+
+/** Gives the focus to the twin of what had it before a refresh, or else to the heading. @param {Element | null} focused */
+function restoreFocus(focused) {
+  const twins = [...app.querySelectorAll("main button, main input:checked")].filter(
+    (other) => other.isEqualNode(focused) || (other.matches("input") && focused?.matches(":checked")),
+  );
+  const next = twins.length === 1 ? twins[0] : app.querySelector("h1");
+  if (next instanceof HTMLElement) next.focus({ preventScroll: true });
 }
 
 /** @param {boolean} again the same page, so the scroll position and the focus stay */
 async function show(again) {
   if (adoptLink()) caller = null;
-  if (!token()) return showSignIn();
+  if (!token()) return showSignIn(null);
   const signal = leave();
   try {
-    caller ??= /** @type {Api.Caller} */ (await new Client(null).get("caller"));
+    const identified = caller ?? (await askForCaller());
+    if (signal.aborted) return;
+    caller = identified;
   } catch (error) {
-    return showSignIn(messageOf(error));
+    return signal.aborted || showWaiting(error);
   }
-  if (signal.aborted) return;
+  rememberCaller(caller);
   const { page, ...where } = resolve(caller);
+  const move = moves;
   /** @type {Place} */
   const place = {
     ...where,
     signal,
-    refresh: () => signal.aborted || show(true),
-    guard: (check) => {
-      unsaved = check;
-    },
+    refresh: () => move === moves && caller && show(true),
+    guard: (check) => signal.aborted || guard(check),
   };
 
   app.setAttribute("aria-busy", "true");
-  const asking = brokenNotices(place);
-  const content = await page
-    .show(place)
-    .catch((error) => [
-      header(page.title),
-      empty("alert", "This page cannot be shown", messageOf(error), button("Try again", place.refresh)),
-    ]);
-  const notices = await asking;
+  // The buttons of the page before would act on something other than what the address says.
+  if (!again) app.querySelector(".frame > main")?.setAttribute("inert", "");
+  const content = await contentOf(place, page);
   if (signal.aborted) return;
   app.removeAttribute("aria-busy");
 
-  const focused = document.activeElement;
+  const focused = again ? document.activeElement : null;
   document.title = [place.name ?? page.title, place.tenant, "bucketsieve"].filter(Boolean).join(" · ");
-  fill(app, frame(place, page, [notices, content]));
-  const twins = [...app.querySelectorAll("main button, main input:checked")].filter(
-    (other) => again && (other.isEqualNode(focused) || (other.matches("input") && focused?.matches(":checked"))),
-  );
-  const next = twins.length === 1 ? twins[0] : app.querySelector("h1");
-  if (next instanceof HTMLElement) next.focus({ preventScroll: true });
+  fill(app, frame(place, page, content));
+  restoreFocus(focused);
   if (!again) scrollTo(0, 0);
+  notePageShown();
+  if (interrupted?.owner?.tenant === place.caller.tenant) interrupted.reopen();
+  interrupted = null;
 }
 
-addEventListener("hashchange", (event) => {
-  if (unsaved() && !confirm("Leave this page? Your changes are not saved.")) {
-    history.replaceState(null, "", event.oldURL);
-    return;
-  }
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  show(false);
-});
-addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
-addEventListener("signedout", (event) => showSignIn(/** @type {CustomEvent} */ (event).detail ?? undefined));
+/** @param {boolean} again */
+function navigate(again) {
+  moves += 1;
+  interrupted = null;
+  closeDialogs();
+  show(again);
+}
 
+watchNavigation({ moved: () => navigate(false), repeated: () => navigate(true) });
+addEventListener("signedout", (event) => showSignIn(/** @type {CustomEvent} */ (event).detail));
+addEventListener("forbidden", checkSuspension);
 restoreTheme();
 ignoreDoubleClicks();
 keepTimesCurrent();
-show(false);
+keepToastsOnTop();
+offerTokenToNewTabs();
+askOpenerForToken(() => show(false)).then(() => show(false));

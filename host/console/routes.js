@@ -2,10 +2,12 @@
 
 import { currentAddress, linkTo } from "./address.js";
 import { Client } from "./api.js";
+import { alertsPage } from "./pages/alerts.js";
 import { auditPage } from "./pages/audit.js";
 import { claimsPage } from "./pages/claims.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { eventsPage } from "./pages/events.js";
+import { healthPage } from "./pages/health.js";
 import { keysPage } from "./pages/keys.js";
 import { livePage } from "./pages/live.js";
 import { modulesPage } from "./pages/modules.js";
@@ -40,6 +42,7 @@ const TENANT = [
   { path: "events", title: "Events", icon: "search", show: eventsPage, group: "Watch" },
   { path: "live", title: "Live tail", icon: "pulse", show: livePage },
   { path: "dead-letters", title: "Dead letters", icon: "alert", show: deadLettersPage },
+  { path: "alerts", title: "Alerts", icon: "bell", show: alertsPage },
   { path: "keys", title: "Keys", icon: "key", show: keysPage, group: "Account" },
   { path: "usage", title: "Usage and limits", icon: "chart", show: usagePage },
   { path: "audit", title: "Audit log", icon: "history", show: auditPage },
@@ -47,9 +50,12 @@ const TENANT = [
 
 /** @type {[Page, ...Page[]]} */
 const OPERATOR = [
+  { path: "health", title: "Health", icon: "pulse", show: healthPage },
+  { path: "alerts", title: "Alerts", icon: "bell", show: alertsPage },
   { path: "tenants", title: "Tenants", icon: "people", show: tenantsPage },
   { path: "claims", title: "Claims", icon: "flag", show: claimsPage },
   { path: "usage", title: "Usage", icon: "chart", show: usagePage },
+  { path: "keys", title: "Operator keys", icon: "key", show: keysPage },
   { path: "audit", title: "Audit log", icon: "history", show: auditPage },
   { path: "sources", title: "Sources", icon: "bucket", show: sourcesPage, group: "Shared" },
   { path: "targets", title: "Targets", icon: "send", show: targetsPage },
@@ -76,7 +82,7 @@ export function resolve(caller) {
     caller,
     tenant,
     api: new Client(tenant),
-    canWrite: caller.admin || caller.role === "write",
+    canWrite: caller.role === null || caller.role === "write",
     name: found && name,
     query: new URLSearchParams(found && search),
     /** @param {string} to @param {Query} [query] */

@@ -1,20 +1,33 @@
 // The token. It is kept for this tab only, and sent only as a header.
 
-const KEY = "bucketsieve-token";
+import { tabStorage } from "./storage.js";
 
-export const token = () => sessionStorage.getItem(KEY);
+const TOKEN = "bucketsieve-token";
+const CALLER = "bucketsieve-caller";
+
+export const token = () => tabStorage.get(TOKEN);
 
 /** Only what a header can hold. @param {string} text */
 export function signIn(text) {
-  const usable = /^[ -~]+$/.test(text);
-  if (usable) sessionStorage.setItem(KEY, text);
-  return usable;
+  if (!/^[ -~]+$/.test(text)) return false;
+  tabStorage.set(TOKEN, text);
+  tabStorage.set(CALLER, null);
+  return true;
 }
 
-/** @param {string} [reason] */
+/** Once a token is refused, the server no longer says whose it was. @param {Api.Caller} caller */
+export const rememberCaller = (caller) => tabStorage.set(CALLER, JSON.stringify(caller));
+
+/** @typedef {{reason: string, caller: Api.Caller | null}} Refusal `caller` is set if the token had worked before */
+
+/** @param {string} [reason] why the server refused the token; without it, the user chose to sign out */
 export function signOut(reason) {
-  sessionStorage.removeItem(KEY);
-  dispatchEvent(new CustomEvent("signedout", { detail: reason }));
+  // Several calls may be refused at once, and only the first knows the caller.
+  if (!token()) return;
+  const caller = JSON.parse(tabStorage.get(CALLER) ?? "null");
+  tabStorage.set(TOKEN, null);
+  tabStorage.set(CALLER, null);
+  dispatchEvent(new CustomEvent("signedout", { detail: reason === undefined ? null : { reason, caller } }));
 }
 
 /** Signs in with a link's `#token=…&to=…`, and takes the token out of the address and of the Back button's list. */

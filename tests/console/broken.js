@@ -10,7 +10,7 @@ await browse(async (page) => {
   await sees(notices, "The rule all is broken");
   assert.equal(await notices.getByRole("button").count(), 0);
 
-  await open(page, ADMIN, "");
+  await open(page, ADMIN, "/operator/tenants");
   await sees(notices, "The rule all of acme is broken");
   await sees(notices, "The tenant globex is broken");
   await press(notices, "Delete all");

@@ -30,7 +30,7 @@ await browse(async (page) => {
     await turning(page, () => press(page, "Close"));
     return token;
   };
-  await open(page, ADMIN, "/");
+  await open(page, ADMIN, "/operator/tenants");
   await press(page, "New tenant");
   await saving({ Name: "acme", "Private networks": "127.0.0.0/8" }, "Save tenant");
   await press(page.getByRole("group", { name: "acme" }), "Settings and limits");
@@ -81,6 +81,7 @@ await browse(async (page) => {
   await hook.got(2);
   assert.match(hook.taken[1], /acme-photos\/held/);
   await press(page, "Replay");
+  await submit(page, {}, "Count");
   await submit(page, {}, "Replay");
   await hook.got(4);
   await sees(page.locator(".chart"), /peak (?!0\/)/);
@@ -97,13 +98,13 @@ await browse(async (page) => {
     "the usage",
     async () => (await api("GET", "usage")).items.reduce((sum, row) => sum + row.deliveries, 0) === 3,
   );
-  await open(page, ADMIN, "/operator/usage");
+  await open(page, ADMIN, "/operator/usage?last=7d");
   assert.deepEqual((await page.getByRole("row", { name: "acme" }).getByRole("cell").allTextContents()).slice(0, 3), [
     "acme",
     "2",
     "3",
   ]);
-  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download CSV")]);
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Hours as CSV")]);
   assert.match(await text(await download.createReadStream()), /,acme,/);
 
   await open(page, keys.test, "/t/acme/keys");

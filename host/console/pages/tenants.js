@@ -1,106 +1,125 @@
-// The operator's tenants and their limits.
+// The operator's tenants, found by a part of the name or by a bucket.
 
 import { linkTo } from "../address.js";
-import { isObject } from "../json.js";
-import { ask } from "../ui/dialog.js";
+import { hasStatus } from "../api.js";
+import { askToDelete } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { fields, NAME } from "../ui/form.js";
+import { fields } from "../ui/form.js";
 import { paged } from "../ui/paged.js";
-import { adder, badge, button, empty, header, iconButton, tag, toast } from "../ui/parts.js";
-import { limit, NULLABLE } from "./limits.js";
+import { adder, badge, button, empty, header, iconButton, notice, tag } from "../ui/parts.js";
+import { searchForm } from "../ui/search.js";
+import { bucketIn } from "./claims.js";
+import { limit } from "./limits.js";
+import { askToToggleSuspension } from "./suspension.js";
+import { editTenant, newTenant } from "./tenant-form.js";
 
-/** @import { Field } from "../ui/form.js" */
+/** @type {import("../ui/form.js").Field} */
+export const FIND = { name: "q", label: "Tenant or bucket", placeholder: "a part of a name, or a whole bucket" };
 
-/** @type {Field[]} */
-const SETTINGS = [
-  {
-    name: "allow_egress",
-    label: "Private networks",
-    type: "list",
-    placeholder: "10.1.0.0/16",
-    hint: "Its targets may reach these, besides public addresses.",
-  },
-  { name: "trusted", label: "Trusted", type: "check", hint: "Any kind of target, at any address." },
-  { name: "suspended", label: "Suspended", type: "check", hint: "Its keys are refused and its backlog is held." },
-];
-/** @type {Field} */
-const FILTERS = {
-  name: "filters",
-  label: "Your filters on all its events",
-  type: "json",
-  placeholder: '[{"module": "builtin:redact", "params": {"remove": "source"}}]',
-};
+/** The next list starts with this tenant, because its place in the alphabet may be far down. */
+let justMade = "";
 
-/** @param {Place} place @param {string | null} name */
-async function editTenant(place, name) {
-  /** @type {import("../api.js").Tagged<Api.Tenant> | null} */
-  const saved = name ? await place.api.read(`tenants/${name}`) : null;
-  const { limits = {}, limits_in_force = {}, filters = [] } = saved?.value ?? {};
-  const values = { ...saved?.value, filters: filters.length ? filters : undefined };
-  const main = fields(saved ? [...SETTINGS, FILTERS] : [NAME, ...SETTINGS], values);
-  /** @type {Field[]} */
-  const each = Object.entries(limits_in_force).map(([key, value]) => ({
-    name: `limits.${key}`,
-    label: key,
-    type: NULLABLE.has(key) ? undefined : "number",
-    placeholder: key in limits ? "the default" : limit(key, value),
-  }));
-  const asText = Object.entries(limits).map(([key, value]) => [key, NULLABLE.has(key) ? `${value ?? "none"}` : value]);
-  const bounds = fields(each, { limits: Object.fromEntries(asText) });
-  const run = async () => {
-    const body = bounds.into(main.into(values));
-    const given = isObject(body.limits) ? body.limits : {};
-    for (const key of NULLABLE) {
-      if (/^\d+$/.test(String(given[key]))) given[key] = Number(given[key]);
-    }
-    await place.api.save(`tenants/${body.name}`, body, saved?.etag);
-    toast(`Saved ${body.name}.`);
-    place.refresh();
-  };
-  const more = saved && h("details", { open: Object.keys(limits).length > 0 }, h("summary", {}, "Limits"), bounds.node);
-  ask({ title: name ? `Edit ${name}` : "New tenant", body: [main.node, more], verb: "Save tenant", run });
+/** @param {Place} place @param {Api.Tenant} tenant */
+function deleteTenant(place, { name, tenant_id }) {
+  const proof = fields([{ name: "name", label: `Type ${name} to confirm`, required: true, pattern: name }]);
+  const about = "Its keys, claims, rules, backlog and dead letters go for good. Its usage and audit log stay.";
+  askToDelete(place, `the tenant ${name}`, `tenants/${name}`, [h("p", {}, about), proof.node], { tenant_id });
 }
 
-/** @param {Place} place @param {string} name */
-function deleteTenant(place, name) {
-  const proof = fields([{ name: "name", label: `Type ${name} to confirm`, required: true, pattern: name }]);
-  const run = async () => {
-    await place.api.call("DELETE", `tenants/${name}`);
-    toast(`Deleted ${name}.`);
-    place.refresh();
-  };
-  const about = h(
-    "p",
-    {},
-    "Its keys, claims, rules, backlog and dead letters go for good. Its usage and audit log stay.",
+/** @param {Place} place @param {Api.Tenant} tenant */
+function actions(place, tenant) {
+  const { name, suspended, broken } = tenant;
+  return [
+    !broken && button(suspended ? "Resume" : "Suspend", () => askToToggleSuspension(place, tenant)),
+    button("Settings and limits", () => editTenant(place, name)),
+    name === "default"
+      ? h("span", { class: "square" })
+      : iconButton("trash", `Delete ${name}`, () => deleteTenant(place, tenant)),
+  ];
+}
+
+/** @param {Place} place @param {Api.Tenant} tenant */
+function line(place, tenant) {
+  const { name, trusted, suspended, limits, filters, broken } = tenant;
+  return h(
+    "div",
+    { class: "entry tenant", role: "group", "aria-label": name },
+    h(
+      "div",
+      { class: "row" },
+      h("a", { class: "name", href: linkTo(name, "overview") }, name),
+      broken ? badge("broken") : badge(suspended ? "suspended" : "active"),
+    ),
+    h(
+      "div",
+      { class: "row tight settings" },
+      trusted && tag("trusted"),
+      filters.length > 0 && tag("filtered"),
+      Object.entries(limits).map(([key, value]) => tag(`${key} ${limit(key, value)}`)),
+    ),
+    h(
+      "div",
+      { class: "row tight buttons" },
+      h("a", { class: "button", href: linkTo(name, "keys") }, "Keys"),
+      place.canWrite && actions(place, tenant),
+    ),
   );
-  ask({ title: `Delete the tenant ${name}?`, body: [about, proof.node], verb: "Delete", danger: true, run });
+}
+
+/** Text that cannot be a name finds nothing. @param {unknown} error */
+function nothingFound(error) {
+  if (hasStatus(error, 400, 404, 422)) return null;
+  throw error;
+}
+
+/** @param {Place} place @param {string} search */
+async function owners({ api, link }, search) {
+  const bucket = bucketIn(search);
+  // A URL would read a name of dots as a step in the path.
+  if (!/[^.]/.test(bucket)) return [];
+  /** @type {Page<Api.Claim> | null} */
+  const claims = await api.get(`buckets/${encodeURIComponent(bucket)}`).catch(nothingFound);
+  return (claims?.items ?? []).map((claim) => {
+    const tenant = h("a", { href: linkTo(claim.tenant, "overview") }, claim.tenant);
+    const source = h("a", { href: link("claims", { q: bucket }) }, `the claim ${claim.bucket} on ${claim.source}`);
+    return notice("info", h("span", {}, `The bucket ${bucket} belongs to `, tenant, ", by ", source, "."));
+  });
+}
+
+/** @param {Place} place @param {string} name @returns {Promise<Api.Tenant | null>} */
+async function named({ api }, name) {
+  return /^[a-z0-9-]{1,63}$/.test(name) ? api.get(`tenants/${name}`).catch(nothingFound) : null;
 }
 
 /** @param {Place} place */
 export async function tenantsPage(place) {
+  const search = searchForm(place, [FIND]);
+  const typed = search.query.q?.trim() ?? "";
+  const contains = typed.toLowerCase();
+  const [first, owned] = await Promise.all([named(place, justMade || contains), owners(place, typed)]);
+  justMade = "";
+  let others = 0;
   /** @param {Api.Tenant} tenant */
-  const line = ({ name, trusted, suspended, limits, filters, broken }) =>
-    h(
-      "div",
-      { class: "entry line", role: "group", "aria-label": name },
-      h("a", { class: "name", href: linkTo(name, "overview") }, name),
-      broken ? badge("broken") : badge(suspended ? "suspended" : "active"),
-      h(
-        "div",
-        { class: "row tight grow" },
-        trusted && tag("trusted"),
-        filters.length > 0 && tag("filtered"),
-        Object.entries(limits).map(([key, value]) => tag(`${key} ${limit(key, value)}`)),
-      ),
-      h("a", { class: "button", href: linkTo(name, "keys") }, "Keys"),
-      button("Settings and limits", () => editTenant(place, name)),
-      iconButton("trash", `Delete ${name}`, () => deleteTenant(place, name)),
-    );
-  const found = await paged(place, "tenants", {}, line);
-  const add = adder(place, "New tenant", () => editTenant(place, null));
+  const otherLine = (tenant) => {
+    if (tenant.name === first?.name) return h("div", { hidden: true });
+    others += 1;
+    return line(place, tenant);
+  };
+  const found = await paged(place, "tenants", { contains }, otherLine);
+  const add = adder(place, "New tenant", () =>
+    newTenant((name) => {
+      justMade = name;
+      scrollTo(0, 0);
+      place.refresh();
+    }),
+  );
+  const isBlank = found.isEmpty && !first && owned.length === 0;
   return [
-    header("Tenants", "Open one to work on its rules. The tenant default is your own.", !found.isEmpty && add),
-    found.isEmpty ? empty("people", "No tenants", "Make one, and then a key for it.", add) : found.node,
+    header("Tenants", "Open one to work on its rules. The tenant default is your own.", add),
+    search.node,
+    owned,
+    first && h("div", { class: "entries revealed" }, line(place, first)),
+    others > 0 && found.node,
+    isBlank && empty("search", "Nothing matches", "No tenant has this in its name, and no claim covers such a bucket."),
   ];
 }

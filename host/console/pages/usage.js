@@ -1,114 +1,121 @@
-// Usage over time: a tenant's with its limits, or everyone's for the operator.
+// Usage in a period, summed by the server: a tenant's with its limits, or everyone's for the operator.
 
 import { linkTo } from "../address.js";
-import { bars } from "../ui/chart.js";
+import { hasStatus } from "../api.js";
 import { h } from "../ui/dom.js";
-import { segments } from "../ui/form.js";
-import { bytes, compact, number } from "../ui/format.js";
-import { button, empty, header, table } from "../ui/parts.js";
+import { dateText, sentence } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { list } from "../ui/list.js";
+import { button, empty, header, messageOf, tag } from "../ui/parts.js";
 import { limitsCard } from "./limits.js";
+import { editTenant } from "./tenant-form.js";
+import { dayCharts, MEASURES, usageCharts, usageSince } from "./usage-charts.js";
+import { periodForm, periodOf } from "./usage-period.js";
 
-const HOUR = 3_600_000;
+export { usageCharts, usageSince };
 
-/** @type {["events" | "deliveries" | "bytes" | "fuel", string, (value: number) => string][]} */
-const MEASURES = [
-  ["events", "Events", number],
-  ["deliveries", "Deliveries", number],
-  ["bytes", "Bytes sent", bytes],
-  ["fuel", "Fuel", compact],
-];
+/** @import { Period } from "./usage-period.js" */
 
-/** The start of the first of so many hours, of which the last is this one. @param {number} hours */
-const startOf = (hours) => (Math.floor(Date.now() / HOUR) - hours + 1) * HOUR;
-/** @param {number} hours */
-const since = (hours) => ({ from: new Date(startOf(hours)).toISOString() });
-/** @param {Api.Usage[]} rows @param {(typeof MEASURES)[number][0]} measure */
-const sum = (rows, measure) => rows.reduce((total, row) => total + row[measure], 0);
+/** The hours of all tenants may be hundreds of megabytes. */
+const DOWNLOAD_SECONDS = 600;
 
-/** @param {Place} place @param {number} hours @returns {Promise<Api.Usage[]>} */
-export const usageSince = ({ api }, hours) => api.all("usage", since(hours));
-
-/** @param {Api.Usage[]} rows @param {number} hours */
-export function usageCharts(rows, hours) {
-  const [start, step] = [startOf(hours), hours > 168 ? 24 : hours > 24 ? 6 : 1];
-  const groups = Map.groupBy(rows, ({ hour }) => Math.floor((Date.parse(hour) - start) / HOUR / step));
-  /** @param {number} index */
-  const nameOf = (index) =>
-    new Date(start + index * step * HOUR).toLocaleString(
-      "en-GB",
-      step > 1 ? { day: "numeric", month: "short" } : { weekday: "short", hour: "2-digit", minute: "2-digit" },
-    );
-  const tiles = MEASURES.map(([measure, label, format]) => {
-    const points = Array.from({ length: hours / step }, (_, index) => ({
-      name: nameOf(index),
-      value: sum(groups.get(index) ?? [], measure),
-    }));
-    const chart = bars(step === 1 ? "by the hour" : `by ${step} hours`, points, format);
-    return h(
-      "section",
-      { class: "card tile", "aria-label": label },
-      h("h2", {}, label),
-      h("strong", {}, format(sum(rows, measure))),
-      chart,
-    );
-  });
-  return h("div", { class: "tiles" }, tiles);
+/** @param {Place} place @param {Api.UsageTotals} totals */
+function byTenant(place, { tenants, zone }) {
+  const period = { ...Object.fromEntries(place.query), q: null, sort: null };
+  const namesakes = Map.groupBy(tenants, ({ tenant }) => tenant);
+  /** @param {Api.TenantUsage} row */
+  const who = ({ tenant, tenant_id, deleted, first_hour, last_hour }) => [
+    deleted
+      ? [h("strong", {}, tenant), " ", tag("deleted")]
+      : h("a", { class: "name", href: linkTo(tenant, "usage", period) }, tenant),
+    (deleted || namesakes.get(tenant)?.length !== 1) &&
+      h(
+        "small",
+        { class: "under" },
+        `id ${tenant_id}, hours ${dateText(first_hour, zone)} to ${dateText(last_hour, zone)}`,
+      ),
+  ];
+  /** @type {import("../ui/list.js").Column<Api.TenantUsage>[]} */
+  const measures = MEASURES.map(([measure, title, format]) => ({
+    title,
+    cell: (row) => format(row[measure]),
+    sort: (row) => row[measure],
+  }));
+  return list(place, {
+    items: tenants.toSorted((one, other) => other.events - one.events),
+    noun: "tenant",
+    text: ({ tenant, deleted }) => (deleted ? `${tenant} deleted` : tenant),
+    columns: [{ title: "Tenant", cell: who, sort: ({ tenant }) => tenant }, ...measures],
+  }).node;
 }
 
-/** @param {Api.Usage[]} rows */
-function byTenant(rows) {
-  const groups = [...Map.groupBy(rows, ({ tenant }) => tenant)].sort(
-    ([, a], [, b]) => sum(b, "events") - sum(a, "events"),
-  );
-  return table(
-    ["Tenant", ...MEASURES.map(([, label]) => label)],
-    groups.map(([tenant, own]) => [
-      h("a", { class: "name", href: linkTo(tenant, "usage") }, tenant),
-      ...MEASURES.map(([measure, , format]) => format(sum(own, measure))),
-    ]),
+/** States the period, beside the buttons that download exactly that period.
+ * @param {Place} place @param {Period} period @param {Api.UsageTotals} totals
+ */
+function periodBar({ api, tenant }, { span }, { from, to, zone }) {
+  /** @param {string} time */
+  const stamp = (time) => new Date(time).toLocaleString("sv", { timeZone: zone }).replace(/( 00:00)?:00$/, "");
+  const name = [tenant, span.month ?? `${stamp(from)}-to-${stamp(to)}`, zone].filter(Boolean).join("-");
+  /** @param {string} prefix @param {string} path @param {Query} query */
+  const download = async (prefix, path, query) => {
+    const options = { query: { ...query, from, to, format: "csv" }, timeout: DOWNLOAD_SECONDS };
+    const href = URL.createObjectURL(await (await api.call("GET", path, options)).blob());
+    h("a", { href, download: `${prefix}-${name.replace(/[^\w+-]/g, "_")}.csv` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  };
+  const unfinished = Date.parse(to) > Date.now() && " The period is not over, so these figures may still grow.";
+  return h(
+    "div",
+    { class: "row" },
+    h(
+      "p",
+      { class: "stated" },
+      `From ${dateText(from, zone)} until ${dateText(to, zone)}. Days are in ${zone}.`,
+      unfinished,
+    ),
+    button([icon("download"), "Totals as CSV"], () => download("usage", "usage/totals", { zone })),
+    button([icon("download"), "Hours as CSV"], () => download("usage-hours", "usage", { columns: "all" })),
   );
 }
 
-/** @param {Place} place @param {number} hours */
-async function download({ api }, hours) {
-  const response = await api.call("GET", "usage", { query: { ...since(hours), format: "csv", columns: "all" } });
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: "usage.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** @param {Place} place @param {Period} period */
+async function figures(place, period) {
+  /** @type {Api.UsageTotals} */
+  const totals = await place.api.get("usage/totals", { ...period.span, zone: period.zone });
+  const bar = periodBar(place, period, totals);
+  if (totals.tenants.length === 0) {
+    return [
+      bar,
+      empty("chart", "No usage in this period", "Counting starts with the first event that a source posts."),
+    ];
+  }
+  if (!place.tenant) return [bar, dayCharts(totals), byTenant(place, totals)];
+  return [bar, period.choice === "24h" ? usageCharts(await usageSince(place, 24), 24, period.zone) : dayCharts(totals)];
+}
+
+/** The form stays on the page, so that the period can be corrected. @param {unknown} error */
+function refusedPeriod(error) {
+  if (!hasStatus(error, 400, 422)) throw error;
+  return empty("alert", "This period is not valid", sentence(messageOf(error)));
+}
+
+/** @param {Place} place */
+async function limits(place) {
+  if (!place.tenant) return null;
+  /** @type {Api.Tenant} */
+  const tenant = await place.api.get("");
+  const mayChange = place.caller.admin && place.canWrite;
+  const change = button("Change the limits", () => editTenant(place, tenant.name));
+  return limitsCard(tenant, mayChange ? change : h("small", {}, "The operator sets these."));
 }
 
 /** @param {Place} place */
 export async function usagePage(place) {
-  const hours = [168, 720].find((each) => String(each) === place.query.get("hours")) ?? 24;
-  /** @type {[Api.Usage[], Api.Tenant | null]} */
-  const [rows, tenant] = await Promise.all([usageSince(place, hours), place.tenant ? place.api.get("") : null]);
-  const span = segments(
-    "Period",
-    [
-      ["24", "24 hours"],
-      ["168", "7 days"],
-      ["720", "30 days"],
-    ],
-    String(hours),
-    (chosen) => {
-      history.replaceState(null, "", place.link("usage", { hours: chosen }));
-      place.refresh();
-    },
-  );
+  const period = periodOf(place.query);
+  const title = place.tenant ? "Usage and limits" : "Usage";
   return [
-    header(
-      tenant ? "Usage and limits" : "Usage",
-      "Accepted events, confirmed deliveries, and the work of filters.",
-      span,
-      button("Download CSV", () => download(place, hours)),
-    ),
-    rows.length
-      ? [usageCharts(rows, hours), !tenant && byTenant(rows)]
-      : empty(
-          "chart",
-          "No usage in this period",
-          "Set up a source. Counting starts with the first event that it posts.",
-        ),
-    tenant && limitsCard(tenant),
+    header(title, "Accepted events, confirmed deliveries, and the work of filters."),
+    periodForm(place, period),
+    await Promise.all([figures(place, period).catch(refusedPeriod), limits(place)]),
   ];
 }

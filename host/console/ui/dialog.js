@@ -1,6 +1,6 @@
 // Modal dialogs. The browser keeps the focus inside, closes on Escape, and gives the focus back.
 
-import { ApiError } from "../api.js";
+import { ApiError, hasStatus } from "../api.js";
 import { whileBusy } from "./busy.js";
 import { fill, h, newId } from "./dom.js";
 import { FieldError } from "./field.js";
@@ -115,8 +115,12 @@ export function ask({ title, body, verb, danger, run }) {
  */
 export function askToDelete(place, what, path, consequence, shown) {
   const run = async () => {
-    if (shown) await place.api.removeUnchanged(path, shown);
-    else await place.api.call("DELETE", path);
+    const deleting = shown ? place.api.removeUnchanged(path, shown) : place.api.call("DELETE", path);
+    await deleting.catch((error) => {
+      // The page behind the dialog is out of date.
+      if (hasStatus(error, 404, 412)) place.refresh();
+      throw error;
+    });
     toast(`Deleted ${what}.`);
     place.refresh();
   };

@@ -17,6 +17,9 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 /** @param {string} code such as `dead_letter` */
 export const words = (code) => code.replaceAll("_", " ");
 
+/** The server's messages start in lower case, and have no full stop. @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+
 /** @param {number} value */
 export function bytes(value) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
