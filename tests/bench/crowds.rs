@@ -57,7 +57,7 @@ async fn filter_time(server: Server, tenants: usize) -> f64 {
         }
         hook.wait_for_requests(numbers.end as usize).await;
         let csv = server.admin.get("/v1/usage?format=csv&columns=all").await.text();
-        csv.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
+        csv.lines().skip(1).map(|row| row.rsplit(',').nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>()
     };
     let before = billed_after(0..1000).await;
     (billed_after(1000..1000 + EVENTS).await - before) / EVENTS as f64

@@ -12,6 +12,7 @@ mod dry_run;
 mod filters;
 mod greedy;
 mod hanging;
+mod health;
 mod latency;
 mod listeners;
 mod load;
@@ -47,6 +48,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("greedy-postgres", greedy::on_postgres),
     ("crowds", crowds::run),
     ("tenants", tenants::run),
+    ("health", health::run),
     ("targets", targets::run),
     ("decoders", decoders::run),
     ("dry-run", dry_run::run),

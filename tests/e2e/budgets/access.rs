@@ -142,7 +142,7 @@ async fn a_suspension_ends_the_filters_that_run_or_wait_and_their_time_is_billed
     let status = server.admin.get("/v1/tenants/acme/targets/out/status").await.ok();
     assert_eq!((&status["backlog"], &status["dead_letters"]), (&json!(100), &json!(0)));
     let csv = server.admin.get("/v1/usage?format=csv&columns=all").await.text();
-    assert!(csv.starts_with("hour,tenant,events,deliveries,bytes,fuel,filter_microseconds\r\n"), "{csv}");
+    assert!(csv.starts_with("hour,tenant,events,deliveries,bytes,fuel,filter_microseconds,tenant_id\r\n"), "{csv}");
 }
 
 #[tokio::test]

@@ -109,7 +109,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let db = open_for_writing(&dir.path().join("db")).unwrap();
         let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0)).unwrap();
-        assert_eq!((pragma("synchronous"), pragma("auto_vacuum"), pragma("user_version")), (2, 2, 3));
+        assert_eq!((pragma("synchronous"), pragma("auto_vacuum"), pragma("user_version")), (2, 2, 4));
     }
 
     #[test]

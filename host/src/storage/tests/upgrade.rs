@@ -33,7 +33,7 @@ async fn a_file_gets_its_checksums_and_its_dead_letters_their_rules() {
     let fixture = Fixture::open(dir, None).await;
     is_whole_and_knows_its_rules(&fixture).await;
     // 0.1.0 refuses any format beyond 1.
-    assert_eq!(fixture.file().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(3));
+    assert_eq!(fixture.file().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(4));
 }
 
 #[cfg(feature = "servers")]
@@ -60,7 +60,7 @@ async fn a_database_gets_the_same_and_takes_no_more_writes_from_older_nodes() {
     assert_eq!(sql.execute(FORGET_RULES, &[]).await.unwrap(), 1);
 
     is_whole_and_knows_its_rules(&Fixture::open(tempfile::tempdir().unwrap(), Some(address)).await).await;
-    assert_eq!(sql.query_one("SELECT format FROM bucketsieve", &[]).await.unwrap().get::<_, i64>(0), 3);
+    assert_eq!(sql.query_one("SELECT format FROM bucketsieve", &[]).await.unwrap().get::<_, i64>(0), 4);
     let older = [
         "SELECT last_event, trimmed_to, dead_last_id FROM tenants FOR NO KEY UPDATE",
         "INSERT INTO documents VALUES (1, 'rule', 'r', '{}')",
