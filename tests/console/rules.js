@@ -131,6 +131,7 @@ await browse(async (page) => {
     await sees(row("on-bus"), "target withdrawn");
     assert.equal(await row("rule-000").count(), 0);
     await search("on");
+    await sees(row(LONG), "no events");
     await inspect("rules");
     await turning(page, () => page.getByRole("link", { name: "on-bus" }).click());
     await sees(page, "This rule cannot deliver.");
@@ -161,15 +162,15 @@ await browse(async (page) => {
     // The list must not catch up by itself before the click.
     await page.route("**/rules?*", (route) => route.abort());
     await call("PUT", "rules/rule-200", Buffer.from(`{"bucket":"new","target":"hook","filters":${filters}}`));
-    await press(page, "Delete rule-200");
-    await sees(dialog(page), "with the rule’s history and secrets");
-    await press(dialog(page), "Delete");
-    await sees(dialog(page), "has changed since");
-    await press(dialog(page), "Cancel");
     await page.getByRole("switch").click();
     await sees(page, "rule-200 has changed since the list showed it");
+    await sees(page.locator("#toasts"), "The server cannot be reached.");
+    await press(page, "Delete rule-200");
+    await sees(dialog(page), "with the rule’s history and secrets");
     await page.unroute("**/rules?*");
-    await page.reload();
+    await turning(page, () => press(dialog(page), "Delete"));
+    await sees(dialog(page), "has changed since");
+    await press(dialog(page), "Cancel");
     await page.getByRole("switch").click();
     await sees(row("rule-200"), "disabled");
     assert.ok((await apiText("tenants/acme/rules/rule-200")).includes(filters));

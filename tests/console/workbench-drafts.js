@@ -94,7 +94,10 @@ await browse(async (page) => {
 
   await step("secrets are changed one at a time, and a typed one is never stored", async () => {
     const echo = { ...js("filter = (_, params) => params.secrets"), secrets: { api: "first", db: "second" } };
-    const redact = { module: "builtin:redact", params: { hash: ["Key"], secret: "a-saved-pepper-of-some-length" } };
+    const redact = {
+      module: "builtin:redact",
+      params: { hash: ["s3.object.key"], secret: "a-saved-pepper-of-some-length" },
+    };
     await put("hush", { filters: [redact, echo] });
     await edit("hush");
     const secret = (name) => page.locator(".secrets li").filter({ hasText: name });
@@ -131,9 +134,9 @@ await browse(async (page) => {
     assert.deepEqual((await get("hush")).filters[0].params, redact.params);
 
     const params = field(page, "Params").first();
-    await params.fill('{"hash": ["Key"], "secret": "a-typed-pepper-of-some-length"');
+    await params.fill('{"hash": ["s3.object.key"], "secret": "a-typed-pepper-of-some-length"');
     assert.doesNotMatch(await stored(), /pepper/);
-    await params.fill('{"hash": ["Key"], "secret": "a-typed-pepper-of-some-length"}');
+    await params.fill('{"hash": ["s3.object.key"], "secret": "a-typed-pepper-of-some-length"}');
     assert.doesNotMatch(await stored(), /pepper/);
     await page.reload();
     assert.match(await params.inputValue(), /"secret": TYPE_IT_AGAIN/);

@@ -6,6 +6,16 @@ import { tag } from "../ui/parts.js";
 
 /** How many values of one condition a row shows before it counts the rest. */
 const SHOWN_VALUES = 4;
+/** How many characters of each end of a long value a row shows. The tooltip has the rest. */
+const SHOWN_END = 13;
+const DEFAULT_EVENTS = "ObjectCreated:*, ObjectRemoved:*";
+
+/** @param {string} value */
+function shortened(value) {
+  const letters = [...value];
+  if (letters.length <= 3 * SHOWN_END) return value;
+  return [...letters.slice(0, SHOWN_END), "…", ...letters.slice(-SHOWN_END)].join("");
+}
 
 /** @param {string} noun @param {Record<string, string[]>} byName @returns {[string, string[]][]} */
 function pairs(noun, byName = {}) {
@@ -39,12 +49,15 @@ export const conditionsOf = (rule) => conditions(rule).flat(2);
 /** @param {Api.Rule} rule */
 export function matches(rule) {
   const tags = conditions(rule).map(([label, values]) => {
-    const shown = values.slice(0, SHOWN_VALUES).map((value, index) => [index > 0 && " or ", h("bdi", {}, value)]);
+    const shown = values
+      .slice(0, SHOWN_VALUES)
+      .map((value, index) => [index > 0 && " or ", h("bdi", {}, shortened(value))]);
     const rest = values.length > SHOWN_VALUES && ` or ${values.length - SHOWN_VALUES} more`;
     return Object.assign(tag([`${label} `, shown, rest]), { title: values.join("\n") });
   });
+  const events = rule.events.map(eventName).join(", ");
   return [
     h("div", { class: "row tight matches" }, h("code", {}, rule.bucket), tags),
-    h("small", { class: "under" }, rule.events.map(eventName).join(", ")),
+    h("small", { class: "under" }, events === DEFAULT_EVENTS ? "created or removed" : events),
   ];
 }

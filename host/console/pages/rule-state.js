@@ -20,5 +20,6 @@ export function stateBadge(enabled, problem) {
 export function problemNotice(place, { problem, text }) {
   const isOnTargetsPage = problem.startsWith("target_") && problem !== "target_withdrawn";
   const link = isOnTargetsPage && h("a", { href: place.link("targets") }, "Show the targets");
-  return notice("bad", h("span", {}, h("strong", {}, "This rule cannot deliver. "), text), link);
+  const gist = problem === "filter_fails" ? "This rule cannot deliver every event. " : "This rule cannot deliver. ";
+  return notice("bad", h("span", {}, h("strong", {}, gist), text), link);
 }

@@ -118,7 +118,7 @@ function notices(place, rows, drafts) {
     return notice("info", h("span", {}, `This tab has an unsaved draft of ${name || "a new rule"}.`), link);
   };
   return [
-    failing > 0 && notice("bad", h("span", {}, `${count(failing, "rule")} cannot deliver.`), show),
+    failing > 0 && notice("bad", h("span", {}, `${count(failing, "rule")} cannot deliver some or all events.`), show),
     drafts.filter((name) => !rows.some(({ rule }) => rule.name === name)).map(unsaved),
   ];
 }
