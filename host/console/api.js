@@ -82,12 +82,23 @@ export class Client {
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The server answered ${response.status}.`;
     if (response.status === 401 && !headers?.authorization) signOut(detail);
+    if (response.status === 403 && !headers?.authorization) dispatchEvent(new Event("forbidden"));
     throw new ApiError(response.status, detail, problem.field, problem.fields);
   }
 
   /** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
   async get(path, query) {
     return (await this.call("GET", path, { query })).json();
+  }
+
+  /** `null` if there is no such thing. @template T @param {string} path @returns {Promise<T | null>} */
+  async find(path) {
+    try {
+      return await this.get(path);
+    } catch (error) {
+      if (hasStatus(error, 404)) return null;
+      throw error;
+    }
   }
 
   /** Every page of a list. @template T @param {string} path @param {Query} [query] @returns {Promise<T[]>} */

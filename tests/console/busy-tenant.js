@@ -28,6 +28,40 @@ const EVENTS = [
   { key: "uploads/red flower.jpg", size: 48_213, content_type: "image/jpeg" },
 ];
 
+/** A name of the greatest length. */
+export const longName = (start) => `${start}-${"regionalcompliancearchive".repeat(3)}`.slice(0, 63);
+
+/** One of everything under a long name, with a target that is down and a filter that fails. */
+async function addLongNames(call, down) {
+  const target = longName("target");
+  const module = longName("module");
+  const bucket = longName("bucket");
+  const headers = { [longName("X-Header")]: "secret" };
+  const alert = { target: "thumbnailer", after_seconds: 0 };
+  await call("PUT", `targets/${target}`, { ...down.target, auth_token: "secret", headers });
+  await call("PUT", `modules/${module}`, readFileSync(`${MODULES}/first.wasm`));
+  await call("PUT", `alerts/${longName("alert")}`, alert);
+  await call("POST", "keys", { role: "read", name: longName("key") });
+  const prefix = [`${longName("prefix")}/`, `${longName("other")}/`];
+  await call("PUT", `rules/${longName("rule")}`, { bucket, prefix, filters: [{ module }], target });
+  await call("PUT", `rules/${longName("waiting")}`, { bucket, target });
+  await call("PUT", `rules/${longName("failing")}`, { bucket, filters: [jq('error("no owner")')], target });
+  const { token } = await call("PUT", `sources/${longName("source")}`, { kind: "native" });
+  const event = {
+    event: "s3:ObjectCreated:CompleteMultipartUpload",
+    bucket,
+    key: `${prefix[0]}${longName("key")}.mp4`,
+  };
+  await api("POST", "ingest", event, token);
+
+  await api("PUT", `targets/${longName("shared")}`, { ...down.target, tenants: ["acme", longName("tenant")] });
+  await api("PUT", `modules/${module}`, readFileSync(`${MODULES}/first.wasm`));
+  await api("PUT", `sources/cluster/buckets/${bucket}`, { tenant: longName("tenant") });
+  await api("PUT", `alerts/${longName("alert")}`, { ...alert, target: "archive" });
+  await api("POST", "keys", { role: "read", name: longName("operator") });
+}
+
+/** It needs the tenant `longName("tenant")`. */
 export async function busyTenant() {
   const { token, call, source } = await newTenant("acme");
   const [up, down] = await Promise.all([receiver(), receiver(() => [503, "in maintenance"])]);
@@ -58,10 +92,12 @@ export async function busyTenant() {
   await api("PUT", "targets/archive", { ...up.target, tenants: "acme" });
   await api("PUT", "tenants/globex", { suspended: true, limits: { rules: 50 } });
 
+  await addLongNames(call, down);
+
   const post = await source("scripts");
   await post({ event: "putt", key: "typo" });
   for (const event of EVENTS) await post(event);
   await up.got(2);
-  await eventually("a dead letter", async () => (await call("GET", "dead-letters")).items.length > 0);
+  await eventually("the dead letters", async () => (await call("GET", "dead-letters")).items.length > 1);
   return { token, post };
 }

@@ -6,7 +6,7 @@ import { ADMIN, api, browse, dialog, open, press, receiver, sees, submit, turnin
 // Saving a target does not contact it. Only the `sqs` source calls this.
 const { host } = new URL((await receiver(() => [403, "no such key"])).url);
 const TARGETS = {
-  webhook: { URL: `http://${host}`, Headers: '{"x-team": "media"}', "Signing secrets": `whsec_${"A".repeat(32)}` },
+  webhook: { URL: `http://${host}`, "Signing secrets": `whsec_${"A".repeat(32)}` },
   amqp: { URL: `amqp://${host}`, Exchange: "events", "Durable exchange": true },
   redis: { URL: `redis://${host}`, Key: "events", Format: "stream", "Longest stream": "1000" },
   elasticsearch: { URL: `http://${host}`, Index: "events", "Auth token": "ApiKey secret" },
@@ -38,8 +38,9 @@ await browse(async (page) => {
     ...(await api("GET", `tenants/default/${noun}s/${name}`)),
     saved_at: null,
   });
-  const edit = async (noun, name, values) => {
+  const edit = async (noun, name, values, removed) => {
     await press(page.getByRole("region", { name, exact: true }), "Edit");
+    if (removed) await press(dialog(page), `Remove ${removed}`);
     await turning(page, () => submit(page, values, `Save ${noun}`));
     return settings(noun, name);
   };
@@ -51,9 +52,9 @@ await browse(async (page) => {
     assert.deepEqual(await edit("target", kind, {}), before);
   }
   assert.equal((await settings("target", "amqp")).mandatory, true);
-  assert.deepEqual((await edit("target", "elasticsearch", { "Remove the stored auth token": true })).secrets, ["url"]);
-  const withoutSasl = { "SASL mechanism": "", "SASL user": "", "Remove the stored sasl password": true };
-  assert.deepEqual((await edit("target", "kafka", withoutSasl)).secrets, []);
+  assert.deepEqual((await edit("target", "elasticsearch", {}, "auth token")).secrets, ["url"]);
+  const withoutSasl = { "SASL mechanism": "", "SASL user": "" };
+  assert.deepEqual((await edit("target", "kafka", withoutSasl, "SASL password")).secrets, []);
 
   await visit(page, "Sources");
   for (const [kind, [values, steps]] of Object.entries(SOURCES)) {
@@ -67,4 +68,6 @@ await browse(async (page) => {
   const queue = page.getByRole("region", { name: "sqs" });
   await sees(queue, "failing");
   await sees(queue, "403");
+  const changed = await edit("source", "sqs", { Region: "eu-west-2" });
+  assert.deepEqual([changed.region, changed.secrets], ["eu-west-2", ["secret_key"]]);
 });

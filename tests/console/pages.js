@@ -1,25 +1,58 @@
-// Every page, empty and full, in light, in dark and at phone width: axe finds nothing, and nothing scrolls sideways.
+// Every page, empty and full, in light, in dark and at phone width: axe finds nothing, nothing scrolls sideways,
+// and no text is squeezed into a narrow column.
 // With CONSOLE_SCREENSHOTS, it also saves a picture of each in that directory.
 
 import assert from "node:assert/strict";
 import axe from "axe-core";
-import { busyTenant, PROGRAM } from "./busy-tenant.js";
-import { ADMIN, browse, dialog, field, newTenant, open, press, SERVER, sees, turning, visit } from "./harness.js";
+import { busyTenant, longName, PROGRAM } from "./busy-tenant.js";
+import {
+  ADMIN,
+  api,
+  browse,
+  dialog,
+  field,
+  newTenant,
+  open,
+  press,
+  SERVER,
+  sees,
+  submit,
+  turning,
+  visit,
+} from "./harness.js";
+import { card, comesToShow } from "./watching.js";
 
 const { CONSOLE_SCREENSHOTS: pictures } = process.env;
 const LOOKS = [
-  ["phone", "light", 375],
-  ["dark", "dark", 1440],
-  ["light", "light", 1440],
+  ["phone", "light", { width: 375, height: 800 }],
+  ["dark", "dark", { width: 1280, height: 800 }],
+  ["light", "light", { width: 1440, height: 900 }],
 ];
+
+/** Runs in the page. It returns the texts that are broken into lines of a few letters. */
+function squeezedTexts() {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const range = document.createRange();
+  const found = [];
+  while (texts.nextNode()) {
+    const { data, parentElement } = texts.currentNode;
+    if (parentElement.closest("pre, .unseen")) continue;
+    range.selectNode(texts.currentNode);
+    const lines = new Set([...range.getClientRects()].map(({ top }) => top)).size;
+    if (lines > data.trim().split(" ").length && data.length / lines < 8 && lines > 2) found.push(data);
+    else if (lines > 1 && /^\w{2,12}$/.test(data)) found.push(data);
+  }
+  return found;
+}
 
 await browse(async (page) => {
   const faults = [];
   const inspect = async (name) => {
     if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
-    for (const [look, colorScheme, width] of LOOKS) {
+    const isDialog = (await page.getByRole("dialog").count()) > 0;
+    for (const [look, colorScheme, viewport] of LOOKS) {
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-      await page.setViewportSize({ width, height: 900 });
+      await page.setViewportSize(viewport);
       // Only the colours differ in the dark.
       const options = {
         preload: false,
@@ -27,7 +60,12 @@ await browse(async (page) => {
         runOnly: look === "dark" ? ["color-contrast"] : ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"],
       };
       const { violations } =
-        look === "phone" ? { violations: [] } : await page.evaluate((given) => window.axe.run(given), options);
+        look === "phone"
+          ? { violations: [] }
+          : await page.evaluate(
+              (given) => window.axe.run(document.querySelector("dialog[open]") ?? document, given),
+              options,
+            );
       faults.push(
         ...violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${name}, ${look}: ${id}: ${html}`)),
       );
@@ -35,7 +73,9 @@ await browse(async (page) => {
         [...document.querySelectorAll("html, dialog")].some((box) => box.scrollWidth > box.clientWidth),
       );
       if (wide) faults.push(`${name}, ${look}: scrolls sideways`);
-      if (pictures) await page.screenshot({ path: `${pictures}/${name}-${look}.png`, fullPage: look === "phone" });
+      faults.push(...(await page.evaluate(squeezedTexts)).map((text) => `${name}, ${look}: squeezes ${text}`));
+      if (pictures)
+        await page.screenshot({ path: `${pictures}/${name}-${look}.png`, fullPage: look !== "light" && !isDialog });
     }
   };
   const everyPage = async (prefix, token, to, then = {}) => {
@@ -49,17 +89,21 @@ await browse(async (page) => {
       await inspect(`${prefix}-${name.toLowerCase().replaceAll(" ", "-")}`);
     }
   };
-  const inDialog = async (name, button) => {
-    await page.getByRole("button", { name: button, exact: true }).first().click();
+  const inDialog = async (name, button, { scope = page, prepare } = {}) => {
+    await scope.getByRole("button", { name: button, exact: true }).first().click();
     await dialog(page).waitFor();
+    await prepare?.();
     await inspect(name);
-    await page.keyboard.press("Escape");
+    await dialog(page)
+      .getByRole("button", { name: /^(Cancel|Close)$/ })
+      .click();
+    await dialog(page).waitFor({ state: "hidden" });
   };
 
   await page.goto(`${SERVER}/ui/`);
   await sees(page, "Sign in");
   await inspect("sign-in");
-  await everyPage("empty", (await newTenant("initech")).token, "/");
+  await everyPage("empty", (await newTenant(longName("tenant"))).token, "/");
 
   const { token, post } = await busyTenant();
   await open(page, token, "/t/acme/workbench/thumbnails");
@@ -74,8 +118,24 @@ await browse(async (page) => {
   page.on("dialog", (question) => question.accept());
 
   await everyPage("busy", token, "/", {
-    Events: () => page.getByText("0041.pdf").click(),
-    Targets: () => inDialog("new-target", "New target"),
+    async Events() {
+      const prepare = () => submit(page, { Bucket: longName("bucket"), "Key starts with": "prefix" }, "Count");
+      await inDialog("erase", "Erase objects", { prepare });
+      await page.getByText("0041.pdf").click();
+      await page.getByText(".mp4").first().click();
+    },
+    async Targets() {
+      await inDialog("new-target", "New target", { prepare: () => press(dialog(page), "Add header") });
+      const prepare = () => press(dialog(page), "Replace URL");
+      await inDialog("secrets", "Edit", { scope: card(page, longName("target")), prepare });
+    },
+    "Dead letters": () => inDialog("replay-all", "Replay all"),
+    async Alerts() {
+      await inDialog("new-alert", "New alert");
+      await comesToShow(page, page, /firing$/);
+    },
+    Modules: () => inDialog("versions", "Versions"),
+    Keys: () => inDialog("new-key", "New key"),
     Sources: () => turning(page, () => inDialog("setup", "Set-up steps")),
     async "Live tail"() {
       await sees(page, "listening");
@@ -83,7 +143,17 @@ await browse(async (page) => {
       await sees(page, "live.jpg");
     },
   });
-  await everyPage("operator", ADMIN, "/", { Tenants: () => inDialog("tenant", "Settings and limits") });
+  await open(page, token, `/t/acme/workbench/${longName("failing")}`);
+  await sees(page, "no owner");
+  await inspect("failing-rule");
+  await everyPage("operator", ADMIN, "/", {
+    Tenants: () => inDialog("tenant", "Settings and limits"),
+    Claims: () => inDialog("new-claim", "New claim"),
+  });
+  await open(page, (await api("POST", "tenants/globex/keys", { role: "read" })).token, "/");
+  await sees(page, "suspended");
+  await inspect("suspended");
+  await open(page, ADMIN, "/");
   assert.deepEqual(faults, []);
 
   // On a phone the menu folds away. The keyboard reaches it, and the theme can differ from the system's.

@@ -1,40 +1,121 @@
-// The dialog that makes or edits a source or a target: its fields depend on its kind.
+// The dialog that makes or edits a source or a target. An edit sends only what the user changed.
 
+import { ApiError, hasStatus } from "../api.js";
 import { ask } from "../ui/dialog.js";
-import { fill, h } from "../ui/dom.js";
-import { fields, labelled, NAME, select } from "../ui/form.js";
+import { FieldError, fields, labelled, NAME, select } from "../ui/form.js";
+import { words } from "../ui/format.js";
+import { someOf } from "../ui/parts.js";
+import { warningGate } from "../ui/warnings.js";
+import { kindSettings } from "./kind-settings.js";
 
 /** @import { Field } from "../ui/form.js" */
+/** @typedef {import("../api.js").Tagged<JsonObject>} Saved */
+
+/**
+ * @typedef {object} Shape
+ * @property {"source" | "target"} noun
+ * @property {Record<string, Field[]>} kinds
+ * @property {Field[]} more
+ * @property {JsonObject} [defaults]
+ * @property {string[]} [forbidden] the kinds that this tenant may not use
+ * @property {(changes: JsonObject, saved?: JsonObject) => Promise<import("../ui/warnings.js").Warning[]>} [review]
+ * throws if the changes must not be saved
+ */
+
+/** @param {Shape} shape @param {(kind: string) => void} changed */
+function kindField({ kinds, forbidden = [] }, changed) {
+  const input = select(Object.keys(kinds), "", changed);
+  for (const option of input.options) option.disabled = forbidden.includes(option.value);
+  const hint = forbidden.length > 0 && [someOf(forbidden, forbidden.length), " need the operator’s trust."];
+  return { input, node: labelled("Kind", input, hint) };
+}
+
+/** Only a target has PATCH. A source's PUT keeps a secret that is left out, and clears one that is `null`.
+ * @param {Place} place @param {string} path @param {Saved} saved @param {JsonObject} patch @returns {Promise<Saved>}
+ */
+function saveChanges({ api }, path, { value, etag }, patch) {
+  if (path.startsWith("targets/")) return api.patch(path, patch, etag);
+  const secrets = Array.isArray(value.secrets) ? value.secrets : [];
+  const changes = Object.entries(patch).map(([name, given]) => [
+    name,
+    secrets.includes(name) ? given : (given ?? undefined),
+  ]);
+  return api.save(path, { ...value, ...Object.fromEntries(changes) }, etag);
+}
+
+/** @param {string} noun @param {JsonObject} before @param {JsonObject} now */
+function conflict(noun, before, now) {
+  const differing = Object.keys({ ...before, ...now }).filter(
+    (name) => name !== "saved_at" && JSON.stringify(before[name]) !== JSON.stringify(now[name]),
+  );
+  const described = differing.map(
+    (name) => `${words(name.replace("_display", ""))} is now ${JSON.stringify(now[name] ?? null)}`,
+  );
+  const what = described.length > 0 ? `: ${described.map((text) => text.slice(0, 120)).join("; ")}` : "";
+  return new Error(
+    `Someone has saved this ${noun} since you opened it${what}. Save again to add only your changes to theirs.`,
+  );
+}
 
 /**
  * @template T
  * @param {Place} place
  * @param {string | null} name `null` for a new one
- * @param {{noun: string, kinds: Record<string, Field[]>, more: Field[], defaults?: JsonObject}} shape
+ * @param {Shape} shape
  * @param {(saved: T) => unknown} done
  */
-export async function editByKind({ api }, name, { noun, kinds, more, defaults = {} }, done) {
-  /** @type {import("../api.js").Tagged<JsonObject> | null} */
-  const saved = name ? await api.read(`${noun}s/${name}`) : null;
-  const values = saved?.value ?? defaults;
-  const naming = fields(saved ? [] : [NAME]);
-  const kind = select(saved ? [String(values.kind)] : Object.keys(kinds), "", () => {
-    own = fields(kinds[kind.value] ?? [], values);
-    fill(slot, own.node);
-  });
-  naming.node.append(labelled("Kind", kind));
-  let own = fields(kinds[kind.value] ?? [], values);
-  const slot = h("div", {}, own.node);
-  const further = fields(more, values);
+export async function editByKind(place, name, shape, done) {
+  const { api } = place;
+  const { noun, kinds, more, defaults = {}, review } = shape;
+  const path = `${noun}s/${name}`;
+  /** @type {Saved | null} */
+  let saved = name ? await api.read(path) : null;
+  const naming = fields([NAME]);
+  const kind = kindField(shape, (chosen) => settings.changeKind(chosen));
+  naming.node.append(kind.node);
+  const settings = kindSettings(kinds, more, String(saved?.value.kind ?? kind.input.value), saved?.value ?? defaults);
+  const stopFor = warningGate("Save anyway");
 
-  const run = async () => {
-    const body = further.into(own.into({ ...saved?.value, kind: kind.value }));
-    /** @type {import("../api.js").Tagged<T>} */
-    const answer = await api.save(`${noun}s/${name ?? naming.into().name}`, body, saved?.etag);
-    // After this dialog has closed and given the focus back.
-    dialog.addEventListener("close", () => done(answer.value));
-    if (!dialog.isConnected) done(answer.value);
+  const create = async () => {
+    const body = { kind: kind.input.value, ...settings.whole() };
+    const chosen = naming.into().name;
+    stopFor((await review?.(body)) ?? []);
+    return api.save(`${noun}s/${chosen}`, body).catch((error) => {
+      throw hasStatus(error, 412) ? new FieldError(NAME, `There is already a ${noun} named ${chosen}.`) : error;
+    });
   };
-  const body = [!saved && naming.node, slot, h("details", {}, h("summary", {}, "More settings"), further.node)];
-  const dialog = ask({ title: name ? `Edit ${name}` : `New ${noun}`, body, verb: `Save ${noun}`, run });
+  /** @param {Saved} before */
+  const update = async (before) => {
+    const patch = settings.patch();
+    if (Object.keys(patch).length === 0) return before;
+    stopFor((await review?.(patch, before.value)) ?? []);
+    return saveChanges(place, path, before, patch).catch(async (error) => {
+      throw await explain(error, before);
+    });
+  };
+  /** @param {unknown} error @param {Saved} before */
+  const explain = async (error, before) => {
+    if (!(error instanceof ApiError)) return error;
+    if (hasStatus(error, 404, 412)) {
+      /** @type {Saved} */
+      const now = await api.read(path).catch((failure) => {
+        throw hasStatus(failure, 404) ? new Error(`Someone has deleted this ${noun} since you opened it.`) : failure;
+      });
+      saved = now;
+      return conflict(noun, before.value, now.value);
+    }
+    const demanded = settings.demand(error.fields);
+    if (demanded.length === 0) return error;
+    const list = someOf(demanded, demanded.length).join("");
+    const text = `Stored secrets are not sent to a new address. Enter again, or remove: ${list}.`;
+    return new ApiError(error.status, text, error.field, error.fields);
+  };
+  const run = async () => {
+    const answer = /** @type {T} */ ((saved ? await update(saved) : await create()).value);
+    // After this dialog has closed and given the focus back.
+    dialog.addEventListener("close", () => done(answer));
+    if (!dialog.isConnected) done(answer);
+  };
+  const title = name ? `Edit ${name}` : `New ${noun}`;
+  const dialog = ask({ title, body: [!saved && naming.node, settings.node], verb: `Save ${noun}`, run });
 }

@@ -2,19 +2,43 @@
 
 import { jsonBlock } from "../ui/code.js";
 import { fill, h } from "../ui/dom.js";
-import { fields } from "../ui/form.js";
 import { bytes, clock, count, eventName, objectName } from "../ui/format.js";
 import { badge, button, empty, header, notice, opening } from "../ui/parts.js";
+import { redraw } from "../ui/poll.js";
+import { keepPosition } from "../ui/position.js";
+import { searchForm } from "../ui/search.js";
 import { listen } from "./listen.js";
 
 const MAX_LINES = 200;
-/** The listen call would otherwise give only creations and removals. */
-const EVERY_FAMILY = ["put", "delete", "get", "replica", "ilm", "scanner", "bucket-creation", "bucket-removal"];
+const TONES = { listening: "active", connecting: "retry", paused: "paused", stopped: "error" };
+
+/** @type {import("../ui/form.js").Field[]} */
+const FILTER = [
+  { name: "bucket", label: "Bucket", placeholder: "any" },
+  { name: "prefix", label: "Prefix" },
+  { name: "suffix", label: "Suffix" },
+  { name: "events", label: "Events", placeholder: "any, or put, delete" },
+];
+
+/** @typedef {{filter: string, cursor: string, lines: Api.ListenLine[], seen: number, gaps: number, isPaused: boolean}} Tail */
+
+/** The latest tail. It outlasts a visit to another page, and then continues from its cursor. @type {Tail | null} */
+let kept = null;
+addEventListener("signedout", () => {
+  kept = null;
+});
+
+/** @param {Place} place @param {Query} query */
+function tailFor({ tenant }, query) {
+  const filter = JSON.stringify([tenant, query]);
+  if (kept?.filter !== filter) kept = { filter, cursor: "now", lines: [], seen: 0, gaps: 0, isPaused: false };
+  return kept;
+}
 
 /** @param {Place} place @param {Api.ListenLine} line */
-function entry(place, { Records, Gap }) {
+function entry(place, { Records }) {
   const record = Records?.[0];
-  if (!record) return Gap ? notice("warn", "Events were missed here.") : "";
+  if (!record) return notice("warn", "Events were missed here.");
   const event = { bucket: record.s3.bucket.name, key: record.s3.object.key };
   const { size } = record.s3.object;
   const summary = [
@@ -29,76 +53,80 @@ function entry(place, { Records, Gap }) {
   ]);
 }
 
+/** It stays when later events push the gap's own line out of the list. @param {number} gaps */
+function gapWarning(gaps) {
+  const times = gaps === 1 ? "" : ` ${gaps} times`;
+  return (
+    gaps > 0 && notice("warn", `Events were missed${times}: they left the journal before this page had read them.`)
+  );
+}
+
 /** @param {Place} place */
 export async function livePage(place) {
-  const form = fields([
-    { name: "bucket", label: "Bucket", placeholder: "any" },
-    { name: "prefix", label: "Prefix" },
-    { name: "suffix", label: "Suffix" },
-    { name: "events", label: "Events", type: "list", placeholder: "any, or put, delete" },
-  ]);
-  const [state, tally, problem] = [h("span", { role: "status" }), h("small"), h("div", { role: "alert" })];
+  const search = searchForm(place, FILTER, "Apply");
+  const events = search.query.events?.split(/[\s,]+/).filter(Boolean) ?? [];
+  const query = { ...search.query, events: events.length > 0 ? events : "any" };
+  const tail = tailFor(place, query);
+  const state = h("span", { role: "status" });
+  const tally = h("small");
+  const problem = h("div", { role: "alert" });
+  const missed = h("div", { role: "alert" });
   const list = h("div", { class: "entries live" });
   const waiting = empty(
     "pulse",
     "Waiting for events",
     "Upload an object, or post an event from a source. It shows here as it arrives, whether or not a rule takes it.",
   );
-  const position = { cursor: "now" };
   let running = new AbortController();
-  let seen = 0;
 
-  /** @type {Parameters<typeof listen>[4]} */
+  /** @param {Api.ListenLine[]} lines */
+  const draw = (lines) => {
+    for (const line of lines) list.prepend(entry(place, line));
+    while (list.childElementCount > MAX_LINES) list.lastElementChild?.remove();
+    const { seen, gaps } = tail;
+    fill(tally, seen > 0 && count(seen, "event"), seen > MAX_LINES && `, the last ${MAX_LINES} shown`);
+    redraw(missed, gapWarning(gaps));
+    waiting.hidden = list.hasChildNodes();
+  };
+  /** @type {import("./listen.js").View} */
   const view = {
     state(code, reason) {
-      if (state.textContent !== code) fill(state, badge(code === "listening" ? "active" : "paused", code));
-      fill(problem, reason && notice("bad", reason));
+      redraw(state, badge(TONES[code], code));
+      redraw(problem, reason && notice("bad", reason));
     },
     heard(lines) {
       const shown = lines.filter(({ Records, Gap }) => Records || Gap);
-      seen += shown.filter(({ Records }) => Records).length;
-      for (const line of shown.slice(-MAX_LINES)) list.prepend(entry(place, line));
-      while (list.childElementCount > MAX_LINES) list.lastElementChild?.remove();
-      fill(tally, seen > 0 && count(seen, "event"), seen > MAX_LINES && `, the last ${MAX_LINES} shown`);
-      waiting.hidden = list.hasChildNodes();
+      tail.seen += shown.filter(({ Records }) => Records).length;
+      tail.gaps += shown.filter(({ Gap }) => Gap).length;
+      tail.lines = [...tail.lines, ...shown].slice(-MAX_LINES);
+      draw(shown.slice(-MAX_LINES));
     },
   };
-  const start = () => {
+  /** @param {boolean} isPaused */
+  const setPaused = (isPaused) => {
+    tail.isPaused = isPaused;
     running.abort();
     running = new AbortController();
-    toggle.textContent = "Pause";
-    view.state("connecting");
-    const query = /** @type {Query} */ (form.into());
-    listen(
-      place.api,
-      { ...query, events: query.events ?? EVERY_FAMILY },
-      position,
-      AbortSignal.any([running.signal, place.signal]),
-      view,
-    );
+    toggle.textContent = isPaused ? "Resume" : "Pause";
+    view.state(isPaused ? "paused" : "connecting");
+    if (!isPaused) listen(place.api, query, tail, AbortSignal.any([running.signal, place.signal]), view);
   };
-  const toggle = button("Pause", () => {
-    if (running.signal.aborted) return start();
-    running.abort();
-    toggle.textContent = "Resume";
-    view.state("paused");
-  });
+  const toggle = button("Pause", () => setPaused(!tail.isPaused));
   const clear = () => {
-    seen = 0;
+    Object.assign(tail, { lines: [], seen: 0, gaps: 0 });
     fill(list);
-    view.heard([]);
+    draw([]);
   };
-  /** @param {Event} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    clear();
-    start();
-  };
-  start();
+
+  draw(tail.lines);
+  keepPosition(place, "live", list);
+  setPaused(tail.isPaused);
+  const about = "Events as they arrive. After a pause, the list continues where it stopped.";
   return [
-    header("Live tail", "Events as they arrive. A pause misses none.", tally, state, toggle, button("Clear", clear)),
-    h("form", { class: "toolbar", onsubmit }, form.node, h("button", { type: "submit" }, "Apply")),
+    header("Live tail", about, tally, state, toggle, button("Clear", clear)),
+    search.node,
     problem,
+    missed,
     waiting,
     list,
   ];

@@ -1,6 +1,6 @@
 // What connects each kind of store. `bucketsieve source setup` prints the same with the buckets filled in.
 
-/** @typedef {{source: Api.Source, tenant: string | null, endpoint: string, token: string}} Setup */
+/** @typedef {{source: Api.Source, tenant: string | null, endpoint: string, token: string, queueDir: string}} Setup */
 /** What to do, and the lines for it. @typedef {[string, string?]} Step */
 
 /** The steps for AWS hold access policies, which the command line works out. @param {Setup} setup @param {string} flags */
@@ -9,18 +9,21 @@ function byCommand({ source, tenant, endpoint }, flags) {
   return `bucketsieve source setup ${source.name} ${owner} --url ${url}${flags}`;
 }
 
+/** For a shell. @param {string} text */
+const quoted = (text) => (/^[\w/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
 const PRINTS = "With a key in BUCKETSIEVE_TOKEN, this prints the aws commands for all of it, with the access policies.";
 
 /** @type {Record<string, (setup: Setup, id: string) => Step[]>} */
 const STEPS = {
   minio: ({ endpoint, token, ...rest }, id) => [
     [
-      "Add the webhook and restart MinIO, here under the mc alias store. With a queue_dir that it can write, it keeps events while bucketsieve is away.",
+      "Add the webhook and restart MinIO, here under the mc alias store. If MinIO refuses the queue directory, these lines stop before the restart.",
       `mc admin config set store notify_webhook:${id} \\
   endpoint=${endpoint} \\
   auth_token=${token} \\
-  queue_dir=/var/lib/minio/events
-mc admin service restart store --json
+  queue_dir=${quoted(rest.queueDir)} &&
+mc admin service restart store --json &&
 sleep 2 && mc ready store`,
     ],
     [

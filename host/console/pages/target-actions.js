@@ -1,85 +1,70 @@
 // What can be done with a target and its backlog.
 
-import { ask, askToDelete } from "../ui/dialog.js";
+import { askToDelete } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
-import { fields } from "../ui/form.js";
 import { count } from "../ui/format.js";
-import { button, iconButton, notice, toast } from "../ui/parts.js";
-import { describeReplay } from "./dead-letters.js";
+import { button, iconButton, notice } from "../ui/parts.js";
+import { askToPurge, askToReplay, askToRequeue, backlogOf } from "./target-backlog.js";
 import { editTarget } from "./target-form.js";
+import { targetTest } from "./target-test.js";
 
-/** @param {Place} place @param {string} name @param {HTMLElement} answer shows a test's result @param {() => Promise<void>} update */
-export function targetActions(place, name, answer, update) {
+/** @import { Watched } from "./target-card.js" */
+
+/** @param {Place} place @param {Api.Target} target */
+async function remove(place, { name, saved_at }) {
+  const waiting = count(await backlogOf(place, name), "event");
+  const whose = place.tenant ? "Its rules" : "The tenants’ rules for it";
+  const consequence = `${whose} stop delivering, and its backlog of ${waiting} becomes dead letters.`;
+  askToDelete(place, `the target ${name}`, `targets/${name}`, consequence, { saved_at });
+}
+
+/** @param {Place} place @param {Watched} first @param {() => Promise<Watched>} update reads the target again, and shows it */
+export function targetActions(place, first, update) {
   const { api, tenant } = place;
+  const { name } = first;
   const path = `targets/${name}`;
-  let paused = false;
+  const isOwn = !name.startsWith("shared:");
+  const test = targetTest(place, name, update);
+  const enabled = h("div", { role: "status" });
+  let { target, status } = first;
 
-  const toggle = button("Pause", async () => {
-    await api.post(`${path}/${paused ? "resume" : "pause"}`);
+  const toggle = button("Pause", () =>
+    api.post(`${path}/${status.held_by === "pause" ? "resume" : "pause"}`).finally(update),
+  );
+  const enable = button("Enable", async () => {
+    const since = target.saved_at;
+    const { etag } = await api.readUnchanged(path, { saved_at: since });
+    /** @type {import("../api.js").Tagged<Api.Target>} */
+    const { value } = await api.patch(path, { enabled: true }, etag);
+    const replay =
+      tenant && button("Replay missed events", () => askToReplay(place, name, { since, until: value.saved_at }));
     await update();
-  });
-  const test = async () => {
-    fill(answer, notice("info", "Sending a test message…"));
-    /** @type {{ok: boolean, result: string, reason: string | null}} */
-    const { ok, result, reason } = await api.post(`${path}/test`).finally(() => fill(answer));
     fill(
-      answer,
-      ok ? notice("good", "The target took the test message.") : notice("bad", `Test: ${result}: ${reason}`),
+      enabled,
+      notice("info", h("span", {}, "It is enabled. Events that came while it was disabled were not queued."), replay),
     );
-  };
-  /** @param {"Purge" | "Requeue"} verb @param {string} consequence */
-  const onBacklog = (verb, consequence) => {
-    const run = async () => {
-      /** @type {Record<string, number>} */
-      const counts = await api.post(`${path}/${verb.toLowerCase()}`);
-      toast(`${verb}d ${count(counts[`${verb.toLowerCase()}d`] ?? 0, "event")}.`);
-      await update();
-    };
-    return button(verb, () =>
-      ask({
-        title: `${verb} the backlog of ${name}?`,
-        body: h("p", {}, consequence),
-        verb,
-        danger: verb === "Purge",
-        run,
-      }),
-    );
-  };
-  const replay = () => {
-    const span = fields([
-      { name: "since", label: "Since", type: "time" },
-      { name: "until", label: "Until", type: "time" },
-      { name: "rule", label: "Rule", placeholder: "all of this target’s" },
-    ]);
-    const run = async () => toast(describeReplay(await api.post(`${path}/replay`, span.into())));
-    const about = h(
-      "p",
-      {},
-      "Sends the journal’s events again, through today’s rules and under new ids. Without times, all of them.",
-    );
-    ask({ title: `Replay to ${name}`, body: [about, span.node], verb: "Replay", run });
-  };
-
-  const own = !name.startsWith("shared:") && [
-    button("Edit", () => editTarget(place, name, place.refresh)),
-    iconButton("trash", `Delete ${name}`, () =>
-      askToDelete(place, `the target ${name}`, path, "Its backlog becomes dead letters."),
-    ),
-  ];
+  });
   const backlog = tenant && [
-    button("Replay", replay),
-    onBacklog(
-      "Requeue",
-      "What waits moves to the current revisions of its rules, for example after a filter is mended.",
-    ),
-    onBacklog("Purge", "What waits is dropped for good, and never delivered."),
+    button("Replay", () => askToReplay(place, name)),
+    button("Requeue", () => askToRequeue(place, name, update)),
+    button("Purge", () => askToPurge(place, name, update)),
   ];
+  const own = isOwn && [
+    button("Edit", () => editTarget(place, name, place.refresh)),
+    iconButton("trash", `Delete ${name}`, () => remove(place, target)),
+  ];
+  const buttons = h("div", { class: "row tight" }, button("Test", test.run), toggle, enable, backlog, own);
   return {
-    node: place.canWrite && h("div", { class: "row tight" }, button("Test", test), toggle, backlog, own),
-    /** @param {Api.TargetStatus} status */
-    show({ state }) {
-      paused = state === "paused";
-      toggle.textContent = paused ? "Resume" : "Pause";
+    node: place.canWrite && [test.node, enabled, buttons],
+    /** @param {Watched} now */
+    show(now) {
+      ({ target, status } = now);
+      test.check(now);
+      toggle.textContent = status.held_by === "pause" ? "Resume" : "Pause";
+      // Resume cannot lift any other hold.
+      toggle.hidden = status.held_by !== null && status.held_by !== "pause";
+      enable.hidden = target.enabled || !isOwn;
+      if (!target.enabled) fill(enabled);
     },
   };
 }

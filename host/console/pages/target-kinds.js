@@ -8,8 +8,8 @@ const url = (placeholder) => ({ name: "url", label: "URL", placeholder, required
 const needed = (name, label) => ({ name, label, required: true });
 /** @param {string} name @param {string} label @returns {Field} */
 const flag = (name, label) => ({ name, label, type: "check" });
-/** @param {string} name @param {string} label @param {string} placeholder @returns {Field} */
-const amount = (name, label, placeholder) => ({ name, label, type: "number", placeholder });
+/** @param {string} name @param {string} label @param {string} placeholder @param {Field["type"]} type @returns {Field} */
+const amount = (name, label, placeholder, type = "count") => ({ name, label, type, placeholder });
 /** @param {...string} more @returns {Field} */
 const format = (...more) => ({
   name: "format",
@@ -26,7 +26,7 @@ export const KINDS = {
     url("https://example.com/events"),
     TOKEN,
     { name: "signing_secrets", label: "Signing secrets", type: "list", secret: true, placeholder: "whsec_…" },
-    { name: "headers", label: "Headers", type: "json", secret: true, placeholder: '{"x-team": "media"}' },
+    { name: "headers", label: "Headers", secret: true },
   ],
   amqp: [
     url("amqps://user:password@host/vhost"),
@@ -69,19 +69,22 @@ export const KINDS = {
   mqtt: [url("mqtts://user:password@host"), needed("topic", "Topic"), amount("qos", "QoS", "1")],
 };
 
+/** Only trusted tenants and the operator may use these. */
+export const TRUSTED_KINDS = ["nats", "kafka", "mqtt", "mysql"];
+
 /** What a new target's check boxes start as. */
 export const DEFAULTS = { enabled: true, mandatory: true };
 
 /** @type {Field[]} */
 export const COMMON = [
   { name: "envelope", label: "Envelope", options: ["minio", "minio-2017", "aws", "cloudevents"] },
-  amount("timeout_seconds", "Timeout in seconds", "30"),
+  amount("timeout_seconds", "Timeout", "30 s", "duration"),
   amount("concurrency", "Connections", "the kind’s default"),
-  amount("rate_limit", "Messages a second", "no limit"),
+  amount("rate_limit", "Messages a second", "no limit", "number"),
   amount("max_attempts", "Attempts", "20"),
-  amount("max_age_seconds", "Longest wait in seconds", "no limit"),
+  amount("max_age_seconds", "Longest wait", "no limit", "duration"),
   { name: "arn_id", label: "Id in the ARN", placeholder: "the name" },
-  flag("enabled", "Enabled"),
+  { ...flag("enabled", "Enabled"), hint: "A disabled target misses new events. To hold them, pause it." },
   { name: "tls.ca", label: "Certificate authority (PEM)", type: "area" },
   { name: "tls.cert", label: "Client certificate (PEM)", type: "area" },
   { name: "tls.key", label: "Client key (PEM)", type: "area", secret: true },

@@ -1,85 +1,56 @@
 // Targets, with their state as it changes.
 
 import { usable } from "../api.js";
-import { fill, h } from "../ui/dom.js";
-import { ago, bytes, duration, number } from "../ui/format.js";
-import { adder, badge, card, empty, facts, header, messageOf, notice, tag } from "../ui/parts.js";
-import { poll } from "../ui/poll.js";
-import { targetActions } from "./target-actions.js";
+import { liveCards } from "../ui/cards.js";
+import { adder, empty, header } from "../ui/parts.js";
+import { targetCard } from "./target-card.js";
 import { editTarget } from "./target-form.js";
-import { throughput } from "./throughput.js";
+import { stateText } from "./target-state.js";
 
-/** @param {Place} place @param {Api.Target} target */
-function targetCard(place, { name, kind, enabled, url_display }) {
-  const [state, figures, trouble] = [h("span"), h("div", { class: "stack" }), h("div", { class: "grow" })];
-  const answer = h("div", { role: "status" });
-  /** @param {string} [text] @param {string | null} [at] */
-  const complain = (text, at) => {
-    // Drawn again only if it has changed, so that it can be selected.
-    if (trouble.dataset.text !== text)
-      fill(trouble, text && notice("bad", h("span", {}, text), at && h("small", {}, ago(at))));
-    trouble.dataset.text = text ?? "";
-  };
-  const update = async () => {
-    try {
-      /** @type {Api.TargetStatus} */
-      const status = await place.api.get(`targets/${name}/status`);
-      const { rate, chart } = throughput(`${place.tenant}/${name}`, status.delivered);
-      const backlog = [
-        number(status.backlog),
-        status.backlog > 0 && h("small", {}, ` (${bytes(status.backlog_bytes)})`),
-      ];
-      const oldest = status.oldest_age_seconds == null ? "–" : duration(status.oldest_age_seconds);
-      fill(state, enabled ? badge(status.state) : badge("", "disabled"));
-      fill(
-        figures,
-        facts([
-          ["Backlog", backlog],
-          ["Oldest", oldest],
-          ["Failing", number(status.failing)],
-          ["Dead letters", number(status.dead_letters)],
-          ["Shed", number(status.shed)],
-          ["Sending", rate],
-        ]),
-        chart,
-      );
-      complain(status.last_error ?? undefined, status.last_error_at);
-      actions.show(status);
-    } catch (error) {
-      fill(state, badge("", "unknown"));
-      complain(messageOf(error));
-    }
-  };
-  const actions = targetActions(place, name, answer, update);
-  const address = h("div", { class: "row tight" }, tag(kind), h("code", { class: "muted" }, url_display));
-  const node = card(name, state, address, figures, trouble, answer, actions.node);
-  node.ariaLabel = name;
-  return { node, update };
+/** @import { Watched } from "./target-card.js" */
+
+/** @param {Place} place @returns {Promise<Watched[]>} */
+async function tenantTargets(place) {
+  /** @type {[Api.Target[], Api.TenantHealth]} */
+  const [targets, health] = await Promise.all([usable(place, "targets"), place.api.get("health")]);
+  const statuses = new Map(health.targets.map((status) => [status.name, status]));
+  return targets.flatMap((target) => {
+    const status = statuses.get(target.name);
+    return status ? [{ name: target.name, target, status }] : [];
+  });
 }
+
+/** @param {Place} place @returns {Promise<Watched[]>} */
+async function sharedTargets(place) {
+  const watched = (await usable(place, "targets")).map(async (target) => {
+    /** @type {Api.TargetStatus} */
+    const status = await place.api.get(`targets/${target.name}/status`);
+    return { name: target.name, target, status };
+  });
+  return Promise.all(watched);
+}
+
+/** @param {Watched} watched */
+const searchText = ({ name, target, status }) =>
+  [name, target.kind, target.url_display, stateText(status), ...(target.tenants ?? [])].join(" ");
 
 /** @param {Place} place */
 export async function targetsPage(place) {
-  const cards = (await usable(place, "targets")).map((target) => targetCard(place, target));
-  const updateAll = () => Promise.all(cards.map(({ update }) => update()));
-  await updateAll();
-  poll(place.signal, Math.max(2000, cards.length * 100), updateAll);
+  const cards = await liveCards(place, {
+    noun: "target",
+    load: () => (place.tenant ? tenantTargets(place) : sharedTargets(place)),
+    card: (watched) => targetCard(place, watched),
+    text: searchText,
+    pace: (count) => (place.tenant ? 2000 : Math.max(2000, count * 100)),
+  });
   const add = adder(place, "New target", () => editTarget(place, null, place.refresh));
   const about = place.tenant
     ? "Where messages go. Each has its own backlog, so one that is down holds up no other."
     : "Targets of yours that tenants may deliver to, as shared:NAME.";
+  const advice = "Add the webhook, queue or database that should get events. A rule then delivers to it.";
   return [
-    header(place.tenant ? "Targets" : "Shared targets", about, cards.length > 0 && add),
-    cards.length
-      ? h(
-          "div",
-          { class: "cards" },
-          cards.map(({ node }) => node),
-        )
-      : empty(
-          "send",
-          "No targets yet",
-          "Add the webhook, queue or database that should get events. A rule then delivers to it.",
-          add,
-        ),
+    header(place.tenant ? "Targets" : "Shared targets", about, !cards.isEmpty && add),
+    cards.node,
+    cards.isEmpty && empty("send", "No targets yet", advice, add),
   ];
 }

@@ -2,10 +2,13 @@
 
 import { block, jsonBlock, logs } from "../ui/code.js";
 import { h } from "../ui/dom.js";
-import { ago, clock, count, eventName, number, objectName } from "../ui/format.js";
+import { clock, count, dateTime, eventName, number, objectName } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, opening, tag, toneOf } from "../ui/parts.js";
 import { tryInWorkbench } from "../workbench/input.js";
+
+/** The reasons for a miss that lie with the rule's target, and not with the event. */
+const NEVER_QUEUED = ["target_disabled", "changed"];
 
 /** @param {string} code decides the colour @param {string | null} at @param {Child} what @param {Child} [detail] */
 const step = (code, at, what, detail) =>
@@ -27,23 +30,49 @@ function attemptSteps(attempts, target) {
     else runs.push({ first: attempt, last: attempt, times: 1 });
   }
   return runs.map(({ first: { at, result, reason }, last, times }) => {
-    const what = [badge(result), h("bdi", {}, result === "done" ? `${target} confirmed it` : reason)];
+    const isDone = result === "done";
+    const what = [
+      badge(result),
+      isDone && h("span", {}, `${target} confirmed it`),
+      h("bdi", { class: isDone && "muted" }, reason),
+    ];
     return step(result, at, what, times > 1 && h("small", {}, `${number(times)} times, last at `, clock(last.at)));
   });
 }
 
+/** A dead letter that was purged or replayed needs nothing more, so it must not look like one that waits.
+ * @param {Api.RuleTrace} route
+ */
+const outcomeOf = ({ outcome, dead_letter_id }) =>
+  outcome === "dead_letter" && dead_letter_id == null ? "dead_letter_removed" : outcome;
+
 /** @param {Place} place @param {Api.RuleTrace} route */
-function matched(
-  place,
-  { rule, revision, target, delivery_id, filters = [], attempts = [], attempts_not_shown, outcome, reason },
-) {
+function deadLetterStep(place, { dead_letter_id: letter }) {
+  if (letter == null)
+    return step("", null, "The dead letter has since been purged, replayed or pushed out by newer ones.");
+  return step("dead_letter", null, h("a", { href: place.link("dead-letters", { letter }) }, "Show the dead letter"));
+}
+
+/** @param {Place} place @param {Api.RuleTrace} route */
+function matched(place, route) {
+  const {
+    rule,
+    revision,
+    target,
+    delivery_id,
+    filters = [],
+    attempts = [],
+    attempts_not_shown,
+    outcome,
+    reason,
+  } = route;
   const name = h("a", { href: place.link(`workbench/${rule}`) }, rule);
   const said = attempts.some((attempt) => attempt.reason === reason);
   return [
     step(
       "",
       null,
-      ["Matched", name, h("small", {}, `revision ${revision}, for ${target}`), badge(outcome)],
+      ["Matched", name, h("small", {}, `revision ${revision}, for ${target}`), badge(outcomeOf(route))],
       h("small", {}, "delivery ", h("code", {}, delivery_id)),
     ),
     filters.map((run) =>
@@ -57,17 +86,30 @@ function matched(
     attemptSteps(attempts, target),
     attempts_not_shown ? step("", null, h("small", {}, `${count(attempts_not_shown, "attempt")} not shown`)) : null,
     reason && !said && step(outcome, null, h("bdi", {}, reason)),
+    outcome === "dead_letter" && deadLetterStep(place, route),
   ];
 }
 
 /** @param {Place} place @param {Api.Trace} trace */
-function timeline(place, { received_at, source, event, invalid, withheld, rules, body }) {
-  const [taken, missed] = [rules.filter(({ target }) => target), rules.filter(({ target }) => !target)];
+function timeline(place, { received_at, source, replay_of, event, invalid, withheld, rules, body }) {
+  const taken = rules.filter(({ target }) => target);
+  const missed = rules.filter(({ target }) => !target);
   /** @param {Api.RuleTrace} route */
-  const miss = ({ rule, outcome, reason }) =>
-    step("", null, [badge(outcome), h("strong", {}, rule), h("bdi", { class: "muted" }, reason)]);
+  const miss = ({ rule, outcome, reason, reason_code }) =>
+    step(
+      "",
+      null,
+      [badge(outcome), h("strong", {}, rule), h("bdi", { class: "muted" }, reason)],
+      NEVER_QUEUED.includes(reason_code ?? "") &&
+        h(
+          "small",
+          {},
+          "The event was not queued for this rule’s target. Replay on the Targets page sends it, once the target is enabled.",
+        ),
+    );
+  const origin = replay_of === null ? "Received from" : "Replayed. It first came from";
   const steps = [
-    step("done", received_at, ["Received from", h("strong", {}, source)]),
+    step("done", received_at, [origin, h("strong", {}, source)]),
     invalid && step("invalid", null, [badge("invalid"), h("bdi", {}, invalid)]),
     withheld && step("withheld", null, "The operator’s filters withhold this event."),
     taken.map((route) => matched(place, route)),
@@ -89,14 +131,14 @@ function timeline(place, { received_at, source, event, invalid, withheld, rules,
 export function traceEntry(place, trace, open = false) {
   const { event, rules, withheld } = trace;
   /** @type {Set<string>} */
-  const outcomes = new Set(rules.filter(({ target }) => target).map(({ outcome }) => outcome));
+  const outcomes = new Set(rules.filter(({ target }) => target).map(outcomeOf));
   if (outcomes.size === 0) outcomes.add(withheld ? "withheld" : event ? "no_match" : "invalid");
   const summary = [
     event ? objectName(event) : h("span", { class: "object muted" }, trace.invalid ?? "withheld"),
     trace.replay_of !== null && tag("replay"),
     event && h("small", { class: "kind" }, eventName(event.name)),
     [...outcomes].map((outcome) => badge(outcome)),
-    h("small", { class: "when" }, ago(trace.received_at)),
+    h("small", { class: "when" }, dateTime(trace.received_at)),
   ];
   return opening(summary, () => timeline(place, trace), open);
 }

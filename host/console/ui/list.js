@@ -24,6 +24,7 @@ import { noteInAddress } from "./search.js";
  * @property {(item: T, search: string) => boolean} [alsoFinds]
  * @property {Column<T>[]} [columns]
  * @property {(items: T[]) => Child} [draw] takes the place of the table
+ * @property {string} [parameter] where the address keeps the search, if not in `q`
  * @property {number} [rows] how many are drawn at a time
  * @property {(item: T) => boolean} [reveal] the row to scroll to, such as one that was just made
  */
@@ -68,11 +69,13 @@ function sortableTable(items, columns, order, reorder) {
 }
 
 /** The address keeps the search as `q` and the order as `sort`. @template T @param {Place} place @param {ListSpec<T>} spec */
-export function list(place, { items, noun, text, alsoFinds, columns = [], draw, rows = 100, reveal }) {
+export function list(place, spec) {
+  const { noun, text, alsoFinds, columns = [], draw, parameter = "q", rows = 100, reveal } = spec;
+  let { items } = spec;
   const body = h("div");
   const tally = h("small", { role: "status" });
   const position = keepPosition(place, noun, body);
-  const input = h("input", { ...PLAIN_TEXT, type: "search", value: place.query.get("q") });
+  const input = h("input", { ...PLAIN_TEXT, type: "search", value: place.query.get(parameter) });
   let order = place.query.get("sort") ?? "";
 
   const matching = () => {
@@ -97,7 +100,7 @@ export function list(place, { items, noun, text, alsoFinds, columns = [], draw, 
     more.hidden = shown.length === found.length;
   };
   const restart = () => {
-    noteInAddress({ q: input.value, sort: order });
+    noteInAddress({ [parameter]: input.value, sort: order });
     position.rows = rows;
     paint();
   };

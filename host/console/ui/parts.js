@@ -1,7 +1,8 @@
 // The pieces that pages are made of.
 
+import { whileBusy } from "./busy.js";
 import { h } from "./dom.js";
-import { words } from "./format.js";
+import { number, words } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { IconName } from "./icons.js" */
@@ -23,17 +24,7 @@ export function toast(text, tone = "good") {
  */
 export function button(label, action, style) {
   const element = h("button", { type: "button", class: style }, label);
-  element.addEventListener("click", async () => {
-    // Not `disabled`, which would drop the focus.
-    if (element.ariaDisabled) return;
-    element.ariaDisabled = "true";
-    try {
-      await action();
-    } catch (error) {
-      toast(messageOf(error), "bad");
-    }
-    element.ariaDisabled = null;
-  });
+  element.addEventListener("click", () => whileBusy(element, action).catch((error) => toast(messageOf(error), "bad")));
   return element;
 }
 
@@ -88,6 +79,12 @@ export const badge = (code, text = words(code)) => h("span", { class: `badge ${t
 /** @param {Child} text */
 export const tag = (text) => h("span", { class: "tag" }, text);
 
+/** Such as `a, b and 12 more`. @param {Child[]} names @param {number} most @returns {Child[]} */
+export function someOf(names, most) {
+  const parts = names.length > most ? [...names.slice(0, most), `${number(names.length - most)} more`] : names;
+  return parts.flatMap((part, index) => [index === 0 ? "" : index === parts.length - 1 ? " and " : ", ", part]);
+}
+
 /** @param {[string, Child][]} pairs */
 export function facts(pairs) {
   return h(
@@ -139,6 +136,8 @@ export function table(headings, rows) {
 /** A line that opens. Its body is made only then. @param {Child} summary @param {() => Child} body */
 export function opening(summary, body, open = false) {
   const details = h("details", { class: "entry", open }, h("summary", {}, summary));
-  details.addEventListener("toggle", () => details.append(h("div", { class: "stack" }, body())), { once: true });
+  const complete = () => details.childElementCount === 1 && details.append(h("div", { class: "stack" }, body()));
+  if (open) complete();
+  else details.addEventListener("toggle", complete, { once: true });
   return details;
 }

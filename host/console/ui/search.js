@@ -26,11 +26,13 @@ export function searchFor(place, changes) {
  * A form whose fields are the address's parameters of the same names. `query` has those that are set.
  * @param {Place} place @param {import("./form.js").Field[]} list
  */
-export function searchForm(place, list) {
+export function searchForm(place, list, verb = "Search") {
   const names = list.map(({ name }) => name);
   /** @type {Record<string, string>} */
   const query = Object.fromEntries([...place.query].filter(([name, value]) => value && names.includes(name)));
   const form = fields(list, query);
+  // A control's name hides the form's own property of that name, such as `contains` or `action`.
+  for (const name of names) form.input(name)?.removeAttribute("name");
   const problem = h("div", { role: "alert", class: "search-problem" });
   const blank = Object.fromEntries(names.map((name) => [name, null]));
   const typed = () => /** @type {Query} */ ({ ...blank, ...form.into() });
@@ -48,9 +50,9 @@ export function searchForm(place, list) {
     "form",
     { class: "toolbar", role: "search", onsubmit },
     form.node,
-    h("button", { type: "submit" }, icon("search"), "Search"),
+    h("button", { type: "submit" }, icon("search"), verb),
     isNarrowed && h("a", { class: "button quiet", href: addressWith(blank) }, "Clear the search"),
     problem,
   );
-  return { node, query, isNarrowed, typed };
+  return { node, query, isNarrowed, isEdited: () => form.changed().length > 0 };
 }
