@@ -27,7 +27,7 @@ export function frame(place, current, content) {
     "div",
     { class: "who" },
     h("strong", {}, tenant ?? "Operator"),
-    h("span", {}, credential(caller)),
+    h("span", { title: credential(caller) }, credential(caller)),
     caller.admin && tenant && h("a", { href: linkTo(null, "tenants") }, "All tenants"),
   );
   const leave = () => {

@@ -125,7 +125,8 @@ async function show(again) {
   restoreFocus(focused);
   if (!again) scrollTo(0, 0);
   notePageShown();
-  if (interrupted?.owner?.tenant === place.caller.tenant) interrupted.reopen();
+  // The dialogs may hold secrets, so they are not for another tenant or for a reader.
+  if (place.canWrite && interrupted && interrupted.owner?.tenant_id === place.caller.tenant_id) interrupted.reopen();
   interrupted = null;
 }
 

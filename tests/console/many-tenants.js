@@ -74,7 +74,7 @@ await browse(async (page) => {
     await open(page, ADMIN, "/");
     const rows = page.locator("tbody tr");
     assert.deepEqual((await rows.locator(".name").allTextContents()).sort(), TROUBLED);
-    assert.deepEqual((await cells(rows.first())).slice(1, 4), ["1 target down", "warehouse", "200"]);
+    assert.match((await cells(rows.first())).join("|"), /\|1 target down.*\|warehouse\|200\|/);
     await turning(page, () => rows.filter({ hasText: "zrcorp-3" }).getByRole("link", { name: "warehouse" }).click());
     assert.match(page.url(), /t\/zrcorp-3\/targets/);
     await turning(page, () => page.goBack());
@@ -151,9 +151,17 @@ await browse(async (page) => {
     assert.match((await cells(old)).join("|"), /^initech deleted.*\|7\|/);
     assert.match((await cells(current)).join("|"), /^initech.*\|2\|/);
     assert.equal(await old.getByRole("link").count(), 0);
+    assert.match(await current.getByRole("link").getAttribute("href"), /initech\/usage\?from=2020-01-01$/);
     const { lines } = await download("Totals as CSV");
     assert.equal(lines.length, 1 + 1200 + 3);
     assert.match((await download("Hours as CSV")).lines[0], /tenant_id/);
+  });
+
+  await step("the new tenant's own page has only its own usage", async () => {
+    await open(page, ADMIN, "/t/initech/usage?last=24h");
+    const events = page.getByRole("region", { name: "Events" });
+    assert.equal(await events.locator("strong").textContent(), "2");
+    assert.equal(await events.locator("rect").count(), 24);
   });
 
   await step("the bars are the calendar days of the chosen zone", async () => {

@@ -7,7 +7,6 @@ import {
   apiText,
   browse,
   dialog,
-  eventually,
   field,
   jq,
   newTenant,
@@ -142,12 +141,11 @@ await browse(async (page) => {
 
   const acme = await newTenant("acme");
   const post = await acme.source("app");
-  /** Lets the console's pauses pass until the page has these words. */
-  const inTime = (words) =>
-    eventually(words, async () => {
-      await page.clock.fastForward(3000);
-      return page.getByText(words).first().isVisible();
-    });
+  /** Skips one pause of the console. Skipping more would make a slow call time out. */
+  const inTime = async (words) => {
+    await page.clock.fastForward(3000);
+    await sees(page, words);
+  };
 
   await step("a suspended tenant stays signed in, and its live tail comes back by itself", async () => {
     await open(page, acme.token, "/t/acme/live");

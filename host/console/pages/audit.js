@@ -20,11 +20,11 @@ const FILTERS = [
 /** @param {Place} place @param {Api.AuditEntry} entry */
 function line(place, { at, tenant, actor, actor_name, action, resource, detail }) {
   const owner = !place.tenant && tenant && [h("a", { href: addressWith({ tenant }) }, tenant), ": "];
+  const change = h("div", { class: "row" }, tag(action), h("div", { class: "object" }, owner, resource));
   return h(
     "div",
     { class: "entry audited" },
-    tag(action),
-    h("div", {}, h("div", { class: "object" }, owner, resource), detail && h("bdi", { class: "detail" }, detail)),
+    h("div", {}, change, detail && h("bdi", { class: "detail" }, detail)),
     h(
       "small",
       {},

@@ -78,7 +78,10 @@ function descendants(key, keys) {
 export async function deleteKey(place, key) {
   // A leaked key may have made more keys since the page was loaded.
   const made = descendants(key, await place.api.all("keys"));
-  const also = checkbox(`Also delete ${made.length === 1 ? "this key" : `these ${made.length} keys`}`, false);
+  const also = checkbox(
+    `Also delete ${made.length === 1 ? "the key that it made" : `these ${made.length} keys`}`,
+    false,
+  );
   /** @param {Api.Key} each */
   const isInUse = (each) => each.id === place.caller.key?.id;
   const run = async () => {

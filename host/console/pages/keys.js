@@ -18,10 +18,11 @@ function expiry({ expires_at }) {
 /** @param {Place} place @param {Api.Key[]} keys */
 function keyList(place, keys) {
   /** @param {Api.Key} key */
-  const identity = ({ id, name }) => [
+  const identity = ({ id, name, access_key }) => [
     h("strong", {}, name ?? "unnamed"),
     id === place.caller.key?.id && [" ", badge("active", "in use here")],
     under(id),
+    access_key && under(["S3 access key ", h("code", {}, access_key)]),
   ];
   /** @param {Api.Key} key */
   const origin = (key) => [dateTime(key.created_at), makerOf(key) && under(`by ${makerOf(key)}`)];
@@ -42,7 +43,6 @@ function keyList(place, keys) {
     },
     { title: "", cell: actions },
   ];
-  if (place.tenant) columns.splice(2, 0, { title: "S3 access key", cell: (key) => h("code", {}, key.access_key) });
   return list(place, {
     items: keys.toSorted((one, other) => Date.parse(other.created_at) - Date.parse(one.created_at)),
     noun: "key",

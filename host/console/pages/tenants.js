@@ -14,7 +14,7 @@ import { askToToggleSuspension } from "./suspension.js";
 import { editTenant, newTenant } from "./tenant-form.js";
 
 /** @type {import("../ui/form.js").Field} */
-export const FIND = { name: "q", label: "Tenant or bucket", placeholder: "a part of a name, or a whole bucket" };
+export const FIND = { name: "q", label: "Tenant or bucket", placeholder: "part of a name, or a bucket" };
 
 /** The next list starts with this tenant, because its place in the alphabet may be far down. */
 let justMade = "";
@@ -41,28 +41,19 @@ function actions(place, tenant) {
 /** @param {Place} place @param {Api.Tenant} tenant */
 function line(place, tenant) {
   const { name, trusted, suspended, limits, filters, broken } = tenant;
+  const link = h("a", { class: "name", href: linkTo(name, "overview") }, name);
+  const state = broken ? badge("broken") : badge(suspended ? "suspended" : "active");
+  const settings = [
+    trusted && tag("trusted"),
+    filters.length > 0 && tag("filtered"),
+    Object.entries(limits).map(([key, value]) => tag(`${key} ${limit(key, value)}`)),
+  ];
+  const keys = h("a", { class: "button", href: linkTo(name, "keys") }, "Keys");
   return h(
     "div",
     { class: "entry tenant", role: "group", "aria-label": name },
-    h(
-      "div",
-      { class: "row" },
-      h("a", { class: "name", href: linkTo(name, "overview") }, name),
-      broken ? badge("broken") : badge(suspended ? "suspended" : "active"),
-    ),
-    h(
-      "div",
-      { class: "row tight settings" },
-      trusted && tag("trusted"),
-      filters.length > 0 && tag("filtered"),
-      Object.entries(limits).map(([key, value]) => tag(`${key} ${limit(key, value)}`)),
-    ),
-    h(
-      "div",
-      { class: "row tight buttons" },
-      h("a", { class: "button", href: linkTo(name, "keys") }, "Keys"),
-      place.canWrite && actions(place, tenant),
-    ),
+    h("div", {}, h("div", { class: "row" }, link, state), h("div", { class: "row tight settings" }, settings)),
+    h("div", { class: "row tight buttons" }, keys, place.canWrite && actions(place, tenant)),
   );
 }
 

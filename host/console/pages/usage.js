@@ -10,7 +10,7 @@ import { button, empty, header, messageOf, tag } from "../ui/parts.js";
 import { limitsCard } from "./limits.js";
 import { editTenant } from "./tenant-form.js";
 import { dayCharts, MEASURES, usageCharts, usageSince } from "./usage-charts.js";
-import { periodForm, periodOf } from "./usage-period.js";
+import { HOUR, periodForm, periodOf } from "./usage-period.js";
 
 export { usageCharts, usageSince };
 
@@ -18,6 +18,9 @@ export { usageCharts, usageSince };
 
 /** The hours of all tenants may be hundreds of megabytes. */
 const DOWNLOAD_SECONDS = 600;
+
+/** @param {string} time */
+const hourAfter = (time) => new Date(Date.parse(time) + HOUR).toISOString();
 
 /** @param {Place} place @param {Api.UsageTotals} totals */
 function byTenant(place, { tenants, zone }) {
@@ -32,7 +35,7 @@ function byTenant(place, { tenants, zone }) {
       h(
         "small",
         { class: "under" },
-        `id ${tenant_id}, hours ${dateText(first_hour, zone)} to ${dateText(last_hour, zone)}`,
+        `${tenant_id}, used from ${dateText(first_hour, zone)} until ${dateText(hourAfter(last_hour), zone)}`,
       ),
   ];
   /** @type {import("../ui/list.js").Column<Api.TenantUsage>[]} */
