@@ -44,9 +44,8 @@ async function forgetsTheErrorOfAnOldAddress(page, target) {
 
   // The first click is done before the second comes, as with a fast server.
   await press(target, "Pause");
-  await target.getByRole("button", { name: "Resume" }).and(page.locator(":not([aria-disabled])")).waitFor();
-  await page.mouse.down({ clickCount: 2 });
-  await page.mouse.up({ clickCount: 2 });
+  const resume = target.getByRole("button", { name: "Resume" }).and(page.locator(":not([aria-disabled])"));
+  await resume.dispatchEvent("click", { detail: 2 });
   await post("held");
   await comesToShow(page, target.locator("dd").first(), /^1 /);
   assert.equal((await status()).held_by, "pause");
@@ -69,6 +68,10 @@ async function tellsADisabledTargetFromAPausedOne(page, target) {
   await sees(dialog(page), "Replay 1 event to hook?");
   await submit(page, {}, "Replay");
   await eventually("the missed event", () => hook.requests.at(-1).body.includes("docs/missed"));
+
+  await open(page, token, "/t/acme/events?key=missed&outcome=no_match");
+  await sees(page, "The event was not queued.");
+  await visit(page, "Targets");
 }
 
 async function countsAReplayFirst(page, target) {
@@ -108,9 +111,19 @@ async function saysWhenTheServerIsFrozen(page, target) {
     return page.getByText("This page is not current.").count();
   });
   await sees(target, /^unknown$/);
+  await page.clock.fastForward(30_000);
+  await sees(page, "did not answer within 30 s");
   thawed.resolve();
   await comesToHide(page, page, "This page is not current.");
   await sees(target, /^idle$/);
+}
+
+async function refusesToDeleteWhatHasChanged(page, target) {
+  await press(target, "Delete hook");
+  await sees(dialog(page), "its backlog of 0 events becomes dead letters");
+  await call("PUT", "targets/hook", { kind: "webhook", max_attempts: 5 });
+  await refused(page, "Delete", "This has changed since the page showed it");
+  await press(dialog(page), "Cancel");
 }
 
 await browse(async (page) => {
@@ -122,5 +135,6 @@ await browse(async (page) => {
   await tellsADisabledTargetFromAPausedOne(page, target);
   await countsAReplayFirst(page, target);
   await offersResumeOnlyWhereItHelps(page, target);
+  await refusesToDeleteWhatHasChanged(page, target);
   await saysWhenTheServerIsFrozen(page, target);
 });

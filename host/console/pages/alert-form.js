@@ -20,7 +20,7 @@ const settings = (targets) => [
   {
     name: "target",
     label: "Send to",
-    options: targets.map(({ name }) => name),
+    options: [["", "choose a target"], ...targets.map(({ name }) => name)],
     hint: "A target that is down cannot report itself, so choose one that your rules do not use.",
   },
   {
@@ -65,6 +65,7 @@ export async function editAlert(place, name) {
   const run = async () => {
     const ticked = boxes.filter(({ input }) => input.checked).map(({ code }) => code);
     if (ticked.length === 0) throw new Error("Choose at least one kind of trouble.");
+    if (!form.into().target) throw new FieldError({ name: "target", label: "Send to" }, "Choose a target.");
     // Conditions that stay keep their order.
     const when = [...new Set([...(values.when ?? []).filter((code) => ticked.includes(code)), ...ticked])];
     const chosen = name ?? String(naming.into().name);

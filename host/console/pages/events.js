@@ -14,7 +14,7 @@ const OUTCOMES = ["delivered", "pending", "dead_letter", "dropped", "purged", "s
 
 /** @type {import("../ui/form.js").Field[]} */
 const FILTERS = [
-  { name: "contains", label: "Object key", placeholder: "any part; * for any run" },
+  { name: "contains", label: "Object key", placeholder: "any part, or *.pdf" },
   { name: "bucket", label: "Bucket", placeholder: "any" },
   { name: "prefix", label: "Key starts with", placeholder: "reports/2026/" },
   { name: "key", label: "Whole key" },
@@ -32,7 +32,7 @@ const FILTERS = [
 function find(place, query) {
   const namesObject = Boolean(query.key || query.contains);
   /** @param {Api.Trace} trace @param {number} index */
-  const show = (trace, index) => traceEntry(place, trace, namesObject && index === 0);
+  const show = (trace, index) => traceEntry(place, trace, { open: namesObject && index === 0 });
   return paged(place, "events", query, show, ({ id }) => id);
 }
 

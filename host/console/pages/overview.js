@@ -1,7 +1,7 @@
 // A tenant's first page: what to do first, and then how things stand.
 
 import { fill, h } from "../ui/dom.js";
-import { count } from "../ui/format.js";
+import { ago, count } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { badge, card, header, notice } from "../ui/parts.js";
 import { keepCurrent, redraw } from "../ui/poll.js";
@@ -75,7 +75,7 @@ function latestEvents(place) {
       shown = text;
       fill(
         list,
-        traces.map((trace) => traceEntry(place, trace)),
+        traces.map((trace) => traceEntry(place, trace, { time: ago })),
       );
     },
   };

@@ -13,7 +13,10 @@ import { throughput } from "./throughput.js";
 
 const MOST_SECRETS = 6;
 
-/** @typedef {{name: string, target: Api.Target, status: Api.TargetStatus}} Watched */
+/**
+ * @typedef {{name: string, target: Api.Target, status: Api.TargetStatus, askedAt: number}} Watched
+ * `askedAt` is when the calls for it began, by `performance.now()`
+ */
 
 /** @param {Place} place @param {Api.Target} target */
 function settings(place, target) {
@@ -21,7 +24,7 @@ function settings(place, target) {
   const secrets = stored.map(({ label }) => inSentence(label));
   return [
     h("div", { class: "row tight" }, tag(target.kind), h("code", { class: "muted" }, target.url_display)),
-    secrets.length > 0 && h("small", {}, "Stored secrets: ", someOf(secrets, MOST_SECRETS), "."),
+    stored.some(({ name }) => name !== "url") && h("small", {}, "Stored secrets: ", someOf(secrets, MOST_SECRETS), "."),
     !place.tenant && grantsLine(place, target.tenants ?? []),
   ];
 }
@@ -68,6 +71,8 @@ export function targetCard(place, first) {
 
   /** @param {Watched} watched */
   const show = (watched) => {
+    // A slow poll must not undo what a later action has shown.
+    if (watched.askedAt < latest.askedAt) return;
     latest = watched;
     const { pairs, chart } = figures(place, watched);
     const text = JSON.stringify(watched.target);
@@ -80,13 +85,14 @@ export function targetCard(place, first) {
     actions.show(watched);
   };
   const update = async () => {
+    const askedAt = performance.now();
     const isOwn = !name.startsWith("shared:");
     /** @type {[Api.Target, Api.TargetStatus]} */
     const [target, status] = await Promise.all([
       isOwn ? place.api.get(`targets/${name}`) : latest.target,
       place.api.get(`targets/${name}/status`),
     ]);
-    show({ name, target, status });
+    show({ name, target, status, askedAt });
     return latest;
   };
   const actions = targetActions(place, first, update);

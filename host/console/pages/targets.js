@@ -11,21 +11,23 @@ import { stateText } from "./target-state.js";
 
 /** @param {Place} place @returns {Promise<Watched[]>} */
 async function tenantTargets(place) {
+  const askedAt = performance.now();
   /** @type {[Api.Target[], Api.TenantHealth]} */
   const [targets, health] = await Promise.all([usable(place, "targets"), place.api.get("health")]);
   const statuses = new Map(health.targets.map((status) => [status.name, status]));
   return targets.flatMap((target) => {
     const status = statuses.get(target.name);
-    return status ? [{ name: target.name, target, status }] : [];
+    return status ? [{ name: target.name, target, status, askedAt }] : [];
   });
 }
 
 /** @param {Place} place @returns {Promise<Watched[]>} */
 async function sharedTargets(place) {
+  const askedAt = performance.now();
   const watched = (await usable(place, "targets")).map(async (target) => {
     /** @type {Api.TargetStatus} */
     const status = await place.api.get(`targets/${target.name}/status`);
-    return { name: target.name, target, status };
+    return { name: target.name, target, status, askedAt };
   });
   return Promise.all(watched);
 }

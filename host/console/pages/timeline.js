@@ -7,8 +7,10 @@ import { icon } from "../ui/icons.js";
 import { badge, button, opening, tag, toneOf } from "../ui/parts.js";
 import { tryInWorkbench } from "../workbench/input.js";
 
-/** The reasons for a miss that lie with the rule's target, and not with the event. */
-const NEVER_QUEUED = ["target_disabled", "changed"];
+const MISSES_UNFOLDED = 6;
+
+/** Whether a rule missed the event because of its target. @param {Api.RuleTrace} route */
+const wasNeverQueued = ({ reason_code }) => reason_code === "target_disabled" || reason_code === "changed";
 
 /** @param {string} code decides the colour @param {string | null} at @param {Child} what @param {Child} [detail] */
 const step = (code, at, what, detail) =>
@@ -90,30 +92,34 @@ function matched(place, route) {
   ];
 }
 
+/** @param {Api.RuleTrace} route */
+function miss(route) {
+  const { rule, outcome, reason } = route;
+  const advice = "The event was not queued. Replay on the Targets page sends it, once the target is enabled.";
+  const what = [badge(outcome), h("strong", {}, rule), h("bdi", { class: "muted" }, reason)];
+  return step("", null, what, wasNeverQueued(route) && h("small", {}, advice));
+}
+
+/** Of many rules that did not match, only those whose target was the reason stay in view.
+ * @param {Api.RuleTrace[]} missed @returns {[Api.RuleTrace[], Api.RuleTrace[]]}
+ */
+function splitMisses(missed) {
+  if (missed.length <= MISSES_UNFOLDED) return [missed, []];
+  return [missed.filter(wasNeverQueued), missed.filter((route) => !wasNeverQueued(route))];
+}
+
 /** @param {Place} place @param {Api.Trace} trace */
 function timeline(place, { received_at, source, replay_of, event, invalid, withheld, rules, body }) {
   const taken = rules.filter(({ target }) => target);
   const missed = rules.filter(({ target }) => !target);
-  /** @param {Api.RuleTrace} route */
-  const miss = ({ rule, outcome, reason, reason_code }) =>
-    step(
-      "",
-      null,
-      [badge(outcome), h("strong", {}, rule), h("bdi", { class: "muted" }, reason)],
-      NEVER_QUEUED.includes(reason_code ?? "") &&
-        h(
-          "small",
-          {},
-          "The event was not queued for this rule’s target. Replay on the Targets page sends it, once the target is enabled.",
-        ),
-    );
+  const [told, folded] = splitMisses(missed);
   const origin = replay_of === null ? "Received from" : "Replayed. It first came from";
   const steps = [
     step("done", received_at, [origin, h("strong", {}, source)]),
     invalid && step("invalid", null, [badge("invalid"), h("bdi", {}, invalid)]),
     withheld && step("withheld", null, "The operator’s filters withhold this event."),
     taken.map((route) => matched(place, route)),
-    missed.map(miss),
+    told.map(miss),
   ];
   const tryIt =
     place.tenant &&
@@ -122,13 +128,20 @@ function timeline(place, { received_at, source, replay_of, event, invalid, withh
     button([icon("flask"), "Try in the workbench"], () => tryInWorkbench(place, taken[0]?.rule ?? null, body));
   return [
     h("ol", { class: "timeline" }, steps),
+    folded.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, `${count(folded.length, "rule")} did not match`),
+        h("ol", { class: "timeline" }, folded.map(miss)),
+      ),
     body && h("details", {}, h("summary", {}, event ? "Envelope" : "Record"), event ? jsonBlock(body) : block(body)),
     tryIt && h("div", {}, tryIt),
   ];
 }
 
-/** @param {Place} place @param {Api.Trace} trace */
-export function traceEntry(place, trace, open = false) {
+/** @param {Place} place @param {Api.Trace} trace @param {{open?: boolean, time?: (time: string) => Child}} options */
+export function traceEntry(place, trace, { open = false, time = dateTime } = {}) {
   const { event, rules, withheld } = trace;
   /** @type {Set<string>} */
   const outcomes = new Set(rules.filter(({ target }) => target).map(outcomeOf));
@@ -138,7 +151,7 @@ export function traceEntry(place, trace, open = false) {
     trace.replay_of !== null && tag("replay"),
     event && h("small", { class: "kind" }, eventName(event.name)),
     [...outcomes].map((outcome) => badge(outcome)),
-    h("small", { class: "when" }, dateTime(trace.received_at)),
+    h("small", { class: "when" }, time(trace.received_at)),
   ];
   return opening(summary, () => timeline(place, trace), open);
 }

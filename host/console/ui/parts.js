@@ -104,7 +104,8 @@ function keepReadable(cell) {
   while (texts.nextNode()) {
     for (const word of texts.currentNode.nodeValue?.split(" ") ?? []) width = Math.max(width, word.length);
   }
-  cell.style.setProperty("--least", `${Math.min(width, UNBROKEN.word) + 1}ch`);
+  const padding = cell.querySelector(".tag, .badge") ? 4 : 1;
+  cell.style.setProperty("--least", `${Math.min(width, UNBROKEN.word) + padding}ch`);
   return cell;
 }
 
