@@ -59,7 +59,8 @@ await browse(async (page) => {
     await edit("kept", doomed.token);
     await sees(output, "mine");
 
-    await call("DELETE", `keys/${doomed.id}`);
+    const revoke = (route) => call("DELETE", `keys/${doomed.id}`).then(() => route.continue());
+    await page.route("**/dry-run", revoke, { times: 1 });
     await editor.fill(script("'last keystroke'", 3));
     await signIn(token);
     await sees(output, "last keystroke");
@@ -90,6 +91,23 @@ await browse(async (page) => {
     await api("DELETE", "tenants/initech");
     await open(page, (await newTenant("initech")).token, "/t/initech/workbench");
     await sees(page, "Without a filter");
+  });
+
+  await step("a file that the tab cannot keep is asked for again", async () => {
+    await page.evaluate(() => {
+      const { setItem } = Storage.prototype;
+      Storage.prototype.setItem = function (key, value) {
+        if (key.endsWith("/files")) throw new DOMException("full", "QuotaExceededError");
+        setItem.call(this, key, value);
+      };
+    });
+    const file = scriptFile("big.js", "export default () => 'of a big file'");
+    await chooseFile(page, page, ".wasm or .js", file);
+    await sees(output, "of a big file");
+    await page.reload();
+    await sees(page.locator(".verdict"), "was too large to keep with the draft");
+    await chooseFile(page, page, "Replace file", file);
+    await sees(output, "of a big file");
   });
 
   await step("secrets are changed one at a time, and a typed one is never stored", async () => {

@@ -84,6 +84,8 @@ export async function tryingOnManyEvents(page) {
     await open(page, token, "/t/globex/workbench/one");
     await sees(chosen, "p190.jpg");
     assert.ok(await isInView(chosen));
+    const unmatched = rows.first().getByText("no match");
+    assert.equal(await unmatched.evaluate((badge) => getComputedStyle(badge, "::before").width), "6px");
   });
 
   await step("the stage in which jq fails is marked", async () => {
@@ -163,6 +165,7 @@ export async function tryingOnManyEvents(page) {
     await field(page, "Bucket").fill("whole");
     await page.keyboard.press("Control+s");
     await sees(page, "Revision 3 of one is saved.");
-    assert.equal((await call("GET", "rules/one")).bucket, "whole");
+    const { bucket, revision } = await call("GET", "rules/one");
+    assert.deepEqual([bucket, revision], ["whole", 3]);
   });
 }

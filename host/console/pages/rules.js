@@ -123,6 +123,9 @@ function notices(place, rows, drafts) {
   ];
 }
 
+/** Tells a row's control from all others, so that it can have the focus again. @param {Element} control */
+const labelOf = (control) => control.ariaLabel ?? control.getAttribute("title") ?? control.textContent;
+
 /** @param {Place} place */
 export async function rulesPage(place) {
   let [rows, { addresses: drafts }] = await Promise.all([rowsOf(place), KeptDrafts.of(place)]);
@@ -132,10 +135,11 @@ export async function rulesPage(place) {
     if (JSON.stringify(current) === JSON.stringify(rows)) return;
     if (rows.length === 0 || current.length === 0) return place.refresh();
     rows = current;
-    const focused = document.activeElement?.ariaLabel;
+    const focused = document.activeElement?.closest("td") && labelOf(document.activeElement);
     table.update(rows);
     redraw(notes, notices(place, rows, drafts));
-    if (focused) document.querySelector(/** @type {"input"} */ (`td [aria-label="${CSS.escape(focused)}"]`))?.focus();
+    const controls = document.querySelectorAll(/** @type {"a"} */ ("td :is(a, button, input)"));
+    [...controls].find((control) => labelOf(control) === focused)?.focus({ preventScroll: true });
   };
   const table = list(place, { items: rows, noun: "rule", text: searched, columns: columns(place, drafts, update) });
   const add = h("a", { class: "button primary", href: place.link("workbench") }, icon("plus"), "New rule");

@@ -39,6 +39,12 @@ export function recentList(chosen) {
   /** @type {Trial | null} */
   let last = null;
 
+  // The first dry run may end before the page is shown.
+  new ResizeObserver(() => {
+    const picked = list.querySelector(":checked")?.parentElement;
+    if (picked) bringIntoView(list, picked);
+  }).observe(list);
+
   /** @param {string | null} mark */
   const narrow = (mark) => {
     const pressed = mark ?? shown;
