@@ -133,6 +133,8 @@ await browse(async (page) => {
   await step("a phone shows which tenant is open, and default cannot be deleted", async () => {
     await page.setViewportSize({ width: 375, height: 800 });
     await sees(page.getByRole("banner"), "globex");
+    await press(page, "Menu");
+    await page.getByRole("navigation").waitFor();
     await page.setViewportSize({ width: 1280, height: 800 });
     await open(page, ADMIN, "/operator/tenants");
     await page.getByRole("button", { name: "Delete globex" }).waitFor();
