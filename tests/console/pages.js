@@ -159,6 +159,7 @@ await browse(async (page) => {
   // On a phone the menu folds away. The keyboard reaches it, and the theme can differ from the system's.
   await page.setViewportSize({ width: 375, height: 800 });
   await page.getByRole("navigation").waitFor({ state: "hidden" });
+  await page.getByRole("button", { name: "Menu", exact: true }).waitFor();
   await page.locator("h1").press("Shift+Tab");
   await page.keyboard.press("Enter");
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

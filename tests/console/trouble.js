@@ -49,6 +49,10 @@ async function showsAnOutageWithoutAReload(page) {
   // Nothing but the page's own timer brings this.
   await sees(card(page, "Health"), /^Target warehouse: .*stocktaking/);
   await comesToShow(page, card(page, "Health"), "30 deliveries wait");
+  await card(page, "Health").getByRole("link", { name: "warehouse" }).focus();
+  await post("stock/30");
+  await comesToShow(page, card(page, "Health"), "31 deliveries wait");
+  assert.equal(await page.locator(":focus").textContent(), "warehouse");
   const rows = page.locator(".list li");
   assert.match(await rows.first().textContent(), /^warehouse.*down$/);
   assert.equal(await rows.last().textContent(), "1 more target: 1 idle");

@@ -62,5 +62,10 @@ export function keepCurrent({ signal }, milliseconds, update, onStale) {
  */
 export function redraw(parent, ...children) {
   const fresh = fill(/** @type {Element} */ (parent.cloneNode()), children);
-  if (!fresh.isEqualNode(parent)) fill(parent, [...fresh.childNodes]);
+  if (fresh.isEqualNode(parent)) return;
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  fill(parent, [...fresh.childNodes]);
+  // A link keeps the focus while the figures beside it change.
+  const twin = focused && [...parent.querySelectorAll("a, button")].find((other) => other.isEqualNode(focused));
+  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
 }
