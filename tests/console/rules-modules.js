@@ -52,7 +52,10 @@ export async function keepingModulesApart(page, { token, call }, inspect) {
 
   await step("the list of modules tells which rule is on which version", async () => {
     await visit(page, "Modules");
-    const uses = await page.getByRole("row", { name: /^pick / }).locator(".uses").innerText();
+    const uses = await page
+      .getByRole("row", { name: /^pick / })
+      .locator(".uses")
+      .innerText();
     assert.match(uses, /^version 2\s+picked\s+version 1\s+stays-old$/);
     await chooseFile(page, page, "Upload a module", build("C"));
     await field(dialog(page), "Name").fill("pick");
