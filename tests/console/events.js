@@ -30,8 +30,9 @@ const wanted = await eventually("the delivery", async () => {
 const names = (page) => page.locator("main .entry > summary .object").allTextContents();
 
 async function search(page, values) {
-  const clear = page.getByRole("link", { name: "Clear the search" });
-  if (await clear.count()) await turning(page, () => clear.click());
+  await page.getByRole("search").evaluate((form) => {
+    for (const control of form.querySelectorAll("input, select")) control.value = "";
+  });
   for (const [label, value] of Object.entries(values)) {
     if (label === "Outcome") await field(page, label).selectOption(value);
     else await field(page, label).fill(value);
@@ -65,7 +66,7 @@ async function findsAnEventHoweverItIsNamed(page) {
 }
 
 async function keepsThePositionOverBack(page) {
-  await search(page, {});
+  await turning(page, () => page.getByRole("link", { name: "Clear the search" }).click());
   await press(page, "Show more");
   const row = page.locator(".entry").nth(200);
   await row.locator("> summary").click();

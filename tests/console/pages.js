@@ -51,6 +51,8 @@ await browse(async (page) => {
     if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
     const isDialog = (await page.getByRole("dialog").count()) > 0;
     for (const [look, colorScheme, viewport] of LOOKS) {
+      // The empty pages have the same few colours, so one of them stands for all.
+      if (look === "dark" && !pictures && /^empty-(?!sources)/.test(name)) continue;
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
       await page.setViewportSize(viewport);
       // Only the colours differ in the dark.
