@@ -129,6 +129,7 @@ declare namespace Api {
     | MqttTarget;
   type SourceSpec =
     MinioSourceSpec | NativeSourceSpec | CephSourceSpec | AwsSourceSpec | SqsSourceSpec | SeaweedfsSourceSpec;
+  type SyncState = "running" | "failed" | "done";
   type TargetState = "idle" | "sending" | "down" | "paused";
   type TargetKind = "webhook" | "amqp" | "redis" | "elasticsearch" | "nats" | "kafka" | "postgresql" | "mysql" | "mqtt";
   /**
@@ -400,6 +401,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   /**
    * A stored document that the server cannot load.
@@ -466,6 +489,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   interface Claim {
     source: Reference;
@@ -1264,6 +1309,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   /**
    * A module with its newest version.
@@ -1534,6 +1601,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   interface NatsTarget {
     kind: "nats";
@@ -2235,6 +2324,7 @@ declare namespace Api {
      */
     secrets?: string[];
     saved_at?: string | null;
+    store?: StoreView | null;
     /**
      * When each token that still works was made, newest first.
      */
@@ -2243,6 +2333,20 @@ declare namespace Api {
      * A new token, which is shown only now.
      */
     token?: string | null;
+  }
+  interface StoreView {
+    url: string;
+    region: string | null;
+    access_key: string;
+    ca: string | null;
+    notify: string[];
+    /**
+     * The secrets that are set.
+     *
+     * Items: Where a secret lies in an object of settings, written as `url` or `sasl.password`.
+     */
+    secrets: string[];
+    saved_at: string;
   }
   interface SavedTenant {
     name: Name;
@@ -2284,6 +2388,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   /**
    * Which dead letters are meant. They must meet everything that is given.
@@ -2385,6 +2511,7 @@ declare namespace Api {
      */
     secrets?: string[];
     saved_at?: string | null;
+    store?: StoreView | null;
     /**
      * When each token that still works was made, newest first.
      */
@@ -2424,6 +2551,28 @@ declare namespace Api {
     secrets?: unknown;
     saved_at?: unknown;
     tokens_created_at?: unknown;
+    store?: {
+      url: string;
+      /**
+       * By default the region in `url`, or else `us-east-1`.
+       */
+      region?: string | null;
+      access_key: string;
+      /**
+       * If it is left out, the saved one stays.
+       */
+      secret_key?: string | null;
+      /**
+       * The PEM text of the certificate authorities to trust in place of the system's.
+       */
+      ca?: string | null;
+      /**
+       * The ARNs that lead to this source. Each bucket is kept subscribed to one of them.
+       */
+      notify?: string | string[] | null;
+      secrets?: unknown;
+      saved_at?: unknown;
+    } | null;
   }
   interface SourceStatus {
     last_event_at: string | null;
@@ -2436,6 +2585,24 @@ declare namespace Api {
     accepted: number;
     invalid: number;
     unclaimed: number;
+    /**
+     * The first 100 of the buckets that should be subscribed and are not, by name.
+     */
+    unsubscribed: Unsubscribed[];
+    unsubscribed_total: number;
+    subscribed: number;
+    /**
+     * How many buckets have not been looked at yet.
+     */
+    unchecked: number;
+    /**
+     * Why the store's buckets cannot be listed.
+     */
+    store_error: string | null;
+  }
+  interface Unsubscribed {
+    bucket: string;
+    reason: string;
   }
   /**
    * Which of the journal's events are meant, by the time at which they were accepted. Both ends are included.
@@ -2448,6 +2615,53 @@ declare namespace Api {
      * Only counts. The count does not foresee a full backlog.
      */
     check?: boolean;
+  }
+  interface SyncRequest {
+    source: Reference;
+    bucket: string;
+    prefix?: string;
+    /**
+     * Also removes the entries of objects that are gone.
+     */
+    prune?: boolean;
+    /**
+     * Only counts.
+     */
+    check?: boolean;
+  }
+  interface SyncStatus {
+    state: SyncState;
+    source: Reference;
+    bucket: string;
+    prefix: string;
+    prune: boolean;
+    check: boolean;
+    /**
+     * How many objects the store has listed.
+     */
+    listed: number;
+    /**
+     * How many of them a rule has matched, and no live event has overtaken.
+     */
+    queued: number;
+    /**
+     * How many removals a prune has queued.
+     */
+    removed: number;
+    /**
+     * How many entries a prune has left, because they do not say which object they are of.
+     */
+    unidentified: number;
+    /**
+     * What a running sync waits for.
+     */
+    waiting: string | null;
+    /**
+     * Why it has failed.
+     */
+    error: string | null;
+    started_at: string;
+    ended_at: string | null;
   }
   interface TargetHealth {
     name: Reference;
@@ -2716,6 +2930,10 @@ declare namespace Api {
      * For a replay, the id of the event that it is a copy of.
      */
     replay_of: number | null;
+    /**
+     * Whether a sync has made it from a listing.
+     */
+    synced: boolean;
     event: Event | null;
     /**
      * Why the record is invalid.

@@ -32,6 +32,7 @@ mod sandbox;
 mod server;
 mod source;
 mod storage;
+mod stores;
 mod targets;
 
 pub use cli::main;

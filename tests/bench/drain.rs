@@ -7,6 +7,7 @@ use crate::{
     load::{FILTERS, Setup, runtime, scratch},
     report::Report,
     round::{Arrivals, Meter, Round, flood, table},
+    stores::fill_queue,
 };
 
 const ROUNDS: usize = 5;
@@ -32,17 +33,11 @@ async fn ours() -> Round {
     meter.finish(OURS, last, Vec::new())
 }
 
-/// Its queue is one file for each record. Its clock starts with the first arrival, since it polls.
+/// Its clock starts with the first arrival, since it polls.
 async fn minio() -> Round {
     let mut hook = Receiver::closed();
     let dir = scratch();
-    let queue = dir.path().join("minio-webhook-bench");
-    std::fs::create_dir(&queue).unwrap();
-    for number in 0..MINIOS {
-        let event = events::minio(&format!("{number:09}.jpg"), number);
-        std::fs::write(queue.join(format!("00000000-0000-4000-8000-{number:012}.event")), events::record_of(&event))
-            .unwrap();
-    }
+    fill_queue(dir.path(), "bench", 0..MINIOS);
     let variables = [
         ("MINIO_NOTIFY_WEBHOOK_ENABLE_bench", "on"),
         ("MINIO_NOTIFY_WEBHOOK_ENDPOINT_bench", &hook.url()),

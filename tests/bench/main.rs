@@ -21,6 +21,7 @@ mod peers;
 mod report;
 mod round;
 mod soak;
+mod stores;
 mod takeover;
 mod targets;
 mod tenants;
@@ -39,6 +40,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
     ("drain", drain::run),
+    ("minio", stores::queues),
+    ("sync", stores::sync),
+    ("buckets", stores::buckets),
     ("filters", filters::run),
     ("backlog", backlog::run),
     ("hanging", hanging::run),

@@ -148,10 +148,10 @@ async fn setup_makes_takes_or_rotates_the_token() {
     assert_mentions(
         script,
         &[
-            &format!(
-                "notify_webhook:sieve_store endpoint=https://front/sieve/v1/ingest auth_token={token} queue_dir=/"
-            ),
-            "\nmc event add store/photos arn:minio:sqs::sieve_store:webhook --event put,delete,get,replica,ilm,scanner",
+            &format!("notify_webhook:$id endpoint=https://front/sieve/v1/ingest auth_token={token} queue_dir=/"),
+            "for id in sieve_store sieve_store_q2 ",
+            "Each bucket needs its own entry",
+            " || mc event add store/photos arn:minio:sqs::sieve_store:webhook --event put,delete,get,replica,ilm,scanner",
             "# For each bucket `logs-*`",
         ],
     );
@@ -164,7 +164,7 @@ async fn setup_makes_takes_or_rotates_the_token() {
     shell.run("source setup pool --shared").await;
     server.admin.put("/v1/sources/pool/buckets/claimed", json!({"tenant": "default"})).await.ok();
     let script = shell.run("source setup pool --shared --rotate").await;
-    assert_mentions(script, &["\nmc event add store/claimed arn:minio:sqs::sieve_shared_pool:webhook"]);
+    assert_mentions(script, &[" || mc event add store/claimed arn:minio:sqs::sieve_shared_pool:webhook"]);
     shell.run("source put script kind=native").await;
     shell.fails("source setup script --rotate", &["`native` source"]).await;
 }

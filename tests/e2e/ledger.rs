@@ -77,10 +77,11 @@ async fn the_audit_log_says_who_changed_what() {
     let expected = [
         "acme admin delete tenant/acme",
         "- admin take from acme claim/store/logs",
+        "acme admin give claim/store/logs",
         "- admin give to acme claim/store/logs",
         "- admin put source/store",
     ];
-    assert_eq!(lines(server.admin.items("/v1/audit?limit=4").await), expected);
+    assert_eq!(lines(server.admin.items("/v1/audit?limit=5").await), expected);
     assert_eq!(server.tenant().await.items("/audit").await.len(), 4, "a namesake sees only its own");
 }
 

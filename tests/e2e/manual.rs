@@ -40,7 +40,10 @@ fn every_block_names_its_language_and_json_is_json() {
                 "json" => assert!(serde_json::from_str::<serde_json::Value>(&block.text).is_ok(), "{place}"),
                 "console" => assert_eq!(page.name(), "rule-testing", "only that page's transcripts are compared"),
                 language => {
-                    assert!(["sh", "rust", "toml", "yaml", "ini", "nginx", "text"].contains(&language), "{place}")
+                    assert!(
+                        ["sh", "rust", "toml", "yaml", "ini", "nginx", "html", "text"].contains(&language),
+                        "{place}"
+                    )
                 }
             }
         }

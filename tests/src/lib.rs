@@ -9,6 +9,7 @@ pub mod greed;
 pub mod guests;
 mod lines;
 pub mod manual;
+pub mod minio;
 pub mod outside;
 mod process;
 mod proxy;

@@ -47,6 +47,8 @@ pub enum Reply {
     Status(u16),
     /// A 200 that is not recorded.
     Forget,
+    /// The same, with a body.
+    Body(&'static str),
     /// A 200 after this long.
     Late(Duration),
     /// A 429 that asks for this many seconds of peace.
@@ -160,6 +162,7 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Result<
         Reply::RetryAfter(seconds) => {
             Response::builder().status(429).header("retry-after", seconds).body(Full::default()).unwrap()
         }
+        Reply::Body(body) => Response::new(body.into()),
         Reply::Never => std::future::pending().await,
     })
 }

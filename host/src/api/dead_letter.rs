@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EventSummary, Listing, LogLine, Name, ReasonCode, Reference};
-use crate::{digest::ShortId, id::DeadLetterId};
+use crate::{digest::ShortId, id::DeadLetterId, printable::printable};
 
 /// Which dead letters are meant. They must meet everything that is given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -14,7 +14,7 @@ pub struct Selection {
     pub ids: Option<Vec<DeadLetterId>>,
     pub rule: Option<Name>,
     pub target: Option<Reference>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "known_code", skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<ReasonCode>,
     /// Only those up to this id. A summary's `last_id` leaves out the letters that have come since.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,7 +25,18 @@ pub struct Selection {
 pub struct DeadLetterFilter {
     pub rule: Option<Name>,
     pub target: Option<Reference>,
+    #[serde(default, deserialize_with = "known_code")]
     pub reason_code: Option<ReasonCode>,
+}
+
+/// A misspelt code would select nothing, and so look like success.
+fn known_code<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<ReasonCode>, D::Error> {
+    match Option::deserialize(deserializer)? {
+        Some(ReasonCode::Unknown(code)) => {
+            Err(serde::de::Error::custom(format!("unknown code `{}`", printable(&code, 80))))
+        }
+        known => Ok(known),
+    }
 }
 
 impl From<DeadLetterFilter> for Selection {

@@ -36,6 +36,7 @@ mod secret;
 mod server;
 pub mod size;
 mod source;
+mod store;
 mod target;
 mod tenant;
 mod trace;
@@ -44,8 +45,8 @@ mod usage;
 pub use self::{
     alert::*, apply::*, audit::*, claim::*, dead_letter::*, dry_run::*, erase::*, filter::*, filter_secrets::*,
     health::*, ingest::*, invalid::*, json_text::JsonText, key::*, limits::*, list::*, listen::*, module::*, name::*,
-    page::*, reason::*, replay::*, rule::*, rule_stats::*, secret::*, server::*, source::*, target::*, tenant::*,
-    trace::*, usage::*,
+    page::*, reason::*, replay::*, rule::*, rule_stats::*, secret::*, server::*, source::*, store::*, target::*,
+    tenant::*, trace::*, usage::*,
 };
 
 /// Makes `Display` write each variant of these enums as JSON spells it.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Condition, List, Name, Secret, SecretPath, display_as_in_json};
+use super::{Condition, List, Name, Secret, SecretPath, StoreView, display_as_in_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -43,6 +43,11 @@ impl SourceKind {
             Condition::Tags => matches!(self, Self::Native | Self::Ceph | Self::Seaweedfs),
             _ => true,
         }
+    }
+
+    /// Whether the server can subscribe this kind's buckets at their store.
+    pub fn can_subscribe(self) -> bool {
+        matches!(self, Self::Minio | Self::Ceph)
     }
 
     /// Whether the server polls a queue for this kind, which therefore also takes [`QueueSettings`].
@@ -123,6 +128,8 @@ pub struct SourceView {
     pub spec: SourceSpec,
     #[serde(flatten)]
     pub queue: Option<QueueView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<StoreView>,
     /// When each token that still works was made, newest first.
     pub tokens_created_at: Vec<Timestamp>,
 }
@@ -156,7 +163,7 @@ pub struct Rotation {
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "SourceStatus")]
+
 pub struct SourceActivity {
     pub last_event_at: Option<Timestamp>,
     /// When the store last called, with or without an event.

@@ -55,6 +55,9 @@ pub struct Trace {
     pub source: String,
     /// For a replay, the id of the event that it is a copy of.
     pub replay_of: Option<EventId>,
+    /// Whether a sync has made it from a listing.
+    #[serde(default)]
+    pub synced: bool,
     pub event: Option<EventSummary>,
     /// Why the record is invalid.
     pub invalid: Option<String>,

@@ -1,5 +1,14 @@
 //! The core of AWS's Signature Version 4, which serves both to sign a request and to verify one.
 
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use hyper::{
+    Request,
+    header::AUTHORIZATION,
+    http::{self, request::Builder},
+};
+use jiff::Timestamp;
 use ring::{digest, hmac};
 
 pub const ALGORITHM: &str = "AWS4-HMAC-SHA256";
@@ -50,6 +59,43 @@ impl SigningKey {
     /// The time that this takes does not depend on where the signatures differ.
     pub fn verifies(&self, string_to_sign: &str, signature: &[u8]) -> bool {
         hmac::verify(&self.0, string_to_sign.as_bytes(), signature).is_ok()
+    }
+}
+
+/// Who signs requests, and for which service.
+pub struct Signer<'a> {
+    pub access_key: &'a str,
+    pub secret_key: &'a str,
+    pub region: &'a str,
+    pub service: &'a str,
+}
+
+impl Signer<'_> {
+    /// Adds `x-amz-date` and a signature over all headers. The request must have `host`, and a path and a query that are
+    /// in canonical form.
+    pub fn sign(&self, request: Builder, body: Bytes, now: Timestamp) -> http::Result<Request<Bytes>> {
+        let time = now.strftime(TIME_FORMAT).to_string();
+        let mut request = request.header("x-amz-date", &time).body(body)?;
+        let headers =
+            BTreeMap::from_iter(request.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
+        let names = Vec::from_iter(headers.keys().copied()).join(";");
+        let lines = Vec::from_iter(headers.iter().flat_map(|(name, value)| [name.as_bytes(), b":", value, b"\n"]));
+        let canonical = CanonicalRequest {
+            method: request.method().as_str(),
+            path: request.uri().path(),
+            query: request.uri().query().unwrap_or_default(),
+            headers: &lines.concat(),
+            header_names: &names,
+            payload_hash: &sha256_hex(request.body()),
+        };
+        let scope = format!("{}/{}/{}/aws4_request", &time[..8], self.region, self.service);
+        let signature =
+            SigningKey::new(self.secret_key.as_bytes(), &scope).sign(&canonical.string_to_sign(&time, &scope));
+        let credential = format!("{}/{scope}", self.access_key);
+        let authorization =
+            format!("{ALGORITHM} Credential={credential}, SignedHeaders={names}, Signature={signature}");
+        request.headers_mut().insert(AUTHORIZATION, authorization.try_into()?);
+        Ok(request)
     }
 }
 

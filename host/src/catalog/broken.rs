@@ -50,7 +50,7 @@ impl Broken {
     pub(super) fn new(document: &Document, cause: &(dyn Error + 'static)) -> Self {
         let Document { kind, name, body } = document;
         let fields: Value = serde_json::from_str(body).unwrap_or_default();
-        let sealed = fields["settings"].as_str().or(fields["sealed_queue"].as_str());
+        let sealed = ["settings", "sealed_queue", "sealed_store"].into_iter().find_map(|field| fields[field].as_str());
         Self {
             kind: kind.clone(),
             name: name.clone(),

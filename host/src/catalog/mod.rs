@@ -18,6 +18,7 @@ mod queue;
 mod quotas;
 mod resources;
 mod sources;
+mod store;
 mod sync;
 mod targets;
 mod tenant;
@@ -46,6 +47,7 @@ pub use self::{
     resources::{ByName, Key, Resource, SavedModule, Token, to_json},
     shared::Policy,
     sources::Source,
+    store::Store,
     sync::{CatalogSync, ClusterSync, Committed, LocalSync, STALENESS},
     targets::{EVERY_TENANT, Grant, SavedTarget},
     tenant::Tenant,

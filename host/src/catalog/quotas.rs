@@ -48,6 +48,10 @@ pub struct Quotas {
     pub requests: Quota<16>,
     /// Revoking a key does not wait behind the calls that were made with it.
     pub revocations: Quota<2>,
+    /// Each of these holds a store's answer in memory: syncs, listings of new buckets, and checks of subscriptions.
+    pub syncs: Quota<2>,
+    pub catch_ups: Quota<2>,
+    pub subscribing: Quota<4>,
     /// Told of each commit that brought it events.
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.

@@ -59,9 +59,9 @@ impl Tenant {
         if let Some(kind) = kinds.first().filter(|_| kinds.iter().all(|kind| !kind.reports(condition))) {
             return Some(format!("a source of the kind `{kind}` does not report it"));
         }
-        // Ceph describes the object that it has removed, and a target that keeps rows takes every removal.
-        let takes_removals =
-            kinds.contains(&SourceKind::Ceph) || self.target(&spec.target).is_some_and(|it| it.keeps_rows());
+        // Ceph and SeaweedFS describe the object that is removed, and a target that keeps rows takes every removal.
+        let takes_removals = kinds.iter().any(|kind| matches!(kind, SourceKind::Ceph | SourceKind::Seaweedfs))
+            || self.target(&spec.target).is_some_and(|it| it.keeps_rows());
         (!takes_removals && spec.events.iter().all(|name| names::is_removal(name)))
             .then(|| "the rule's events are removals, which do not report it".to_owned())
     }

@@ -32,6 +32,7 @@ mod schema;
 mod send;
 mod setup;
 mod status;
+mod sync;
 mod target;
 mod tenant;
 mod trace;

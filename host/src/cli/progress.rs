@@ -32,6 +32,10 @@ impl Progress {
         work.await
     }
 
+    pub fn say(&self, doing: String) {
+        self.bar.set_message(doing);
+    }
+
     pub fn step(&self) {
         self.bar.inc(1);
     }

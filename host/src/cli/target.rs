@@ -14,6 +14,7 @@ use super::{
     output::{Column, Row, columns},
     progress::Progress,
     resources::Common,
+    sync::SyncArgs,
 };
 use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult};
 
@@ -68,6 +69,8 @@ pub enum TargetAction {
         #[arg(long)]
         check: bool,
     },
+    /// List a bucket through its rules and filters, to fill it or to repair it
+    Sync(SyncArgs),
 }
 
 #[derive(clap::Args)]
@@ -101,6 +104,7 @@ impl TargetAction {
             Self::Replay { name, since, until, rule, check } => {
                 client.act("replaying", &path(&name, "replay"), &Span { since, until, rule, check }).await
             }
+            Self::Sync(args) => args.run(client).await,
             Self::Test { name } => {
                 let answer = Progress::during("sending", client.trigger::<TestResult>(&path(&name, "test"))).await?;
                 client.output.object(&answer)?;

@@ -75,7 +75,11 @@ pub async fn run(args: TraceArgs) -> Result<()> {
 }
 
 fn describe(trace: &Trace) -> String {
-    let how = if trace.replay_of.is_none() { "from" } else { "replayed, first from" };
+    let how = match trace.replay_of {
+        Some(_) => "replayed, first from",
+        None if trace.synced => "synced from",
+        None => "from",
+    };
     let what = match &trace.event {
         _ if trace.withheld => "withheld: the operator's filters cannot process it".to_owned(),
         None => describe_invalid(trace.invalid.as_deref()),

@@ -143,7 +143,7 @@ fn of_source(old: &Source, new: &Source) -> Vec<String> {
 
 /// One text for each field whose value differs, such as `limits.rules: unset → 50`.
 fn differences(path: &str, old: &Value, new: &Value) -> Vec<String> {
-    if old == new || path == "saved_at" {
+    if old == new || path == "saved_at" || path == "store.saved_at" {
         return Vec::new();
     }
     if !old.is_object() && !new.is_object() {

@@ -56,8 +56,8 @@ impl Control {
             return Ok(false);
         }
         let mut changes: Vec<_> = tenant.targets.values().map(|saved| saved.seal(tenant, &keyring)).collect();
-        let queues = tenant.sources.values().filter(|source| source.queue.is_some());
-        changes.extend(queues.map(|source| source.seal(tenant, &keyring)));
+        let sealed = tenant.sources.values().filter(|source| source.sealed_by().is_some());
+        changes.extend(sealed.map(|source| source.seal(tenant, &keyring)));
         changes.extend(tenant.filter_key.iter().map(|key| key.seal(&keyring)));
         for key in tenant.keys.values() {
             let place = tenant.place_of::<Key>(&key.id);

@@ -19,8 +19,9 @@ const PREFIX: &str = "bss";
 const REVOKED_KEPT: usize = 4;
 
 static READ_ONLY: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let of_queue = schema::field_names::<QueueSettings>();
-    schema::read_only_fields::<SourceView, SourceSpec>().into_iter().filter(|field| !of_queue.contains(field)).collect()
+    let mut writable = schema::field_names::<QueueSettings>();
+    writable.push("store".to_owned());
+    schema::read_only_fields::<SourceView, SourceSpec>().into_iter().filter(|field| !writable.contains(field)).collect()
 });
 
 fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Source, Invalid> {
@@ -53,6 +54,9 @@ impl Control {
         }
         if let Some(queue) = &source.queue {
             check_egress(&edit.tenant.egress(), &queue.endpoint, "queue_url").await?;
+        }
+        if let Some(store) = &source.store {
+            check_egress(&edit.tenant.egress(), &store.endpoint, "store.url").await?;
         }
         let change = source.seal(&edit.tenant, &self.keyring());
         Ok(edit.put::<Source>(name, vec![change]).await?.map(|source| SavedSource { source, token: new_token }))

@@ -208,6 +208,13 @@ impl Event {
         self.fields.content_type.as_deref()
     }
 
+    /// Parsed on each call, since only some removals ask.
+    pub fn version_id(&self) -> Option<String> {
+        let record = Record::parse(str::from_utf8(self.record()).ok()?).ok()?;
+        let id = json::text("s3.object.versionId", record.s3.object.version_id?).ok()?;
+        (!id.is_empty()).then(|| id.into_owned())
+    }
+
     /// `eventTime` as the record spells it.
     pub fn time_text(&self) -> &str {
         &self.fields.time

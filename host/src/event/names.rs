@@ -88,8 +88,11 @@ const SHORT_IN_EVENTS: &[(&str, &str)] = &[
     ("head", "s3:ObjectAccessed:Head"),
 ];
 
-/// The one event that removes an entry from a `namespace` target.
+/// The removal of an object, or of one of its versions.
 pub const DELETE: &str = "s3:ObjectRemoved:Delete";
+/// The same when a lifecycle rule does it, in every store but MinIO.
+pub const EXPIRY: &str = "s3:LifecycleExpiration:Delete";
+const EXPIRIES: &str = "s3:LifecycleExpiration:";
 /// Covers every event. Only a listener can ask for it.
 pub const ANY: &str = "*";
 pub const BUCKET_REMOVED: &str = "s3:BucketRemoved:*";
@@ -128,7 +131,7 @@ pub fn for_event(text: &str) -> Result<&'static str, Invalid> {
 /// The name in a store's record, as MinIO spells it or else AWS. One that is unknown only gains its `s3:`.
 pub fn from_store(name: &str) -> Cow<'_, str> {
     const CEPH: [(&str, &str); 2] = [
-        ("ObjectLifecycle:Expiration:Current", "s3:LifecycleExpiration:Delete"),
+        ("ObjectLifecycle:Expiration:Current", EXPIRY),
         ("ObjectLifecycle:Transition:Current", "s3:LifecycleTransition"),
     ];
     let of_ceph = || CEPH.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(name)).map(|(_, ours)| ours);
@@ -140,8 +143,29 @@ pub fn from_store(name: &str) -> Cow<'_, str> {
 }
 
 /// A wildcard covers its whole family, so a name that a newer store adds is not lost.
+///
+/// MinIO reports an expiry as a removal. So that a rule means the same for every store, removals cover expiries.
 pub fn covers(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |family| name.starts_with(family))
+    let fits =
+        |pattern: &str, name: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+    let as_removal = || Some(fits(pattern.strip_prefix("s3:ObjectRemoved:")?, name.strip_prefix(EXPIRIES)?));
+    fits(pattern, name) || as_removal() == Some(true)
+}
+
+/// Whether such an event means nothing without a key.
+pub fn is_about_object(name: &str) -> bool {
+    ["s3:Object", "s3:Lifecycle"].iter().any(|start| name.starts_with(start))
+}
+
+/// Whether the event removes an entry from a `namespace` target. MinIO's other removals overwrite it, as in MinIO.
+pub fn removes_from_namespace(name: &str) -> bool {
+    const OVERWRITING: [&str; 4] = [
+        "s3:ObjectRemoved:DeleteMarkerCreated",
+        "s3:ObjectRemoved:DeleteAllVersions",
+        "s3:LifecycleDelMarkerExpiration:Delete",
+        NO_OP,
+    ];
+    is_removal(name) && !OVERWRITING.contains(&name)
 }
 
 /// Such an event has no object, and the star is part of its name.
@@ -150,9 +174,11 @@ pub fn is_about_bucket(name: &str) -> bool {
 }
 
 pub fn is_removal(name: &str) -> bool {
-    ["s3:ObjectRemoved:", "s3:LifecycleExpiration:", "s3:LifecycleDelMarkerExpiration:"]
-        .iter()
-        .any(|family| name.starts_with(family))
+    ["s3:ObjectRemoved:", EXPIRIES, "s3:LifecycleDelMarkerExpiration:"].iter().any(|family| name.starts_with(family))
+}
+
+pub fn changes_object(name: &str) -> bool {
+    name.starts_with("s3:ObjectCreated:") || (is_removal(name) && name != NO_OP)
 }
 
 /// A metadata name as rules compare it: lower case, without `x-amz-meta-`.
@@ -211,5 +237,14 @@ mod tests {
         assert!(covers("s3:BucketCreated:*", "s3:BucketCreated:*"));
         assert!(!covers("s3:ObjectCreated:*", "s3:ObjectRemoved:Delete"));
         assert!(!covers("s3:ObjectCreated:Put", "s3:ObjectCreated:PutTagging"));
+    }
+
+    #[test]
+    fn removals_cover_the_expiries_of_the_same_name() {
+        assert!(covers("s3:ObjectRemoved:*", EXPIRY) && covers(DELETE, EXPIRY));
+        assert!(covers("s3:ObjectRemoved:*", "s3:LifecycleExpiration:DeleteMarkerCreated"));
+        assert!(!covers(DELETE, "s3:LifecycleExpiration:DeleteMarkerCreated"));
+        assert!(!covers("s3:LifecycleExpiration:*", DELETE));
+        assert!(!covers("s3:ObjectRemoved:*", "s3:LifecycleDelMarkerExpiration:Delete"));
     }
 }

@@ -68,6 +68,7 @@ pub struct Object<'a> {
     /// Ceph's list of the request's `x-amz-` headers.
     pub metadata: Raw<'a>,
     pub sequencer: Raw<'a>,
+    pub version_id: Raw<'a>,
 }
 
 /// For a member that is inserted if it is absent.

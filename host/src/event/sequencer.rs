@@ -23,6 +23,11 @@ fn aws(number: u64) -> Option<u64> {
     }
 }
 
+/// The lowest number of an event that AWS has at this time.
+pub fn of_aws_at(time: jiff::Timestamp) -> Option<u64> {
+    aws(u64::from(u32::try_from(time.as_second()).ok()?) << 32)
+}
+
 /// Ceph's is the memory of a time: seconds and then nanoseconds, each little-endian.
 fn ceph(number: u64) -> Option<u64> {
     const SECOND: u64 = 1_000_000_000;

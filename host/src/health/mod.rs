@@ -14,7 +14,7 @@ use crate::{
     id::TenantId,
     metrics::Metrics,
     pipeline::Pipeline,
-    storage::{AlertStore, Cluster, Statistics, StorageError},
+    storage::{Cluster, JobStore, Statistics, StorageError},
     targets::Target,
 };
 
@@ -25,7 +25,7 @@ pub struct HealthParts {
     pub delivery: Arc<Delivery>,
     pub pipeline: Pipeline,
     pub statistics: Arc<dyn Statistics>,
-    pub alert_store: Arc<dyn AlertStore>,
+    pub job_store: Arc<dyn JobStore>,
     pub cluster: Arc<dyn Cluster>,
     pub metrics: Arc<Metrics>,
 }

@@ -21,6 +21,7 @@ use crate::{
 };
 
 pub async fn post(
+    State(app): App,
     access: Result<Access>,
     By(control): By,
     caller: Caller,
@@ -39,7 +40,12 @@ pub async fn post(
     }
     // The plan shows every saved resource that changes.
     account.reserve_answer(tenant.footprints.total().stored_bytes).await?;
-    Ok(account.encode(control.apply(&tenant, wanted, caller.secrets()).await?).await)
+    let is_saved = !wanted.check;
+    let report = control.apply(&tenant, wanted, caller.secrets()).await?;
+    if is_saved {
+        app.stores.subscribe_for_rules(tenant.id, "*").await;
+    }
+    Ok(account.encode(report).await)
 }
 
 pub async fn export(Access(tenant): Access, account: Account) -> Result<Encoded<Json<RuleSet>>> {

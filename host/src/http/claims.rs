@@ -13,6 +13,7 @@ use crate::{
     api::{ClaimFilter, ClaimSpec, ClaimView, Listing},
     catalog::{Claim, Source},
     control::{Precondition, Saved, find},
+    id::TenantId,
 };
 
 pub async fn list(
@@ -41,13 +42,16 @@ pub async fn one(State(app): App, Named(source): Named, Bucket(bucket): Bucket) 
 }
 
 pub async fn put(
+    State(app): App,
     By(control): By,
     Named(source): Named,
     Bucket(bucket): Bucket,
     when: Precondition,
     JsonBody(spec): JsonBody<ClaimSpec>,
 ) -> Result<Saved<ClaimView>> {
-    Ok(control.put_claim(&source, &bucket, spec, &when).await?)
+    let saved = control.put_claim(&source, &bucket, spec, &when).await?;
+    app.stores.subscribe_for_source(TenantId::OPERATOR, &source, &bucket).await;
+    Ok(saved)
 }
 
 pub async fn delete(

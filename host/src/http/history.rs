@@ -12,7 +12,7 @@ use super::{
     signature::Encoded,
 };
 use crate::{
-    api::{Listing, SourceActivity, Trace, TraceFilter},
+    api::{Listing, SourceStatus, Trace, TraceFilter},
     catalog::Source,
     control::find,
     id::EventId,
@@ -22,13 +22,10 @@ use crate::{
 
 const SEARCH_TIME: Duration = Duration::from_millis(750);
 
-pub async fn source_status(
-    State(app): App,
-    Access(tenant): Access,
-    Named(name): Named,
-) -> Result<Json<SourceActivity>> {
-    find::<Source>(&tenant, &name)?;
-    Ok(Json(app.storage.source_activity(tenant.id, tenant.known_as(&name)).await?))
+pub async fn source_status(State(app): App, Access(tenant): Access, Named(name): Named) -> Result<Json<SourceStatus>> {
+    let source = find::<Source>(&tenant, &name)?;
+    let activity = app.storage.source_activity(tenant.id, tenant.known_as(&name)).await?;
+    Ok(Json(SourceStatus { activity, subscriptions: app.stores.subscription_status(&tenant, source).await? }))
 }
 
 pub async fn events(

@@ -31,6 +31,7 @@ mod routes;
 pub mod s3;
 mod signature;
 mod socket;
+mod sync;
 mod tenants;
 mod tls;
 mod usage;
@@ -73,6 +74,7 @@ use crate::{
     inspect::Inspector,
     metrics::Metrics,
     storage::{Cluster, Storage},
+    stores::Stores,
 };
 
 /// The parts that requests reach.
@@ -89,6 +91,7 @@ pub struct Services {
     pub delivery: Arc<Delivery>,
     pub inspector: Inspector,
     pub health: Arc<Health>,
+    pub stores: Arc<Stores>,
     pub sync: Arc<dyn CatalogSync>,
     pub storage: Arc<dyn Storage>,
     pub cluster: Arc<dyn Cluster>,

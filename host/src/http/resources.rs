@@ -88,9 +88,35 @@ macro_rules! pass_on {
 }
 
 pass_on! {
-    put: put_source(PutSource) -> SavedSource, put_target(PutTarget) -> TargetView, put_rule(PutRule) -> RuleView,
+    put: put_target(PutTarget) -> TargetView,
         patch_target(MergePatch) -> TargetView, put_alert(PutAlert) -> AlertView;
     delete: delete_source, delete_target, delete_module, delete_rule, delete_alert
+}
+
+pub async fn put_source(
+    State(app): App,
+    Access(tenant): Access,
+    By(control): By,
+    Named(name): Named,
+    when: Precondition,
+    body: Unparsed<PutSource>,
+) -> Result<Saved<SavedSource>> {
+    let saved = control.put_source(&tenant, &name, body.json, &when).await?;
+    app.stores.subscribe_for_source(tenant.id, &name, "*").await;
+    Ok(saved)
+}
+
+pub async fn put_rule(
+    State(app): App,
+    Access(tenant): Access,
+    By(control): By,
+    Named(name): Named,
+    when: Precondition,
+    body: Unparsed<PutRule>,
+) -> Result<Saved<RuleView>> {
+    let saved = control.put_rule(&tenant, &name, body.json, &when).await?;
+    app.stores.subscribe_for_rules(tenant.id, &saved.answer.spec.bucket).await;
+    Ok(saved)
 }
 
 pub async fn delete_key(

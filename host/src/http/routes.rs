@@ -7,7 +7,7 @@ use super::{
     metrics, modules, openapi,
     resources::{self, list, one},
     route::{Effect, Route, Who, route},
-    s3, tenants, usage,
+    s3, sync, tenants, usage,
 };
 use crate::{
     api::Role,
@@ -64,7 +64,7 @@ fn of_tenant_and_operator() -> Vec<Route> {
         route(PUT, "/sources/{name}", WRITE, resources::put_source, "Save a source; a new one comes with its token"),
         route(DELETE, "/sources/{name}", WRITE, resources::delete_source, "Delete a source"),
         route(POST, "/sources/{name}/tokens", WRITE, resources::rotate_source_token, "Make a new token"),
-        route(GET, "/sources/{name}/status", READ, history::source_status, "Show what a source has posted"),
+        route(GET, "/sources/{name}/status", READ, history::source_status, "Show what a source has posted, and its subscriptions"),
         route(GET, "/targets", READ, list::<SavedTarget>, "List targets"),
         route(GET, "/targets/{name}", READ, resources::target, "Show a target, without its secrets"),
         route(PUT, "/targets/{name}", WRITE, resources::put_target, "Save a target"),
@@ -108,6 +108,9 @@ fn of_tenant() -> Vec<Route> {
         route(POST, "/targets/{name}/purge", WRITE, lanes::purge, "Drop the backlog"),
         route(POST, "/targets/{name}/requeue", WRITE, lanes::requeue, "Move the backlog to current revisions"),
         route(POST, "/targets/{name}/replay", WRITE, lanes::replay, "Send journalled events again"),
+        route(POST, "/targets/{name}/sync", WRITE, sync::start, "List a bucket through the target's rules"),
+        route(GET, "/targets/{name}/sync", READ, sync::status, "Show how far the latest sync has come"),
+        route(DELETE, "/targets/{name}/sync", WRITE, sync::cancel, "Cancel a sync"),
         route(GET, "/rules", READ, list::<Rule>, "List rules"),
         route(GET, "/rules/{name}", READ, one::<Rule>, "Show a rule"),
         route(PUT, "/rules/{name}", WRITE, resources::put_rule, "Save a rule"),

@@ -109,6 +109,21 @@ impl<T: JsonSchema> Described for Json<T> {
     }
 }
 
+/// The answer about work that goes on after it.
+pub struct Accepted<T>(pub T);
+
+impl<T: serde::Serialize> IntoResponse for Accepted<T> {
+    fn into_response(self) -> Response {
+        (hyper::StatusCode::ACCEPTED, Json(self.0)).into_response()
+    }
+}
+
+impl<T: JsonSchema> Described for Accepted<T> {
+    fn describe(signature: &mut Signature) {
+        Json::<T>::describe(signature);
+    }
+}
+
 impl<M: Media> Described for Encoded<M> {
     fn describe(signature: &mut Signature) {
         signature.answer = M::contents();

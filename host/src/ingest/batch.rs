@@ -91,7 +91,7 @@ impl Batch {
     }
 }
 
-fn new_event(tenant: &Tenant, event: &Event, fingerprint: ShortId, rules: &[&Arc<Rule>]) -> NewEvent {
+pub fn new_event(tenant: &Tenant, event: &Event, fingerprint: ShortId, rules: &[&Arc<Rule>]) -> NewEvent {
     let key = tenant.shared.id_key.as_ref().map_or(&[][..], |key| &key.0);
     let parsed_fields = if rules.is_empty() { Vec::new() } else { event.parsed_fields() };
     let deliveries = rules.iter().map(|rule| {

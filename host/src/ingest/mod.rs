@@ -25,15 +25,16 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+pub use self::{
+    batch::new_event,
+    sns::{SnsError, check_topic},
+    submit::CommitPermit,
+};
 use self::{
     contacts::{Contact, ContactThrottle},
     repeats::Repeats,
     sns::{Notice, Sns},
     submit::{Submission, Transport},
-};
-pub use self::{
-    sns::{SnsError, check_topic},
-    submit::CommitPermit,
 };
 use crate::{
     api::{Invalid, Name, Receipt},

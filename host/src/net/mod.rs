@@ -4,6 +4,7 @@
 mod egress;
 mod endpoint;
 mod http;
+mod kept;
 pub mod postgres;
 mod sockets;
 mod stream;
@@ -18,6 +19,7 @@ pub use self::{
     egress::{DialLimits, Egress, Networks},
     endpoint::{Endpoint, Schemes},
     http::{HTTP, HttpConnection, HttpError},
+    kept::KeptConnection,
     sockets::Sockets,
     stream::{Stream, StreamGuard},
     tls::{Roots, TlsSettings, provider},

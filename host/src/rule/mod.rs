@@ -4,7 +4,7 @@ mod glob;
 mod index;
 mod matcher;
 pub mod notification;
-mod pattern;
+pub mod pattern;
 mod revision;
 mod s3;
 mod spec;

@@ -5,6 +5,11 @@ use crate::{api::RuleSpec, printable::printable};
 const MAX_WARNINGS: usize = 20;
 
 impl RuleSpec {
+    /// Whether it is enabled, and takes the events of this source.
+    pub fn hears(&self, source: &str) -> bool {
+        self.enabled && (self.source.is_empty() || self.source.iter().any(|name| name == source))
+    }
+
     /// Each starts with its field.
     pub fn warnings(&self) -> Vec<String> {
         let lists =

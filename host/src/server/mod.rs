@@ -44,6 +44,7 @@ use crate::{
     metrics::Metrics,
     sandbox::{ArtifactsConfig, Sandbox, SandboxConfig},
     storage::{Staging, StorageError, steps},
+    stores::{Stores, StoresParts},
 };
 
 /// For open requests, and then again for sends in flight. Together they stay within Docker's 10 s.
@@ -136,13 +137,26 @@ impl Server {
             wakeups,
         })
         .await?;
+        let stores = Stores::new(StoresParts {
+            catalog: Arc::clone(&catalog),
+            sync: Arc::clone(&sync),
+            cluster: Arc::clone(&cluster),
+            delivery: Arc::clone(&delivery),
+            pipeline: pipeline.clone(),
+            job_store: storage.clone(),
+            backfills: storage.clone(),
+            outbox: storage.clone(),
+            history: storage.clone(),
+            metrics: Arc::clone(&metrics),
+            stopping: stopping.clone(),
+        });
         let health = Health::new(HealthParts {
             catalog: Arc::clone(&catalog),
             sync: Arc::clone(&sync),
             delivery: Arc::clone(&delivery),
             pipeline,
             statistics: storage.clone(),
-            alert_store: storage.clone(),
+            job_store: storage.clone(),
             cluster: Arc::clone(&cluster),
             metrics: Arc::clone(&metrics),
         });
@@ -150,6 +164,7 @@ impl Server {
             ingest: Arc::new(ingest),
             delivery,
             health: Arc::new(health),
+            stores: Arc::new(stores),
             frame_ancestors: config.frame_ancestors,
             region: config.region,
             domains: config.domains,
@@ -172,6 +187,7 @@ impl Server {
             Arc::clone(&services.delivery).keep_reclaiming(services.storage.clone()),
         );
         tasks.spawn("stores filter time and statistics", keep_counting(Arc::clone(&services)));
+        tasks.spawn("looks after connected stores", Arc::clone(&services.stores).keep_up());
         tasks.spawn("sends alerts", Arc::clone(&services.health).keep_alerting());
         if let Some(feed) = feed {
             let keep_up = cluster::keep_up(feed, Arc::clone(&services.sync), Arc::clone(&services.catalog));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::Invalid,
-    event::{Event, Facts, credentials, json, key, names, tags::Tag},
+    event::{Event, Facts, credentials, json, key, tags::Tag},
 };
 
 /// By the names that MinIO gives them.
@@ -70,16 +70,6 @@ pub fn push_if_any(out: &mut String, json: &str, text: Option<&str>) {
 
 impl Draft<'_> {
     pub fn into_event(mut self) -> Result<Event, Invalid> {
-        if names::is_removal(self.name) {
-            self = Self {
-                size: None,
-                etag: None,
-                content_type: None,
-                metadata: Metadata::new(),
-                tags: Vec::new(),
-                ..self
-            };
-        }
         self.size = self.size.filter(|&size| size > 0);
         self.metadata.extend(self.content_type.map(|value| ("content-type".to_owned(), value.into())));
         let mut time = String::with_capacity(24);

@@ -1,6 +1,7 @@
 //! What the webhooks of MinIO and RustFS post: an envelope with S3 records.
 
 use bytes::Bytes;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     Contents, Decoded, MAX_RECORDS, check_count,
@@ -11,6 +12,14 @@ use crate::{
     event::{Envelope, Event, names, one_pass},
 };
 
+#[derive(Deserialize)]
+struct EarlyRustfs {
+    #[serde(rename = "event_name")]
+    _event_name: String,
+    #[serde(rename = "records")]
+    _records: IgnoredAny,
+}
+
 pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Contents) -> Result<(), Invalid> {
     let dialect = Dialect { vendor: Vendor::Minio, encoding: encoding.unwrap_or(KeyEncoding::Form) };
     if dialect.encoding == KeyEncoding::Form
@@ -19,7 +28,16 @@ pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Conten
         contents.records.extend(events.into_iter().map(Decoded::complete));
         return Ok(());
     }
-    let envelope = Envelope::parse(body)?;
+    let envelope = match Envelope::parse(body) {
+        // It would send a refused body for ever, and nothing behind it.
+        Err(_) if serde_json::from_slice::<EarlyRustfs>(body).is_ok() => {
+            let reason =
+                Invalid::whole("this is the format of an early RustFS; upgrade RustFS to one that sends `Records`");
+            contents.records.push(Decoded::invalid(body, reason));
+            return Ok(());
+        }
+        other => other?,
+    };
     check_count(envelope.records.len())?;
     contents.records.extend(envelope.records.iter().map(|raw| {
         let text = raw.get();

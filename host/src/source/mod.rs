@@ -5,6 +5,7 @@ mod documents;
 mod draft;
 mod edits;
 mod eventbridge;
+mod listing;
 mod minio;
 mod native;
 mod normalize;
@@ -18,9 +19,10 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 
+pub use self::listing::{ListedObject, Snapshot};
 use crate::{
     api::{Invalid, SourceKind, SourceSpec},
-    event::{Event, credentials},
+    event::{Event, credentials, names},
     input::text,
 };
 
@@ -57,11 +59,22 @@ impl Decoded {
 
     /// An event whose sender gave enough to tell a repeat from a new event.
     fn complete(event: Event) -> Self {
-        Self::Event { event, stamped: false }
+        Self::checked(event, false)
     }
 
     fn of(raw: &[u8], event: Result<Event, Invalid>, stamped: bool) -> Self {
-        event.map_or_else(|reason| Self::invalid(raw, reason), |event| Self::Event { event, stamped })
+        event.map_or_else(|reason| Self::invalid(raw, reason), |event| Self::checked(event, stamped))
+    }
+
+    /// This is no check of [`Event`] itself, since stored events without a key must still open.
+    fn checked(event: Event, stamped: bool) -> Self {
+        if event.key().is_empty() && names::is_about_object(event.name()) {
+            return Self::invalid(
+                event.record(),
+                Invalid::new("s3.object.key", "an event about an object needs its key"),
+            );
+        }
+        Self::Event { event, stamped }
     }
 }
 

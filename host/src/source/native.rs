@@ -123,6 +123,17 @@ impl Native {
         };
         let metadata = self.metadata.into_iter().flatten();
         draft.metadata.extend(metadata.map(|(name, value)| (names::spell_metadata(&name), value.into())));
+        // MinIO says nothing of the content of an object that is gone.
+        if names::is_removal(name) {
+            draft = Draft {
+                size: None,
+                etag: None,
+                content_type: None,
+                metadata: Default::default(),
+                tags: Vec::new(),
+                ..draft
+            };
+        }
         draft.into_event()
     }
 }

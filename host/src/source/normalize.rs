@@ -43,8 +43,8 @@ pub fn normalize(json: &str, record: &Record<'_>, Dialect { vendor, encoding }: 
     {
         edits.splice(edits.span(raw), |new| key::push_encoded_json(new, plain));
     }
-    let is_removal = names::is_removal(&name);
-    let size = size(&mut edits, object.size, vendor != Vendor::Minio, is_removal)?;
+
+    let size = size(&mut edits, object.size, vendor != Vendor::Minio)?;
     let time = time(&mut edits, record.event_time)?;
     let source = source(&mut edits, record.event_source, vendor);
     if let Some(raw) = record.request_parameters.filter(|raw| credentials::may_be_in(raw.get())) {
@@ -54,7 +54,7 @@ pub fn normalize(json: &str, record: &Record<'_>, Dialect { vendor, encoding }: 
     // Where `userMetadata` lies in the old record or is inserted, how far from there it starts, and its length.
     let mut place = object.user_metadata.map(|raw| (edits.span(raw).start, 0, raw.get().len()));
     let metadata = if vendor == Vendor::Ceph { ceph_metadata(&mut edits, object) } else { Metadata::new() };
-    if let (None, Some(raw), false) = (place, raw_key, metadata.is_empty() || is_removal) {
+    if let (None, Some(raw), false) = (place, raw_key, metadata.is_empty()) {
         const MEMBER: &str = r#","userMetadata":"#;
         let at = edits.span(raw).end;
         let before = edits.added();
@@ -83,15 +83,15 @@ pub fn normalize(json: &str, record: &Record<'_>, Dialect { vendor, encoding }: 
     })
 }
 
-/// MinIO has no size where it is 0, or the object is gone.
-fn size(edits: &mut Edits<'_>, raw: Option<&RawValue>, prune: bool, is_removal: bool) -> Result<Option<u64>, Invalid> {
+/// MinIO has no size where it is 0.
+fn size(edits: &mut Edits<'_>, raw: Option<&RawValue>, prune: bool) -> Result<Option<u64>, Invalid> {
     let Some(raw) = raw else { return Ok(None) };
     let plain: Option<u64> = raw.get().parse().ok();
     let lenient =
         || serde_json::from_str(raw.get()).map_err(|error| error.to_string()).and_then(|size| values::size(&size));
     let size =
         if plain.is_some() { plain } else { lenient().map_err(|cause| Invalid::new("s3.object.size", cause))? };
-    let size = size.filter(|&size| !prune || (size > 0 && !is_removal));
+    let size = size.filter(|&size| !prune || size > 0);
     match size {
         None => edits.remove(raw),
         Some(size) if plain.is_none() => edits.splice(edits.span(raw), |new| json::push_number(new, size)),

@@ -55,7 +55,7 @@ pub struct Journalled {
     pub source: String,
     pub received_at: Timestamp,
     pub invalid: Option<String>,
-    /// For a replay, the event that it is a copy of.
+    /// For a replay, the event that it is a copy of. For an event of a sync, its own id.
     pub replay_of: Option<EventId>,
     pub routes: Vec<MatchedRule>,
     /// Unless it is 0, this is an invalid record that stands for so many events which cannot be read.

@@ -13,8 +13,8 @@
 //! | `vitals` | a lane's health |
 //! | `folded_to` | `flushed_to` |
 
-mod alerts;
 mod attempts;
+mod backfill;
 mod catalog;
 mod cluster;
 mod damage;
@@ -22,6 +22,7 @@ mod dead_letter;
 mod erasure;
 mod format;
 mod history;
+mod jobs;
 mod ledger;
 mod objects;
 mod outbox;
@@ -37,14 +38,15 @@ pub mod steps;
 use async_trait::async_trait;
 
 pub use self::{
-    alerts::*,
     attempts::*,
+    backfill::*,
     catalog::*,
     cluster::*,
     damage::Damage,
     dead_letter::*,
     erasure::*,
     history::*,
+    jobs::*,
     ledger::*,
     outbox::*,
     page::*,
@@ -75,7 +77,9 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// A whole database. Each part of the server gets only the traits that it needs.
 #[async_trait]
-pub trait Storage: CatalogStore + Space + Staging + History + Ledger + Statistics + AlertStore + Erasure {
+pub trait Storage:
+    CatalogStore + Space + Staging + History + Ledger + Statistics + JobStore + Backfills + Erasure
+{
     /// Why no event would be accepted now, if none would.
     fn check_ready(&self) -> Result<()>;
 

@@ -104,7 +104,7 @@ pub struct Demand {
     pub bytes: i64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct NewEvent {
     pub tenant: TenantId,
     /// The envelope, or the start of an invalid record.

@@ -4,13 +4,13 @@ use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use super::{Outgoing, settings::Format};
+use super::{Outgoing, aws_envelope, settings::Format};
 use crate::{
     api::Operation,
     digest::Digest,
-    event::{Event, json, key},
+    event::{Event, json},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ impl EnvelopeStyle {
             // Entries have never had the field that was renamed.
             Self::Minio2017 if format.is_some_and(|format| format != Format::Stream) => Ok(None),
             Self::Minio2017 => Ok(Some(minio_2017(outgoing.current))),
-            Self::Aws => aws(outgoing.current).map(Some),
+            Self::Aws => aws_envelope::body(outgoing).map(Some),
             Self::Cloudevents => Ok(Some(cloud_event(outgoing.current))),
         }
     }
@@ -51,39 +51,6 @@ fn minio_2017(event: &Event) -> Bytes {
     let key = json::to_string(&event.path());
     let head = format!(r#"{{"EventType":{name},"Key":{key},"Records":["#);
     [head.as_bytes(), event.record(), b"]}"].concat().into()
-}
-
-fn aws_name(event: &Event) -> &str {
-    match event.name() {
-        "s3:ObjectCreated:PutTagging" => "ObjectTagging:Put",
-        "s3:ObjectCreated:DeleteTagging" => "ObjectTagging:Delete",
-        name => name.strip_prefix("s3:").unwrap_or(name),
-    }
-}
-
-/// The record as S3 spells it. Fields that S3 lacks stay, since its consumers skip what they do not know.
-fn aws(event: &Event) -> Result<Bytes, String> {
-    let time = event.time().ok_or("the `aws` envelope needs an `eventTime` in RFC 3339")?;
-    let mut record: Map<String, Value> =
-        serde_json::from_slice(event.record()).map_err(|error| format!("the record cannot be rewritten: {error}"))?;
-    let fixed = [
-        ("eventVersion", "2.1"),
-        ("eventSource", "aws:s3"),
-        ("eventTime", &format!("{time:.3}")),
-        ("eventName", aws_name(event)),
-    ];
-    record.extend(fixed.map(|(name, value)| (name.to_owned(), value.into())));
-    // A filter may have removed these, and S3's typed consumers insist on them.
-    for name in ["userIdentity", "requestParameters", "responseElements"] {
-        if !record.get(name).is_some_and(Value::is_object) {
-            record.insert(name.to_owned(), json!({}));
-        }
-    }
-    if let Some(Value::Object(object)) = record.get_mut("s3").and_then(|s3| s3.get_mut("object")) {
-        object.insert("key".to_owned(), key::encode(event.key()).replace("%2F", "/").into());
-        object.extend(event.size().map(|size| ("size".to_owned(), size.into())));
-    }
-    Ok(json!({"Records": [record]}).to_string().into())
 }
 
 /// CloudEvents 1.0 in structured mode, with the record as its data.

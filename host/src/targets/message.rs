@@ -42,6 +42,8 @@ pub struct Message {
     pub time: Option<Timestamp>,
     /// In a mirror, a message with a lower one changes nothing.
     pub version: Option<u64>,
+    /// For the removal of one version of an object, that version's id.
+    pub removed_version: Option<String>,
     /// Without the target's own headers, which may be secret.
     pub headers: BTreeMap<String, String>,
     /// They know the secrets of the filters that made it, which the server may quote in its answer.
@@ -94,6 +96,7 @@ impl Outgoing<'_> {
             routing_key: None,
             time: None,
             version: None,
+            removed_version: None,
             headers,
             redactors: Vec::new(),
         }
@@ -107,7 +110,8 @@ impl Outgoing<'_> {
             _ => self.emitted.cloned().unwrap_or_else(|| value(self.current)),
         };
         let version = (format == Format::Mirror).then(|| self.version(operation)).transpose()?;
-        Ok(Message { operation, body, version, headers: BTreeMap::new(), ..self.message() })
+        let removed_version = format.heeds_version(self.original.name()).then(|| self.original.version_id()).flatten();
+        Ok(Message { operation, body, version, removed_version, headers: BTreeMap::new(), ..self.message() })
     }
 
     /// Twice the sequencer, and one more for a removal, which thus wins a tie. It must fit a signed 64-bit number.
@@ -205,6 +209,7 @@ impl Message {
             routing_key: Some(destination.to_owned()),
             time: None,
             version: None,
+            removed_version: None,
             headers: BTreeMap::new(),
             redactors: Vec::new(),
         }

@@ -1,7 +1,9 @@
 //! Targets: where messages go. Each kind has one module, with a pure `encode` and a `send`.
 
 mod amqp;
+mod aws_envelope;
 mod elasticsearch;
+mod entries;
 mod envelope;
 mod http;
 mod kafka;
@@ -10,6 +12,7 @@ mod link;
 mod message;
 mod mqtt;
 mod nats;
+mod old_versions;
 mod quarantine;
 mod redis;
 mod secrets;
@@ -30,6 +33,7 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 pub use self::{
+    entries::{EntryPage, Scan},
     kinds::Availability,
     link::Link,
     message::{Answer, Message, Outgoing},
@@ -38,6 +42,7 @@ pub use self::{
 };
 use self::{
     kinds::{Definition, Profile},
+    old_versions::{Findings, Removal},
     settings::{Format, Own},
     sharing::Separation,
 };
@@ -91,6 +96,16 @@ trait Connection: Send {
     /// the answer for all of the messages. A connection that breaks without a reason is [`Answer::Retry`], since a
     /// message may have caused that. If the server is gone, the next attempt to connect shows it.
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer>;
+
+    /// Only a target that keeps an entry for each object is asked.
+    async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
+        Ok(vec![Ok(false); removals.len()])
+    }
+
+    /// The same. A target whose table or index does not exist has no entries.
+    async fn read_entries(&mut self, _: &Scan) -> Result<EntryPage, Answer> {
+        Ok(EntryPage::default())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -189,6 +204,11 @@ impl Target {
 
     pub fn endpoint(&self) -> &Endpoint {
         self.kind.endpoint()
+    }
+
+    /// Whether the order in which it gets an object's events decides what its entry holds.
+    pub fn is_namespace(&self) -> bool {
+        self.kind.format() == Some(Format::Namespace)
     }
 
     /// Whether it keeps one entry for each object.

@@ -34,12 +34,22 @@ impl Format {
         matches!(self, Self::Namespace | Self::Mirror)
     }
 
+    /// Whether an event of this name removes an entry only if that is of the version that the event names.
+    pub(super) fn heeds_version(self, event: &str) -> bool {
+        match self {
+            Self::Mirror => event == names::DELETE || event == names::EXPIRY,
+            // MinIO's own removals do what they do in MinIO.
+            Self::Namespace => event == names::EXPIRY,
+            Self::Access | Self::Stream => false,
+        }
+    }
+
     /// What an event of this name does to the database, if anything.
     pub fn operation(self, event: &str) -> Option<Operation> {
         match self {
             Self::Access | Self::Stream => Some(Operation::Send),
-            // As in MinIO, every other event overwrites the entry, even a delete marker.
-            Self::Namespace => Some(if event == names::DELETE { Operation::Delete } else { Operation::Set }),
+            Self::Namespace if names::removes_from_namespace(event) => Some(Operation::Delete),
+            Self::Namespace => Some(Operation::Set),
             Self::Mirror if event.starts_with("s3:ObjectCreated:") => Some(Operation::Set),
             Self::Mirror => (names::is_removal(event) && event != names::NO_OP).then_some(Operation::Delete),
         }

@@ -1,9 +1,6 @@
 //! A move from a real MinIO: its own exports are imported, and the commands of `source setup` are run as printed.
 
-use bucketsieve_tests::{
-    Api, Receiver, Server, Shell, assert_mentions, eventually,
-    outside::{Own, programs},
-};
+use bucketsieve_tests::{Api, Receiver, Server, Shell, assert_mentions, eventually, outside::Own};
 
 use crate::import::shell_for;
 
@@ -23,12 +20,8 @@ impl<'a> Minio<'a> {
     }
 
     async fn sh(&self, script: &str) {
-        let path = format!("{}:{}", programs("servers").display(), std::env::var("PATH").unwrap());
-        let alias = format!("http://tester:tester-secret@127.0.0.1:{}", self.server.address.port);
-        let mut sh = tokio::process::Command::new("sh");
-        sh.args(["-ec", script]).current_dir(&self.shell.cwd).env("PATH", path);
-        let output =
-            sh.env("MC_HOST_store", alias).env("MC_CONFIG_DIR", self.shell.cwd.join("mc")).output().await.unwrap();
+        let mut sh = bucketsieve_tests::minio::shell(&self.shell.cwd, self.server.address.port);
+        let output = sh.args(["-ec", script]).output().await.unwrap();
         assert!(
             output.status.success(),
             "{script}: {}",
@@ -77,7 +70,7 @@ async fn a_move_by_the_manual_keeps_the_consumers_fed() {
 
     minio.sh("mc admin config export store >export; mc event ls store/photos --json >photos.json").await;
     let again = shell.run("import-minio export photos.json").await;
-    assert_mentions(again, &["webhook that feeds bucketsieve", "Writing 0 targets and 0 rules; 2 left out"]);
+    assert_mentions(again, &["webhook that feeds bucketsieve", "Writing 0 targets and 0 rules; 9 left out"]);
 }
 
 #[tokio::test]

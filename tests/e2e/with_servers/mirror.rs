@@ -16,19 +16,19 @@ use crate::sinks::{
     table::Table,
 };
 
-enum Rows {
+pub enum Rows {
     Redis(RedisKey),
     Search(Index),
     Sql(Table),
 }
 
 impl Rows {
-    async fn all() -> [Self; 4] {
+    pub async fn all() -> [Self; 4] {
         let [postgresql, mysql] = Table::both().map(Self::Sql);
         [Self::Redis(RedisKey::new()), Self::Search(Index::new().await), postgresql, mysql]
     }
 
-    fn target(&self, format: &str) -> Value {
+    pub fn target(&self, format: &str) -> Value {
         let target = match self {
             Self::Redis(key) => key.target(),
             Self::Search(index) => index.target(),
@@ -37,15 +37,20 @@ impl Rows {
         with(target, json!({"format": format}))
     }
 
-    /// Once all has settled: each live object's key, with the number of the event that it holds.
-    async fn live(&self, tenant: &Tenant) -> Value {
+    /// Once all has settled: the record of each entry.
+    pub async fn records(&self, tenant: &Tenant) -> Vec<Value> {
         tenant.drained("out").await;
         let values: Vec<String> = match self {
             Self::Redis(key) => key.hash().await.into_values().collect(),
             Self::Search(index) => index.documents().await.into_iter().map(|(_, source)| source).collect(),
             Self::Sql(table) => table.entries().await.into_values().collect(),
         };
-        let records = values.iter().map(|value| serde_json::from_str::<Value>(value).unwrap()["Records"][0].take());
+        values.iter().map(|value| serde_json::from_str::<Value>(value).unwrap()["Records"][0].take()).collect()
+    }
+
+    /// Each live object's key, with the number of the event that it holds.
+    async fn live(&self, tenant: &Tenant) -> Value {
+        let records = self.records(tenant).await.into_iter();
         json!(
             records
                 .map(|record| (record["s3"]["object"]["key"].as_str().unwrap().to_owned(), number_of(&record)))
@@ -142,6 +147,44 @@ async fn a_replay_never_revives_a_deleted_object() {
             tenant.rule("all", json!({"events": "put"})).await.ok();
             assert_eq!(tenant.act("replay", json!({})).await["replayed"], if journal_bytes > 0 { 2 } else { 0 });
             assert_eq!(rows.live(&tenant).await, json!({"alive": 1, "updated": 2}));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_expiry_removes_an_entry_unless_it_is_of_an_old_version() {
+    const EXPIRY: &str = "LifecycleExpiration:Delete";
+    for (format, rows) in ["mirror", "namespace"].into_iter().zip([Rows::all().await, Rows::all().await]) {
+        for rows in rows {
+            let server = Server::start().await;
+            let tenant = trusted_tenant(&server).await;
+            tenant.route(rows.target(format), json!([])).await;
+            let of = |version: &str, event: Value| with(event, json!({"version_id": version}));
+            // The first finds no table or index.
+            tenant.send([of("v1", named(EXPIRY, "never", 1))]).await;
+            tenant.drained("out").await;
+            let keys = ["expired", "marked", "old-expired", "old-deleted", "current-expired"];
+            tenant.send(keys.map(|key| of("v2", named("put", key, 2)))).await;
+            let removals = [
+                named(EXPIRY, "expired", 3),
+                of("v3", named("LifecycleExpiration:DeleteMarkerCreated", "marked", 3)),
+                of("v1", named(EXPIRY, "old-expired", 3)),
+                of("v1", named("delete", "old-deleted", 3)),
+                of("v2", named(EXPIRY, "current-expired", 3)),
+            ];
+            tenant.send(removals).await;
+            // In a `namespace`, MinIO's own removal does what it does in MinIO.
+            let left = if format == "mirror" {
+                json!({"old-expired": 2, "old-deleted": 2})
+            } else {
+                json!({"old-expired": 2})
+            };
+            assert_eq!(
+                (rows.live(&tenant).await, tenant.dead_letters().await),
+                (left, vec![]),
+                "{}",
+                rows.target(format)
+            );
         }
     }
 }

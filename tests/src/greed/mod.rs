@@ -7,6 +7,7 @@ mod bodies;
 mod catalog;
 mod events;
 mod filters;
+mod stores;
 
 use std::ops::Deref;
 
@@ -58,7 +59,8 @@ table! {
         "POST /v1/tenants/{tenant}/dead-letters/replay",
         "POST /v1/tenants/{tenant}/dead-letters/purge", "POST /v1/tenants/{tenant}/erase",
     ],
-    events::floods: ["events_per_second", "deliveries_per_second"],
+    stores::endless_listings: ["POST /v1/tenants/{tenant}/targets/{name}/sync"],
+events::floods: ["events_per_second", "deliveries_per_second"],
     bodies::swelling_bodies: [
         "PUT /v1/tenants/{tenant}/sources/{name}",
         "POST /v1/tenants/{tenant}/sources/{name}/tokens",
@@ -90,6 +92,8 @@ pub struct Greedy {
     scale: Scale,
     /// It never answers.
     hanging: Receiver,
+    /// It lists objects for ever.
+    store: Receiver,
 }
 
 impl Deref for Greedy {
@@ -114,6 +118,7 @@ impl Row {
                 admin: admin.clone(),
                 scale,
                 hanging,
+                store: Receiver::start().await,
             };
             (self.play)(&greedy).await;
             greedy

@@ -47,7 +47,10 @@ pub fn ceph(setup: &Setup<'_>) -> Vec<Step> {
         [format!("topic=$(aws sns create-topic --name {id} --attributes {attributes} --query TopicArn --output text)")],
     );
     let configuration = json!({"TopicConfigurations": [{"Id": id, "TopicArn": "$topic", "Events": EVENTS[..2]}]});
-    std::iter::once(topic).chain(notify(setup, &word_with(configuration, "topic"))).collect()
+    let subscriptions =
+        if setup.notify.is_empty() { notify(setup, &word_with(configuration, "topic")) } else { Vec::new() };
+    let connect = setup.connect(&[format!("arn:aws:sns:ZONEGROUP::{id}")]);
+    std::iter::once(topic).chain(subscriptions).chain([connect]).collect()
 }
 
 /// Through SNS if the source has a topic, and otherwise through EventBridge.

@@ -12,9 +12,7 @@ use serde_json::json;
 
 use super::{client::Client, output::text};
 use crate::{
-    api::{
-        ClaimView, List, Name, QueueView, Rotation, RuleSpec, RuleView, SavedSource, SourceKind, SourceSpec, SourceView,
-    },
+    api::{ClaimView, List, Name, QueueView, Rotation, RuleView, SavedSource, SourceKind, SourceSpec, SourceView},
     control::DEFAULT_TENANT,
     net::{Endpoint, HTTP, TlsSettings},
 };
@@ -60,9 +58,12 @@ pub struct SetupArgs {
     /// The name that mc has for MinIO or RustFS
     #[arg(long, default_value = "store")]
     alias: String,
-    /// Where MinIO or RustFS keeps events until they are accepted [default: /var/lib/minio/events, /opt/rustfs/events]
+    /// Where MinIO or RustFS keeps events until they are accepted [default: /var/lib/minio/events if MinIO may write there, or else /var/tmp/minio-events; /opt/rustfs/events]
     #[arg(long, value_name = "DIR")]
     queue_dir: Option<String>,
+    /// How many queues MinIO gets. Each sends one event at a time, and each bucket uses one of them
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=64), value_name = "N")]
+    queues: u8,
     /// The families of events that MinIO or RustFS sends [default: all]
     #[arg(long, value_delimiter = ',', value_parser = MINIO_EVENTS, value_name = "FAMILY")]
     events: Vec<String>,
@@ -75,6 +76,8 @@ struct Setup<'a> {
     owner: &'a str,
     source: &'a SourceSpec,
     queue: Option<&'a QueueView>,
+    /// The ARNs that the server itself keeps buckets subscribed to.
+    notify: &'a [String],
     endpoint: String,
     token: String,
     buckets: Buckets,
@@ -122,13 +125,24 @@ pub async fn run(args: SetupArgs, client: &Client, url: &str, shared: bool) -> R
         owner,
         source: source.map_or(&new, |source| &source.spec),
         queue: source.and_then(|source| source.queue.as_ref()),
+        notify: source.and_then(|source| source.store.as_ref()).map_or(&[], |store| &store.notify),
         endpoint,
         token,
         buckets,
     };
     let steps: Vec<_> = std::iter::once(Step::new(about, [])).chain(steps_of(&setup)).collect();
     let answer = json!({"source": args.name, "endpoint": setup.endpoint, "token": setup.token, "steps": steps});
-    client.output.show(&answer, || steps.iter().map(Step::script).collect::<Vec<_>>().join("\n\n"))
+    client.output.show(&answer, || script(&steps))
+}
+
+/// It stops at the first error. In a subshell, that does not close the terminal that it was pasted into.
+fn script(steps: &[Step]) -> String {
+    let mut parts = Vec::from_iter(steps.iter().map(Step::script));
+    if steps.iter().any(|step| !step.commands.is_empty()) {
+        parts.insert(1, "(\nset -e".to_owned());
+        parts.push(")".to_owned());
+    }
+    parts.join("\n\n")
 }
 
 fn store(args: &SetupArgs, source: Option<&SourceView>, endpoint: &str) -> Result<(SourceKind, Steps)> {
@@ -168,9 +182,10 @@ async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) 
         buckets.extend(claims.value.items.iter().map(|claim| text(&claim.bucket)));
     } else if buckets.is_empty() && !shared {
         let rules = client.list::<RuleView>(&client.path("rules")).await?.value.items;
-        let hears =
-            |rule: &&RuleSpec| rule.source.is_empty() || rule.source.iter().any(|source| **source == *args.name);
-        buckets.extend(rules.iter().map(|rule| &rule.spec).filter(hears).map(|rule| text(&rule.bucket)));
+
+        buckets.extend(
+            rules.iter().map(|rule| &rule.spec).filter(|rule| rule.hears(&args.name)).map(|rule| text(&rule.bucket)),
+        );
     }
     let (patterns, named) = buckets.into_iter().partition(|bucket| bucket.contains('*'));
     Ok(Buckets { named, patterns })
@@ -210,6 +225,26 @@ impl Setup<'_> {
     /// For a store that cannot send a header.
     fn endpoint_with_token(&self) -> String {
         format!("{}/{}", self.endpoint, self.token)
+    }
+
+    /// The advice that ends the steps of a store whose buckets the server can subscribe itself.
+    fn connect(&self, arns: &[String]) -> Step {
+        let shared = if self.owner == "shared" { " --shared" } else { "" };
+        let (name, kind) = (&self.args.name, self.source.kind);
+        let store = format!(
+            "store.url=URL store.access_key=KEY store.secret_key@FILE store.notify:={}",
+            quoted(&json!(arns).to_string())
+        );
+        let command = format!("bucketsieve source put {name}{shared} kind={kind} {store}");
+        let about = match self.notify.is_empty() {
+            true => {
+                "Each bucket needs its own entry at the store, also every bucket that is made later. To have bucketsieve add them, give the source a credential:"
+            }
+            false => {
+                "bucketsieve subscribes the buckets itself. If the source's `store.notify` lacks one of these, add it:"
+            }
+        };
+        Step::new(format!("{about} {command}"), [])
     }
 
     fn for_each_bucket(&self, about: &str, command: impl Fn(&str) -> String) -> Vec<Step> {

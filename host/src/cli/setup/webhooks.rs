@@ -15,37 +15,63 @@ fn variables(store: &str, id: &str, settings: [(&str, &str); 3]) -> Vec<String> 
     std::iter::once(("enable", "on")).chain(settings).map(variable).collect()
 }
 
-fn subscribe(setup: &Setup<'_>, arn: &str, families: &[&str]) -> Vec<Step> {
+fn path(setup: &Setup<'_>, bucket: &str) -> String {
+    quoted(&format!("{}/{bucket}", setup.args.alias)).into_owned()
+}
+
+fn add_event(setup: &Setup<'_>, bucket: &str, arn: &str, families: &[&str]) -> String {
     let args = setup.args;
     let events = if args.events.is_empty() { families.join(",") } else { args.events.join(",") };
-    setup.for_each_bucket("Send each bucket's events.", |bucket| {
-        format!("mc event add {} {arn} --event {events} --ignore-existing", quoted(&format!("{}/{bucket}", args.alias)))
-    })
+    format!("mc event add {} {arn} --event {events} --ignore-existing", path(setup, bucket))
 }
 
 pub fn minio(setup: &Setup<'_>) -> Vec<Step> {
-    let id = setup.id();
+    let first = setup.id();
+    let ids = Vec::from_iter(
+        (1..=setup.args.queues).map(|number| if number == 1 { first.clone() } else { format!("{first}_q{number}") }),
+    );
     let alias = quoted(&setup.args.alias);
     let settings = settings(setup, "/var/lib/minio/events");
-    let pairs = settings.map(|(key, value)| format!("{key}={}", quoted(value))).join(" ");
-    let steps = [
+    let [endpoint, token, queue_dir] = settings.map(|(key, value)| format!("{key}={}", quoted(value)));
+    let add = format!("mc admin config set {alias} notify_webhook:$id {endpoint} {token}");
+    let add = match setup.args.queue_dir {
+        Some(_) => format!("{add} {queue_dir}"),
+        // Only root can make the usual directory.
+        None => format!("{add} {queue_dir} 2>/dev/null ||\n  {add} queue_dir=/var/tmp/minio-events"),
+    };
+    let mut steps = vec![
         Step::new(
-            "Add the webhook and restart MinIO. With a queue_dir, it keeps events while bucketsieve is away. \
-             MinIO must be able to write there; --queue-dir names another directory.",
+            "Add the webhooks and restart MinIO. Each keeps its events in the queue_dir while bucketsieve is away. \
+             In a container, name a directory on a volume with --queue-dir.",
             [
-                // Joined, so that a store that has refused the settings is not restarted.
-                format!("mc admin config set {alias} notify_webhook:{id} {pairs} &&"),
+                format!("for id in {}; do\n  {add}\ndone", ids.join(" ")),
                 // Without --json it needs a terminal. With --wait it can take the old process for the new one.
-                format!("mc admin service restart {alias} --json &&"),
-                format!("sleep 2 && mc ready {alias}"),
+                format!("mc admin service restart {alias} --json"),
+                format!("sleep 2; mc ready {alias}"),
             ],
         ),
         Step {
-            variables: variables("MINIO", &id, settings),
+            variables: ids.iter().flat_map(|id| variables("MINIO", id, settings)).collect(),
             ..Step::new("Or, in place of those, give MinIO these variables and restart it.", [])
         },
     ];
-    steps.into_iter().chain(subscribe(setup, &format!("arn:minio:sqs::{id}:webhook"), &MINIO_EVENTS)).collect()
+    let arns = Vec::from_iter(ids.iter().map(|id| format!("arn:minio:sqs::{id}:webhook")));
+    if setup.notify.is_empty() {
+        let subscribe = |bucket: &str| {
+            let place = setup.buckets.named.iter().position(|name| name == bucket).unwrap_or(0);
+            let listed = format!("mc event list {}", path(setup, bucket));
+            format!(
+                "{listed} | grep -Eq ':{first}(_q[0-9]+)?:webhook' || {}",
+                add_event(setup, bucket, &arns[place % arns.len()], &MINIO_EVENTS)
+            )
+        };
+        steps.extend(setup.for_each_bucket(
+            "Send each bucket's events. Spread the buckets over the queues, and keep each on one, which keeps its events in order.",
+            subscribe,
+        ));
+    }
+    steps.push(setup.connect(&arns));
+    steps
 }
 
 pub fn rustfs(setup: &Setup<'_>) -> Vec<Step> {
@@ -55,7 +81,11 @@ pub fn rustfs(setup: &Setup<'_>) -> Vec<Step> {
     variables
         .extend(["RUSTFS_NOTIFY_ENABLE=true".to_owned(), format!("RUSTFS_OUTBOUND_ALLOW_ORIGINS={}", quoted(&origin))]);
     let about = "Give RustFS these variables and restart it. With a queue directory, it keeps events while bucketsieve is away.";
-    let subscriptions = subscribe(setup, &format!("arn:rustfs:sqs::{id}:webhook"), &MINIO_EVENTS[..3]);
+    let arn = format!("arn:rustfs:sqs::{id}:webhook");
+    let about_buckets =
+        "Send each bucket's events. For expiries, also add s3:LifecycleExpiration:* to the entry, which mc cannot do.";
+    let subscriptions =
+        setup.for_each_bucket(about_buckets, |bucket| add_event(setup, bucket, &arn, &MINIO_EVENTS[..3]));
     std::iter::once(Step { variables, ..Step::new(about, []) }).chain(subscriptions).collect()
 }
 

@@ -23,7 +23,7 @@ use crate::{
     catalog::{Alert, Tenant, to_json},
     delivery::reason_for_tenant,
     id::TenantId,
-    storage::{AlertRow, AlertSwap, LaneKey, StorageError},
+    storage::{JobKind, JobRow, JobSwap, Jobs, LaneKey, StorageError},
     targets::{Link, Target},
 };
 
@@ -64,7 +64,7 @@ impl Health {
         }
         let started = Instant::now();
         rounds.sending.retain(|_, task| !task.is_finished());
-        let rows = self.parts.alert_store.alert_states(None).await?;
+        let rows = self.parts.job_store.jobs(JobKind::Alert, Jobs::All).await?;
         let has_rows = !rows.is_empty();
         // An episode may be of an alert, or about a tenant, that another node has only just saved.
         self.parts.sync.catch_up(Duration::ZERO).await?;
@@ -85,12 +85,12 @@ impl Health {
                 rounds.sending.insert(id.clone(), self.senders.spawn(Arc::clone(self).send_all(id, episodes)));
             }
         }
-        let swaps = stream::iter(swaps).map(|swap| self.parts.alert_store.swap_alert_state(swap));
+        let swaps = stream::iter(swaps).map(|swap| self.parts.job_store.swap_job(JobKind::Alert, swap));
         swaps.buffer_unordered(SWAPS_AT_ONCE).try_for_each(|_| std::future::ready(Ok(()))).await
     }
 
     /// It stops at the first notice that is not sent, and a later round goes on from there.
-    async fn send_all(self: Arc<Self>, (owner, name): AlertId, episodes: Vec<(AlertRow, Episode)>) {
+    async fn send_all(self: Arc<Self>, (owner, name): AlertId, episodes: Vec<(JobRow, Episode)>) {
         let mut link = None;
         for (row, episode) in episodes {
             let Some(owner) = self.parts.catalog.by_id(owner).filter(|_| !self.senders.is_closed()) else { return };
@@ -108,11 +108,13 @@ impl Health {
     }
 
     /// Says whether the target has confirmed the notice.
-    async fn send(&self, link: &Link, row: AlertRow, episode: Episode) -> Result<bool, StorageError> {
+    async fn send(&self, link: &Link, row: JobRow, episode: Episode) -> Result<bool, StorageError> {
         let Some((id, notice)) = episode.notice() else { return Ok(true) };
-        let AlertRow { owner, key, body } = row;
+        let JobRow { owner, key, body } = row;
         let swap = |old, new| {
-            self.parts.alert_store.swap_alert_state(AlertSwap { owner, key: key.clone(), old: Some(old), new })
+            self.parts
+                .job_store
+                .swap_job(JobKind::Alert, JobSwap { is_finished: false, owner, key: key.clone(), old: Some(old), new })
         };
         let timeout = link.target.common.timeout();
         let claimed =
@@ -141,7 +143,7 @@ impl Health {
     }
 
     pub async fn alert_status(&self, owner: &Tenant, alert: &Alert) -> Result<AlertStatus, StorageError> {
-        let rows = self.parts.alert_store.alert_states(Some(owner.id)).await?;
+        let rows = self.parts.job_store.jobs(JobKind::Alert, Jobs::Of(owner.id)).await?;
         let name: Name = alert.name.clone();
         let read = move || {
             let all = rows.iter().filter_map(|row| serde_json::from_str::<Episode>(&row.body).ok());

@@ -13,7 +13,7 @@ use crate::{
     catalog::{Tenant, to_json},
     delivery::LaneReport,
     id::TenantId,
-    storage::{AlertRow, AlertSwap},
+    storage::{JobRow, JobSwap},
 };
 
 /// A tenant's further changes wait for the next round, so that its alerts cannot delay those of others.
@@ -27,15 +27,15 @@ pub type AlertId = (TenantId, Name);
 
 #[derive(Default)]
 pub struct Plan {
-    pub swaps: Vec<AlertSwap>,
+    pub swaps: Vec<JobSwap>,
     /// The episodes of each alert whose notices may be sent now.
-    pub due: BTreeMap<AlertId, Vec<(AlertRow, Episode)>>,
+    pub due: BTreeMap<AlertId, Vec<(JobRow, Episode)>>,
     swaps_of: HashMap<TenantId, usize>,
 }
 
 impl Plan {
     /// `owners` are all who have an alert.
-    pub fn new(owners: &[Arc<Tenant>], reports: &[LaneReport], rows: Vec<AlertRow>, now: Timestamp) -> Self {
+    pub fn new(owners: &[Arc<Tenant>], reports: &[LaneReport], rows: Vec<JobRow>, now: Timestamp) -> Self {
         let owners = HashMap::<_, _>::from_iter(owners.iter().map(|owner| (owner.id, &**owner)));
         let known = HashSet::<_>::from_iter(rows.iter().map(|row| (row.owner, row.key.clone())));
         let mut plan = Self::default();
@@ -52,7 +52,7 @@ impl Plan {
         &mut self,
         owners: &HashMap<TenantId, &Tenant>,
         reports: &[LaneReport],
-        rows: Vec<AlertRow>,
+        rows: Vec<JobRow>,
         now: Timestamp,
     ) {
         let lanes =
@@ -106,7 +106,7 @@ impl Plan {
         let count = self.swaps_of.entry(owner).or_default();
         *count += 1;
         if *count <= SWAPS_OF_TENANT || owner == TenantId::OPERATOR {
-            self.swaps.push(AlertSwap { owner, key, old, new: new.as_ref().map(to_json) });
+            self.swaps.push(JobSwap { is_finished: false, owner, key, old, new: new.as_ref().map(to_json) });
         }
     }
 }

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use crate::{
     api::{
         AlertSpec, AlertView, QueueSettings, RuleSpec, RuleView, SavedTenant, Sharing, SourceKind, SourceSpec,
-        SourceView, TargetView, TenantSpec, is_secret, schema,
+        SourceView, StoreSettings, StoreView, TargetView, TenantSpec, is_secret, schema,
     },
     targets::{Common, KindName},
 };
@@ -65,10 +65,20 @@ fn source_spec(generator: &mut SchemaGenerator) -> Schema {
         }
         let of_queue = schema::field_names::<QueueSettings>();
         let read_only = schema::read_only_fields::<SourceView, SourceSpec>();
-        object.add_read_only(read_only.into_iter().filter(|field| !of_queue.contains(field)));
+        object.add_read_only(read_only.into_iter().filter(|field| !of_queue.contains(field) && field != "store"));
+        object.add(&store_field(generator), |_| true);
         object.define(&format!("{kind:?}SourceSpec"), &kind.to_string(), generator)
     };
     one_of(SourceKind::VARIANTS.iter().map(of_kind).collect())
+}
+
+fn store_field(generator: &mut SchemaGenerator) -> Schema {
+    let mut store = Object::default();
+    store.add(&StoreSettings::json_schema(generator), |_| true);
+    store.add_read_only(schema::read_only_fields::<StoreView, StoreSettings>());
+    let Object { properties, required } = store;
+    let store = json!({"type": ["object", "null"], "properties": properties, "required": required, "additionalProperties": false});
+    schemars::json_schema!({"properties": {"store": store}})
 }
 
 fn target_spec(generator: &mut SchemaGenerator) -> Schema {

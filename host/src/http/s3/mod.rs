@@ -25,8 +25,10 @@ use super::{Problem, Services, account::Account, auth, auth::Caller, body, liste
 use crate::{
     api::{ListenQuery, Role},
     catalog::Tenant,
+    control::ControlError,
     event::names,
     rule::notification::{self, MAX_XML_BYTES, NAMESPACE},
+    stores::check_bucket_name,
 };
 
 type Result<T> = std::result::Result<T, S3Error>;
@@ -148,9 +150,12 @@ impl Call<'_> {
                 let control = caller.control(app);
                 let tenant = Arc::clone(tenant);
                 let bucket = bucket.to_owned();
+                let stores = Arc::clone(&app.stores);
                 let put = async move {
                     let _permit = permit;
-                    control.put_notifications(&tenant, &bucket, entries).await
+                    control.put_notifications(&tenant, &bucket, entries).await?;
+                    stores.subscribe_for_rules(tenant.id, &bucket).await;
+                    Ok::<_, ControlError>(())
                 };
                 to_the_end(put).await?.map_err(Problem::from)?;
                 Ok(().into_response())
@@ -161,7 +166,7 @@ impl Call<'_> {
     }
 
     fn check_bucket(&self, bucket: &str) -> Result<()> {
-        notifications::check_name(bucket).map_err(|error| S3Error::bad("InvalidBucketName", error.message))?;
+        check_bucket_name(bucket).map_err(|error| S3Error::bad("InvalidBucketName", error.message))?;
         if bucket.starts_with(PROBE) || !self.app.catalog.has_bucket(&self.tenant, bucket) {
             return Err(S3Error::new(StatusCode::NOT_FOUND, "NoSuchBucket", "this tenant has no such bucket"));
         }

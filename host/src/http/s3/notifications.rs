@@ -18,15 +18,8 @@ use crate::{
         Rule,
         notification::{self, MAX_XML_BYTES},
     },
+    stores::check_bucket_name,
 };
-
-/// As lenient as any store is, but a `*` would make a rule's bucket a pattern.
-pub fn check_name(bucket: &str) -> Result<(), Invalid> {
-    if !(1..=255).contains(&bucket.len()) || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
-        return Err(Invalid::new("bucket", "a bucket's name has only letters, digits, `-`, `.` and `_`"));
-    }
-    Ok(())
-}
 
 /// The XML, and the rule behind each of its entries.
 pub async fn render(app: &Services, account: &Account, tenant: &Arc<Tenant>, bucket: &str) -> (String, Vec<Name>) {
@@ -45,7 +38,7 @@ pub async fn get_notifications(
     account: Account,
     Bucket(bucket): Bucket,
 ) -> Result<Json<Notifications>> {
-    check_name(&bucket)?;
+    check_bucket_name(&bucket)?;
     let (xml, rules) = render(&app, &account, &tenant, &bucket).await;
     Ok(Json(Notifications { xml, rules }))
 }
@@ -58,10 +51,11 @@ pub async fn put_notifications(
     Bucket(bucket): Bucket,
     body: LargeBody<Xml>,
 ) -> Result<Json<Notifications>> {
-    check_name(&bucket)?;
+    check_bucket_name(&bucket)?;
     let xml = body::read(&account, body.request, MAX_XML_BYTES, "for XML").await?;
     let entries = account.parse(xml, |xml| Ok(notification::parse(xml))).await?;
     let entries = entries.map_err(|error| Invalid::whole(error.to_string()))?;
     let tenant = control.put_notifications(&tenant, &bucket, entries).await?;
+    app.stores.subscribe_for_rules(tenant.id, &bucket).await;
     get_notifications(State(app), Access(tenant), account, Bucket(bucket)).await
 }

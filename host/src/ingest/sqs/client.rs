@@ -7,11 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::sign;
 use crate::{
-    budget::Permit,
+    aws::sigv4::Signer,
     catalog::Queue,
-    net::{Dialer, HttpConnection},
+    net::{Dialer, KeptConnection},
     printable::printable,
     redactor::Redactor,
 };
@@ -59,14 +58,13 @@ impl Refusal {
 
 pub struct Client {
     queue: Arc<Queue>,
-    dialer: Dialer,
-    connection: Option<(HttpConnection, Option<Permit>)>,
+    connection: KeptConnection,
     at_once: usize,
 }
 
 impl Client {
     pub fn new(queue: Arc<Queue>, dialer: Dialer) -> Self {
-        Self { queue, dialer, connection: None, at_once: MAX_MESSAGES }
+        Self { queue, connection: KeptConnection::new(dialer, MAX_ANSWER_BYTES), at_once: MAX_MESSAGES }
     }
 
     /// Waits for messages, but not for ever.
@@ -88,13 +86,8 @@ impl Client {
 
     async fn call<T: DeserializeOwned>(&mut self, action: &str, mut arguments: Value) -> Result<T, String> {
         arguments["QueueUrl"] = self.queue.settings.queue_url.as_str().into();
-        let (kept, permit) = match self.connection.take() {
-            Some((connection, permit)) => (Some(connection), permit),
-            None => (None, self.dialer.sockets.take().await),
-        };
-        let answer = tokio::time::timeout(TIMEOUT, self.send(kept, action, &arguments)).await;
-        let (connection, answer) = answer.map_err(|_| format!("SQS did not answer {action} in time"))??;
-        self.connection = (!self.dialer.sockets.are_wanted_back()).then_some((connection, permit));
+        let request = || signed(&self.queue, action, arguments.to_string());
+        let answer = self.connection.send(&self.queue.endpoint, request, TIMEOUT).await?;
         let status = answer.status();
         let body = answer.body();
         if !status.is_success() {
@@ -114,26 +107,18 @@ impl Client {
         let settings = &self.queue.settings;
         Redactor::new(settings.session_token.expose().iter().chain([settings.secret_key.expose()]).cloned()).blank(said)
     }
+}
 
-    /// A connection that was kept may have been closed meanwhile, so its failure does not count.
-    async fn send(
-        &mut self,
-        mut kept: Option<HttpConnection>,
-        action: &str,
-        arguments: &Value,
-    ) -> Result<(HttpConnection, hyper::Response<Bytes>), String> {
-        loop {
-            let kept = kept.take().filter(|connection| !connection.is_closed());
-            let is_new = kept.is_none();
-            let mut connection = match kept {
-                Some(connection) => connection,
-                None => HttpConnection::open(&self.dialer, &self.queue.endpoint, MAX_ANSWER_BYTES).await?,
-            };
-            let request = sign::request(&self.queue, action, arguments.to_string(), Timestamp::now());
-            let answer = connection.send(request.map_err(|error| error.to_string())?).await;
-            if answer.is_ok() || is_new {
-                return Ok((connection, answer?));
-            }
-        }
+fn signed(queue: &Queue, action: &str, body: String) -> hyper::http::Result<hyper::Request<Bytes>> {
+    let Queue { settings, endpoint, region, .. } = queue;
+    let mut request = hyper::Request::post("/")
+        .header("content-type", "application/x-amz-json-1.0")
+        .header("host", endpoint.authority())
+        .header("x-amz-target", format!("AmazonSQS.{action}"));
+    if let Some(token) = settings.session_token.expose() {
+        request = request.header("x-amz-security-token", token);
     }
+    let signer =
+        Signer { access_key: &settings.access_key, secret_key: settings.secret_key.expose(), region, service: "sqs" };
+    signer.sign(request, body.into(), Timestamp::now())
 }

@@ -2,7 +2,6 @@
 //! to this node or another.
 
 mod client;
-mod sign;
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +10,7 @@ use tokio::{sync::watch, time::Instant};
 
 use self::client::{Client, Message};
 use super::{
-    Ingest,
+    Ingest, IngestError,
     sns::Notice,
     submit::{CommitPermit, Submission, Transport},
 };
@@ -25,6 +24,9 @@ use crate::{
 /// Also the least time between polls that bring nothing.
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
+
+/// How often messages that found no room are offered again.
+const ROOM_INTERVAL: Duration = Duration::from_secs(2);
 
 struct Poller {
     ingest: Arc<Ingest>,
@@ -46,7 +48,7 @@ pub async fn poll(ingest: Arc<Ingest>, tenant: TenantId, name: Name) {
     loop {
         let started = Instant::now();
         let Some(received) = poller.unless_changed(client.receive()).await else { return };
-        let pause = match async { poller.take(&mut client, received?).await }.await {
+        let pause = match async { poller.take(&mut client, &received?).await }.await {
             Ok(taken) => {
                 backoff = FIRST_BACKOFF;
                 if taken == 0 { FIRST_BACKOFF.saturating_sub(started.elapsed()) } else { continue }
@@ -78,20 +80,42 @@ impl Poller {
     }
 
     /// Returns how many are done with.
-    async fn take(&self, client: &mut Client, messages: Vec<Message>) -> Result<usize, String> {
+    ///
+    /// While a backlog is full, it holds on to them. Each receive counts towards the queue's `maxReceiveCount`, so
+    /// receiving more would move events to the queue's own dead letters.
+    async fn take(&mut self, client: &mut Client, messages: &[Message]) -> Result<usize, String> {
+        let handles = loop {
+            match self.commit(messages).await {
+                Err(full @ (IngestError::Full(_) | IngestError::AllFull)) => {
+                    self.ingest.record_contact(&self.owner, &self.source, Some(full.to_string())).await;
+                    if self.unless_changed(tokio::time::sleep(ROOM_INTERVAL)).await.is_none() {
+                        return Ok(0);
+                    }
+                }
+                other => break other.map_err(|error| error.to_string())?,
+            }
+        };
+        if !handles.is_empty() {
+            client.delete(&handles).await?;
+        }
+        Ok(handles.len())
+    }
+
+    /// Returns the receipt handles of those that are done with.
+    async fn commit(&self, messages: &[Message]) -> Result<Vec<String>, IngestError> {
         let Self { ingest, source, snapshots, .. } = self;
         // As for a request: a rule that was saved on another node before a message came must apply to it.
-        ingest.sync.catch_up(STALENESS).await.map_err(|error| error.to_string())?;
+        ingest.sync.catch_up(STALENESS).await?;
         let bytes = messages.iter().map(|message| message.body.len()).sum();
         let mut permit = CommitPermit::wait(&ingest.budgets, &self.owner, bytes, None).await;
         let mut records = Vec::new();
         let mut handles = Vec::new();
         let mut trouble = None;
         for Message { receipt_handle, body } in messages {
-            match self.open(body.into()).await {
+            match self.open(body.clone().into()).await {
                 Ok(found) => {
                     records.extend(found);
-                    handles.push(receipt_handle);
+                    handles.push(receipt_handle.clone());
                 }
                 Err(error) => trouble = Some(error),
             }
@@ -100,24 +124,21 @@ impl Poller {
         if let Err(limited) = owner.count_events(records.len()) {
             // They are hidden from other pollers for now, so one short wait is better than handing them back.
             tokio::time::sleep(limited.retry_after.min(MAX_BACKOFF)).await;
-            owner.count_events(records.len()).map_err(|error| error.to_string())?;
+            owner.count_events(records.len())?;
         }
         let in_order = move || {
             put_in_order(&mut records);
             records
         };
         let records = ingest.budgets.host_work.run_sized(owner.id, bytes, in_order).await;
-        let batch = ingest.match_all(&owner, source, records, &mut permit).await.map_err(|error| error.to_string())?;
+        let batch = ingest.match_all(&owner, source, records, &mut permit).await?;
         let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, permit };
-        ingest.submit(submission).await.map_err(|error| error.to_string())?;
-        if !handles.is_empty() {
-            client.delete(&handles).await?;
-        }
+        ingest.submit(submission).await?;
         // Not as a failure, or such messages would slow the others down.
         if trouble.is_some() {
             ingest.record_contact(&owner, source, trouble).await;
         }
-        Ok(handles.len())
+        Ok(handles)
     }
 
     /// Fails for a message that other settings could take, which therefore stays in the queue.

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{Name, OnFull},
     id::TenantId,
-    storage::{Append, Appended, BacklogFull, Demand, Entry, LaneKey, NewDelivery, NewEvent, Portion},
+    storage::{Append, Appended, Backfill, BacklogFull, Demand, Entry, LaneKey, NewDelivery, NewEvent, Portion},
 };
 
 /// A lane that has more waiting reads its entries from the storage.
@@ -74,11 +74,20 @@ impl Appended {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Store,
+    /// A copy of the event with this id.
+    Replay(i64),
+    /// A sync has made it. It is stored as a copy of itself.
+    Listing,
+}
+
 /// How an event came.
 pub struct Arrival<'a> {
     pub source: &'a str,
     pub received_at: Millis,
-    pub copy_of: Option<i64>,
+    pub origin: Origin,
     /// If it may not shed, its caller has made sure of room.
     pub on_full: OnFull,
 }
@@ -86,7 +95,12 @@ pub struct Arrival<'a> {
 impl<'a> Arrival<'a> {
     pub fn of(append: &'a Append) -> Self {
         let received_at = append.received_at.as_millisecond();
-        Self { source: &append.source, received_at, copy_of: None, on_full: append.on_full }
+        Self { source: &append.source, received_at, origin: Origin::Store, on_full: append.on_full }
+    }
+
+    pub fn of_backfill(backfill: &'a Backfill, received_at: Millis) -> Self {
+        let origin = if backfill.are_copies { Origin::Listing } else { Origin::Store };
+        Self { source: &backfill.source, received_at, origin, on_full: backfill.on_full }
     }
 
     /// `depth` gives that of the lane to a target.
@@ -117,7 +131,12 @@ impl<'a> Arrival<'a> {
             room.total_bytes += if shed { 0 } else { bytes };
             deliveries.push(Delivery { rule, revision_number, revision: revision.0, target, id: route.id.0, shed });
         }
-        let Self { source, received_at, copy_of, .. } = *self;
+        let Self { source, received_at, .. } = *self;
+        let copy_of = match self.origin {
+            Origin::Store => None,
+            Origin::Replay(of) => Some(of),
+            Origin::Listing => Some(id),
+        };
         let NewEvent { invalid, object, parsed_fields, body, .. } = event;
         let invalid = invalid.as_deref();
         let object = *object;

@@ -32,7 +32,7 @@ pub struct Record<'a> {
     pub source: &'a str,
     pub received_at: Millis,
     pub invalid: Option<&'a str>,
-    /// For a replay, the id of the event that it is a copy of.
+    /// For a replay, the id of the event that it is a copy of. For an event of a sync, its own.
     pub copy_of: Option<i64>,
     pub object: ObjectId,
     /// In the order of their numbers.

@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::{Millis, intake::Arrival, segment::Segment};
+use super::{
+    Millis,
+    intake::{Arrival, Origin},
+    segment::Segment,
+};
 use crate::{
     api::{OnFull, Replayed, Skip},
     id::{ObjectId, TenantId},
@@ -55,7 +59,7 @@ pub fn queue<E>(
         };
         let deliveries = vec![delivery.clone()];
         let event = NewEvent { tenant, body, parsed_fields: Vec::new(), invalid: None, object, deliveries };
-        let arrival = Arrival { source: &source, received_at, copy_of: Some(origin), on_full: OnFull::Refuse };
+        let arrival = Arrival { source: &source, received_at, origin: Origin::Replay(origin), on_full: OnFull::Refuse };
         // Once one has no room, none after it may pass it.
         if counts.no_room == 0 && enqueue(of, &event, &arrival)? {
             counts.replayed += 1;

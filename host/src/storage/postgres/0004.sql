@@ -1,4 +1,4 @@
--- Format 4: statistics of rules, recent dead letters, the state of alerts, and more of the audit log.
+-- Format 4: statistics of rules, recent dead letters, the state of jobs, and more of the audit log.
 
 -- The name of the key that acted, and what changed.
 ALTER TABLE audit ADD actor_name text;
@@ -62,5 +62,13 @@ CREATE TRIGGER removed_in_minute AFTER DELETE ON dead_letters REFERENCING OLD TA
 -- For the trace. The event comes first, so that the planner cannot take it for a way to a tenant's rows.
 CREATE INDEX dead_letters_of_event ON dead_letters (origin, tenant);
 
--- One row for each condition that an alert has seen on a lane, until its notices are sent.
-CREATE TABLE alert_states (owner bigint, key text, body text NOT NULL, PRIMARY KEY (owner, key));
+-- How far alerts, syncs and subscriptions have come.
+CREATE TABLE jobs (
+    kind     bigint,
+    owner    bigint,
+    key      text,
+    body     text NOT NULL,
+    finished boolean NOT NULL,
+    PRIMARY KEY (kind, owner, key)
+) WITH (fillfactor = 70);
+CREATE INDEX unfinished_jobs ON jobs (kind) WHERE NOT finished;

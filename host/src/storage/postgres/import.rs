@@ -74,7 +74,7 @@ const TABLES: [(&str, &str); 16] = [
     ("audit", "SELECT * FROM audit"),
     ("counted_rules", "SELECT * FROM counted_rules"),
     ("rule_hours", "SELECT * FROM rule_hours"),
-    ("alert_states", "SELECT * FROM alert_states"),
+    ("jobs", "SELECT * FROM jobs"),
 ];
 
 const BEGIN: &str = "

@@ -1,7 +1,7 @@
 //! The storage for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
 
 mod address;
-mod alerts;
+mod backfill;
 mod blobs;
 mod catalog;
 mod check;
@@ -12,6 +12,7 @@ mod erasure;
 mod heartbeat;
 mod history;
 mod import;
+mod jobs;
 mod lanes;
 mod leases;
 mod ledger;

@@ -1,4 +1,4 @@
--- Format 4: statistics of rules, recent dead letters, the state of alerts, and more of the audit log.
+-- Format 4: statistics of rules, recent dead letters, the state of jobs, and more of the audit log.
 
 -- The name of the key that acted, and what changed.
 ALTER TABLE audit ADD actor_name TEXT;
@@ -56,5 +56,13 @@ END;
 -- For the trace.
 CREATE INDEX dead_letters_of_event ON dead_letters (origin, tenant);
 
--- One row for each condition that an alert has seen on a lane, until its notices are sent.
-CREATE TABLE alert_states (owner INTEGER NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (owner, key)) STRICT;
+-- How far alerts, syncs and subscriptions have come.
+CREATE TABLE jobs (
+    kind     INTEGER NOT NULL,
+    owner    INTEGER NOT NULL,
+    key      TEXT NOT NULL,
+    body     TEXT NOT NULL,
+    finished INTEGER NOT NULL,
+    PRIMARY KEY (kind, owner, key)
+) STRICT;
+CREATE INDEX unfinished_jobs ON jobs (kind) WHERE NOT finished;

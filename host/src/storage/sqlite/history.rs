@@ -60,13 +60,29 @@ pub fn before(db: &Db, tenant: TenantId, before: EventId, limit: usize) -> Resul
 
 /// It also reads what is recent, so that a listener causes no write.
 pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
-    let recent = |recent: &Recent| {
+    let (unflushed, _snapshot) = shared.look(db, |recent: &Recent| Unflushed::after(recent, tenant, cursor, limit))?;
+    tail(db, tenant, unflushed, limit)
+}
+
+/// The start of what is recent after a cursor.
+pub struct Unflushed {
+    newest: i64,
+    cursor: i64,
+    records: Vec<Bytes>,
+}
+
+impl Unflushed {
+    pub fn after(recent: &Recent, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Self {
         let cursor = cursor.map_or(recent.last_event, EventId::to_column);
         let events = recent.tenant_states.get(&tenant).map_or(&[][..], |tenant_state| &tenant_state.events);
         let unseen = events[events.partition_point(|event| event.id <= cursor)..].iter().take(limit.saturating_add(1));
-        (recent.last_event, cursor, unseen.map(|event| event.bytes.clone()).collect::<Vec<Bytes>>())
-    };
-    let ((newest, cursor, recent), _snapshot) = shared.look(db, recent)?;
+        Self { newest: recent.last_event, cursor, records: unseen.map(|event| event.bytes.clone()).collect() }
+    }
+}
+
+/// `db` must be in a transaction that is of the same moment as `unflushed`.
+pub fn tail(db: &Db, tenant: TenantId, unflushed: Unflushed, limit: usize) -> Result<JournalTail> {
+    let Unflushed { newest, cursor, records: recent } = unflushed;
     let mut trimmed = db.prepare_cached("SELECT trimmed_to FROM tenants WHERE id = ?")?;
     let trimmed_to = trimmed.query_row([tenant], |row| row.get(0)).optional()?.unwrap_or(0);
 

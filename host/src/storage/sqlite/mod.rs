@@ -1,8 +1,8 @@
 //! The storage for one machine: SQLite in WAL mode, with one writer thread and a few readers.
 
 mod activity;
-mod alerts;
 mod attempt_logs;
+mod backfill;
 pub mod backup;
 mod blobs;
 mod catalog;
@@ -13,6 +13,7 @@ mod erasure;
 mod flush;
 mod history;
 mod intake;
+mod jobs;
 mod journal;
 mod lanes;
 mod ledger;

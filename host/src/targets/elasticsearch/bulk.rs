@@ -1,5 +1,7 @@
 //! The `_bulk` request, and the reading of its answer item by item: a 200 can hide failures.
 
+use std::fmt;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE};
 use bytes::Bytes;
 use highway::{HighwayHash, HighwayHasher, Key};
@@ -26,7 +28,7 @@ const ID_KEY: Key = Key([
     0x97e0_9d13_22de_36a0_u64.swap_bytes(),
 ]);
 
-fn document_id(key: &str) -> String {
+pub fn document_id(key: &str) -> String {
     URL_SAFE.encode(HighwayHasher::new(ID_KEY).hash256(key.as_bytes()).map(u64::to_le_bytes).as_flattened())
 }
 
@@ -71,16 +73,22 @@ struct Outcome {
 }
 
 #[derive(Default, Deserialize)]
-struct Failure {
+pub struct Failure {
     r#type: String,
     reason: Option<String>,
     /// The shard's number, as text.
     shard: Option<Value>,
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.r#type, self.reason.as_deref().unwrap_or_default())
+    }
+}
+
 impl Failure {
     /// The number of the shard that cannot be written. It is empty if the server does not say which shard it is.
-    fn failed_shard(&self) -> Option<&str> {
+    pub fn failed_shard(&self) -> Option<&str> {
         const ABOUT_A_SHARD: [&str; 9] = [
             "unavailable_shards_exception",
             "no_shard_available_action_exception",
@@ -130,7 +138,7 @@ fn judge(item: &Item, versioned: bool) -> Answer {
     const ABOUT_THE_DOCUMENT: [&str; 3] =
         ["document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"];
     let (Item::Index(Outcome { status, error }) | Item::Delete(Outcome { status, error })) = item;
-    let reason = || format!("{status} {}: {}", error.r#type, error.reason.as_deref().unwrap_or_default());
+    let reason = || format!("{status} {error}");
     if let (404 | 500..=599, Some(shard)) = (status, error.failed_shard()) {
         return Answer::Unavailable { destination: format!("shard {shard}"), reason: reason() };
     }

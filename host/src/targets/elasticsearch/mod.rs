@@ -2,6 +2,8 @@
 
 mod bulk;
 mod mapping;
+mod scroll;
+mod versions;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,13 +16,14 @@ use hyper::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 
 use super::{
-    Answer, Availability, Connection, Kind, Message, Outgoing,
+    Answer, Availability, Connection, EntryPage, Kind, Message, Outgoing, Scan,
     http::{authorization, busy_or_down},
     kinds::Definition,
+    old_versions::{Findings, Removal},
     settings::{Common, Format},
     sharing::Separation,
     template,
@@ -31,6 +34,7 @@ use crate::{
     net::{Dialer, Endpoint, HTTP, HttpConnection},
 };
 
+const JSON: &str = "application/json";
 const MAX_ANSWER_BYTES: usize = 2 << 20;
 /// `_bulk` would make a deleted index again without our mapping, so its presence is not taken for granted for long.
 const INDEX_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -54,6 +58,8 @@ pub struct Elasticsearch {
 }
 
 struct Index {
+    /// The path of the server itself.
+    root: String,
     path: String,
     format: Format,
     authorization: Option<HeaderValue>,
@@ -80,10 +86,11 @@ impl Definition for Elasticsearch {
             let message = r#"must be in lower case, without spaces or \/*?"<>|,#:{} and not start with -, _ or +"#;
             return Err(Invalid::new("index", message));
         }
-        let path = format!("{}/{}", endpoint.url.path().trim_end_matches('/'), utf8_percent_encode(&name, IN_PATH));
+        let root = endpoint.url.path().trim_end_matches('/').to_owned();
+        let path = format!("{root}/{}", utf8_percent_encode(&name, IN_PATH));
         let format = settings.format;
         let authorization = authorization(settings.auth_token.expose().as_deref(), &endpoint)?;
-        let index = Index { path, format, authorization, longest_shard_wait: common.timeout() / 3 };
+        let index = Index { root, path, format, authorization, longest_shard_wait: common.timeout() / 3 };
         Ok(Self { endpoint, index: Arc::new(index) })
     }
 
@@ -138,7 +145,16 @@ impl Indexer {
         content_type: &str,
         body: Bytes,
     ) -> Result<Response<Bytes>, Answer> {
-        let uri = format!("{}{rest}", self.index.path);
+        self.call_at(method, format!("{}{rest}", self.index.path), content_type, body).await
+    }
+
+    async fn call_at(
+        &mut self,
+        method: Method,
+        uri: String,
+        content_type: &str,
+        body: Bytes,
+    ) -> Result<Response<Bytes>, Answer> {
         let mut request = Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
         if let Some(value) = &self.index.authorization {
             request = request.header(AUTHORIZATION, value);
@@ -148,7 +164,6 @@ impl Indexer {
     }
 
     async fn ensure_index(&mut self) -> Result<(), Answer> {
-        const JSON: &str = "application/json";
         // Any other answer is left to `_bulk`: a key that may only write gets 403 here.
         if self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status() != StatusCode::NOT_FOUND {
             return Ok(());
@@ -192,5 +207,31 @@ impl Connection for Indexer {
         let path = format!("/_bulk?timeout={}ms&filter_path={}", self.shard_wait.as_millis(), bulk::FIELDS);
         let response = self.call(Method::POST, &path, "application/x-ndjson", bulk::request(messages)).await?;
         Ok(bulk::answers(messages, &response))
+    }
+
+    async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
+        let response = self.call(Method::POST, &versions::path(), JSON, versions::request(removals)).await?;
+        versions::findings(removals, &response)
+    }
+
+    async fn read_entries(&mut self, scan: &Scan) -> Result<EntryPage, Answer> {
+        let scroll_uri = format!("{}/_search/scroll", self.index.root);
+        let response = if let Some(id) = &scan.cursor {
+            let body = json!({"scroll": scroll::KEEP, "scroll_id": id}).to_string();
+            self.call_at(Method::POST, scroll_uri.clone(), JSON, body.into()).await?
+        } else {
+            // A search sees only what has been refreshed. Without the right to do that, the latest entries are left out.
+            self.call(Method::POST, "/_refresh", JSON, Bytes::new()).await?;
+            self.call(Method::POST, &format!("/_search?scroll={}", scroll::KEEP), JSON, scroll::first_request()).await?
+        };
+        if scan.cursor.is_none() && response.status() == StatusCode::NOT_FOUND {
+            return Ok(EntryPage::default());
+        }
+        let (mut page, is_last) = scroll::page(&response, &scan.bucket)?;
+        if is_last {
+            let body = json!({"scroll_id": page.cursor.take()}).to_string();
+            self.call_at(Method::DELETE, scroll_uri, JSON, body.into()).await?;
+        }
+        Ok(page)
     }
 }

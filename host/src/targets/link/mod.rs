@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Answer, Connection, Message, Outgoing, Target};
+use super::{Answer, Connection, EntryPage, Message, Outgoing, Scan, Target, old_versions};
 use crate::{
     budget::Permit,
     digest::ShortId,
@@ -117,6 +117,36 @@ impl Link {
         self.send_own(id, "s3:ObjectCreated:Put", ["bucketsieve-alerts", key], Some(&notice)).await
     }
 
+    /// One page of the target's entries, or why it cannot be read.
+    pub async fn read_entries(&self, scan: &Scan) -> Result<EntryPage, String> {
+        let (connection, permit) = match self.seat().await.0 {
+            Place::Idle(Idle { connection, permit, .. }) => (Some(connection), permit),
+            Place::New(permit) => (None, permit),
+        };
+        let read = async {
+            let mut connection = match connection {
+                Some(connection) => connection,
+                None => self.connect().await?,
+            };
+            let page = connection.read_entries(scan).await?;
+            if !self.dialer.sockets.are_wanted_back() {
+                self.idle.lock().push(Idle { connection, confirmed: false, permit });
+            }
+            Ok(page)
+        };
+        let answer = match tokio::time::timeout(self.target.common.timeout(), read).await {
+            Ok(Ok(page)) => return Ok(page),
+            Ok(Err(answer)) => answer,
+            Err(_) => Answer::Down("no answer in time (timeout_seconds)".to_owned()),
+        };
+        Err(self.fit_to_show(vec![answer], &[]).remove(0).describe().1.unwrap_or_default().to_owned())
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Connection>, Answer> {
+        self.target.check_trust(&self.dialer.egress).map_err(|refusal| Answer::Down(refusal.message))?;
+        self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)
+    }
+
     /// Sends an event that no store has sent, or `emitted` in its place.
     async fn send_own(&self, id: ShortId, name: &str, [bucket, key]: [&str; 2], emitted: Option<&Bytes>) -> Answer {
         let s3 = serde_json::json!({"bucket": {"name": bucket}, "object": {"key": key}});
@@ -181,8 +211,7 @@ impl Link {
             }
         };
         *stage = Stage::Connecting;
-        self.target.check_trust(&self.dialer.egress).map_err(|refusal| Answer::Down(refusal.message))?;
-        let mut connection = self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)?;
+        let mut connection = self.connect().await?;
         if self.is_test {
             connection.be_patient();
         }
@@ -205,7 +234,7 @@ impl Link {
         permit: &mut Option<Permit>,
         messages: &[Message],
     ) -> Result<Vec<Answer>, Answer> {
-        let answers = connection.send(messages).await?;
+        let answers = old_versions::send(&mut *connection, messages).await?;
         if answers.len() != messages.len() {
             return Err(Answer::Down(format!("{} answers came for {} messages", answers.len(), messages.len())));
         }

@@ -1,10 +1,15 @@
-//! The one command that stores a message, in each format.
+//! The commands that store a message in each format, and that read entries.
 
 use redis::Pipeline;
 
 use crate::{
     api::Operation,
-    targets::{Message, settings::Format},
+    targets::{
+        Message,
+        entries::{PAGE_ENTRIES, Scan},
+        old_versions::{self, Removal},
+        settings::Format,
+    },
 };
 
 /// Keys: the hash; each field's version; and when each removed field went. Arguments: field, version, and the value
@@ -28,6 +33,26 @@ for _, field in ipairs(redis.call('ZRANGEBYSCORE', KEYS[3], 0, now - 604800, 'LI
 end
 return 1";
 
+/// Keys: the hash. Arguments: a field, a version id, and [`old_versions::PATHS`] as JSON.
+const IS_OTHER_VERSION: &str = "
+local is_json, entry = pcall(cjson.decode, redis.call('HGET', KEYS[1], ARGV[1]))
+for _, path in ipairs(is_json and cjson.decode(ARGV[3]) or {}) do
+  local value = entry
+  for _, name in ipairs(path) do
+    value = type(value) == 'table' and value[name == '0' and 1 or name]
+  end
+  if type(value) == 'string' and value ~= '' then return value ~= ARGV[2] and 1 or 0 end
+end
+return 0";
+
+/// Keys: the hash. Arguments: a cursor, a prefix and a count. A plain `HSCAN` would also send the values.
+const FIELDS: &str = "
+local found, fields = redis.call('HSCAN', KEYS[1], ARGV[1], 'COUNT', ARGV[3]), {}
+for at = 1, #found[2], 2 do
+  if string.sub(found[2][at], 1, #ARGV[2]) == ARGV[2] then fields[#fields + 1] = found[2][at] end
+end
+return {found[1], fields}";
+
 #[derive(Clone)]
 pub struct Layout {
     pub key: String,
@@ -36,6 +61,15 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn ask_fields(&self, Scan { prefix, cursor, .. }: &Scan, pipeline: &mut Pipeline) {
+        pipeline.cmd("EVAL").arg(FIELDS).arg((1, &self.key, cursor.as_deref().unwrap_or("0"), prefix, PAGE_ENTRIES));
+    }
+
+    pub fn ask_version(&self, Removal { key, version_id }: &Removal<'_>, pipeline: &mut Pipeline) {
+        let paths = serde_json::json!(old_versions::PATHS).to_string();
+        pipeline.cmd("EVAL").arg(IS_OTHER_VERSION).arg((1, &self.key, key, version_id, paths));
+    }
+
     pub fn add(&self, message: &Message, pipeline: &mut Pipeline) {
         let key = &self.key;
         let body = &message.body[..];

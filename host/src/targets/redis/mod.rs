@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use self::commands::Layout;
 use super::{
-    Answer, Availability, Connection, Kind, Message, Outgoing,
+    Answer, Availability, Connection, EntryPage, Kind, Message, Outgoing, Scan,
     kinds::Definition,
+    old_versions::{Findings, Removal},
     settings::{Common, Format},
     sharing::Separation,
     template,
@@ -26,7 +27,7 @@ use crate::{
 };
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
-const MAX_ANSWER_BYTES: usize = 256 << 10;
+const MAX_ANSWER_BYTES: usize = 2 << 20;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -129,10 +130,42 @@ impl Connection for Writer {
         for message in messages {
             self.layout.add(message, &mut pipeline);
         }
+        Ok(self.run(&pipeline).await?.iter().map(|reply| judge(reply, &self.layout.key)).collect())
+    }
+
+    async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
+        let mut pipeline = redis::Pipeline::with_capacity(removals.len());
+        for removal in removals {
+            self.layout.ask_version(removal, &mut pipeline);
+        }
+        let replies = self.run(&pipeline).await?;
+        let finding = |reply: &redis::Value| match reply {
+            redis::Value::Int(is_other) => Ok(*is_other == 1),
+            redis::Value::ServerError(error) if error.code() == "NOPERM" => Ok(false),
+            redis::Value::ServerError(_) => Err(judge(reply, &self.layout.key)),
+            _ => Ok(false),
+        };
+        Ok(replies.iter().map(finding).collect())
+    }
+
+    async fn read_entries(&mut self, scan: &Scan) -> Result<EntryPage, Answer> {
+        let mut pipeline = redis::Pipeline::new();
+        self.layout.ask_fields(scan, &mut pipeline);
+        let reply = self.run(&pipeline).await?.pop().unwrap_or_default();
+        let read = reply.extract_error().map_err(|error| error.to_string());
+        let read = read.and_then(|reply| redis::from_redis_value(reply).map_err(|error| error.to_string()));
+        let (cursor, fields): (String, Vec<Vec<u8>>) =
+            read.map_err(|error| Answer::Down(format!("Redis did not list `{}`: {error}", self.layout.key)))?;
+        let keys = fields.into_iter().filter_map(|field| String::from_utf8(field).ok()).collect();
+        Ok(EntryPage { keys, unidentified: 0, cursor: (cursor != "0").then_some(cursor) })
+    }
+}
+
+impl Writer {
+    async fn run(&mut self, pipeline: &redis::Pipeline) -> Result<Vec<redis::Value>, Answer> {
         self.guard.renew();
-        let replies = self.connection.req_packed_commands(&pipeline, 0, messages.len()).await;
-        let replies = replies.map_err(|error| Answer::Retry(format!("the connection to Redis failed: {error}")))?;
-        Ok(replies.iter().map(|reply| judge(reply, &self.layout.key)).collect())
+        let replies = self.connection.req_packed_commands(pipeline, 0, pipeline.len()).await;
+        replies.map_err(|error| Answer::Retry(format!("the connection to Redis failed: {error}")))
     }
 }
 

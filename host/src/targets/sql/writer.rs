@@ -1,13 +1,18 @@
 //! Writes a batch in one transaction, and if a row spoils that, finds the row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
     api::Operation,
-    targets::{Answer, Connection, Message, send_answers::SendAnswers},
+    targets::{
+        Answer, Connection, Message,
+        entries::{EntryPage, PAGE_ENTRIES, Scan},
+        old_versions::{Findings, Removal},
+        send_answers::SendAnswers,
+    },
 };
 
 pub struct Row<'a> {
@@ -58,6 +63,12 @@ pub trait Database: Send {
     async fn write(&mut self, rows: &[Row<'_>]) -> Result<(), Fault>;
 
     async fn create_tables(&mut self) -> Result<(), String>;
+
+    /// The version id that each of these rows names, if any. A table that is missing or may not be read has none.
+    async fn version_ids(&mut self, keys: &[&str]) -> Result<HashMap<String, String>, Fault>;
+
+    /// Up to [`PAGE_ENTRIES`] keys that follow the key `after`, in the order of the table's index.
+    async fn keys(&mut self, after: Option<&str>) -> Result<Vec<String>, Fault>;
 }
 
 pub struct Writer<D>(pub D);
@@ -108,6 +119,24 @@ impl<D: Database> Connection for Writer<D> {
             send_answers.note_all(part, &answer);
         }
         send_answers.finish(Ok(()))
+    }
+
+    async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
+        // PostgreSQL would refuse the whole question for a key with a NUL, which no row has.
+        let keys = Vec::from_iter(removals.iter().map(|removal| removal.key).filter(|key| !key.contains('\0')));
+        let found = if keys.is_empty() { HashMap::new() } else { self.0.version_ids(&keys).await? };
+        let is_other =
+            |removal: &Removal<'_>| found.get(removal.key).is_some_and(|id| !id.is_empty() && id != removal.version_id);
+        Ok(removals.iter().map(is_other).map(Ok).collect())
+    }
+
+    async fn read_entries(&mut self, scan: &Scan) -> Result<EntryPage, Answer> {
+        let keys = match self.0.keys(scan.cursor.as_deref()).await {
+            Err(Fault::NoTable(_)) => Vec::new(),
+            other => other?,
+        };
+        let cursor = keys.last().filter(|_| keys.len() >= PAGE_ENTRIES).cloned();
+        Ok(EntryPage { keys, unidentified: 0, cursor })
     }
 }
 

@@ -1,6 +1,8 @@
 //! The console in Chromium. Each test starts a server, and the script of `tests/console/` does the rest.
 
-use bucketsieve_tests::{ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, guests, repository};
+use bucketsieve_tests::{
+    ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, free_ports, guests, repository,
+};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -31,6 +33,68 @@ async fn a_new_tenant_gets_a_filtered_delivery_then_mends_a_filter_and_replays()
 #[tokio::test]
 async fn the_workbench_explains_compares_takes_modules_and_rolls_back() {
     on_a_new_server("workbench.js").await;
+}
+
+#[tokio::test]
+async fn drafts_survive_and_a_conflict_offers_a_way_on() {
+    on_a_new_server("workbench-drafts.js").await;
+}
+
+#[tokio::test]
+async fn hundreds_of_rules_show_what_they_do() {
+    on_a_new_server("rules.js").await;
+}
+
+#[tokio::test]
+async fn events_are_searched_erased_and_followed() {
+    on_a_new_server("events.js").await;
+}
+
+#[tokio::test]
+async fn an_action_on_dead_letters_meets_only_those_it_names() {
+    on_a_new_server("dead-letters.js").await;
+}
+
+#[tokio::test]
+async fn a_targets_secrets_change_one_at_a_time() {
+    on_a_new_server("target-settings.js").await;
+}
+
+#[tokio::test]
+async fn a_target_says_what_holds_it() {
+    on_a_new_server("target-states.js").await;
+}
+
+#[tokio::test]
+async fn trouble_shows_and_alerts_are_managed() {
+    on_a_new_server("trouble.js").await;
+}
+
+#[tokio::test]
+async fn a_session_outlasts_faults_of_the_network() {
+    on_a_new_server("session.js").await;
+}
+
+#[tokio::test]
+async fn a_tenants_form_changes_only_what_was_typed() {
+    on_a_new_server("tenant-settings.js").await;
+}
+
+#[tokio::test]
+async fn keys_and_the_audit_log_say_who_did_what() {
+    on_a_new_server("keys-audit.js").await;
+}
+
+#[tokio::test]
+async fn the_operator_finds_and_bills_one_of_many_tenants() {
+    on_a_new_server("many-tenants.js").await;
+}
+
+#[tokio::test]
+async fn only_the_providers_portal_can_frame_it() {
+    let portal = format!("http://localhost:{}", free_ports());
+    let server = Server::start_with(tempfile::tempdir().unwrap(), &format!("frame_ancestors = ['{portal}']")).await;
+    browse("framed.js", &server.admin.url, &[("CONSOLE_ADMIN_TOKEN", ADMIN_TOKEN), ("CONSOLE_PORTAL", &portal)]).await;
 }
 
 #[tokio::test]

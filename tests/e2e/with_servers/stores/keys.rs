@@ -57,7 +57,8 @@ async fn awkward_keys_reach_the_filter_the_same_from_every_store() {
         for key in KEYS {
             let path = format!("photos/{key}");
             expected.insert(json!([source, "s3:ObjectCreated:Put", path, key, 5, color]).to_string());
-            expected.insert(json!([source, "s3:ObjectRemoved:Delete", path, key, null, null]).to_string());
+            let (size, color) = if source != "minio:s3" { (json!(5), &color) } else { (Value::Null, &Value::Null) };
+            expected.insert(json!([source, "s3:ObjectRemoved:Delete", path, key, size, color]).to_string());
         }
     }
     let seen = || BTreeSet::from_iter(hook.taken().iter().map(|received| received.json().to_string()));

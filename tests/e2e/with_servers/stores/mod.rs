@@ -1,10 +1,15 @@
 //! Events from real stores, each set up by the script that `source setup` prints. moto stands in for AWS.
 
+mod envelope;
+mod gate;
 mod keys;
 mod order;
 mod seaweedfs;
+mod setup;
 mod sns;
 mod sqs;
+mod subscriptions;
+mod sync;
 
 use bucketsieve_tests::{
     Receiver, Server, Shell, free_ports,

@@ -145,3 +145,23 @@ async fn the_steps_for_sns_and_eventbridge_run() {
     assert_mentions(&made[0], &["/v1/ingest/bss_"]);
     assert_eq!(made[1]["TopicConfigurations"][0]["TopicArn"], topic);
 }
+
+#[tokio::test]
+async fn a_full_backlog_stops_the_receiving_that_would_move_events_to_the_queues_dead_letters() {
+    let (sieve, moto) = tokio::join!(Sieve::start(), Store::start("moto", &[]));
+    sieve.server.admin.put("/v1/tenants/default", json!({"trusted": true, "limits": {"backlog_bytes": 1}})).await.ok();
+    sieve.shell.run("target pause out").await;
+    let redrive = json!({"deadLetterTargetArn": "arn:aws:sqs:us-east-1:123456789012:dead", "maxReceiveCount": 1});
+    let attributes = json!({"VisibilityTimeout": "1", "RedrivePolicy": redrive.to_string()});
+    let queue = json!(["sqs", "create_queue", {"QueueName": "queue", "Attributes": attributes}]);
+    moto.call([create("dead"), queue, send(&moto, stores::aws("fills-the-backlog", "01"))]).await;
+    sieve.add_queue(&moto, "queue").await;
+    holds(&moto, 0).await;
+    moto.call([send(&moto, stores::aws("waits", "01"))]).await;
+    fails_with(&sieve, "backlog_bytes").await;
+    // Long enough for the message to become visible and be received again.
+    tokio::time::sleep(std::time::Duration::from_secs(4)).await;
+    holds(&moto, 1).await;
+    sieve.shell.run("target resume out").await;
+    assert_eq!(sieve.hook.wait_for(2).await[1].key(), "photos/waits");
+}

@@ -3,12 +3,17 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use mysql_async::{Conn, Error, Value, prelude::Queryable};
+use mysql_async::{
+    Conn, Error, Value,
+    prelude::{FromRow, Queryable},
+};
 
 use crate::{
     digest::Digest,
     printable::causes,
     targets::{
+        entries::PAGE_ENTRIES,
+        old_versions::PATHS,
         settings::Format,
         sql::{
             FORGOTTEN_AT_ONCE, REMOVALS_KEPT_DAYS,
@@ -19,6 +24,8 @@ use crate::{
 };
 
 const UNKNOWN_COLUMN: u16 = 1054;
+/// The table is missing, or the user may not read it or a column of it.
+const UNREADABLE: [u16; 3] = [1146, 1142, 1143];
 
 pub struct Session {
     connection: Conn,
@@ -65,13 +72,7 @@ impl Session {
     async fn set_and_delete(&mut self, rows: Vec<&Row<'_>>) -> Result<(), Error> {
         let (set, gone): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.json.is_some());
         if !gone.is_empty() {
-            match self.delete(&gone).await {
-                Err(Error::Server(error)) if error.code == UNKNOWN_COLUMN && self.has_hash => {
-                    self.has_hash = false;
-                    self.delete(&gone).await?;
-                }
-                other => other?,
-            }
+            self.delete(&Vec::from_iter(gone.iter().map(|row| row.key))).await?;
         }
         if set.is_empty() {
             return Ok(());
@@ -85,11 +86,36 @@ impl Session {
         self.connection.exec_drop(sql, values.collect::<Vec<Value>>()).await
     }
 
-    async fn delete(&mut self, rows: &[&Row<'_>]) -> Result<(), Error> {
-        let column = if self.has_hash { "key_hash" } else { "key_name" };
-        let sql = format!("DELETE FROM {} WHERE {column} IN ({})", self.table.name, list("?", rows.len()));
-        let keys = rows.iter().map(|row| if self.has_hash { hex::encode(hash(row)).into() } else { row.key.into() });
-        self.connection.exec_drop(sql, keys.collect::<Vec<Value>>()).await
+    async fn delete(&mut self, keys: &[&str]) -> Result<(), Error> {
+        let table = Arc::clone(&self.table);
+        let statement =
+            |column: &str| format!("DELETE FROM {} WHERE {column} IN ({})", table.name, list("?", keys.len()));
+        self.on_keys(statement, keys).await.map(drop)
+    }
+
+    /// Runs a statement that finds rows by these keys. `statement` is given the column that the table finds its rows by.
+    async fn on_keys(
+        &mut self,
+        statement: impl Fn(&str) -> String,
+        keys: &[&str],
+    ) -> Result<Vec<mysql_async::Row>, Error> {
+        loop {
+            let sql = statement(if self.has_hash { "key_hash" } else { "key_name" });
+            let value =
+                |key: &&str| if self.has_hash { hex::encode(Digest::of(key.as_bytes()).0).into() } else { key.into() };
+            let values: Vec<Value> = keys.iter().map(value).collect();
+            match self.connection.exec(sql, values).await {
+                Err(Error::Server(error)) if error.code == UNKNOWN_COLUMN && self.has_hash => self.has_hash = false,
+                other => return other,
+            }
+        }
+    }
+
+    /// The same for a query, in a transaction of its own.
+    async fn read<T: FromRow>(&mut self, statement: impl Fn(&str) -> String, keys: &[&str]) -> Result<Vec<T>, Error> {
+        let rows = self.on_keys(statement, keys).await;
+        let ended = self.connection.query_drop("ROLLBACK").await;
+        Ok(ended.and(rows)?.into_iter().filter_map(|row| mysql_async::from_row_opt(row).ok()).collect())
     }
 
     /// Notes the versions that are the newest so far, and locks each key's until the commit. Returns the newest by
@@ -148,6 +174,27 @@ impl Database for Session {
         };
         let ended = self.connection.query_drop(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }).await;
         outcome.and(ended).map_err(|error| judge(&error))
+    }
+
+    async fn version_ids(&mut self, keys: &[&str]) -> Result<HashMap<String, String>, Fault> {
+        let place =
+            |path: &[&str]| format!("JSON_UNQUOTE(JSON_EXTRACT(value, '$.{}'))", path.join(".").replace(".0.", "[0]."));
+        let select =
+            format!("SELECT key_name, LEFT(COALESCE({}), 1024) FROM {}", PATHS.map(place).join(", "), self.table.name);
+        match self.read(|column| format!("{select} WHERE {column} IN ({})", list("?", keys.len())), keys).await {
+            Ok(rows) => Ok(HashMap::from_iter(rows)),
+            Err(Error::Server(error)) if UNREADABLE.contains(&error.code) => Ok(HashMap::new()),
+            Err(error) => Err(judge(&error)),
+        }
+    }
+
+    async fn keys(&mut self, after: Option<&str>) -> Result<Vec<String>, Fault> {
+        let table = Arc::clone(&self.table);
+        let statement = |column: &str| {
+            let condition = after.map(|_| format!("WHERE {column} > ?")).unwrap_or_default();
+            format!("SELECT key_name FROM {} {condition} ORDER BY {column} LIMIT {PAGE_ENTRIES}", table.name)
+        };
+        self.read(statement, after.as_slice()).await.map_err(|error| judge(&error))
     }
 
     async fn create_tables(&mut self) -> Result<(), String> {

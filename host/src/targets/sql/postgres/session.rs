@@ -3,14 +3,20 @@
 //! No statement is prepared by name and no setting outlasts its transaction, so a pooler may stand in between. No
 //! result is decoded, which would let the server send the library after types without end.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tokio_postgres::{Client, Error, types::Type};
+use tokio_postgres::{
+    Client, Error,
+    error::SqlState,
+    types::{ToSql, Type},
+};
 
 use crate::{
     net::{StreamGuard, postgres::describe},
     targets::{
+        entries::PAGE_ENTRIES,
+        old_versions::PATHS,
         settings::Format,
         sql::{
             FORGOTTEN_AT_ONCE, REMOVALS_KEPT_DAYS,
@@ -39,6 +45,12 @@ impl Session {
         let outcome = begun.and(worked);
         let ended = self.client.batch_execute(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }).await;
         outcome.and(ended)
+    }
+
+    async fn read(&self, sql: &str, parameter: (&(dyn ToSql + Sync), Type)) -> Result<Vec<tokio_postgres::Row>, Error> {
+        let mut rows = Vec::new();
+        self.transact(async { self.client.query_typed(sql, &[parameter]).await.map(|found| rows = found) }).await?;
+        Ok(rows)
     }
 
     async fn append(&self, rows: &[Row<'_>]) -> Result<(), Error> {
@@ -122,6 +134,31 @@ impl Database for Session {
             Format::Mirror => self.transact(self.mirror(rows)).await,
         };
         outcome.map_err(|error| judge(&error, rows))
+    }
+
+    async fn version_ids(&mut self, keys: &[&str]) -> Result<HashMap<String, String>, Fault> {
+        let places = PATHS.map(|path| format!("value::jsonb #>> '{{{}}}'", path.join(","))).join(", ");
+        let sql =
+            format!("SELECT key::text, left(coalesce({places}), 1024) FROM {} WHERE key = ANY ($1)", self.table.name);
+        let rows = match self.read(&sql, (&keys, Type::TEXT_ARRAY)).await {
+            Err(error)
+                if matches!(error.code(), Some(&(SqlState::UNDEFINED_TABLE | SqlState::INSUFFICIENT_PRIVILEGE))) =>
+            {
+                Vec::new()
+            }
+            other => other.map_err(|error| judge(&error, &[]))?,
+        };
+        Ok(rows.iter().filter_map(|row| row.try_get(0).ok().zip(row.try_get(1).ok())).collect())
+    }
+
+    async fn keys(&mut self, after: Option<&str>) -> Result<Vec<String>, Fault> {
+        let table = &self.table.name;
+        let sql = format!(
+            "SELECT entry.key::text FROM {table} AS entry WHERE entry.key > $1 ORDER BY entry.key LIMIT {PAGE_ENTRIES}"
+        );
+        let rows =
+            self.read(&sql, (&after.unwrap_or_default(), Type::TEXT)).await.map_err(|error| judge(&error, &[]))?;
+        Ok(rows.iter().filter_map(|row| row.try_get(0).ok()).collect())
     }
 
     async fn create_tables(&mut self) -> Result<(), String> {
