@@ -36,7 +36,8 @@ fn script(page: &Page) -> String {
 
 /// Puts its files into `dir`, and every server that it names on loopback.
 fn confine(script: &str, dir: &str, server: &str, other: &str) -> String {
-    let mut script = script.replace("--listen :9400", &format!("--listen {server}"));
+    let mut script = script.replace("127.0.0.1:9000", "127.0.0.1:$OTHER_PORT");
+    script = script.replace("--listen :9400", &format!("--listen {server}"));
     script = script.replace("postgres://sieve:PASSWORD@db1,db2/bucketsieve?sslmode=verify-full", "'$POSTGRES/cluster'");
     for address in ["127.0.0.1:9400", "sieve.example.com:9400", "sieve.example.com"] {
         script = script.replace(address, server);

@@ -91,6 +91,22 @@ before:sources() {
 }
 after:sources() { eventually shows 'images: delivered' bucketsieve trace 'photos/red flower.jpg'; }
 
+before:stores() {
+  minio
+  running
+  bucketsieve target put hook kind=webhook url="$HOOK"
+  bucketsieve rule put images bucket=photos target=hook
+  echo meow | mc pipe store/photos/cat.jpg
+  ACCESS_KEY=tester
+  echo tester-secret >secret.txt
+}
+after:stores() {
+  eventually shows 'images: delivered' bucketsieve trace photos/cat.jpg
+  mc mb store/team-a
+  echo woof | mc pipe store/team-a/dog.jpg
+  eventually shows 'uploads: delivered' bucketsieve trace team-a/dog.jpg
+}
+
 before:targets() {
   running
   openssl req -x509 -newkey ed25519 -nodes -subj /CN=authority -keyout ca.key -out ca.pem
