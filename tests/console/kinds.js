@@ -6,8 +6,17 @@ import { ADMIN, api, browse, dialog, open, press, receiver, sees, submit, turnin
 // Saving a target does not contact it. Only the `sqs` source calls this.
 const { host } = new URL((await receiver(() => [403, "no such key"])).url);
 const TARGETS = {
-  webhook: { URL: `http://${host}`, "Signing secrets": `whsec_${"A".repeat(32)}` },
-  amqp: { URL: `amqp://${host}`, Exchange: "events", "Durable exchange": true },
+  webhook: {
+    URL: `https://${host}`,
+    "Signing secrets": `whsec_${"A".repeat(32)}`,
+    Method: "PUT",
+    "OAuth2 token endpoint": `http://${host}/token`,
+    "OAuth2 client id": "app",
+    "OAuth2 client secret": "secret",
+    "Events in a batch": "20",
+    "Certificate check": "ca",
+  },
+  amqp: { URL: `amqp://${host}`, Exchange: "events", "Durable exchange": true, "Further hosts": host },
   redis: { URL: `redis://${host}`, Key: "events", Format: "stream", "Longest stream": "1000" },
   elasticsearch: { URL: `http://${host}`, Index: "events", "Auth token": "ApiKey secret" },
   postgresql: { URL: `postgres://user@${host}/db`, Table: "events", Format: "mirror" },
@@ -51,7 +60,11 @@ await browse(async (page) => {
     const before = await settings("target", kind);
     assert.deepEqual(await edit("target", kind, {}), before);
   }
-  assert.equal((await settings("target", "amqp")).mandatory, true);
+  const { mandatory, declare, hosts } = await settings("target", "amqp");
+  assert.deepEqual([mandatory, declare, hosts], [true, true, [host]]);
+  const withoutBatches = { "Events in a batch": "", "Largest batch": "", "Milliseconds to fill a batch": "" };
+  assert.equal((await settings("target", "webhook")).batch.max_events, 20);
+  assert.equal((await edit("target", "webhook", withoutBatches)).batch, null);
   assert.deepEqual((await edit("target", "elasticsearch", {}, "auth token")).secrets, ["url"]);
   const withoutSasl = { "SASL mechanism": "", "SASL user": "" };
   assert.deepEqual((await edit("target", "kafka", withoutSasl, "SASL password")).secrets, []);

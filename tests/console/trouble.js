@@ -124,10 +124,11 @@ async function tellsOfARevokedToken(page) {
   await sees(source, "receiving");
 }
 
-/** Runs the lines with a stand-in for `mc` that prints its arguments, and can write only under /home. */
+/** Runs the lines with a stand-in for `mc` that prints its arguments, and can write only under /home and /var/tmp. */
 function runWithMc(lines) {
-  const mc = 'mc() { printf "%s\\n" "$@"; [[ $2 != config || $* == *queue_dir=/home/* ]]; }; sleep() { :; }';
-  return spawnSync("bash", ["-c", `${mc}\n${lines}`], { encoding: "utf8" }).stdout.split("\n");
+  const mc = 'mc() { printf "%s\\n" "$@"; [[ $2 != config || $* =~ queue_dir=/(home|var/tmp)/ ]]; }; sleep() { :; }';
+  const script = `${mc}\n${lines}\necho the shell goes on`;
+  return spawnSync("bash", ["-c", script], { encoding: "utf8" }).stdout.split("\n");
 }
 
 async function stopsMinioStepsAtARefusedDirectory(page) {
@@ -135,7 +136,12 @@ async function stopsMinioStepsAtARefusedDirectory(page) {
   await submit(page, { Name: "store", Kind: "minio" }, "Save source");
   await sees(dialog(page), "that MinIO’s user can write");
   const firstStep = () => dialog(page).locator("li pre").first().textContent();
-  assert.ok(!runWithMc(await firstStep()).includes("restart"));
+  const byDefault = runWithMc(await firstStep());
+  assert.equal(byDefault.filter((word) => word === "queue_dir=/var/tmp/minio-events").length, 8);
+  assert.ok(byDefault.includes("notify_webhook:sieve_acme_store_q8") && byDefault.includes("ready"));
+  await field(dialog(page), "Queue directory").fill("/root/events");
+  const stopped = runWithMc(await firstStep());
+  assert.ok(!stopped.includes("restart") && stopped.includes("the shell goes on"));
   await field(dialog(page), "Queue directory").fill("/home/minio/$events");
   const printed = runWithMc(await firstStep());
   assert.ok(printed.includes("queue_dir=/home/minio/$events") && printed.includes("ready"));

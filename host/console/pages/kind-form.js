@@ -12,11 +12,20 @@ import { kindSettings } from "./kind-settings.js";
 /** @typedef {import("../api.js").Tagged<JsonObject>} Saved */
 
 /**
+ * @typedef {object} Section a part of the form that is more than a list of fields
+ * @property {Child} node
+ * @property {(kind: string) => void} changeKind
+ * @property {(saved: JsonObject) => JsonObject} patch the settings that replace those of `saved`
+ * @property {(names: string[]) => unknown} demand opens the stored secrets among `names` for typing
+ */
+
+/**
  * @typedef {object} Shape
  * @property {"source" | "target"} noun
  * @property {Record<string, Field[]>} kinds
  * @property {Field[]} more
  * @property {JsonObject} [defaults]
+ * @property {(kind: string, values: JsonObject) => Section} [section]
  * @property {string[]} [forbidden] the kinds that this tenant may not use
  * @property {(changes: JsonObject, saved?: JsonObject) => Promise<import("../ui/warnings.js").Warning[]>} [review]
  * throws if the changes must not be saved
@@ -71,13 +80,19 @@ export async function editByKind(place, name, shape, done) {
   /** @type {Saved | null} */
   let saved = name ? await api.read(path) : null;
   const naming = fields([NAME]);
-  const kind = kindField(shape, (chosen) => settings.changeKind(chosen));
+  const kind = kindField(shape, (chosen) => {
+    settings.changeKind(chosen);
+    section?.changeKind(chosen);
+  });
   naming.node.append(kind.node);
-  const settings = kindSettings(kinds, more, String(saved?.value.kind ?? kind.input.value), saved?.value ?? defaults);
+  const firstKind = String(saved?.value.kind ?? kind.input.value);
+  const values = saved?.value ?? defaults;
+  const settings = kindSettings(kinds, more, firstKind, values);
+  const section = shape.section?.(firstKind, values);
   const stopFor = warningGate("Save anyway");
 
   const create = async () => {
-    const body = { kind: kind.input.value, ...settings.whole() };
+    const body = { kind: kind.input.value, ...settings.whole(), ...section?.patch({}) };
     const chosen = naming.into().name;
     stopFor((await review?.(body)) ?? []);
     return api.save(`${noun}s/${chosen}`, body).catch((error) => {
@@ -86,7 +101,7 @@ export async function editByKind(place, name, shape, done) {
   };
   /** @param {Saved} before */
   const update = async (before) => {
-    const patch = settings.patch();
+    const patch = { ...settings.patch(), ...section?.patch(before.value) };
     if (Object.keys(patch).length === 0) return before;
     stopFor((await review?.(patch, before.value)) ?? []);
     return saveChanges(place, path, before, patch).catch(async (error) => {
@@ -104,6 +119,7 @@ export async function editByKind(place, name, shape, done) {
       saved = now;
       return conflict(noun, before.value, now.value);
     }
+    section?.demand(error.fields);
     const demanded = settings.demand(error.fields);
     if (demanded.length === 0) return error;
     const list = someOf(demanded, demanded.length).join("");
@@ -117,5 +133,5 @@ export async function editByKind(place, name, shape, done) {
     if (!dialog.isConnected) done(answer);
   };
   const title = name ? `Edit ${name}` : `New ${noun}`;
-  const dialog = ask({ title, body: [!saved && naming.node, settings.node], verb: `Save ${noun}`, run });
+  const dialog = ask({ title, body: [!saved && naming.node, settings.node, section?.node], verb: `Save ${noun}`, run });
 }

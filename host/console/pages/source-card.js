@@ -9,6 +9,8 @@ import { redraw } from "../ui/poll.js";
 import { editByKind } from "./kind-form.js";
 import { KINDS, MORE, PUSHING_KINDS } from "./source-kinds.js";
 import { sendEvent, showSetup } from "./source-setup.js";
+import { storeSection } from "./source-store.js";
+import { subscriptions } from "./source-subscriptions.js";
 
 /** @typedef {{name: string, source: Api.Source, status: Api.SourceStatus}} Watched */
 
@@ -16,7 +18,7 @@ import { sendEvent, showSetup } from "./source-setup.js";
 export function editSource(place, name) {
   /** @param {Api.SavedSource} source */
   const done = (source) => (name ? place.refresh() : showSetup(place, source));
-  return editByKind(place, name, { noun: "source", kinds: KINDS, more: MORE }, done);
+  return editByKind(place, name, { noun: "source", kinds: KINDS, more: MORE, section: storeSection }, done);
 }
 
 /** @param {Place} place @param {Api.Source} source */
@@ -76,7 +78,9 @@ export function sourceCard(place, first) {
   const path = `sources/${name}`;
   const state = h("span");
   const whenFull = h("small");
-  const body = h("div", { class: "stack grow" });
+  const activity = h("div", { class: "stack" });
+  const store = subscriptions();
+  const body = h("div", { class: "stack grow" }, activity, store.node);
   const remove = () =>
     askToDelete(place, `the source ${name}`, path, "No more events are taken from it.", { saved_at: source.saved_at });
   const actions = h(
@@ -102,7 +106,8 @@ export function sourceCard(place, first) {
         whenFull,
         source.on_full === "shed" ? "skips a target whose backlog is full" : "refuses events while a backlog is full",
       );
-      redraw(body, figures(place, watched));
+      redraw(activity, figures(place, watched));
+      store.show(watched);
     },
     doubt: () => redraw(state, badge("unknown")),
   };

@@ -37,6 +37,9 @@ export const KINDS = {
 /** Those that post to us, with a token. */
 export const PUSHING_KINDS = Object.keys(KINDS).filter((kind) => kind !== "sqs");
 
+/** The server can subscribe the buckets of these kinds at their store. */
+export const SUBSCRIBING_KINDS = ["minio", "ceph"];
+
 /** @type {Field[]} */
 export const MORE = [
   {

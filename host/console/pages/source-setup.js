@@ -8,9 +8,7 @@ import { FieldError, fields, labelled, PLAIN_TEXT } from "../ui/form.js";
 import { messageOf, notice, toast } from "../ui/parts.js";
 import { sampleForm } from "../workbench/samples.js";
 import { PUSHING_KINDS } from "./source-kinds.js";
-import { stepsFor } from "./source-steps.js";
-
-const QUEUE_DIR = "/var/lib/minio/events";
+import { FALLBACK_QUEUE_DIR, QUEUE_DIR, stepsFor } from "./source-steps.js";
 
 /** @type {import("../ui/form.js").Field} */
 const TOKEN = { name: "token", label: "The source’s token", required: true, placeholder: "bss_…", pattern: "[!-~]+" };
@@ -40,17 +38,18 @@ export function showSetup(place, source) {
     : notice("info", "Put the source’s token in place of TOKEN. If it is lost, make a new one.");
   const steps = h("ol", { class: "setup" });
   const paint = () => {
-    const queueDir = directory.value.trim() || QUEUE_DIR;
+    const queueDir = directory.value.trim();
     const setup = { source, tenant: place.tenant, endpoint: `${V1}/ingest`, token: known ?? "TOKEN", queueDir };
     const items = stepsFor(setup).map(([about, commands]) =>
       h("li", {}, h("p", {}, about), commands && copyable(commands, "these lines")),
     );
     fill(steps, items);
   };
-  const directory = h("input", { ...PLAIN_TEXT, value: QUEUE_DIR, oninput: paint });
+  const directory = h("input", { ...PLAIN_TEXT, placeholder: QUEUE_DIR, oninput: paint });
   const aboutDirectory =
     "MinIO keeps events here while bucketsieve is away. It must be an absolute path that MinIO’s user can write, " +
-    "on MinIO’s machine. Usually only root can create the suggested directory.";
+    `on MinIO’s machine, and in a container on a volume. Left empty, it is ${QUEUE_DIR} if MinIO may write ` +
+    `there, or else ${FALLBACK_QUEUE_DIR}.`;
   paint();
   const dialog = tell(
     `Set up ${name}`,

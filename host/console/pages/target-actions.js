@@ -4,6 +4,7 @@ import { askToDelete } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { button, iconButton, notice } from "../ui/parts.js";
+import { askToSync } from "./sync-form.js";
 import { askToPurge, askToReplay, askToRequeue, backlogOf } from "./target-backlog.js";
 import { editTarget } from "./target-form.js";
 import { targetTest } from "./target-test.js";
@@ -18,8 +19,11 @@ async function remove(place, { name, saved_at }) {
   askToDelete(place, `the target ${name}`, `targets/${name}`, consequence, { saved_at });
 }
 
-/** @param {Place} place @param {Watched} first @param {() => Promise<Watched>} update reads the target again, and shows it */
-export function targetActions(place, first, update) {
+/**
+ * @param {Place} place @param {Watched} first @param {() => Promise<Watched>} update reads the target again, and shows it
+ * @param {(sync: Api.SyncStatus) => void} showSync
+ */
+export function targetActions(place, first, update, showSync) {
   const { api, tenant } = place;
   const { name } = first;
   const path = `targets/${name}`;
@@ -46,6 +50,7 @@ export function targetActions(place, first, update) {
   });
   const backlog = tenant && [
     button("Replay", () => askToReplay(place, name)),
+    button("Sync", () => askToSync(place, target, showSync)),
     button("Requeue", () => askToRequeue(place, name, update)),
     button("Purge", () => askToPurge(place, name, update)),
   ];

@@ -5,6 +5,7 @@ import { ago, bytes, duration, number } from "../ui/format.js";
 import { badge, card, facts, notice, someOf, tag } from "../ui/parts.js";
 import { redraw } from "../ui/poll.js";
 import { inSentence, storedFields } from "./stored-secrets.js";
+import { syncProgress } from "./sync-progress.js";
 import { targetActions } from "./target-actions.js";
 import { grantsLine } from "./target-grants.js";
 import { COMMON, KINDS } from "./target-kinds.js";
@@ -66,6 +67,7 @@ export function targetCard(place, first) {
   const numbers = h("div");
   const drawing = h("div");
   const trouble = h("div", { class: "stack tight grow" });
+  const sync = syncProgress(place, name);
   let latest = first;
   let shownSettings = "";
 
@@ -83,6 +85,7 @@ export function targetCard(place, first) {
     fill(drawing, chart);
     redraw(trouble, troubles(watched.status));
     actions.show(watched);
+    sync.refresh();
   };
   const update = async () => {
     const askedAt = performance.now();
@@ -95,8 +98,10 @@ export function targetCard(place, first) {
     show({ name, target, status, askedAt });
     return latest;
   };
-  const actions = targetActions(place, first, update);
-  const node = card(name, state, about, numbers, drawing, trouble, actions.node);
+  const actions = targetActions(place, first, update, sync.show);
+  const node = card(name, state, about, numbers, drawing, trouble, sync.node, actions.node);
   node.ariaLabel = name;
+  // Only a tenant can sync.
+  if (place.tenant) sync.follow(node);
   return { node, show, doubt: () => redraw(state, badge("unknown")) };
 }

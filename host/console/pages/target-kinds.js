@@ -20,13 +20,24 @@ const format = (...more) => ({
 /** @type {Field} */
 const TOKEN = { name: "auth_token", label: "Auth token", secret: true };
 
+/** @type {Field} */
+const HOSTS = { name: "hosts", label: "Further hosts", type: "list", placeholder: "host:port, other:port" };
+
 /** @type {Record<Api.TargetKind, Field[]>} */
 export const KINDS = {
   webhook: [
-    url("https://example.com/events"),
+    { ...url("https://example.com/events"), hint: "Its path may hold {bucket}, {key}, {event} and {route}." },
+    { name: "method", label: "Method", options: ["POST", "PUT", "PATCH"] },
     TOKEN,
     { name: "signing_secrets", label: "Signing secrets", type: "list", secret: true, placeholder: "whsec_…" },
     { name: "headers", label: "Headers", secret: true },
+    { name: "oauth2.token_url", label: "OAuth2 token endpoint" },
+    { name: "oauth2.client_id", label: "OAuth2 client id" },
+    { name: "oauth2.client_secret", label: "OAuth2 client secret", secret: true },
+    { name: "oauth2.scopes", label: "OAuth2 scopes", type: "list" },
+    amount("batch.max_events", "Events in a batch", "no batches"),
+    amount("batch.max_bytes", "Largest batch", "1 MiB", "size"),
+    amount("batch.max_wait_ms", "Milliseconds to fill a batch", "50"),
   ],
   amqp: [
     url("amqps://user:password@host/vhost"),
@@ -34,6 +45,8 @@ export const KINDS = {
     { name: "exchange_type", label: "Exchange type", placeholder: "direct" },
     { name: "routing_key", label: "Routing key", hint: "It may hold {bucket}, {event} and {route}." },
     amount("delivery_mode", "Delivery mode", "2, persistent"),
+    HOSTS,
+    flag("declare", "Declare the exchange"),
     flag("durable", "Durable exchange"),
     flag("mandatory", "Hold unroutable messages"),
     flag("internal", "Internal exchange"),
@@ -44,9 +57,12 @@ export const KINDS = {
     needed("key", "Key"),
     format("stream"),
     amount("max_len", "Longest stream", "no limit"),
+    { name: "sentinel_master", label: "Primary’s name at the Sentinels" },
+    HOSTS,
+    flag("cluster", "Redis Cluster"),
   ],
-  elasticsearch: [url("https://host:9200"), needed("index", "Index"), format(), TOKEN],
-  postgresql: [url("postgres://user:password@host/database"), needed("table", "Table"), format()],
+  elasticsearch: [url("https://host:9200"), needed("index", "Index"), format(), TOKEN, HOSTS, flag("data_stream", "Data stream")],
+  postgresql: [url("postgres://user:password@host/database"), needed("table", "Table"), format(), HOSTS],
   mysql: [url("mysqls://user:password@host/database"), needed("table", "Table"), format()],
   nats: [
     url("nats://host:4222"),
@@ -54,6 +70,8 @@ export const KINDS = {
     TOKEN,
     { name: "nkey_seed", label: "NKey seed", secret: true },
     { name: "credentials", label: "Credentials", type: "area", secret: true },
+    { name: "inbox_prefix", label: "Inbox prefix", placeholder: "_INBOX" },
+    HOSTS,
     flag("jetstream", "Wait for JetStream"),
     flag("tls_first", "TLS before the greeting"),
   ],
@@ -66,14 +84,14 @@ export const KINDS = {
     { name: "sasl.password", label: "SASL password", secret: true },
     flag("secure", "TLS"),
   ],
-  mqtt: [url("mqtts://user:password@host"), needed("topic", "Topic"), amount("qos", "QoS", "1")],
+  mqtt: [url("mqtts://user:password@host"), needed("topic", "Topic"), amount("qos", "QoS", "1"), { name: "client_id", label: "Client id" }, HOSTS],
 };
 
 /** Only trusted tenants and the operator may use these. */
 export const TRUSTED_KINDS = ["nats", "kafka", "mqtt", "mysql"];
 
 /** What a new target's check boxes start as. */
-export const DEFAULTS = { enabled: true, mandatory: true };
+export const DEFAULTS = { enabled: true, mandatory: true, declare: true };
 
 /** @type {Field[]} */
 export const COMMON = [
@@ -85,6 +103,8 @@ export const COMMON = [
   amount("max_age_seconds", "Longest wait", "no limit", "duration"),
   { name: "arn_id", label: "Id in the ARN", placeholder: "the name" },
   { ...flag("enabled", "Enabled"), hint: "A disabled target misses new events. To hold them, pause it." },
+  { name: "tls.verify", label: "Certificate check", options: ["", "full", "ca", "none"] },
+  { name: "tls.server_name", label: "Name in the certificate", placeholder: "the host" },
   { name: "tls.ca", label: "Certificate authority (PEM)", type: "area" },
   { name: "tls.cert", label: "Client certificate (PEM)", type: "area" },
   { name: "tls.key", label: "Client key (PEM)", type: "area", secret: true },

@@ -108,14 +108,20 @@ function splitMisses(missed) {
   return [missed.filter(wasNeverQueued), missed.filter((route) => !wasNeverQueued(route))];
 }
 
+/** @param {Api.Trace} trace */
+function origin({ replay_of, synced }) {
+  if (replay_of !== null) return "Replayed. It first came from";
+  return synced ? "Listed by a sync from" : "Received from";
+}
+
 /** @param {Place} place @param {Api.Trace} trace */
-function timeline(place, { received_at, source, replay_of, event, invalid, withheld, rules, body }) {
+function timeline(place, trace) {
+  const { received_at, source, event, invalid, withheld, rules, body } = trace;
   const taken = rules.filter(({ target }) => target);
   const missed = rules.filter(({ target }) => !target);
   const [told, folded] = splitMisses(missed);
-  const origin = replay_of === null ? "Received from" : "Replayed. It first came from";
   const steps = [
-    step("done", received_at, [origin, h("strong", {}, source)]),
+    step("done", received_at, [origin(trace), h("strong", {}, source)]),
     invalid && step("invalid", null, [badge("invalid"), h("bdi", {}, invalid)]),
     withheld && step("withheld", null, "The operator’s filters withhold this event."),
     taken.map((route) => matched(place, route)),
@@ -149,6 +155,7 @@ export function traceEntry(place, trace, { open = false, time = dateTime } = {})
   const summary = [
     event ? objectName(event) : h("span", { class: "object muted" }, trace.invalid ?? "withheld"),
     trace.replay_of !== null && tag("replay"),
+    trace.synced && tag("sync"),
     event && h("small", { class: "kind" }, eventName(event.name)),
     [...outcomes].map((outcome) => badge(outcome)),
     h("small", { class: "when" }, time(trace.received_at)),

@@ -1,10 +1,13 @@
 //! The console in Chromium. Each test starts a server, and the script of `tests/console/` does the rest.
 
 use bucketsieve_tests::{
-    ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, free_ports, guests, repository,
+    ADMIN_TOKEN, Process, Receiver, Server, assert_mentions, bucketsieve, free_ports, guests, minio::OpenMinio,
+    repository,
 };
 use serde_json::json;
 use tokio::process::Command;
+
+use crate::sinks::{Sink, outside::RedisKey};
 
 async fn browse(script: &str, url: &str, variables: &[(&str, &str)]) {
     let mut command = Command::new(repository().join("scripts/console"));
@@ -95,6 +98,17 @@ async fn only_the_providers_portal_can_frame_it() {
     let portal = format!("http://localhost:{}", free_ports());
     let server = Server::start_with(tempfile::tempdir().unwrap(), &format!("frame_ancestors = ['{portal}']")).await;
     browse("framed.js", &server.admin.url, &[("CONSOLE_ADMIN_TOKEN", ADMIN_TOKEN), ("CONSOLE_PORTAL", &portal)]).await;
+}
+
+#[tokio::test]
+async fn a_store_is_connected_and_synced_into_a_target() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    let minio = OpenMinio::feeding(&tenant.minio, 2).await;
+    minio.make_bucket("photos").await;
+    let redis = RedisKey::new().target().to_string();
+    let variables = [("CONSOLE_ADMIN_TOKEN", ADMIN_TOKEN), ("CONSOLE_MINIO", &minio.s3.url), ("CONSOLE_REDIS", &redis)];
+    browse("stores.js", &server.admin.url, &variables).await;
 }
 
 #[tokio::test]
