@@ -39,6 +39,8 @@ await call("PUT", `targets/${INDEX}`, { ...JSON.parse(REDIS), format: "mirror" }
 await call("PUT", "targets/hook", (await webhook()).target);
 await call("PUT", "rules/photos", { bucket: "photos", target: INDEX });
 await call("PUT", "rules/absent", { bucket: MISSING, target: INDEX });
+const missing = numbered(100, (index) => `missing-${index}`);
+await Promise.all(missing.map((bucket) => call("PUT", `rules/${bucket}`, { bucket, target: "hook" })));
 await post({ bucket: "photos", key: "old/gone", time: "2020-01-01T00:00:00Z" });
 
 /** Waits until the figures of a card have these values. */
@@ -66,7 +68,7 @@ async function connects(page, inspect) {
   await refused(page, "Save source", "must name only the server");
   assert.equal(await page.locator(":focus").getAttribute("name"), "store.url");
   await save(page, { "Store URL": MINIO });
-  await sees(card(page, "minio"), `Connected to ${MINIO}`);
+  await sees(card(page, "minio"), `Store: ${MINIO}`);
   await sees(card(page, "minio"), OWN_ENTRIES);
 
   await edit(page);
@@ -77,10 +79,12 @@ async function connects(page, inspect) {
   await field(page, "New store secret key").fill(STORE.secret_key);
   await inspect("store-form");
   await save(page);
-  await showsFigures(page, card(page, "minio"), { "Subscribed buckets": 1, "Not subscribed": 1, "Not checked yet": 0 });
+  await showsFigures(page, card(page, "minio"), {
+    "Subscribed buckets": 1,
+    "Not subscribed": 101,
+    "Not checked yet": 0,
+  });
   assert.doesNotMatch(await card(page, "minio").textContent(), /own entry|cannot be listed|tester-secret/);
-  await upload("new");
-  await showsFigures(page, card(page, "minio"), { Accepted: 1 });
 
   await press(card(page, "minio"), "Set-up steps");
   await sees(dialog(page), "subscribes the buckets itself");
@@ -90,15 +94,14 @@ async function connects(page, inspect) {
 
 async function namesUnsubscribedBuckets(page, inspect) {
   const source = card(page, "minio");
-  await source.getByText("1 bucket is not subscribed").click();
+  await source.getByText("101 buckets are not subscribed").click();
   await sees(source.getByRole("listitem").filter({ hasText: MISSING }), "the bucket does not exist");
-  const names = numbered(100, (index) => `missing-${index}`);
-  for (const bucket of names) await call("PUT", `rules/${bucket}`, { bucket, target: "hook" });
+  await upload("new");
+  await showsFigures(page, source, { Accepted: 1 });
   // The list must have stayed open through the updates.
-  await comesToShow(page, source, "These are the first 100 of 101.");
+  await sees(source, "These are the first 100 of 101.");
   assert.equal(await source.getByRole("listitem").count(), 100);
   await inspect("subscriptions");
-  for (const name of names) await call("DELETE", `rules/${name}`);
 }
 
 async function keepsWhatWasNotChanged(page) {

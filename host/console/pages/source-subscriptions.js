@@ -49,11 +49,12 @@ export function subscriptions() {
       const { unsubscribed, unsubscribed_total: total } = status;
       redraw(
         overview,
-        source.store && h("small", {}, "Connected to ", h("code", {}, source.store.url)),
+        source.store && h("small", {}, "Store: ", h("code", {}, source.store.url)),
         isSubscribing(source) ? figures(status) : withoutSubscriptions(source),
       );
       details.hidden = total === 0;
-      redraw(summary, `${count(total, "bucket")} ${total === 1 ? "is" : "are"} not subscribed`);
+      const heading = `${count(total, "bucket")} ${total === 1 ? "is" : "are"} not subscribed`;
+      redraw(summary, h("span", { class: "warning" }, heading));
       redraw(rows, unsubscribed.map(row));
       redraw(rest, total > unsubscribed.length && `These are the first ${unsubscribed.length} of ${number(total)}.`);
     },
