@@ -1,7 +1,13 @@
-//! A backlog on disk goes to a webhook: ours, and MinIO's `queue_dir`.
+//! A backlog on disk is delivered: ours to a webhook and to Redis, and MinIO's `queue_dir` to a webhook.
 
-use bucketsieve_tests::{Receiver, events, outside::Own};
-use serde_json::json;
+use std::time::Instant;
+
+use bucketsieve_tests::{
+    Receiver, events, eventually,
+    outside::Own,
+    redis_nodes::{Node, cluster},
+};
+use serde_json::{Value, json};
 
 use crate::{
     load::{FILTERS, Setup, runtime, scratch},
@@ -15,21 +21,63 @@ const OURS: u64 = 100_000;
 const MINIOS: u64 = 10_000;
 
 pub fn run(report: &mut Report) {
-    let (minio, ours) = (0..ROUNDS).map(|_| runtime().block_on(async { (minio().await, ours().await) })).unzip();
-    let rates = table(&[("MinIO", minio), ("bucketsieve", ours)]);
+    let mut rows = ["MinIO", "bucketsieve", "in batches of 100", "to one Redis", "to a Redis Cluster"]
+        .map(|name| (name, Vec::new()));
+    for _ in 0..ROUNDS {
+        let rounds = runtime().block_on(async {
+            let batches = json!({"batch": {"max_events": 100}});
+            [
+                minio().await,
+                to_webhook(json!({})).await,
+                to_webhook(batches).await,
+                to_one_redis().await,
+                to_cluster().await,
+            ]
+        });
+        rows.iter_mut().zip(rounds).for_each(|((_, rounds), round)| rounds.push(round));
+    }
+    let rates = table(&rows);
     report.at_least("the rate of draining, over MinIO's", rates[1] / rates[0], 10.0);
+    report.at_least("the rate of draining in batches, over MinIO's", rates[2] / rates[0], 20.0);
+    report.at_least("the rate to a Redis Cluster, over that to one server", rates[4] / rates[3], 0.7);
 }
 
-async fn ours() -> Round {
-    let setup = Setup::new(FILTERS[0]).await;
+async fn fill(setup: &Setup) {
     setup.tenant.act("pause", json!({})).await;
     let body = |number: u64| events::minio_batch(number * 100..(number + 1) * 100);
     flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), OURS / 100, body).await;
+}
+
+async fn to_webhook(settings: Value) -> Round {
+    let setup = Setup::new(FILTERS[0]).await;
+    setup.tenant.patch("/targets/out", settings).await.ok();
+    fill(&setup).await;
     let arrivals = Arrivals::expect(&setup.hook, OURS);
     let meter = Meter::start(vec![setup.server.process.pid()]);
     setup.tenant.act("resume", json!({})).await;
     let (_, last) = arrivals.span().await;
     setup.tenant.drained("out").await;
+    meter.finish(OURS, last, Vec::new())
+}
+
+async fn to_one_redis() -> Round {
+    let server = Node::start("replicated", "redis", &[]).await;
+    to_redis(json!({"url": server.url()}), &server).await
+}
+
+/// The target names another node than the one that has its key.
+async fn to_cluster() -> Round {
+    let [seed, _second, owner] = cluster("redis").await;
+    to_redis(json!({"url": seed.url(), "cluster": true}), &owner).await
+}
+
+async fn to_redis(settings: Value, owner: &Node) -> Round {
+    let setup = Setup::new(FILTERS[0]).await;
+    setup.tenant.put("/targets/out", events::with(json!({"kind": "redis", "key": "a"}), settings)).await.ok();
+    fill(&setup).await;
+    let meter = Meter::start(vec![setup.server.process.pid()]);
+    setup.tenant.act("resume", json!({})).await;
+    let last = eventually("every event", async || (owner.ask::<u64>("HLEN a").await == OURS).then(Instant::now)).await;
     meter.finish(OURS, last, Vec::new())
 }
 

@@ -99,3 +99,11 @@ pub fn number_in(body: &[u8]) -> usize {
     let end = body.windows(4).position(|window| window == b".jpg").unwrap();
     str::from_utf8(&body[end - 9..end]).unwrap().parse().unwrap()
 }
+
+/// The number of each event in a request, which may be a batch.
+pub fn numbers_in(body: &[u8]) -> Vec<usize> {
+    if !body.starts_with(br#"{"items":"#) {
+        return vec![number_in(body)];
+    }
+    str::from_utf8(body).unwrap().split(r#""Key":"#).skip(1).map(|item| number_in(item.as_bytes())).collect()
+}

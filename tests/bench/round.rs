@@ -9,7 +9,7 @@ use bucketsieve_tests::{Receiver, Reply, eventually};
 
 use crate::{
     latency::milliseconds,
-    load::{Sender, number_in},
+    load::{Sender, numbers_in},
     report::{head, median, percentile, spread},
     usage::{cpu_seconds, peak_mb},
 };
@@ -39,9 +39,11 @@ impl Arrivals {
         let arrivals = Self(Arc::clone(&shared));
         hook.reply(move |got| {
             let mut seen = shared.lock().unwrap();
-            if !std::mem::replace(&mut seen.numbers[number_in(&got.body)], true) {
-                seen.missing -= 1;
-                seen.span = Some((seen.span.map_or(got.at, |(first, _)| first), got.at));
+            for number in numbers_in(&got.body) {
+                if !std::mem::replace(&mut seen.numbers[number], true) {
+                    seen.missing -= 1;
+                    seen.span = Some((seen.span.map_or(got.at, |(first, _)| first), got.at));
+                }
             }
             Reply::Forget
         });

@@ -71,8 +71,11 @@ async fn mqtt() {
     contract(crate::sinks::mqtt::Subscriber::new().await).await;
 }
 
-async fn contract<S: Sink>(mut sink: S) {
-    let server = Server::start().await;
+pub async fn contract(sink: impl Sink) {
+    contract_on(Server::start().await, sink).await;
+}
+
+pub async fn contract_on<S: Sink>(server: Server, mut sink: S) {
     let tenant = server.tenant().await;
     if ["nats", "kafka", "mysql", "mqtt"].iter().any(|kind| sink.target()["kind"] == *kind) {
         tenant.put("/targets/out", sink.target()).await.refused(422, &["only for trusted tenants"]);
@@ -145,7 +148,10 @@ async fn nothing_settles_without_the_servers_confirmation<S: Sink>(tenant: &Tena
     let port = free_ports();
     let (host, rest) = url.rsplit_once(':').unwrap();
     let elsewhere = format!("{host}:{port}{}", rest.trim_start_matches(|c: char| c.is_ascii_digit()));
-    tenant.put("/targets/out", with(sink.target(), json!({"url": elsewhere, "timeout_seconds": 1}))).await.ok();
+    tenant
+        .put("/targets/out", with(sink.target(), json!({"url": elsewhere, "hosts": null, "timeout_seconds": 1})))
+        .await
+        .ok();
 
     tenant.send((0..20).map(|number| numbered(put(&format!("held-{}", number % 4)), number))).await;
     assert_eq!(tenant.down("out", "cannot connect").await["backlog"], 20);

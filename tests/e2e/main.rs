@@ -33,6 +33,7 @@ mod ledger;
 mod listen;
 mod manual;
 mod notifications;
+mod oauth2;
 mod operating;
 mod operator_filters;
 mod rule_tests;
@@ -47,6 +48,7 @@ mod sinks;
 mod socket;
 mod trace;
 mod webhook;
+mod webhook_batches;
 
 #[cfg(feature = "servers")]
 mod with_servers;

@@ -155,3 +155,32 @@ async fn the_standard_verifier_accepts_either_secret_of_a_rotation() {
         .await
         .refused(422, &["signing_secrets[0]", "base64"]);
 }
+
+#[tokio::test]
+async fn a_placeholder_stays_in_its_segment_and_a_missing_path_holds_only_its_own_messages() {
+    let server = Server::start().await;
+    let hook = Receiver::start().await;
+    let tenant = server.tenant().await;
+    let url = format!("{}/{{tenant}}/{{key}}/%7Bkey%7D/{{route}}?b={{bucket}}&k={{key}}", hook.url());
+    tenant.route(with(hook.target(), json!({"url": url, "method": "PUT"})), json!([])).await;
+    for (count, (key, segment, value)) in
+        (1..).zip([("a/../é?x=1&y#z %2F", "a%2F..%2F%C3%A9%3Fx%3D1%26y%23z%20%252F", None), ("..", "_", Some(".."))])
+    {
+        tenant.send([put(key)]).await;
+        let got = &hook.wait_for(count).await[count - 1];
+        let path = format!("/hook/acme/{segment}/%7Bkey%7D/_?b=photos&k={}", value.unwrap_or(segment));
+        assert_eq!((&*got.method, &got.path), ("PUT", &path));
+    }
+    assert!(!tenant.dry_run(put("a")).await.to_string().contains("/hook"), "the URL is a secret");
+
+    hook.reply(|got| Reply::Status(if got.path == "/hook/gone" { 404 } else { 200 }));
+    let by_bucket = json!({"url": format!("{}/{{bucket}}", hook.url()), "max_attempts": 1});
+    tenant.put("/targets/out", with(hook.target(), by_bucket)).await.ok();
+    tenant.rule("all", json!({"bucket": "*"})).await.ok();
+    tenant.send([events::in_bucket("gone", put("a"))]).await;
+    hook.wait_for_requests(3).await;
+    tenant.send([put("b")]).await;
+    assert_eq!(hook.wait_for(3).await[2].key(), "photos/b");
+    hook.reply(|_| Reply::Status(200));
+    assert_eq!(hook.wait_for(4).await[3].key(), "gone/a");
+}

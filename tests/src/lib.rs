@@ -14,6 +14,7 @@ pub mod outside;
 mod process;
 mod proxy;
 mod receiver;
+pub mod redis_nodes;
 mod senders;
 mod server;
 mod shell;

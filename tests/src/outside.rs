@@ -70,7 +70,7 @@ pub struct MockKafka {
     pub address: Address,
     /// Each as `host:port`.
     pub brokers: Vec<String>,
-    _process: Process,
+    pub process: Process,
     _dir: TempDir,
 }
 
@@ -86,7 +86,7 @@ impl MockKafka {
         process.wait_until("the mock names its brokers", async |process| listed(process).is_some()).await;
         let brokers: Vec<_> = listed(&process).unwrap().split(',').map(str::to_owned).collect();
         let port = brokers[0].rsplit_once(':').unwrap().1.parse().unwrap();
-        Self { address: Address { port, dir }, brokers, _process: process, _dir: scratch }
+        Self { address: Address { port, dir }, brokers, process, _dir: scratch }
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{eventually, free_ports};
 
 #[derive(Clone, Debug)]
 pub struct Received {
+    pub method: String,
     pub path: String,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -144,8 +145,13 @@ async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Result<
     let (head, body) = request.into_parts();
     // A sender that is killed leaves half a request.
     let Ok(body) = body.collect().await else { return Ok(Response::default()) };
-    let received =
-        Received { path: head.uri.to_string(), headers: head.headers, body: body.to_bytes(), at: Instant::now() };
+    let received = Received {
+        method: head.method.to_string(),
+        path: head.uri.to_string(),
+        headers: head.headers,
+        body: body.to_bytes(),
+        at: Instant::now(),
+    };
     let reply = {
         let mut state = state.lock().unwrap();
         let reply = (state.judge)(&received);

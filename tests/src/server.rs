@@ -97,6 +97,13 @@ impl Server {
         Self::start_as(command, &dir.path().join("data"), dir, database).await
     }
 
+    pub async fn start_with_variable(name: &str, value: &str) -> Self {
+        let mut command = bucketsieve();
+        command.env(name, value);
+        let dir = tempfile::tempdir().unwrap();
+        Self::start_as(command, &dir.path().join("data"), dir, Database::of_this_run().await).await
+    }
+
     /// With this hard limit on open files.
     pub async fn start_with_descriptors(limit: usize) -> Self {
         let mut command = Command::new("sh");

@@ -30,6 +30,11 @@ pub fn whole(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| float().map(|float| float as u64))
 }
 
+/// The same as [`optional`], for a size that must be there.
+pub fn required<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    optional(deserializer)?.ok_or_else(|| D::Error::custom("must be a size"))
+}
+
 /// For `deserialize_with`.
 pub fn optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let read = |value: Value| match &value {

@@ -4,6 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use ipnet::IpNet;
 
+use crate::net::Proxy;
+
 use super::{ByName, FilterKey, Resource, SavedModule, SavedTarget, Source, Tenant};
 use crate::{
     api::{Limits, Name},
@@ -46,6 +48,7 @@ impl SharedResources {
 pub struct Policy {
     pub default_limits: Limits,
     pub deny_egress: Arc<[IpNet]>,
+    pub egress_proxy: Option<Arc<Proxy>>,
     /// Whether a saved secret follows only to the same whole URL, and not to any on the same server.
     pub strict_secrets: bool,
     /// How much memory the settings of a tenant that is not trusted may take.

@@ -17,7 +17,7 @@ use crate::{
     digest::Digest,
     event::json,
     id::TenantId,
-    net::{Egress, Networks},
+    net::{Egress, Networks, Proxy},
     rule::{Pinned, Rule, RuleIndex},
     storage::{Change, Document},
 };
@@ -401,6 +401,10 @@ impl Tenant {
             let denied = Arc::clone(&self.shared.policy.deny_egress);
             Egress::Public(Networks { allowed, denied }, Arc::clone(&self.quotas.dialling))
         }
+    }
+
+    pub fn egress_proxy(&self) -> Option<Arc<Proxy>> {
+        self.shared.policy.egress_proxy.clone()
     }
 
     /// The sources that its rules may name.

@@ -197,5 +197,7 @@ pub(super) fn parse(tenant: &Tenant, name: &Name, body: Value) -> Result<Target,
 
 pub(super) async fn check_allowed(egress: &Egress, target: &Target) -> Result<(), Invalid> {
     target.check_trust(egress)?;
-    check_egress(egress, target.endpoint(), "url").await
+    try_join_all(target.endpoints().into_iter().map(|(field, endpoint)| check_egress(egress, endpoint, field)))
+        .await
+        .map(drop)
 }

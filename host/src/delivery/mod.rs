@@ -218,6 +218,7 @@ impl Delivery {
     fn dialer(&self, tenant: &Tenant, target: &Name) -> Dialer {
         Dialer {
             egress: if target.is_shared() { Egress::Anywhere } else { tenant.egress() },
+            proxy: tenant.egress_proxy(),
             roots: self.roots.clone(),
             sockets: Sockets::new(&self.pipeline.budgets().connections, tenant.id),
         }

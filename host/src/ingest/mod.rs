@@ -176,6 +176,7 @@ impl Ingest {
     fn dialer(&self, owner: &Tenant) -> Dialer {
         Dialer {
             egress: owner.egress(),
+            proxy: owner.egress_proxy(),
             roots: self.roots.clone(),
             sockets: Sockets::new(&self.budgets.connections, owner.id),
         }

@@ -62,6 +62,18 @@ impl Endpoint {
         Some(Self { url, host: host.to_owned(), port, secure: self.secure, tls: self.tls.clone() })
     }
 
+    /// The same for `HOST` or `HOST:PORT`. The default port is this one's.
+    pub fn at(&self, address: &str) -> Option<Self> {
+        // With this scheme, no port counts as the default and is dropped.
+        let url = Url::parse(&format!("host://{address}")).ok().filter(|_| !address.contains(['/', '@', '?', '#']))?;
+        self.sibling(url.host_str()?.trim_matches(['[', ']']), url.port().unwrap_or(self.port))
+    }
+
+    /// With the TLS settings of a target for which this server only helps out.
+    pub fn with_borrowed_tls(self, tls: &TlsSettings) -> Result<Self, Invalid> {
+        Ok(Self { tls: Tls::new(tls).map_err(|error| error.under("tls"))?.for_other_server(), ..self })
+    }
+
     /// The host and, if the URL gives one, the port.
     pub fn authority(&self) -> String {
         self.url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()

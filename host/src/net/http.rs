@@ -1,4 +1,4 @@
-//! One HTTP/1.1 connection. It follows no redirect and uses no proxy.
+//! One HTTP/1.1 connection. It follows no redirect.
 
 use std::{error::Error, future::poll_fn, io, pin::pin, time::Duration};
 

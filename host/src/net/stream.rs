@@ -14,6 +14,7 @@ use std::{
 };
 
 use futures_util::task::AtomicWaker;
+use rustls::pki_types::CertificateDer;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -29,6 +30,8 @@ struct Shared {
 
 pub struct Stream {
     io: Box<dyn Io>,
+    /// The server's own, if the stream is encrypted.
+    pub(super) peer_certificate: Option<CertificateDer<'static>>,
     shared: Arc<Shared>,
 }
 
@@ -63,7 +66,7 @@ impl Stream {
         let reader = AtomicWaker::new();
         let writer = AtomicWaker::new();
         let shared = Arc::new(Shared { unread: budget.into(), cut: false.into(), reader, writer });
-        (Self { io: Box::new(io), shared: Arc::clone(&shared) }, StreamGuard { budget, shared })
+        (Self { io: Box::new(io), peer_certificate: None, shared: Arc::clone(&shared) }, StreamGuard { budget, shared })
     }
 
     fn poll_guarded<T>(

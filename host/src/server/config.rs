@@ -21,6 +21,7 @@ use crate::{
     budget::MemoryBudget,
     catalog::Policy,
     input::{text, variables},
+    net::Proxy,
     storage::postgres::Address,
 };
 
@@ -57,7 +58,8 @@ impl Place {
         // A backup or a check may run where the server's other secrets are out of reach.
         let variable = |name: &str| {
             variables::from_environment(name).filter(|_| {
-                !name.starts_with("BUCKETSIEVE_ADMIN_TOKEN") && !name.starts_with("BUCKETSIEVE_SECRET_KEYS")
+                let others = ["BUCKETSIEVE_ADMIN_TOKEN", "BUCKETSIEVE_SECRET_KEYS", "BUCKETSIEVE_EGRESS_PROXY"];
+                !others.iter().any(|other| name.starts_with(other))
             })
         };
         let config = Config::read(args, variable, |key| ["data_dir", "database"].contains(&key))?;
@@ -95,6 +97,12 @@ pub struct ServeArgs {
     /// Networks that only trusted tenants may reach, whatever a tenant's allow_egress says [default: none]
     #[arg(long, env = "BUCKETSIEVE_DENY_EGRESS", value_name = "NETWORK", value_delimiter = ',', value_parser = parse_network)]
     pub deny_egress: Vec<IpNet>,
+    /// The proxy for connections to targets, queues and stores: http://USER:PASSWORD@HOST:PORT, or socks5:// [default: none]
+    #[arg(long, env = "BUCKETSIEVE_EGRESS_PROXY", hide_env_values = true, value_name = "URL")]
+    pub egress_proxy: Option<String>,
+    /// Domains, addresses and networks that are reached without that proxy [default: none]
+    #[arg(long, env = "BUCKETSIEVE_EGRESS_NO_PROXY", value_name = "HOST", value_delimiter = ',')]
+    pub egress_no_proxy: Vec<String>,
     /// A saved secret follows only to the same whole URL, not to any on the same server [default: false]
     #[arg(long, env = "BUCKETSIEVE_STRICT_SECRETS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     pub strict_secrets: Option<bool>,
@@ -124,6 +132,9 @@ struct File {
     memory_budget: Option<u64>,
     #[serde(default, deserialize_with = "networks")]
     deny_egress: Vec<IpNet>,
+    egress_proxy: Option<String>,
+    #[serde(default)]
+    egress_no_proxy: List,
     strict_secrets: Option<bool>,
     region: Option<String>,
     #[serde(default)]
@@ -161,6 +172,7 @@ pub struct Config {
     pub min_free_bytes: u64,
     pub memory_budget: MemoryBudget,
     pub deny_egress: Vec<IpNet>,
+    pub egress_proxy: Option<Arc<Proxy>>,
     pub strict_secrets: bool,
     pub frame_ancestors: Vec<String>,
     pub region: String,
@@ -182,6 +194,7 @@ impl Config {
         Arc::new(Policy {
             default_limits: self.default_limits,
             deny_egress: self.deny_egress.as_slice().into(),
+            egress_proxy: self.egress_proxy.clone(),
             strict_secrets: self.strict_secrets,
             settings_bytes: Some(self.memory_budget.settings_of_tenant()),
         })
@@ -225,16 +238,22 @@ impl Config {
             "memory_budget: must be at least {} MiB",
             MemoryBudget::SMALLEST.0 >> 20
         );
-        let database = match args.database.database {
-            // That is the flag, or else the variable.
-            Some(url) if !url.trim().is_empty() || variable("BUCKETSIEVE_DATABASE_FILE").is_none() => Some(url),
-            _ => secret("BUCKETSIEVE_DATABASE", file.database)?,
+        // A URL may hold a password, so it may also come from a file. `given` is the flag, or else the variable.
+        let url = |name: &str, given: Option<String>, in_file: Option<String>| {
+            let url = match given {
+                Some(url) if !url.trim().is_empty() || variable(&format!("{name}_FILE")).is_none() => Some(url),
+                _ => secret(name, in_file)?,
+            };
+            anyhow::Ok(url.filter(|url| !url.trim().is_empty()))
         };
-        let database = database.filter(|url| !url.trim().is_empty());
+        let database = url("BUCKETSIEVE_DATABASE", args.database.database, file.database)?;
+        let proxy = url("BUCKETSIEVE_EGRESS_PROXY", args.egress_proxy, file.egress_proxy)?;
+        let no_proxy = if args.egress_no_proxy.is_empty() { file.egress_no_proxy.0 } else { args.egress_no_proxy };
         let ancestors = if args.frame_ancestors.is_empty() { file.frame_ancestors.0 } else { args.frame_ancestors };
         Ok(Self {
             database: database.map(|url| Address::parse(url.trim())).transpose().context("database")?,
             tls: cert.zip(key),
+            egress_proxy: proxy.map(|url| Proxy::new(url.trim(), &no_proxy).map(Arc::new)).transpose()?,
             memory_budget: memory_budget.unwrap_or_else(MemoryBudget::of_machine),
             deny_egress: if args.deny_egress.is_empty() { file.deny_egress } else { args.deny_egress },
             frame_ancestors: ancestors

@@ -78,6 +78,7 @@ impl Server {
             .map_err(|error| anyhow!(error))?;
         let socket =
             TcpListener::bind(&config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
+        warn_of_ignored_proxies(&config);
         let secrets = Secrets::read(&config, &data_dir)?;
         let database = OpenDatabase::open(&config, &data_dir).await?;
         let admin_token = secrets.admin_tokens[0].clone();
@@ -296,6 +297,16 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 pub fn own_binary() -> Result<PathBuf> {
     let running = PathBuf::from("/proc/self/exe");
     if running.exists() { Ok(running) } else { std::env::current_exe().context("cannot find the bucketsieve binary") }
+}
+
+/// Other programs obey these variables, so an operator may count on them.
+fn warn_of_ignored_proxies(config: &Config) {
+    let names = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let set = Vec::from_iter(names.into_iter().filter(is_set));
+    if config.egress_proxy.is_none() && !set.is_empty() {
+        tracing::warn!(variables = set.join(", "), "proxy variables are ignored; set `egress_proxy` to use a proxy");
+    }
 }
 
 /// The usual 1,024 descriptors would be a few dozen busy targets.

@@ -93,7 +93,7 @@ impl Stores {
         let sockets = Sockets::new(&budgets.connections, user);
         Client::new(
             Arc::clone(store),
-            Dialer { egress: owner.egress(), roots: self.roots.clone(), sockets },
+            Dialer { egress: owner.egress(), proxy: owner.egress_proxy(), roots: self.roots.clone(), sockets },
             Arc::clone(budgets),
             user,
         )

@@ -38,6 +38,8 @@ pub struct Message {
     pub route: Option<String>,
     /// Also a subject or a topic.
     pub routing_key: Option<String>,
+    /// A webhook's path and query, if they have placeholders. Like the URL, it is never shown.
+    pub path: Option<String>,
     /// The event's time, for a table that has a column for it.
     pub time: Option<Timestamp>,
     /// In a mirror, a message with a lower one changes nothing.
@@ -55,6 +57,7 @@ impl Message {
     pub fn bytes(&self) -> usize {
         self.body.len()
             + self.key.len()
+            + self.path.as_ref().map_or(0, String::len)
             + self.headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
     }
 
@@ -94,6 +97,7 @@ impl Outgoing<'_> {
             key: key.unwrap_or_else(|| self.original.path().to_owned()),
             route,
             routing_key: None,
+            path: None,
             time: None,
             version: None,
             removed_version: None,
@@ -207,6 +211,7 @@ impl Message {
             key: "photos/a".to_owned(),
             route: None,
             routing_key: Some(destination.to_owned()),
+            path: None,
             time: None,
             version: None,
             removed_version: None,

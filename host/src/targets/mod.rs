@@ -5,6 +5,7 @@ mod aws_envelope;
 mod elasticsearch;
 mod entries;
 mod envelope;
+mod hosts;
 mod http;
 mod kafka;
 mod kinds;
@@ -19,12 +20,11 @@ mod secrets;
 mod send_answers;
 mod settings;
 mod sharing;
-mod signature;
 mod sql;
 mod template;
 mod webhook;
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -69,14 +69,15 @@ display_as_in_json!(KindName);
 /// How a target of one kind encodes and connects.
 #[async_trait]
 trait Kind: Send + Sync {
-    fn endpoint(&self) -> &Endpoint;
+    /// Every server that its settings name, with the setting that does. The first is the main one.
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)>;
 
     /// How a database keeps events. A queue or a webhook has none, and gets every event.
     fn format(&self) -> Option<Format>;
 
     /// How many messages one `send` takes, and how many sends run at once unless the user says otherwise.
     fn pace(&self) -> Pace {
-        Pace { batch: 256, concurrency: 2 }
+        Pace::default()
     }
 
     /// An error means that this message can never be sent here.
@@ -112,6 +113,14 @@ trait Connection: Send {
 pub struct Pace {
     pub batch: usize,
     pub concurrency: usize,
+    /// How long a message may wait for others to fill its batch.
+    pub max_wait: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { batch: 256, concurrency: 2, max_wait: Duration::ZERO }
+    }
 }
 
 /// A checked target. It holds secrets, so it has no `Debug`.
@@ -203,7 +212,12 @@ impl Target {
     }
 
     pub fn endpoint(&self) -> &Endpoint {
-        self.kind.endpoint()
+        self.endpoints()[0].1
+    }
+
+    /// Every server that its settings name, with the setting that does.
+    pub fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.kind.endpoints()
     }
 
     /// Whether the order in which it gets an object's events decides what its entry holds.

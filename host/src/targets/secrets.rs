@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{KindName, Target};
+use super::{KindName, Target, hosts::addresses};
 use crate::{
-    api::{Invalid, SecretPath, fields_of, is_set},
+    api::{Invalid, List, SecretPath, fields_of, is_set},
     redactor::Redactor,
 };
 
@@ -17,6 +17,17 @@ fn servers(settings: &Map<String, Value>, kind: KindName) -> BTreeSet<String> {
     let mut servers = (kind.profile().servers)(settings);
     servers.extend(url.map(|url| format!("{} {:?} {:?}", url.scheme(), url.host_str(), url.port())));
     servers
+}
+
+/// A Sentinel leads to another server for each name.
+fn hosts(settings: &Map<String, Value>) -> BTreeSet<String> {
+    let hosts = settings.get("hosts").and_then(|hosts| List::deserialize(hosts).ok()).unwrap_or_default();
+    let primary = settings.get("sentinel_master").and_then(Value::as_str).map(|name| format!("primary {name}"));
+    addresses(&hosts).map(str::to_owned).chain(primary).collect()
+}
+
+fn token_url(settings: &Map<String, Value>) -> Option<&Value> {
+    settings.get("oauth2")?.get("token_url")
 }
 
 /// Fills the secrets that `update` leaves out from the `saved` target. They never follow to another server, or
@@ -66,7 +77,8 @@ fn carry_over(
 
     let replaces_url = !(kind.profile().servers)(update).is_empty();
     let lacks_certificate = !update.get("tls").is_some_and(|tls| is_set(&tls["cert"]));
-    let is_elsewhere = has_moved || (is_strict && is_changed_at_all(update, saved, kind));
+    let gains_host = !hosts(update).is_subset(&hosts(saved.given()));
+    let is_elsewhere = has_moved || gains_host || (is_strict && is_changed_at_all(update, saved, kind));
     for path in &saved.common.kind.profile().secrets {
         let is_obsolete = match path.as_str() {
             "url" => replaces_url,
@@ -77,10 +89,15 @@ fn carry_over(
             kept.push(path.to_string());
         }
     }
-    if !is_elsewhere || kept.is_empty() {
+    let has_other_token_url = token_url(update) != token_url(saved.given());
+    // No other secret goes to the token's server.
+    kept.retain(|path| is_elsewhere || (has_other_token_url && path == "oauth2.client_secret"));
+    if kept.is_empty() {
         return Ok(());
     }
     let cause = match replaces_url {
+        _ if !is_elsewhere => "`oauth2.token_url` has changed".to_owned(),
+        _ if gains_host => "`hosts` or `sentinel_master` names a new server".to_owned(),
         _ if !has_moved => "`url`, `tls` or `kind` has changed".to_owned(),
         true => format!("`{}` has changed", kind.profile().server_fields.join("` or `")),
         false => "`url` now names another server".to_owned(),

@@ -1,4 +1,4 @@
-//! Placeholders in the name of a key, an index, a table, a routing key, a subject or a topic.
+//! Placeholders in the name of a key, an index, a table, a routing key, a subject, a topic or a URL.
 
 use super::Outgoing;
 use crate::api::{Invalid, Name};
@@ -6,12 +6,16 @@ use crate::api::{Invalid, Name};
 /// The placeholders whose values an event or a filter chooses.
 pub const VARYING: [&str; 3] = ["{bucket}", "{event}", "{route}"];
 
+const IN_NAME: [&str; 4] = ["tenant", "bucket", "event", "route"];
+pub const IN_URL: [&str; 5] = ["tenant", "bucket", "event", "route", "key"];
+
 #[derive(Debug)]
 enum Part {
     Text(String),
     Bucket,
     Event,
     Route,
+    Key,
 }
 
 impl Part {
@@ -21,6 +25,8 @@ impl Part {
             Self::Bucket => outgoing.original.bucket(),
             Self::Event => outgoing.original.name(),
             Self::Route => outgoing.attributes.route.as_deref().unwrap_or_default(),
+            // The operator's filters may have redacted the original's key.
+            Self::Key => outgoing.current.key(),
         }
     }
 }
@@ -38,6 +44,10 @@ pub struct Template(Vec<Part>);
 
 impl Template {
     pub fn parse(field: &str, text: &str, tenant: &Name) -> Result<Self, Invalid> {
+        Self::parse_with(field, text, tenant, &IN_NAME)
+    }
+
+    pub fn parse_with(field: &str, text: &str, tenant: &Name, known: &[&'static str]) -> Result<Self, Invalid> {
         let mut pieces = text.split('{');
         let mut parts = vec![Part::Text(pieces.next().unwrap_or_default().to_owned())];
         for piece in pieces {
@@ -47,19 +57,24 @@ impl Template {
                 "bucket" => Part::Bucket,
                 "event" => Part::Event,
                 "route" => Part::Route,
-                _ => {
-                    return Err(
-                        Invalid::unknown("placeholder", name, ["tenant", "bucket", "event", "route"]).under(field)
-                    );
-                }
+                "key" if known.contains(&name) => Part::Key,
+                _ => return Err(Invalid::unknown("placeholder", name, known.iter().copied()).under(field)),
             });
             parts.push(Part::Text(rest.to_owned()));
         }
         Ok(Self(parts))
     }
 
+    pub fn varies(&self) -> bool {
+        self.0.iter().any(|part| !matches!(part, Part::Text(_)))
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Key))
+    }
+
     pub fn destinations(&self) -> Destinations {
-        if self.0.iter().all(|part| matches!(part, Part::Text(_))) { Destinations::One } else { Destinations::Many }
+        if self.varies() { Destinations::Many } else { Destinations::One }
     }
 
     pub fn render(&self, outgoing: &Outgoing<'_>) -> String {
@@ -68,11 +83,16 @@ impl Template {
 
     /// Like [`Self::render`], with `_` for each character of a placeholder's value that is not `allowed`.
     pub fn render_within(&self, outgoing: &Outgoing<'_>, allowed: fn(char) -> bool) -> String {
+        self.render_with(outgoing, |value, name| name.extend(value.chars().map(|c| if allowed(c) { c } else { '_' })))
+    }
+
+    /// Like [`Self::render`], where `append` adds a placeholder's value to the name.
+    pub fn render_with(&self, outgoing: &Outgoing<'_>, append: impl Fn(&str, &mut String)) -> String {
         let mut name = String::new();
         for part in &self.0 {
             match part {
                 Part::Text(text) => name.push_str(text),
-                _ => name.extend(part.text(outgoing).chars().map(|c| if allowed(c) { c } else { '_' })),
+                _ => append(part.text(outgoing), &mut name),
             }
         }
         name

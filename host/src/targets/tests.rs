@@ -28,6 +28,7 @@ fn encode(settings: Value, name: &str, emitted: Option<&'static str>) -> Result<
 
 #[test]
 fn wrong_settings_are_refused_by_field() {
+    let oauth2 = |url: &str| json!({"token_url": url, "client_id": "c", "client_secret": "s"});
     for (settings, expected) in [
         (json!({"kind": "webhok"}), "kind: unknown value `webhok`; did you mean `webhook`?"),
         (json!({"kind": "webhook", "ulr": "x"}), "ulr: unknown field `ulr`; did you mean `url`?"),
@@ -62,6 +63,41 @@ fn wrong_settings_are_refused_by_field() {
         (json!({"kind": "mysql", "url": "mysql://u@h/d?socket=/s", "table": "t"}), "url: takes no options"),
         (json!({"kind": "mysql", "url": "mysql://u@h/d", "table": "t; DROP TABLE u"}), "table: must be"),
         (json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a/#"}), "topic: must be"),
+        (
+            json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a", "client_id": "c", "concurrency": 2}),
+            "concurrency: must be 1",
+        ),
+        (json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a", "hosts": "u:p@a:1"}), "hosts: each must be HOST:PORT"),
+        (
+            json!({"kind": "nats", "url": "nats://h", "subject": "a", "inbox_prefix": "in"}),
+            "inbox_prefix: has no effect",
+        ),
+        (json!({"kind": "redis", "url": "redis://h", "key": "k", "hosts": "a:1"}), "hosts: needs `cluster`"),
+        (json!({"kind": "redis", "url": "redis://h/1", "key": "k", "cluster": true}), "url: a Redis Cluster has only"),
+        (
+            json!({"kind": "redis", "url": "redis://h", "key": "k", "cluster": true, "sentinel_master": "m"}),
+            "sentinel_master: cannot",
+        ),
+        (
+            json!({"kind": "redis", "url": "redis://h", "key": "a{}", "cluster": true, "format": "mirror"}),
+            "key: in a cluster",
+        ),
+        (
+            json!({"kind": "elasticsearch", "url": "http://h", "index": "i", "data_stream": true}),
+            "format: must be `access`",
+        ),
+        (
+            json!({"kind": "postgresql", "url": "postgres://u@h?sslmode=require", "table": "t", "tls": {"verify": "ca"}}),
+            "tls.verify: cannot",
+        ),
+        (json!({"kind": "webhook", "url": "https://h", "tls": {"server_name": "a b"}}), "tls.server_name: must be"),
+        (json!({"kind": "webhook", "url": "https://h", "tls": {"verify": "none", "ca": "x"}}), "tls.ca: has no effect"),
+        (json!({"kind": "webhook", "url": "http://h", "method": "GET"}), "method: unknown value"),
+        (json!({"kind": "webhook", "url": "http://{bucket}.h"}), "url: takes placeholders only"),
+        (json!({"kind": "webhook", "url": "http://h", "batch": {"max_events": 0}}), "batch.max_events: must be from 1"),
+        (json!({"kind": "webhook", "url": "http://h/{key}", "batch": {}}), "batch: cannot be used"),
+        (json!({"kind": "webhook", "url": "http://u:p@h", "oauth2": oauth2("http://t")}), "oauth2: cannot be used"),
+        (json!({"kind": "webhook", "url": "http://h", "oauth2": oauth2("ftp://t")}), "oauth2.token_url: wrong scheme"),
         (json!({"kind": "mqtt", "url": "mqtt://h", "topic": "a", "qos": 0}), "qos: must be 1 or 2: at 0 the broker"),
     ] {
         let error = parse(settings).err().unwrap().to_string();

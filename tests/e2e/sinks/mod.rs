@@ -36,6 +36,27 @@ pub trait Sink {
     }
 }
 
+/// A sink whose target has further settings.
+pub struct With<S>(pub S, pub Value);
+
+impl<S: Sink> Sink for With<S> {
+    fn target(&self) -> Value {
+        bucketsieve_tests::events::with(self.0.target(), self.1.clone())
+    }
+
+    async fn bodies(&mut self) -> Vec<Vec<u8>> {
+        self.0.bodies().await
+    }
+
+    fn stored(body: &[u8]) -> Vec<u8> {
+        S::stored(body)
+    }
+
+    fn record(body: &[u8]) -> Value {
+        S::record(body)
+    }
+}
+
 impl Sink for Receiver {
     fn target(&self) -> Value {
         Receiver::target(self)

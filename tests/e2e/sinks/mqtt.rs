@@ -23,8 +23,12 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn new() -> Self {
+        Self::on(&Address::shared("mosquitto")).await
+    }
+
+    pub async fn on(broker: &Address) -> Self {
         let name = unique("topic");
-        let port = Address::shared("mosquitto").port;
+        let port = broker.port;
         let mut options = MqttOptions::new(&name, "127.0.0.1", port);
         options.set_credentials("tester", "p@ss").set_max_packet_size(Some(1 << 20)).set_connection_timeout(60);
         options.set_keep_alive(std::time::Duration::from_secs(3600));

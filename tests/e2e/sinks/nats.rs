@@ -98,6 +98,20 @@ impl JetStream {
         responder
     }
 
+    /// The id and the body of each message that it has stored.
+    pub async fn messages(&self) -> Vec<(String, Vec<u8>)> {
+        let client = connect(self.port).await;
+        let mut messages = Vec::new();
+        for seq in 1..=self.ask(&client, "INFO", json!({})).await["state"]["last_seq"].as_u64().unwrap() {
+            let stored = self.ask(&client, "MSG.GET", json!({"seq": seq})).await;
+            let part = |name: &str| STANDARD.decode(stored["message"][name].as_str().unwrap_or_default()).unwrap();
+            let headers = String::from_utf8(part("hdrs")).unwrap();
+            let id = headers.lines().find_map(|line| line.strip_prefix("Nats-Msg-Id:")).unwrap_or_default();
+            messages.push((id.trim().to_owned(), part("data")));
+        }
+        messages
+    }
+
     async fn define(&self, action: &str, settings: Value) {
         let own =
             json!({"name": self.name, "subjects": [format!("{}.>", self.name)], "duplicate_window": 600e9 as u64});
@@ -120,12 +134,6 @@ impl Sink for JetStream {
     }
 
     async fn bodies(&mut self) -> Vec<Vec<u8>> {
-        let client = connect(self.port).await;
-        let mut bodies = Vec::new();
-        for seq in 1..=self.ask(&client, "INFO", json!({})).await["state"]["last_seq"].as_u64().unwrap() {
-            let stored = self.ask(&client, "MSG.GET", json!({"seq": seq})).await;
-            bodies.push(STANDARD.decode(stored["message"]["data"].as_str().unwrap()).unwrap());
-        }
-        bodies
+        Vec::from_iter(self.messages().await.into_iter().map(|(_, body)| body))
     }
 }

@@ -7,6 +7,7 @@ use lapin::{
     Channel, Connection, ConnectionProperties, ExchangeKind,
     message::Delivery,
     options::{BasicGetOptions, ExchangeDeclareOptions, QueueDeclareOptions},
+    types::{AMQPValue, FieldTable},
 };
 use serde_json::{Value, json, value::RawValue};
 
@@ -28,12 +29,23 @@ impl Queue {
     }
 
     pub async fn unbound(broker: &Address) -> Self {
+        Self::declare(broker, FieldTable::default()).await
+    }
+
+    /// It has a copy on each node of the broker's cluster, and its leader on that broker.
+    pub async fn quorum(broker: &Address) -> Self {
+        let mut arguments = FieldTable::default();
+        arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+        Self::declare(broker, arguments).await
+    }
+
+    async fn declare(broker: &Address, arguments: FieldTable) -> Self {
         let name = unique("queue");
         let url = format!("amqp://tester:p%40ss@127.0.0.1:{}", broker.port);
         let channel = Self::connect(&url).await;
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         channel.exchange_declare(name.as_str().into(), ExchangeKind::Topic, durable, Default::default()).await.unwrap();
-        channel.queue_declare(name.as_str().into(), QueueDeclareOptions::durable(), Default::default()).await.unwrap();
+        channel.queue_declare(name.as_str().into(), QueueDeclareOptions::durable(), arguments).await.unwrap();
         Self { name, url, channel, seen: Vec::new() }
     }
 

@@ -161,3 +161,27 @@ async fn a_broker_that_is_killed_in_mid_stream_loses_nothing() {
     assert_complete_and_ordered(queue.bodies().await.iter().map(|body| Queue::record(body)), EVENTS);
     assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }
+
+#[tokio::test]
+async fn a_user_who_may_only_write_publishes_without_declaring() {
+    let broker = bucketsieve_tests::outside::Address::shared("rabbitmq");
+    let mut queue = Queue::bound().await;
+    let user = unique("writer");
+    super::scopes::rabbitmqctl(&broker, &["add_user", &user, "pass"]).await;
+    super::scopes::rabbitmqctl(&broker, &["set_permissions", &user, "^$", ".*", "^$"]).await;
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant
+        .route(
+            with(queue.target(), json!({"url": queue.url.replace("tester:p%40ss", &format!("{user}:pass"))})),
+            json!([]),
+        )
+        .await;
+    tenant.send([put("a")]).await;
+    tenant.down("out", "set `declare` to false").await;
+    tenant.patch("/targets/out", json!({"declare": false, "exchange": "missing"})).await.ok();
+    tenant.down("out", "NOT_FOUND").await;
+    tenant.patch("/targets/out", json!({"exchange": queue.name})).await.ok();
+    tenant.drained("out").await;
+    assert_eq!(queue.bodies().await.len(), 1);
+}

@@ -1,11 +1,14 @@
 use bucketsieve_tests::{
-    Server, assert_mentions,
+    Api, Receiver, Reply, Server, assert_mentions,
     events::{self, delete, put, with},
     guests,
 };
 use serde_json::{Value, json};
 
-use crate::sinks::{Sink, outside::Index};
+use crate::{
+    contract::contract,
+    sinks::{Sink, With, outside::Index},
+};
 
 #[tokio::test]
 async fn a_namespace_has_the_documents_and_ids_of_minio() {
@@ -92,4 +95,48 @@ async fn a_fault_of_the_index_holds_the_lane_until_it_is_mended() {
     index.api.put("/_settings", json!({"index.default_pipeline": null})).await.ok();
     tenant.drained("out").await;
     assert_eq!(index.documents().await.len(), 10);
+}
+
+#[tokio::test]
+async fn a_data_stream_needs_its_template_and_gets_the_time_of_each_event() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    let index = Index::new().await;
+    let opensearch = Api::new(&format!("http://127.0.0.1:{}", index.port), "");
+    let as_stream = json!({"data_stream": true});
+    tenant.route(with(index.target(), as_stream.clone()), json!([])).await;
+    tenant.send([put("a")]).await;
+    tenant.down("out", "no matching index template").await;
+
+    let template = json!({"index_patterns": [format!("{}*", index.name)], "data_stream": {}});
+    opensearch.put(&format!("/_index_template/{}", index.name), template).await.ok();
+    tenant.drained("out").await;
+    let [(id, document)] = &index.documents().await[..] else { panic!("expected one document") };
+    let document: Value = serde_json::from_str(document).unwrap();
+    assert_eq!(document["@timestamp"], document["Records"][0]["eventTime"]);
+    assert_eq!(id.len(), 32);
+
+    let name = format!("{}-contract", index.name);
+    contract(With(Index { api: opensearch.under(&format!("/{name}")), name, port: index.port }, as_stream)).await;
+}
+
+/// No server that refuses the setting can be installed, so a receiver plays one.
+#[tokio::test]
+async fn a_mirror_is_made_without_gc_deletes_where_that_is_refused() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    let fake = Receiver::start().await;
+    fake.reply(|got| match &*got.method {
+        "HEAD" => Reply::Status(404),
+        "PUT" if got.json()["settings"] != json!({}) => Reply::Status(400),
+        "PUT" => Reply::Status(200),
+        _ => Reply::Body(r#"{"items":[{"index":{"status":201}}]}"#),
+    });
+    tenant
+        .route(json!({"kind": "elasticsearch", "url": fake.url(), "index": "i", "format": "mirror"}), json!([]))
+        .await;
+    tenant.send([put("a")]).await;
+    tenant.drained("out").await;
+    assert!(fake.taken()[0].json()["mappings"].is_object());
+    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }

@@ -1,27 +1,42 @@
 //! The fault test. `scripts/fault-test` runs it for longer, and with other seeds.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use bucketsieve_tests::{Proxy, Receiver, Reply, Senders, Server, SmallDisk, events::with, guests, outside::Own};
+use bucketsieve_tests::{
+    Proxy, Receiver, Reply, Senders, Server, SmallDisk,
+    events::with,
+    guests,
+    outside::{Own, trusted_tenant},
+};
 use serde_json::{Value, json};
 
 use crate::{
     checker::{Arrival, Findings, check},
     sinks::{
         Sink,
+        kafka::Topic,
+        mqtt::Subscriber,
+        nats::JetStream,
         outside::{Queue, RedisKey},
     },
 };
 
 const HEADROOM: u64 = 64 << 20;
-const TARGETS: [&str; 3] = ["webhook", "amqp", "redis"];
+const TARGETS: [&str; 6] = ["webhook", "amqp", "redis", "nats", "mqtt", "kafka"];
+
+/// The brokers that a fault strikes together. Mosquitto and Kafka's mock keep messages only in memory, so they are never
+/// killed.
+#[derive(Clone, Copy, Debug)]
+enum Group {
+    RabbitmqAndMosquitto,
+    ValkeyNatsAndKafka,
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
     None,
-    /// The index of a broker.
-    Kill(usize),
-    Freeze(usize),
+    Kill(Group),
+    Freeze(Group),
     CutConnections,
     /// All but this many bytes.
     FillDisk(u64),
@@ -30,10 +45,10 @@ enum Fault {
 /// Each kill of the server happens during one of these. They are dealt like cards, so a short run meets them all.
 const DECK: [Fault; 8] = [
     Fault::None,
-    Fault::Kill(0),
-    Fault::Kill(1),
-    Fault::Freeze(0),
-    Fault::Freeze(1),
+    Fault::Kill(Group::RabbitmqAndMosquitto),
+    Fault::Kill(Group::ValkeyNatsAndKafka),
+    Fault::Freeze(Group::RabbitmqAndMosquitto),
+    Fault::Freeze(Group::ValkeyNatsAndKafka),
     Fault::CutConnections,
     Fault::FillDisk(HEADROOM / 2),
     Fault::FillDisk(0),
@@ -42,18 +57,42 @@ const DECK: [Fault; 8] = [
 struct World {
     server: Server,
     disk: SmallDisk,
-    /// RabbitMQ and Valkey.
-    brokers: [Own; 2],
+    /// RabbitMQ, Valkey and NATS.
+    durable: [Own; 3],
+    mosquitto: Own,
+    kafka: Topic,
     proxies: Vec<Proxy>,
     rng: fastrand::Rng,
 }
 
 impl World {
+    fn durable(&mut self, group: Group) -> &mut [Own] {
+        match group {
+            Group::RabbitmqAndMosquitto => &mut self.durable[..1],
+            Group::ValkeyNatsAndKafka => &mut self.durable[1..],
+        }
+    }
+
+    fn freeze(&mut self, group: Group, is_frozen: bool) {
+        self.durable(group).iter().for_each(|broker| broker.process.freeze(is_frozen));
+        match group {
+            Group::RabbitmqAndMosquitto => self.mosquitto.process.freeze(is_frozen),
+            Group::ValkeyNatsAndKafka => self.kafka.cluster.process.freeze(is_frozen),
+        }
+    }
+
+    /// The mock keeps only the last few megabytes of a partition, so a long run reads it as it goes.
+    async fn read_kafka(&self, arrivals: &mut BTreeMap<(usize, usize), Arrival>) {
+        for record in self.kafka.read(Topic::NAME).await {
+            arrivals.insert((record.partition, record.offset), Arrival::new(&record.value, &record.headers));
+        }
+    }
+
     async fn kill_during(&mut self, fault: Fault) {
         match fault {
             Fault::None | Fault::CutConnections => {}
-            Fault::Kill(broker) => self.brokers[broker].process.kill(),
-            Fault::Freeze(broker) => self.brokers[broker].process.freeze(true),
+            Fault::Kill(group) => self.durable(group).iter_mut().for_each(|broker| broker.process.kill()),
+            Fault::Freeze(group) => self.freeze(group, true),
             Fault::FillDisk(spare) => self.disk.fill(spare),
         }
         self.endure(fault).await;
@@ -61,8 +100,12 @@ impl World {
         self.endure(fault).await;
         match fault {
             Fault::None | Fault::CutConnections => {}
-            Fault::Kill(broker) => self.brokers[broker].restart().await,
-            Fault::Freeze(broker) => self.brokers[broker].process.freeze(false),
+            Fault::Kill(group) => {
+                for broker in self.durable(group) {
+                    broker.restart().await;
+                }
+            }
+            Fault::Freeze(group) => self.freeze(group, false),
             Fault::FillDisk(_) => self.disk.empty(),
         }
     }
@@ -89,21 +132,26 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
     let disk = SmallDisk::new(512 << 20).await;
     let hook = Receiver::start().await;
     let server = Server::start_on(&disk, HEADROOM).await;
-    let brokers = [Own::start("rabbitmq", &[]).await, Own::start("valkey", &[]).await];
-    let mut queue = Queue::unbound(&brokers[0].address).await;
-    let stream = RedisKey::on(&brokers[1].address);
+    let durable = [Own::start("rabbitmq", &[]).await, Own::start("valkey", &[]).await, Own::start("nats", &[]).await];
+    let mosquitto = Own::start("mosquitto", &[]).await;
+    let kafka = Topic::new(1).await;
+    let mut queue = Queue::unbound(&durable[0].address).await;
     queue.bind("#").await;
+    let stream = RedisKey::on(&durable[1].address);
+    let jetstream = JetStream::absent(&durable[2].address);
+    jetstream.create(json!({})).await;
+    let mut subscriber = Subscriber::on(&mosquitto.address).await;
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut answers = rng.fork();
     hook.reply(move |_| Reply::Status(if answers.u8(..100) == 0 { 500 } else { 200 }));
 
-    let tenant = server.tenant().await;
+    let tenant = trusted_tenant(&server).await;
     let mut proxies = Vec::new();
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
-    let targets = [hook.target(), queue.target(), with(stream.target(), json!({"format": "stream"}))];
-    for ((name, target), port) in
-        TARGETS.iter().zip(targets).zip([hook.port, brokers[0].address.port, brokers[1].address.port])
-    {
+    let redis = with(stream.target(), json!({"format": "stream"}));
+    let targets = [hook.target(), queue.target(), redis, jetstream.target(), subscriber.target(), kafka.target()];
+    for (name, target) in TARGETS.iter().zip(targets) {
+        let port = url::Url::parse(target["url"].as_str().unwrap()).unwrap().port().unwrap();
         let proxy = Proxy::to(port).await;
         let url = target["url"].as_str().unwrap().replace(&format!(":{port}"), &format!(":{}", proxy.port));
         tenant.put(&format!("/targets/{name}"), with(target, json!({"url": url, "timeout_seconds": 1}))).await.ok();
@@ -112,10 +160,12 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
     }
 
     let senders = Senders::start(&tenant.minio, Duration::from_millis(25));
-    let mut world = World { server, disk, brokers, proxies, rng };
+    let mut world = World { server, disk, durable, mosquitto, kafka, proxies, rng };
+    let mut in_kafka = BTreeMap::new();
     let mut deck = Vec::new();
     for _ in 0..kills {
         if deck.is_empty() {
+            world.read_kafka(&mut in_kafka).await;
             deck.extend(DECK);
             world.rng.shuffle(&mut deck);
         }
@@ -129,10 +179,17 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
 
     queue.reconnect().await;
     let id_of = |message: &lapin::message::Delivery| message.properties.message_id().clone().unwrap();
-    let arrivals: [Vec<_>; 3] = [
+    let mqtt_id = |message: &rumqttc::v5::mqttbytes::v5::Publish| {
+        message.properties.as_ref().unwrap().user_properties[0].1.clone()
+    };
+    world.read_kafka(&mut in_kafka).await;
+    let arrivals: [Vec<_>; 6] = [
         Arrival::all_at(&hook),
         queue.messages().await.iter().map(|message| Arrival::new(&message.data, id_of(message).as_str())).collect(),
         stream.stream().await.iter().map(|entry| Arrival::new(entry["body"].as_bytes(), &entry["id"])).collect(),
+        jetstream.messages().await.iter().map(|(id, body)| Arrival::new(body, id)).collect(),
+        subscriber.messages().await.iter().map(|message| Arrival::new(&message.payload, &mqtt_id(message))).collect(),
+        in_kafka.into_values().collect(),
     ];
     println!("seed {seed}, {kills} kills, {} events acknowledged", acknowledged.len());
     for (name, arrivals) in TARGETS.iter().zip(arrivals) {

@@ -125,3 +125,22 @@ async fn moving_leaders_missing_replicas_and_broken_connections_lose_nothing() {
     assert_complete_and_ordered(bodies.iter().map(|body| Topic::record(body)), 500);
     assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }
+
+#[tokio::test]
+async fn no_request_has_more_than_a_million_bytes() {
+    let server = Server::start().await;
+    let mut topic = Topic::new(1).await;
+    let tenant = trusted_tenant(&server).await;
+    let (sizes, seen) = std::sync::mpsc::channel();
+    let judge = move |size| {
+        sizes.send(size).unwrap();
+        Act::Throttle
+    };
+    let front = Front::judging(&topic.cluster.address, judge).await;
+    tenant.route(with(topic.target_at(front.port), json!({"concurrency": 1})), json!([])).await;
+    send_together(&tenant, (0..60).map(|number| padded(&number.to_string(), 100_000))).await;
+    tenant.drained("out").await;
+    let largest = seen.try_iter().max().unwrap();
+    assert!((500_000..=1_000_000).contains(&largest), "{largest}");
+    assert_eq!(topic.bodies().await.len(), 60);
+}

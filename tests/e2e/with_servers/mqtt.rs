@@ -114,3 +114,16 @@ async fn connections_that_are_cut_in_mid_stream_lose_nothing() {
     assert_complete_and_ordered(subscriber.bodies().await.iter().map(|body| Subscriber::record(body)), 2000);
     assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }
+
+#[tokio::test]
+async fn the_broker_sees_the_client_id() {
+    let broker = bucketsieve_tests::outside::Own::start("mosquitto", &[]).await;
+    let subscriber = Subscriber::on(&broker.address).await;
+    let server = Server::start().await;
+    let tenant = trusted_tenant(&server).await;
+    tenant.route(with(subscriber.target(), json!({"client_id": "sieve-{tenant}"})), json!([])).await;
+    tenant.send((0..1000).map(|number| put(&number.to_string()))).await;
+    tenant.drained("out").await;
+    let log = broker.process.log();
+    assert_eq!(log.matches(" as sieve-acme ").count(), 1, "{log}");
+}

@@ -184,3 +184,22 @@ async fn tls_can_come_before_the_greeting() {
     tenant.drained("out").await;
     assert_eq!(stream.bodies().await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_user_who_may_read_only_its_own_inbox_gets_acknowledgements_there() {
+    let login = r#"jetstream { store_dir: data }
+        authorization { users: [{ user: tester, password: "p@ss" },
+                                { user: own, password: own, permissions: { subscribe: "inbox.acme.>" } }] }"#;
+    let nats = Own::start("nats", &[("NATS_LOGIN", login)]).await;
+    let mut stream = JetStream::absent(&nats.address);
+    stream.create(json!({})).await;
+    let server = Server::start().await;
+    let tenant = trusted_tenant(&server).await;
+    let url = format!("nats://own:own@127.0.0.1:{}", nats.address.port);
+    tenant.route(with(stream.target(), json!({"url": url})), json!([])).await;
+    tenant.send([put("a")]).await;
+    tenant.down("out", "Permissions Violation").await;
+    tenant.patch("/targets/out", json!({"inbox_prefix": "inbox.{tenant}"})).await.ok();
+    tenant.drained("out").await;
+    assert_eq!(stream.bodies().await.len(), 1);
+}

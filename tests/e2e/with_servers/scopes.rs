@@ -198,7 +198,7 @@ async fn an_unbound_routing_key_holds_only_its_own_messages() {
     assert_complete_and_ordered(records(&mut queue).await, 50);
 }
 
-async fn rabbitmqctl(broker: &Address, arguments: &[&str]) -> String {
+pub async fn rabbitmqctl(broker: &Address, arguments: &[&str]) -> String {
     let mut command = tokio::process::Command::new(repository().join("scripts/server"));
     command.arg("rabbitmqctl").arg(&broker.dir).arg(broker.port.to_string()).args(arguments);
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await.unwrap();

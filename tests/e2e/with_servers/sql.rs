@@ -278,12 +278,16 @@ async fn each_sslmode_checks_as_much_as_it_does_in_libpq() {
     for (host, mode, tls, refusal) in [
         (named, "?sslmode=disable", &Value::Null, None),
         (named, "?sslmode=require", &Value::Null, None),
-        (named, "?sslmode=require", &other, Some("UnknownIssuer")),
-        (named, "?sslmode=verify-ca", &Value::Null, Some("UnknownIssuer")),
+        (named, "?sslmode=require", &other, Some("not signed by a trusted authority")),
+        (named, "?sslmode=verify-ca", &Value::Null, Some("not signed by a trusted authority")),
         (unnamed, "?sslmode=verify-ca", &own, None),
-        (unnamed, "?sslmode=verify-full", &own, Some("not valid for name")),
-        (unnamed, "", &own, Some("not valid for name")),
+        (unnamed, "?sslmode=verify-full", &own, Some("`tls.server_name`")),
+        (unnamed, "", &own, Some("`tls.server_name`")),
         (named, "", &own, None),
+        (unnamed, "", &with(own.clone(), json!({"verify": "ca"})), None),
+        (unnamed, "", &with(own.clone(), json!({"server_name": "localhost"})), None),
+        (named, "?sslmode=require&channel_binding=require", &Value::Null, None),
+        (named, "?channel_binding=disable", &Value::Null, None),
     ] {
         let url = table.url().replace(named, host) + mode;
         tenant.put("/targets/out", with(table.target(), json!({"url": url, "tls": tls}))).await.ok();
@@ -313,4 +317,29 @@ async fn a_tenants_postgresql_is_held_to_the_egress_guard_and_the_read_budget() 
     }
     server.admin.put("/v1/tenants/acme", json!({})).await.ok();
     assert_mentions(tenant.act("test", json!({})).await, &["loopback"]);
+}
+
+#[tokio::test]
+async fn mariadb_gets_every_format_and_so_does_a_server_that_requires_primary_keys() {
+    let (mariadb, mysql) = tokio::join!(Own::start("mariadb", &[]), Own::start("mysql", &[]));
+    for (server, demand) in [
+        (&mariadb, "innodb_force_primary_key = OFF"),
+        (&mariadb, "innodb_force_primary_key = ON"),
+        (&mysql, "sql_require_primary_key = ON"),
+    ] {
+        Table::on("mysql", &server.address).query(&format!("SET GLOBAL {demand}")).await;
+        for format in ["namespace", "mirror", "access"] {
+            let table = Table::on("mysql", &server.address);
+            let (_server, tenant) = start(&table, format).await;
+            tenant.send([put("a"), put("A"), put("b"), put("a"), delete("b")]).await;
+            tenant.drained("out").await;
+            match format {
+                "access" => assert_eq!(table.query("SELECT event_data FROM $T").await.len(), 5, "{demand}"),
+                _ => assert_eq!(table.keys().await, ["photos/A", "photos/a"], "{demand}: {format}"),
+            }
+        }
+    }
+    let table = Table::on("mysql", &mariadb.address).numbered().await;
+    let secure = json!({"url": table.url().replace("mysql:", "mysqls:"), "tls": {"ca": mariadb.address.pem("ca.pem")}});
+    crate::contract::contract(crate::sinks::With(table, secure)).await;
 }

@@ -24,7 +24,7 @@ async fn check(mut sink: impl Sink, url: String, front: &Address, wrong: serde_j
     let target = with(sink.target(), json!({"url": url, "tls": front.tls()}));
     tenant.route(with(target.clone(), json!({"tls": null})), json!([])).await;
     tenant.send([put("a")]).await;
-    tenant.down("out", "invalid peer certificate").await;
+    tenant.down("out", "not signed by a trusted authority").await;
 
     tenant.put("/targets/out", with(target.clone(), wrong)).await.ok();
     tenant.down("out", refusal).await;
@@ -107,4 +107,16 @@ async fn mysql() {
     let database = Address::shared("mysql");
     let url = format!("mysqls://certified@localhost:{}/events", database.port);
     check(Table::new("mysql").numbered().await, url, &database, without_certificate(&database), "Access denied").await;
+}
+
+/// MySQL asks a user whom it has not seen since its start for the password itself.
+#[tokio::test]
+async fn mysql_with_a_password_and_a_certificate_for_another_name() {
+    let database = Address::shared("mysql");
+    let table = Table::new("mysql").numbered().await;
+    let user = &table.name;
+    table.query(&format!("CREATE USER {user} IDENTIFIED BY 'pass' REQUIRE SSL; GRANT ALL ON events.* TO {user}")).await;
+    let url = format!("mysqls://{user}:pass@[::ffff:127.0.0.1]:{}/events", database.port);
+    let tls = json!({"ca": database.pem("ca.pem"), "verify": "ca"});
+    crate::contract::contract(crate::sinks::With(table, json!({"url": url, "tls": tls}))).await;
 }

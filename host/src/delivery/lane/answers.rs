@@ -76,7 +76,8 @@ impl Lane {
                     let class = if urgent.is_some() { Class::Express } else { id.class };
                     let ticket = Ticket { bytes: message.body.len(), ..ticket };
                     let goes_alone = failures.goes_alone() || (self.has_spoilt_batch && failures.was_forgotten);
-                    self.outbound.push(class, Parcel { ticket, message, position, goes_alone, urgent });
+                    self.outbound
+                        .push(class, Parcel { ticket, message, position, goes_alone, prepared_at: now, urgent });
                 }
                 Ok(Outcome::Drop(why)) => {
                     let note = AttemptRecord::line(AttemptResult::Dropped, Some(&why.reason), &ticket.filters);

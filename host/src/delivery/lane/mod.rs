@@ -268,6 +268,7 @@ impl Lane {
             Some(self.throttle.next()).filter(|_| has_work),
             Some(self.next_settle).filter(|_| !self.settlements.is_empty() && self.settling.is_none()),
             Some(self.next_expiry).filter(|_| self.settings.max_age_seconds.is_some() && !self.is_idle()),
+            self.batch_fills_until(now),
             self.next_arrival_check(),
             self.slots.troubled_at(),
         ];

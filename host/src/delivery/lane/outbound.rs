@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use tokio::time::Instant;
+
 use super::{Class, Generation, PerClass};
 use crate::{
     delivery::prepare::Ticket,
@@ -17,6 +19,7 @@ pub struct Parcel {
     pub message: Box<Message>,
     pub position: Position,
     pub goes_alone: bool,
+    pub prepared_at: Instant,
     pub urgent: Option<Generation>,
 }
 
@@ -33,6 +36,13 @@ impl Outbound {
 
     pub fn first(&self, class: Class) -> Option<&Parcel> {
         self.queues[class].front()
+    }
+
+    /// The oldest message, if only first attempts wait and they are fewer than a batch.
+    pub fn first_of_short_batch(&self, batch: usize) -> Option<&Parcel> {
+        let is_short = self.has_room(Class::Fresh, batch);
+        let is_alone = self.queues[Class::Express].is_empty() && self.queues[Class::Again].is_empty();
+        self.first(Class::Fresh).filter(|first| is_short && is_alone && !first.goes_alone)
     }
 
     pub fn bytes(&self, class: Class) -> usize {

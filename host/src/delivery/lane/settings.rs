@@ -1,5 +1,7 @@
 //! What a lane needs to know of its target, and what it does when that changes.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
@@ -11,6 +13,8 @@ pub struct Settings {
     /// How many messages one send may have.
     pub batch: usize,
     pub concurrency: usize,
+    /// How long a message may wait for others to fill its batch.
+    pub max_wait: Duration,
     /// Messages a second.
     pub rate: Option<f64>,
     pub max_attempts: u32,
@@ -42,6 +46,7 @@ impl Settings {
         Self {
             batch: pace.as_ref().map_or(0, |pace| pace.batch).min(most.map_or(usize::MAX, |most| most as usize)),
             concurrency: pace.as_ref().map_or(0, |pace| pace.concurrency),
+            max_wait: pace.as_ref().map_or(Duration::ZERO, |pace| pace.max_wait),
             rate: target
                 .and_then(|target| target.common.rate())
                 .into_iter()

@@ -85,6 +85,7 @@ impl Lane {
 
     fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {
         while self.gate.closed_until(now).is_none()
+            && self.batch_fills_until(now).is_none()
             && let Some(slot) = self.slots.choose(self.settings.concurrency, &self.outbound)
         {
             let batch = if self.gate.is_down() { 1 } else { self.settings.batch };
@@ -102,6 +103,20 @@ impl Lane {
         }
     }
 
+    /// Until when a short batch waits for more messages. An event that is older than `max_wait` waits only for those that are
+    /// being prepared, so a backlog is not slowed.
+    pub(super) fn batch_fills_until(&self, now: Instant) -> Option<Instant> {
+        let max_wait = Some(self.settings.max_wait).filter(|wait| !wait.is_zero() && !self.gate.is_probing())?;
+        let first = self.outbound.first_of_short_batch(self.settings.batch)?;
+        let age = self.monitor.wall_clock().duration_since(self.window.get(first.ticket.object)?.accepted_at());
+        let latest = first.prepared_at + max_wait;
+        let until = match self.preparing[Class::Fresh] {
+            0 => latest.min(now + max_wait.saturating_sub(age.try_into().unwrap_or_default())),
+            _ => latest,
+        };
+        Some(until).filter(|until| *until > now)
+    }
+
     /// The other classes prepare little ahead, since they are often overtaken or fail.
     pub(super) fn prepare_batch(&self, class: Class) -> usize {
         match class {
@@ -113,7 +128,8 @@ impl Lane {
     fn may_prepare(&self, class: Class) -> bool {
         match class {
             Class::Fresh => {
-                self.preparing[class] < MAX_PREPARING_FRESH && self.outbound.has_room(class, MAX_PREPARED_FRESH)
+                self.preparing[class] < MAX_PREPARING_FRESH
+                    && self.outbound.has_room(class, MAX_PREPARED_FRESH.max(self.settings.batch))
             }
             Class::Express if self.arrivals.wants_turn => self.preparing[class] == 0,
             Class::Express | Class::Again => {

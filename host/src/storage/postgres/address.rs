@@ -1,10 +1,7 @@
 //! The database's URL: its hosts, its login and its TLS.
 
 use percent_encoding::percent_decode_str;
-use tokio_postgres::{
-    Config,
-    config::{Host, SslMode},
-};
+use tokio_postgres::{Config, config::Host};
 
 use crate::{
     api::{Invalid, Secret},
@@ -52,7 +49,7 @@ impl Address {
         }
         let encryption = Encryption::of(mode.as_deref(), &tls)?;
         let parsed = format!("{login}{place}?{}", others.join("&")).parse::<Config>();
-        let mut login = parsed.map_err(|error| Invalid::whole(causes(&error)))?;
+        let login = parsed.map_err(|error| Invalid::whole(causes(&error)))?;
         if login.get_user().is_none() || login.get_hosts().is_empty() {
             return Err(Invalid::whole(format!("it needs a user and a host: {FORM}")));
         }
@@ -64,8 +61,7 @@ impl Address {
             Endpoint::negotiating(&format!("postgres://{host}:{port}"), SCHEMES, &tls)
         };
         let hosts = login.get_hosts().iter().enumerate().map(endpoint).collect::<Result<_, _>>()?;
-        // The stream that the library gets is encrypted already.
-        login.ssl_mode(SslMode::Disable);
+        encryption.check(&login)?;
         Ok(Self { hosts, encryption, login })
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::sync::mpsc;
-use tokio_postgres::{AsyncMessage, NoTls};
+use tokio_postgres::AsyncMessage;
 use tokio_util::sync::CancellationToken;
 
 use super::{Address, connection::Connection, session::Session};
@@ -103,7 +103,7 @@ impl Primary {
         let (stream, guard) = postgres::dial(&self.dialer, host, self.address.encryption, usize::MAX).await?;
         let mut login = self.address.login.clone();
         login.application_name(Session::session_name(session.id));
-        let (client, mut driver) = login.connect_raw(stream, NoTls).await.map_err(|e| postgres::describe(&e))?;
+        let (client, mut driver) = postgres::log_in(login, stream).await.map_err(|e| postgres::describe(&e))?;
         let closed = CancellationToken::new();
         let closing = closed.clone().drop_guard();
         tokio::spawn(async move {

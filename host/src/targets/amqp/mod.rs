@@ -15,13 +15,14 @@ use serde::{Deserialize, Serialize};
 use self::publisher::Publisher;
 use super::{
     Availability, Connection, Kind, Message, Outgoing, Pace,
+    hosts::Hosts,
     kinds::Definition,
     settings::{Common, Format},
     sharing::Separation,
     template::Template,
 };
 use crate::{
-    api::{Invalid, Name},
+    api::{Invalid, List, Name},
     net::{Dialer, Endpoint, Schemes},
 };
 
@@ -43,6 +44,10 @@ pub struct Settings {
     no_wait: bool,
     mandatory: bool,
     delivery_mode: u8,
+    /// Without it, the exchange must exist, and the user needs only the right to write.
+    declare: bool,
+    /// Further servers, each as `HOST:PORT`.
+    hosts: List,
 }
 
 impl Default for Settings {
@@ -58,13 +63,15 @@ impl Default for Settings {
             no_wait: false,
             mandatory: true,
             delivery_mode: 2,
+            declare: true,
+            hosts: List::default(),
         }
     }
 }
 
 pub struct Amqp {
     settings: Arc<Settings>,
-    endpoint: Endpoint,
+    hosts: Hosts,
     login: AMQPUri,
     routing_key: Template,
 }
@@ -84,7 +91,8 @@ impl Definition for Amqp {
         login.vhost = Some(endpoint.sole_path()?).filter(|vhost| !vhost.is_empty()).unwrap_or_else(|| "/".to_owned());
         settings.check(&login.vhost)?;
         let routing_key = Template::parse("routing_key", &settings.routing_key, tenant)?;
-        Ok(Self { settings: Arc::new(settings.clone()), endpoint, login, routing_key })
+        let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
+        Ok(Self { settings: Arc::new(settings.clone()), hosts, login, routing_key })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -121,8 +129,8 @@ impl Settings {
 
 #[async_trait]
 impl Kind for Amqp {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
@@ -131,7 +139,7 @@ impl Kind for Amqp {
 
     /// Each connection costs a thread.
     fn pace(&self) -> Pace {
-        Pace { batch: 256, concurrency: 1 }
+        Pace { concurrency: 1, ..Pace::default() }
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
@@ -147,10 +155,15 @@ impl Kind for Amqp {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, guard) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
+        Ok(Box::new(self.hosts.connect(|endpoint| self.open(dialer, endpoint)).await?))
+    }
+}
+
+impl Amqp {
+    async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Publisher, String> {
+        let (stream, guard) = dialer.dial(endpoint, MAX_ANSWER_BYTES).await?;
         let connection = transport::open(stream, self.login.clone()).await;
         let connection = connection.map_err(|error| format!("the broker refused the connection: {error}"))?;
-        let routing_keys = self.routing_key.destinations();
-        Ok(Box::new(Publisher::start(connection, guard, Arc::clone(&self.settings), routing_keys).await?))
+        Publisher::start(connection, guard, Arc::clone(&self.settings), self.routing_key.destinations()).await
     }
 }

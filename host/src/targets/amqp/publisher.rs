@@ -188,7 +188,7 @@ async fn open_channel(connection: &lapin::Connection, settings: &Settings) -> Re
     let refused = |error: lapin::Error| format!("the broker refused the exchange: {error}");
     let channel = connection.create_channel().await.map_err(refused)?;
     // The default exchange cannot be declared, and the broker's own can only be checked.
-    if !exchange.is_empty() {
+    if settings.declare && !exchange.is_empty() {
         let options = ExchangeDeclareOptions {
             passive: exchange.starts_with("amq."),
             durable: *durable,
@@ -197,10 +197,9 @@ async fn open_channel(connection: &lapin::Connection, settings: &Settings) -> Re
             nowait: *no_wait,
         };
         let kind = ExchangeKind::Custom(exchange_type.clone());
-        channel
-            .exchange_declare(exchange.as_str().into(), kind, options, FieldTable::default())
-            .await
-            .map_err(refused)?;
+        let declared = channel.exchange_declare(exchange.as_str().into(), kind, options, FieldTable::default()).await;
+        declared
+            .map_err(|error| format!("{}; to use the exchange as it is, set `declare` to false", refused(error)))?;
     }
     channel.confirm_select(ConfirmSelectOptions::default()).await.map_err(refused)?;
     Ok(channel)

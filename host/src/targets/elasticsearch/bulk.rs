@@ -32,13 +32,14 @@ pub fn document_id(key: &str) -> String {
     URL_SAFE.encode(HighwayHasher::new(ID_KEY).hash256(key.as_bytes()).map(u64::to_le_bytes).as_flattened())
 }
 
-pub fn request(messages: &[Message]) -> Bytes {
+pub fn request(messages: &[Message], is_data_stream: bool) -> Bytes {
     let mut body = Vec::with_capacity(messages.iter().map(|message| message.body.len() + 80).sum());
     for message in messages {
         let (action, id) = match message.operation {
             Operation::Set => ("index", document_id(&message.key)),
             Operation::Delete => ("delete", document_id(&message.key)),
             // Under its delivery id, a message that is sent again is stored once.
+            Operation::Send if is_data_stream => ("create", message.id.to_string()),
             Operation::Send => ("index", message.id.to_string()),
         };
         let version = message.version.map(|version| format!(r#","version":{version},"version_type":"external_gte""#));
@@ -62,6 +63,7 @@ struct Reply {
 #[serde(rename_all = "lowercase")]
 enum Item {
     Index(Outcome),
+    Create(Outcome),
     Delete(Outcome),
 }
 
@@ -137,13 +139,17 @@ fn judge(item: &Item, versioned: bool) -> Answer {
     /// Any other 400 may be about the index, as with an alias that has no write index, and so may meet every document.
     const ABOUT_THE_DOCUMENT: [&str; 3] =
         ["document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"];
-    let (Item::Index(Outcome { status, error }) | Item::Delete(Outcome { status, error })) = item;
+    let (Item::Index(Outcome { status, error })
+    | Item::Create(Outcome { status, error })
+    | Item::Delete(Outcome { status, error })) = item;
     let reason = || format!("{status} {error}");
     if let (404 | 500..=599, Some(shard)) = (status, error.failed_shard()) {
         return Answer::Unavailable { destination: format!("shard {shard}"), reason: reason() };
     }
     match (item, status) {
         (_, 200..=299) | (Item::Delete(_), 404) => Answer::Done,
+        // An earlier attempt has stored it.
+        (Item::Create(_), 409) => Answer::Done,
         // The index has something newer.
         (_, 409) if versioned => Answer::Done,
         (_, 400) if ABOUT_THE_DOCUMENT.contains(&error.r#type.as_str()) => Answer::Rejected(reason()),
@@ -204,6 +210,7 @@ mod tests {
             ("delete", 404, json!({"type": "shard_not_found_exception", "shard": "1"}), "destination shard 1"),
             ("delete", 404, json!({"type": "index_not_found_exception"}), "done"),
             ("index", 409, json!({"type": "version_conflict_engine_exception", "shard": "1"}), "retry"),
+            ("create", 409, json!({"type": "version_conflict_engine_exception", "shard": "1"}), "done"),
             ("index", 500, json!({"type": "null_pointer_exception"}), "retry"),
             ("index", 429, json!({"type": "cluster_block_exception"}), "busy"),
             ("index", 503, json!({"type": "process_cluster_event_timeout_exception"}), "busy"),

@@ -5,12 +5,10 @@
 
 use serde_json::{Value, json};
 
-use crate::targets::settings::Format;
-
 /// How long a mirror remembers a deleted document, so that an older event cannot bring it back. It costs heap.
 const DELETES_KEPT: &str = "6h";
 
-pub fn for_new_index(format: Format) -> Value {
+pub fn for_new_index(keeps_deletes: bool) -> Value {
     // What dynamic mapping makes of a string, so that queries written for MinIO's index keep working.
     let text = json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 1024}}});
     let stored = json!({"type": "object", "enabled": false});
@@ -38,7 +36,7 @@ pub fn for_new_index(format: Format) -> Value {
         }},
         "source": {"properties": {"host": text, "port": text, "userAgent": text}},
     });
-    let settings = if format == Format::Mirror { json!({"index.gc_deletes": DELETES_KEPT}) } else { json!({}) };
+    let settings = if keeps_deletes { json!({"index.gc_deletes": DELETES_KEPT}) } else { json!({}) };
     json!({"settings": settings, "mappings": {
         "date_detection": false,
         // Of a document that a filter emits, the top-level values are indexed and nested objects only stored.

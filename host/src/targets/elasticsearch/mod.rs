@@ -1,6 +1,7 @@
 //! Elasticsearch and OpenSearch: a document for each object, or for each event.
 
 mod bulk;
+mod data_stream;
 mod mapping;
 mod scroll;
 mod versions;
@@ -21,7 +22,8 @@ use tokio::time::Instant;
 
 use super::{
     Answer, Availability, Connection, EntryPage, Kind, Message, Outgoing, Scan,
-    http::{authorization, busy_or_down},
+    hosts::Hosts,
+    http::{authorization, busy_or_down, describe},
     kinds::Definition,
     old_versions::{Findings, Removal},
     settings::{Common, Format},
@@ -29,7 +31,7 @@ use super::{
     template,
 };
 use crate::{
-    api::{Invalid, Name, Operation, Secret},
+    api::{Invalid, List, Name, Operation, Secret},
     event::Event,
     net::{Dialer, Endpoint, HTTP, HttpConnection},
 };
@@ -50,17 +52,25 @@ pub struct Settings {
     format: Format,
     #[serde(default)]
     auth_token: Secret<Option<String>>,
+    /// Whether `index` is a data stream. It needs the format `access`.
+    #[serde(default)]
+    data_stream: bool,
+    /// Further servers, each as `HOST:PORT`.
+    #[serde(default)]
+    hosts: List,
 }
 
 pub struct Elasticsearch {
-    endpoint: Endpoint,
     index: Arc<Index>,
 }
 
 struct Index {
+    hosts: Hosts,
     /// The path of the server itself.
     root: String,
     path: String,
+    /// The path at which a data stream is made, if the index is one.
+    data_stream: Option<String>,
     format: Format,
     authorization: Option<HeaderValue>,
     /// A send may wait for a shard twice, as it makes the index and as it writes, and must still end in time.
@@ -79,6 +89,12 @@ impl Definition for Elasticsearch {
         if settings.format == Format::Stream {
             return Err(Invalid::new("format", "`stream` is for Redis; `access` keeps a document for each event"));
         }
+        if settings.data_stream && settings.format != Format::Access {
+            return Err(Invalid::new(
+                "format",
+                "must be `access` with `data_stream`, since a data stream only appends",
+            ));
+        }
         let name = template::fixed("index", &settings.index, tenant)?;
         let forbidden =
             |c: char| c.is_uppercase() || c.is_whitespace() || c.is_control() || r#"\/*?"<>|,#:{}"#.contains(c);
@@ -87,11 +103,15 @@ impl Definition for Elasticsearch {
             return Err(Invalid::new("index", message));
         }
         let root = endpoint.url.path().trim_end_matches('/').to_owned();
-        let path = format!("{root}/{}", utf8_percent_encode(&name, IN_PATH));
+        let name = utf8_percent_encode(&name, IN_PATH);
+        let path = format!("{root}/{name}");
+        let data_stream = settings.data_stream.then(|| format!("{root}/_data_stream/{name}"));
         let format = settings.format;
         let authorization = authorization(settings.auth_token.expose().as_deref(), &endpoint)?;
-        let index = Index { root, path, format, authorization, longest_shard_wait: common.timeout() / 3 };
-        Ok(Self { endpoint, index: Arc::new(index) })
+        let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
+        let index =
+            Index { hosts, root, path, data_stream, format, authorization, longest_shard_wait: common.timeout() / 3 };
+        Ok(Self { index: Arc::new(index) })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -101,8 +121,8 @@ impl Definition for Elasticsearch {
 
 #[async_trait]
 impl Kind for Elasticsearch {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.index.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
@@ -116,6 +136,9 @@ impl Kind for Elasticsearch {
         if outgoing.emitted.is_some() && message.operation != Operation::Delete && !is_object(&message.body) {
             return Err("Elasticsearch stores JSON objects, and the filter emitted something else".to_owned());
         }
+        if self.index.data_stream.is_some() {
+            message.body = data_stream::stamped(message.body, outgoing.current.time())?;
+        }
         // A line break would end the document in `_bulk`. In valid JSON it can only be white space.
         if message.body.contains(&b'\n') {
             message.body = message.body.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }).collect();
@@ -124,9 +147,7 @@ impl Kind for Elasticsearch {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let http = HttpConnection::open(dialer, &self.endpoint, MAX_ANSWER_BYTES).await?;
-        let shard_wait = SHARD_WAIT.min(self.index.longest_shard_wait);
-        Ok(Box::new(Indexer { http, index: Arc::clone(&self.index), index_seen: None, shard_wait }))
+        Ok(Box::new(self.index.hosts.connect(|endpoint| Indexer::open(&self.index, dialer, endpoint)).await?))
     }
 }
 
@@ -135,9 +156,26 @@ struct Indexer {
     index: Arc<Index>,
     index_seen: Option<Instant>,
     shard_wait: Duration,
+    /// Whether its node has said that it cannot serve, and there are others.
+    is_left: bool,
 }
 
 impl Indexer {
+    async fn open(index: &Arc<Index>, dialer: &Dialer, endpoint: &Endpoint) -> Result<Self, String> {
+        let http = HttpConnection::open(dialer, endpoint, MAX_ANSWER_BYTES).await?;
+        let shard_wait = SHARD_WAIT.min(index.longest_shard_wait);
+        let mut indexer = Self { http, index: Arc::clone(index), index_seen: None, shard_wait, is_left: false };
+        // The kernel accepts connections for a node that hangs.
+        if index.hosts.are_several() {
+            let answer = indexer.call(Method::HEAD, "", JSON, Bytes::new()).await;
+            let answer = answer.map_err(|answer| answer.describe().1.unwrap_or_default().to_owned())?;
+            if answer.status().is_server_error() {
+                return Err(describe(&answer));
+            }
+        }
+        Ok(indexer)
+    }
+
     async fn call(
         &mut self,
         method: Method,
@@ -168,10 +206,14 @@ impl Indexer {
         if self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status() != StatusCode::NOT_FOUND {
             return Ok(());
         }
-        let mapping = mapping::for_new_index(self.index.format).to_string();
-        // A new index has no shard that could take anything sooner.
-        let query = format!("?timeout={}ms", self.index.longest_shard_wait.as_millis());
-        let created = self.call(Method::PUT, &query, JSON, mapping.into()).await?;
+        let created = match self.index.data_stream.clone() {
+            Some(uri) => self.call_at(Method::PUT, uri, JSON, Bytes::new()).await?,
+            None => self.create_index().await?,
+        };
+        // A key that may only write makes a data stream with its first document.
+        if self.index.data_stream.is_some() && created.status() == StatusCode::FORBIDDEN {
+            return Ok(());
+        }
         // Another connection may have been faster.
         if created.status().is_success() || self.call(Method::HEAD, "", JSON, Bytes::new()).await?.status().is_success()
         {
@@ -183,12 +225,25 @@ impl Indexer {
         }
         Err(answer)
     }
+
+    async fn create_index(&mut self) -> Result<Response<Bytes>, Answer> {
+        // A new index has no shard that could take anything sooner.
+        let query = format!("?timeout={}ms", self.index.longest_shard_wait.as_millis());
+        let is_mirror = self.index.format == Format::Mirror;
+        let created =
+            self.call(Method::PUT, &query, JSON, mapping::for_new_index(is_mirror).to_string().into()).await?;
+        // Elastic's serverless projects refuse the setting that keeps deletes.
+        if is_mirror && created.status() == StatusCode::BAD_REQUEST {
+            return self.call(Method::PUT, &query, JSON, mapping::for_new_index(false).to_string().into()).await;
+        }
+        Ok(created)
+    }
 }
 
 #[async_trait]
 impl Connection for Indexer {
     fn is_closed(&mut self) -> bool {
-        self.http.has_hung_up()
+        self.is_left || self.http.has_hung_up()
     }
 
     fn be_patient(&mut self) {
@@ -205,7 +260,12 @@ impl Connection for Indexer {
             self.index_seen = Some(Instant::now());
         }
         let path = format!("/_bulk?timeout={}ms&filter_path={}", self.shard_wait.as_millis(), bulk::FIELDS);
-        let response = self.call(Method::POST, &path, "application/x-ndjson", bulk::request(messages)).await?;
+        let request = bulk::request(messages, self.index.data_stream.is_some());
+        let response = self.call(Method::POST, &path, "application/x-ndjson", request).await?;
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE && self.index.hosts.are_several() {
+            self.index.hosts.move_on();
+            self.is_left = true;
+        }
         Ok(bulk::answers(messages, &response))
     }
 

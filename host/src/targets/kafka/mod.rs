@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 use self::{batch::Compression, cluster::Cluster, producer::Producer};
 use super::{
     Availability, Connection, Kind, Message, Outgoing,
+    hosts::addresses,
     kinds::Definition,
     quarantine::Quarantine,
     settings::{Common, Format},
@@ -82,11 +83,6 @@ struct Access {
     timeout: Duration,
     /// The brokers that did not answer in time.
     silent: Quarantine,
-}
-
-/// Each item of `brokers` may itself be a list with commas, as Kafka's own tools take it.
-fn addresses(brokers: &List) -> impl Iterator<Item = &str> {
-    brokers.iter().flat_map(|item| item.split(',')).map(str::trim)
 }
 
 fn fits_a_topic(c: char) -> bool {
@@ -185,8 +181,8 @@ impl Sasl {
 
 #[async_trait]
 impl Kind for Kafka {
-    fn endpoint(&self) -> &Endpoint {
-        &self.access.bootstrap[0]
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.access.bootstrap.iter().map(|broker| ("brokers", broker)).collect()
     }
 
     fn format(&self) -> Option<Format> {

@@ -1,6 +1,6 @@
 //! Sorts a send into batches, gives each leader one request, and reads the answer partition by partition.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use async_trait::async_trait;
 use rskafka::protocol::{
@@ -15,6 +15,9 @@ use super::{
 };
 use crate::targets::{Answer, Connection, Message, send_answers::SendAnswers};
 
+/// Event Hubs hangs up on a larger request. A message that is larger by itself goes alone.
+const MAX_REQUEST_BYTES: usize = 1_000_000;
+
 /// What is sent at one time: for each leader its batches, by topic, and at most one for a partition.
 type Round<'a> = BTreeMap<BrokerId, Vec<Batch<'a>>>;
 
@@ -28,9 +31,9 @@ impl Producer {
         Self { cluster, compression }
     }
 
-    fn plan<'a>(&self, messages: &'a [Message], send_answers: &mut SendAnswers) -> Round<'a> {
+    fn plan<'a>(&self, messages: &'a [Message], part: Range<usize>, send_answers: &mut SendAnswers) -> Round<'a> {
         let mut members = BTreeMap::<_, Vec<_>>::new();
-        for (index, message) in messages.iter().enumerate() {
+        for (index, message) in part.clone().zip(&messages[part]) {
             match self.cluster.leaders(message.destination()) {
                 Ok(leaders) => {
                     let partition = partition_of(&message.key, leaders.len());
@@ -75,7 +78,8 @@ impl Connection for Producer {
         self.cluster.learn(messages.iter().map(Message::destination).collect()).await.map_err(Answer::Down)?;
         let mut send_answers = SendAnswers::new(messages.len());
         let mut outcome = Ok(());
-        let mut rounds = vec![self.plan(messages, &mut send_answers)];
+        let parts = parts(messages).into_iter().rev();
+        let mut rounds = Vec::from_iter(parts.map(|part| self.plan(messages, part, &mut send_answers)));
         while let Some(round) = rounds.pop() {
             let requests = round.iter().map(|(leader, batches)| (*leader, self.request(batches, messages))).collect();
             let responses = self.cluster.produce(requests).await;
@@ -110,6 +114,27 @@ impl Connection for Producer {
         }
         send_answers.finish(outcome)
     }
+}
+
+/// Runs of messages that each fit one request, even if they do not compress.
+fn parts(messages: &[Message]) -> Vec<Range<usize>> {
+    /// Room for a record's lengths and id, and for the heads of a batch and a request of its own.
+    const PER_MESSAGE: usize = 300;
+    const PER_HEADER: usize = 10;
+    let mut parts: Vec<Range<usize>> = Vec::new();
+    let mut total = 0;
+    for (index, message) in messages.iter().enumerate() {
+        let bytes = message.bytes() + message.destination().len() + PER_HEADER * message.headers.len() + PER_MESSAGE;
+        total += bytes;
+        match parts.last_mut().filter(|_| total <= MAX_REQUEST_BYTES) {
+            Some(part) => part.end += 1,
+            None => {
+                total = bytes;
+                parts.push(index..index + 1);
+            }
+        }
+    }
+    parts
 }
 
 fn judge(batch: &Batch<'_>, response: &ProduceResponse) -> Answer {

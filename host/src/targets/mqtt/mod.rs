@@ -14,14 +14,15 @@ use self::{
     publisher::{Publisher, Refusal},
 };
 use super::{
-    Availability, Connection, Kind, Message, Outgoing,
+    Availability, Connection, Kind, Message, Outgoing, Pace,
+    hosts::Hosts,
     kinds::Definition,
     settings::{Common, Format},
     sharing::Separation,
-    template::Template,
+    template::{self, Template},
 };
 use crate::{
-    api::{Invalid, Name},
+    api::{Invalid, List, Name},
     net::{Dialer, Endpoint, Schemes},
 };
 
@@ -34,6 +35,11 @@ pub struct Settings {
     topic: String,
     #[serde(default = "default_qos")]
     qos: u8,
+    /// By default, each connection makes one up.
+    client_id: Option<String>,
+    /// Further servers, each as `HOST:PORT`.
+    #[serde(default)]
+    hosts: List,
 }
 
 fn default_qos() -> u8 {
@@ -42,7 +48,8 @@ fn default_qos() -> u8 {
 
 pub struct Mqtt {
     qos: u8,
-    endpoint: Endpoint,
+    hosts: Hosts,
+    client_id: Option<String>,
     topic: Template,
 }
 
@@ -74,22 +81,40 @@ impl Definition for Mqtt {
             let message = format!("must be 1 to {MAX_TOPIC_BYTES} bytes, without `+`, `#` or control characters");
             return Err(Invalid::new("topic", message));
         }
-        Ok(Self { qos: settings.qos, endpoint, topic })
+        let client_id = settings.client_id.as_ref().map(|id| template::fixed("client_id", id, tenant)).transpose()?;
+        if client_id.as_ref().is_some_and(|id| id.contains(char::is_control)) {
+            return Err(Invalid::new("client_id", "must not have control characters"));
+        }
+        if client_id.is_some() && common.concurrency.is_some_and(|count| count > 1) {
+            return Err(Invalid::new(
+                "concurrency",
+                "must be 1 with `client_id`, since a broker keeps one connection for an id",
+            ));
+        }
+        Ok(Self { qos: settings.qos, hosts: Hosts::new(endpoint, &settings.hosts, common)?, client_id, topic })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
+        if settings.client_id.as_ref().is_some_and(|id| !id.contains("{tenant}")) {
+            return Err(Invalid::new("client_id", "is shared by several tenants, so it must hold `{tenant}`"));
+        }
         Ok(Separation::Template { field: "topic", template: &settings.topic })
     }
 }
 
 #[async_trait]
 impl Kind for Mqtt {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
         None
+    }
+
+    fn pace(&self) -> Pace {
+        let usual = Pace::default();
+        if self.client_id.is_some() { Pace { concurrency: 1, ..usual } } else { usual }
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
@@ -102,14 +127,19 @@ impl Kind for Mqtt {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let open = |version| Publisher::open(dialer, &self.endpoint, version, self.qos);
+        Ok(Box::new(self.hosts.connect(|endpoint| self.open(dialer, endpoint)).await?))
+    }
+}
+
+impl Mqtt {
+    async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Publisher, String> {
+        let client_id =
+            self.client_id.clone().unwrap_or_else(|| format!("bucketsieve{:012x}", fastrand::u64(..1 << 48)));
+        let open = |version| Publisher::open(dialer, endpoint, version, &client_id, self.qos);
         let opened = match open(Version::V5).await {
             Err(Refusal::Version(_)) => open(Version::V3).await,
             other => other,
         };
-        match opened {
-            Ok(publisher) => Ok(Box::new(publisher)),
-            Err(Refusal::Version(reason) | Refusal::Other(reason)) => Err(reason),
-        }
+        opened.map_err(|(Refusal::Version(reason) | Refusal::Other(reason))| reason)
     }
 }

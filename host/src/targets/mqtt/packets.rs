@@ -42,7 +42,7 @@ fn put_packet(bytes: &mut Vec<u8>, first: u8, head: &[u8], payload: &[u8]) {
 }
 
 /// With a clean session, under a new client id of the 23 characters that every broker must take.
-pub fn connect(version: Version, login: Option<(String, String)>) -> Vec<u8> {
+pub fn connect(version: Version, client_id: &str, login: Option<(String, String)>) -> Vec<u8> {
     let (user, password) = login.unzip();
     let password = password.filter(|password| !password.is_empty());
     let mut head = Vec::new();
@@ -53,7 +53,7 @@ pub fn connect(version: Version, login: Option<(String, String)>) -> Vec<u8> {
     if version == Version::V5 {
         put_length(&mut head, 0);
     }
-    put_text(&mut head, &format!("bucketsieve{:012x}", fastrand::u64(..1 << 48)));
+    put_text(&mut head, client_id);
     user.iter().chain(&password).for_each(|text| put_text(&mut head, text));
     let mut bytes = Vec::new();
     put_packet(&mut bytes, 0x10, &head, &[]);

@@ -35,12 +35,18 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub async fn open(dialer: &Dialer, endpoint: &Endpoint, version: Version, qos: u8) -> Result<Self, Refusal> {
+    pub async fn open(
+        dialer: &Dialer,
+        endpoint: &Endpoint,
+        version: Version,
+        client_id: &str,
+        qos: u8,
+    ) -> Result<Self, Refusal> {
         let dialled = dialer.dial(endpoint, MAX_ANSWER_BYTES).await;
         let (stream, guard) = dialled.map_err(|error| Refusal::Other(error.to_string()))?;
         let limits = Limits { in_flight: Some(OLD_WINDOW), ..Limits::default() };
         let mut this = Self { stream, guard, unread: BytesMut::new(), version, qos, limits, broken: false };
-        this.write(&packets::connect(version, endpoint.credentials())).await.map_err(Refusal::Other)?;
+        this.write(&packets::connect(version, client_id, endpoint.credentials())).await.map_err(Refusal::Other)?;
         // Some brokers answer a version that they do not know by hanging up.
         let (kind, body) = this.next().await.map_err(Refusal::Version)?;
         let refused = |code| format!("the broker refused the connection: {}", reason(code));

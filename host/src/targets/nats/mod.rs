@@ -21,14 +21,15 @@ use self::{
 };
 use super::{
     Availability, Connection, Kind, Message, Outgoing,
+    hosts::Hosts,
     kinds::Definition,
     quarantine::Quarantine,
     settings::{Common, Format},
     sharing::Separation,
-    template::Template,
+    template::{self, Template},
 };
 use crate::{
-    api::{Invalid, Name, Secret},
+    api::{Invalid, List, Name, Secret},
     net::{Dialer, Endpoint, Schemes},
 };
 
@@ -51,11 +52,17 @@ pub struct Settings {
     credentials: Secret<Option<String>>,
     #[serde(default)]
     nkey_seed: Secret<Option<String>>,
+    /// Where JetStream's acknowledgements come, in place of `_INBOX`.
+    inbox_prefix: Option<String>,
+    /// Further servers, each as `HOST:PORT`.
+    #[serde(default)]
+    hosts: List,
 }
 
 pub struct Nats {
     settings: Settings,
-    endpoint: Endpoint,
+    hosts: Hosts,
+    inbox_prefix: String,
     login: Login,
     subject: Template,
     /// The subjects for which no acknowledgement came.
@@ -75,17 +82,17 @@ impl Definition for Nats {
             return Err(Invalid::new("tls_first", "has no effect unless `url` starts with tls://"));
         }
         let subject = Template::parse("subject", &settings.subject, tenant)?;
-        let sample = subject.sample();
-        let unfit =
-            |token: &str| matches!(token, "" | "*" | ">") || token.contains(|c: char| c <= ' ' || c.is_control());
-        if sample.split('.').any(unfit) || sample.len() > MAX_SUBJECT_BYTES {
-            let message =
-                format!("must be words between dots, without white space or wildcards, in {MAX_SUBJECT_BYTES} bytes");
-            return Err(Invalid::new("subject", message));
+        check_subject("subject", &subject.sample())?;
+        if settings.inbox_prefix.is_some() && !settings.jetstream {
+            return Err(Invalid::new("inbox_prefix", "has no effect without `jetstream`"));
         }
+        let inbox_prefix =
+            template::fixed("inbox_prefix", settings.inbox_prefix.as_deref().unwrap_or("_INBOX"), tenant)?;
+        check_subject("inbox_prefix", &inbox_prefix)?;
         let login = Login::new(settings, &endpoint)?;
         let silent = Arc::new(Quarantine::new(common.timeout() / 2));
-        Ok(Self { settings: settings.clone(), endpoint, login, subject, silent })
+        let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
+        Ok(Self { settings: settings.clone(), hosts, inbox_prefix, login, subject, silent })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -93,10 +100,20 @@ impl Definition for Nats {
     }
 }
 
+fn check_subject(field: &str, subject: &str) -> Result<(), Invalid> {
+    let unfit = |token: &str| matches!(token, "" | "*" | ">") || token.contains(|c: char| c <= ' ' || c.is_control());
+    if subject.split('.').any(unfit) || subject.len() > MAX_SUBJECT_BYTES {
+        let message =
+            format!("must be words between dots, without white space or wildcards, in {MAX_SUBJECT_BYTES} bytes");
+        return Err(Invalid::new(field, message));
+    }
+    Ok(())
+}
+
 #[async_trait]
 impl Kind for Nats {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
@@ -122,10 +139,15 @@ impl Kind for Nats {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let wire = Wire::open(dialer, &self.endpoint, self.settings.tls_first).await?;
+        Ok(Box::new(self.hosts.connect(|endpoint| self.open(dialer, endpoint)).await?))
+    }
+}
+
+impl Nats {
+    async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Publisher, String> {
+        let wire = Wire::open(dialer, endpoint, self.settings.tls_first).await?;
         let hello = self.login.hello(&wire.server)?;
-        let jetstream =
-            self.settings.jetstream.then(|| JetStream::new(self.subject.destinations(), Arc::clone(&self.silent)));
-        Ok(Box::new(Publisher::start(wire, &hello, jetstream).await?))
+        let jetstream = || JetStream::new(&self.inbox_prefix, self.subject.destinations(), Arc::clone(&self.silent));
+        Publisher::start(wire, &hello, self.settings.jetstream.then(jetstream)).await
     }
 }

@@ -32,8 +32,8 @@ pub struct JetStream {
 }
 
 impl JetStream {
-    pub fn new(subjects: Destinations, silent: Arc<Quarantine>) -> Self {
-        Self { inbox: format!("_INBOX.{:032x}.", fastrand::u128(..)), subjects, silent }
+    pub fn new(inbox_prefix: &str, subjects: Destinations, silent: Arc<Quarantine>) -> Self {
+        Self { inbox: format!("{inbox_prefix}.{:032x}.", fastrand::u128(..)), subjects, silent }
     }
 }
 

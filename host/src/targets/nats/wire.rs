@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::net::{Dialer, Endpoint, Stream, StreamGuard, VerifyMode};
+use crate::net::{Dialer, Endpoint, Stream, StreamGuard};
 
 /// Room for an error that quotes the subject, for each message of a batch.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -48,7 +48,7 @@ impl Wire {
         let (stream, guard) = if !endpoint.secure && !server.tls_required {
             Stream::new(tcp, MAX_ANSWER_BYTES)
         } else if server.tls_required || server.tls_available {
-            dialer.encrypt(endpoint, tcp, VerifyMode::Full, MAX_ANSWER_BYTES).await?
+            dialer.encrypt(endpoint, tcp, MAX_ANSWER_BYTES).await?
         } else {
             return Err("the server does not offer TLS".to_owned());
         };

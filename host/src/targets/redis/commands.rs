@@ -3,7 +3,7 @@
 use redis::Pipeline;
 
 use crate::{
-    api::Operation,
+    api::{Invalid, Operation},
     targets::{
         Message,
         entries::{PAGE_ENTRIES, Scan},
@@ -53,9 +53,23 @@ for at = 1, #found[2], 2 do
 end
 return {found[1], fields}";
 
-#[derive(Clone)]
+/// A start for other keys that a cluster keeps in the slot of `key`. A cluster hashes only the text between a key's first
+/// braces, if there is any.
+pub fn in_same_slot(key: &str) -> Result<String, Invalid> {
+    let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
+    match tag {
+        Some((tag, _)) if !tag.is_empty() => Ok(key.to_owned()),
+        _ if key.contains('}') => {
+            Err(Invalid::new("key", "in a cluster, a mirror's key can have `}` only after a hash tag"))
+        }
+        _ => Ok(format!("{{{key}}}")),
+    }
+}
+
 pub struct Layout {
     pub key: String,
+    /// The start of the further keys of a mirror.
+    pub side_key: String,
     pub format: Format,
     pub max_len: Option<u64>,
 }
@@ -75,7 +89,7 @@ impl Layout {
         let body = &message.body[..];
         match (message.version, message.operation, self.format) {
             (Some(version), operation, _) => {
-                let keys = [key.clone(), format!("{key}:versions"), format!("{key}:removed")];
+                let keys = [key.clone(), format!("{}:versions", self.side_key), format!("{}:removed", self.side_key)];
                 pipeline
                     .cmd("EVAL")
                     .arg(MIRROR)

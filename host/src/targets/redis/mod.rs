@@ -1,33 +1,34 @@
 //! Redis and Valkey: a hash with one field for each object, or a list or stream with one item for each event.
 
 mod commands;
+mod node;
+mod writer;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use redis::{
-    AsyncConnectionConfig, RedisConnectionInfo,
-    aio::{ConnectionLike, MultiplexedConnection},
-};
+use redis::RedisConnectionInfo;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::commands::Layout;
+use self::{commands::Layout, writer::Writer};
 use super::{
-    Answer, Availability, Connection, EntryPage, Kind, Message, Outgoing, Scan,
+    Availability, Connection, Kind, Message, Outgoing,
+    hosts::Hosts,
     kinds::Definition,
-    old_versions::{Findings, Removal},
     settings::{Common, Format},
     sharing::Separation,
     template,
 };
 use crate::{
-    api::{Invalid, Name},
+    api::{Invalid, List, Name},
     event::{Event, json},
-    net::{Dialer, Endpoint, Schemes, StreamGuard},
+    net::{Dialer, Endpoint, Schemes},
 };
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
-const MAX_ANSWER_BYTES: usize = 2 << 20;
+const SENTINEL_SCHEMES: Schemes = Schemes { plain: ("redis", 26379), secure: ("rediss", 26379) };
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,10 +38,42 @@ pub struct Settings {
     format: Format,
     /// About how many entries a stream keeps.
     max_len: Option<std::num::NonZeroU64>,
+    /// Whether `url` and `hosts` are nodes of a Redis Cluster.
+    #[serde(default)]
+    cluster: bool,
+    /// With it, `url` and `hosts` are Sentinels, which know the primary by this name.
+    sentinel_master: Option<String>,
+    /// Further servers, each as `HOST:PORT`.
+    #[serde(default)]
+    hosts: List,
 }
 
-pub struct Redis {
-    endpoint: Endpoint,
+#[derive(PartialEq)]
+enum Topology {
+    Single,
+    Cluster,
+    Sentinel(String),
+}
+
+impl Settings {
+    fn topology(&self) -> Result<Topology, Invalid> {
+        match (self.cluster, &self.sentinel_master) {
+            (true, Some(_)) => Err(Invalid::new("sentinel_master", "cannot be used with `cluster`")),
+            (true, None) => Ok(Topology::Cluster),
+            (false, Some(name)) if name.is_empty() => Err(Invalid::new("sentinel_master", "must not be empty")),
+            (false, Some(name)) => Ok(Topology::Sentinel(name.clone())),
+            (false, None) if self.hosts.is_empty() => Ok(Topology::Single),
+            (false, None) => Err(Invalid::new("hosts", "needs `cluster` or `sentinel_master`")),
+        }
+    }
+}
+
+pub struct Redis(Arc<Servers>);
+
+/// What all connections have in common.
+struct Servers {
+    hosts: Hosts,
+    topology: Topology,
     login: RedisConnectionInfo,
     layout: Layout,
 }
@@ -52,11 +85,15 @@ impl Definition for Redis {
     const STAND_IN_URL: &str = "redis://stand-in.invalid";
 
     fn new(settings: &Settings, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
-        let endpoint = common.endpoint(SCHEMES)?;
+        let topology = settings.topology()?;
+        let endpoint = common.endpoint(if settings.sentinel_master.is_some() { SENTINEL_SCHEMES } else { SCHEMES })?;
         let database: u16 = match &*endpoint.sole_path()? {
             "" => 0,
             number => number.parse().map_err(|_| Invalid::new("url", "its path must be a database's number"))?,
         };
+        if settings.cluster && database != 0 {
+            return Err(Invalid::new("url", "a Redis Cluster has only the database 0"));
+        }
         let mut login = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
         match endpoint.credentials() {
             Some((user, password)) if user.is_empty() => login = login.set_password(password),
@@ -69,8 +106,10 @@ impl Definition for Redis {
             return Err(Invalid::new("max_len", "is only for the format `stream`"));
         }
         let key = template::fixed("key", &settings.key, tenant)?;
-        let layout = Layout { key, format: settings.format, max_len: settings.max_len.map(u64::from) };
-        Ok(Self { endpoint, login, layout })
+        let is_spread = settings.cluster && settings.format == Format::Mirror;
+        let side_key = if is_spread { commands::in_same_slot(&key)? } else { key.clone() };
+        let layout = Layout { key, side_key, format: settings.format, max_len: settings.max_len.map(u64::from) };
+        Ok(Self(Arc::new(Servers { hosts: Hosts::new(endpoint, &settings.hosts, common)?, topology, login, layout })))
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -85,16 +124,16 @@ fn access_item(event: &Event) -> Bytes {
 
 #[async_trait]
 impl Kind for Redis {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.0.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
-        Some(self.layout.format)
+        Some(self.0.layout.format)
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        let format = self.layout.format;
+        let format = self.0.layout.format;
         match format {
             Format::Namespace | Format::Mirror => outgoing.row(format, Event::wrapper),
             Format::Access => outgoing.row(format, access_item),
@@ -103,112 +142,6 @@ impl Kind for Redis {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, guard) = dialer.dial(&self.endpoint, MAX_ANSWER_BYTES).await?;
-        // The link's deadline covers the whole send.
-        let config = AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
-        let opened = MultiplexedConnection::new_with_config(&self.login, stream, config).await;
-        let (connection, driver) = opened.map_err(|error| format!("Redis refused the connection: {error}"))?;
-        tokio::spawn(driver);
-        Ok(Box::new(Writer { connection, guard, layout: self.layout.clone() }))
-    }
-}
-
-struct Writer {
-    connection: MultiplexedConnection,
-    guard: StreamGuard,
-    layout: Layout,
-}
-
-#[async_trait]
-impl Connection for Writer {
-    fn is_closed(&mut self) -> bool {
-        self.guard.is_closed()
-    }
-
-    async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer> {
-        let mut pipeline = redis::Pipeline::with_capacity(messages.len());
-        for message in messages {
-            self.layout.add(message, &mut pipeline);
-        }
-        Ok(self.run(&pipeline).await?.iter().map(|reply| judge(reply, &self.layout.key)).collect())
-    }
-
-    async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
-        let mut pipeline = redis::Pipeline::with_capacity(removals.len());
-        for removal in removals {
-            self.layout.ask_version(removal, &mut pipeline);
-        }
-        let replies = self.run(&pipeline).await?;
-        let finding = |reply: &redis::Value| match reply {
-            redis::Value::Int(is_other) => Ok(*is_other == 1),
-            redis::Value::ServerError(error) if error.code() == "NOPERM" => Ok(false),
-            redis::Value::ServerError(_) => Err(judge(reply, &self.layout.key)),
-            _ => Ok(false),
-        };
-        Ok(replies.iter().map(finding).collect())
-    }
-
-    async fn read_entries(&mut self, scan: &Scan) -> Result<EntryPage, Answer> {
-        let mut pipeline = redis::Pipeline::new();
-        self.layout.ask_fields(scan, &mut pipeline);
-        let reply = self.run(&pipeline).await?.pop().unwrap_or_default();
-        let read = reply.extract_error().map_err(|error| error.to_string());
-        let read = read.and_then(|reply| redis::from_redis_value(reply).map_err(|error| error.to_string()));
-        let (cursor, fields): (String, Vec<Vec<u8>>) =
-            read.map_err(|error| Answer::Down(format!("Redis did not list `{}`: {error}", self.layout.key)))?;
-        let keys = fields.into_iter().filter_map(|field| String::from_utf8(field).ok()).collect();
-        Ok(EntryPage { keys, unidentified: 0, cursor: (cursor != "0").then_some(cursor) })
-    }
-}
-
-impl Writer {
-    async fn run(&mut self, pipeline: &redis::Pipeline) -> Result<Vec<redis::Value>, Answer> {
-        self.guard.renew();
-        let replies = self.connection.req_packed_commands(pipeline, 0, pipeline.len()).await;
-        replies.map_err(|error| Answer::Retry(format!("the connection to Redis failed: {error}")))
-    }
-}
-
-/// A target has one key, so a wrong type or a missing right stops every write, as a read-only replica does.
-fn judge(reply: &redis::Value, key: &str) -> Answer {
-    match reply {
-        redis::Value::Int(_) | redis::Value::BulkString(_) => Answer::Done,
-        redis::Value::ServerError(error) => {
-            let code = error.code();
-            let details = error.details().unwrap_or_default();
-            let reason = format!("Redis refused a write to `{key}`: {code} {details}");
-            match code {
-                "OOM" | "BUSY" | "TRYAGAIN" => Answer::Busy(reason, None),
-                // Before Redis 7, an error inside a script loses its code.
-                "ERR" if details.contains("OOM command not allowed") => Answer::Busy(reason, None),
-                // A value is over `proto-max-bulk-len`.
-                "ERR" if details.starts_with("Protocol error") => Answer::Retry(reason),
-                _ => Answer::Down(reason),
-            }
-        }
-        _ => Answer::Down("the server's reply is not one that Redis gives".to_owned()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_reply_has_its_scope() {
-        for (reply, scope) in [
-            (":1", "done"),
-            ("-OOM command not allowed when used memory > 'maxmemory'.", "busy"),
-            ("-ERR Error running script (call to f_1): @user_script:6: -OOM command not allowed", "busy"),
-            ("-BUSY Redis is busy running a script.", "busy"),
-            ("-TRYAGAIN Multiple keys request during rehashing of slot", "busy"),
-            ("-ERR Protocol error: invalid bulk length", "retry"),
-            ("-WRONGTYPE Operation against a key holding the wrong kind of value", "down"),
-            ("-READONLY You can't write against a read only replica.", "down"),
-            ("+OK", "down"),
-        ] {
-            let value = redis::parse_redis_value(format!("{reply}\r\n").as_bytes()).unwrap();
-            assert_eq!(judge(&value, "k").scope(), scope, "{reply}");
-        }
+        Ok(Box::new(Writer::open(Arc::clone(&self.0), dialer.clone()).await?))
     }
 }

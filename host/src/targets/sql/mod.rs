@@ -5,8 +5,6 @@ mod postgres;
 mod table;
 mod writer;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Message, Outgoing, settings::Format};
@@ -20,14 +18,6 @@ pub use self::{mysql::Mysql, postgres::Postgres};
 const REMOVALS_KEPT_DAYS: u32 = 7;
 /// How many older ones a batch with a removal forgets. It is more than a batch can add.
 const FORGOTTEN_AT_ONCE: u32 = 512;
-
-#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    table: String,
-    #[serde(default)]
-    format: Format,
-}
 
 fn encode(outgoing: &Outgoing<'_>, format: Format) -> Result<Message, String> {
     let message = outgoing.row(format, Event::wrapper)?;

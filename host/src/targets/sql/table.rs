@@ -1,6 +1,5 @@
 //! A table's name, from what the user wrote to the quoted form that alone goes into SQL.
 
-use super::Settings;
 use crate::{
     api::{Invalid, Name},
     targets::{settings::Format, template},
@@ -28,13 +27,13 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn new(settings: &Settings, dialect: &Dialect, tenant: &Name) -> Result<Self, Invalid> {
+    pub(super) fn new(text: &str, format: Format, dialect: &Dialect, tenant: &Name) -> Result<Self, Invalid> {
         let Dialect { quote, max_bytes, .. } = *dialect;
-        let format = settings.format;
+
         if format == Format::Stream {
             return Err(Invalid::new("format", "`stream` is for Redis; `access` keeps a row for each event"));
         }
-        let (schema, name) = dialect.split(&template::fixed("table", &settings.table, tenant)?).ok_or_else(|| {
+        let (schema, name) = dialect.split(&template::fixed("table", text, tenant)?).ok_or_else(|| {
             let message =
                 format!("must be NAME or SCHEMA.NAME, each of letters, digits and `_$-`, or inside {quote}{quote}");
             Invalid::new("table", message)
@@ -97,7 +96,7 @@ impl Dialect {
 #[cfg(test)]
 pub fn names(kind: crate::targets::KindName, text: &str, tenant: &Name) -> Vec<String> {
     let dialect = if kind == crate::targets::KindName::Mysql { MYSQL } else { POSTGRES };
-    let table = Table::new(&Settings { table: text.to_owned(), format: Format::Mirror }, &dialect, tenant).unwrap();
+    let table = Table::new(text, Format::Mirror, &dialect, tenant).unwrap();
     vec![table.name.to_lowercase(), table.versions.to_lowercase()]
 }
 
@@ -106,7 +105,7 @@ mod tests {
     use super::*;
 
     fn table(dialect: &Dialect, text: &str, format: Format) -> Result<Table, Invalid> {
-        Table::new(&Settings { table: text.to_owned(), format }, dialect, &"acme-2".parse().unwrap())
+        Table::new(text, format, dialect, &"acme-2".parse().unwrap())
     }
 
     #[test]

@@ -90,8 +90,14 @@ async fn tls_is_checked_as_sslmode_says() {
     let node = Server::node_of(&Database { url: format!("{certified}&sslmode=verify-full&{files}") }).await;
     node.tenant().await.send([put("a")]).await;
 
-    shell.fails(&serve(&format!("{}&sslmode=verify-full", database.url)), &["TLS", "UnknownIssuer"]).await;
+    shell
+        .fails(&serve(&format!("{}&sslmode=verify-full", database.url)), &["TLS", "not signed by a trusted authority"])
+        .await;
     shell.fails(&serve(&format!("{certified}&sslmode=require")), &["certificate"]).await;
+
+    let bound = Server::node_of(&Database { url: format!("{}&channel_binding=require", database.url) }).await;
+    bound.admin.get("/v1/tenants/acme").await.ok();
+    shell.fails(&serve(&format!("{}&channel_binding=require&sslmode=disable", database.url)), &["needs TLS"]).await;
 }
 
 #[tokio::test]

@@ -44,7 +44,7 @@ fn confine(script: &str, dir: &str, server: &str, other: &str) -> String {
     }
     let hosts =
         ["127.0.0.1:8080", "10.0.0.5", "db.example.com", "broker.example.com", "nats.example.com", "hub.example.com"];
-    for address in hosts.into_iter().chain(["k1:9092", "k2:9092"]) {
+    for address in hosts.into_iter().chain(["k1:9092", "k2:9092", "broker2.example.com"]) {
         script = script.replace(address, other);
     }
     script = script

@@ -27,11 +27,9 @@ const TUNING: [&str; 8] = [
 
 pub fn convert(from: &mut Reader) -> Result<Value> {
     let mut options = options(from)?;
-    let host = options.remove("host").unwrap_or_else(|| "localhost".to_owned());
-    ensure!(!host.starts_with(['/', '@']), "bucketsieve does not connect to a Unix socket; give a host");
-    ensure!(!host.contains(','), "bucketsieve takes one host, not a list");
-    let host = address::host_and_port(&host, options.remove("port").as_deref());
-    let mut url = address::of_host("postgres", "host", &host).ok().context("its host or port is not valid")?;
+    let mut hosts = hosts(&mut options)?;
+    let mut url =
+        address::of_host("postgres", "host", &hosts.remove(0)).ok().context("its host or port is not valid")?;
     let user = options.remove("user");
     // The server's own default.
     let database = options.remove("dbname").or_else(|| user.clone());
@@ -49,6 +47,7 @@ pub fn convert(from: &mut Reader) -> Result<Value> {
         Some(_) => bail!("`sslmode` must be disable, prefer, require, verify-ca or verify-full"),
     };
     url.set_query(Some(&format!("sslmode={mode}")));
+    url.query_pairs_mut().extend_pairs(options.remove_entry("channel_binding"));
     let mut tls = Value::Null;
     for (field, option) in [("ca", "sslrootcert"), ("cert", "sslcert"), ("key", "sslkey")] {
         if let Some(path) = options.remove(option).filter(|_| mode != "disable") {
@@ -63,7 +62,19 @@ pub fn convert(from: &mut Reader) -> Result<Value> {
         let what = if TUNING.contains(&&*option) { format!("`{option}`") } else { "an unknown option".to_owned() };
         from.note(format!("{what} in `connection_string` is not carried over"));
     }
-    Ok(json!({"url": url.as_str(), "table": from.name("table")?, "format": from.format()?, "tls": tls}))
+    let hosts = (!hosts.is_empty()).then_some(hosts);
+    Ok(json!({"url": url.as_str(), "hosts": hosts, "table": from.name("table")?, "format": from.format()?, "tls": tls}))
+}
+
+/// At least one. A list of hosts has one port for all, or one for each.
+fn hosts(options: &mut Options) -> Result<Vec<String>> {
+    let hosts = options.remove("host").unwrap_or_else(|| "localhost".to_owned());
+    let ports = options.remove("port").unwrap_or_default();
+    let place = |(host, port): (&str, &str)| {
+        ensure!(!host.starts_with(['/', '@']), "bucketsieve does not connect to a Unix socket; give a host");
+        Ok(address::host_and_port(host.trim(), Some(port.trim()).filter(|port| !port.is_empty())))
+    };
+    hosts.split(',').zip(ports.split(',').cycle()).map(place).collect()
 }
 
 fn options(from: &mut Reader) -> Result<Options> {

@@ -31,9 +31,9 @@ pub fn kafka(from: &mut Reader) -> Result<Value> {
     let brokers: Vec<_> = brokers.split(',').map(str::trim).filter(|broker| !broker.is_empty()).collect();
     let mut target = json!({"brokers": brokers, "topic": from.name("topic")?});
     if from.switch("tls")? {
-        from.skip_verify()?;
         target["secure"] = true.into();
         target["tls"] = from.tls(&[("cert", "client_tls_cert"), ("key", "client_tls_key")])?;
+        from.skip_verify(&mut target["tls"])?;
     }
     if from.switch("sasl")? {
         let mechanism = match from.take("sasl_mechanism").map(|name| name.to_ascii_lowercase()).as_deref() {
@@ -68,12 +68,12 @@ pub fn mqtt(from: &mut Reader) -> Result<Value> {
 
 pub fn nats(from: &mut Reader) -> Result<Value> {
     ensure!(!from.switch("streaming")?, "bucketsieve does not deliver to NATS Streaming; JetStream has replaced it");
-    let tls = from.tls(&[("ca", "cert_authority"), ("cert", "client_cert"), ("key", "client_key")])?;
+    let mut tls = from.tls(&[("ca", "cert_authority"), ("cert", "client_cert"), ("key", "client_key")])?;
     let tls_first = from.switch("tls_handshake_first")?;
     // To the NATS client, any of these asks for TLS.
     let is_secure = from.switch("tls")? || tls_first || !tls.is_null();
     if is_secure {
-        from.skip_verify()?;
+        from.skip_verify(&mut tls)?;
     }
     let url = address::of_host(if is_secure { "tls" } else { "nats" }, "address", &from.require("address")?)?;
     Ok(json!({

@@ -83,18 +83,19 @@ impl Reader {
         Ok(format)
     }
 
-    pub fn skip_verify(&mut self) -> Result<()> {
+    /// Adds MinIO's `tls_skip_verify` to our `tls`.
+    pub fn skip_verify(&mut self, tls: &mut Value) -> Result<()> {
         if self.switch("tls_skip_verify")? {
-            self.note_verified("tls_skip_verify");
+            *tls = self.unverified("tls_skip_verify", tls.take());
         }
         Ok(())
     }
 
-    pub fn note_verified(&mut self, setting: &str) {
-        self.note(format!(
-            "`{setting}` is not carried over: the server's certificate is checked, so set `tls.ca` if no public \
-             authority signed it"
-        ));
+    pub fn unverified(&mut self, setting: &str, mut tls: Value) -> Value {
+        self.note(format!("`{setting}` becomes `tls.verify=none`, so any certificate is accepted; prefer `tls.ca`"));
+        tls["verify"] = "none".into();
+        tls.as_object_mut().map(|fields| fields.shift_remove("ca"));
+        tls
     }
 
     /// Our `tls`, from pairs of a field there and the key that names its file.

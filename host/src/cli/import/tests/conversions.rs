@@ -27,7 +27,7 @@ fn logins_go_into_urls() {
 fn kafka_keeps_its_brokers_and_its_login() {
     let expected = json!({
         "brokers": ["a:9092", "b:9092"], "topic": "t", "secure": true, "compression": "zstd",
-        "sasl": {"mechanism": "scram-sha-512", "username": "u", "password": SECRET},
+        "tls": {"verify": "none"}, "sasl": {"mechanism": "scram-sha-512", "username": "u", "password": SECRET},
     });
     let old = r#""kafka": {"1": {"enable": true, "brokers": ["a:9092", "b:9092"], "topic": "t", "compressionCodec": "zstd",
         "tls": {"enable": true, "skipVerify": true, "clientAuth": 0},
@@ -36,7 +36,7 @@ fn kafka_keeps_its_brokers_and_its_login() {
                sasl_password=hunter2 sasl_mechanism=sha512 compression_codec=ZSTD";
     for (target, notes) in [old, new].map(own) {
         assert_eq!(target, expected);
-        assert_has(&notes, "`tls_skip_verify` is not carried over");
+        assert_has(&notes, "`tls_skip_verify` becomes `tls.verify=none`");
     }
 }
 
@@ -120,7 +120,7 @@ fn what_will_differ_is_noted() {
         ("notify_redis address=h key=k format=Namespace", "imported as `namespace`"),
         ("notify_redis address=h key=k pasword=hunter2", "`pasword` is ignored; did you mean `password`?"),
         ("notify_webhook endpoint=http://h/v1/ingest auth_token='a b hunter2'", "more than two words"),
-        ("notify_mysql dsn_string=u:hunter2@/d?tls=skip-verify table=t", "`tls=skip-verify` is not carried over"),
+        ("notify_mysql dsn_string=u:hunter2@/d?tls=skip-verify table=t", "`tls=skip-verify` becomes `tls.verify=none`"),
     ] {
         assert_has(&only(text).1, note);
     }
@@ -152,4 +152,12 @@ fn what_cannot_be_carried_over_has_a_reason() {
     ] {
         assert_has(&converted(&[text]).remove(0).expect_err(text), reason);
     }
+}
+
+#[test]
+fn postgresql_keeps_its_hosts_and_channel_binding() {
+    let (target, _) =
+        own("notify_postgres connection_string='host=a,b port=1,2 user=u channel_binding=require' table=t");
+    assert_eq!(target["url"], "postgres://u@a:1/u?sslmode=require&channel_binding=require");
+    assert_eq!(target["hosts"], json!(["b:2"]));
 }

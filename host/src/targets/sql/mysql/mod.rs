@@ -1,22 +1,24 @@
-//! MySQL: its settings, and the way to a connection. The library dials by itself.
+//! MySQL: its settings, and the way to a connection. Without TLS, the library dials by itself.
 
 mod session;
+mod tunnel;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use mysql_async::{ClientIdentity, Conn, Error, OptsBuilder, SslOpts};
+use mysql_async::{Conn, Error, OptsBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use self::session::Session;
+use self::{session::Session, tunnel::Tunnel};
 use super::{
     super::{Availability, kinds::Definition, sharing::Separation},
-    Settings,
     table::{MYSQL, Table},
     writer::Writer,
 };
 use crate::{
     api::{Invalid, Name},
-    net::{Dialer, Endpoint, Roots, Schemes, TlsSettings},
+    net::{Dialer, Endpoint, Schemes},
     printable::causes,
     targets::{
         Connection, Kind, Message, Outgoing,
@@ -26,10 +28,17 @@ use crate::{
 
 const SCHEMES: Schemes = Schemes { plain: ("mysql", 3306), secure: ("mysqls", 3306) };
 
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    table: String,
+    #[serde(default)]
+    format: Format,
+}
+
 pub struct Mysql {
     format: Format,
     endpoint: Endpoint,
-    tls: TlsSettings,
     table: Arc<Table>,
     timeout: Duration,
 }
@@ -43,8 +52,8 @@ impl Definition for Mysql {
     fn new(settings: &Settings, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
         let endpoint = common.endpoint(SCHEMES)?;
         endpoint.sole_path()?;
-        let table = Arc::new(Table::new(settings, &MYSQL, tenant)?);
-        Ok(Self { format: settings.format, endpoint, tls: common.tls.clone(), table, timeout: common.timeout() })
+        let table = Arc::new(Table::new(&settings.table, settings.format, &MYSQL, tenant)?);
+        Ok(Self { format: settings.format, endpoint, table, timeout: common.timeout() })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -53,29 +62,41 @@ impl Definition for Mysql {
 }
 
 impl Mysql {
-    async fn encryption(&self) -> Result<SslOpts, String> {
-        let authorities = match &self.tls.ca {
-            Some(pem) => vec![pem.clone().into_bytes().into()],
-            None => {
-                let system =
-                    tokio::task::spawn_blocking(Roots::certificates).await.map_err(|error| error.to_string())?;
-                system.iter().map(|certificate| certificate.to_vec().into()).collect()
-            }
+    async fn open(&self, dialer: &Dialer) -> Result<Conn, String> {
+        let endpoint = &self.endpoint;
+        let (user, password) = endpoint.credentials().unzip();
+        let options = OptsBuilder::default()
+            // Or the server could name a socket on our machine to go on with.
+            .prefer_socket(false)
+            .user(user)
+            .pass(password)
+            .db_name(Some(endpoint.path()).filter(|database| !database.is_empty()));
+        let log_in = async |options: OptsBuilder| {
+            Conn::new(options).await.map_err(|error| match error {
+                Error::Io(error) => format!("cannot connect to {}: {}", endpoint.authority(), causes(&error)),
+                other => format!("MySQL refused the connection: {}", session::describe(&other)),
+            })
         };
-        let identity = self.tls.cert.clone().zip(self.tls.key.expose().clone());
-        let identity =
-            identity.map(|(cert, key)| ClientIdentity::new(cert.into_bytes().into(), key.into_bytes().into()));
-        Ok(SslOpts::default()
-            .with_disable_built_in_roots(true)
-            .with_root_certs(authorities)
-            .with_client_identity(identity))
+        if endpoint.secure {
+            let tunnel = Tunnel::listen()?;
+            let options = options.socket(Some(tunnel.path.clone()));
+            return Ok(futures_util::future::try_join(tunnel.serve(dialer, endpoint), log_in(options)).await?.1);
+        }
+        // Through the tunnel, the library would send the password as it is.
+        if dialer.proxy_for(endpoint).is_some() {
+            return Err(
+                "MySQL goes through the egress proxy only with mysqls://; use that, or `egress_no_proxy`".to_owned()
+            );
+        }
+        let addresses = Vec::from_iter(dialer.egress.resolve(endpoint).await?.iter().map(|address| address.ip()));
+        log_in(options.ip_or_hostname(&endpoint.host).tcp_port(endpoint.port).resolved_ips(Some(addresses))).await
     }
 }
 
 #[async_trait]
 impl Kind for Mysql {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        vec![("url", &self.endpoint)]
     }
 
     fn format(&self) -> Option<Format> {
@@ -87,24 +108,7 @@ impl Kind for Mysql {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let endpoint = &self.endpoint;
-        let addresses = dialer.egress.resolve(endpoint).await?;
-        let (user, password) = endpoint.credentials().unzip();
-        let options = OptsBuilder::default()
-            .ip_or_hostname(&endpoint.host)
-            .tcp_port(endpoint.port)
-            .resolved_ips(Some(addresses.iter().map(|address| address.ip()).collect::<Vec<_>>()))
-            // Or the server could name a socket on our machine to go on with.
-            .prefer_socket(false)
-            .user(user)
-            .pass(password)
-            .db_name(Some(endpoint.path()).filter(|database| !database.is_empty()))
-            .ssl_opts(if endpoint.secure { Some(self.encryption().await?) } else { None });
-        let connection = Conn::new(options).await.map_err(|error| match error {
-            Error::Io(error) => format!("cannot connect to {}: {}", endpoint.authority(), causes(&error)),
-            other => format!("MySQL refused the connection: {}", session::describe(&other)),
-        })?;
-        let session = Session::start(connection, Arc::clone(&self.table), self.timeout).await;
+        let session = Session::start(self.open(dialer).await?, Arc::clone(&self.table), self.timeout).await;
         Ok(Box::new(Writer(
             session.map_err(|error| format!("MySQL refused the session: {}", session::describe(&error)))?,
         )))

@@ -27,6 +27,25 @@ const UNKNOWN_COLUMN: u16 = 1054;
 /// The table is missing, or the user may not read it or a column of it.
 const UNREADABLE: [u16; 3] = [1146, 1142, 1143];
 
+/// MinIO's layout, and one for a server that requires a primary key.
+const ACCESS_COLUMNS: [&str; 2] = [
+    "(event_time DATETIME NOT NULL, event_data JSON)",
+    "(event_time DATETIME NOT NULL, event_data JSON, id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY)",
+];
+/// MinIO's layout, and one for MariaDB, where a generated column can be no primary key.
+const ENTRY_COLUMNS: [&str; 2] = [
+    "(key_name VARCHAR(3072) NOT NULL,
+      key_hash CHAR(64) GENERATED ALWAYS AS (SHA2(key_name, 256)) STORED NOT NULL PRIMARY KEY,
+      value JSON) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+    "(key_name VARCHAR(3072) NOT NULL,
+      key_hash CHAR(64) GENERATED ALWAYS AS (SHA2(key_name, 256)) STORED UNIQUE,
+      value JSON, id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+];
+const VERSION_COLUMNS: &str =
+    "(key_hash BINARY(32) PRIMARY KEY, version BIGINT NOT NULL, removed_at DATETIME, KEY (removed_at))";
+/// MariaDB's syntax error, and each server's demand for a primary key.
+const OTHER_LAYOUT_WANTED: [u16; 3] = [1064, 1173, 3750];
+
 pub struct Session {
     connection: Conn,
     table: Arc<Table>,
@@ -59,6 +78,10 @@ impl Session {
         let max_packet = connection.query_first::<Value, _>("SELECT @@max_allowed_packet").await?;
         let max_packet = max_packet.and_then(|value| mysql_async::from_value_opt(value).ok()).unwrap_or(4 << 20);
         Ok(Self { connection, table, max_packet, has_hash: true })
+    }
+
+    async fn create(&mut self, table: &str, columns: &str) -> Result<(), Error> {
+        self.connection.query_drop(format!("CREATE TABLE IF NOT EXISTS {table} {columns} ROW_FORMAT = DYNAMIC")).await
     }
 
     async fn append(&mut self, rows: &[Row<'_>]) -> Result<(), Error> {
@@ -198,23 +221,16 @@ impl Database for Session {
     }
 
     async fn create_tables(&mut self) -> Result<(), String> {
-        let Table { name, versions, format } = &*self.table;
-        let columns = match format {
-            Format::Access => "(event_time DATETIME NOT NULL, event_data JSON)",
-            _ => {
-                "(key_name VARCHAR(3072) NOT NULL,
-                  key_hash CHAR(64) GENERATED ALWAYS AS (SHA2(key_name, 256)) STORED NOT NULL PRIMARY KEY,
-                  value JSON) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
-            }
-        };
-        let side = "(key_hash BINARY(32) PRIMARY KEY, version BIGINT NOT NULL, removed_at DATETIME, KEY (removed_at))";
-        for (table, columns) in
-            [(name, columns)].into_iter().chain((*format == Format::Mirror).then_some((versions, side)))
-        {
-            let sql = format!("CREATE TABLE IF NOT EXISTS {table} {columns} ROW_FORMAT = DYNAMIC");
-            self.connection.query_drop(sql).await.map_err(|error| describe(&error))?;
+        let Table { name, versions, format } = &*Arc::clone(&self.table);
+        let [usual, other] = if *format == Format::Access { ACCESS_COLUMNS } else { ENTRY_COLUMNS };
+        let mut created = self.create(name, usual).await;
+        if matches!(&created, Err(Error::Server(error)) if OTHER_LAYOUT_WANTED.contains(&error.code)) {
+            created = self.create(name, other).await;
         }
-        Ok(())
+        if created.is_ok() && *format == Format::Mirror {
+            created = self.create(versions, VERSION_COLUMNS).await;
+        }
+        created.map_err(|error| describe(&error))
     }
 }
 

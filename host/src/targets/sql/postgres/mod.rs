@@ -5,20 +5,21 @@ mod session;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tokio_postgres::{Config, NoTls, config::SslMode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio_postgres::{Config, SimpleQueryMessage, config::ChannelBinding};
 
 use self::session::Session;
 use super::{
-    super::{Availability, kinds::Definition, sharing::Separation},
-    Settings,
+    super::{Availability, hosts::Hosts, kinds::Definition, sharing::Separation},
     table::{POSTGRES, Table},
     writer::Writer,
 };
 use crate::{
-    api::{Invalid, Name},
+    api::{Invalid, List, Name},
     net::{
         Dialer, Endpoint,
-        postgres::{Encryption, SCHEMES, describe, dial},
+        postgres::{Encryption, SCHEMES, describe, dial, log_in},
     },
     targets::{
         Connection, Kind, Message, Outgoing,
@@ -29,9 +30,20 @@ use crate::{
 /// An error may quote a whole value.
 const MAX_ANSWER_BYTES: usize = 2 << 20;
 
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    table: String,
+    #[serde(default)]
+    format: Format,
+    /// Further servers, each as `HOST:PORT`.
+    #[serde(default)]
+    hosts: List,
+}
+
 pub struct Postgres {
     format: Format,
-    endpoint: Endpoint,
+    hosts: Hosts,
     encryption: Encryption,
     login: Config,
     table: Arc<Table>,
@@ -46,22 +58,33 @@ impl Definition for Postgres {
 
     fn new(settings: &Settings, common: &Common, tenant: &Name) -> Result<Self, Invalid> {
         let endpoint = Endpoint::negotiating(common.required_url()?, SCHEMES, &common.tls)?;
-        if endpoint.url.query_pairs().any(|(name, _)| name != "sslmode") {
-            return Err(Invalid::new("url", "its only option is `sslmode`"));
+        let mut login = Config::new();
+        let mut mode = None;
+        for (name, value) in endpoint.url.query_pairs() {
+            match (&*name, &*value) {
+                ("sslmode", _) => mode = Some(value),
+                ("channel_binding", "disable") => _ = login.channel_binding(ChannelBinding::Disable),
+                ("channel_binding", "prefer") => _ = login.channel_binding(ChannelBinding::Prefer),
+                ("channel_binding", "require") => _ = login.channel_binding(ChannelBinding::Require),
+                ("channel_binding", _) => {
+                    return Err(Invalid::new("url", "`channel_binding` is disable, prefer or require"));
+                }
+                _ => return Err(Invalid::new("url", "its only options are `sslmode` and `channel_binding`")),
+            }
         }
-        let encryption =
-            Encryption::of(endpoint.url.query_pairs().last().map(|(_, mode)| mode).as_deref(), &common.tls)?;
+        let encryption = Encryption::of(mode.as_deref(), &common.tls)?;
+        encryption.check(&login)?;
         // The library would fall back on the name of the host's own account.
         let credentials = endpoint.credentials().filter(|(user, _)| !user.is_empty());
         let (user, password) =
             credentials.ok_or_else(|| Invalid::new("url", "needs a user: postgres://USER:PASSWORD@HOST/DATABASE"))?;
-        let mut login = Config::new();
-        login.user(user).password(password).application_name("bucketsieve").ssl_mode(SslMode::Disable);
+        login.user(user).password(password).application_name("bucketsieve");
         if let Some(database) = Some(endpoint.path()).filter(|database| !database.is_empty()) {
             login.dbname(database);
         }
-        let table = Arc::new(Table::new(settings, &POSTGRES, tenant)?);
-        Ok(Self { format: settings.format, endpoint, encryption, login, table, timeout: common.timeout() })
+        let table = Arc::new(Table::new(&settings.table, settings.format, &POSTGRES, tenant)?);
+        let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
+        Ok(Self { format: settings.format, hosts, encryption, login, table, timeout: common.timeout() })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -71,8 +94,8 @@ impl Definition for Postgres {
 
 #[async_trait]
 impl Kind for Postgres {
-    fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
+    fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
+        self.hosts.named()
     }
 
     fn format(&self) -> Option<Format> {
@@ -84,11 +107,25 @@ impl Kind for Postgres {
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
-        let (stream, guard) = dial(dialer, &self.endpoint, self.encryption, MAX_ANSWER_BYTES).await?;
-        let opened = dialer.egress.log_in(self.login.connect_raw(stream, NoTls)).await;
-        let (client, driver) =
-            opened.map_err(|error| format!("PostgreSQL refused the connection: {}", describe(&error)))?;
+        Ok(Box::new(Writer(self.hosts.connect(|endpoint| self.open(dialer, endpoint)).await?)))
+    }
+}
+
+impl Postgres {
+    async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Session, String> {
+        let refused = |error| format!("PostgreSQL refused the connection: {}", describe(&error));
+        let (stream, guard) = dial(dialer, endpoint, self.encryption, MAX_ANSWER_BYTES).await?;
+        let (client, driver) = dialer.egress.log_in(log_in(self.login.clone(), stream)).await.map_err(refused)?;
         tokio::spawn(driver);
-        Ok(Box::new(Writer(Session { client, guard, table: Arc::clone(&self.table), timeout: self.timeout })))
+        if self.hosts.are_several() {
+            let answer = client.simple_query("SHOW transaction_read_only").await.map_err(refused)?;
+            if answer
+                .iter()
+                .any(|part| matches!(part, SimpleQueryMessage::Row(row) if matches!(row.try_get(0), Ok(Some("on")))))
+            {
+                return Err("it is a standby, or read-only".to_owned());
+            }
+        }
+        Ok(Session { client, guard, table: Arc::clone(&self.table), timeout: self.timeout })
     }
 }
