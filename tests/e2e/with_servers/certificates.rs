@@ -29,10 +29,16 @@ const MAKE: &str = r#"
     leaf marked ca -addext basicConstraints=CA:TRUE -addext subjectAltName=DNS:localhost
     leaf client ca -addext basicConstraints=CA:TRUE -addext extendedKeyUsage=clientAuth
     leaf other ca -addext subjectAltName=DNS:other.test
+    make middle -config /dev/null -CA ca.pem -CAkey ca.key -subj /CN=middle -addext basicConstraints=CA:TRUE,pathlen:0
+    make lower -config /dev/null -CA middle.pem -CAkey middle.key -subj /CN=lower -addext basicConstraints=CA:TRUE
+    leaf chained middle -x509v1 && cat middle.pem >>chained.pem
+    leaf deep lower -x509v1 && cat lower.pem middle.pem >>deep.pem
+    make server -config /dev/null -CA ca.pem -CAkey ca.key -subj /CN=server -addext basicConstraints=CA:FALSE
+    leaf rogue server -x509v1 && cat server.pem >>rogue.pem
 "#;
 
 /// The server's certificate, the one in `tls.ca`, and what a refusal says.
-const CASES: [(&str, &str, Option<&str>); 10] = [
+const CASES: [(&str, &str, Option<&str>); 13] = [
     ("self", "self", None),
     ("v1", "ca", None),
     ("common", "ca", None),
@@ -43,6 +49,9 @@ const CASES: [(&str, &str, Option<&str>); 10] = [
     ("expired", "ca", Some("expired at 2020-01-02")),
     ("client", "ca", Some("not meant for a server")),
     ("other", "ca", Some("is not for `localhost` but for `other.test`; set `tls.server_name`")),
+    ("chained", "ca", None),
+    ("deep", "ca", Some("not signed by a trusted authority")),
+    ("rogue", "ca", Some("not signed by a trusted authority")),
 ];
 
 async fn succeeds(dir: &Path, script: &str) -> bool {

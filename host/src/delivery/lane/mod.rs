@@ -140,6 +140,9 @@ pub struct Lane {
     settling: Option<Vec<ObjectId>>,
     next_settle: Instant,
     next_expiry: Instant,
+    /// When the short batch that the last poll held back must go. It depends on the wall clock, which is read only once, so
+    /// that the poll and the alarm agree.
+    batch_due: Option<Instant>,
 }
 
 impl Lane {
@@ -176,6 +179,7 @@ impl Lane {
             settling: None,
             next_settle: now,
             next_expiry: now,
+            batch_due: None,
         };
         lane.watch_backlog(now);
         lane.expire(now);
@@ -268,7 +272,7 @@ impl Lane {
             Some(self.throttle.next()).filter(|_| has_work),
             Some(self.next_settle).filter(|_| !self.settlements.is_empty() && self.settling.is_none()),
             Some(self.next_expiry).filter(|_| self.settings.max_age_seconds.is_some() && !self.is_idle()),
-            self.batch_fills_until(now),
+            self.batch_due,
             self.next_arrival_check(),
             self.slots.troubled_at(),
         ];

@@ -85,7 +85,7 @@ impl Lane {
 
     fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {
         while self.gate.closed_until(now).is_none()
-            && self.batch_fills_until(now).is_none()
+            && !self.holds_batch_back(now)
             && let Some(slot) = self.slots.choose(self.settings.concurrency, &self.outbound)
         {
             let batch = if self.gate.is_down() { 1 } else { self.settings.batch };
@@ -103,9 +103,14 @@ impl Lane {
         }
     }
 
+    fn holds_batch_back(&mut self, now: Instant) -> bool {
+        self.batch_due = self.batch_fills_until(now);
+        self.batch_due.is_some()
+    }
+
     /// Until when a short batch waits for more messages. An event that is older than `max_wait` waits only for those that are
     /// being prepared, so a backlog is not slowed.
-    pub(super) fn batch_fills_until(&self, now: Instant) -> Option<Instant> {
+    fn batch_fills_until(&self, now: Instant) -> Option<Instant> {
         let max_wait = Some(self.settings.max_wait).filter(|wait| !wait.is_zero() && !self.gate.is_probing())?;
         let first = self.outbound.first_of_short_batch(self.settings.batch)?;
         let age = self.monitor.wall_clock().duration_since(self.window.get(first.ticket.object)?.accepted_at());

@@ -15,18 +15,18 @@ use x509_cert::{
         AnyRef, Decode, Encode, Reader, SliceReader,
         oid::db::{rfc5280, rfc5912},
     },
-    ext::pkix::{BasicConstraints, ExtendedKeyUsage, NameConstraints, SubjectAltName, name::GeneralName},
+    ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName, name::GeneralName},
 };
 
-/// A server's own certificate.
-pub struct Leaf<'a> {
+/// A certificate that a server has presented.
+pub struct Presented<'a> {
     parsed: Certificate,
     /// The bytes that the issuer has signed.
     signed: &'a [u8],
     signature_algorithm: &'a [u8],
 }
 
-impl<'a> Leaf<'a> {
+impl<'a> Presented<'a> {
     pub fn parse(certificate: &'a [u8]) -> Option<Self> {
         let mut parts = SliceReader::new(AnyRef::from_der(certificate).ok()?.value()).ok()?;
         let signed = parts.tlv_bytes().ok()?;
@@ -61,7 +61,20 @@ impl<'a> Leaf<'a> {
             .any(|algorithm| has_signed(&key, *algorithm, self.signed, signature))
     }
 
-    /// Whether a server may use it now.
+    /// Whether it is an authority that may have `below` others between itself and a server.
+    pub fn may_issue(&self, below: usize) -> bool {
+        let fields = self.parsed.tbs_certificate();
+        let is_authority = match fields.get_extension::<BasicConstraints>() {
+            Ok(Some((_, BasicConstraints { ca, path_len_constraint }))) => {
+                ca && path_len_constraint.is_none_or(|longest| below <= usize::from(longest))
+            }
+            _ => false,
+        };
+        let usage = fields.get_extension::<KeyUsage>();
+        is_authority && usage.is_ok_and(|usage| usage.is_none_or(|(_, usage)| usage.key_cert_sign()))
+    }
+
+    /// Whether a server, or an authority above it, may use it now.
     pub fn check_use(&self, time: UnixTime) -> Result<(), CertificateError> {
         let fields = self.parsed.tbs_certificate();
         let not_before = UnixTime::since_unix_epoch(fields.validity().not_before.to_unix_duration());

@@ -12,14 +12,17 @@ use rustls::{
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key},
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    pki_types::{CertificateDer, ServerName, TrustAnchor, UnixTime},
     server::ParsedCertificate,
 };
 
 use super::{
     VerifyMode,
-    certificate::{Leaf, has_signed, may_constrain_names, public_key},
+    certificate::{Presented, has_signed, may_constrain_names, public_key},
 };
+
+/// This bounds the signatures that one handshake can make us check.
+const MAX_INTERMEDIATES: usize = 4;
 
 #[derive(Debug)]
 pub struct Authorities {
@@ -41,23 +44,23 @@ impl Verifier {
     fn check_issuer(
         &self,
         certificate: &CertificateDer<'_>,
-        leaf: Option<&Leaf<'_>>,
+        leaf: Option<&Presented<'_>>,
         intermediates: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<(), Error> {
         let anchors = self.trusted.iter().flat_map(|authorities| &authorities.anchors.roots);
-        let mut unconstrained = anchors.clone().filter(|anchor| anchor.name_constraints.is_none());
+        let unconstrained = anchors.clone().filter(|anchor| anchor.name_constraints.is_none());
         if let Some(leaf) = leaf {
             let is_pinned = self.trusted.iter().any(|authorities| authorities.pinned.contains(certificate));
             if is_pinned || leaf.is_irregular() {
-                if !is_pinned && !unconstrained.any(|anchor| leaf.is_signed_by(anchor, self.algorithms.all)) {
+                if !is_pinned && !self.has_chain(leaf, intermediates, &Vec::from_iter(unconstrained), now) {
                     return Err(CertificateError::UnknownIssuer.into());
                 }
                 return Ok(leaf.check_use(now)?);
             }
         }
         let mut intermediates = intermediates.to_vec();
-        let roots = if self.mode == VerifyMode::Full && leaf.is_some_and(Leaf::is_named_by_subject) {
+        let roots = if self.mode == VerifyMode::Full && leaf.is_some_and(Presented::is_named_by_subject) {
             intermediates.retain(|intermediate| !may_constrain_names(intermediate));
             RootCertStore::from_iter(unconstrained.cloned())
         } else {
@@ -66,9 +69,40 @@ impl Verifier {
         let parsed = ParsedCertificate::try_from(certificate)?;
         verify_server_cert_signed_by_trust_anchor(&parsed, &roots, &intermediates, now, self.algorithms.all)
     }
+
+    /// Whether one of `anchors` has signed `leaf`, directly or through `intermediates`.
+    fn has_chain(
+        &self,
+        leaf: &Presented<'_>,
+        intermediates: &[CertificateDer<'_>],
+        anchors: &[&TrustAnchor<'_>],
+        now: UnixTime,
+    ) -> bool {
+        let issuers = Vec::from_iter(intermediates.iter().take(MAX_INTERMEDIATES).filter_map(|certificate| {
+            let anchor = webpki::anchor_from_trusted_cert(certificate).ok()?;
+            let issuer = Presented::parse(certificate)?;
+            (anchor.name_constraints.is_none() && issuer.check_use(now).is_ok()).then_some((issuer, anchor))
+        }));
+        let mut signed = leaf;
+        for below in 0..=issuers.len() {
+            let is_signed_by = |anchor: &TrustAnchor<'_>| signed.is_signed_by(anchor, self.algorithms.all);
+            if anchors.iter().any(|anchor| is_signed_by(anchor)) {
+                return true;
+            }
+            match issuers.iter().find(|(issuer, anchor)| issuer.may_issue(below) && is_signed_by(anchor)) {
+                Some((issuer, _)) => signed = issuer,
+                None => break,
+            }
+        }
+        false
+    }
 }
 
-fn check_name(certificate: &CertificateDer<'_>, leaf: Option<&Leaf<'_>>, name: &ServerName<'_>) -> Result<(), Error> {
+fn check_name(
+    certificate: &CertificateDer<'_>,
+    leaf: Option<&Presented<'_>>,
+    name: &ServerName<'_>,
+) -> Result<(), Error> {
     match leaf.filter(|leaf| leaf.is_named_by_subject()) {
         Some(leaf) => Ok(leaf.check_common_name(name)?),
         None => verify_server_name(&ParsedCertificate::try_from(certificate)?, name),
@@ -85,7 +119,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         // What our parser cannot read is left to webpki alone.
-        let leaf = Leaf::parse(certificate);
+        let leaf = Presented::parse(certificate);
         if self.mode != VerifyMode::None {
             self.check_issuer(certificate, leaf.as_ref(), intermediates, now)?;
         }
