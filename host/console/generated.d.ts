@@ -6,6 +6,10 @@ declare namespace Api {
   type AlertCondition = "target_down" | "dead_letters" | "backlog_full";
   type EnvelopeStyle = "minio" | "minio-2017" | "aws" | "cloudevents";
   /**
+   * How closely a server's certificate is checked. `ca` checks who has signed it, and `full` its name too.
+   */
+  type VerifyMode = "full" | "ca" | "none";
+  /**
    * Rules or targets as their PUT takes them: an object by name, or a list in which each has its `name`.
    */
   type Section =
@@ -99,6 +103,7 @@ declare namespace Api {
    * What keeps a lane from sending.
    */
   type Hold = "pause" | "operator" | "suspension" | "disabled" | "broken";
+  type HttpMethod = "POST" | "PUT" | "PATCH";
   type SaslMechanism = "plain" | "scram-sha-256" | "scram-sha-512";
   /**
    * What becomes of an event on which a filter fails.
@@ -215,7 +220,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -223,6 +228,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -244,6 +257,14 @@ declare namespace Api {
     no_wait?: boolean;
     mandatory?: boolean;
     delivery_mode?: number;
+    /**
+     * Without it, the exchange must exist, and the user needs only the right to write.
+     */
+    declare?: boolean;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -277,7 +298,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -286,6 +307,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -307,6 +336,14 @@ declare namespace Api {
     no_wait?: boolean | null;
     mandatory?: boolean | null;
     delivery_mode?: number | null;
+    /**
+     * Without it, the exchange must exist, and the user needs only the right to write.
+     */
+    declare?: boolean | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -803,7 +840,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -811,6 +848,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -825,6 +870,14 @@ declare namespace Api {
     max_age_seconds?: number | null;
     index?: string;
     format?: TargetFormat;
+    /**
+     * Whether `index` is a data stream. It needs the format `access`.
+     */
+    data_stream?: boolean;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -858,7 +911,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -867,6 +920,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -882,6 +943,14 @@ declare namespace Api {
     index: string;
     format?: TargetFormat | null;
     auth_token?: string | null;
+    /**
+     * Whether `index` is a data stream. It needs the format `access`.
+     */
+    data_stream?: boolean | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -977,7 +1046,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -985,6 +1054,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1038,7 +1115,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1047,6 +1124,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -1403,7 +1488,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1411,6 +1496,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1425,6 +1518,14 @@ declare namespace Api {
     max_age_seconds?: number | null;
     topic?: string;
     qos?: number;
+    /**
+     * By default, each connection makes one up.
+     */
+    client_id?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -1458,7 +1559,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1467,6 +1568,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -1481,6 +1590,14 @@ declare namespace Api {
     max_age_seconds?: number | null;
     topic: string;
     qos?: number | null;
+    /**
+     * By default, each connection makes one up.
+     */
+    client_id?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -1501,7 +1618,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1509,6 +1626,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1556,7 +1681,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1565,6 +1690,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -1633,7 +1766,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1641,6 +1774,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1656,6 +1797,14 @@ declare namespace Api {
     subject?: string;
     jetstream?: boolean;
     tls_first?: boolean;
+    /**
+     * Where JetStream's acknowledgements come, in place of `_INBOX`.
+     */
+    inbox_prefix?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -1689,7 +1838,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1698,6 +1847,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -1719,6 +1876,14 @@ declare namespace Api {
      */
     credentials?: string | null;
     nkey_seed?: string | null;
+    /**
+     * Where JetStream's acknowledgements come, in place of `_INBOX`.
+     */
+    inbox_prefix?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -1801,7 +1966,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1809,6 +1974,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1823,6 +1996,10 @@ declare namespace Api {
     max_age_seconds?: number | null;
     table?: string;
     format?: TargetFormat;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -1856,7 +2033,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1865,6 +2042,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -1879,6 +2064,10 @@ declare namespace Api {
     max_age_seconds?: number | null;
     table: string;
     format?: TargetFormat | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -1942,7 +2131,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -1950,6 +2139,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -1968,6 +2165,18 @@ declare namespace Api {
      * About how many entries a stream keeps.
      */
     max_len?: number | null;
+    /**
+     * Whether `url` and `hosts` are nodes of a Redis Cluster.
+     */
+    cluster?: boolean;
+    /**
+     * With it, `url` and `hosts` are Sentinels, which know the primary by this name.
+     */
+    sentinel_master?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string[];
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -2001,7 +2210,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -2010,6 +2219,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -2028,6 +2245,18 @@ declare namespace Api {
      * About how many entries a stream keeps.
      */
     max_len?: number | null;
+    /**
+     * Whether `url` and `hosts` are nodes of a Redis Cluster.
+     */
+    cluster?: boolean | null;
+    /**
+     * With it, `url` and `hosts` are Sentinels, which know the primary by this name.
+     */
+    sentinel_master?: string | null;
+    /**
+     * Further servers, each as `HOST:PORT`.
+     */
+    hosts?: string | string[] | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */
@@ -2441,7 +2670,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -2449,6 +2678,14 @@ declare namespace Api {
        */
       ca?: string | null;
       cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     };
     timeout_seconds?: number;
     /**
@@ -2461,6 +2698,26 @@ declare namespace Api {
     rate_limit?: number | null;
     max_attempts?: number;
     max_age_seconds?: number | null;
+    method?: HttpMethod;
+    oauth2?: {
+      token_url?: string;
+      client_id?: string;
+      scopes?: string[];
+    } | null;
+    /**
+     * With it, a request carries several messages.
+     */
+    batch?: {
+      max_events?: number;
+      /**
+       * Of the request's body. A larger message goes alone.
+       */
+      max_bytes?: number;
+      /**
+       * How long an event may wait for others.
+       */
+      max_wait_ms?: number;
+    } | null;
     name: Reference;
     /**
      * The scheme, host and port of `url`.
@@ -2718,7 +2975,7 @@ declare namespace Api {
      */
     arn_id?: string | null;
     /**
-     * Each is PEM text.
+     * `ca`, `cert` and `key` are PEM text.
      */
     tls?: {
       /**
@@ -2727,6 +2984,14 @@ declare namespace Api {
       ca?: string | null;
       cert?: string | null;
       key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
     } | null;
     timeout_seconds?: number | null;
     /**
@@ -2739,6 +3004,7 @@ declare namespace Api {
     rate_limit?: number | null;
     max_attempts?: number | null;
     max_age_seconds?: number | null;
+    method?: HttpMethod | null;
     auth_token?: string | null;
     headers?: {
       [k: string]: string;
@@ -2747,6 +3013,26 @@ declare namespace Api {
      * Each signs every message, as Standard Webhooks has it.
      */
     signing_secrets?: string | string[] | null;
+    oauth2?: {
+      token_url: string;
+      client_id: string;
+      client_secret?: string;
+      scopes?: string | string[] | null;
+    } | null;
+    /**
+     * With it, a request carries several messages.
+     */
+    batch?: {
+      max_events?: number;
+      /**
+       * Of the request's body. A larger message goes alone.
+       */
+      max_bytes?: number | string | null;
+      /**
+       * How long an event may wait for others.
+       */
+      max_wait_ms?: number;
+    } | null;
     /**
      * The tenants that may use a shared target, or `*` for all.
      */

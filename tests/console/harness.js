@@ -118,6 +118,7 @@ export const dialog = (page) => page.getByRole("dialog").last();
 export async function submit(page, values, verb) {
   for (const [label, value] of Object.entries(values)) {
     const control = field(dialog(page), label);
+    await control.evaluate((node) => node.closest("details")?.setAttribute("open", ""));
     if (typeof value === "boolean") await control.setChecked(value);
     else if (await control.evaluate(({ tagName }) => tagName === "SELECT")) await control.selectOption(value);
     else await control.fill(value);

@@ -104,6 +104,12 @@ impl Postgres {
         process
     }
 
+    /// Restarts it after a `pg_upgrade`, which leaves it without a standby.
+    pub async fn upgrade(&mut self) {
+        std::fs::write(self.dir.path().join("postgres/upgrade"), "").unwrap();
+        self.restart().await;
+    }
+
     pub async fn promote(&self) {
         Database::on(&[self]).execute("SELECT pg_promote()").await;
     }

@@ -37,6 +37,16 @@ pub use self::{
     shell::Shell,
 };
 
+/// The checksum that a stored document or blob of `tenant` has.
+pub fn stored_crc(tenant: i64, parts: &[&[u8]]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    for part in [&tenant.to_le_bytes()[..]].iter().chain(parts) {
+        crc.update(&(part.len() as u64).to_le_bytes());
+        crc.update(part);
+    }
+    crc.sum()
+}
+
 /// Far above what anything should take. It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -221,8 +221,13 @@ async fn serve(args: ServeArgs) -> Result<()> {
     let read = move || Config::resolve(args.clone(), crate::input::variables::from_environment);
     let config = read()?;
     server::init_logging(config.log_format, config.log_level);
-    let stop = server::stop_signal()?;
+    let mut stop = std::pin::pin!(server::stop_signal()?);
     let hangups = signal(SignalKind::hangup())?;
+    tokio::select! {
+        biased;
+        () = server::wait_for_database(&config) => {}
+        () = &mut stop => return Ok(()),
+    }
     let mut server = Server::start(config).await?;
     server.reload_on(hangups, read);
     server.run(stop).await

@@ -2,7 +2,9 @@
 
 use std::{
     convert::Infallible,
+    error::Error,
     future::{Ready, ready},
+    io,
 };
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -55,29 +57,63 @@ impl Encryption {
     }
 }
 
+/// Why there is no session.
+#[derive(Debug)]
+pub enum Failure {
+    /// The server is down, starting or full.
+    Away(String),
+    /// The settings do not fit the server.
+    Refused(String),
+}
+
+impl From<Failure> for String {
+    fn from((Failure::Away(reason) | Failure::Refused(reason)): Failure) -> Self {
+        reason
+    }
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let is_away = match error.code() {
+            // These classes are a failed connection, a lack of resources, and a shutdown or start.
+            Some(state) => ["08", "53", "57"].iter().any(|class| state.code().starts_with(class)),
+            None => error.is_closed() || error.source().is_some_and(is_lost_connection),
+        };
+        if is_away { Self::Away(describe(&error)) } else { Self::Refused(describe(&error)) }
+    }
+}
+
+fn is_lost_connection(cause: &(dyn Error + 'static)) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    cause
+        .downcast_ref::<io::Error>()
+        .is_some_and(|io| matches!(io.kind(), BrokenPipe | ConnectionReset | UnexpectedEof))
+}
+
 /// The server may send `budget` bytes until the guard renews them.
 pub async fn dial(
     dialer: &Dialer,
     endpoint: &Endpoint,
     encryption: Encryption,
     budget: usize,
-) -> Result<(Stream, StreamGuard), String> {
+) -> Result<(Stream, StreamGuard), Failure> {
     const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
-    let mut tcp = dialer.connect_tcp(endpoint).await?;
+    let mut tcp = dialer.connect_tcp(endpoint).await.map_err(|error| Failure::Away(error.to_string()))?;
     let (Encryption::IfOffered(verify) | Encryption::Always(verify)) = encryption else {
         return Ok(Stream::new(tcp, budget));
     };
     // Exactly one byte is read, so nothing that came in the clear can pass as encrypted.
     let offer = async { tcp.write_all(&SSL_REQUEST).await.and(tcp.read_u8().await) }.await;
-    match (offer.map_err(|error| format!("the connection to PostgreSQL failed: {error}"))?, encryption) {
+    let offer = offer.map_err(|error| Failure::Away(format!("the connection to PostgreSQL failed: {error}")))?;
+    match (offer, encryption) {
         (b'S', _) => {
             let mut endpoint = endpoint.clone();
             endpoint.tls.verify = verify;
-            Ok(dialer.encrypt(&endpoint, tcp, budget).await?)
+            dialer.encrypt(&endpoint, tcp, budget).await.map_err(|error| Failure::Refused(error.to_string()))
         }
         (b'N', Encryption::IfOffered(_)) => Ok(Stream::new(tcp, budget)),
-        (b'N', _) => Err("the server does not offer TLS, which `sslmode` requires".to_owned()),
-        _ => Err("the server's answer is not one that PostgreSQL gives".to_owned()),
+        (b'N', _) => Err(Failure::Refused("the server does not offer TLS, which `sslmode` requires".to_owned())),
+        _ => Err(Failure::Refused("the server's answer is not one that PostgreSQL gives".to_owned())),
     }
 }
 

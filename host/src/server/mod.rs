@@ -43,7 +43,7 @@ use crate::{
     ingest::{Ingest, IngestParts, RemovedBucket},
     metrics::Metrics,
     sandbox::{ArtifactsConfig, Sandbox, SandboxConfig},
-    storage::{Staging, StorageError, steps},
+    storage::{Staging, StorageError, postgres::Postgres, steps},
     stores::{Stores, StoresParts},
 };
 
@@ -252,6 +252,13 @@ impl Server {
         services.storage.close().await;
         tracing::info!("stopped");
         Ok(())
+    }
+}
+
+/// A node and its database often start at the same time.
+pub async fn wait_for_database(config: &Config) {
+    if let Some(address) = &config.database {
+        Postgres::wait_for(address.clone()).await;
     }
 }
 

@@ -66,8 +66,15 @@ pub trait ChangeFeed: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
     /// It changes at a failover, after which a number may mean something else.
-    pub(super) timeline: u32,
+    pub(super) timeline: Timeline,
     pub(super) number: i64,
+}
+
+/// A stretch of a database's history. A promotion raises the number, and `pg_upgrade` starts another system at 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Timeline {
+    pub system: i64,
+    pub number: u32,
 }
 
 /// What has changed of one tenant.

@@ -236,7 +236,10 @@ async fn what_a_server_says_is_cut_and_kept_to_one_line() {
 #[test]
 fn each_kind_has_the_secrets_that_its_types_declare() {
     let secrets = |kind: KindName| json!(kind.profile().secrets);
-    assert_eq!(secrets(KindName::Webhook), json!(["url", "auth_token", "headers", "signing_secrets", "tls.key"]));
+    assert_eq!(
+        secrets(KindName::Webhook),
+        json!(["url", "auth_token", "headers", "signing_secrets", "oauth2.client_secret", "tls.key"])
+    );
     assert_eq!(secrets(KindName::Nats), json!(["url", "auth_token", "credentials", "nkey_seed", "tls.key"]));
     assert_eq!(secrets(KindName::Kafka), json!(["url", "sasl.password", "tls.key"]));
 }

@@ -132,14 +132,7 @@ async fn store_as_released(server: &mut Server) {
         .unwrap();
     let old = body.replace(r#""code":["jq"]"#, r#""code":[{"builtin":"jq"}]"#);
     assert_ne!(old, body);
-    let crc = |parts: &[&[u8]]| {
-        let mut crc = flate2::Crc::new();
-        for part in [&tenant.to_le_bytes()[..]].iter().chain(parts) {
-            crc.update(&(part.len() as u64).to_le_bytes());
-            crc.update(part);
-        }
-        crc.sum()
-    };
+    let crc = |parts: &[&[u8]]| bucketsieve_tests::stored_crc(tenant, parts);
     let of_document = crc(&[b"rule", b"all", old.as_bytes()]);
     db.execute("UPDATE documents SET body = ?, crc = ? WHERE kind = 'rule'", (&old, of_document)).unwrap();
     let key: String = db.query_row("SELECT key FROM blobs", [], |row| row.get(0)).unwrap();

@@ -38,14 +38,13 @@ const MAKE: &str = r#"
 "#;
 
 /// The server's certificate, the one in `tls.ca`, and what a refusal says.
-const CASES: [(&str, &str, Option<&str>); 13] = [
+const CASES: [(&str, &str, Option<&str>); 12] = [
     ("self", "self", None),
     ("v1", "ca", None),
     ("common", "ca", None),
     ("marked", "ca", None),
     ("self", "ca", Some("not signed by a trusted authority; put its issuer's certificate")),
     ("forged", "ca", Some("not signed by a trusted authority")),
-    ("outside", "narrow", Some("not signed by a trusted authority")),
     ("expired", "ca", Some("expired at 2020-01-02")),
     ("client", "ca", Some("not meant for a server")),
     ("other", "ca", Some("is not for `localhost` but for `other.test`; set `tls.server_name`")),
@@ -110,6 +109,10 @@ async fn a_webhook_accepts_what_curl_accepts() {
         assert_eq!(succeeds(bench.files.path(), &curl).await, refusal.is_none(), "curl: {served}");
         bench.check(&target, json!({"ca": bench.pem(&format!("{trusted}.pem"))}), refusal).await;
     }
+
+    // curl lets this one pass, since it holds a name without a dot against no constraint.
+    bench.serve("outside").await;
+    bench.check(&target, json!({"ca": bench.pem("narrow.pem")}), Some("not signed by a trusted authority")).await;
 
     bench.serve("other").await;
     let ca = bench.pem("ca.pem");

@@ -70,6 +70,7 @@ async fn postgresql_is_followed_to_the_host_that_accepts_writes() {
     tenant.send(events(100..200)).await;
     tenant.down("out", "it is a standby").await;
     standby.promote().await;
+    let _next = standby.add_standby(free_ports()).await;
     tenant.drained("out").await;
     assert_complete_and_ordered(table.bodies().await.iter().map(|body| Table::record(body)), 200);
 }

@@ -15,23 +15,36 @@ use crate::{
     sinks::{Sink, mqtt::Subscriber},
 };
 
-/// The port of a relay that refuses version 5, as an older broker does. It ends with the test's runtime.
-async fn old_broker(upstream: u16) -> u16 {
+/// What a relay does with a request for version 5.
+#[derive(Clone, Copy)]
+enum Version5 {
+    Refused,
+    AlwaysCut,
+    CutOnce,
+}
+
+/// Returns the relay's port. It ends with the test's runtime.
+async fn relay(upstream: u16, version5: Version5) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
-    let relay = async move |mut client: TcpStream| {
+    let relay = async move |mut client: TcpStream, is_first: bool| {
         let mut connect = Vec::with_capacity(256);
         client.read_buf(&mut connect).await?;
-        if connect[4..9] != *b"MQTT\x04" {
-            return client.write_all(&[0x20, 2, 0, 1]).await;
+        match version5 {
+            _ if connect[4..9] == *b"MQTT\x04" => {}
+            Version5::Refused => return client.write_all(&[0x20, 2, 0, 1]).await,
+            Version5::CutOnce if !is_first => {}
+            Version5::AlwaysCut | Version5::CutOnce => return Ok(()),
         }
         let mut broker = TcpStream::connect(("127.0.0.1", upstream)).await?;
         client.set_nodelay(true).and(broker.set_nodelay(true)).and(broker.write_all(&connect).await)?;
         tokio::io::copy_bidirectional(&mut client, &mut broker).await.map(drop)
     };
     tokio::spawn(async move {
+        let mut is_first = true;
         while let Ok((client, _)) = listener.accept().await {
-            tokio::spawn(async move { relay(client).await });
+            let is_first = std::mem::take(&mut is_first);
+            tokio::spawn(async move { relay(client, is_first).await });
         }
     });
     port
@@ -43,7 +56,7 @@ async fn full_batches_arrive_whole_at_each_qos_in_both_versions() {
     let tenant = trusted_tenant(&server).await;
     for (qos, old) in [(1, false), (2, false), (1, true), (2, true)] {
         let mut subscriber = Subscriber::new().await;
-        let port = if old { old_broker(subscriber.port).await } else { subscriber.port };
+        let port = if old { relay(subscriber.port, Version5::Refused).await } else { subscriber.port };
         tenant.route(with(subscriber.target_at(port), json!({"qos": qos})), json!([])).await;
         tenant.send((0..600).map(|number| numbered(put(&format!("{qos}-{old}-{number}")), number))).await;
         tenant.drained("out").await;
@@ -51,6 +64,19 @@ async fn full_batches_arrive_whole_at_each_qos_in_both_versions() {
         let messages = subscriber.messages().await;
         assert_eq!((messages.len(), messages[0].properties.is_none()), (600, old));
         assert_complete_and_ordered(messages.iter().map(|message| Subscriber::record(&message.payload)), 600);
+    }
+}
+
+#[tokio::test]
+async fn one_cut_connection_does_not_bring_the_older_version() {
+    let server = Server::start().await;
+    let tenant = trusted_tenant(&server).await;
+    for (version5, has_id) in [(Version5::CutOnce, true), (Version5::AlwaysCut, false)] {
+        let mut subscriber = Subscriber::new().await;
+        tenant.route(subscriber.target_at(relay(subscriber.port, version5).await), json!([])).await;
+        tenant.send([put(&has_id.to_string())]).await;
+        tenant.drained("out").await;
+        assert_eq!(subscriber.messages().await[0].properties.is_some(), has_id);
     }
 }
 

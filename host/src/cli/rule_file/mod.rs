@@ -4,7 +4,7 @@ mod all_errors;
 pub mod references;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -83,14 +83,12 @@ impl RuleFile {
     pub fn read(path: &Path, format: Option<Format>, purpose: Use) -> Result<Self> {
         let mut whole = Self::default();
         let mut unusable = Problems::default();
+        let mut seen = HashSet::new();
         for document in Document::read_all(path, format, false)? {
             match document.and_then(|document| Self::of(document, purpose)) {
                 Ok(part) => {
-                    let twice =
-                        whole.fields().filter(|field| part.fields().any(|other| other == *field)).collect::<Vec<_>>();
-                    whole
-                        .faults
-                        .extend(twice.into_iter().map(|field| Invalid::new(field, "an earlier file has this too")));
+                    let twice = part.fields().filter(|field| !seen.insert(field.clone()));
+                    whole.faults.extend(twice.map(|field| Invalid::new(field, "an earlier file has this too")));
                     whole.extend(part);
                 }
                 Err(error) => unusable.add(error),

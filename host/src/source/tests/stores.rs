@@ -34,7 +34,7 @@ fn ceph_gets_minios_spelling_and_keeps_the_rest() {
     let expected = json!({"size": 7, "key": "a%2Bb+c%2F%252F", "userMetadata": {"X-Amz-Meta-My-Token": "1"},
         "metadata": [metadata[0]], "tags": [{"key": "t", "val": "u"}]});
     assert_eq!((put.key(), object(put), &*put.metadata()["my-token"]), ("a+b c/%2F", expected, "1"));
-    assert_eq!((expired.name(), expired.size()), ("s3:LifecycleExpiration:Delete", None));
+    assert_eq!((expired.name(), expired.size()), ("s3:LifecycleExpiration:Delete", Some(7)));
 }
 
 #[test]

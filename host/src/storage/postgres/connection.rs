@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::session::Session;
 use crate::{
     net::{StreamGuard, postgres::describe},
-    storage::{Result, StorageError, damage::DamageLog},
+    storage::{Result, StorageError, cluster::Timeline, damage::DamageLog},
 };
 
 /// Beyond the server's own `statement_timeout`.
@@ -88,7 +88,7 @@ pub struct Connection {
     pub client: Client,
     pub closed: CancellationToken,
     pub session: Arc<Session>,
-    pub timeline: u32,
+    pub(in crate::storage) timeline: Timeline,
     pub damage: Arc<DamageLog>,
     statements: Mutex<HashMap<&'static str, Statement>>,
     in_transaction: AtomicBool,
@@ -128,12 +128,12 @@ pub fn away() -> StorageError {
 }
 
 impl Connection {
-    pub fn new(
+    pub(in crate::storage) fn new(
         client: Client,
         guard: StreamGuard,
         closed: CancellationToken,
         session: Arc<Session>,
-        timeline: u32,
+        timeline: Timeline,
         damage: Arc<DamageLog>,
     ) -> Self {
         Self {

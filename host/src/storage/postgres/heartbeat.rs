@@ -14,7 +14,7 @@ use super::{
     schema,
     session::{LEASE, Moment, Session},
 };
-use crate::storage::{Result, StorageError};
+use crate::storage::{Result, StorageError, cluster::Timeline};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A beat is a synced write, so one that takes longer means that events cannot be committed either.
@@ -53,7 +53,7 @@ pub struct Heartbeat {
 
 impl Node {
     /// Starts a new session. `warned` is the timeline whose settings were last looked at.
-    pub(super) async fn enter(&self, warned: Option<u32>) -> Result<Heartbeat> {
+    pub(super) async fn enter(&self, warned: Option<Timeline>) -> Result<Heartbeat> {
         let session = Arc::new(Session::new());
         let (hear, heard) = mpsc::channel(MAX_UNREAD_NOTIFICATIONS);
         let db = self.primary.find(&session, Some(hear)).await?;

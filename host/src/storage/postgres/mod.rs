@@ -121,6 +121,11 @@ impl Node {
 }
 
 impl Postgres {
+    /// Ends once [`Self::open`] is worth a try: it may still fail, but not because the database is away.
+    pub async fn wait_for(address: Address) {
+        Primary::at(address).wait().await;
+    }
+
     /// Makes or migrates the tables. The node gets no lanes before it has joined.
     ///
     /// An `id` that a node had before takes that node's leases at once, so the caller must know that it is dead.

@@ -138,8 +138,13 @@ impl Mqtt {
         let open = |version| Publisher::open(dialer, endpoint, version, &client_id, self.qos);
         let opened = match open(Version::V5).await {
             Err(Refusal::Version(_)) => open(Version::V3).await,
+            // Version 3.1.1 hides refusals and has no delivery id, so a broker that is known to be up is asked again.
+            Err(Refusal::HungUp(_)) => match open(Version::V3).await {
+                Ok(older) => open(Version::V5).await.or(Ok(older)),
+                failed => failed,
+            },
             other => other,
         };
-        opened.map_err(|(Refusal::Version(reason) | Refusal::Other(reason))| reason)
+        opened.map_err(|(Refusal::Version(reason) | Refusal::HungUp(reason) | Refusal::Other(reason))| reason)
     }
 }

@@ -19,8 +19,10 @@ const ABOUT_THE_TOPIC: [u8; 2] = [0x87, 0x90];
 const ABOUT_CAPACITY: [u8; 4] = [0x89, 0x93, 0x96, 0x97];
 
 pub enum Refusal {
-    /// The broker may speak an older version.
+    /// The broker speaks only an older version.
     Version(String),
+    /// Some brokers answer so to a version that they do not know. A broker that is going down does too.
+    HungUp(String),
     Other(String),
 }
 
@@ -47,8 +49,7 @@ impl Publisher {
         let limits = Limits { in_flight: Some(OLD_WINDOW), ..Limits::default() };
         let mut this = Self { stream, guard, unread: BytesMut::new(), version, qos, limits, broken: false };
         this.write(&packets::connect(version, client_id, endpoint.credentials())).await.map_err(Refusal::Other)?;
-        // Some brokers answer a version that they do not know by hanging up.
-        let (kind, body) = this.next().await.map_err(Refusal::Version)?;
+        let (kind, body) = this.next().await.map_err(Refusal::HungUp)?;
         let refused = |code| format!("the broker refused the connection: {}", reason(code));
         match (kind, &body[..], version) {
             (CONNACK, [_, 0], Version::V3) => {}

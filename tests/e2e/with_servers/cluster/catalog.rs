@@ -1,6 +1,6 @@
 //! What is saved on one node holds on all.
 
-use bucketsieve_tests::{Database, Receiver, Server, events::put, guests};
+use bucketsieve_tests::{Database, Receiver, Server, assert_mentions, events::put, guests, stored_crc};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -132,4 +132,31 @@ async fn a_large_change_holds_for_the_next_event_on_another_node() {
     }
     assert_eq!(second.door_to(&large).items("/rules?limit=1000").await, large.items("/rules?limit=1000").await);
     assert_eq!(large.dead_letters().await.len(), 0);
+}
+
+#[tokio::test]
+async fn a_field_from_a_newer_release_stops_only_its_tenant() {
+    let database = Database::fresh().await;
+    let [newer, older] = Server::nodes_of::<2>(&database).await;
+    let (tenant, other) = (newer.tenant().await, newer.tenant_with("other", json!({})).await);
+    older.door_to(&tenant).get("/rules").await.ok();
+
+    // From now on, saving the tenant stores a field that this release does not know.
+    let stored = "SELECT tenant, body FROM documents WHERE kind = 'tenant' AND name = 'acme'";
+    let row = database.connect().await.query_one(stored, &[]).await.unwrap();
+    let body = row.get::<_, &str>(1).replacen(r#""spec":{"#, r#""spec":{"teleport":true,"#, 1);
+    let crc = stored_crc(row.get(0), &[b"tenant", b"acme", body.as_bytes()]);
+    let trigger = format!(
+        "CREATE FUNCTION newer() RETURNS trigger LANGUAGE plpgsql
+             AS $$ BEGIN NEW.body = '{body}'; NEW.crc = {crc}; RETURN NEW; END $$;
+         CREATE TRIGGER newer BEFORE UPDATE ON documents FOR EACH ROW WHEN (NEW.name = 'acme') EXECUTE FUNCTION newer()"
+    );
+    database.execute(&trigger).await;
+    newer.admin.patch("/v1/tenants/acme", json!({"limits": {"rules": 7}})).await.ok();
+
+    older.door_to(&tenant).get("/events").await.refused(403, &["the tenant is broken"]);
+    assert_mentions(older.admin.get("/v1/tenants/acme").await.ok(), &["teleport"]);
+    older.admin.get("/-/ready").await.ok();
+    older.door_to(&other).send([put("a")]).await;
+    assert_eq!(older.door_to(&other).items("/events").await.len(), 1);
 }

@@ -1,8 +1,8 @@
 //! Reaching the database, and losing it.
 
 use bucketsieve_tests::{
-    ADMIN_TOKEN, Database, Postgres, Receiver, Server, Shell, assert_mentions, events::put, eventually, free_ports,
-    outside::Address,
+    ADMIN_TOKEN, Database, Postgres, Process, Receiver, Server, Shell, assert_mentions, bucketsieve, events::put,
+    eventually, free_ports, outside::Address,
 };
 use serde_json::json;
 
@@ -66,6 +66,68 @@ async fn events_are_refused_while_it_is_away_and_taken_by_the_new_primary() {
 }
 
 #[tokio::test]
+async fn a_node_goes_on_after_pg_upgrade() {
+    let [mut old, mut primary] = Postgres::pair().await;
+    old.kill();
+    primary.promote().await;
+    let standby = primary.add_standby(free_ports()).await;
+    let node = Server::node_of(&Database::on(&[&primary])).await;
+    let tenant = node.tenant().await;
+    let hook = Receiver::start().await;
+    tenant.route(hook.target(), json!([])).await;
+    tenant.act("pause", json!({})).await;
+    tenant.send([put("before")]).await;
+
+    drop(standby);
+    primary.upgrade().await;
+    let _standby = primary.add_standby(free_ports()).await;
+    assert_eq!(Database::on(&[&primary]).number("SELECT timeline_id FROM pg_control_checkpoint()").await, 1.0);
+    is_ready(&node, 200).await;
+    tenant.act("resume", json!({})).await;
+    assert_eq!(hook.wait_for(1).await[0].key(), "photos/before");
+}
+
+#[tokio::test]
+async fn a_node_works_where_questions_about_the_wal_are_refused() {
+    let mut postgres = Postgres::alone(tempfile::tempdir().unwrap(), &[]).await;
+    let refuse = "
+        CREATE ROLE sieve LOGIN; CREATE SCHEMA AUTHORIZATION sieve;
+        REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn, pg_control_system FROM PUBLIC";
+    let database = Database::on(&[&postgres]);
+    database.execute(refuse).await;
+    let nodes = Server::nodes_of::<2>(&Database { url: database.url.replace("tester", "sieve") }).await;
+    let tenant = nodes[0].tenant().await;
+    let hook = Receiver::start().await;
+    tenant.route(hook.target(), json!([])).await;
+
+    postgres.restart().await;
+    is_ready(&nodes[1], 200).await;
+    nodes[1].door_to(&tenant).send([put("a")]).await;
+    assert_eq!(hook.wait_for(1).await[0].key(), "photos/a");
+}
+
+#[tokio::test]
+async fn a_node_waits_at_its_start_and_can_be_stopped_meanwhile() {
+    let mut postgres = Postgres::alone(tempfile::tempdir().unwrap(), &[]).await;
+    postgres.kill();
+    let url = Database::on(&[&postgres]).url;
+    let dir = tempfile::tempdir().unwrap();
+    let waiting = async |name: &str| {
+        let mut command = bucketsieve();
+        command.args(serve(&url).split(' ')).arg("--data-dir").arg(dir.path().join(name));
+        command.envs(shell_with_secrets().variables.clone());
+        let mut node = Process::spawn(&mut command, &dir.path().join(format!("{name}.log")));
+        node.wait_until("the node waits", async |node| node.log().contains("waiting for the database")).await;
+        node
+    };
+    assert!(waiting("stopped").await.terminate().await.success());
+
+    let mut node = waiting("patient").await;
+    postgres.restart().await;
+    node.wait_until("the node is up", async |node| node.log().contains("listening")).await;
+}
+
+#[tokio::test]
 async fn settings_that_can_lose_events_are_warned_of() {
     let careless = Postgres::alone(tempfile::tempdir().unwrap(), &["fsync=off", "synchronous_commit=off"]).await;
     let node = Server::node_of(&Database::on(&[&careless, &careless])).await;
@@ -107,7 +169,7 @@ async fn a_start_that_cannot_work_names_the_cause() {
     Shell::default().fails(&serve(&database.url), &["BUCKETSIEVE_ADMIN_TOKEN", "every node"]).await;
     let (_, printed) = shell.try_run(&serve(&database.url.replace("p%40ss", "hunter2"))).await;
     assert!(printed.contains("password authentication failed") && !printed.contains("hunter2"), "{printed}");
-    shell.fails(&serve(&format!("postgres://me@127.0.0.1:{}/events", free_ports())), &["cannot connect"]).await;
+    shell.fails(&serve(&database.url.replace("/postgres?", "/absent?")), &["does not exist"]).await;
     shell.fails(&serve("events.db"), &["postgres://USER"]).await;
     shell.fails(&format!("backup copy --database {}", database.url), &["pg_dump"]).await;
 

@@ -9,6 +9,7 @@ use bucketsieve_tests::{
     minio::OpenMinio,
     outside::trusted_tenant,
 };
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{
@@ -121,49 +122,48 @@ async fn it_fills_and_prunes_one_target_of_every_kind_and_is_billed_as_deliverie
 
 #[tokio::test]
 async fn a_change_that_is_delivered_while_the_listing_is_on_its_way_wins() {
+    for format in ["mirror", "namespace"] {
+        join_all(Rows::all().await.map(|rows| change_during_a_listing(rows, format))).await;
+    }
+}
+
+async fn change_during_a_listing(rows: Rows, format: &str) {
     let scene = Scene::start().await;
     let Scene { tenant, minio, server, .. } = &scene;
     scene.subscribe().await;
-    for (format, rows) in ["mirror", "namespace"].into_iter().zip([Rows::all().await, Rows::all().await]) {
-        for rows in rows {
-            tenant.route(rows.target(format), json!([])).await;
-            let expected = async |sizes_by_key: Value| {
-                eventually("the entries", async || (json!(sizes(&rows, tenant).await) == sizes_by_key).then_some(()))
-                    .await;
-            };
-            for key in ["deleted", "overwritten", "same"] {
-                minio.upload(&format!("photos/{key}"), 1).await;
-            }
-            tenant.send([with(put("made"), json!({"time": "2020-01-01T00:00:00Z"}))]).await;
-            expected(json!({"deleted": 1, "overwritten": 1, "same": 1, "made": 5})).await;
-
-            let through = async |fault| {
-                let gate = Gate::before(minio.server.address.port, fault).await;
-                tenant.put("/sources/minio", behind(&gate, minio)).await.ok();
-                gate
-            };
-            let gate = through(Fault::Hold(&["list-type"])).await;
-            start(tenant, json!({})).await;
-            gate.met().await;
-            minio.remove("photos/deleted").await;
-            minio.upload("photos/overwritten", 2).await;
-            expected(json!({"overwritten": 2, "same": 1, "made": 5})).await;
-            gate.set(Fault::None);
-            assert_eq!(ended(tenant).await, json!(["done", 3, 1, 0, null]));
-
-            // The store has said that the object is gone, and then it is made.
-            let gate = through(Fault::Hold(&["prefix=made"])).await;
-            start(tenant, json!({"prune": true})).await;
-            gate.met().await;
-            minio.upload("photos/made", 3).await;
-            expected(json!({"overwritten": 2, "same": 1, "made": 3})).await;
-            gate.set(Fault::None);
-            assert_eq!(ended(tenant).await, json!(["done", 2, 2, 0, null]), "{}", server.process.log());
-            assert_eq!(json!(sizes(&rows, tenant).await), json!({"overwritten": 2, "same": 1, "made": 3}));
-            minio.remove("photos/made").await;
-            expected(json!({"overwritten": 2, "same": 1})).await;
-        }
+    tenant.route(rows.target(format), json!([])).await;
+    let expected = async |sizes_by_key: Value| {
+        eventually("the entries", async || (json!(sizes(&rows, tenant).await) == sizes_by_key).then_some(())).await;
+    };
+    for key in ["deleted", "overwritten", "same"] {
+        minio.upload(&format!("photos/{key}"), 1).await;
     }
+    tenant.send([with(put("made"), json!({"time": "2020-01-01T00:00:00Z"}))]).await;
+    expected(json!({"deleted": 1, "overwritten": 1, "same": 1, "made": 5})).await;
+
+    let through = async |fault| {
+        let gate = Gate::before(minio.server.address.port, fault).await;
+        tenant.put("/sources/minio", behind(&gate, minio)).await.ok();
+        gate
+    };
+    let gate = through(Fault::Hold(&["list-type"])).await;
+    start(tenant, json!({})).await;
+    gate.met().await;
+    minio.remove("photos/deleted").await;
+    minio.upload("photos/overwritten", 2).await;
+    expected(json!({"overwritten": 2, "same": 1, "made": 5})).await;
+    gate.set(Fault::None);
+    assert_eq!(ended(tenant).await, json!(["done", 3, 1, 0, null]));
+
+    // The store has said that the object is gone, and then it is made.
+    let gate = through(Fault::Hold(&["prefix=made"])).await;
+    start(tenant, json!({"prune": true})).await;
+    gate.met().await;
+    minio.upload("photos/made", 3).await;
+    expected(json!({"overwritten": 2, "same": 1, "made": 3})).await;
+    gate.set(Fault::None);
+    assert_eq!(ended(tenant).await, json!(["done", 2, 2, 0, null]), "{}", server.process.log());
+    assert_eq!(json!(sizes(&rows, tenant).await), json!({"overwritten": 2, "same": 1, "made": 3}));
 }
 
 #[tokio::test]
