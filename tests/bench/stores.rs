@@ -2,18 +2,17 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use bucketsieve_tests::{Receiver, Reply, events, eventually, minio::OpenMinio};
+use bucketsieve_tests::{Receiver, Reply, Tenant, events, eventually, minio::OpenMinio, redis_nodes::Node};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
     latency::milliseconds,
     load::{FILTERS, Setup, runtime, scratch},
-    report::{Report, head, median, spread},
+    report::{Report, head, median, percentile, spread},
     round::Arrivals,
 };
 
@@ -54,9 +53,9 @@ pub fn queues(report: &mut Report) {
         println!("| {way} | {} |", spread(rates, 0));
     }
     report.at_least("eight queues through bucketsieve, over one straight", median(&rates[2]) / median(&rates[0]), 0.8);
-    let delay = runtime().block_on(beside_a_flood());
-    println!("\nThe longest delay of a bucket on another queue than a flood: {delay:.0} ms");
-    report.at_most("ms that a flood delays a bucket on another queue", delay, 1000.0);
+    let (beside, alone) = runtime().block_on(beside_a_flood());
+    println!("\nThe longest wait of a bucket on another queue: {beside:.0} ms beside a flood, {alone:.0} ms after it");
+    report.at_most("ms that a flood delays a bucket on another queue", beside - alone, 1000.0);
 }
 
 /// `None` is one queue straight to the receiver. The clock runs from the first arrival to the last.
@@ -70,8 +69,9 @@ async fn drain(queues: Option<usize>) -> f64 {
     EVENTS as f64 / (last - first).as_secs_f64()
 }
 
-/// One queue works off a flood, while a bucket on another gets an upload now and then.
-async fn beside_a_flood() -> f64 {
+/// One queue works off a flood, while a bucket on another gets an upload now and then. MinIO looks into an idle queue only
+/// every 3 s, so this returns the longest wait both during the flood and after it.
+async fn beside_a_flood() -> (f64, f64) {
     let Setup { server: _server, tenant, hook } = Setup::new(FILTERS[0]).await;
     hook.reply(|_| Reply::Forget);
     let quiet = Receiver::start().await;
@@ -81,18 +81,21 @@ async fn beside_a_flood() -> f64 {
         OpenMinio::start(filled(1), QUEUES, &format!("{}/v1/ingest", tenant.minio.url), &tenant.minio.token).await;
     minio.make_bucket("quiet").await;
     minio.sh(&format!("mc event add store/quiet {} --event put", OpenMinio::arn(1))).await;
-    let mut longest = 0.0_f64;
     let mut count = 0;
-    while (hook.requests() as u64) < EVENTS {
+    let mut wait = async || {
+        tokio::time::sleep(Duration::from_millis(100)).await;
         minio.upload(&format!("quiet/{count}"), 1).await;
         let uploaded = Instant::now();
         count += 1;
-        longest =
-            longest.max(milliseconds(quiet.wait_for(count).await[count - 1].at.saturating_duration_since(uploaded)));
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        milliseconds(quiet.wait_for(count).await[count - 1].at.saturating_duration_since(uploaded))
+    };
+    let mut beside = Vec::new();
+    while (hook.requests() as u64) < EVENTS {
+        beside.push(wait().await);
     }
-    assert!(count > 5, "the flood was over too soon");
-    longest
+    assert!(beside.len() > 3, "the flood was over too soon");
+    let alone = [wait().await, wait().await, wait().await];
+    (percentile(&beside, 100), percentile(&alone, 100))
 }
 
 /// `SYNC_OBJECTS` changes the size of the bucket.
@@ -104,43 +107,41 @@ pub fn sync(report: &mut Report) {
         minio.make_bucket("photos").await;
         multiply(&minio, objects).await;
         tenant.put("/sources/minio", minio.source()).await.ok();
-        let arrived = Arc::new(Mutex::new(0));
-        let counter = Arc::clone(&arrived);
-        hook.reply(move |_| {
-            *counter.lock().unwrap() += 1;
-            Reply::Forget
-        });
+        hook.reply(|_| Reply::Forget);
+        let redis = Node::start("replicated", "redis", &[]).await;
 
         let start = Instant::now();
         list(&minio, objects).await;
         let alone = objects as f64 / start.elapsed().as_secs_f64();
 
-        let start = Instant::now();
-        tenant.post("/targets/out/sync", json!({"source": "minio", "bucket": "photos"})).await.ok();
-        let mut early_mib = None;
-        while *arrived.lock().unwrap() < objects {
-            let status: Value = tenant.get("/targets/out/sync").await.ok();
-            assert_ne!(status["state"], "failed", "{status}");
-            if status["listed"].as_u64() >= Some(objects / 10) {
-                early_mib.get_or_insert_with(|| server.process.peak_mib());
-            }
-            tokio::time::sleep(Duration::from_millis(200)).await;
+        head(&["objects", "a second", "peak MiB after a tenth", "at the end"]);
+        println!("| {objects} listed alone | {alone:.0} | | |");
+        let mirror = json!({"kind": "redis", "url": redis.url(), "key": "a", "format": "mirror"});
+        for (name, target) in [("a Redis mirror", mirror), ("a webhook", hook.target())] {
+            tenant.put("/targets/out", target).await.ok();
+            let start = Instant::now();
+            tenant.post("/targets/out/sync", json!({"source": "minio", "bucket": "photos"})).await.ok();
+            listed(&tenant, objects / 10).await;
+            let early_mib = server.process.peak_mib();
+            listed(&tenant, objects).await;
+            tenant.drained("out").await;
+            let synced = objects as f64 / start.elapsed().as_secs_f64();
+            println!("| synced to {name} | {synced:.0} | {early_mib} | {} |", server.process.peak_mib());
+            report.at_least(&format!("the rate of a sync to {name}, over that of listing alone"), synced / alone, 0.5);
         }
-        let synced = objects as f64 / start.elapsed().as_secs_f64();
-        head(&[
-            "objects",
-            "listed alone, a second",
-            "synced to a webhook, a second",
-            "peak MiB after a tenth",
-            "at the end",
-        ]);
-        println!(
-            "| {objects} | {alone:.0} | {synced:.0} | {} | {} |",
-            early_mib.unwrap_or_default(),
-            server.process.peak_mib()
-        );
-        report.at_least("the rate of a sync, over that of listing alone", synced / alone, 0.5);
+        assert_eq!([redis.ask("HLEN a").await, hook.requests() as u64], [objects; 2]);
     });
+}
+
+async fn listed(tenant: &Tenant, objects: u64) {
+    loop {
+        let status: Value = tenant.get("/targets/out/sync").await.ok();
+        assert_ne!(status["state"], "failed", "{status}");
+        if status["listed"].as_u64() >= Some(objects) {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
 }
 
 /// Uploading them would take a quarter of an hour. MinIO keeps a small object as one file, which is linked for the others.
