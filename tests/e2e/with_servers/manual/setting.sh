@@ -97,7 +97,7 @@ before:stores() {
   bucketsieve target put hook kind=webhook url="$HOOK"
   bucketsieve rule put images bucket=photos target=hook
   echo meow | mc pipe store/photos/cat.jpg
-  ACCESS_KEY=tester
+  export ACCESS_KEY=tester
   echo tester-secret >secret.txt
 }
 after:stores() {
