@@ -61,7 +61,14 @@ export const KINDS = {
     HOSTS,
     flag("cluster", "Redis Cluster"),
   ],
-  elasticsearch: [url("https://host:9200"), needed("index", "Index"), format(), TOKEN, HOSTS, flag("data_stream", "Data stream")],
+  elasticsearch: [
+    url("https://host:9200"),
+    needed("index", "Index"),
+    format(),
+    TOKEN,
+    HOSTS,
+    flag("data_stream", "Data stream"),
+  ],
   postgresql: [url("postgres://user:password@host/database"), needed("table", "Table"), format(), HOSTS],
   mysql: [url("mysqls://user:password@host/database"), needed("table", "Table"), format()],
   nats: [
@@ -84,7 +91,13 @@ export const KINDS = {
     { name: "sasl.password", label: "SASL password", secret: true },
     flag("secure", "TLS"),
   ],
-  mqtt: [url("mqtts://user:password@host"), needed("topic", "Topic"), amount("qos", "QoS", "1"), { name: "client_id", label: "Client id" }, HOSTS],
+  mqtt: [
+    url("mqtts://user:password@host"),
+    needed("topic", "Topic"),
+    amount("qos", "QoS", "1"),
+    { name: "client_id", label: "Client id" },
+    HOSTS,
+  ],
 };
 
 /** Only trusted tenants and the operator may use these. */
