@@ -103,3 +103,8 @@ pub fn programs(environment: &str) -> PathBuf {
     assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
     PathBuf::from(str::from_utf8(&installed.stdout).unwrap().trim()).join("bin")
 }
+
+/// A client of the PostgreSQL that `scripts/postgres` runs. An older server cannot read what a newer `pg_dump` writes.
+pub fn postgres_program(name: &str) -> PathBuf {
+    std::env::var_os("POSTGRES_BIN").map_or_else(|| programs("servers"), PathBuf::from).join(name)
+}

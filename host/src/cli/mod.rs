@@ -163,7 +163,7 @@ pub fn main() -> ExitCode {
     if let Command::CompileModule { cpu_seconds, niceness } = command {
         return sandbox::compile_stdin(cpu_seconds, niceness);
     }
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();
@@ -178,6 +178,13 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // A busy thread looks at its sockets only after this many tasks. With the usual 61, one tenant's hundreds of lanes
+    // delay each answer of the database, and a delivery needs about ten of those.
+    const TASKS_BETWEEN_POLLS: u32 = 8;
+    tokio::runtime::Builder::new_multi_thread().enable_all().event_interval(TASKS_BETWEEN_POLLS).build()
 }
 
 async fn run(command: Command) -> Result<()> {

@@ -1,15 +1,19 @@
 //! What a lane's driver asks of the storage.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     Delivery,
     lane::{Found, PrepareId, Read},
     prepare::Batch,
 };
-use crate::storage::{Entry, LaneKey, LaneRead, Page, Settlement, StorageError};
+use crate::{
+    id::TenantId,
+    storage::{Entry, LaneKey, LaneRead, Page, Settlement, StorageError},
+};
 
 /// More settlements than this go in several commits.
 const SETTLED_BYTES: usize = 256 << 10;
@@ -38,9 +42,13 @@ impl Delivery {
         let step = match request {
             Request::Settle(settlements) => return self.settle(&key, settlements).await.map(|()| Step::Settled),
             Request::Reload(read, max_bytes) => {
+                let _turn = self.turn_to_read(tenant).await;
                 Step::Reloaded(read.clone(), keep(storage.read_lane(key, read.clone()).await?, *max_bytes).items)
             }
-            Request::Read(read, max_bytes) => Step::Read(read.clone(), self.read(key, read, *max_bytes).await?),
+            Request::Read(read, max_bytes) => {
+                let _turn = self.turn_to_read(tenant).await;
+                Step::Read(read.clone(), self.read(key, read, *max_bytes).await?)
+            }
         };
         // Another node may have accepted these entries under a newer snapshot.
         if !matches!(&step, Step::Read(_, found) if found.entries.is_empty()) {
@@ -50,6 +58,11 @@ impl Delivery {
             }
         }
         Ok(step)
+    }
+
+    async fn turn_to_read(&self, tenant: TenantId) -> Option<OwnedSemaphorePermit> {
+        let quotas = Arc::clone(&self.catalog.by_id(tenant)?.quotas);
+        quotas.lane_reads.take(1).await
     }
 
     async fn settle(&self, key: &LaneKey, mut rest: &[Settlement]) -> Result<(), StorageError> {

@@ -6,14 +6,15 @@ use tokio_postgres::Row;
 
 use super::{
     connection::{Connection, values},
-    history::{self, FetchSize, packed_within_a_page},
+    history::{FetchSize, packed_within_a_page},
+    lane_page::{LanePage, Wanted},
     write_batch::{chunk_at, key_of},
 };
 use crate::{
     id::Position,
     storage::{
-        Backlog, Entry, LaneHealth, LaneKey, LaneRead, Listed, Page, Result, damage,
-        format::{Filling, chunk::Chunk, instant, packed, salvage::Obstacle, segment::Segment, signed},
+        Backlog, Entry, LaneHealth, LaneKey, LaneRead, Listed, Page, Result,
+        format::{Filling, instant, packed, salvage::Obstacle, signed},
     },
 };
 
@@ -67,76 +68,32 @@ macro_rules! backlogs_of {
 /// A page, unless damage is in the way.
 pub type Read<T> = Result<Result<Page<T>, Obstacle>>;
 
-/// The rows of [`READ`] or [`READ_BACKWARDS`] that are within the page, each with its segment unless that is damaged.
-fn unpack(
-    db: &Connection,
-    key: &LaneKey,
-    rows: &[Row],
-) -> impl Iterator<Item = Result<(Chunk, Option<Segment>), Obstacle>> {
-    rows.iter().enumerate().map_while(move |(index, row)| {
-        let Ok(chunk) = chunk_at(row, 0) else { return Some(Err(Obstacle::Row)) };
-        let segment = match row.get::<_, Option<&[u8]>>(4) {
-            Some(packed) => history::expand(db, key.tenant, chunk.segment, packed),
-            None if index > 0 => return None,
-            // The first row is always within the page, so its segment is missing.
-            None => {
-                db.damage.note(key.tenant, damage::Row::Segment(chunk.segment));
-                None
-            }
-        };
-        Some(Ok((chunk, segment)))
-    })
-}
-
 pub async fn read(db: &Connection, key: &LaneKey, read: &LaneRead) -> Read<Entry> {
-    let mut filling = Filling::up_to(read.limit);
-    let mut fetch_size = FetchSize::up_to(read.limit);
+    let mut page = LanePage::new(db, key.tenant, Wanted::Forwards(read.clone()), read.limit);
     let mut from = signed(*read.positions.start());
     let to = signed(*read.positions.end());
     loop {
         let object = read.object.map(|object| object.0.to_le_bytes().to_vec());
-        let rows =
-            db.query(READ, values![key.tenant.0, key.target.to_string(), from, to, object, fetch_size.rows]).await?;
-        for row in unpack(db, key, &rows) {
-            let has_room = row.and_then(|(chunk, segment)| {
-                from = chunk.last + 1;
-                let wanted = chunk.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
-                filling.take_entries(&chunk, wanted, segment.as_ref())
-            });
-            if has_room != Ok(true) {
-                return Ok(has_room.map(|_| filling.page));
-            }
-        }
-        if !goes_on(&mut fetch_size, &rows, &filling) || from > to {
-            return Ok(Ok(filling.page));
+        let values = values![key.tenant.0, key.target.to_string(), from, to, object, page.fetch_size.rows];
+        let goes_on;
+        (page, goes_on) = page.fill(db.query(READ, values).await?).await?;
+        from = page.reached.map_or(from, |last| last + 1);
+        if goes_on != Ok(true) || from > to {
+            return Ok(goes_on.map(|_| page.filling.page));
         }
     }
 }
 
-/// A missing segment ends an answer early wherever it is, and the next answer then starts with it.
-fn goes_on(fetch_size: &mut FetchSize, rows: &[Row], filling: &Filling<Entry>) -> bool {
-    fetch_size.after(rows, filling.page.items.len()) || rows.iter().any(|row| row.get::<_, Option<&[u8]>>(4).is_none())
-}
-
 pub async fn read_backwards(db: &Connection, key: &LaneKey, positions: Range<Position>, limit: usize) -> Read<Entry> {
-    let mut filling = Filling::up_to(limit);
-    let mut fetch_size = FetchSize::up_to(limit);
     let [from, to] = [positions.start, positions.end.saturating_sub(1)].map(signed);
-    let mut before = i64::MAX;
+    let mut page = LanePage::new(db, key.tenant, Wanted::Backwards(positions), limit);
     loop {
-        let values = values![key.tenant.0, key.target.to_string(), from, to, before, fetch_size.rows];
-        let rows = db.query(READ_BACKWARDS, values).await?;
-        for row in unpack(db, key, &rows) {
-            let has_room = row.and_then(|(chunk, segment)| {
-                before = chunk.last;
-                filling.take_entries(&chunk, chunk.within(&positions).rev(), segment.as_ref())
-            });
-            if has_room != Ok(true) {
-                return Ok(has_room.map(|_| filling.page));
-            }
-        }
-        if !goes_on(&mut fetch_size, &rows, &filling) {
-            return Ok(Ok(filling.page));
+        let before = page.reached.unwrap_or(i64::MAX);
+        let values = values![key.tenant.0, key.target.to_string(), from, to, before, page.fetch_size.rows];
+        let goes_on;
+        (page, goes_on) = page.fill(db.query(READ_BACKWARDS, values).await?).await?;
+        if goes_on != Ok(true) {
+            return Ok(goes_on.map(|_| page.filling.page));
         }
     }
 }

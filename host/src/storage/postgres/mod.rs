@@ -13,6 +13,7 @@ mod heartbeat;
 mod history;
 mod import;
 mod jobs;
+mod lane_page;
 mod lanes;
 mod leases;
 mod ledger;
@@ -211,13 +212,14 @@ impl Postgres {
         self.node.bulk_pool.get(&self.node).await
     }
 
-    /// Runs a large write, and then waits for as long again. The caller keeps the bulk connection meanwhile, so such
-    /// writes take at most half of the time of the database's log, which every commit waits for.
+    /// Runs a large write, and then waits three times as long. The caller keeps the bulk connection meanwhile, so such
+    /// writes take at most a quarter of the time of the database's log. Every commit waits for that log, and for longest
+    /// when a new file of it is made.
     async fn leaving_gaps<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
-        const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(250);
+        const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(750);
         let started = tokio::time::Instant::now();
         let written = write.await?;
-        tokio::time::sleep(started.elapsed().min(LONGEST_GAP)).await;
+        tokio::time::sleep(LONGEST_GAP.min(3 * started.elapsed())).await;
         Ok(written)
     }
 

@@ -20,6 +20,9 @@ use crate::{
     },
 };
 
+/// A lease takes few bytes, but as much time as this many.
+const LEASE_BYTES: usize = 1024;
+
 pub enum Job {
     Append(Append),
     Settle {
@@ -52,9 +55,8 @@ impl Job {
             Self::Settle { lane, settlements, .. } | Self::SetAside(lane, settlements) => {
                 Weight::of_settlements(lane.tenant, settlements)
             }
-            Self::Acquire(LaneKey { tenant, .. }, _)
-            | Self::Release(LaneKey { tenant, .. }, _)
-            | Self::Trim(tenant) => Weight::of(*tenant, ROW_BYTES),
+            Self::Acquire(lane, _) | Self::Release(lane, _) => Weight::of(lane.tenant, LEASE_BYTES),
+            Self::Trim(tenant) => Weight::of(*tenant, ROW_BYTES),
         }
     }
 }

@@ -4,7 +4,7 @@ use bucketsieve_tests::{
     Database, Postgres, Receiver, Reply, Server, Shell, Tenant,
     events::{bulky, put},
     guests,
-    outside::programs,
+    outside::postgres_program,
 };
 use serde_json::{Value, json};
 
@@ -94,7 +94,7 @@ async fn a_dump_is_restored_with_its_targets_paused() {
     let new = Database { url: old.url.replace("/postgres", "/restored") };
     old.execute("CREATE DATABASE restored").await;
     for (program, arguments) in [("pg_dump", ["-Fc", "-fdump", &old.url]), ("pg_restore", ["dump", "-d", &new.url])] {
-        let mut command = tokio::process::Command::new(programs("servers").join(program));
+        let mut command = tokio::process::Command::new(postgres_program(program));
         assert!(command.args(arguments).current_dir(&shell.cwd).status().await.unwrap().success(), "{program}");
     }
     assert!(shell.run(&format!("restore --database {}", new.url)).await.contains("Targets paused: 2"));
