@@ -11,8 +11,18 @@ use crate::{
 };
 
 const ROUNDS: usize = 5;
-const ROWS: [&str; 4] =
-    ["SQLite", "PostgreSQL", "PostgreSQL, with a synchronous standby", "PostgreSQL, 200 active tenants of 10,000"];
+const ROWS: [&str; 5] = [
+    "SQLite",
+    "PostgreSQL",
+    "PostgreSQL, with a synchronous standby",
+    "SQLite, 200 active tenants of 10,000",
+    "PostgreSQL, 200 active tenants of 10,000",
+];
+
+struct Medians {
+    per_second: f64,
+    database_micros: f64,
+}
 
 pub fn database_cpu(postgres: &Postgres) -> f64 {
     postgres.pids().into_iter().map(cpu_seconds_with_ended_children).sum()
@@ -22,11 +32,18 @@ pub async fn node_on(postgres: &Postgres) -> Setup {
     Setup::on(Server::node_of(&Database::on(&[postgres])).await, FILTERS[1]).await
 }
 
+fn has_many_tenants(row: &str) -> bool {
+    ROWS[3..].contains(&row)
+}
+
 /// With the primary's CPU µs for each event.
 async fn round(row: &str) -> (Round, f64) {
-    if row == ROWS[0] {
+    let tenants_of = async |setup: &Setup| {
+        if has_many_tenants(row) { with_many_tenants(setup).await } else { vec![setup.tenant.clone()] }
+    };
+    if row.starts_with("SQLite") {
         let setup = Setup::new(FILTERS[1]).await;
-        return (to_webhook(&setup, std::slice::from_ref(&setup.tenant)).await, 0.0);
+        return (to_webhook(&setup, &tenants_of(&setup).await).await, 0.0);
     }
     let servers = if row == ROWS[2] {
         Postgres::pair_in(scratch()).await.into()
@@ -34,7 +51,7 @@ async fn round(row: &str) -> (Round, f64) {
         vec![Postgres::alone(scratch(), &[]).await]
     };
     let setup = node_on(&servers[0]).await;
-    let tenants = if row == ROWS[3] { with_many_tenants(&setup).await } else { vec![setup.tenant.clone()] };
+    let tenants = tenants_of(&setup).await;
     let before = database_cpu(&servers[0]);
     let round = to_webhook(&setup, &tenants).await;
     (round, (database_cpu(&servers[0]) - before) * 1e6 / EVENTS as f64)
@@ -60,19 +77,25 @@ pub fn run(report: &mut Report) {
     let mut rows = ROWS.map(|name| (name, Vec::new()));
     for number in 0..ROUNDS {
         // Making the tenants takes longer than the round.
-        let rows = rows.iter_mut().filter(|(name, _)| *name != ROWS[3] || number == 0);
+        let rows = rows.iter_mut().filter(|(name, _)| !has_many_tenants(name) || number == 0);
         rows.for_each(|(name, rounds)| rounds.push(runtime().block_on(round(name))));
     }
     head(&["", "events/s", "node's CPU µs an event", "primary's", "ms to the answer: p50"]);
-    let rates = rows.map(|(name, rounds)| {
+    let [sqlite, postgres, _, many_on_sqlite, many_on_postgres] = rows.map(|(name, rounds)| {
         let all = |figure: fn(&(Round, f64)) -> f64| Vec::from_iter(rounds.iter().map(figure));
         let [rate, node, database] =
             [all(|it| it.0.per_second), all(|it| it.0.cpu_micros), all(|it| it.1)].map(|samples| spread(&samples, 0));
         println!("| {name} | {rate} | {node} | {database} | {:.1} |", median(&all(|it| median(&it.0.waits))));
-        median(&all(|it| it.0.per_second))
+        Medians { per_second: median(&all(|it| it.0.per_second)), database_micros: median(&all(|it| it.1)) }
     });
     let [per_commit, per_event] = runtime().block_on(statements());
-    report.at_least("the rate on PostgreSQL, over that on SQLite", rates[1] / rates[0], 0.4);
+    report.at_least("the rate on PostgreSQL, over that on SQLite", postgres.per_second / sqlite.per_second, 0.4);
+    report.at_least("the same with 200 tenants", many_on_postgres.per_second / many_on_sqlite.per_second, 0.6);
+    report.at_most(
+        "the database's CPU for an event with 200 tenants, over that with one",
+        many_on_postgres.database_micros / postgres.database_micros,
+        2.0,
+    );
     report.at_most("statements for each commit", per_commit, 20.0);
     report.at_most("statements for each event", per_event, 0.5);
 }

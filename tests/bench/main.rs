@@ -20,6 +20,7 @@ mod neighbour;
 mod peers;
 mod report;
 mod round;
+mod scaling;
 mod soak;
 mod stores;
 mod takeover;
@@ -57,6 +58,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("decoders", decoders::run),
     ("dry-run", dry_run::run),
     ("cluster", cluster::run),
+    ("scaling", scaling::run),
     ("takeover", takeover::run),
     ("soak", soak::run),
     ("churn", churn::run),

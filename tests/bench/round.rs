@@ -85,12 +85,18 @@ impl Meter {
 
 /// Makes `count` POSTs over all connections, and returns how long each took.
 pub async fn flood(address: &str, tokens: &[String], count: u64, body: fn(u64) -> String) -> Vec<f64> {
+    flood_over(&[address; CONNECTIONS as usize], tokens, count, body).await
+}
+
+/// The same with one connection for each item of `addresses`.
+pub async fn flood_over(addresses: &[&str], tokens: &[String], count: u64, body: fn(u64) -> String) -> Vec<f64> {
     let mut senders = tokio::task::JoinSet::new();
-    for connection in 0..CONNECTIONS {
+    let connections = addresses.len();
+    for (connection, address) in (0..).zip(addresses) {
         let mut sender = Sender::connect(address, tokens).await;
         senders.spawn(async move {
             let mut waits = Vec::new();
-            for number in (connection..count).step_by(CONNECTIONS as usize) {
+            for number in (connection..count).step_by(connections) {
                 let start = Instant::now();
                 sender.post_body(number, &body(number)).await;
                 waits.push(milliseconds(start.elapsed()));

@@ -19,6 +19,15 @@ use crate::{
 const ROUNDS: usize = 5;
 const QUEUES: usize = 8;
 const EVENTS: u64 = 24_000;
+/// The options with which curl signs its requests to MinIO.
+const SIGNED: [&str; 6] = [
+    "--aws-sigv4",
+    "aws:amz:us-east-1:s3",
+    "--user",
+    "tester:tester-secret",
+    "--header",
+    "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+];
 
 /// MinIO's queue is one file for each record.
 pub fn fill_queue(dir: &Path, id: &str, numbers: impl Iterator<Item = u64>) {
@@ -110,12 +119,12 @@ pub fn sync(report: &mut Report) {
         hook.reply(|_| Reply::Forget);
         let redis = Node::start("replicated", "redis", &[]).await;
 
-        let start = Instant::now();
-        list(&minio, objects).await;
-        let alone = objects as f64 / start.elapsed().as_secs_f64();
+        let anonymous = list(&minio, objects, &[]).await;
+        let alone = list(&minio, objects, &SIGNED).await;
 
         head(&["objects", "a second", "peak MiB after a tenth", "at the end"]);
-        println!("| {objects} listed alone | {alone:.0} | | |");
+        println!("| {objects} listed without a credential | {anonymous:.0} | | |");
+        println!("| listed with the sync's credential | {alone:.0} | | |");
         let mirror = json!({"kind": "redis", "url": redis.url(), "key": "a", "format": "mirror"});
         for (name, target) in [("a Redis mirror", mirror), ("a webhook", hook.target())] {
             tenant.put("/targets/out", target).await.ok();
@@ -159,17 +168,28 @@ async fn multiply(minio: &OpenMinio, objects: u64) {
     rustix::fs::sync();
 }
 
-/// It does nothing with a page but find the next.
-async fn list(minio: &OpenMinio, objects: u64) {
+/// Returns the objects a second. It does nothing with a page but find the next, and the start of curl is not counted.
+async fn list(minio: &OpenMinio, objects: u64, options: &[&str]) -> f64 {
     let mut token = String::new();
     let mut listed = 0;
+    let mut seconds = 0.0;
     loop {
-        let page = minio.s3.get(&format!("/photos?list-type=2&metadata=true{token}")).await.text();
+        // curl signs the query as it is given, so the parameters are in canonical order.
+        let url = format!("{}/photos?{token}list-type=2&metadata=true", minio.s3.url);
+        let mut curl = tokio::process::Command::new("curl");
+        curl.args(["--silent", "--fail", "--noproxy", "*", "--write-out", "%{stderr}%{time_total}", &url]);
+        let output = curl.args(options).output().await.unwrap();
+        assert!(output.status.success(), "curl: {}", output.status);
+        seconds += str::from_utf8(&output.stderr).unwrap().parse::<f64>().unwrap();
+        let page = str::from_utf8(&output.stdout).unwrap();
         listed += page.matches("<Key>").count() as u64;
-        let Some((_, rest)) = page.split_once("<NextContinuationToken>") else { return assert_eq!(listed, objects) };
-        let next = rest.split_once('<').unwrap().0.replace('+', "%2B").replace('=', "%3D");
-        token = format!("&continuation-token={next}");
+        let Some((_, rest)) = page.split_once("<NextContinuationToken>") else { break };
+        let next = rest.split_once('<').unwrap().0;
+        token =
+            format!("continuation-token={}&", String::from_iter(url::form_urlencoded::byte_serialize(next.as_bytes())));
     }
+    assert_eq!(listed, objects);
+    objects as f64 / seconds
 }
 
 /// How a store with many buckets is kept subscribed.

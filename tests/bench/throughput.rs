@@ -66,7 +66,7 @@ pub fn run(report: &mut Report) {
     report.at_least("the rate in batches to Redis, over nginx's", batches / nginx, 3.0);
 }
 
-fn one_event(number: u64) -> String {
+pub fn one_event(number: u64) -> String {
     events::minio(&format!("{number:09}.jpg"), number)
 }
 
@@ -113,16 +113,21 @@ async fn many_tenants() -> Round {
 
 /// Returns the active ones.
 pub async fn with_many_tenants(setup: &Setup) -> Vec<Tenant> {
-    let module = guests::example("pick");
     let idle = async |number| drop(setup.server.configure(&format!("idle-{number}"), json!({})).await.ok());
     stream::iter(ACTIVE..TENANTS).for_each_concurrent(64, idle).await;
+    active_tenants(setup, ACTIVE).await
+}
+
+/// Each has the Rust filter, with params of its own.
+pub async fn active_tenants(setup: &Setup, count: usize) -> Vec<Tenant> {
+    let module = guests::example("pick");
     let active = async |number: usize| {
         let tenant = setup.server.tenant_with(&format!("active-{number}"), json!({})).await;
         tenant.upload("pick", module.clone()).await.ok();
         tenant.route(setup.hook.target(), json!([{"module": "pick", "params": {"min_size": 1000 + number}}])).await;
         tenant
     };
-    stream::iter(0..ACTIVE).map(active).buffered(16).collect().await
+    stream::iter(0..count).map(active).buffered(16).collect().await
 }
 
 async fn batches() -> Round {
