@@ -14,6 +14,11 @@ impl Arrival {
         Self { number: bucketsieve_tests::events::number_of(&envelope["Records"][0]), id: id.to_owned() }
     }
 
+    #[cfg(feature = "servers")]
+    pub fn in_queue(message: &lapin::message::Delivery) -> Self {
+        Self::new(&message.data, message.properties.message_id().as_ref().unwrap().as_str())
+    }
+
     pub fn all_at(hook: &bucketsieve_tests::Receiver) -> Vec<Self> {
         hook.taken().iter().map(|got| Self::new(&got.body, got.header("webhook-id"))).collect()
     }

@@ -28,20 +28,22 @@ pub struct Senders {
 impl Senders {
     /// Each sender waits for `pause` between two events.
     pub fn start(source: &Api, pause: Duration) -> Self {
-        Self::across(std::slice::from_ref(source), pause)
+        Self::across(&[vec![source.clone()]], pause)
     }
 
-    /// Each try goes to any of `nodes`, as through a load balancer that knows nothing of their health.
-    pub fn across(nodes: &[Api], pause: Duration) -> Self {
+    /// Each of `tenants` is one source, as each node serves it. An object belongs to one tenant, and each try goes to any
+    /// node, as through a load balancer that knows nothing of their health.
+    pub fn across(tenants: &[Vec<Api>], pause: Duration) -> Self {
         let mut senders = Self { acknowledged: Arc::default(), stop: Arc::default(), tasks: JoinSet::new() };
         for sender in 0..SENDERS {
-            let nodes = nodes.to_vec();
+            let tenants = tenants.to_vec();
             let acknowledged = Arc::clone(&senders.acknowledged);
             let stop = Arc::clone(&senders.stop);
             senders.tasks.spawn(async move {
                 for number in (sender..MAX_EVENTS).step_by(SENDERS as usize).take_while(|_| !stop.load(SeqCst)) {
                     let object = format!("k{}", number % OBJECTS);
-                    post(&nodes, events::minio(&object, number)).await;
+                    let nodes = &tenants[(number % OBJECTS) as usize % tenants.len()];
+                    post(nodes, events::minio(&object, number)).await;
                     acknowledged.lock().unwrap().insert(number, object);
                     tokio::time::sleep(pause).await;
                 }

@@ -178,14 +178,13 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
     }
 
     queue.reconnect().await;
-    let id_of = |message: &lapin::message::Delivery| message.properties.message_id().clone().unwrap();
     let mqtt_id = |message: &rumqttc::v5::mqttbytes::v5::Publish| {
         message.properties.as_ref().unwrap().user_properties[0].1.clone()
     };
     world.read_kafka(&mut in_kafka).await;
     let arrivals: [Vec<_>; 6] = [
         Arrival::all_at(&hook),
-        queue.messages().await.iter().map(|message| Arrival::new(&message.data, id_of(message).as_str())).collect(),
+        queue.messages().await.iter().map(Arrival::in_queue).collect(),
         stream.stream().await.iter().map(|entry| Arrival::new(entry["body"].as_bytes(), &entry["id"])).collect(),
         jetstream.messages().await.iter().map(|(id, body)| Arrival::new(body, id)).collect(),
         subscriber.messages().await.iter().map(|message| Arrival::new(&message.payload, &mqtt_id(message))).collect(),

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
-use bucketsieve_tests::{Database, Postgres, Receiver, Reply, Senders, Server, guests};
+use bucketsieve_tests::{Database, Postgres, Receiver, Reply, Senders, Server, Tenant, guests, outside::Own};
 use serde_json::{Value, json};
 
 use super::agree;
 use crate::{
     checker::{Arrival, Findings, check},
+    sinks::{Sink, outside::Queue},
     with_servers::faults::setting,
 };
 
-const LANES: usize = 6;
+/// Each gets the events of two senders, and delivers them to every webhook and to RabbitMQ.
+const TENANTS: usize = 12;
+const WEBHOOKS: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -100,6 +103,17 @@ impl World {
     }
 }
 
+async fn tenant_with(node: &Server, name: &str, targets: &[Value]) -> Tenant {
+    let tenant = node.tenant_with(name, json!({})).await;
+    tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
+    for (number, target) in targets.iter().enumerate() {
+        let name = format!("t{number}");
+        tenant.put(&format!("/targets/{name}"), target.clone()).await.ok();
+        tenant.rule(&name, json!({"target": name, "filters": [{"module": "keep"}]})).await.ok();
+    }
+    tenant
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_acknowledged_is_lost_or_reordered() {
     let faults = setting("FAULT_KILLS", DECK.len() as u64);
@@ -108,19 +122,23 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut hooks = Vec::new();
     let nodes = Server::nodes_of::<3>(&Database::on(&servers.each_ref())).await;
-    let tenant = nodes[0].tenant().await;
-    tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
-    for number in 0..LANES {
-        let name = format!("t{number}");
+    for _ in 0..WEBHOOKS {
         let hook = Receiver::start().await;
         let mut answers = rng.fork();
         hook.reply(move |_| Reply::Status(if answers.u8(..100) == 0 { 500 } else { 200 }));
-        tenant.put(&format!("/targets/{name}"), hook.target()).await.ok();
-        tenant.rule(&name, json!({"target": name, "filters": [{"module": "keep"}]})).await.ok();
         hooks.push(hook);
     }
+    let rabbitmq = Own::start("rabbitmq", &[]).await;
+    let mut queue = Queue::unbound(&rabbitmq.address).await;
+    queue.bind("#").await;
+    let targets = Vec::from_iter(hooks.iter().map(Receiver::target).chain([queue.target()]));
+    let mut tenants = Vec::new();
+    for number in 0..TENANTS {
+        tenants.push(tenant_with(&nodes[0], &format!("tenant-{number}"), &targets).await);
+    }
 
-    let doors = nodes.each_ref().map(|node| node.door_to(&tenant).minio);
+    let doors_to = |tenant| Vec::from_iter(nodes.iter().map(|node| node.door_to(tenant).minio));
+    let doors = Vec::from_iter(tenants.iter().map(doors_to));
     let mut world = World { senders: Senders::across(&doors, Duration::from_millis(25)), nodes, servers, rng };
     let mut deck = Vec::new();
     world.senders.progress(100).await;
@@ -132,14 +150,20 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
         world.suffer(deck.pop().unwrap()).await;
     }
     let acknowledged = world.senders.finish().await;
-    let tenant = tenant.reconnected();
+    for tenant in tenants {
+        let tenant = tenant.reconnected();
+        for number in 0..targets.len() {
+            tenant.drained(&format!("t{number}")).await;
+        }
+        assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
+    }
 
+    queue.reconnect().await;
+    let in_queue = Vec::from_iter(queue.messages().await.iter().map(Arrival::in_queue));
     println!("seed {seed}, {faults} faults, {} events acknowledged", acknowledged.len());
-    for (number, hook) in hooks.iter().enumerate() {
-        tenant.drained(&format!("t{number}")).await;
-        let (findings, repeats) = check(&acknowledged, &Arrival::all_at(hook));
-        println!("lane {number}: {findings:?}, {repeats} repeats");
+    for (number, arrivals) in hooks.iter().map(Arrival::all_at).chain([in_queue]).enumerate() {
+        let (findings, repeats) = check(&acknowledged, &arrivals);
+        println!("target {number}: {findings:?}, {repeats} repeats");
         assert_eq!(findings, Findings::default());
     }
-    assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }
