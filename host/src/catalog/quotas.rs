@@ -53,7 +53,8 @@ pub struct Quotas {
     pub catch_ups: Quota<2>,
     pub subscribing: Quota<4>,
     /// Its lanes' reads that are under way, so that hundreds of them do not queue up ahead of another tenant's.
-    pub lane_reads: Quota<2>,
+    /// One lane can have three, and should not wait for itself.
+    pub lane_reads: Quota<3>,
     /// Told of each commit that brought it events.
     pub arrivals: watch::Sender<()>,
     /// Buckets whose removal, at that time, has yet to be applied to its rules.

@@ -260,11 +260,12 @@ impl Driver {
     fn ask(&mut self, request: Request, after: Duration) {
         let delivery = Arc::clone(&self.delivery);
         let key = self.key.clone();
+        let quotas = Arc::clone(&self.preparer.tenant.quotas);
         self.steps.push(Box::pin(async move {
             if !after.is_zero() {
                 tokio::time::sleep(after).await;
             }
-            delivery.serve(key, &request).await.unwrap_or_else(|error| Step::Failed(request, error))
+            delivery.serve(key, &quotas, &request).await.unwrap_or_else(|error| Step::Failed(request, error))
         }));
     }
 

@@ -1,9 +1,8 @@
 //! What a lane's driver asks of the storage.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     Delivery,
@@ -11,7 +10,7 @@ use super::{
     prepare::Batch,
 };
 use crate::{
-    id::TenantId,
+    catalog::Quotas,
     storage::{Entry, LaneKey, LaneRead, Page, Settlement, StorageError},
 };
 
@@ -36,17 +35,17 @@ pub enum Step {
 }
 
 impl Delivery {
-    pub(super) async fn serve(&self, key: LaneKey, request: &Request) -> Result<Step, StorageError> {
+    pub(super) async fn serve(&self, key: LaneKey, quotas: &Quotas, request: &Request) -> Result<Step, StorageError> {
         let storage = &self.outbox;
         let tenant = key.tenant;
         let step = match request {
             Request::Settle(settlements) => return self.settle(&key, settlements).await.map(|()| Step::Settled),
             Request::Reload(read, max_bytes) => {
-                let _turn = self.turn_to_read(tenant).await;
+                let _turn = quotas.lane_reads.take(1).await;
                 Step::Reloaded(read.clone(), keep(storage.read_lane(key, read.clone()).await?, *max_bytes).items)
             }
             Request::Read(read, max_bytes) => {
-                let _turn = self.turn_to_read(tenant).await;
+                let _turn = quotas.lane_reads.take(1).await;
                 Step::Read(read.clone(), self.read(key, read, *max_bytes).await?)
             }
         };
@@ -58,11 +57,6 @@ impl Delivery {
             }
         }
         Ok(step)
-    }
-
-    async fn turn_to_read(&self, tenant: TenantId) -> Option<OwnedSemaphorePermit> {
-        let quotas = Arc::clone(&self.catalog.by_id(tenant)?.quotas);
-        quotas.lane_reads.take(1).await
     }
 
     async fn settle(&self, key: &LaneKey, mut rest: &[Settlement]) -> Result<(), StorageError> {

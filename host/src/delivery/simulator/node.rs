@@ -268,6 +268,10 @@ impl Node {
     async fn restart(&mut self) {
         self.halt().await;
         self.world.lock().ledger.restart();
+        // The tasks of the old process never end, so they never give back what they have taken.
+        let mut tenant = Tenant::clone(&self.tenant());
+        tenant.quotas = Arc::default();
+        self.catalog.publish(tenant);
         self.process = Process::start(&self.world, &self.dir, &self.clock, &self.catalog, &self.windows).await;
     }
 
