@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use bucketsieve_tests::{Receiver, Server, events};
+use bucketsieve_tests::{Receiver, Server};
 use serde_json::json;
 
 use crate::{
@@ -45,7 +45,7 @@ async fn measure(count: u64) -> Figures {
     tenant.route(hook.target(), json!([])).await;
     let post = async |connection: u64| {
         for first in (connection * PER_POST..count).step_by((CONNECTIONS * PER_POST) as usize) {
-            tenant.minio.ingest(events::minio_batch(first..first + PER_POST)).await.ok();
+            tenant.minio.ingest(crate::uploads::batch(first..first + PER_POST)).await.ok();
         }
     };
     futures_util::future::join_all((0..CONNECTIONS).map(post)).await;

@@ -12,13 +12,14 @@ use crate::{
 
 const ROUNDS: usize = 5;
 const ROWS: [&str; 5] = [
-    "SQLite",
-    "PostgreSQL",
-    "PostgreSQL, with a synchronous standby",
-    "SQLite, 200 active tenants of 10,000",
-    "PostgreSQL, 200 active tenants of 10,000",
+    "SQLite alone",
+    "PostgreSQL alone",
+    "PostgreSQL and a synchronous standby",
+    "SQLite with 200 active tenants of 10,000",
+    "PostgreSQL with 200 active tenants of 10,000",
 ];
 
+#[derive(Clone, Copy)]
 struct Medians {
     per_second: f64,
     database_micros: f64,
@@ -73,21 +74,29 @@ async fn statements() -> [f64; 2] {
     [all / commits, all / EVENTS as f64]
 }
 
-pub fn run(report: &mut Report) {
-    let mut rows = ROWS.map(|name| (name, Vec::new()));
-    for number in 0..ROUNDS {
-        // Making the tenants takes longer than the round.
-        let rows = rows.iter_mut().filter(|(name, _)| !has_many_tenants(name) || number == 0);
-        rows.for_each(|(name, rounds)| rounds.push(runtime().block_on(round(name))));
-    }
+fn table(rows: &[(&str, Vec<(Round, f64)>)]) -> Vec<Medians> {
     head(&["", "events/s", "node's CPU µs an event", "primary's", "ms to the answer: p50"]);
-    let [sqlite, postgres, _, many_on_sqlite, many_on_postgres] = rows.map(|(name, rounds)| {
+    let print = |(name, rounds): &(&str, Vec<(Round, f64)>)| {
         let all = |figure: fn(&(Round, f64)) -> f64| Vec::from_iter(rounds.iter().map(figure));
         let [rate, node, database] =
             [all(|it| it.0.per_second), all(|it| it.0.cpu_micros), all(|it| it.1)].map(|samples| spread(&samples, 0));
         println!("| {name} | {rate} | {node} | {database} | {:.1} |", median(&all(|it| median(&it.0.waits))));
         Medians { per_second: median(&all(|it| it.0.per_second)), database_micros: median(&all(|it| it.1)) }
-    });
+    };
+    rows.iter().map(print).collect()
+}
+
+pub fn run(report: &mut Report) {
+    // One round of some rows, for a profiler.
+    if let Ok(words) = std::env::var("BENCH_ROWS") {
+        let wanted = ROWS.into_iter().filter(|name| words.split(',').any(|word| name.contains(word)));
+        return drop(table(&Vec::from_iter(wanted.map(|name| (name, vec![runtime().block_on(round(name))])))));
+    }
+    let mut rows = ROWS.map(|name| (name, Vec::new()));
+    for _ in 0..ROUNDS {
+        rows.iter_mut().for_each(|(name, rounds)| rounds.push(runtime().block_on(round(name))));
+    }
+    let [sqlite, postgres, _, many_on_sqlite, many_on_postgres] = table(&rows)[..] else { unreachable!() };
     let [per_commit, per_event] = runtime().block_on(statements());
     report.at_least("the rate on PostgreSQL, over that on SQLite", postgres.per_second / sqlite.per_second, 0.4);
     report.at_least("the same with 200 tenants", many_on_postgres.per_second / many_on_sqlite.per_second, 0.6);

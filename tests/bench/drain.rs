@@ -44,7 +44,7 @@ pub fn run(report: &mut Report) {
 
 async fn fill(setup: &Setup) {
     setup.tenant.act("pause", json!({})).await;
-    let body = |number: u64| events::minio_batch(number * 100..(number + 1) * 100);
+    let body = |number: u64| crate::uploads::batch(number * 100..(number + 1) * 100);
     flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), OURS / 100, body).await;
 }
 

@@ -86,9 +86,13 @@ fn syncs(pause: Duration) -> Vec<f64> {
 
 /// For each of these events, the milliseconds to its 200 and to the webhook.
 pub async fn measure(setup: &Setup, numbers: std::ops::Range<u64>) -> (Vec<f64>, Vec<f64>) {
+    measure_on(setup.connect().await, &setup.hook, numbers).await
+}
+
+/// The same on a connection to any node.
+pub async fn measure_on(mut sender: Sender, hook: &Receiver, numbers: std::ops::Range<u64>) -> (Vec<f64>, Vec<f64>) {
     let (arrived, mut arrivals) = tokio::sync::mpsc::unbounded_channel();
-    setup.hook.reply(move |got| arrived.send(got.at).map(|()| Reply::Forget).unwrap());
-    let mut sender = setup.connect().await;
+    hook.reply(move |got| arrived.send(got.at).map(|()| Reply::Forget).unwrap());
     let mut to_answer = Vec::new();
     let mut to_webhook = Vec::new();
     for number in numbers {

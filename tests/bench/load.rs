@@ -1,6 +1,6 @@
 //! A server with one rule to a webhook, and a lean client that posts to it.
 
-use bucketsieve_tests::{Receiver, Server, Tenant, events, guests};
+use bucketsieve_tests::{Receiver, Server, Tenant, guests};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tempfile::TempDir;
@@ -71,7 +71,7 @@ impl Sender {
 
     /// Posts one event with a key of its own, and waits for its 200.
     pub async fn post(&mut self, number: u64) {
-        self.post_body(number, &events::minio(&format!("{number:09}.jpg"), number)).await;
+        self.post_body(number, &crate::uploads::upload(number)).await;
     }
 
     pub async fn post_body(&mut self, number: u64, body: &str) {

@@ -27,6 +27,7 @@ mod takeover;
 mod targets;
 mod tenants;
 mod throughput;
+mod uploads;
 mod usage;
 
 use std::process::ExitCode;

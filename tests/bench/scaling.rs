@@ -6,10 +6,12 @@ use bucketsieve_tests::{Database, Postgres, Server};
 
 use crate::{
     cluster::node_on,
-    load::{runtime, scratch},
-    report::{Report, head, median, spread},
+    latency::measure_on,
+    load::{Sender, runtime, scratch},
+    report::{Report, head, median, percentile, spread},
     round::{Arrivals, flood_over},
-    throughput::{active_tenants, one_event},
+    throughput::active_tenants,
+    uploads::upload,
 };
 
 const ROUNDS: usize = 3;
@@ -37,6 +39,24 @@ pub fn run(report: &mut Report) {
         median(&rates)
     });
     report.at_least("the rate of four nodes, over that of one", four / one, 3.0);
+
+    let idle = runtime().block_on(idle_latencies());
+    println!("\nAn idle cluster delivers in {:.1} ms, and at p99 in {:.1} ms.", median(&idle), percentile(&idle, 99));
+    report.at_most("the median ms to the webhook in an idle cluster", median(&idle), 20.0);
+}
+
+/// Each of four nodes is posted to in turn, so three in four events go to a node that does not deliver them.
+async fn idle_latencies() -> Vec<f64> {
+    let postgres = Postgres::alone(scratch(), &[]).await;
+    let setup = node_on(&postgres).await;
+    let others = Server::nodes_of::<3>(&Database::on(&[&postgres])).await;
+    let mut latencies = Vec::new();
+    for node in others.iter().chain([&setup.server]) {
+        let sender = Sender::connect(node.address(), std::slice::from_ref(&setup.tenant.minio.token)).await;
+        let first = latencies.len() as u64;
+        latencies.extend(measure_on(sender, &setup.hook, first..first + 100).await.1);
+    }
+    latencies
 }
 
 /// The clock stops at the last arrival, so delivery has to keep up.
@@ -54,7 +74,7 @@ async fn round(nodes: usize) -> Figures {
 
     let arrivals = Arrivals::expect(&setup.hook, EVENTS);
     let start = Instant::now();
-    let waits = flood_over(&connections, &tokens, EVENTS, one_event).await;
+    let waits = flood_over(&connections, &tokens, EVENTS, upload).await;
     let (_, last) = arrivals.span().await;
     Figures { per_second: EVENTS as f64 / (last - start).as_secs_f64(), wait_ms: median(&waits) }
 }

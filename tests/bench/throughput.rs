@@ -12,6 +12,7 @@ use crate::{
     peers::{Peer, has_envoy},
     report::{Report, median},
     round::{Arrivals, Meter, Round, flood, table},
+    uploads::{self, upload},
 };
 
 /// About twice the default journal, so that trimming it is part of the work.
@@ -59,15 +60,11 @@ pub fn run(report: &mut Report) {
 
     let [_, one, rules, tenants, batches, nginx, ..] = rates[..] else { unreachable!() };
     let peak = median(&Vec::from_iter(rows[1].1.iter().map(|round| round.peak_mb)));
-    report.at_least("the Rust filter's rate, over nginx's", one / nginx, 0.8);
+    report.at_least("the Rust filter's rate, over nginx's", one / nginx, 0.9);
     report.at_most("its peak MB", peak, 150.0);
     report.at_least("the rate with 1,000 rules, over that with one", rules / one, 0.9);
     report.at_least("the rate with 200 tenants, over that with one", tenants / one, 0.75);
     report.at_least("the rate in batches to Redis, over nginx's", batches / nginx, 3.0);
-}
-
-pub fn one_event(number: u64) -> String {
-    events::minio(&format!("{number:09}.jpg"), number)
 }
 
 async fn through(start: impl AsyncFn(u16) -> Peer) -> Round {
@@ -75,7 +72,7 @@ async fn through(start: impl AsyncFn(u16) -> Peer) -> Round {
     let peer = start(hook.port).await;
     let arrivals = Arrivals::expect(&hook, EVENTS);
     let meter = Meter::start(peer.pids());
-    let waits = flood(&peer.address, &["none".to_owned()], EVENTS, one_event).await;
+    let waits = flood(&peer.address, &["none".to_owned()], EVENTS, upload).await;
     meter.finish(EVENTS, arrivals.span().await.1, waits)
 }
 
@@ -83,7 +80,7 @@ pub async fn to_webhook(setup: &Setup, tenants: &[Tenant]) -> Round {
     let tokens = Vec::from_iter(tenants.iter().map(|tenant| tenant.minio.token.clone()));
     let arrivals = Arrivals::expect(&setup.hook, EVENTS);
     let meter = Meter::start(vec![setup.server.process.pid()]);
-    let waits = flood(setup.server.address(), &tokens, EVENTS, one_event).await;
+    let waits = flood(setup.server.address(), &tokens, EVENTS, upload).await;
     let (_, last) = arrivals.span().await;
     for tenant in tenants {
         tenant.drained("out").await;
@@ -98,7 +95,7 @@ async fn plain(filter: &str) -> Round {
 
 async fn many_rules() -> Round {
     let setup = Setup::new(FILTERS[1]).await;
-    let matching = events::with(setup.tenant.get("/rules/all").await.ok(), json!({"prefix": "000"}));
+    let matching = events::with(setup.tenant.get("/rules/all").await.ok(), json!({"prefix": uploads::FOLDER}));
     setup.tenant.put("/rules/all", matching).await.ok();
     for number in 1..1000 {
         setup.tenant.rule(&format!("rule-{number}"), json!({"prefix": format!("folder-{number}/")})).await.ok();
@@ -144,7 +141,7 @@ async fn batches() -> Round {
     setup.tenant.route(json!({"kind": "redis", "url": url, "key": "objects"}), filters).await;
 
     let meter = Meter::start(vec![setup.server.process.pid()]);
-    let body = |number: u64| events::minio_batch(number * PER_POST..(number + 1) * PER_POST);
+    let body = |number: u64| uploads::batch(number * PER_POST..(number + 1) * PER_POST);
     let waits =
         flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), events / PER_POST, body).await;
     let mut stored = || redis::cmd("HLEN").arg("objects").query::<u64>(&mut redis).unwrap();
