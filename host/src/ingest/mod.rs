@@ -38,7 +38,7 @@ use self::{
 };
 use crate::{
     api::{Invalid, Name, Receipt},
-    budget::Budgets,
+    budget::{Budgets, thread_time},
     catalog::{Catalog, CatalogSync, RateLimited, Source, Tenant},
     id::TenantId,
     metrics::Metrics,
@@ -193,8 +193,10 @@ impl Ingest {
             // Boxed, or every POST would carry the room for it.
             return Box::pin(self.budgets.host_work.run(owner.id, move || ingest.read(&source, &body))).await;
         }
+        // By the clock, any body would be slow whenever the thread has to wait for a busy core.
+        let used_before = thread_time();
         let contents = self.read(source, body);
-        if started.elapsed() > SLOW && !owner.is_operator() {
+        if thread_time() - used_before > SLOW && !owner.is_operator() {
             *owner.quotas.slow_bodies_until.lock() = Some(started + BAN);
         }
         contents
