@@ -37,8 +37,10 @@ const STAMP: &str = "
 const TURN: &str = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashint8($1))";
 
 /// A document comes without its body if its tenant's changes are more than `$4` documents or `$5` bytes.
+///
+/// With `NOT EXISTS` for a deleted tenant, the planner would read all tenants into a hash table at every call.
 const SINCE: &str = "
-    SELECT catalog, NOT EXISTS (SELECT FROM tenants WHERE tenant = c.tenant), tenant, kind, name,
+    SELECT catalog, (SELECT true FROM tenants WHERE tenant = c.tenant) IS NULL, tenant, kind, name,
         CASE WHEN NOT is_unread THEN body END AS body, crc, is_unread
     FROM bucketsieve LEFT JOIN LATERAL (
         SELECT c.*, d.*,
