@@ -6,6 +6,7 @@
 mod cpu;
 mod descriptors;
 mod memory;
+mod pacer;
 mod pool;
 mod rate;
 mod windows;
@@ -16,6 +17,7 @@ pub use self::{
     cpu::{Abandoned, Panicked, Scheduler, thread_time},
     descriptors::Descriptors,
     memory::{Memory, MemoryBudget},
+    pacer::Pacer,
     pool::{Permit, Pool},
     rate::Rate,
     windows::{Appetite, WindowShare, Windows},

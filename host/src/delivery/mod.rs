@@ -13,7 +13,7 @@ mod requests;
 #[cfg(test)]
 mod simulator;
 mod status;
-
+mod waker;
 mod wiring;
 
 use std::{
@@ -129,18 +129,8 @@ impl Delivery {
     }
 
     async fn start_with(wiring: Wiring, parts: DeliveryParts) -> Result<Arc<Self>, StorageError> {
-        let DeliveryParts {
-            catalog,
-            sync,
-            outbox,
-            history,
-            statistics,
-            erasure,
-            cluster,
-            pipeline,
-            metrics,
-            mut wakeups,
-        } = parts;
+        let DeliveryParts { catalog, sync, outbox, history, statistics, erasure, cluster, pipeline, metrics, wakeups } =
+            parts;
         let waiting = cluster.join().await?;
         let delivery = Arc::new(Self {
             catalog,
@@ -168,9 +158,7 @@ impl Delivery {
         let wakeups_ended = delivery.wakeups_ended.clone().drop_guard();
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
             let _ended = wakeups_ended;
-            while let Some((key, appended)) = wakeups.recv().await {
-                woken.wake(key, Some(appended));
-            }
+            woken.keep_waking(wakeups).await;
         }));
         Ok(delivery)
     }

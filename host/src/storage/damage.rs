@@ -37,6 +37,8 @@ impl fmt::Display for Damage {
 pub enum Row {
     /// By the last event before it.
     Log(i64),
+    /// By its number.
+    Intake(i64),
     Outbox {
         target: String,
         last: i64,
@@ -72,6 +74,7 @@ impl fmt::Display for Row {
         let event = |position: &i64| super::format::record::event_at(*position);
         match self {
             Self::Log(id) => write!(out, "a commit of recent events, lost after event {id}"),
+            Self::Intake(number) => write!(out, "a commit of recent events, number {number} of the intake"),
             Self::Segment(id) => write!(out, "the events stored with event {id}"),
             Self::Outbox { target, last } => write!(out, "the backlog of `{target}` up to event {}", event(last)),
             Self::Outcomes(first) => write!(out, "the traces stored with that of event {}", event(first)),

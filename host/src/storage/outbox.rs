@@ -27,7 +27,8 @@ pub trait Outbox: Send + Sync {
     /// The lanes that have entries, or have shed some.
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>>;
 
-    /// Entries in accepted order. Like the other reads of a lane, it turns damaged entries into dead letters.
+    /// Entries in accepted order. Like the other reads of a lane, it turns damaged entries into dead letters, and may lack
+    /// an entry until its wake-up has come or [`Self::backlog`] has counted it.
     async fn read_lane(&self, lane: LaneKey, read: LaneRead) -> Result<Page<Entry>>;
 
     /// Entries, newest first.
@@ -203,6 +204,8 @@ pub struct Appended {
     pub entries: Vec<Entry>,
     /// From before the commit.
     pub at: std::time::Instant,
+    /// Whether another node has accepted some of them, perhaps under a newer catalog than this node has.
+    pub is_foreign: bool,
 }
 
 #[derive(Clone, Debug)]

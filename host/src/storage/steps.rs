@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::{
     Append, BacklogFull, NewEvent, Outbox, Portion, Result, StorageError,
-    format::{intake, step},
+    format::{appends, intake, packed::ANYONE},
     queue::Weight,
 };
 use crate::{api::OnFull, id::TenantId};
@@ -76,7 +76,7 @@ pub async fn append(
     let post = fastrand::i64(1..);
     let steps = split(whole, post);
     for (id, step) in &steps {
-        storage.stage_step(Weight::of_append(step), owner, *id, step::pack(step)).await?;
+        storage.stage_step(Weight::of_append(step), owner, *id, pack(step)).await?;
         if !may_go_on() {
             storage.forget_post(post).await?;
             return Err(StorageError::Transient("the tenant was suspended or deleted".to_owned()));
@@ -107,13 +107,17 @@ pub async fn finish_left_over(storage: &dyn Staging, abandoned: Duration, overdu
 
 async fn finish(storage: &dyn Staging, post: i64) -> Result<()> {
     while let Some((id, packed)) = storage.next_step(post).await? {
-        let step = step::unpack(id, &packed).unwrap_or_else(|error| {
-            tracing::error!(%error, "a part of a POST that was never acknowledged is lost");
-            step::nothing(id)
-        });
-        storage.append(step).await.map(drop)?;
+        let step = appends::unpack(ANYONE, &packed)
+            .inspect_err(|error| tracing::error!(%error, "a part of a POST that was never acknowledged is lost"));
+        // Applying a step without events only removes its row.
+        let step = step.ok().and_then(|mut step| step.pop()).unwrap_or_else(|| appends::stand_in(Vec::new()));
+        storage.append(Append { portion: Portion::Step(id), ..step }).await.map(drop)?;
     }
     storage.forget_post(post).await
+}
+
+pub(super) fn pack(step: &Append) -> Vec<u8> {
+    appends::pack(ANYONE, std::slice::from_ref(step))
 }
 
 fn split(mut whole: Append, post: i64) -> Vec<(StepId, Append)> {
@@ -135,7 +139,7 @@ fn split(mut whole: Append, post: i64) -> Vec<(StepId, Append)> {
 }
 
 impl Append {
-    fn with(&self, events: Vec<NewEvent>, unclaimed: u64, portion: Portion) -> Self {
+    pub(super) fn with(&self, events: Vec<NewEvent>, unclaimed: u64, portion: Portion) -> Self {
         Self {
             source: self.source.clone(),
             on_full: self.on_full,

@@ -59,7 +59,8 @@ impl Room {
 impl Appended {
     /// Nothing yet, for a lane as deep as `before`.
     pub(in crate::storage) fn after(before: Depth, at: Instant) -> Self {
-        Self { after: before.last.cast_unsigned(), last: before.last.cast_unsigned(), entries: Vec::new(), at }
+        let last = before.last.cast_unsigned();
+        Self { after: last, last, entries: Vec::new(), at, is_foreign: false }
     }
 
     /// Takes an entry that its lane has not counted yet.

@@ -1,5 +1,6 @@
 //! What both engines store in the same way, and the bookkeeping that goes with it. It does no I/O.
 
+pub mod appends;
 pub mod attempt_log;
 pub mod catalog;
 pub mod chunk;
@@ -10,7 +11,6 @@ pub mod record;
 pub mod replay;
 pub mod salvage;
 pub mod segment;
-pub mod step;
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
--- Format 4: statistics of rules, recent dead letters, the state of jobs, and more of the audit log.
+-- Format 4: statistics of rules, recent dead letters, the state of jobs, more of the audit log, and the intake.
 
 -- The name of the key that acted, and what changed.
 ALTER TABLE audit ADD actor_name text;
@@ -72,3 +72,31 @@ CREATE TABLE jobs (
     PRIMARY KEY (kind, owner, key)
 ) WITH (fillfactor = 70);
 CREATE INDEX unfinished_jobs ON jobs (kind) WHERE NOT finished;
+
+-- Events that are acknowledged, and not yet in their tenant's other tables. A row has what one commit brought for one
+-- tenant. It is added without any lock, and is deleted under the lock on its tenant.
+CREATE TABLE intake (
+    tenant bigint,
+    number bigint GENERATED ALWAYS AS IDENTITY,
+    -- The node that delivers this lane flushes the row.
+    target text NOT NULL,
+    -- The `life` of the node that added it.
+    life   bigint NOT NULL,
+    -- No less than it adds to the tenant's backlogs.
+    bytes  bigint NOT NULL,
+    packed bytea NOT NULL,
+    PRIMARY KEY (tenant, number)
+) WITH (
+    toast_tuple_target = 8160,
+    -- Shortening the file would lock out every node's ingest.
+    vacuum_truncate = false, toast.vacuum_truncate = false,
+    autovacuum_vacuum_threshold = 1000, autovacuum_vacuum_cost_delay = 0,
+    toast.autovacuum_vacuum_threshold = 1000, toast.autovacuum_vacuum_cost_delay = 0
+);
+ALTER TABLE intake ALTER packed SET STORAGE EXTERNAL;
+
+-- No query looks into packed bytes, and ANALYZE would sort and compress its samples of them.
+ALTER TABLE intake ALTER packed SET STATISTICS 0;
+ALTER TABLE runs ALTER packed SET STATISTICS 0;
+ALTER TABLE endings ALTER packed SET STATISTICS 0;
+ALTER TABLE outbox ALTER objects SET STATISTICS 0, ALTER entries SET STATISTICS 0;

@@ -21,7 +21,7 @@ use crate::{
         Damage, LaneKey, Result,
         damage::{Finding, Row},
         format::{
-            SegmentId, attempt_log,
+            SegmentId, appends, attempt_log,
             catalog::{SET_ASIDE, blob_crc},
             packed::{self, ANYONE},
             record::first_position,
@@ -36,7 +36,10 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL 
 /// A query whose rows have a column `tenant`, how many to fetch at once, and what is damaged in one, if anything.
 type Search = (&'static str, usize, fn(TenantId, &Columns) -> Option<Row>);
 
-const SEARCHES: [Search; 6] = [
+const SEARCHES: [Search; 7] = [
+    ("SELECT tenant, number, packed FROM intake", EVENT_ROWS, |tenant, row| {
+        appends::unpack(tenant, row.get(2)).is_err().then(|| Row::Intake(row.get(1)))
+    }),
     ("SELECT tenant, run, packed FROM runs", EVENT_ROWS, |tenant, row| {
         Segment::expand(tenant, row.get(2)).is_err().then(|| Row::Segment(row.get(1)))
     }),
@@ -112,6 +115,7 @@ impl Node {
         let tenant = finding.tenant;
         let (sql, values) = match finding.row.clone() {
             Row::Log(_) => return Ok(()),
+            Row::Intake(_) => return self.flush(tenant).await,
             Row::Outbox { target, .. } => {
                 let Ok(target) = Name::reference(&target) else { return Ok(()) };
                 return self.clear(&LaneKey { tenant, target }, Obstacle::Row).await;

@@ -28,6 +28,9 @@ const BLANK_ATTEMPTS: &str = "
 #[async_trait]
 impl Erasure for Postgres {
     async fn stored_segments(&self, tenant: TenantId, before: EventId) -> Result<Vec<StoredSegment>> {
+        if before == EventId::MAX {
+            self.node.flush(tenant).await?;
+        }
         let sql = "SELECT run, packed FROM runs WHERE tenant = $1 AND run < $2 ORDER BY run DESC LIMIT $3";
         let db = self.query_connection().await?;
         let rows = db.query(sql, values![tenant.0, before.to_column(), SEGMENTS_PER_READ as i64]).await?;

@@ -173,6 +173,7 @@ impl Node {
         loop {
             let _ = tokio::time::timeout(LOOK_INTERVAL, self.look_for_work.notified()).await;
             self.leases.wanted.lock().retain(|_, at| at.elapsed() < YIELD_DELAY);
+            let _ = self.look_into_intake().await;
             seen = self.look(&seen).await.unwrap_or_default();
         }
     }

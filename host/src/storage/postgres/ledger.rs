@@ -19,9 +19,22 @@ use crate::{
     },
 };
 
+impl Postgres {
+    /// Has the counts of one tenant, or of all, include what is in the intake.
+    pub(super) async fn flush_for_ledger(&self, tenant: Option<TenantId>) -> Result<()> {
+        match tenant {
+            Some(tenant) => self.node.flush(tenant).await,
+            None => self.node.flush_all_briefly().await,
+        }
+    }
+}
+
 #[async_trait]
 impl Ledger for Postgres {
     async fn usage(&self, query: UsageQuery) -> Result<Page<UsageRow>> {
+        if query.after.is_none() {
+            self.flush_for_ledger(query.tenant).await?;
+        }
         usage(&*self.query_connection().await?, &query).await
     }
 
@@ -30,6 +43,7 @@ impl Ledger for Postgres {
     }
 
     async fn usage_sums(&self, tenant: Option<TenantId>, hours: Range<Timestamp>) -> Result<Vec<SummedUsage>> {
+        self.flush_for_ledger(tenant).await?;
         usage_sums(&*self.query_connection().await?, tenant, &hours).await
     }
 

@@ -1,6 +1,7 @@
 //! The storage for many machines: PostgreSQL, which does all of the replication. `docs/cluster.md` has the design.
 
 mod address;
+mod allowances;
 mod backfill;
 mod blobs;
 mod catalog;
@@ -9,9 +10,11 @@ mod cluster;
 mod connection;
 mod dead_letters;
 mod erasure;
+mod flush;
 mod heartbeat;
 mod history;
 mod import;
+mod intake;
 mod jobs;
 mod lane_page;
 mod lanes;
@@ -19,6 +22,8 @@ mod leases;
 mod ledger;
 mod locks;
 mod notifications;
+mod orders;
+
 mod parameters;
 mod pool;
 mod primary;
@@ -54,14 +59,16 @@ use tokio::{
 pub use self::{address::Address, import::Moved};
 use self::{
     connection::{Connection, away, values},
+    intake::Offer,
     leases::Leases,
     locks::Locks,
     notifications::Untold,
+    orders::Writer,
     pool::{Lent, Pool},
     primary::Primary,
     session::{Session, random_id},
     write_batch::WriteBatch,
-    writer::{Done, Job, Writer},
+    writer::Job,
 };
 use super::{
     Append, Appended, AttemptLog, Backlog, BacklogFull, BlobKey, CatalogStore, Change, Damage, DeadLetters, Document,
@@ -71,6 +78,7 @@ use super::{
 };
 use crate::{
     api::{Name, Replayed, Selection, SourceActivity},
+    budget::Pacer,
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
 
@@ -98,7 +106,12 @@ struct Node {
     editors: Pool,
     bulk_pool: Pool,
     feed_pool: Pool,
-    writer: Writer,
+    writer: Writer<Job>,
+    intake: Writer<Offer>,
+    /// Says when a tenant's tables are written. Its events gather in the intake meanwhile.
+    pacer: Mutex<Pacer>,
+    /// The pacer holds a flush back.
+    flush_later: Notify,
     leases: Leases,
     locks: Locks,
     untold: Untold,
@@ -135,7 +148,8 @@ impl Postgres {
         let session = Arc::new(Session::new());
         let installation = schema::prepare(&primary.find(&session, None).await?).await?;
         let (wake, wakeups) = mpsc::unbounded_channel();
-        let (jobs, orders) = mpsc::unbounded_channel();
+        let (writer, jobs) = Writer::new();
+        let (intake, offers) = Writer::new();
         let node = Arc::new(Node {
             id: id.unwrap_or_else(random_id),
             installation,
@@ -148,7 +162,10 @@ impl Postgres {
             editors: Pool::of(2),
             bulk_pool: Pool::of(1),
             feed_pool: Pool::of(1),
-            writer: Writer(jobs),
+            writer,
+            intake,
+            pacer: Mutex::default(),
+            flush_later: Notify::new(),
             leases: Leases::default(),
             locks: Locks::default(),
             untold: Untold::default(),
@@ -160,7 +177,9 @@ impl Postgres {
         let heartbeat = node.enter(None).await?;
         let storage = Self { node, tasks: Mutex::default(), ended: watch::Sender::new(None) };
         storage.spawn("heartbeat", |node| async move { node.stay(heartbeat).await });
-        storage.spawn("writer", |node| async move { node.keep_writing(orders).await });
+        storage.spawn("writer", |node| async move { node.keep_writing(jobs).await });
+        storage.spawn("intake", |node| async move { node.keep_taking_in(offers).await });
+        storage.spawn("flusher", |node| async move { node.keep_flushing().await });
         storage.spawn("notifier", |node| async move { node.keep_telling().await });
         storage.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
         storage.spawn("sweeper", |node| async move { node.keep_sweeping().await });
@@ -195,6 +214,7 @@ impl Postgres {
     /// Lets the retired blobs' grace pass.
     #[cfg(all(test, feature = "servers"))]
     pub async fn pass_grace(&self) -> Result<()> {
+        self.node.flush_all().await?;
         let db = self.editor().await?;
         let round = blobs::next_round(&db, None).await?;
         blobs::next_round(&db, Some(round)).await.map(drop)
@@ -213,7 +233,7 @@ impl Postgres {
     }
 
     /// Runs a large write, and then waits three times as long. The caller keeps the bulk connection meanwhile, so such
-    /// writes take at most a quarter of the time of the database's log. Every commit waits for that log, and for longest
+    /// writes take about a quarter of the time of the database's log. Every commit waits for that log, and for longest
     /// when a new file of it is made.
     async fn leaving_gaps<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
         const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(750);
@@ -253,10 +273,11 @@ impl CatalogStore for Postgres {
 #[async_trait]
 impl Outbox for Postgres {
     async fn append(&self, append: Append) -> Result<Result<(), BacklogFull>> {
-        Ok(if let Done::Full(full) = self.node.writer.write(Job::Append(append)).await? { Err(full) } else { Ok(()) })
+        self.node.append(append).await
     }
 
     async fn backlogs(&self) -> Result<Vec<(LaneKey, Backlog)>> {
+        self.node.flush_all_briefly().await?;
         lanes::backlogs(&*self.query_connection().await?).await
     }
 
@@ -293,13 +314,14 @@ impl Outbox for Postgres {
 
     async fn replay(&self, lane: LaneKey, replays: Vec<Replay>, newest_seen: Option<Position>) -> Result<Replayed> {
         let db = self.bulk_connection().await?;
-        // The job only says which tenant the batch must lock.
+        // The job only says which tenant the batch must lock. What is in the intake is newer, and so comes afterwards.
         let mut write_batch = WriteBatch::open(&db, &[Job::Trim(lane.tenant)]).await?;
         let replayed = replay::queue(&db, &mut write_batch, &lane, &replays, newest_seen).await?;
         self.node.finish_batch(&db, write_batch).await.map(|()| replayed)
     }
 
     async fn backlog(&self, lane: LaneKey) -> Result<Backlog> {
+        self.node.flush(lane.tenant).await?;
         lanes::backlog(&*self.query_connection().await?, &lane).await
     }
 
@@ -332,6 +354,9 @@ impl Outbox for Postgres {
 #[async_trait]
 impl History for Postgres {
     async fn journal(&self, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
+        if before == EventId::MAX {
+            self.node.flush(tenant).await?;
+        }
         history::before(&*self.query_connection().await?, tenant, before, limit).await
     }
 
@@ -340,6 +365,7 @@ impl History for Postgres {
     }
 
     async fn tail_journal(&self, tenant: TenantId, cursor: Option<EventId>, limit: usize) -> Result<JournalTail> {
+        self.node.flush(tenant).await?;
         history::after(&*self.query_connection().await?, tenant, cursor, limit).await
     }
 
@@ -360,6 +386,8 @@ impl History for Postgres {
     }
 
     async fn source_activity(&self, tenant: TenantId, source: Name) -> Result<SourceActivity> {
+        // The operator's sources take in the events of all tenants.
+        self.flush_for_ledger(Some(tenant).filter(|tenant| *tenant != TenantId::OPERATOR)).await?;
         ledger::source_activity(&*self.query_connection().await?, tenant, &source).await
     }
 }
@@ -386,7 +414,8 @@ impl Storage for Postgres {
     async fn close(&self) {
         let node = &self.node;
         let leave = async {
-            // It has its turn after what is queued.
+            // Each has its turn after what is queued.
+            node.intake.write(Offer::nothing()).await?;
             node.writer.write(Job::Trim(TenantId::OPERATOR)).await?;
             let mut tasks = std::mem::take(&mut *self.tasks.lock());
             tasks.shutdown().await;

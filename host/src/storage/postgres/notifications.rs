@@ -29,6 +29,8 @@ pub enum Notification {
     /// A node has joined or left.
     Members,
     Events(TenantId),
+    /// The intake has got this many bytes, which the node of this lane is to flush.
+    Intake(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name, usize),
     /// A lane has entries up to this position.
     Entries(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name, u64),
     /// Whoever delivers this lane should let go of it.
@@ -77,6 +79,11 @@ impl Node {
             match notification {
                 Notification::Members => self.beat_now.notify_one(),
                 Notification::Events(tenant) => drop(self.arrivals.send(tenant)),
+                Notification::Intake(tenant, target, bytes) => {
+                    if self.is_ours(&LaneKey { tenant, target }) {
+                        self.flush_soon(tenant, bytes);
+                    }
+                }
                 Notification::Entries(tenant, target, last) => self.wake_if_ours(LaneKey { tenant, target }, last),
                 Notification::Wanted(tenant, target) => self.leases.give_way(&LaneKey { tenant, target }),
             }
@@ -86,7 +93,8 @@ impl Node {
     /// Has the lane read up to the position `last`.
     pub(super) fn wake_if_ours(&self, lane: LaneKey, last: u64) {
         if self.is_ours(&lane) {
-            let _ = self.wake.send((lane, Appended { after: 0, last, entries: Vec::new(), at: Instant::now() }));
+            let appended = Appended { after: 0, last, entries: Vec::new(), at: Instant::now(), is_foreign: false };
+            let _ = self.wake.send((lane, appended));
         }
     }
 }

@@ -198,7 +198,10 @@ impl Rows {
         for (hour, events) in counts.events_in_hour {
             self.usage.entry((hour, tenant)).or_default().events += events;
         }
-        for (target, lane) in std::mem::take(&mut tenant_state.lanes).into_iter().filter(|(_, lane)| lane.is_changed) {
+        for (target, mut lane) in
+            std::mem::take(&mut tenant_state.lanes).into_iter().filter(|(_, lane)| lane.is_changed)
+        {
+            lane.appended.iter_mut().for_each(|appended| appended.is_foreign = tenant_state.has_foreign_events);
             self.add_lane(LaneKey { tenant: TenantId(tenant), target }, lane, &segments);
         }
 

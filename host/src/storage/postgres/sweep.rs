@@ -88,8 +88,13 @@ impl Node {
                 continue;
             }
             let swept = async {
+                let is_round_over = round.is_none_or(|(_, began)| began.elapsed() >= BLOB_GRACE);
+                if is_round_over {
+                    // Only the entries of lanes can hold a blob.
+                    self.flush_all().await?;
+                }
                 let db = self.query_pool.get(self).await?;
-                if round.is_none_or(|(_, began)| began.elapsed() >= BLOB_GRACE) {
+                if is_round_over {
                     round = Some((blobs::next_round(&db, round.map(|(id, _)| id)).await?, Instant::now()));
                 }
                 self.sweep(&db, visited, Timestamp::now()).await

@@ -11,6 +11,7 @@ use tokio_postgres::Row;
 
 use super::{
     connection::{Connection, values},
+    flush::{self, Taken},
     settle::{self, Ended},
     steps,
     writer::{Done, Job},
@@ -74,6 +75,8 @@ pub struct TenantState {
     pub attempts: BTreeMap<i64, (Kind, Vec<Arc<str>>)>,
     pub used: Usage,
     pub must_trim: bool,
+    /// Whether another node has accepted one of the events.
+    pub has_foreign_events: bool,
 }
 
 #[derive(Default)]
@@ -104,17 +107,21 @@ impl WriteBatch {
     /// Starts a transaction.
     pub async fn open(db: &Connection, jobs: &[Job]) -> Result<Self> {
         let mut tenants = BTreeSet::new();
+        let mut flushed = BTreeSet::new();
         let mut spans = Vec::new();
         let mut staged = Vec::new();
         for job in jobs {
             match job {
                 Job::Append(append) => {
-                    tenants.extend(append.events.iter().map(|event| event.tenant.0));
+                    flushed.extend(append.events.iter().map(|event| event.tenant.0));
                     match &append.portion {
                         Portion::Whole => {}
-                        Portion::Inquiry(demands) => tenants.extend(demands.iter().map(|demand| demand.lane.tenant.0)),
+                        Portion::Inquiry(demands) => flushed.extend(demands.iter().map(|demand| demand.lane.tenant.0)),
                         Portion::Step(step) => staged.push(*step),
                     }
+                }
+                Job::Flush(tenant, _) => {
+                    flushed.insert(tenant.0);
                 }
                 Job::Settle { lane, settlements, .. } | Job::SetAside(lane, settlements) => {
                     tenants.insert(lane.tenant.0);
@@ -128,10 +135,10 @@ impl WriteBatch {
             }
         }
         let started = Instant::now();
-        let tenants = Vec::from_iter(tenants);
+        let tenants = Vec::from_iter(tenants.union(&flushed).copied());
         let mut batch = db.begin();
         batch.add(LOCK, values![tenants.clone()]).add(LANES, values![tenants]).each(settle::CHUNKS, spans);
-        let [tenant_states, lanes, chunks] = db.last(&mut batch).await?;
+        let [tenant_states, lanes, chunks, taken] = db.last(batch.each(flush::TAKE, flushed)).await?;
 
         let tenant_states = tenant_states.iter().map(|row| (TenantId(row.get(0)), TenantState::read(row))).collect();
         let unstaged = steps::unstage(db, staged).await?;
@@ -163,6 +170,12 @@ impl WriteBatch {
                 .extend(kind.filter(|_| chunk.segment > tenant_state.trimmed_to).map(|kind| (chunk.segment, kind)));
             lane.chunks.insert(chunk.last, chunk);
         }
+        for Taken { tenant, is_foreign, appends } in flush::read(db, taken) {
+            if let Some(tenant_state) = write_batch.tenant_states.get_mut(&tenant) {
+                tenant_state.has_foreign_events |= is_foreign;
+            }
+            appends.iter().try_for_each(|append| write_batch.accept(append))?;
+        }
         Ok(write_batch)
     }
 
@@ -174,6 +187,8 @@ impl WriteBatch {
         let session = self.session;
         let applied = match job {
             Job::Append(append) => return Ok(self.append(&append)?.map_or(Done::Applied, Done::Full)),
+            // Opening the batch has done it.
+            Job::Flush(..) => true,
             Job::Settle { lane, epoch, settlements, health } => {
                 let tenant_state = self.tenant_states.get_mut(&lane.tenant);
                 return Ok(tenant_state.map_or(Done::Applied, |it| {
@@ -209,11 +224,16 @@ impl WriteBatch {
         {
             return Ok(None);
         }
+        self.accept(append).map(|()| None)
+    }
+
+    /// Takes in an append that is known to have room.
+    fn accept(&mut self, append: &Append) -> Result<()> {
         let arrival = Arrival::of(append);
         if let Some(counts) = intake::shared_counts(append) {
             *self.shared.entry(append.source.clone()).or_default() += counts;
         }
-        append.events.iter().try_for_each(|event| self.insert(event, &arrival)).map(|()| None)
+        append.events.iter().try_for_each(|event| self.insert(event, &arrival))
     }
 
     pub fn first_without_room(&self, demands: &[Demand]) -> Result<Option<BacklogFull>> {

@@ -1,14 +1,10 @@
-//! The node's one writer of events. A commit takes whatever has gathered while the last one ran, and costs the same
-//! few statements however much that is.
-
-use std::time::{Duration, Instant};
-
-use tokio::sync::{mpsc, oneshot};
+//! The node's one writer of the tenants' tables. A commit costs the same few statements however much it holds.
 
 use super::{
     Node,
-    connection::{Connection, away},
+    connection::Connection,
     notifications::Notification,
+    orders::{Orders, Write},
     pool::Pool,
     write_batch::WriteBatch,
 };
@@ -16,7 +12,7 @@ use crate::{
     id::TenantId,
     storage::{
         Append, BacklogFull, LaneHealth, LaneKey, Result, Settlement,
-        queue::{Queue, ROW_BYTES, Weight},
+        queue::{ROW_BYTES, Weight},
     },
 };
 
@@ -24,7 +20,10 @@ use crate::{
 const LEASE_BYTES: usize = 1024;
 
 pub enum Job {
+    /// It first flushes its tenants, so that it comes after all that was acknowledged before.
     Append(Append),
+    /// Moves all that the intake has for a tenant, which is about this many bytes, into the tenant's tables.
+    Flush(TenantId, usize),
     Settle {
         lane: LaneKey,
         epoch: i64,
@@ -48,7 +47,9 @@ pub enum Done {
     Damaged(Vec<Settlement>),
 }
 
-impl Job {
+impl Write for Job {
+    type Done = Done;
+
     fn weight(&self) -> Weight {
         match self {
             Self::Append(append) => Weight::of_append(append),
@@ -57,59 +58,17 @@ impl Job {
             }
             Self::Acquire(lane, _) | Self::Release(lane, _) => Weight::of(lane.tenant, LEASE_BYTES),
             Self::Trim(tenant) => Weight::of(*tenant, ROW_BYTES),
+            Self::Flush(tenant, bytes) => Weight::of(*tenant, *bytes),
         }
     }
 }
 
-pub type Order = (Job, oneshot::Sender<Result<Done>>);
-
-/// Its queue is bounded by those who wait on it: ingest by its allowances, and each lane by one job of a kind.
-pub struct Writer(pub mpsc::UnboundedSender<Order>);
-
-impl Writer {
-    /// The job is done whether or not anybody waits for it.
-    pub fn queue(&self, job: Job) -> oneshot::Receiver<Result<Done>> {
-        let (reply, result) = oneshot::channel();
-        let _ = self.0.send((job, reply));
-        result
-    }
-
-    /// Returns once the commit is synced. An error rolls back all that share its commit.
-    pub async fn write(&self, job: Job) -> Result<Done> {
-        self.queue(job).await.map_err(|_| away())?
-    }
-}
-
 impl Node {
-    pub(super) async fn keep_writing(&self, mut orders: mpsc::UnboundedReceiver<Order>) {
-        let mut queue = Queue::new();
+    pub(super) async fn keep_writing(&self, mut orders: Orders<Job>) {
         let pool = Pool::of(1);
-        let mut is_failing = false;
         loop {
-            let first = match queue.pause(Instant::now()) {
-                _ if queue.is_empty() => orders.recv().await,
-                Duration::ZERO => None,
-                pause => tokio::time::timeout(pause, orders.recv()).await.ok().flatten(),
-            };
-            let now = Instant::now();
-            for order in first.into_iter().chain(std::iter::from_fn(|| orders.try_recv().ok())) {
-                queue.push(order.0.weight(), order, now);
-            }
-            let (jobs, replies): (Vec<_>, Vec<_>) = queue.next_commit(now).into_iter().unzip();
-            queue.take_need_to_compact();
-            if jobs.is_empty() {
-                continue;
-            }
-            let committed = async { self.commit(&*pool.get(self).await?, jobs).await }.await;
-            match &committed {
-                Err(error) if !is_failing => tracing::error!(%error, "the database cannot be written"),
-                _ => {}
-            }
-            is_failing = committed.is_err();
-            match committed {
-                Ok(all) => replies.into_iter().zip(all).for_each(|(reply, done)| drop(reply.send(Ok(done)))),
-                Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
-            }
+            let jobs = orders.next_commit().await;
+            orders.answer(async { self.commit(&*pool.get(self).await?, jobs).await }.await);
         }
     }
 

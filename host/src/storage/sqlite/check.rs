@@ -163,6 +163,7 @@ pub fn repair(txn: &mut Txn<'_>, &Finding { tenant, ref row }: &Finding) -> Resu
     let db = txn.db;
     let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| db.execute(sql, values).map(drop);
     match row {
+        Row::Intake(_) => Ok(()),
         Row::Log(after_event) => execute("DELETE FROM damaged_log WHERE after_event = ?", params![after_event]),
         Row::Outbox { target, .. } => match Name::reference(target) {
             Ok(target) => salvage::clear(txn, &LaneKey { tenant, target }, &Obstacle::Row),

@@ -40,7 +40,7 @@ async fn two_nodes(limits: Limits) -> ([Fixture; 2], Client) {
     ([first, second], sql)
 }
 
-async fn until(sql: &Client, condition: &str) {
+pub async fn until(sql: &Client, condition: &str) {
     let holds = async {
         while !sql.query_one(&format!("SELECT {condition}"), &[]).await.unwrap().get::<_, bool>(0) {
             tokio::time::sleep(Duration::from_millis(20)).await;

@@ -10,7 +10,7 @@ pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
     let mut fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y", "x"]), event(OTHER, "theirs", &["x"])]).await;
     fixture.append(vec![event(ACME, "b", &["x"]), event(ACME, "unmatched", &[])]).await;
-    assert!(fixture.wakeups.recv().await.is_some());
+    assert!(fixture.next_commit(0).await.1.last > 0);
     fixture.settle_all(lane(ACME, "y"), Settled::Finished).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(3)).await;
 
@@ -397,6 +397,7 @@ pub async fn objects_are_found_in_a_deep_lane_only_while_they_wait(engine: Engin
     };
     fixture.settle(key.clone(), entries[..3000].iter().map(finish).collect()).await;
     fixture.append(vec![event(ACME, "7000", &["x"]), event(ACME, "0", &["y"])]).await;
+    assert_eq!(fixture.storage.backlog(key.clone()).await.unwrap().entries, 4001);
     expect(u64::MAX, &[6999, 3000, 7000]).await;
 }
 

@@ -4,6 +4,8 @@
 mod cluster;
 mod contract;
 mod damage;
+#[cfg(feature = "servers")]
+mod intake;
 mod replay;
 mod space;
 mod upgrade;
@@ -30,6 +32,9 @@ enum Engine {
     Sqlite,
     #[cfg(feature = "servers")]
     Postgres,
+    /// One of two nodes on PostgreSQL, so that its events go through the intake.
+    #[cfg(feature = "servers")]
+    Cluster,
 }
 
 pub(super) struct Fixture {
@@ -42,6 +47,8 @@ pub(super) struct Fixture {
     address: Option<postgres::Address>,
     /// Of PostgreSQL.
     schema: Option<String>,
+    /// The other node of [`Engine::Cluster`].
+    peer: Option<Box<Fixture>>,
 }
 
 pub(super) fn lane(tenant: TenantId, target: &str) -> LaneKey {
@@ -93,10 +100,15 @@ impl Fixture {
         let (schema, address) = match engine {
             Engine::Sqlite => None,
             #[cfg(feature = "servers")]
-            Engine::Postgres => Some(cluster::named_schema().await),
+            Engine::Postgres | Engine::Cluster => Some(cluster::named_schema().await),
         }
         .unzip();
-        let fixture = Self { schema, ..Self::open(tempfile::tempdir().unwrap(), address).await };
+        let peer = match engine {
+            #[cfg(feature = "servers")]
+            Engine::Cluster => Some(Box::new(Self::open(tempfile::tempdir().unwrap(), address.clone()).await)),
+            _ => None,
+        };
+        let fixture = Self { schema, peer, ..Self::open(tempfile::tempdir().unwrap(), address).await };
         for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
             fixture
                 .storage
@@ -118,6 +130,7 @@ impl Fixture {
                 dir,
                 address: None,
                 schema: None,
+                peer: None,
             };
         };
         let (storage, wakeups) = postgres::Postgres::open(address.clone(), None).await.unwrap();
@@ -131,12 +144,13 @@ impl Fixture {
             dir,
             address: Some(address),
             schema: None,
+            peer: None,
         }
     }
 
     async fn reopen(self) -> Self {
         self.storage.close().await;
-        Self { schema: self.schema, ..Self::open(self.dir, self.address).await }
+        Self { schema: self.schema, peer: self.peer, ..Self::open(self.dir, self.address).await }
     }
 
     /// Runs statements behind the storage's back.
@@ -181,7 +195,13 @@ impl Fixture {
     /// The wakeup of the commit that followed the position `after`. A cluster's storage sends others too.
     async fn next_commit(&mut self, after: u64) -> (LaneKey, Appended) {
         loop {
-            let (key, appended) = self.wakeups.recv().await.unwrap();
+            let wakeup = match &mut self.peer {
+                Some(peer) => {
+                    tokio::select! { ours = self.wakeups.recv() => ours, theirs = peer.wakeups.recv() => theirs }
+                }
+                None => self.wakeups.recv().await,
+            };
+            let (key, appended) = wakeup.unwrap();
             if appended.last > after && (appended.after > 0 || !appended.entries.is_empty()) {
                 return (key, appended);
             }
@@ -214,6 +234,8 @@ impl Fixture {
     }
 
     async fn entries(&self, lane: LaneKey) -> Vec<Entry> {
+        // A read may lack the entries that have not been counted.
+        self.storage.backlog(lane.clone()).await.unwrap();
         self.storage
             .read_lane(lane, LaneRead { positions: 0..=u64::MAX, object: None, limit: 10_000 })
             .await
@@ -267,6 +289,14 @@ macro_rules! on_each_engine {
             $(#[tokio::test]
             async fn $test() {
                 super::$test(super::Engine::Postgres).await;
+            })*
+        }
+
+        #[cfg(feature = "servers")]
+        mod on_two_nodes {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Engine::Cluster).await;
             })*
         }
     };

@@ -8,7 +8,7 @@ use super::{ACME, Engine, Fixture, OTHER, event, lane, on_each_engine};
 use crate::{
     api::{Limits, OnFull},
     digest::Digest,
-    storage::{Append, BacklogFull, BlobKey, Change, Document, Portion, StepId, format::step, queue::Weight, steps},
+    storage::{Append, BacklogFull, BlobKey, Change, Document, Portion, StepId, queue::Weight, steps},
 };
 
 fn post(numbers: std::ops::Range<usize>, portion: Portion) -> Append {
@@ -61,7 +61,7 @@ pub async fn a_crash_finishes_an_accepted_post_once_and_drops_another(engine: En
     };
     for (post, number) in [(1, 0), (1, 1), (1, 2), (2, 0), (2, 1)] {
         let id = StepId { post, number: number as i64 };
-        fixture.storage.stage_step(Weight::COMMON, ACME, id, step::pack(&step(post, number))).await.unwrap();
+        fixture.storage.stage_step(Weight::COMMON, ACME, id, steps::pack(&step(post, number))).await.unwrap();
     }
     assert!(fixture.storage.accept_post(1).await.unwrap());
     for _ in 0..2 {

@@ -1,32 +1,32 @@
-//! A staged step of a POST, as its row has it.
+//! Appends that wait in a row: a staged step of a POST, or what the intake holds of one commit.
 
 use bytes::Bytes;
-use jiff::Timestamp;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     Millis, Result, damaged, instant,
-    packed::{self, ANYONE, at_once},
+    packed::{self, at_once},
 };
 use crate::{
     api::{Name, OnFull},
     digest::ShortId,
     id::{ObjectId, TenantId},
     rule::RevisionId,
-    storage::{Append, MatchedRule, NewDelivery, NewEvent, Portion, StepId},
+    storage::{Append, MatchedRule, NewDelivery, NewEvent, Portion},
 };
 
 #[derive(Serialize, Deserialize)]
-struct Step<'a> {
+struct StoredAppend<'a> {
     source: &'a str,
     may_shed: bool,
     received_at: Millis,
     unclaimed: u64,
-    events: Vec<StepEvent<'a>>,
+    events: Vec<StoredEvent<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StepEvent<'a> {
+struct StoredEvent<'a> {
     tenant: i64,
     #[serde(serialize_with = "at_once")]
     body: &'a [u8],
@@ -34,11 +34,11 @@ struct StepEvent<'a> {
     parsed_fields: &'a [u8],
     invalid: Option<&'a str>,
     object: u64,
-    deliveries: Vec<StepDelivery<'a>>,
+    deliveries: Vec<StoredDelivery<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StepDelivery<'a> {
+struct StoredDelivery<'a> {
     revision: i64,
     rule: &'a str,
     revision_number: u32,
@@ -46,41 +46,45 @@ struct StepDelivery<'a> {
     id: [u8; 16],
 }
 
-pub fn pack(append: &Append) -> Vec<u8> {
-    let step = Step {
-        source: &append.source,
-        may_shed: append.on_full == OnFull::Shed,
-        received_at: append.received_at.as_millisecond(),
-        unclaimed: append.unclaimed,
-        events: append.events.iter().map(StepEvent::of).collect(),
-    };
+pub fn pack(owner: TenantId, appends: &[Append]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    packed::push(&mut bytes, &step);
-    packed::compress(ANYONE, &bytes)
+    for append in appends {
+        let stored = StoredAppend {
+            source: &append.source,
+            may_shed: append.on_full == OnFull::Shed,
+            received_at: append.received_at.as_millisecond(),
+            unclaimed: append.unclaimed,
+            events: append.events.iter().map(StoredEvent::of).collect(),
+        };
+        packed::push(&mut bytes, &stored);
+    }
+    packed::compress(owner, &bytes)
 }
 
-pub fn unpack(id: StepId, column: &[u8]) -> Result<Append> {
-    let bytes = packed::expand(ANYONE, column)?;
-    let step: Step<'_> = packed::read(&bytes)?;
-    Ok(Append {
-        source: name(step.source)?,
-        on_full: if step.may_shed { OnFull::Shed } else { OnFull::Refuse },
-        received_at: instant(step.received_at)?,
-        events: step.events.iter().map(StepEvent::read).collect::<Result<_>>()?,
-        unclaimed: step.unclaimed,
-        portion: Portion::Step(id),
-    })
+pub fn unpack(owner: TenantId, column: &[u8]) -> Result<Vec<Append>> {
+    let bytes = packed::expand(owner, column)?;
+    let read = |stored: StoredAppend<'_>| {
+        Ok(Append {
+            source: name(stored.source)?,
+            on_full: if stored.may_shed { OnFull::Shed } else { OnFull::Refuse },
+            received_at: instant(stored.received_at)?,
+            events: stored.events.iter().map(StoredEvent::read).collect::<Result<_>>()?,
+            unclaimed: stored.unclaimed,
+            portion: Portion::Whole,
+        })
+    };
+    packed::values(&bytes).map(|value| read(value?.0)).collect()
 }
 
-/// Stands for a damaged step. Applying it only removes its row.
-pub fn nothing(id: StepId) -> Append {
+/// An append that no source has sent, such as one in place of a row that cannot be read.
+pub fn stand_in(events: Vec<NewEvent>) -> Append {
     Append {
         source: "damaged".parse().expect("it is a valid name"),
         on_full: OnFull::Shed,
-        received_at: Timestamp::now(),
-        events: Vec::new(),
+        received_at: jiff::Timestamp::now(),
+        events,
         unclaimed: 0,
-        portion: Portion::Step(id),
+        portion: Portion::Whole,
     }
 }
 
@@ -88,9 +92,9 @@ fn name(text: &str) -> Result<Name> {
     Name::reference(text).map_err(damaged)
 }
 
-impl<'a> StepEvent<'a> {
+impl<'a> StoredEvent<'a> {
     fn of(event: &'a NewEvent) -> Self {
-        let delivery = |NewDelivery { revision, route }: &'a NewDelivery| StepDelivery {
+        let delivery = |NewDelivery { revision, route }: &'a NewDelivery| StoredDelivery {
             revision: revision.0,
             rule: &route.rule,
             revision_number: route.revision,
@@ -108,7 +112,7 @@ impl<'a> StepEvent<'a> {
     }
 
     fn read(&self) -> Result<NewEvent> {
-        let delivery = |stored: &StepDelivery<'_>| {
+        let delivery = |stored: &StoredDelivery<'_>| {
             let route = MatchedRule {
                 rule: name(stored.rule)?,
                 revision: stored.revision_number,
