@@ -10,7 +10,7 @@ pub async fn lanes_are_read_in_order_and_survive_a_reopening(engine: Engine) {
     let mut fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y", "x"]), event(OTHER, "theirs", &["x"])]).await;
     fixture.append(vec![event(ACME, "b", &["x"]), event(ACME, "unmatched", &[])]).await;
-    assert!(fixture.next_commit(0).await.1.last > 0);
+    assert!(fixture.next_wakeup().await.1.last > 0);
     fixture.settle_all(lane(ACME, "y"), Settled::Finished).await;
     fixture.settle_all(lane(ACME, "x"), Settled::Attempts(3)).await;
 
@@ -215,9 +215,10 @@ pub async fn usage_and_the_audit_log_outlast_their_tenant(engine: Engine) {
 
 pub async fn a_wakeup_holds_what_a_read_would_give_or_nothing(engine: Engine) {
     let mut fixture = Fixture::on(engine, Limits::default()).await;
+    let target = fixture.own_target();
     let mut last = 0;
     for (count, handed_over) in [(1, 2), (3, 6), (11_000, 0)] {
-        fixture.append((0..count).map(|_| event(ACME, "a", &["x", "x"])).collect()).await;
+        fixture.append((0..count).map(|_| event(ACME, "a", &[&target, &target])).collect()).await;
         let (key, appended) = fixture.next_commit(last).await;
         let read = LaneRead { positions: last + 1..=u64::MAX, object: None, limit: handed_over };
         assert_eq!(

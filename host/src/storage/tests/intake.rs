@@ -1,7 +1,5 @@
 //! The events that nodes take in without a lock, while they wait for their flush and after it.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use tokio_postgres::Client;
 
@@ -27,19 +25,14 @@ async fn number(sql: &Client, query: &str) -> i64 {
     sql.query_one(query, &[]).await.unwrap().get(0)
 }
 
-/// Both nodes, once each knows of the other.
-async fn nodes(fixture: &Fixture) -> [&Fixture; 2] {
-    let peer = fixture.peer.as_ref().unwrap();
-    while peer.postgres.as_ref().unwrap().size() < 2 {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-    [fixture, peer]
+fn nodes(fixture: &Fixture) -> [&Fixture; 2] {
+    [fixture, fixture.peer.as_ref().unwrap()]
 }
 
 #[tokio::test]
 async fn nodes_acknowledge_while_the_tenant_is_locked_and_order_holds_across_them() {
     let fixture = Fixture::on(Engine::Cluster, Limits::default()).await;
-    let nodes = nodes(&fixture).await;
+    let nodes = nodes(&fixture);
     let held = hold_flushes(&fixture).await;
     let mut texts = Vec::from_iter((0..20).map(|number| number.to_string()));
     for (text, node) in texts.iter().zip(nodes.iter().cycle()) {
@@ -57,7 +50,7 @@ async fn nodes_acknowledge_while_the_tenant_is_locked_and_order_holds_across_the
 #[tokio::test]
 async fn an_acknowledged_event_shows_at_once_on_the_other_node() {
     let fixture = Fixture::on(Engine::Cluster, Limits::default()).await;
-    let nodes = nodes(&fixture).await;
+    let nodes = nodes(&fixture);
     for count in 1..=40 {
         let [poster, reader] = [0, 1].map(|offset| nodes[(count / 4 + offset) % 2]);
         poster.append(vec![event(ACME, "a", &["x"])]).await;
@@ -101,7 +94,7 @@ async fn a_backlog_passes_its_limit_by_at_most_one_mib_for_each_node() {
         }
         accepted
     };
-    let senders = nodes(&fixture).await.repeat(8);
+    let senders = nodes(&fixture).repeat(8);
     let accepted: u64 = join_all(senders.into_iter().map(until_refused)).await.into_iter().sum();
 
     assert_eq!(fixture.storage.backlog(lane(ACME, "x")).await.unwrap().bytes, accepted);

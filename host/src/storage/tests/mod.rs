@@ -10,7 +10,7 @@ mod replay;
 mod space;
 mod upgrade;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tempfile::TempDir;
@@ -109,6 +109,10 @@ impl Fixture {
             _ => None,
         };
         let fixture = Self { schema, peer, ..Self::open(tempfile::tempdir().unwrap(), address).await };
+        let peer = fixture.peer.as_ref().and_then(|peer| peer.postgres.as_ref());
+        while peer.is_some_and(|peer| peer.size() < 2) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         for (tenant, limits) in [(ACME, limits), (OTHER, Limits::default())] {
             fixture
                 .storage
@@ -192,16 +196,25 @@ impl Fixture {
             .items
     }
 
+    /// Of either node.
+    async fn next_wakeup(&mut self) -> (LaneKey, Appended) {
+        let wakeup = async {
+            let Some(peer) = &mut self.peer else { return self.wakeups.recv().await };
+            tokio::select! { ours = self.wakeups.recv() => ours, theirs = peer.wakeups.recv() => theirs }
+        };
+        tokio::time::timeout(Duration::from_secs(120), wakeup).await.unwrap().unwrap()
+    }
+
+    /// A target of [`ACME`] whose lane this node would deliver.
+    fn own_target(&self) -> String {
+        let is_ours = |target: &String| self.postgres.as_ref().is_none_or(|node| node.is_ours(&lane(ACME, target)));
+        (0..1000).map(|number| format!("t{number}")).find(is_ours).unwrap()
+    }
+
     /// The wakeup of the commit that followed the position `after`. A cluster's storage sends others too.
     async fn next_commit(&mut self, after: u64) -> (LaneKey, Appended) {
         loop {
-            let wakeup = match &mut self.peer {
-                Some(peer) => {
-                    tokio::select! { ours = self.wakeups.recv() => ours, theirs = peer.wakeups.recv() => theirs }
-                }
-                None => self.wakeups.recv().await,
-            };
-            let (key, appended) = wakeup.unwrap();
+            let (key, appended) = self.next_wakeup().await;
             if appended.last > after && (appended.after > 0 || !appended.entries.is_empty()) {
                 return (key, appended);
             }
