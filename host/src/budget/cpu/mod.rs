@@ -130,7 +130,7 @@ impl Scheduler {
             let Some((mut results, done)) = state.take().filter(|_| !abandoned.is_set()) else { return false };
             while let Some(item) = items.next() {
                 results.push(work(&abandoned, item));
-                if items.len() > 0 && Instant::now() >= until {
+                if items.len() > 0 && (abandoned.is_set() || Instant::now() >= until) {
                     state = Some((results, done));
                     return true;
                 }
