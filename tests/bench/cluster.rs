@@ -5,7 +5,7 @@ use bucketsieve_tests::{Database, Postgres, Server};
 use crate::{
     load::{FILTERS, Setup, runtime, scratch},
     report::{Report, head, median, spread},
-    round::Round,
+    round::{Round, chosen_rows},
     throughput::{EVENTS, to_webhook, with_many_tenants},
     usage::cpu_seconds_with_ended_children,
 };
@@ -87,10 +87,9 @@ fn table(rows: &[(&str, Vec<(Round, f64)>)]) -> Vec<Medians> {
 }
 
 pub fn run(report: &mut Report) {
-    // One round of some rows, for a profiler.
-    if let Ok(words) = std::env::var("BENCH_ROWS") {
-        let wanted = ROWS.into_iter().filter(|name| words.split(',').any(|word| name.contains(word)));
-        return drop(table(&Vec::from_iter(wanted.map(|name| (name, vec![runtime().block_on(round(name))])))));
+    if let Some(wanted) = chosen_rows(ROWS) {
+        let rows = wanted.into_iter().map(|name| (name, vec![runtime().block_on(round(name))]));
+        return drop(table(&Vec::from_iter(rows)));
     }
     let mut rows = ROWS.map(|name| (name, Vec::new()));
     for _ in 0..ROUNDS {

@@ -107,6 +107,12 @@ pub async fn flood_over(addresses: &[&str], tokens: &[String], count: u64, body:
     senders.join_all().await.concat()
 }
 
+/// Those of `names` that `BENCH_ROWS` asks for, if it is set. They then run once, which suits a profiler.
+pub fn chosen_rows<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<Vec<&'a str>> {
+    let words = std::env::var("BENCH_ROWS").ok()?;
+    Some(names.into_iter().filter(|name| words.split(',').any(|word| name.contains(word))).collect())
+}
+
 /// Prints a row for each name, and returns their median rates.
 pub fn table(rows: &[(&str, Vec<Round>)]) -> Vec<f64> {
     head(&["", "events/s", "CPU µs an event", "ms to the answer: p50", "p99", "peak MB"]);

@@ -11,7 +11,7 @@ use crate::{
     load::{FILTERS, Setup, runtime},
     peers::{Peer, has_envoy},
     report::{Report, median},
-    round::{Arrivals, Meter, Round, flood, table},
+    round::{Arrivals, Meter, Round, chosen_rows, flood, table},
     uploads::{self, upload},
 };
 
@@ -41,10 +41,8 @@ fn round(row: &str) -> Round {
 
 pub fn run(report: &mut Report) {
     let names = OURS.into_iter().chain(PEERS).filter(|name| *name != PEERS[1] || has_envoy());
-    // One round of some rows, for a profiler.
-    if let Ok(words) = std::env::var("BENCH_ROWS") {
-        let wanted = names.filter(|name| words.split(',').any(|word| name.contains(word)));
-        return drop(table(&Vec::from_iter(wanted.map(|name| (name, vec![round(name)])))));
+    if let Some(wanted) = chosen_rows(names.clone()) {
+        return drop(table(&Vec::from_iter(wanted.into_iter().map(|name| (name, vec![round(name)])))));
     }
     let mut rows = Vec::from_iter(names.map(|name| (name, Vec::new())));
     // In turn, so that a noisy minute hits all alike.
