@@ -16,11 +16,12 @@ async fn with_full_journal(engine: Engine) -> Fixture {
     fixture
 }
 
-/// Each of these events is charged a little under 200 bytes.
+/// Each of these events is charged a little under 200 bytes. Reading the journal's end flushes them, so that every segment
+/// has 20 events however fast the commits follow each other.
 async fn post(fixture: &Fixture, events: usize) {
     for _ in 0..events / 20 {
         fixture.append((0..20).map(|_| event(ACME, "a", &[])).collect()).await;
-        fixture.storage.journal(ACME, EventId(0), 1).await.unwrap();
+        fixture.storage.journal(ACME, EventId::MAX, 1).await.unwrap();
     }
 }
 
@@ -41,7 +42,7 @@ async fn replay(fixture: &Fixture, ids: &[EventId]) -> Replayed {
     let mut total = Replayed::default();
     for some in ids.chunks(100) {
         total += fixture.storage.replay(lane(ACME, "x"), some.iter().map(copy).collect(), None).await.unwrap();
-        fixture.storage.journal(ACME, EventId(0), 1).await.unwrap();
+        fixture.storage.journal(ACME, EventId::MAX, 1).await.unwrap();
     }
     total
 }
