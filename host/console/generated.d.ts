@@ -22,7 +22,16 @@ declare namespace Api {
    * A target's answer, or something else that happened to a delivery.
    */
   type AttemptResult =
-    "done" | "retry" | "down" | "rejected" | "dropped" | "dead_letter" | "host_fault" | "purged" | "requeued";
+    | "done"
+    | "retry"
+    | "down"
+    | "rejected"
+    | "dropped"
+    | "dead_letter"
+    | "host_fault"
+    | "purged"
+    | "requeued"
+    | "received";
   /**
    * How a store writes an object's key in its events.
    */
@@ -32,9 +41,9 @@ declare namespace Api {
    */
   type OnFull = "refuse" | "shed";
   /**
-   * What a key may do. Each role includes those before it.
+   * What a key may do. `consume` may only take messages from queues. `read` includes `test`, and `write` includes all.
    */
-  type Role = "test" | "read" | "write";
+  type Role = "consume" | "test" | "read" | "write";
   type ChangeKind = "newly_delivered" | "no_longer_delivered" | "different_bytes" | "newly_failing";
   type DryRunOutcome = "deliver" | "drop" | "error" | "duplicate" | "no_match";
   /**
@@ -131,12 +140,14 @@ declare namespace Api {
     | KafkaTarget
     | PostgresqlTarget
     | MysqlTarget
-    | MqttTarget;
+    | MqttTarget
+    | QueueTarget;
   type SourceSpec =
     MinioSourceSpec | NativeSourceSpec | CephSourceSpec | AwsSourceSpec | SqsSourceSpec | SeaweedfsSourceSpec;
   type SyncState = "running" | "failed" | "done";
   type TargetState = "idle" | "sending" | "down" | "paused";
-  type TargetKind = "webhook" | "amqp" | "redis" | "elasticsearch" | "nats" | "kafka" | "postgresql" | "mysql" | "mqtt";
+  type TargetKind =
+    "webhook" | "amqp" | "redis" | "elasticsearch" | "nats" | "kafka" | "postgresql" | "mysql" | "mqtt" | "queue";
   /**
    * A secret that is left out stays as it is, and `null` clears it.
    */
@@ -149,7 +160,8 @@ declare namespace Api {
     | KafkaTargetSpec
     | PostgresqlTargetSpec
     | MysqlTargetSpec
-    | MqttTargetSpec;
+    | MqttTargetSpec
+    | QueueTargetSpec;
   type UsageColumns = "all";
   type UsageFormat = "json" | "csv";
 
@@ -280,6 +292,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -292,6 +308,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -353,6 +372,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface ApplyRequest {
@@ -893,6 +913,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -905,6 +929,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -960,6 +987,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   /**
@@ -1097,6 +1125,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -1109,6 +1141,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -1162,6 +1197,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface KeyPage {
@@ -1207,6 +1243,7 @@ declare namespace Api {
     keys?: number | null;
     alerts?: number | null;
     listeners?: number | null;
+    polls?: number | null;
     connections?: number | null;
     backlog_bytes?: number;
     dead_letter_bytes?: number;
@@ -1256,6 +1293,7 @@ declare namespace Api {
     keys?: number | null;
     alerts?: number | null;
     listeners?: number | null;
+    polls?: number | null;
     connections?: number | null;
     /**
      * Bytes, or text such as `10MB` or `4 MiB`.
@@ -1317,6 +1355,7 @@ declare namespace Api {
     keys: number;
     alerts: number;
     listeners: number;
+    polls: number;
     connections: number;
     backlog_bytes: number;
     dead_letter_bytes: number;
@@ -1541,6 +1580,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -1553,6 +1596,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -1607,6 +1653,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface MysqlTarget {
@@ -1663,6 +1710,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -1675,6 +1726,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -1721,6 +1775,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface NativeSourceSpec {
@@ -1820,6 +1875,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -1832,6 +1891,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -1893,6 +1955,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   /**
@@ -2015,6 +2078,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -2027,6 +2094,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -2077,6 +2147,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   /**
@@ -2098,6 +2169,132 @@ declare namespace Api {
   }
   interface Purged {
     purged: number;
+  }
+  interface QueueTarget {
+    kind: "queue";
+    enabled: boolean;
+    envelope?: EnvelopeStyle;
+    /**
+     * What the ARN calls the target. By default that is its name.
+     */
+    arn_id?: string | null;
+    /**
+     * `ca`, `cert` and `key` are PEM text.
+     */
+    tls?: {
+      /**
+       * Trusted in place of the system's authorities.
+       */
+      ca?: string | null;
+      cert?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
+    };
+    timeout_seconds?: number;
+    /**
+     * How many sends run at once. The default depends on the kind.
+     */
+    concurrency?: number | null;
+    /**
+     * Messages a second.
+     */
+    rate_limit?: number | null;
+    max_attempts?: number;
+    max_age_seconds?: number | null;
+    /**
+     * How long a received message stays hidden from other consumers, unless its consumer asks for another time.
+     */
+    visibility_timeout_seconds?: number;
+    name: Reference;
+    /**
+     * The scheme, host and port of `url`.
+     */
+    url_display?: string | null;
+    /**
+     * The names in a webhook's `headers`.
+     */
+    header_names?: string[] | null;
+    /**
+     * The secrets that are set.
+     */
+    secrets?: string[] | null;
+    arn: string;
+    /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
+     * Who may use a shared target.
+     */
+    tenants?: string[] | null;
+    saved_at?: string | null;
+  }
+  interface QueueTargetSpec {
+    kind: "queue";
+    /**
+     * The server, with the user and password if it needs them.
+     */
+    url?: string | null;
+    enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
+    envelope?: EnvelopeStyle | null;
+    /**
+     * What the ARN calls the target. By default that is its name.
+     */
+    arn_id?: string | null;
+    /**
+     * `ca`, `cert` and `key` are PEM text.
+     */
+    tls?: {
+      /**
+       * Trusted in place of the system's authorities.
+       */
+      ca?: string | null;
+      cert?: string | null;
+      key?: string | null;
+      /**
+       * The name to ask the server for and to find in its certificate, in place of the host.
+       */
+      server_name?: string | null;
+      /**
+       * By default `full`.
+       */
+      verify?: VerifyMode | null;
+    } | null;
+    timeout_seconds?: number | null;
+    /**
+     * How many sends run at once. The default depends on the kind.
+     */
+    concurrency?: number | null;
+    /**
+     * Messages a second.
+     */
+    rate_limit?: number | null;
+    max_attempts?: number | null;
+    max_age_seconds?: number | null;
+    /**
+     * How long a received message stays hidden from other consumers, unless its consumer asks for another time.
+     */
+    visibility_timeout_seconds?: number | null;
+    /**
+     * The tenants that may use a shared target, or `*` for all.
+     */
+    tenants?: string | string[] | null;
+    name?: unknown;
+    url_display?: unknown;
+    header_names?: unknown;
+    secrets?: unknown;
+    arn?: unknown;
+    queue_url?: unknown;
+    saved_at?: unknown;
   }
   /**
    * What became of the records of one POST.
@@ -2192,6 +2389,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -2204,6 +2405,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -2266,6 +2470,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface Replayed {
@@ -2733,6 +2938,10 @@ declare namespace Api {
     secrets?: string[] | null;
     arn: string;
     /**
+     * Where consumers find a `queue`.
+     */
+    queue_url?: string | null;
+    /**
      * Who may use a shared target.
      */
     tenants?: string[] | null;
@@ -2969,6 +3178,9 @@ declare namespace Api {
      */
     url?: string | null;
     enabled?: boolean | null;
+    /**
+     * By default it is `aws` for a `queue`, and `minio` for other kinds.
+     */
     envelope?: EnvelopeStyle | null;
     /**
      * What the ARN calls the target. By default that is its name.
@@ -3042,6 +3254,7 @@ declare namespace Api {
     header_names?: unknown;
     secrets?: unknown;
     arn?: unknown;
+    queue_url?: unknown;
     saved_at?: unknown;
   }
   interface TargetStatus {

@@ -3,7 +3,7 @@
 pub use crate::{
     api::{KeyEncoding, SourceKind, SourceSpec},
     event::{Event, credentials::is_name as is_credential},
-    http::s3::sigv4::Signed,
+    http::{sigv4::Signed, sqs::query::read_form as read_sqs_form},
     input::gzip::inflate,
     rule::notification::{parse as parse_notifications, render as render_notifications},
     source::{Decoded, Defaults},

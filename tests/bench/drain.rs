@@ -17,7 +17,7 @@ use crate::{
 };
 
 const ROUNDS: usize = 5;
-const OURS: u64 = 100_000;
+pub const OURS: u64 = 100_000;
 const MINIOS: u64 = 10_000;
 
 pub fn run(report: &mut Report) {
@@ -42,13 +42,13 @@ pub fn run(report: &mut Report) {
     report.at_least("the rate to a Redis Cluster, over that to one server", rates[4] / rates[3], 0.7);
 }
 
-async fn fill(setup: &Setup) {
+pub async fn fill(setup: &Setup) {
     setup.tenant.act("pause", json!({})).await;
     let body = |number: u64| crate::uploads::batch(number * 100..(number + 1) * 100);
     flood(setup.server.address(), std::slice::from_ref(&setup.tenant.minio.token), OURS / 100, body).await;
 }
 
-async fn to_webhook(settings: Value) -> Round {
+pub async fn to_webhook(settings: Value) -> Round {
     let setup = Setup::new(FILTERS[0]).await;
     setup.tenant.patch("/targets/out", settings).await.ok();
     fill(&setup).await;

@@ -18,6 +18,7 @@ mod listeners;
 mod load;
 mod neighbour;
 mod peers;
+mod queue;
 mod report;
 mod round;
 mod scaling;
@@ -42,6 +43,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
     ("drain", drain::run),
+    ("queue", queue::run),
     ("minio", stores::queues),
     ("sync", stores::sync),
     ("buckets", stores::buckets),

@@ -24,6 +24,7 @@ const TARGETS = {
   nats: { URL: `nats://${host}`, Subject: "events", "Wait for JetStream": true },
   kafka: { Brokers: host, Topic: "events", "SASL user": "user", "SASL password": "secret" },
   mqtt: { URL: `mqtt://${host}`, Topic: "events", QoS: "2" },
+  queue: { "Visibility timeout": "2 min" },
 };
 /** Each with what its steps must say. */
 const SOURCES = {
@@ -60,6 +61,12 @@ await browse(async (page) => {
     const before = await settings("target", kind);
     assert.deepEqual(await edit("target", kind, {}), before);
   }
+  const { envelope, visibility_timeout_seconds, queue_url } = await settings("target", "queue");
+  assert.deepEqual([envelope, visibility_timeout_seconds], ["aws", 120]);
+  const card = page.getByRole("region", { name: "queue", exact: true });
+  await sees(card, queue_url);
+  await card.getByText("A consumer in Python").click();
+  await sees(card, `endpoint_url="${new URL(queue_url).origin}"`);
   const { mandatory, declare, hosts } = await settings("target", "amqp");
   assert.deepEqual([mandatory, declare, hosts], [true, true, [host]]);
   const withoutBatches = { "Events in a batch": "", "Largest batch": "", "Milliseconds to fill a batch": "" };

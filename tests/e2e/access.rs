@@ -1,15 +1,17 @@
-//! Every route of the OpenAPI file, with every kind of caller. `with_servers/s3/` does the same for the S3 calls.
+//! Every route of the OpenAPI file, with every kind of caller. `with_servers/s3/` and `queue/access.rs` do the same for
+//! the calls of S3 and SQS.
 
 use bucketsieve_tests::{ADMIN_TOKEN, Server};
 use serde_json::json;
 
 const T: &str = "/v1/tenants/{tenant}";
-const CALLERS: [&str; 11] = [
+const CALLERS: [&str; 12] = [
     "nobody",
     "wrong",
     "expired",
     "source",
     "stranger",
+    "consume",
     "test",
     "read",
     "write",
@@ -51,6 +53,7 @@ async fn every_route_admits_exactly_its_callers() {
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
     let expired = key(json!({"role": "write", "expires_at": soon})).await;
     let [test, read] = [key(json!({"role": "test"})).await, key(json!({"role": "read"})).await];
+    let consume = key(json!({"role": "consume"})).await;
     let of_operator = async |role| server.admin.post("/v1/keys", json!({"name": role, "role": role})).await.token();
     let [watcher, deputy] = [of_operator("read").await, of_operator("write").await];
     let tokens = [
@@ -59,6 +62,7 @@ async fn every_route_admits_exactly_its_callers() {
         &expired,
         &tenant.native.token,
         &stranger.token,
+        &consume,
         &test,
         &read,
         &tenant.token,

@@ -19,6 +19,11 @@ impl Arrival {
         Self::new(&message.data, message.properties.message_id().as_ref().unwrap().as_str())
     }
 
+    #[cfg(feature = "servers")]
+    pub fn at_consumer(message: &serde_json::Value) -> Self {
+        Self::new(message["Body"].as_str().unwrap().as_bytes(), message["MessageId"].as_str().unwrap())
+    }
+
     pub fn all_at(hook: &bucketsieve_tests::Receiver) -> Vec<Self> {
         hook.taken().iter().map(|got| Self::new(&got.body, got.header("webhook-id"))).collect()
     }

@@ -36,6 +36,7 @@ mod notifications;
 mod oauth2;
 mod operating;
 mod operator_filters;
+mod queue;
 mod rule_tests;
 mod rules;
 mod sandbox;

@@ -41,7 +41,7 @@ fn every_block_names_its_language_and_json_is_json() {
                 "console" => assert_eq!(page.name(), "rule-testing", "only that page's transcripts are compared"),
                 language => {
                     assert!(
-                        ["sh", "rust", "toml", "yaml", "ini", "nginx", "html", "text"].contains(&language),
+                        ["sh", "rust", "python", "toml", "yaml", "ini", "nginx", "html", "text"].contains(&language),
                         "{place}"
                     )
                 }

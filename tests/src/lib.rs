@@ -18,6 +18,7 @@ pub mod redis_nodes;
 mod senders;
 mod server;
 mod shell;
+pub mod sqs;
 
 use std::{
     path::Path,

@@ -13,7 +13,12 @@ import { messageOf, notice, toast } from "../ui/parts.js";
 /** @type {Field[]} */
 const OF_TENANT = [
   { ...NAME, required: false, placeholder: "ci" },
-  { name: "role", label: "Role", options: ["write", "read", "test"], hint: "test may only run dry runs, as in CI." },
+  {
+    name: "role",
+    label: "Role",
+    options: ["write", "read", "test", "consume"],
+    hint: "test may only run dry runs, as in CI. consume may only take messages from queues.",
+  },
 ];
 /** @type {Field[]} */
 const OF_OPERATOR = [

@@ -9,6 +9,7 @@ import { syncProgress } from "./sync-progress.js";
 import { targetActions } from "./target-actions.js";
 import { grantsLine } from "./target-grants.js";
 import { COMMON, KINDS } from "./target-kinds.js";
+import { queueHelp } from "./target-queue.js";
 import { holdText, stateBadge, troubleText } from "./target-state.js";
 import { throughput } from "./throughput.js";
 
@@ -25,6 +26,7 @@ function settings(place, target) {
   const secrets = stored.map(({ label }) => inSentence(label));
   return [
     h("div", { class: "row tight" }, tag(target.kind), h("code", { class: "muted" }, target.url_display)),
+    target.queue_url && queueHelp(target.queue_url),
     stored.some(({ name }) => name !== "url") && h("small", {}, "Stored secrets: ", someOf(secrets, MOST_SECRETS), "."),
     !place.tenant && grantsLine(place, target.tenants ?? []),
   ];

@@ -98,6 +98,12 @@ export const KINDS = {
     { name: "client_id", label: "Client id" },
     HOSTS,
   ],
+  queue: [
+    {
+      ...amount("visibility_timeout_seconds", "Visibility timeout", "30 s", "duration"),
+      hint: "Consumers take the messages with any SQS client. One that is not deleted in this time comes back.",
+    },
+  ],
 };
 
 /** Only trusted tenants and the operator may use these. */
@@ -108,7 +114,12 @@ export const DEFAULTS = { enabled: true, mandatory: true, declare: true };
 
 /** @type {Field[]} */
 export const COMMON = [
-  { name: "envelope", label: "Envelope", options: ["minio", "minio-2017", "aws", "cloudevents"] },
+  {
+    name: "envelope",
+    label: "Envelope",
+    options: ["", "minio", "minio-2017", "aws", "cloudevents"],
+    hint: "The default is aws for a queue, and minio for other kinds.",
+  },
   amount("timeout_seconds", "Timeout", "30 s", "duration"),
   amount("concurrency", "Connections", "the kind’s default"),
   amount("rate_limit", "Messages a second", "no limit", "number"),

@@ -64,7 +64,7 @@ export const notice = (tone, ...body) => h("div", { class: `notice ${tone}` }, b
 
 const TONES = {
   good: "deliver delivered done keep sending active receiving",
-  info: "emit rewrite pending requeued",
+  info: "emit rewrite pending requeued received",
   warn: "drop dropped paused retry shed purged suspended withheld",
   bad: "error fail down dead_letter host_fault invalid expired failing broken",
 };

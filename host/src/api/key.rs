@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Name, Secret, display_as_in_json};
 
-/// What a key may do. Each role includes those before it.
+/// What a key may do. `consume` may only take messages from queues. `read` includes `test`, and `write` includes all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    Consume,
     Test,
     Read,
     Write,

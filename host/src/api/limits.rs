@@ -98,6 +98,7 @@ limits! {
     keys: 100, at most 65_535;
     alerts: 10, at most 65_535;
     listeners: 20, at most 65_535;
+    polls: 100, at most 65_535;
     connections: 3_200, at most 1 << 32;
     #[serde(deserialize_with = "size::optional")]
     #[schemars(schema_with = "size::schema")]

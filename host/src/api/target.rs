@@ -30,6 +30,9 @@ pub struct TargetView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Vec<SecretPath>>,
     pub arn: String,
+    /// Where consumers find a `queue`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_url: Option<String>,
     /// Who may use a shared target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenants: Option<BTreeSet<String>>,

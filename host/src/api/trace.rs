@@ -128,6 +128,8 @@ pub enum AttemptResult {
     HostFault,
     Purged,
     Requeued,
+    /// A consumer of a queue has received it, and has not deleted it at once.
+    Received,
 }
 
 impl From<SendResult> for AttemptResult {

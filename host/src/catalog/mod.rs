@@ -43,7 +43,7 @@ pub use self::{
     filter_secrets::{FilterKey, SavedSecrets},
     keyring::{KeyId, Keyring, SharedKeyring, random},
     queue::Queue,
-    quotas::{ListenerPermit, Quotas, RateLimited},
+    quotas::{OpenCall, Quotas, RateLimited},
     resources::{ByName, Key, Resource, SavedModule, Token, to_json},
     shared::Policy,
     sources::Source,

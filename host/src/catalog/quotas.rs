@@ -18,7 +18,7 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 use super::Tenant;
-use crate::{budget::Rate, net::DialLimits};
+use crate::{api::Name, budget::Rate, net::DialLimits};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -46,6 +46,10 @@ pub struct Quotas {
     pub abandoned_commits: TaskTracker,
     /// Its calls of the API that are being worked on.
     pub requests: Quota<16>,
+    /// The same for its calls to queues, other than polls.
+    pub queue_calls: Quota<64>,
+    /// When each queue was last purged through SQS.
+    pub purged_queues: Mutex<HashMap<Name, Instant>>,
     /// Revoking a key does not wait behind the calls that were made with it.
     pub revocations: Quota<2>,
     /// Each of these holds a store's answer in memory: syncs, listings of new buckets, and checks of subscriptions.
@@ -62,7 +66,8 @@ pub struct Quotas {
     /// Until when even its small bodies are decoded off the async threads.
     pub slow_bodies_until: Mutex<Option<Instant>>,
     pub dialling: Arc<DialLimits>,
-    listeners: AtomicU64,
+    listeners: Arc<AtomicU64>,
+    polls: Arc<AtomicU64>,
     dry_runs: Rate,
     uploads: Rate,
     writes: Rate,
@@ -139,11 +144,12 @@ impl Tenant {
         }
     }
 
-    pub fn admit_listener(&self) -> Result<ListenerPermit, RateLimited> {
-        let count = self.limits.listeners;
-        let taken = self.quotas.listeners.fetch_update(Relaxed, Relaxed, |now| (now < count).then_some(now + 1));
-        let full = RateLimited { limit: "listeners", count, retry_after: Duration::from_secs(1) };
-        taken.map(|_| ListenerPermit(Arc::clone(&self.quotas))).map_err(|_| full)
+    pub fn admit_listener(&self) -> Result<OpenCall, RateLimited> {
+        OpenCall::admit(&self.quotas.listeners, "listeners", self.limits.listeners)
+    }
+
+    pub fn admit_poll(&self) -> Result<OpenCall, RateLimited> {
+        OpenCall::admit(&self.quotas.polls, "polls", self.limits.polls)
     }
 
     pub fn listeners(&self) -> u64 {
@@ -162,12 +168,19 @@ impl Drop for LargeSend {
     }
 }
 
-/// One of a tenant's `listeners`.
-pub struct ListenerPermit(Arc<Quotas>);
+/// One of a tenant's `listeners` or `polls`.
+pub struct OpenCall(Arc<AtomicU64>);
 
-impl Drop for ListenerPermit {
+impl OpenCall {
+    fn admit(open: &Arc<AtomicU64>, limit: &'static str, count: u64) -> Result<Self, RateLimited> {
+        let taken = open.fetch_update(Relaxed, Relaxed, |now| (now < count).then_some(now + 1));
+        taken.map(|_| Self(Arc::clone(open))).map_err(|_| RateLimited { limit, count, retry_after: SECOND })
+    }
+}
+
+impl Drop for OpenCall {
     fn drop(&mut self) {
-        self.0.listeners.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }
 

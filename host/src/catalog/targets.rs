@@ -125,6 +125,10 @@ impl Tenant {
         self.targets.get(name).map(|saved| &saved.target).or_else(|| self.grants.get(name)?.target().ok())
     }
 
+    pub fn has_queue(&self, name: &str) -> bool {
+        self.target(name).is_some_and(|target| target.is_queue())
+    }
+
     /// Its own first.
     pub fn all_targets(&self) -> impl Iterator<Item = &Arc<Target>> {
         self.targets.keys().chain(self.grants.keys()).filter_map(|name| self.target(name))

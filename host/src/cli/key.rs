@@ -15,8 +15,9 @@ use crate::{
 pub enum KeyAction {
     /// Make a key. Its token and secret are shown only now
     Create {
-        /// `test` may only do dry runs, `read` may also look, and `write` may also change
-        #[arg(long, default_value = "write", value_parser = ["write", "read", "test"])]
+        /// `test` may only do dry runs, `read` may also look, and `write` may also change.
+        /// `consume` may only take messages from queues
+        #[arg(long, default_value = "write", value_parser = ["write", "read", "test", "consume"])]
         role: String,
         /// What it is for
         #[arg(long)]

@@ -8,6 +8,7 @@ mod broken;
 mod check;
 mod client;
 mod collection;
+mod consumer;
 mod dead_letters;
 mod demo;
 mod document;

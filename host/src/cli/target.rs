@@ -10,10 +10,11 @@ use serde_json::json;
 use super::{
     client::{Client, Reply},
     collection::Collection,
+    consumer,
     fields::Fields,
     output::{Column, Row, columns},
     progress::Progress,
-    resources::Common,
+    resources::{Basic, Common},
     sync::SyncArgs,
 };
 use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult};
@@ -89,6 +90,11 @@ impl TargetAction {
     pub async fn run(self, client: &Client) -> Result<()> {
         let path = |name: &Name, action: &str| format!("{}/{action}", TargetView::item_path(client, name));
         match self {
+            Self::Common(Common::Basic(Basic::Get { name })) => {
+                let target = client.get::<TargetView>(&TargetView::item_path(client, &name)).await?;
+                client.output.object(&target)?;
+                target.value.queue_url.filter(|_| !client.output.json).map_or(Ok(()), |url| consumer::explain(&url))
+            }
             Self::Common(common) => common.run::<TargetView>(client).await,
             Self::Set { name, fields } => {
                 let saved = client

@@ -112,7 +112,7 @@ fn check_for_operator(request: &KeyRequest) -> Result<(), Invalid> {
     if request.name.is_none() {
         return Err(Invalid::new("name", "is required for an operator's key, so that the audit log can name it"));
     }
-    if request.role == Role::Test {
+    if request.role < Role::Read {
         return Err(Invalid::new("role", "must be `read` or `write` for an operator's key"));
     }
     if request.access_key.is_some() {

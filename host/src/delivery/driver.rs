@@ -35,7 +35,7 @@ const PERMANENT_ERROR_PAUSE: Duration = Duration::from_secs(5);
 pub enum Stopped {
     /// It has no work, its tenant is deleted, or it was told to stop.
     Done,
-    /// Its target is paused.
+    /// Its target is paused, has become a queue or is one no longer, or is a queue whose consumers have gone.
     Paused,
 }
 
@@ -135,16 +135,20 @@ impl Driver {
             if news.is_empty() {
                 news.push(self.news());
             }
+            for call in handle.calls.take() {
+                idle_since = None;
+                self.lane.on_call(call, now);
+            }
             self.keep_to_shares(now);
             self.lane.poll(now, &mut commands);
             commands.drain(..).for_each(|command| self.start(command));
             if self.lane.is_paused() && self.lane.is_quiet() {
                 return if self.is_stopping { Stopped::Done } else { Stopped::Paused };
             }
-            idle_since = self.lane.is_idle().then(|| idle_since.unwrap_or(now));
+            idle_since = self.lane.may_end().then(|| idle_since.unwrap_or(now));
             let end = idle_since.map(|since| self.lane.throttled_until().max(since + LINGER));
             if end.is_some_and(|end| end <= now) {
-                return Stopped::Done;
+                return if self.lane.is_queue() { Stopped::Paused } else { Stopped::Done };
             }
             let alarm = end.or_else(|| self.lane.alarm(now)).into_iter().chain(self.next_close).min();
             // A timer that is too early stays, since moving it for each event costs more than waking in vain.
@@ -207,7 +211,8 @@ impl Driver {
     fn apply_snapshot(&mut self, now: Instant) {
         let tenant = Arc::clone(&self.snapshots.borrow_and_update());
         let dialer = self.delivery.dialer(&tenant, &self.key.target);
-        let is_paused = self.is_stopping || tenant.is_paused(&self.key.target);
+        let is_held = tenant.is_paused(&self.key.target);
+        let must_end = self.is_stopping || tenant.has_queue(&self.key.target) != self.lane.is_queue();
         let preparer = Arc::new(Preparer::new(self.delivery.pipeline.clone(), tenant, &self.key.target));
         let before = std::mem::replace(&mut self.preparer, preparer);
         let edit = match (&before.target, &self.preparer.target) {
@@ -221,14 +226,16 @@ impl Driver {
             self.sends.clear();
         }
         let limits = &self.preparer.tenant.limits;
-        if is_paused || limits.deliveries_per_second != before.tenant.limits.deliveries_per_second {
+        if is_held || must_end || limits.deliveries_per_second != before.tenant.limits.deliveries_per_second {
             std::mem::take(&mut self.called_off).cancel();
         }
         if edit != Edit::Nothing {
             self.egress = dialer.egress.clone();
             self.sender = self.preparer.target.clone().map(|target| (self.delivery.wiring.connect)(target, dialer));
         }
-        self.lane.configure(Settings::new(self.preparer.target.as_deref(), limits, is_paused), edit, now);
+        let mut settings = Settings::new(self.preparer.target.as_deref(), limits, is_held);
+        settings.is_paused |= must_end;
+        self.lane.configure(settings, edit, now);
     }
 
     fn start(&mut self, command: Command) {

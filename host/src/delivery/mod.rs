@@ -7,6 +7,7 @@ mod inbox;
 mod lane;
 mod lease;
 mod prepare;
+pub mod queue;
 mod reclaim;
 mod replay;
 mod requests;
@@ -33,6 +34,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{
     driver::{Driver, Stopped},
     inbox::Inbox,
+    queue::{Calls, Relay},
     wiring::Wiring,
 };
 pub use self::{erase::Objects, status::LaneReport};
@@ -40,13 +42,14 @@ use crate::{
     api::Name,
     catalog::{Catalog, CatalogSync, Tenant, random},
     digest::ShortId,
+    id::TenantId,
     metrics::Metrics,
     net::{Dialer, Egress, Roots, Sockets},
     pipeline::Pipeline,
     storage::{
         Appended, Cluster, Erasure, History, LaneHealth, LaneKey, Lease, Outbox, Statistics, StorageError, Wakeups,
     },
-    targets::{Answer, Link, Target},
+    targets::{Answer, Link, Message, Target},
 };
 
 /// What [`Delivery`] works with.
@@ -79,6 +82,7 @@ pub struct Delivery {
     lanes: Mutex<HashMap<LaneKey, Arc<Handle>>>,
     /// How many messages in a row were rejected on each lane that is not running, if any were.
     rejections: Mutex<HashMap<LaneKey, u32>>,
+    relay: Relay,
     tasks: TaskTracker,
     stop: CancellationToken,
     /// Cancelled when lanes are no longer told of commits.
@@ -90,12 +94,13 @@ pub struct Delivery {
 struct Handle {
     wake: Notify,
     inbox: Mutex<Inbox>,
+    calls: Calls,
     health: Arc<Mutex<LaneHealth>>,
     /// Held by the lane while it runs, and by whoever changes its backlog behind its back.
     exclusive: Arc<tokio::sync::Mutex<()>>,
     /// How many wait for `exclusive` or have it, besides the lane.
     lock_requests: watch::Sender<usize>,
-    /// Whether the lane only waits for its target to be resumed.
+    /// Whether the lane only waits for its target to be resumed, or for a consumer.
     is_parked: AtomicBool,
 }
 
@@ -111,6 +116,25 @@ struct LaneLock {
     _lease: Box<dyn Lease>,
     _request: LockRequest,
     _exclusive: OwnedMutexGuard<()>,
+}
+
+/// What a lane waits for although it has a backlog.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    None,
+    UntilResumed,
+    /// A queue runs only for its consumers.
+    UntilCalled,
+}
+
+impl Rest {
+    fn of(tenant: &Tenant, target: &Name) -> Self {
+        match (tenant.has_queue(target), tenant.is_paused(target)) {
+            (true, _) => Self::UntilCalled,
+            (false, true) => Self::UntilResumed,
+            (false, false) => Self::None,
+        }
+    }
 }
 
 enum Ended {
@@ -146,6 +170,7 @@ impl Delivery {
             wiring,
             lanes: Mutex::default(),
             rejections: Mutex::default(),
+            relay: Relay::default(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
             wakeups_ended: CancellationToken::new(),
@@ -158,7 +183,10 @@ impl Delivery {
         let wakeups_ended = delivery.wakeups_ended.clone().drop_guard();
         delivery.tasks.spawn(delivery.stop.clone().run_until_cancelled_owned(async move {
             let _ended = wakeups_ended;
-            woken.keep_waking(wakeups).await;
+            tokio::select! {
+                () = Arc::clone(&woken).keep_waking(wakeups) => {}
+                () = woken.keep_relaying() => {}
+            }
         }));
         Ok(delivery)
     }
@@ -192,9 +220,23 @@ impl Delivery {
         Ok(LaneLock { _lease: self.lease_to_edit(&key).await?, _exclusive: exclusive, _request: request })
     }
 
-    /// Sends a test message past the queue and the filters.
-    pub async fn test(&self, tenant: &Tenant, target: &Arc<Target>) -> Answer {
-        as_tenant_sees(&target.name, self.link(tenant, target).test(ShortId(random())).await)
+    /// Sends a test message past the backlog and the filters.
+    pub async fn test(self: &Arc<Self>, tenant: &Tenant, target: &Arc<Target>) -> Answer {
+        let id = ShortId(random());
+        if target.is_queue() && !tenant.is_operator() {
+            return self.offer_test(tenant.id, target, id).await;
+        }
+        as_tenant_sees(&target.name, self.link(tenant, target).test(id).await)
+    }
+
+    /// Sends an alert's notice past the backlog and the filters.
+    pub async fn notify(self: &Arc<Self>, owner: TenantId, link: &Link, notice: Result<Message, String>) -> Answer {
+        match notice {
+            Ok(notice) if link.target.is_queue() && owner != TenantId::OPERATOR => {
+                self.offer_until_deleted(owner, &link.target, notice).await
+            }
+            notice => link.send_own(notice).await,
+        }
     }
 
     /// A way to the target that goes past its lane.
@@ -251,10 +293,15 @@ impl Delivery {
         let Some(tenant) = self.catalog.watch(key.tenant).filter(|_| !self.stop.is_cancelled()) else {
             return Ended::ForGood;
         };
-        let is_paused = tenant.borrow().is_paused(&key.target);
-        handle.is_parked.store(is_paused, Ordering::Relaxed);
-        if is_paused {
-            return self.park(key, handle, tenant).await;
+        let rest = Rest::of(&tenant.borrow(), &key.target);
+        let must_park = match rest {
+            Rest::UntilCalled => handle.calls.is_empty(),
+            Rest::UntilResumed => true,
+            Rest::None => false,
+        };
+        handle.is_parked.store(must_park, Ordering::Relaxed);
+        if must_park {
+            return self.park(key, handle, tenant, rest).await;
         }
         let Some(lease) = self.lease_to_deliver(key, handle).await else { return Ended::Idle };
         let stop = self.stop.child_token();
@@ -265,19 +312,34 @@ impl Delivery {
         }
     }
 
-    /// Waits for a paused target to be resumed, with no window, connection or lease.
-    async fn park(&self, key: &LaneKey, handle: &Handle, mut tenant: watch::Receiver<Arc<Tenant>>) -> Ended {
+    /// Waits with no window, connection or lease.
+    async fn park(
+        &self,
+        key: &LaneKey,
+        handle: &Handle,
+        mut tenant: watch::Receiver<Arc<Tenant>>,
+        rest: Rest,
+    ) -> Ended {
         // Taken before the backlog is counted, so that a later commit's wake-up keeps the lane.
         let _ = handle.wake.notified().now_or_never();
-        if self.outbox.backlog(key.clone()).await.is_ok_and(|backlog| backlog.entries == 0) {
-            return Ended::Idle;
-        }
+        let is_elsewhere = rest == Rest::UntilCalled && !self.cluster.is_ours(key);
+        let is_over = is_elsewhere || self.outbox.backlog(key.clone()).await.is_ok_and(|backlog| backlog.entries == 0);
         loop {
+            if rest == Rest::UntilCalled && !handle.calls.is_empty() {
+                return Ended::Interrupted;
+            }
+            if is_over {
+                return Ended::Idle;
+            }
             *handle.inbox.lock() = Inbox::default();
+            // The target is no queue any more, which its callers find out when they try again.
+            if rest == Rest::UntilResumed {
+                handle.calls.take();
+            }
             tokio::select! {
                 biased;
                 () = self.stop.cancelled() => return Ended::ForGood,
-                () = tenant.wait_for(|tenant| !tenant.is_paused(&key.target)).map(drop) => return Ended::Interrupted,
+                () = tenant.wait_for(|tenant| Rest::of(tenant, &key.target) != rest).map(drop) => return Ended::Interrupted,
                 () = handle.wake.notified() => {}
             }
         }

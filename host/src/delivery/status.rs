@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use foldhash::HashMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Delivery, reason_for_tenant};
 use crate::{
@@ -15,6 +15,9 @@ use crate::{
 
 /// A lane that is not held is in trouble once its oldest delivery has waited this long.
 const LATE_SECONDS: u64 = 600;
+
+/// A queue is down once a message has waited for this long with no consumer at work.
+const UNATTENDED: SignedDuration = SignedDuration::from_mins(1);
 
 pub struct LaneReport {
     pub tenant: Arc<Tenant>,
@@ -113,7 +116,21 @@ type Lanes = HashMap<LaneKey, (Backlog, DeadCounts)>;
 impl Delivery {
     fn with_health(&self, key: &LaneKey, backlog: Backlog) -> Backlog {
         let local = self.lanes.lock().get(key).map(|handle| handle.health.lock().clone());
-        Backlog { health: self.cluster.lane_health(backlog.health, local), ..backlog }
+        let mut health = self.cluster.lane_health(backlog.health, local);
+        let unattended_since = backlog
+            .oldest
+            .and_then(|oldest| oldest.max(health.consumed_until.unwrap_or(oldest)).checked_add(UNATTENDED).ok());
+        if let Some(since) = unattended_since.filter(|since| *since <= Timestamp::now())
+            && self
+                .catalog
+                .by_id(key.tenant)
+                .is_some_and(|tenant| tenant.has_queue(&key.target) && !tenant.is_paused(&key.target))
+        {
+            health.failing = true;
+            health.last_error =
+                Some((since, "messages wait, and no consumer has received one for a minute".to_owned()));
+        }
+        Backlog { health, ..backlog }
     }
 
     /// For the operator, it is the sum of every tenant's lane to its target.

@@ -30,8 +30,11 @@ mod route;
 mod routes;
 pub mod s3;
 mod signature;
+pub mod sigv4;
 mod socket;
+pub mod sqs;
 mod sync;
+mod targets;
 mod tenants;
 mod tls;
 mod usage;
@@ -85,6 +88,7 @@ pub struct Services {
     pub domains: Vec<String>,
     /// The origins that may show the console in a frame.
     pub frame_ancestors: Vec<String>,
+    pub has_tls: bool,
     pub catalog: Arc<Catalog>,
     pub control: Control,
     pub ingest: Arc<Ingest>,
@@ -97,7 +101,7 @@ pub struct Services {
     pub cluster: Arc<dyn Cluster>,
     pub budgets: Arc<Budgets>,
     pub metrics: Arc<Metrics>,
-    /// Ends the listeners.
+    /// Ends the listeners and the polls.
     pub stopping: CancellationToken,
 }
 
@@ -111,6 +115,8 @@ pub fn site(services: Arc<Services>) -> impl Site {
         if request.method() == Method::POST && request.uri().path() == ingest::PATH {
             let answer = ingest::post(Arc::clone(&services), TokenPlace::Header, request.map(Body::new));
             answer.map(|answer| Ok(answer.into_response())).boxed()
+        } else if sqs::is_meant(&request) {
+            sqs::answer(Arc::clone(&services), request.map(Body::new)).map(Ok).boxed()
         } else {
             let router = Arc::clone(&router);
             async move { router.call(request).await }.boxed()

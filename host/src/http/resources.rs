@@ -11,17 +11,17 @@ use axum::{
 use super::{
     App, Result,
     account::Account,
-    auth::{Access, By, Caller, Named, PromptAccess, Referenced},
+    auth::{Access, By, Caller, Named, PromptAccess},
     body::{JsonBody, Unparsed},
     etag::Tagged,
-    openapi::{MergePatch, PutAlert, PutRule, PutSource, PutTarget},
+    openapi::{PutAlert, PutRule, PutSource},
     query::ListQuery,
     signature::Encoded,
 };
 use crate::{
-    api::{AlertView, KeyRequest, Listing, NewKey, Rotation, RuleView, SavedSource, TargetView},
-    catalog::Resource,
-    control::{Precondition, Saved, find, find_target},
+    api::{AlertView, KeyRequest, Listing, NewKey, Rotation, RuleView, SavedSource},
+    catalog::{Resource, Tenant},
+    control::{Precondition, Saved, find},
     rule::Revision,
     storage::PAGE_BYTES,
 };
@@ -30,13 +30,22 @@ pub async fn list<R: Resource>(
     State(app): App,
     Access(tenant): Access,
     account: Account,
+    query: ListQuery,
+) -> Result<Encoded<Json<Listing<R::View>>>> {
+    list_with(tenant, &account, query, move |tenant, resource: &R| resource.view_in(tenant, &app.region)).await
+}
+
+pub async fn list_with<R: Resource>(
+    tenant: Arc<Tenant>,
+    account: &Account,
     ListQuery { paging, .. }: ListQuery,
+    view: impl Fn(&Tenant, &R) -> R::View + Send + 'static,
 ) -> Result<Encoded<Json<Listing<R::View>>>> {
     let bytes = tenant.footprints.of_kind(R::KIND).stored_bytes;
     let page = move || {
         let from = paging.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
         let rest = R::by_name(&tenant).range::<str, _>((from, Bound::Unbounded));
-        Ok(paging.page(rest.map(|(name, resource)| (name.to_string(), resource.view_in(&tenant, &app.region)))))
+        Ok(paging.page(rest.map(|(name, resource)| (name.to_string(), view(&tenant, resource)))))
     };
     account.answer(bytes, page).await
 }
@@ -52,29 +61,9 @@ pub async fn one<R: Resource>(
     Ok(Encoded::new(account.work(bytes, move || Tagged(resource.view_in(&tenant, &app.region)).into_response()).await))
 }
 
-/// The target may also be a shared one that the tenant may use.
-pub async fn target(
-    State(app): App,
-    Access(tenant): Access,
-    Referenced(name): Referenced,
-) -> Result<Tagged<TargetView>> {
-    let target = find_target(&tenant, &name)?;
-    Ok(Tagged(tenant.targets.get(&name).map_or_else(|| target.view(&app.region), |own| own.view(&app.region))))
-}
-
 /// Handlers that only pass their request on to the method of `Control` with the same name.
-macro_rules! pass_on {
-    (put: $($put:ident($body:ty) -> $answer:ty),*; delete: $($delete:ident),*) => {
-        $(pub async fn $put(
-            Access(tenant): Access,
-            By(control): By,
-            Named(name): Named,
-            when: Precondition,
-            body: Unparsed<$body>,
-        ) -> Result<Saved<$answer>> {
-            Ok(control.$put(&tenant, &name, body.json, &when).await?)
-        })*
-
+macro_rules! deletions {
+    ($($delete:ident),*) => {
         $(pub async fn $delete(
             Access(tenant): Access,
             By(control): By,
@@ -87,10 +76,16 @@ macro_rules! pass_on {
     };
 }
 
-pass_on! {
-    put: put_target(PutTarget) -> TargetView,
-        patch_target(MergePatch) -> TargetView, put_alert(PutAlert) -> AlertView;
-    delete: delete_source, delete_target, delete_module, delete_rule, delete_alert
+deletions!(delete_source, delete_target, delete_module, delete_rule, delete_alert);
+
+pub async fn put_alert(
+    Access(tenant): Access,
+    By(control): By,
+    Named(name): Named,
+    when: Precondition,
+    body: Unparsed<PutAlert>,
+) -> Result<Saved<AlertView>> {
+    Ok(control.put_alert(&tenant, &name, body.json, &when).await?)
 }
 
 pub async fn put_source(

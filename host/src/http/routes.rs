@@ -7,11 +7,11 @@ use super::{
     metrics, modules, openapi,
     resources::{self, list, one},
     route::{Effect, Route, Who, route},
-    s3, sync, tenants, usage,
+    s3, sync, targets, tenants, usage,
 };
 use crate::{
     api::Role,
-    catalog::{Alert, Key, SavedModule, SavedTarget, Source},
+    catalog::{Alert, Key, SavedModule, Source},
     rule::Rule,
 };
 
@@ -65,10 +65,10 @@ fn of_tenant_and_operator() -> Vec<Route> {
         route(DELETE, "/sources/{name}", WRITE, resources::delete_source, "Delete a source"),
         route(POST, "/sources/{name}/tokens", WRITE, resources::rotate_source_token, "Make a new token"),
         route(GET, "/sources/{name}/status", READ, history::source_status, "Show what a source has posted, and its subscriptions"),
-        route(GET, "/targets", READ, list::<SavedTarget>, "List targets"),
-        route(GET, "/targets/{name}", READ, resources::target, "Show a target, without its secrets"),
-        route(PUT, "/targets/{name}", WRITE, resources::put_target, "Save a target"),
-        route(PATCH, "/targets/{name}", WRITE, resources::patch_target, "Change some settings of a target"),
+        route(GET, "/targets", READ, targets::list, "List targets"),
+        route(GET, "/targets/{name}", READ, targets::one, "Show a target, without its secrets"),
+        route(PUT, "/targets/{name}", WRITE, targets::put, "Save a target"),
+        route(PATCH, "/targets/{name}", WRITE, targets::patch, "Change some settings of a target"),
         route(DELETE, "/targets/{name}", WRITE, resources::delete_target, "Delete a target"),
         route(GET, "/targets/{name}/status", READ, lanes::status, "Show a target's state and backlog"),
         route(POST, "/targets/{name}/pause", WRITE, lanes::pause::<true>, "Stop sending"),

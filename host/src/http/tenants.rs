@@ -11,6 +11,7 @@ use super::{
     etag::Tagged,
     openapi::{MergePatch, PutTenant},
     query::{AmongOthers, ListQuery, Query, contains},
+    sqs::Origin,
 };
 use crate::{
     api::{
@@ -41,13 +42,13 @@ fn view(tenant: &Tenant, caller: &Caller) -> TenantView {
     }
 }
 
-pub async fn shared(State(app): App, Access(tenant): Access) -> Json<SharedView> {
+pub async fn shared(State(app): App, Access(tenant): Access, origin: Origin) -> Json<SharedView> {
     let targets = tenant.all_targets().filter(|target| target.name.is_shared());
     let module =
         |(name, module): (&Name, &Arc<SavedModule>)| ModuleView { name: name.into(), ..module.view(&app.region) };
     let claim = |claim: &Claim| ClaimView { source: Reference(claim.source.shared()), ..claim.view() };
     Json(SharedView {
-        targets: targets.map(|target| target.view(&app.region)).collect(),
+        targets: targets.map(|target| origin.complete(&tenant, target.view(&app.region))).collect(),
         modules: tenant.shared.modules.iter().map(module).collect(),
         buckets: app.catalog.claims.read().owned_by(tenant.id).map(claim).collect(),
     })

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Invalid, ListenLine, Name, OnError, RuleSpec},
-    catalog::{Catalog, ListenerPermit, Tenant},
+    catalog::{Catalog, OpenCall, Tenant},
     event::{Event, names},
     id::{EventId, TenantId},
     pipeline::{Chain, OperatorFilters},
@@ -71,7 +71,7 @@ pub struct Listener {
     next_read: Instant,
     next_pulse: Instant,
     ended: bool,
-    _permit: ListenerPermit,
+    _permit: OpenCall,
 }
 
 impl Listener {
@@ -80,7 +80,7 @@ impl Listener {
         inspector: Inspector,
         catalog: Arc<Catalog>,
         tenant: &Tenant,
-        permit: ListenerPermit,
+        permit: OpenCall,
         subscription: Subscription,
     ) -> Result<Self, InspectError> {
         let Subscription { conditions, filters, ping, cursor, key } = subscription;

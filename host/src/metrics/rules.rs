@@ -53,9 +53,10 @@ impl RuleActivity {
     }
 }
 
-/// A delivery that has ended.
+/// A delivery that has ended, or whose filters have.
 pub struct Ending<'a> {
-    pub outcome: DeliveryOutcome,
+    /// `None` for a message that waits for its consumer.
+    pub outcome: Option<DeliveryOutcome>,
     pub filters: &'a [FilterRun],
     /// How a filter of the operator failed on it.
     pub operator_error: Option<&'a str>,
@@ -88,9 +89,10 @@ impl RuleTally {
         let of_tenant = tenants.entry(tenant).or_default();
         let activity = of_tenant.revisions.entry(revision).or_default();
         match outcome {
-            DeliveryOutcome::Delivered => activity.counts.delivered += 1,
-            DeliveryOutcome::Dropped => activity.counts.dropped += 1,
-            DeliveryOutcome::DeadLetter => activity.counts.dead_letters += 1,
+            Some(DeliveryOutcome::Delivered) => activity.counts.delivered += 1,
+            Some(DeliveryOutcome::Dropped) => activity.counts.dropped += 1,
+            Some(DeliveryOutcome::DeadLetter) => activity.counts.dead_letters += 1,
+            None => {}
         }
         for run in filters {
             activity.counts.fuel = activity.counts.fuel.saturating_add(run.fuel);

@@ -169,6 +169,7 @@ impl Server {
             frame_ancestors: config.frame_ancestors,
             region: config.region,
             domains: config.domains,
+            has_tls: socket_config.tls.is_some(),
             stopping,
             admin_tokens,
             catalog,

@@ -35,11 +35,28 @@ pub trait Cluster: Send + Sync {
     /// Whether this node is the one that should deliver the lane.
     fn is_ours(&self, lane: &LaneKey) -> bool;
 
+    /// The node that should deliver the lane, if that is another.
+    fn other_owner(&self, lane: &LaneKey) -> Option<NodeId>;
+
+    /// Sends bytes to another node. They come in order, but may be lost.
+    fn send_mail(&self, to: NodeId, body: Vec<u8>);
+
+    /// Waits for what other nodes have sent. Only one task may call it.
+    async fn next_mail(&self) -> Vec<Mail>;
+
     /// The sole right to settle a lane, unless another node has it.
     async fn acquire_lease(&self, lane: LaneKey, purpose: LeasePurpose) -> Result<Option<Box<dyn Lease>>>;
 
     /// How a lane is doing, from what is `stored` of it and what this node knows if it has run the lane.
     fn lane_health(&self, stored: LaneHealth, local: Option<LaneHealth>) -> LaneHealth;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(pub(super) i64);
+
+pub struct Mail {
+    pub from: NodeId,
+    pub body: Vec<u8>,
 }
 
 /// What other nodes have changed. Only a database that several nodes share has it.

@@ -179,11 +179,27 @@ pub struct Entry {
     pub revision: RevisionId,
     pub object: ObjectId,
     pub attempts: u32,
+    /// The latest, if a consumer of a queue has received it.
+    pub receipt: Option<Box<Receipt>>,
     /// The id under which the event was first accepted, which differs from its own only in a replay.
     pub origin: EventId,
     pub accepted_at: Timestamp,
     pub event: Bytes,
     pub parsed_fields: Bytes,
+}
+
+/// A consumer has received an entry. The order and the types of the fields are part of the data format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// Random. Only a consumer that names it can delete the entry.
+    pub token: u64,
+    /// This and the next two are milliseconds since the epoch.
+    pub first_received_at: i64,
+    pub received_at: i64,
+    pub hidden_until: i64,
+    /// The size of the message and the fuel that made it, which the tenant's usage counts at the deletion.
+    pub bytes: u64,
+    pub fuel: u64,
 }
 
 /// An [`Entry`] without its event.
@@ -212,7 +228,7 @@ pub struct Appended {
 pub struct Settlement {
     pub position: Position,
     pub outcome: Settled,
-    /// One line of JSON for the event's trace.
+    /// One line of JSON for the event's trace. For an entry that stays it may be empty.
     pub note: Arc<str>,
     /// What it adds to the tenant's usage.
     pub used: Usage,
@@ -227,6 +243,8 @@ pub enum Settled {
     Dead(Box<Cause>),
     /// It stays, with this many attempts counted against it.
     Attempts(u32),
+    /// The same, and with this receipt.
+    Received(u32, Box<Receipt>),
     /// It stays, under this revision and with no attempts counted.
     Requeued(RevisionId),
 }
@@ -257,4 +275,6 @@ pub struct LaneHealth {
     pub delivered: u64,
     /// How many objects wait after a failure.
     pub retrying: u64,
+    /// Until when a consumer of its queue is known to be at work.
+    pub consumed_until: Option<Timestamp>,
 }

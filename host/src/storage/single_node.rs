@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Cluster, ClusterLock, LaneHealth, LaneKey, Lease, LeasePurpose, Outbox, Result};
+use super::{Cluster, ClusterLock, LaneHealth, LaneKey, Lease, LeasePurpose, Mail, NodeId, Outbox, Result};
 use crate::{api::Limits, id::TenantId};
 
 pub struct SingleNode(pub Arc<dyn Outbox>);
@@ -32,6 +32,16 @@ impl Cluster for SingleNode {
 
     fn is_ours(&self, _: &LaneKey) -> bool {
         true
+    }
+
+    fn other_owner(&self, _: &LaneKey) -> Option<NodeId> {
+        None
+    }
+
+    fn send_mail(&self, _: NodeId, _: Vec<u8>) {}
+
+    async fn next_mail(&self) -> Vec<Mail> {
+        std::future::pending().await
     }
 
     async fn acquire_lease(&self, _: LaneKey, _: LeasePurpose) -> Result<Option<Box<dyn Lease>>> {

@@ -16,7 +16,8 @@ pub(super) trait Definition: Kind + Sized + 'static {
 
     const AVAILABLE_TO: Availability;
 
-    /// A valid `url` that leads nowhere, for a dry run of a target whose own is not at hand.
+    /// A valid `url` that leads nowhere, for a dry run of a target whose own is not at hand. It is empty for a
+    /// kind without a `url`.
     const STAND_IN_URL: &'static str;
 
     /// The settings besides `url` that say which servers get the secrets.
@@ -132,6 +133,11 @@ impl Profile {
             server_fields: K::SERVER_FIELDS,
             servers: K::servers,
         }
+    }
+
+    /// Whether the kind reaches a server at all.
+    pub fn has_url(&self) -> bool {
+        !self.stand_in_url.is_empty()
     }
 
     /// The settings that only say how a target is reached. No message depends on them.

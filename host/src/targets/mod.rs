@@ -14,7 +14,9 @@ mod message;
 mod mqtt;
 mod nats;
 mod old_versions;
+mod own_messages;
 mod quarantine;
+mod queue;
 mod redis;
 mod secrets;
 mod send_answers;
@@ -37,6 +39,7 @@ pub use self::{
     kinds::Availability,
     link::Link,
     message::{Answer, Message, Outgoing},
+    queue::{MAX_MESSAGE_BYTES, MAX_VISIBILITY_SECONDS, MESSAGES_PER_RECEIVE},
     secrets::{carry_over_secrets, patched},
     settings::Common,
 };
@@ -62,6 +65,7 @@ kinds::kinds! {
     Postgresql => sql::Postgres,
     Mysql => sql::Mysql,
     Mqtt => mqtt::Mqtt,
+    Queue => queue::Queue,
 }
 
 display_as_in_json!(KindName);
@@ -78,6 +82,11 @@ trait Kind: Send + Sync {
     /// How many messages one `send` takes, and how many sends run at once unless the user says otherwise.
     fn pace(&self) -> Pace {
         Pace::default()
+    }
+
+    /// How long a received message stays hidden, if consumers come for the messages.
+    fn visibility_timeout(&self) -> Option<Duration> {
+        None
     }
 
     /// An error means that this message can never be sent here.
@@ -195,12 +204,13 @@ impl Target {
         TargetView {
             name: (&self.name).into(),
             kind: self.common.kind.to_string(),
-            url_display: is_own.then(|| self.endpoint().origin()),
+            url_display: self.origin().filter(|_| is_own),
             enabled: self.common.enabled,
             settings,
             header_names: self.settings.header_names().filter(|_| is_own),
             secrets: is_own.then_some(secrets),
             arn: self.arn(region),
+            queue_url: None,
             tenants: None,
             saved_at: None,
         }
@@ -211,8 +221,23 @@ impl Target {
         format!("arn:minio:sqs:{region}:{id}:{}", self.common.kind)
     }
 
-    pub fn endpoint(&self) -> &Endpoint {
-        self.endpoints()[0].1
+    /// The main server. A queue has none.
+    fn endpoint(&self) -> Option<&Endpoint> {
+        Some(self.endpoints().first()?.1)
+    }
+
+    /// The scheme, host and port of the main server.
+    pub fn origin(&self) -> Option<String> {
+        self.endpoint().map(Endpoint::origin)
+    }
+
+    /// How long a received message stays hidden, if it is a queue.
+    pub fn visibility_timeout(&self) -> Option<Duration> {
+        self.kind.visibility_timeout()
+    }
+
+    pub fn is_queue(&self) -> bool {
+        self.visibility_timeout().is_some()
     }
 
     /// Every server that its settings name, with the setting that does.

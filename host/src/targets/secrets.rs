@@ -72,6 +72,9 @@ fn carry_over(
 ) -> Result<(), Invalid> {
     // An update without a valid kind is refused when it is parsed.
     let kind = update.get("kind").and_then(|kind| KindName::deserialize(kind).ok()).unwrap_or(saved.common.kind);
+    if !kind.profile().has_url() {
+        return Ok(());
+    }
     let named = servers(update, kind);
     let has_moved = !named.is_empty() && named != servers(saved.given(), saved.common.kind);
 
@@ -135,7 +138,7 @@ impl Target {
                 (_, secret) => texts.extend(secret.and_then(Value::as_str).map(str::to_owned)),
             }
         }
-        let endpoint = self.endpoint();
+        let Some(endpoint) = self.endpoint() else { return Redactor::new(texts) };
         let url = &endpoint.url;
         texts.extend(url.password().map(str::to_owned));
         texts.extend(endpoint.basic_auth());

@@ -65,6 +65,7 @@ pub struct Common {
     pub(super) url: Secret<Option<String>>,
     #[serde(default = "default_enabled")]
     pub enabled: bool,
+    /// By default it is `aws` for a `queue`, and `minio` for other kinds.
     #[serde(default)]
     pub(super) envelope: EnvelopeStyle,
     /// What the ARN calls the target. By default that is its name.
@@ -109,7 +110,11 @@ impl Common {
     /// A `null` is the same as no value.
     pub fn split(given: &Map<String, Value>) -> Result<(Self, Own), Invalid> {
         let given = given.clone().into_iter().filter(|(_, value)| !value.is_null());
-        let (common, own): (Map<_, _>, Map<_, _>) = given.partition(|(name, _)| FIELDS.contains(name));
+        let (mut common, own): (Map<_, _>, Map<_, _>) = given.partition(|(name, _)| FIELDS.contains(name));
+        if common.get("kind").is_some_and(|kind| kind == "queue") {
+            // Programs that read from SQS expect S3's own events.
+            common.entry("envelope").or_insert("aws".into());
+        }
         let common: Self = from_json(common.into())?;
         within("timeout_seconds", Some(common.timeout_seconds), 600)?;
         within("concurrency", common.concurrency.map(|count| count as u64), 256)?;

@@ -6,7 +6,7 @@ use super::{Target, template::VARYING};
 use crate::api::{Invalid, Name};
 
 /// The settings that a tenant sees, besides `kind` and `enabled`.
-pub(super) const SHOWN: [&str; 2] = ["format", "envelope"];
+pub(super) const SHOWN: [&str; 3] = ["format", "envelope", "visibility_timeout_seconds"];
 /// Neither a filter nor a target's `headers` may set a name that starts like this one.
 pub(super) const TENANT_HEADER: &str = "bucketsieve-tenant";
 
@@ -14,6 +14,8 @@ pub(super) const TENANT_HEADER: &str = "bucketsieve-tenant";
 pub(super) enum Separation<'a> {
     /// Each message names its tenant in [`TENANT_HEADER`].
     Header,
+    /// Each tenant gets only the messages of its own lane.
+    Lanes,
     /// The setting `field` says where messages go, and its `template` must hold the tenant's name.
     Template { field: &'static str, template: &'a str },
 }

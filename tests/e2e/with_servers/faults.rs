@@ -7,6 +7,7 @@ use bucketsieve_tests::{
     events::with,
     guests,
     outside::{Own, trusted_tenant},
+    sqs::{Consumers, Sqs},
 };
 use serde_json::{Value, json};
 
@@ -22,7 +23,7 @@ use crate::{
 };
 
 const HEADROOM: u64 = 64 << 20;
-const TARGETS: [&str; 6] = ["webhook", "amqp", "redis", "nats", "mqtt", "kafka"];
+const TARGETS: [&str; 7] = ["webhook", "amqp", "redis", "nats", "mqtt", "kafka", "queue"];
 
 /// The brokers that a fault strikes together. Mosquitto and Kafka's mock keep messages only in memory, so they are never
 /// killed.
@@ -121,6 +122,11 @@ impl World {
     }
 }
 
+/// An outage can keep a consumer from deleting a message many times over.
+pub fn consumed_queue() -> Value {
+    json!({"kind": "queue", "max_attempts": 1000})
+}
+
 pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
@@ -159,6 +165,11 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
         proxies.push(proxy);
     }
 
+    tenant.put("/targets/queue", consumed_queue()).await.ok();
+    tenant.rule("queue", json!({"target": "queue", "filters": [{"module": "keep"}]})).await.ok();
+    let mut consumers = Consumers::default();
+    consumers.add(&[Sqs::of(&tenant).await.on("queue")], &mut rng);
+
     let senders = Senders::start(&tenant.minio, Duration::from_millis(25));
     let mut world = World { server, disk, durable, mosquitto, kafka, proxies, rng };
     let mut in_kafka = BTreeMap::new();
@@ -182,13 +193,14 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
         message.properties.as_ref().unwrap().user_properties[0].1.clone()
     };
     world.read_kafka(&mut in_kafka).await;
-    let arrivals: [Vec<_>; 6] = [
+    let arrivals: [Vec<_>; 7] = [
         Arrival::all_at(&hook),
         queue.messages().await.iter().map(Arrival::in_queue).collect(),
         stream.stream().await.iter().map(|entry| Arrival::new(entry["body"].as_bytes(), &entry["id"])).collect(),
         jetstream.messages().await.iter().map(|(id, body)| Arrival::new(body, id)).collect(),
         subscriber.messages().await.iter().map(|message| Arrival::new(&message.payload, &mqtt_id(message))).collect(),
         in_kafka.into_values().collect(),
+        consumers.finish().await.iter().map(Arrival::at_consumer).collect(),
     ];
     println!("seed {seed}, {kills} kills, {} events acknowledged", acknowledged.len());
     for (name, arrivals) in TARGETS.iter().zip(arrivals) {

@@ -19,6 +19,7 @@ mod mqtt;
 mod nats;
 mod openapi;
 mod proxy;
+mod queue_clients;
 mod real_minio;
 mod redis;
 mod redis_groups;

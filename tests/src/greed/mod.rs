@@ -7,6 +7,7 @@ mod bodies;
 mod catalog;
 mod events;
 mod filters;
+mod queues;
 mod stores;
 
 use std::ops::Deref;
@@ -60,7 +61,8 @@ table! {
         "POST /v1/tenants/{tenant}/dead-letters/purge", "POST /v1/tenants/{tenant}/erase",
     ],
     stores::endless_listings: ["POST /v1/tenants/{tenant}/targets/{name}/sync"],
-events::floods: ["events_per_second", "deliveries_per_second"],
+    queues::hoarding_consumers: ["polls"],
+    events::floods: ["events_per_second", "deliveries_per_second"],
     bodies::swelling_bodies: [
         "PUT /v1/tenants/{tenant}/sources/{name}",
         "POST /v1/tenants/{tenant}/sources/{name}/tokens",

@@ -207,7 +207,9 @@ fn is_reachable(target: &Value, mut resolver: Resolver<'_>) -> bool {
 fn disconnect(target: &mut Value) {
     connection_fields().for_each(|field| target[field] = Value::Null);
     // A wrong kind is reported when the target is saved.
-    if let Ok(kind) = KindName::deserialize(&target["kind"]) {
+    if let Ok(kind) = KindName::deserialize(&target["kind"])
+        && kind.profile().has_url()
+    {
         target["url"] = kind.profile().stand_in_url.into();
     }
 }

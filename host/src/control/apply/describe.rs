@@ -74,7 +74,7 @@ impl Described for SavedTarget {
         let with_value = |path: SecretPath| Some((path.to_string(), path.get(self.target.given())?.clone()));
         let secrets = exported.secrets.drain(..).filter_map(with_value).collect();
         let mut settings = fields_of(&exported);
-        settings.insert("url_display".to_owned(), self.target.endpoint().origin().into());
+        settings.insert("url_display".to_owned(), self.target.origin().into());
         Comparable { settings, secrets }
     }
 }

@@ -262,7 +262,7 @@ impl Lane {
         }
     }
 
-    fn give_up(&mut self, ticket: Ticket, failure: Failure, attempts: u32) {
+    pub(super) fn give_up(&mut self, ticket: Ticket, failure: Failure, attempts: u32) {
         let id = ticket.object;
         let operator_error = (failure.code == ReasonCode::OperatorFilter).then_some(failure.reason.as_str());
         self.monitor.ended(&ticket, DeliveryOutcome::DeadLetter, operator_error);
@@ -271,16 +271,18 @@ impl Lane {
         self.settle(id, Settled::Dead(ticket.into_cause(failure, attempts)), note, used);
     }
 
-    fn settle(&mut self, id: ObjectId, outcome: Settled, note: Arc<str>, used: Usage) {
+    pub(super) fn settle(&mut self, id: ObjectId, outcome: Settled, note: Arc<str>, used: Usage) {
         let Some(object) = self.window.get(id) else { return };
         self.monitor.settled(&outcome, &used, object.accepted_at());
         let event_bytes = object.head().map_or(0, |head| head.event.len());
-        self.note(Settlement { position: object.position(), outcome, note, used, event_bytes });
+        let position = object.position();
+        self.note(Settlement { position, outcome, note, used, event_bytes });
+        self.drop_receipt(position);
         self.ended.push(id);
         self.window.settling(id);
     }
 
-    fn note(&mut self, settlement: Settlement) {
+    pub(super) fn note(&mut self, settlement: Settlement) {
         self.settlement_bytes += settlement.note.len();
         self.settlements.push(settlement);
     }

@@ -17,11 +17,14 @@
 //! - **forgotten**: too many objects rest, so it is only in the storage, where a later pass finds it.
 //!
 //! A lane that is **held**, because its target is paused or it is told to stop, only finishes what is in flight.
+//!
+//! The lane of a queue sends nothing. Its prepared messages wait for [`consumers`].
 
 mod answers;
 mod arrivals;
 mod backoff;
 mod class;
+mod consumers;
 mod failures;
 mod gate;
 mod memory;
@@ -44,6 +47,7 @@ use tokio::time::Instant;
 use self::{
     arrivals::{Arrivals, Generation},
     class::{Class, PerClass},
+    consumers::Consumers,
     gate::Gate,
     outbound::Outbound,
     reading::{Reading, Weather},
@@ -143,11 +147,16 @@ pub struct Lane {
     /// When the short batch that the last poll held back must go. It depends on the wall clock, which is read only once, so
     /// that the poll and the alarm agree.
     batch_due: Option<Instant>,
+    /// Set if the target was a queue when the lane started.
+    consumers: Option<Box<Consumers>>,
 }
 
 impl Lane {
     /// `rejections` is what [`Self::rejections`] said when this lane last ended.
     pub fn new(tuning: Tuning, settings: Settings, monitor: Monitor, rejections: u32, now: Instant) -> Self {
+        let consumers = settings.visibility_timeout.map(|_| Box::default());
+        // Consumers take the oldest messages first, and no message of theirs holds up a connection.
+        let tuning = Tuning { overtakes: tuning.overtakes && consumers.is_none(), ..tuning };
         let mut lane = Self {
             widest: tuning,
             tuning,
@@ -180,10 +189,15 @@ impl Lane {
             next_settle: now,
             next_expiry: now,
             batch_due: None,
+            consumers,
         };
         lane.watch_backlog(now);
         lane.expire(now);
         lane
+    }
+
+    pub fn is_queue(&self) -> bool {
+        self.consumers.is_some()
     }
 
     pub fn rejections(&self) -> u32 {
@@ -205,6 +219,11 @@ impl Lane {
         is_all_read && self.window.is_empty() && self.is_quiet()
     }
 
+    /// Whether nothing would be delayed if it ended. A queue's backlog can wait for its next consumer.
+    pub fn may_end(&self) -> bool {
+        self.consumers.as_ref().map_or_else(|| self.is_idle(), |consumers| consumers.are_gone() && self.is_quiet())
+    }
+
     /// A lane that ended before this time would forget a pause that it owes its target.
     pub fn throttled_until(&self) -> Instant {
         self.throttle.next()
@@ -218,12 +237,15 @@ impl Lane {
 
     pub fn on_read(&mut self, read: &Read, found: Found, now: Instant) {
         // After a restart, stored attempts are all that is left of a run of rejections.
-        if self.proven_at.is_none() && found.entries.iter().any(|entry| entry.attempts > 0) {
+        if self.proven_at.is_none() && !self.is_queue() && found.entries.iter().any(|entry| entry.attempts > 0) {
             self.rejections = self.rejections.max(self.tuning.rejections_in_a_row);
         }
         let cut_at = found.entries.first().filter(|_| found.more).map(|entry| entry.position);
+        let mut stored_receipts = self.stored_receipts(&found.entries, now);
         for id in self.reading.found(read, found, &mut self.window, now) {
-            self.waiting.until(id, now);
+            if !stored_receipts.remove(&id).is_some_and(|held| self.restore_receipt(held)) {
+                self.waiting.until(id, now);
+            }
         }
         if read.purpose == reading::Purpose::Newest {
             self.arrivals.limit_to(cut_at.unwrap_or(0));
@@ -233,6 +255,10 @@ impl Lane {
 
     pub fn on_reloaded(&mut self, read: &LaneRead, entries: Vec<Entry>) {
         self.reloading -= 1;
+        let head = *read.positions.start();
+        if entries.first().is_none_or(|entry| entry.position != head) {
+            self.drop_receipt(head);
+        }
         self.window.reloaded(read, entries);
     }
 
@@ -253,6 +279,7 @@ impl Lane {
         for id in self.settling.take().unwrap_or_default() {
             self.window.settled(id);
         }
+        self.confirm_changes();
     }
 
     /// The storage has failed, and the driver keeps trying it.
@@ -275,6 +302,7 @@ impl Lane {
             self.batch_due,
             self.next_arrival_check(),
             self.slots.troubled_at(),
+            self.consumers.as_ref().and_then(|consumers| consumers.alarm(now)),
         ];
         let probe = self.waiting.next_probe(now);
         alarms
@@ -308,8 +336,11 @@ impl Lane {
     /// Expires whatever is older than `max_age_seconds`, wherever it waits.
     fn expire(&mut self, now: Instant) {
         self.next_expiry = now + EXPIRY_INTERVAL;
-        let cutoff = self.settings.cutoff(self.monitor.wall_clock());
+        let cutoff = self.settings.cutoff(self.monitor.wall_clock()).filter(|_| self.has_takers());
         for id in self.window.set_cutoff(cutoff) {
+            if self.is_hidden(id) {
+                continue;
+            }
             self.waiting.remove(id);
             self.waiting.until(id, now);
         }

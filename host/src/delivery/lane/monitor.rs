@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    api::{Name, Usage},
+    api::{Name, SendResult, Usage},
     clock::Clock,
     delivery::{as_tenant_sees, prepare::Ticket, reason_for_tenant},
     id::TenantId,
@@ -120,8 +120,23 @@ impl Monitor {
 
     /// Counts the end of a delivery for its rule.
     pub(super) fn ended(&self, ticket: &Ticket, outcome: DeliveryOutcome, operator_error: Option<&str>) {
-        let ending = Ending { outcome, filters: &ticket.filters, operator_error };
+        let ending = Ending { outcome: Some(outcome), filters: &ticket.filters, operator_error };
         self.metrics.rules.ended(self.tenant_id, ticket.revision, &ending);
+    }
+
+    /// Counts the filters of a delivery that ends later, so that the lane need not keep their logs.
+    pub(super) fn filtered(&self, ticket: &Ticket) {
+        let ending = Ending { outcome: None, filters: &ticket.filters, operator_error: None };
+        self.metrics.rules.ended(self.tenant_id, ticket.revision, &ending);
+    }
+
+    /// A consumer has not deleted a message in time, which says nothing of other consumers.
+    pub(super) fn lapsed(&self) {
+        self.metrics.attempts.add(SendResult::Retry, 1);
+    }
+
+    pub(super) fn set_consumed_for(&self, time: Duration) {
+        self.health.lock().consumed_until = self.clock.now().checked_add(time).ok();
     }
 
     pub(super) fn settled(&self, outcome: &Settled, used: &Usage, accepted_at: Timestamp) {

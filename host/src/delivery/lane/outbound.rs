@@ -45,6 +45,14 @@ impl Outbound {
         self.first(Class::Fresh).filter(|first| is_short && is_alone && !first.goes_alone)
     }
 
+    pub fn len(&self, class: Class) -> usize {
+        self.queues[class].len()
+    }
+
+    pub fn pop(&mut self, class: Class) -> Option<Parcel> {
+        self.queues[class].pop_front().inspect(|parcel| self.bytes[class] -= parcel.ticket.held_bytes)
+    }
+
     pub fn bytes(&self, class: Class) -> usize {
         self.bytes[class]
     }

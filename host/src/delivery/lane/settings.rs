@@ -22,6 +22,10 @@ pub struct Settings {
     pub is_deleted: bool,
     /// Whether the lane is to start nothing new.
     pub is_paused: bool,
+    /// Set if the target is a queue.
+    pub visibility_timeout: Option<Duration>,
+    /// Whether a queue is to give out no message. Unlike a paused lane, it still takes deletions.
+    pub is_withheld: bool,
 }
 
 /// How much of a lane's work a change of its tenant makes useless.
@@ -39,7 +43,8 @@ pub enum Edit {
 
 impl Settings {
     /// `target` is `None` once it is deleted.
-    pub fn new(target: Option<&Target>, limits: &Limits, is_paused: bool) -> Self {
+    pub fn new(target: Option<&Target>, limits: &Limits, is_held: bool) -> Self {
+        let visibility_timeout = target.and_then(Target::visibility_timeout);
         // All of the tenant's lanes share this limit. That none asks for more by itself keeps their waits short.
         let most = limits.deliveries_per_second.map(|most| most.max(1));
         let pace = target.map(Target::pace);
@@ -55,7 +60,9 @@ impl Settings {
             max_attempts: target.map_or(u32::MAX, |target| target.common.max_attempts),
             max_age_seconds: target.and_then(|target| target.common.max_age_seconds),
             is_deleted: target.is_none(),
-            is_paused,
+            is_paused: is_held && visibility_timeout.is_none(),
+            visibility_timeout,
+            is_withheld: is_held,
         }
     }
 

@@ -25,26 +25,32 @@ impl Lane {
     /// Adds to `commands` all that can start now. Call it after every event, and at the [`Self::alarm`].
     pub fn poll(&mut self, now: Instant, commands: &mut Vec<Command>) {
         self.shed(now);
+        self.tend_receipts(now);
         let may_pile_up = self.settlements.len() < MAX_SETTLEMENTS && self.settlement_bytes < 2 * self.batch_bytes();
         if !self.settings.is_paused && may_pile_up {
             self.keep_house(now);
             self.start_sends(now, commands);
+            self.answer_polls(now);
             self.start_prepares(now, commands);
             self.start_reloads(now, commands);
             let weather = self.weather();
             commands.extend(self.reading.next(&mut self.window, weather, now).map(Command::Read));
         }
-        let retrying = self.window.failing() + self.reading.forgotten_objects();
+        self.answer_waiting_calls(now);
+        let retrying = self.window.failing() + self.reading.forgotten_objects() - self.resting_in_flight();
         self.monitor.set_retrying(retrying);
         if retrying == 0 {
             self.slots.all_is_well();
             self.has_spoilt_batch = false;
         }
-        let may_gather = !self.settings.is_paused && !self.outbound.is_empty() && now < self.next_settle;
+        // A consumer waits for its deletion to be committed.
+        let may_gather =
+            !self.settings.is_paused && !self.is_queue() && !self.outbound.is_empty() && now < self.next_settle;
         if self.settling.is_none() && !self.settlements.is_empty() && !may_gather {
             self.next_settle = now + SETTLE_PAUSE;
             self.settling = Some(std::mem::take(&mut self.ended));
             self.settlement_bytes = 0;
+            self.note_commit(now);
             commands.push(Command::Settle(std::mem::take(&mut self.settlements)));
         }
     }
@@ -68,7 +74,9 @@ impl Lane {
             self.forget(id, now);
         }
         self.slots.notice_silence(now);
-        self.check_arrivals(now);
+        if !self.is_queue() {
+            self.check_arrivals(now);
+        }
         self.give_up_expired();
     }
 
@@ -76,6 +84,7 @@ impl Lane {
         let Some(object) = self.window.get(id) else { return };
         let is_blameless = object.failures.is_blameless;
         self.reading.forget(object.position(), object.accepted_at());
+        self.drop_receipt(object.position());
         self.window.forget(id);
         if is_blameless {
             // It waited only for its backoff. The objects that are remembered may all be bad, and never prompt a pass.
@@ -84,7 +93,8 @@ impl Lane {
     }
 
     fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {
-        while self.gate.closed_until(now).is_none()
+        while !self.is_queue()
+            && self.gate.closed_until(now).is_none()
             && !self.holds_batch_back(now)
             && let Some(slot) = self.slots.choose(self.settings.concurrency, &self.outbound)
         {
@@ -144,6 +154,9 @@ impl Lane {
     }
 
     fn start_prepares(&mut self, now: Instant, commands: &mut Vec<Command>) {
+        if !self.has_takers() {
+            return;
+        }
         if self.gate.is_probing() {
             return self.start_probe(now, commands);
         }

@@ -65,6 +65,20 @@ impl Ledger {
         });
     }
 
+    pub fn ids(&self) -> Vec<ShortId> {
+        self.by_id.keys().copied().collect()
+    }
+
+    pub fn find(&self, id: ShortId) -> &Accepted {
+        &self.accepted[self.by_id[&id]]
+    }
+
+    pub fn earlier_of_its_object(&self, id: ShortId) -> Vec<ShortId> {
+        let is_earlier =
+            |other: &ShortId| self.by_id[other] < self.by_id[&id] && self.find(*other).object == self.find(id).object;
+        self.ids().into_iter().filter(is_earlier).collect()
+    }
+
     pub fn disrupt(&mut self) {
         self.disruptions += 1;
     }

@@ -8,6 +8,7 @@ mod disk;
 mod ledger;
 mod node;
 mod plan;
+mod queue;
 mod scenarios;
 mod world;
 
@@ -27,6 +28,7 @@ use self::{
 };
 
 const SEEDS_IN_CI: Range<u64> = 0..400;
+const QUEUE_SEEDS_IN_CI: Range<u64> = 0..150;
 /// For a new event of a healthy object.
 const NEW_EVENT_BOUND: Duration = Duration::from_secs(5);
 /// For an event that was waiting when the faults healed.
@@ -161,12 +163,14 @@ impl Simulation {
 
     async fn close(self) -> Vec<String> {
         self.node.freeze();
-        self.node.count_the_dead().await;
-        let waiting = self.node.waiting().await;
+        // The consumers of a queue keep their own book.
+        if !self.world.lock().plan.is_queue {
+            self.node.count_the_dead().await;
+            let waiting = self.node.waiting().await;
+            self.world.lock().ledger.close(&waiting);
+        }
         self.node.halt().await;
-        let mut world = self.world.lock();
-        world.ledger.close(&waiting);
-        std::mem::take(&mut world.ledger.violations)
+        std::mem::take(&mut self.world.lock().ledger.violations)
     }
 }
 
@@ -198,13 +202,21 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn every_seed_keeps_every_promise() {
-    let seeds = seeds();
+    run_all(seeds(), |seed| run_seed(seed, None));
+}
+
+#[test]
+fn every_seed_keeps_every_promise_of_a_queue() {
+    run_all(if seeds() == SEEDS_IN_CI { QUEUE_SEEDS_IN_CI } else { seeds() }, queue::run_seed);
+}
+
+fn run_all(seeds: Range<u64>, run: fn(u64) -> Vec<String>) {
     println!("simulating the seeds {seeds:?}");
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < seeds.end);
         let failure = |seed: u64| {
-            let outcome = std::panic::catch_unwind(|| run_seed(seed, None));
+            let outcome = std::panic::catch_unwind(|| run(seed));
             let violation =
                 outcome.map_or(Some("it panicked".to_owned()), |violations| violations.into_iter().next())?;
             println!("seed {seed}: {violation}");

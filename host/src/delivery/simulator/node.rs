@@ -18,6 +18,7 @@ use super::{
     Sabotage,
     disk::Disk,
     plan::{Action, Weather},
+    queue::VISIBILITY_TIMEOUT,
     world::{Connection, Shared},
 };
 use crate::{
@@ -33,8 +34,8 @@ use crate::{
     rule::{Revision, RevisionId, Rule},
     sandbox::Sandbox,
     storage::{
-        Append, BlobKey, CatalogStore, Change, LaneKey, LaneRead, NewDelivery, NewEvent, Outbox, SingleNode, Storage,
-        sqlite::Sqlite,
+        Append, BlobKey, CatalogStore, Change, DeadLetter, LaneKey, LaneRead, NewDelivery, NewEvent, Outbox,
+        SingleNode, Storage, sqlite::Sqlite,
     },
     targets::Target,
 };
@@ -49,7 +50,7 @@ fn name(text: &str) -> Name {
     text.parse().unwrap()
 }
 
-fn lane() -> LaneKey {
+pub fn lane() -> LaneKey {
     LaneKey { tenant: TENANT, target: name("sink") }
 }
 
@@ -118,6 +119,10 @@ impl Node {
 
     pub async fn status(&self) -> TargetStatus {
         self.process.delivery.status(&self.tenant(), &lane().target).await.unwrap()
+    }
+
+    pub fn delivery(&self) -> Arc<Delivery> {
+        Arc::clone(&self.process.delivery)
     }
 
     pub fn running_lanes(&self) -> usize {
@@ -233,11 +238,15 @@ impl Node {
             false => json!({"kind": "webhook", "url": format!("http://host{}.invalid", self.address)}),
         };
         settings["concurrency"] = json!(plan.concurrency);
+        if plan.is_queue {
+            settings = json!({"kind": "queue", "visibility_timeout_seconds": VISIBILITY_TIMEOUT.as_secs()});
+        }
         settings["max_attempts"] = json!(plan.max_attempts);
         // Far beyond every step of the clock, and different in each save.
         settings["max_age_seconds"] = json!(10_000_000 + self.saves);
         let target = Target::parse(&name("acme"), lane().target, settings.as_object().unwrap().clone()).unwrap();
-        let is_elsewhere = self.tenant().target("sink").is_some_and(|old| old.given()["url"] != settings["url"]);
+        let is_elsewhere =
+            self.tenant().target("sink").is_some_and(|old| old.given().get("url") != settings.get("url"));
         let mut saved = SavedTarget::new(target);
         saved.paused = self.is_paused;
         self.change(vec![saved.seal(&self.tenant(), &KEYRING)]).await;
@@ -294,17 +303,20 @@ impl Node {
 
     /// Tells the ledger of the dead letters that the storage has now.
     pub async fn count_the_dead(&self) {
-        let mut after = DeadLetterId::default();
+        let letters = self.dead_letters().await;
+        let mut world = self.world.lock();
+        let max_attempts = world.plan.max_attempts;
+        letters.iter().for_each(|letter| world.ledger.bury(letter.delivery_id, &letter.cause, max_attempts));
+    }
+
+    pub async fn dead_letters(&self) -> Vec<DeadLetter> {
+        let mut letters = Vec::<DeadLetter>::new();
         loop {
-            let letters = self.process.storage.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap();
-            let mut world = self.world.lock();
-            let max_attempts = world.plan.max_attempts;
-            for letter in &letters.page.items {
-                world.ledger.bury(letter.delivery_id, &letter.cause, max_attempts);
-                after = letter.id;
-            }
-            if !letters.page.more {
-                return;
+            let after = letters.last().map_or(DeadLetterId::default(), |letter| letter.id);
+            let page = self.process.storage.dead_letters(TENANT, Selection::default(), after, 1000).await.unwrap().page;
+            letters.extend(page.items);
+            if !page.more {
+                return letters;
             }
         }
     }

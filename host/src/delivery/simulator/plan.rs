@@ -72,6 +72,7 @@ pub struct Plan {
     pub tuning: Tuning,
     /// Whether other lanes come and go that leave it next to no memory.
     pub is_crowded: bool,
+    pub is_queue: bool,
     /// Whether the target takes many messages in one send.
     pub has_batches: bool,
     pub concurrency: usize,
@@ -96,6 +97,7 @@ impl Plan {
         Self {
             tuning: Tuning::default(),
             is_crowded: false,
+            is_queue: false,
             has_batches: false,
             concurrency: 32,
             max_attempts: 20,

@@ -124,8 +124,8 @@ impl Health {
         }
         let entry = format!("{}/{}/{}", notice.about.tenant, notice.about.target, notice.about.alert);
         // The link's own timeout leaves out the wait for a free connection, which the claim must cover too.
-        let answer =
-            tokio::time::timeout(timeout + CLAIM_MARGIN / 2, link.notify(id, &entry, to_json(&notice).into())).await;
+        let sending = self.parts.delivery.notify(owner, link, link.target.notice(id, &entry, &to_json(&notice).into()));
+        let answer = tokio::time::timeout(timeout + CLAIM_MARGIN / 2, sending).await;
         let error = match &answer {
             Ok(answer) => answer.describe().1,
             Err(_) => Some("the tenant has no connection to spare"),

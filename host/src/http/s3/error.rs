@@ -5,11 +5,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::sigv4::Refusal;
 use crate::{
     api::Invalid,
     catalog::random,
-    http::Problem,
+    http::{Problem, sigv4::Refusal},
     printable::printable,
     rule::notification::{XmlError, tag},
 };
@@ -94,13 +93,10 @@ impl From<XmlError> for S3Error {
 impl From<Refusal> for S3Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Anonymous => Self::denied("AccessDenied", "sign the request in its Authorization header"),
-            Refusal::OtherScheme => Self::bad("InvalidRequest", "sign the request with AWS4-HMAC-SHA256"),
-            Refusal::Malformed(cause) => Self::bad("AuthorizationHeaderMalformed", cause),
-            Refusal::NoDate => Self::denied("AccessDenied", "the request needs a valid X-Amz-Date or Date"),
-            Refusal::Skewed => {
-                Self::denied("RequestTimeTooSkewed", "the request's time is over 15 minutes from the server's")
-            }
+            Refusal::Anonymous | Refusal::NoDate => Self::denied("AccessDenied", refusal),
+            Refusal::OtherScheme => Self::bad("InvalidRequest", refusal),
+            Refusal::Malformed(_) | Refusal::OtherService(_) => Self::bad("AuthorizationHeaderMalformed", refusal),
+            Refusal::Skewed => Self::denied("RequestTimeTooSkewed", refusal),
         }
     }
 }

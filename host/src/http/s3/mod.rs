@@ -2,7 +2,6 @@
 
 mod error;
 mod notifications;
-pub mod sigv4;
 
 use std::sync::Arc;
 
@@ -16,12 +15,14 @@ use jiff::Timestamp;
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
-use self::{error::DECLARATION, sigv4::Signed};
+use self::error::DECLARATION;
 pub use self::{
     error::S3Error,
     notifications::{get_notifications, put_notifications},
 };
-use super::{Problem, Services, account::Account, auth, auth::Caller, body, listen, query::RawQuery, to_the_end};
+use super::{
+    Problem, Services, account::Account, auth, auth::Caller, body, listen, query::RawQuery, sigv4::Signed, to_the_end,
+};
 use crate::{
     api::{ListenQuery, Role},
     catalog::Tenant,

@@ -8,7 +8,7 @@ use super::{Millis, Result, SegmentId, packed, signed};
 use crate::{
     id::{ObjectId, Position},
     rule::RevisionId,
-    storage::{Entry, Listed, Settled, Settlement},
+    storage::{Entry, Listed, Receipt, Settled, Settlement},
 };
 
 /// What of an entry can change, or is needed without its event.
@@ -21,6 +21,9 @@ pub struct Waiting {
     pub received_at: Millis,
     #[serde(skip)]
     pub object: ObjectId,
+    /// Few entries have one, so the receipts follow the entries in their column, each with its entry's position.
+    #[serde(skip)]
+    pub receipt: Option<Receipt>,
 }
 
 impl Waiting {
@@ -60,6 +63,7 @@ impl Chunk {
             bytes: entry.event.len() as i64,
             received_at: entry.accepted_at.as_millisecond(),
             object: entry.object,
+            receipt: entry.receipt.as_deref().copied(),
         }));
         let chunk = |some: &[Waiting]| Self { last: some[some.len() - 1].position, segment, entries: some.to_vec() };
         waiting.chunks(length).map(chunk).collect()
@@ -73,8 +77,14 @@ impl Chunk {
     pub fn unpack(last: i64, segment: SegmentId, objects: &[u8], entries: &[u8]) -> Result<Self> {
         let entries = packed::verified(entries, |entries| Self::trailer(last, segment, objects, entries))?;
         let objects = objects.as_chunks().0.iter().copied().map(u64::from_le_bytes).map(ObjectId);
-        let mut entries: Vec<Waiting> = packed::read(entries)?;
+        let (mut entries, receipts): (Vec<Waiting>, _) = packed::read_first(entries)?;
         entries.iter_mut().zip(objects).for_each(|(entry, object)| entry.object = object);
+        for value in packed::values::<(i64, Receipt)>(receipts) {
+            let ((position, receipt), _) = value?;
+            if let Some(entry) = entries.iter_mut().find(|entry| entry.position == position) {
+                entry.receipt = Some(receipt);
+            }
+        }
         Ok(Self { last, segment, entries })
     }
 
@@ -82,6 +92,9 @@ impl Chunk {
         let oldest_at = self.entries.first()?.received_at;
         let mut entries = Vec::with_capacity(32 * self.entries.len());
         packed::push(&mut entries, &self.entries);
+        for receipt in self.entries.iter().filter_map(|entry| Some((entry.position, entry.receipt?))) {
+            packed::push(&mut entries, &receipt);
+        }
         let objects = Vec::from_iter(self.entries.iter().flat_map(|entry| entry.object.0.to_le_bytes()));
         entries.extend(Self::trailer(self.last, self.segment, &objects, &entries));
         Some(Columns { oldest_at, objects, entries })
@@ -108,7 +121,15 @@ impl Chunk {
         match one.outcome {
             Settled::Finished | Settled::Dead(_) => return Some(Applied::Ended(self.entries.remove(index))),
             Settled::Attempts(attempts) => entry.attempts = attempts,
-            Settled::Requeued(revision) => (entry.attempts, entry.revision) = (0, revision.0),
+            Settled::Received(attempts, ref receipt) => {
+                entry.attempts = attempts;
+                entry.receipt = Some(**receipt);
+            }
+            Settled::Requeued(revision) => {
+                entry.attempts = 0;
+                entry.receipt = None;
+                entry.revision = revision.0;
+            }
         }
         Some(Applied::Stays)
     }

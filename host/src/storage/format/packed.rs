@@ -18,6 +18,11 @@ pub fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(damaged)
 }
 
+/// The first value in `bytes`, and the bytes that follow it.
+pub fn read_first<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
+    postcard::take_from_bytes(bytes).map_err(damaged)
+}
+
 /// Each value in `bytes`, with its own bytes.
 pub fn values<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = Result<(T, &'a [u8])>> {
     std::iter::from_fn(move || {

@@ -92,6 +92,7 @@ impl Record<'_> {
             revision: RevisionId(delivery.revision),
             object: self.object,
             attempts: 0,
+            receipt: None,
             origin: EventId::from_column(self.origin()),
             accepted_at: instant(self.received_at)?,
             event,

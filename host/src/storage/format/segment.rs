@@ -183,14 +183,14 @@ impl Segment {
         self.find(event_at(position))?.ok_or_else(|| damaged("a run lacks an event"))
     }
 
-    pub fn entry(&self, &Waiting { position, revision, attempts, object, .. }: &Waiting) -> Result<Entry> {
+    pub fn entry(&self, &Waiting { position, revision, attempts, object, receipt, .. }: &Waiting) -> Result<Entry> {
         let record = self.event_of(position)?;
         let entry = record.entry(
             position,
             Bytes::copy_from_slice(record.body),
             Bytes::copy_from_slice(record.parsed_fields),
         )?;
-        Ok(Entry { revision: RevisionId(revision), attempts, object, ..entry })
+        Ok(Entry { revision: RevisionId(revision), attempts, object, receipt: receipt.map(Box::new), ..entry })
     }
 
     /// The entries that its events added to the lane to `target`.
@@ -206,6 +206,7 @@ impl Segment {
                 bytes: body.len() as i64,
                 received_at,
                 object,
+                receipt: None,
             })
         })
     }

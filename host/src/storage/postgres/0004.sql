@@ -1,4 +1,4 @@
--- Format 4: statistics of rules, recent dead letters, the state of jobs, more of the audit log, and the intake.
+-- Format 4: statistics of rules, recent dead letters, the state of jobs, more of the audit log, the intake, and mail.
 
 -- The name of the key that acted, and what changed.
 ALTER TABLE audit ADD actor_name text;
@@ -94,6 +94,21 @@ CREATE TABLE intake (
     toast.autovacuum_vacuum_threshold = 1000, toast.autovacuum_vacuum_cost_delay = 0
 );
 ALTER TABLE intake ALTER packed SET STORAGE EXTERNAL;
+
+-- What nodes send each other. Senders ask again if it is lost, so it need not survive a crash.
+CREATE UNLOGGED TABLE mail (
+    recipient bigint,
+    number    bigint GENERATED ALWAYS AS IDENTITY,
+    sender    bigint NOT NULL,
+    sent_at   timestamptz NOT NULL DEFAULT now(),
+    body      bytea NOT NULL,
+    PRIMARY KEY (recipient, number)
+) WITH (
+    toast_tuple_target = 8160, vacuum_truncate = false, toast.vacuum_truncate = false,
+    autovacuum_vacuum_cost_delay = 0, toast.autovacuum_vacuum_cost_delay = 0
+);
+CREATE INDEX oldest_mail ON mail (sent_at);
+ALTER TABLE mail ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0;
 
 -- No query looks into packed bytes, and ANALYZE would sort and compress its samples of them.
 ALTER TABLE intake ALTER packed SET STATISTICS 0;

@@ -14,7 +14,9 @@ use super::{
 use crate::{
     api::Limits,
     id::{EventId, TenantId},
-    storage::{Cluster, DocumentKey, LaneKey, Lease, LeasePurpose, Result, Revised, RevisedDocument, Version},
+    storage::{
+        Cluster, DocumentKey, LaneKey, Lease, LeasePurpose, Mail, NodeId, Result, Revised, RevisedDocument, Version,
+    },
 };
 
 #[async_trait]
@@ -42,6 +44,18 @@ impl Cluster for Postgres {
 
     fn is_ours(&self, lane: &LaneKey) -> bool {
         self.node.is_ours(lane)
+    }
+
+    fn other_owner(&self, lane: &LaneKey) -> Option<NodeId> {
+        self.node.owner(lane).filter(|owner| *owner != self.node.id).map(NodeId)
+    }
+
+    fn send_mail(&self, to: NodeId, body: Vec<u8>) {
+        self.node.send_mail(to, body);
+    }
+
+    async fn next_mail(&self) -> Vec<Mail> {
+        self.node.next_mail().await
     }
 
     async fn acquire_lease(&self, lane: LaneKey, purpose: LeasePurpose) -> Result<Option<Box<dyn Lease>>> {

@@ -120,7 +120,7 @@ pub async fn list(db: &Connection, key: &LaneKey, positions: Range<Position>, li
 
 /// Those of 0.1.0 end before `retrying`. Any that cannot be read are replaced by the lane's next settlement.
 fn read_health(stored: &[u8]) -> LaneHealth {
-    packed::read(stored).or_else(|_| packed::read(&[stored, &[0]].concat())).unwrap_or_default()
+    packed::read(stored).or_else(|_| packed::read(&[stored, &[0, 0]].concat())).unwrap_or_default()
 }
 
 fn read_backlog(row: &Row) -> Backlog {
@@ -158,6 +158,9 @@ mod tests {
         let last_error = Some((jiff::Timestamp::UNIX_EPOCH, "refused".to_owned()));
         let mut stored = Vec::new();
         packed::push(&mut stored, &(true, &last_error, 300_u64));
-        assert_eq!(read_health(&stored), LaneHealth { failing: true, last_error, delivered: 300, retrying: 0 });
+        assert_eq!(
+            read_health(&stored),
+            LaneHealth { failing: true, last_error, delivered: 300, ..LaneHealth::default() }
+        );
     }
 }

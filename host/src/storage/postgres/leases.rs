@@ -98,14 +98,18 @@ impl Drop for HeldLease {
 
 impl Node {
     pub(super) fn is_ours(&self, lane: &LaneKey) -> bool {
+        self.owner(lane) == Some(self.id)
+    }
+
+    pub(super) fn owner(&self, lane: &LaneKey) -> Option<i64> {
         let members = self.members.read();
         if let [only] = members[..] {
-            return only == self.id;
+            return Some(only);
         }
         let rank = |node: &&i64| {
             Digest::of_parts(&[&node.to_le_bytes(), &lane.tenant.0.to_le_bytes(), lane.target.as_bytes()]).to_u64()
         };
-        members.iter().max_by_key(rank) == Some(&self.id)
+        members.iter().max_by_key(rank).copied()
     }
 
     pub(super) fn set_members(&self, mut members: Vec<i64>) {

@@ -21,6 +21,7 @@ mod lanes;
 mod leases;
 mod ledger;
 mod locks;
+mod mail;
 mod notifications;
 mod orders;
 
@@ -62,6 +63,7 @@ use self::{
     intake::Offer,
     leases::Leases,
     locks::Locks,
+    mail::Mailbox,
     notifications::Untold,
     orders::Writer,
     pool::{Lent, Pool},
@@ -115,6 +117,7 @@ struct Node {
     leases: Leases,
     locks: Locks,
     untold: Untold,
+    mailbox: Mailbox,
     beat_now: Notify,
     look_for_work: Notify,
     wake: mpsc::UnboundedSender<(LaneKey, Appended)>,
@@ -169,6 +172,7 @@ impl Postgres {
             leases: Leases::default(),
             locks: Locks::default(),
             untold: Untold::default(),
+            mailbox: Mailbox::default(),
             beat_now: Notify::new(),
             look_for_work: Notify::new(),
             wake,
@@ -181,6 +185,7 @@ impl Postgres {
         storage.spawn("intake", |node| async move { node.keep_taking_in(offers).await });
         storage.spawn("flusher", |node| async move { node.keep_flushing().await });
         storage.spawn("notifier", |node| async move { node.keep_telling().await });
+        storage.spawn("mailer", |node| async move { node.keep_mailing().await });
         storage.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
         storage.spawn("sweeper", |node| async move { node.keep_sweeping().await });
         Ok((storage, wakeups))

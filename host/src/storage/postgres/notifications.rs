@@ -33,6 +33,8 @@ pub enum Notification {
     Intake(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name, usize),
     /// A lane has entries up to this position.
     Entries(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name, u64),
+    /// This node has mail.
+    Mail(i64),
     /// Whoever delivers this lane should let go of it.
     Wanted(TenantId, #[serde(deserialize_with = "Name::read_reference")] Name),
 }
@@ -85,6 +87,8 @@ impl Node {
                     }
                 }
                 Notification::Entries(tenant, target, last) => self.wake_if_ours(LaneKey { tenant, target }, last),
+                Notification::Mail(node) if node == self.id => self.mailbox.has_incoming.notify_one(),
+                Notification::Mail(_) => {}
                 Notification::Wanted(tenant, target) => self.leases.give_way(&LaneKey { tenant, target }),
             }
         }

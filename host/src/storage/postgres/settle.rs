@@ -94,6 +94,7 @@ impl TenantState {
             let Some(applied) = chunk.settle(&one) else { continue };
             lane.settled.insert(chunk.last);
             match applied {
+                Applied::Stays if one.note.is_empty() => {}
                 Applied::Stays => {
                     if let Some(&kind) = self.journalled.get(&chunk.segment) {
                         self.attempts.entry(position).or_insert((kind, Vec::new())).1.push(one.note);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{
     Node, blobs,
     connection::{Batch, Connection, values},
-    space, statistics, steps,
+    mail, space, statistics, steps,
     writer::Job,
 };
 use crate::{
@@ -119,7 +119,7 @@ impl Node {
         let mut batch = Batch::default();
         blobs::collect(&mut batch, &tenants);
         batch.add(space::FOLD, values![tenants.clone()]).add(steps::CLEAR, values![]);
-        batch.add(LANES, values![tenants]);
+        batch.add(LANES, values![tenants]).add(mail::CLEAR, values![]);
         statistics::trim(&mut batch, now);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;
         for _ in 0..20 {

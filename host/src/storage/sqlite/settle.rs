@@ -128,6 +128,7 @@ impl<'a> Changes<'a> {
         let position = signed(one.position);
         let entry = match chunk.settle(one) {
             None => return Ok(()),
+            Some(Applied::Stays) if one.note.is_empty() => return Ok(()),
             Some(Applied::Stays) => return self.record_attempt(db, key, segment, position, &one.note),
             Some(Applied::Ended(entry)) => entry,
         };

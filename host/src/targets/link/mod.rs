@@ -5,18 +5,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use super::{Answer, Connection, EntryPage, Message, Outgoing, Scan, Target, old_versions};
-use crate::{
-    budget::Permit,
-    digest::ShortId,
-    event::{Attributes, Event, names},
-    net::Dialer,
-    redactor::Redactor,
-};
+use super::{Answer, Connection, EntryPage, Message, Scan, Target, old_versions};
+use crate::{budget::Permit, digest::ShortId, net::Dialer, redactor::Redactor};
 
 /// Each send has a connection to itself. Dropping the link closes them all.
 pub struct Link {
@@ -105,16 +98,10 @@ impl Link {
         vec![answer; messages.len()]
     }
 
-    /// Sends one harmless message: a test event, or where objects have entries, the removal of one that has none.
+    /// Sends one harmless message.
     pub async fn test(mut self, id: ShortId) -> Answer {
         self.is_test = true;
-        let name = if self.target.keeps_rows() { names::DELETE } else { "s3:TestEvent" };
-        self.send_own(id, name, ["bucketsieve-test", "test"], None).await
-    }
-
-    /// Sends an alert's notice as it is. Where objects have entries, it replaces the entry `bucketsieve-alerts/KEY`.
-    pub async fn notify(&self, id: ShortId, key: &str, notice: Bytes) -> Answer {
-        self.send_own(id, "s3:ObjectCreated:Put", ["bucketsieve-alerts", key], Some(&notice)).await
+        self.send_own(self.target.test_message(id)).await
     }
 
     /// One page of the target's entries, or why it cannot be read.
@@ -147,20 +134,8 @@ impl Link {
         self.target.kind.connect(&self.dialer).await.map_err(Answer::Down)
     }
 
-    /// Sends an event that no store has sent, or `emitted` in its place.
-    async fn send_own(&self, id: ShortId, name: &str, [bucket, key]: [&str; 2], emitted: Option<&Bytes>) -> Answer {
-        let s3 = serde_json::json!({"bucket": {"name": bucket}, "object": {"key": key}});
-        let record =
-            serde_json::json!({"eventTime": format!("{:.3}", jiff::Timestamp::now()), "eventName": name, "s3": s3});
-        let message = Event::from_record(&record.to_string()).map_err(|error| error.to_string()).and_then(|event| {
-            self.target.encode(&Outgoing {
-                id,
-                original: &event,
-                current: &event,
-                emitted,
-                attributes: &Attributes::default(),
-            })
-        });
+    /// Sends a message that is about no stored event, if it could be made.
+    pub async fn send_own(&self, message: Result<Message, String>) -> Answer {
         match message {
             Ok(message) => self.send(&[message]).await.remove(0),
             Err(reason) => Answer::Rejected(reason),

@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
-use bucketsieve_tests::{Database, Postgres, Receiver, Reply, Senders, Server, Tenant, guests, outside::Own};
+use bucketsieve_tests::{
+    Database, Postgres, Receiver, Reply, Senders, Server, Tenant, guests,
+    outside::Own,
+    sqs::{Consumers, Sqs},
+};
 use serde_json::{Value, json};
 
 use super::agree;
 use crate::{
     checker::{Arrival, Findings, check},
     sinks::{Sink, outside::Queue},
-    with_servers::faults::setting,
+    with_servers::faults::{consumed_queue, setting},
 };
 
-/// Each gets the events of two senders, and delivers them to every webhook and to RabbitMQ.
+/// Each gets the events of two senders, and delivers them to every webhook, to RabbitMQ and to a queue.
 const TENANTS: usize = 12;
 const WEBHOOKS: usize = 2;
 
@@ -131,10 +135,16 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
     let rabbitmq = Own::start("rabbitmq", &[]).await;
     let mut queue = Queue::unbound(&rabbitmq.address).await;
     queue.bind("#").await;
-    let targets = Vec::from_iter(hooks.iter().map(Receiver::target).chain([queue.target()]));
+    let targets = Vec::from_iter(hooks.iter().map(Receiver::target).chain([queue.target(), consumed_queue()]));
     let mut tenants = Vec::new();
     for number in 0..TENANTS {
         tenants.push(tenant_with(&nodes[0], &format!("tenant-{number}"), &targets).await);
+    }
+
+    let mut consumers = Consumers::default();
+    for tenant in &tenants {
+        let sqs = Sqs::of(tenant).await.on(&format!("t{}", targets.len() - 1));
+        consumers.add(&nodes.each_ref().map(|node| sqs.through(&node.admin)), &mut rng);
     }
 
     let doors_to = |tenant| Vec::from_iter(nodes.iter().map(|node| node.door_to(tenant).minio));
@@ -160,8 +170,9 @@ async fn nothing_acknowledged_is_lost_or_reordered() {
 
     queue.reconnect().await;
     let in_queue = Vec::from_iter(queue.messages().await.iter().map(Arrival::in_queue));
+    let consumed = Vec::from_iter(consumers.finish().await.iter().map(Arrival::at_consumer));
     println!("seed {seed}, {faults} faults, {} events acknowledged", acknowledged.len());
-    for (number, arrivals) in hooks.iter().map(Arrival::all_at).chain([in_queue]).enumerate() {
+    for (number, arrivals) in hooks.iter().map(Arrival::all_at).chain([in_queue, consumed]).enumerate() {
         let (findings, repeats) = check(&acknowledged, &arrivals);
         println!("target {number}: {findings:?}, {repeats} repeats");
         assert_eq!(findings, Findings::default());

@@ -6,6 +6,7 @@ mod database;
 mod faults;
 mod lanes;
 mod migrate;
+mod queues;
 
 use bucketsieve_tests::{Database, Server, eventually};
 

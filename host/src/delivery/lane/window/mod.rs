@@ -275,6 +275,21 @@ impl Window {
         object.queue.front().cloned()
     }
 
+    /// Takes a head that rests or is ready. It fails for one that is taken already, or is being read.
+    pub fn seize(&mut self, id: ObjectId) -> bool {
+        let Some(object) = self.objects.get_mut(&id) else { return false };
+        match object.phase {
+            Phase::Resting => {}
+            Phase::Ready => {
+                self.ready[class_of(object, false)].retain(|other| *other != id);
+                self.expired.retain(|other| *other != id);
+            }
+            Phase::Taken | Phase::Loading | Phase::Finished => return false,
+        }
+        object.phase = Phase::Taken;
+        true
+    }
+
     /// A taken head was not tried after all, so it keeps its place in line.
     pub fn put_back(&mut self, id: ObjectId) {
         let Some(object) = self.objects.get_mut(&id) else { return };
@@ -313,7 +328,11 @@ impl Window {
     /// The settlement of a taken head is committed.
     pub fn settled(&mut self, id: ObjectId) {
         let Some(object) = self.objects.get_mut(&id) else { return };
-        self.loads.fresh.remove(&object.queue.pop_front());
+        match object.queue.pop_front() {
+            Some(head) => self.loads.fresh.remove([&head]),
+            // The head was parked.
+            None => object.next += 1,
+        }
         self.schedule(id, false);
     }
 

@@ -10,12 +10,19 @@ const MAX_SKEW: SignedDuration = SignedDuration::from_mins(15);
 const MAX_SIGNED_HEADERS: usize = 64;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
+    #[error("sign the request in its Authorization header")]
     Anonymous,
+    #[error("sign the request with AWS4-HMAC-SHA256")]
     OtherScheme,
+    #[error("{0}")]
     Malformed(&'static str),
+    #[error("the Credential must be ACCESS_KEY/DATE/REGION/{0}/aws4_request")]
+    OtherService(&'static str),
+    #[error("the request needs a valid X-Amz-Date or Date")]
     NoDate,
+    #[error("the request's time is over 15 minutes from the server's")]
     Skewed,
 }
 
@@ -26,14 +33,31 @@ pub struct Signed {
     /// What the client says that the SHA-256 of the body is, or `UNSIGNED-PAYLOAD`.
     pub payload: String,
     scope: String,
+    header_names: String,
     /// One for each order of the query.
     to_sign: [String; 2],
     signature: Vec<u8>,
 }
 
 impl Signed {
-    /// Any region will do: a secret here signs for this one server.
+    /// For S3, whose requests state the hash of their body.
     pub fn read(request: &Parts, now: Timestamp) -> Result<Self, Refusal> {
+        let stated = request.headers.get("x-amz-content-sha256").and_then(|value| value.to_str().ok());
+        Self::read_for("s3", request, stated.map_or_else(|| sha256_hex(b""), str::to_owned), now)
+    }
+
+    /// For another service, where the signature covers the body itself.
+    pub fn read_with_body(
+        service: &'static str,
+        request: &Parts,
+        body: &[u8],
+        now: Timestamp,
+    ) -> Result<Self, Refusal> {
+        Self::read_for(service, request, sha256_hex(body), now)
+    }
+
+    /// Any region will do: a secret here signs for this one server.
+    fn read_for(service: &'static str, request: &Parts, payload: String, now: Timestamp) -> Result<Self, Refusal> {
         let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
         let fields = header("authorization").ok_or(Refusal::Anonymous)?;
         let fields = fields.strip_prefix(ALGORITHM).filter(|rest| rest.starts_with(' ')).ok_or(Refusal::OtherScheme)?;
@@ -44,9 +68,9 @@ impl Signed {
         let credential = field("Credential")?;
         let names = field("SignedHeaders")?;
         let signature = hex::decode(field("Signature")?).map_err(|_| Refusal::Malformed("the Signature is not hex"))?;
-        let ["aws4_request", "s3", _region, day, access_key] = credential.rsplitn(5, '/').collect::<Vec<_>>()[..]
-        else {
-            return Err(Refusal::Malformed("the Credential must be ACCESS_KEY/DATE/REGION/s3/aws4_request"));
+        let (day, access_key) = match credential.rsplitn(5, '/').collect::<Vec<_>>()[..] {
+            ["aws4_request", named, _region, day, access_key] if named == service => (day, access_key),
+            _ => return Err(Refusal::OtherService(service)),
         };
 
         let time = match header("x-amz-date") {
@@ -64,7 +88,6 @@ impl Signed {
             return Err(Refusal::Malformed("the Credential's date is not the request's"));
         }
 
-        let payload = header("x-amz-content-sha256").map_or_else(|| sha256_hex(b""), str::to_owned);
         let scope = &credential[access_key.len() + 1..];
         let headers = headers(request, names)?;
         let to_sign = queries(request).map(|query| {
@@ -78,7 +101,18 @@ impl Signed {
             };
             canonical.string_to_sign(&time, scope)
         });
-        Ok(Self { access_key: access_key.to_owned(), payload, scope: scope.to_owned(), to_sign, signature })
+        Ok(Self {
+            access_key: access_key.to_owned(),
+            payload,
+            scope: scope.to_owned(),
+            header_names: names.to_owned(),
+            to_sign,
+            signature,
+        })
+    }
+
+    pub fn covers(&self, header: &str) -> bool {
+        self.header_names.split(';').any(|name| name == header)
     }
 
     /// It takes the same time wherever the signatures differ.

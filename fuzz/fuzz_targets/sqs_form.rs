@@ -1,0 +1,12 @@
+//! No form panics the reader of SQS's query protocol, or swells in it.
+#![no_main]
+
+use bucketsieve::fuzz_support::read_sqs_form;
+
+libfuzzer_sys::fuzz_target!(|form: &[u8]| {
+    match read_sqs_form(form) {
+        // A control character takes six bytes in JSON, and a field without a name or a value takes as many.
+        Ok(arguments) => assert!(serde_json::Value::from(arguments).to_string().len() <= 8 * form.len() + 2),
+        Err(cause) => assert!(cause.len() < 200 && !cause.contains(char::is_control), "{cause}"),
+    }
+});
