@@ -24,6 +24,7 @@ mod format;
 mod history;
 mod jobs;
 mod ledger;
+mod migration_log;
 mod objects;
 mod outbox;
 mod page;

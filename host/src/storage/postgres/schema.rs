@@ -48,6 +48,9 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
     };
     check_format(found)?;
     for (step, format) in MIGRATIONS.iter().zip(1_i64..).skip(found as usize) {
+        if found > 0 {
+            tracing::info!(format, "migrating the database");
+        }
         if format >= WITH_CHECKSUMS {
             upgrade::lock_tables(client).await?;
         }
@@ -60,7 +63,6 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
         }
         let stamp = "INSERT INTO bucketsieve VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $2";
         client.execute(stamp, &[&id, &format]).await?;
-        tracing::info!(format, "migrated the database");
     }
     client.batch_execute("COMMIT").await?;
     Ok(id)

@@ -19,6 +19,7 @@ use crate::{
             packed::{self, ANYONE},
             segment::Segment,
         },
+        migration_log::MigrationLog,
     },
 };
 
@@ -72,11 +73,14 @@ async fn rewrite<T: ToSql + Sync>(
          WHERE t.ctid = g.place::tid AND t.ctid = ANY ($1::text[]::tid[])"
     );
     let update = client.prepare(&update).await?;
+    let mut log =
+        MigrationLog::of(table, client.query_one(&format!("SELECT count(*) FROM {table}"), &[]).await?.get(0));
     let scan = Scan::open(client, &format!("SELECT {columns}, ctid::text AS place FROM {table}"), rows_at_once).await?;
     while let Some(rows) = scan.next().await? {
         let places = Vec::from_iter(rows.iter().map(|row| row.get::<_, &str>("place")));
         let values = Vec::from_iter(rows.iter().map(&value));
         client.execute(&update, &[&places, &values]).await?;
+        log.advance(rows.len());
     }
     Ok(())
 }

@@ -4,43 +4,50 @@
 
 use std::collections::HashSet;
 
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::{Connection, OptionalExtension, Result, Row, params, params_from_iter};
 
 use super::{
     dead_letters::{self, COLUMNS},
-    rows::{bytes, is_damage},
+    rows::{bytes, is_damage, number},
 };
 use crate::{
     id::TenantId,
-    storage::format::{
-        catalog::{blob_crc, document_crc},
-        chunk::Chunk,
-        packed::{self, ANYONE},
-        segment::Segment,
+    storage::{
+        format::{
+            catalog::{blob_crc, document_crc},
+            chunk::Chunk,
+            packed::{self, ANYONE},
+            segment::Segment,
+        },
+        migration_log::MigrationLog,
     },
 };
 
 /// The segments whose pages SQLite cannot follow. Meeting one in a transaction would fail all of its writes.
 pub fn unreadable_segments(db: &Connection) -> Result<HashSet<i64>> {
     let mut query = db.prepare("SELECT packed FROM runs WHERE id = ?")?;
-    let mut ids = ids_of(db, "runs")?;
-    ids.retain(|id| query.query_row([id], |_| Ok(())).is_err_and(|error| is_damage(&error)));
-    Ok(ids.into_iter().collect())
+    let mut unreadable = HashSet::new();
+    for_each_row(db, "runs", |id| {
+        unreadable.extend(query.query_row([id], |_| Ok(())).is_err_and(|error| is_damage(&error)).then_some(id));
+        Ok(())
+    })?;
+    Ok(unreadable)
 }
 
 pub fn add_checksums(db: &Connection, unreadable_segments: &HashSet<i64>) -> Result<()> {
     for table in ["log", "endings"] {
-        for id in ids_of(db, table)? {
-            seal(db, table, id, ANYONE)?;
+        for_each_row(db, table, |id| seal(db, table, id, ANYONE))?;
+    }
+    let seal_segment = |segment: i64, tenant: TenantId| {
+        if unreadable_segments.contains(&segment) {
+            return Ok(());
         }
-    }
-    let owned = "SELECT run, tenant FROM journal UNION SELECT run, tenant FROM outbox JOIN lanes ON lanes.id = lane";
-    let owned: Vec<(i64, TenantId)> = db.prepare(owned)?.query_map([], |row| row.try_into())?.collect::<Result<_>>()?;
-    for (segment, tenant) in owned.into_iter().filter(|(segment, _)| !unreadable_segments.contains(segment)) {
-        seal(db, "runs", segment, tenant)?;
-        db.prepare_cached("UPDATE runs SET tenant = ? WHERE id = ?")?.execute(params![tenant, segment])?;
-    }
-    seal_outbox(db)?;
+        // Many rows can name a segment, and the first gives it its owner.
+        let mut claim = db.prepare_cached("UPDATE runs SET tenant = ? WHERE id = ? AND tenant = 0")?;
+        if claim.execute(params![tenant, segment])? > 0 { seal(db, "runs", segment, tenant) } else { Ok(()) }
+    };
+    for_each_key(db, "journal", ["tenant", "run"], |[tenant, segment]| seal_segment(segment, TenantId(tenant)))?;
+    seal_outbox(db, seal_segment)?;
     set_crc(db, "documents", "tenant, kind, name, body", |row| {
         Ok(document_crc(row.get(0)?, bytes(row, 1), bytes(row, 2), bytes(row, 3)))
     })?;
@@ -51,8 +58,37 @@ pub fn add_checksums(db: &Connection, unreadable_segments: &HashSet<i64>) -> Res
     })
 }
 
-fn ids_of(db: &Connection, rows: &str) -> Result<Vec<i64>> {
-    db.prepare(&format!("SELECT rowid FROM {rows}"))?.query_map([], |row| row.get(0))?.collect()
+fn log_of<'a>(db: &Connection, table: &'a str) -> Result<MigrationLog<'a>> {
+    Ok(MigrationLog::of(table, db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0))?))
+}
+
+/// Gives `visit` each row's key. It reads the keys a page at a time, so that `visit` may change the table.
+fn for_each_key<const N: usize>(
+    db: &Connection,
+    table: &str,
+    key: [&str; N],
+    mut visit: impl FnMut([i64; N]) -> Result<()>,
+) -> Result<()> {
+    let mut log = log_of(db, table)?;
+    let [key, marks] = [key, ["?"; N]].map(|words| words.join(", "));
+    let mut select =
+        db.prepare(&format!("SELECT {key} FROM {table} WHERE ({key}) > ({marks}) ORDER BY {key} LIMIT 1000"))?;
+    let read = |row: &Row<'_>| Ok(std::array::from_fn(|column| number(row, column)));
+    let mut after = [i64::MIN; N];
+    loop {
+        let keys: Vec<[i64; N]> = select.query_map(params_from_iter(after), read)?.collect::<Result<_>>()?;
+        // A damaged key that does not grow would never let it end.
+        let Some(&last) = keys.last().filter(|last| **last > after) else { return Ok(()) };
+        after = last;
+        for key in keys {
+            visit(key)?;
+            log.advance(1);
+        }
+    }
+}
+
+fn for_each_row(db: &Connection, table: &str, mut visit: impl FnMut(i64) -> Result<()>) -> Result<()> {
+    for_each_key(db, table, ["rowid"], |[id]| visit(id))
 }
 
 fn seal(db: &Connection, table: &str, id: i64, owner: TenantId) -> Result<()> {
@@ -62,43 +98,42 @@ fn seal(db: &Connection, table: &str, id: i64, owner: TenantId) -> Result<()> {
     db.prepare_cached(&format!("UPDATE {table} SET packed = ? WHERE rowid = ?"))?.execute(params![block, id]).map(drop)
 }
 
-fn seal_outbox(db: &Connection) -> Result<()> {
-    let mut keys = db.prepare("SELECT lane, last FROM outbox")?;
-    let keys: Vec<(i64, i64)> = keys.query_map([], |row| row.try_into())?.collect::<Result<_>>()?;
-    let mut select = db.prepare("SELECT run, objects, entries FROM outbox WHERE lane = ? AND last = ?")?;
+fn seal_outbox(db: &Connection, seal_segment: impl Fn(i64, TenantId) -> Result<()>) -> Result<()> {
+    let mut select = db.prepare(
+        "SELECT run, objects, entries, (SELECT tenant FROM lanes WHERE id = lane) FROM outbox WHERE lane = ? AND last = ?",
+    )?;
     let mut update = db.prepare("UPDATE outbox SET entries = ? WHERE lane = ? AND last = ?")?;
-    for (lane, last) in keys {
-        let sealed = |row: &Row<'_>| {
-            let trailer = Chunk::trailer(last, row.get(0).unwrap_or(0), bytes(row, 1), bytes(row, 2));
-            Ok([bytes(row, 2), &trailer].concat())
+    for_each_key(db, "outbox", ["lane", "last"], |[lane, last]| {
+        let read = |row: &Row<'_>| {
+            let segment = row.get(0).unwrap_or(0);
+            let trailer = Chunk::trailer(last, segment, bytes(row, 1), bytes(row, 2));
+            Ok(([bytes(row, 2), &trailer].concat(), segment, row.get::<_, Option<TenantId>>(3)?))
         };
-        if let Some(entries) = select.query_row([lane, last], sealed).optional()? {
-            update.execute(params![entries, lane, last])?;
-        }
-    }
-    Ok(())
+        let Some((entries, segment, tenant)) = select.query_row([lane, last], read).optional()? else { return Ok(()) };
+        update.execute(params![entries, lane, last])?;
+        tenant.map_or(Ok(()), |tenant| seal_segment(segment, tenant))
+    })
 }
 
 fn set_crc(db: &Connection, table: &str, columns: &str, crc: impl Fn(&Row<'_>) -> Result<i64>) -> Result<()> {
     let mut select = db.prepare(&format!("SELECT {columns} FROM {table} WHERE rowid = ?"))?;
     let mut update = db.prepare(&format!("UPDATE {table} SET crc = ? WHERE rowid = ?"))?;
-    for id in ids_of(db, table)? {
-        update.execute([select.query_row([id], &crc)?, id])?;
-    }
-    Ok(())
+    for_each_row(db, table, |id| update.execute([select.query_row([id], &crc)?, id]).map(drop))
 }
 
 fn fill_in_rules(db: &Connection, unreadable_segments: &HashSet<i64>) -> Result<()> {
     let mut select = db.prepare(&format!(
         "SELECT {COLUMNS}, tenant, (SELECT max(run) FROM journal WHERE tenant = d.tenant AND run <= d.origin) AS run
-         FROM dead_letters d WHERE rowid = ?"
+         FROM dead_letters d WHERE rowid = ? AND rule IS NULL"
     ))?;
     let mut read_segment = db.prepare("SELECT packed FROM runs WHERE id = ?")?;
     let mut update = db.prepare("UPDATE dead_letters SET rule = ?, cause = ? WHERE rowid = ?")?;
-    for id in ids_of(db, "dead_letters WHERE rule IS NULL")? {
-        let (mut letter, tenant, segment): (_, TenantId, Option<i64>) =
-            select.query_row([id], |row| Ok((dead_letters::letter(row), row.get("tenant")?, row.get("run")?)))?;
-        let Some(segment) = segment.filter(|segment| !unreadable_segments.contains(segment)) else { continue };
+    for_each_row(db, "dead_letters", |id| {
+        let read = |row: &Row<'_>| {
+            Ok((dead_letters::letter(row), row.get::<_, TenantId>("tenant")?, row.get::<_, Option<i64>>("run")?))
+        };
+        let Some((mut letter, tenant, segment)) = select.query_row([id], read).optional()? else { return Ok(()) };
+        let Some(segment) = segment.filter(|segment| !unreadable_segments.contains(segment)) else { return Ok(()) };
         let segment = read_segment
             .query_row([segment], |row| Ok(Segment::expand(tenant, bytes(row, 0)).ok()))
             .optional()?
@@ -106,6 +141,6 @@ fn fill_in_rules(db: &Connection, unreadable_segments: &HashSet<i64>) -> Result<
         if segment.and_then(|segment| letter.fill_in_rule(&segment)).is_some() {
             update.execute(params![letter.rule(), letter.cause, id])?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
