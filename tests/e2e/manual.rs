@@ -41,11 +41,32 @@ fn every_block_names_its_language_and_json_is_json() {
                 "console" => assert_eq!(page.name(), "rule-testing", "only that page's transcripts are compared"),
                 language => {
                     assert!(
-                        ["sh", "rust", "python", "toml", "yaml", "ini", "nginx", "html", "text"].contains(&language),
+                        ["sh", "rust", "python", "js", "toml", "yaml", "ini", "nginx", "html", "text"]
+                            .contains(&language),
                         "{place}"
                     )
                 }
             }
         }
+    }
+}
+
+#[test]
+fn every_test_that_is_named_for_a_promise_exists() {
+    let mut source = String::new();
+    let mut paths = vec![repository().join("host/src"), repository().join("tests/e2e")];
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension() == Some("rs".as_ref()) {
+            source += &std::fs::read_to_string(path).unwrap();
+        }
+    }
+    for name in ["security", "delivery"] {
+        let page = std::fs::read_to_string(Page::named(name).path).unwrap();
+        let table = page.split_once("| promise | held by |").unwrap().1;
+        let tests = Vec::from_iter(table.split('`').skip(1).step_by(2));
+        assert!(tests.len() > 20, "{name}");
+        assert_eq!(Vec::from_iter(tests.into_iter().filter(|test| !source.contains(&format!("fn {test}(")))), [""; 0]);
     }
 }

@@ -29,7 +29,12 @@ pub struct Block {
 impl Block {
     /// The file that it shows, if its first line is a comment that names one.
     pub fn file_name(&self) -> Option<&str> {
-        self.text.lines().next()?.strip_prefix("# ").filter(|_| ["toml", "yaml"].contains(&&*self.language))
+        let comment = match &*self.language {
+            "toml" | "yaml" => "# ",
+            "js" => "// ",
+            _ => return None,
+        };
+        self.text.lines().next()?.strip_prefix(comment)
     }
 }
 

@@ -107,6 +107,21 @@ after:stores() {
   eventually shows 'uploads: delivered' bucketsieve trace team-a/dog.jpg
 }
 
+before:walkthroughs() {
+  minio
+  running
+  export ACCESS_KEY=tester
+  echo tester-secret >secret.txt
+}
+before:walkthroughs:a-tenant-writes-tests-and-ships-a-filter() {
+  eventually shows 'acme-photos/cat.jpg' bucketsieve trace acme-photos/cat.jpg --tenant acme
+}
+after:walkthroughs() {
+  eventually shows 'large: delivered' bucketsieve trace acme-photos/dog.jpg
+  shows '{"key":"red flower.jpg","size":5000}' bucketsieve filter test large.js upload.json --param min_size:=1000
+  shows 'tests="2" failures="0"' cat report.xml
+}
+
 before:targets() {
   running
   openssl req -x509 -newkey ed25519 -nodes -subj /CN=authority -keyout ca.key -out ca.pem
