@@ -11,29 +11,35 @@ use bucketsieve_tests::{
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::{
     drain::{self, OURS},
     latency::milliseconds,
     load::{FILTERS, Setup, number_in, runtime, scratch},
     report::{Report, head, median, percentile},
-    round::{Meter, Round, table},
+    round::{Meter, Round, chosen_rows, table},
     usage::resident_mb,
 };
 
+/// Each names a kind of target and its envelope.
+const DRAINS: [&str; 4] = ["webhook minio", "queue minio", "webhook aws", "queue aws"];
 const ROUNDS: usize = 5;
 const CONSUMERS: usize = 8;
 const WAITS: u64 = 500;
 const IDLE_POLLS: usize = 1000;
 
 pub fn run(report: &mut Report) {
-    let names = ["webhook, `minio`", "queue, `minio`", "webhook, `aws`", "queue, `aws`"];
-    let mut rows = names.map(|name| (name, Vec::new()));
+    if let Some(names) = chosen_rows(DRAINS) {
+        table(&Vec::from_iter(names.into_iter().map(|name| (name, vec![round(name)]))));
+        return;
+    }
+    let mut rows = DRAINS.map(|name| (name, Vec::new()));
     for _ in 0..ROUNDS {
-        for (pair, envelope) in rows.chunks_mut(2).zip(["minio", "aws"]) {
-            pair[0].1.push(runtime().block_on(drain::to_webhook(json!({"envelope": envelope}))));
-            pair[1].1.push(runtime().block_on(on_sqlite(json!({"envelope": envelope}))));
-        }
+        rows.iter_mut().for_each(|(name, rounds)| rounds.push(round(name)));
     }
     let rates = table(&rows);
     report.at_least("a queue's rate over a webhook's, `minio` envelope", rates[1] / rates[0], 1.0);
@@ -59,6 +65,16 @@ pub fn run(report: &mut Report) {
     }
 }
 
+fn round(name: &str) -> Round {
+    let (kind, envelope) = name.split_once(' ').unwrap();
+    let settings = json!({"envelope": envelope});
+    if kind == "queue" {
+        runtime().block_on(on_sqlite(settings))
+    } else {
+        runtime().block_on(drain::to_webhook(settings))
+    }
+}
+
 async fn queue_on(server: Server, settings: Value) -> (Setup, Sqs) {
     let setup = Setup::on(server, FILTERS[0]).await;
     setup.tenant.put("/targets/out", events::with(json!({"kind": "queue"}), settings)).await.ok();
@@ -71,6 +87,43 @@ async fn on_sqlite(settings: Value) -> Round {
     drain(&setup, &sqs, vec![setup.server.process.pid()]).await
 }
 
+/// A lean client on one connection, since it shares the cores with the server.
+struct Consumer<'a> {
+    sqs: &'a Sqs,
+    stream: TcpStream,
+    answer: Vec<u8>,
+}
+
+impl<'a> Consumer<'a> {
+    async fn connect(sqs: &'a Sqs) -> Self {
+        let stream = TcpStream::connect(sqs.server.url.trim_start_matches("http://")).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self { sqs, stream, answer: Vec::with_capacity(64 << 10) }
+    }
+
+    /// `arguments` are the members of a JSON object. Returns the answer's body.
+    async fn call(&mut self, action: &str, arguments: &str) -> &str {
+        let body = format!(r#"{{"QueueUrl":"{}",{arguments}}}"#, self.sqs.queue_url);
+        let headers = self.sqs.sign(action, &body).map(|(name, value)| format!("{name}: {value}\r\n")).concat();
+        let host = self.sqs.server.url.trim_start_matches("http://");
+        let request =
+            format!("POST / HTTP/1.1\r\nhost: {host}\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        self.stream.write_all(request.as_bytes()).await.unwrap();
+        self.answer.clear();
+        loop {
+            assert_ne!(self.stream.read_buf(&mut self.answer).await.unwrap(), 0, "the server hung up");
+            let Some(end) = self.answer.windows(4).position(|bytes| bytes == b"\r\n\r\n") else { continue };
+            let head = str::from_utf8(&self.answer[..end]).unwrap();
+            assert!(head.starts_with("HTTP/1.1 200"), "{head}");
+            let length: usize =
+                head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
+            if self.answer.len() == end + 4 + length {
+                return str::from_utf8(&self.answer[end + 4..]).unwrap();
+            }
+        }
+    }
+}
+
 /// Every event is checked off, and the clock stops when the last has been deleted.
 async fn drain(setup: &Setup, sqs: &Sqs, pids: Vec<u32>) -> Round {
     drain::fill(setup).await;
@@ -79,18 +132,20 @@ async fn drain(setup: &Setup, sqs: &Sqs, pids: Vec<u32>) -> Round {
     let meter = Meter::start(pids);
     setup.tenant.act("resume", json!({})).await;
     let consume = async || {
+        let mut consumer = Consumer::connect(sqs).await;
         while deleted.borrow().0 < OURS {
-            let poll = json!({"MaxNumberOfMessages": 10, "WaitTimeSeconds": 1});
-            let answer = sqs.call("ReceiveMessage", poll).await;
+            let answer = consumer.call("ReceiveMessage", r#""MaxNumberOfMessages":10,"WaitTimeSeconds":1"#).await;
             // Like the webhook's receiver, it looks only for what it needs.
-            let mut handles = Vec::new();
-            for message in str::from_utf8(&answer.body).unwrap().split(r#""ReceiptHandle":""#).skip(1) {
+            let entry = |(id, message): (usize, &str)| {
                 assert!(!std::mem::replace(&mut seen.borrow_mut()[number_in(message.as_bytes())], true));
-                handles.push(json!({"ReceiptHandle": message.split_once('"').unwrap().0}));
-            }
-            if !handles.is_empty() {
-                sqs.delete_all(&handles).await;
-                deleted.replace_with(|(count, _)| (*count + handles.len() as u64, Instant::now()));
+                format!(r#"{{"Id":"{id}","ReceiptHandle":"{}"}}"#, message.split_once('"').unwrap().0)
+            };
+            let entries = Vec::from_iter(answer.split(r#""ReceiptHandle":""#).skip(1).enumerate().map(entry));
+            if !entries.is_empty() {
+                let answer =
+                    consumer.call("DeleteMessageBatch", &format!(r#""Entries":[{}]"#, entries.join(","))).await;
+                assert!(answer.ends_with(r#""Failed":[]}"#), "{answer}");
+                deleted.replace_with(|(count, _)| (*count + entries.len() as u64, Instant::now()));
             }
         }
     };

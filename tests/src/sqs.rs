@@ -82,15 +82,15 @@ impl Sqs {
         Self { server: node.with_token(""), ..self.clone() }
     }
 
-    /// `None` if no answer came.
-    pub async fn send(&self, action: &str, body: String) -> Option<Answer> {
+    /// The headers of a request besides `host`.
+    pub fn sign(&self, action: &str, body: &str) -> [(&'static str, String); 4] {
         const NAMES: &str = "host;x-amz-date;x-amz-target";
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
         let scope = format!("{}/us-east-1/sqs/aws4_request", &time[..8]);
         let target = format!("AmazonSQS.{action}");
         let host = self.server.url.trim_start_matches("http://");
         let request =
-            format!("POST\n/\n\nhost:{host}\nx-amz-date:{time}\nx-amz-target:{target}\n\n{NAMES}\n{}", sha256(&body));
+            format!("POST\n/\n\nhost:{host}\nx-amz-date:{time}\nx-amz-target:{target}\n\n{NAMES}\n{}", sha256(body));
         let to_sign = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", sha256(&request));
         let sign = |key: Vec<u8>, text: &str| {
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
@@ -99,13 +99,18 @@ impl Sqs {
         let credential = format!("{}/{scope}", self.access_key);
         let authorization =
             format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders={NAMES}, Signature={signature}");
-        let headers = [
-            ("content-type", "application/x-amz-json-1.0"),
-            ("x-amz-date", &time),
-            ("x-amz-target", &target),
-            ("authorization", &authorization),
-        ];
-        self.server.try_call("POST", "/", &headers, body).await
+        [
+            ("content-type", "application/x-amz-json-1.0".to_owned()),
+            ("x-amz-date", time),
+            ("x-amz-target", target),
+            ("authorization", authorization),
+        ]
+    }
+
+    /// `None` if no answer came.
+    pub async fn send(&self, action: &str, body: String) -> Option<Answer> {
+        let headers = self.sign(action, &body);
+        self.server.try_call("POST", "/", &headers.each_ref().map(|(name, value)| (*name, &**value)), body).await
     }
 
     /// It adds `QueueUrl` to the arguments.

@@ -3,8 +3,8 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use tokio::{sync::watch, time::Instant};
-use tokio_util::sync::CancellationToken;
+use tokio::{sync::watch, task::JoinError, time::Instant};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Delivery, Handle,
@@ -247,11 +247,13 @@ impl Driver {
                 let preparer = Arc::clone(&self.preparer);
                 let called_off = self.called_off.clone();
                 let max_bytes = self.lane.batch_bytes();
-                self.steps.push(Box::pin(async move {
+                let step = async move {
                     let deferred = entries.iter().map(|entry| entry.object).collect();
                     let batch = called_off.run_until_cancelled(preparer.prepare(entries, max_bytes)).await;
                     Step::Prepared(id, batch.unwrap_or(Batch { prepared: Vec::new(), deferred }))
-                }));
+                };
+                // Consumers wait for the lane's answers, so a queue encodes its messages on another task.
+                self.steps.push(if self.lane.is_queue() { apart(step) } else { Box::pin(step) });
             }
             Command::Send(id, messages) => {
                 // A lane without a target has no slots, so it asks for no send.
@@ -318,6 +320,18 @@ impl Drop for Driver {
             self.delivery.rejections.lock().insert(self.key.clone(), self.lane.rejections());
         }
     }
+}
+
+/// Runs a step on a task of its own, which ends with the lane. Its panic is the lane's.
+fn apart(step: impl Future<Output = Step> + Send + 'static) -> BoxFuture<'static, Step> {
+    Box::pin(AbortOnDropHandle::new(tokio::spawn(step)).then(async |ended| {
+        match ended.map_err(JoinError::try_into_panic) {
+            Ok(step) => step,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }))
 }
 
 /// Whether a send under the old settings is as good as one under the new.

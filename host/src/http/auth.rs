@@ -67,8 +67,11 @@ impl Caller {
     }
 
     pub fn require(&self, needed: Role) -> Result<()> {
-        if self.key().is_some_and(|key| key.spec.role < needed) {
-            let detail = format!("this takes a key with the role \"{needed}\"");
+        if let Some(key) = self.key().filter(|key| key.spec.role < needed) {
+            let detail = match key.spec.role {
+                Role::Consume => "a key with the role \"consume\" works only with a client of SQS".to_owned(),
+                _ => format!("this takes a key with the role \"{needed}\""),
+            };
             return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         }
         Ok(())

@@ -120,6 +120,10 @@ fn check_body(body: &[u8]) -> Result<(), String> {
     if text.is_empty() {
         return Err("the body is empty, and SQS has no empty messages".to_owned());
     }
+    // Only these bytes start a character that may be wrong. Without an early exit, the search is vectorised.
+    if !body.iter().fold(false, |found, byte| found | (*byte < b' ') | (*byte == 0xef)) {
+        return Ok(());
+    }
     let is_allowed = |c: char| matches!(c, ' '..='\u{fffd}' | '\t' | '\n' | '\r' | '\u{10000}'..);
     match text.chars().find(|c| !is_allowed(*c)) {
         Some(c) => Err(format!("the body has the character U+{:04X}, which SQS does not allow", u32::from(c))),

@@ -2,7 +2,7 @@
 
 use bucketsieve_tests::{
     Receiver, Server, Shell, assert_mentions,
-    events::{put, with},
+    events::{in_bucket, put, with},
     eventually,
     sqs::{Sqs, key},
 };
@@ -34,6 +34,18 @@ async fn its_settings_are_checked_and_shown_with_its_url() {
     ] {
         assert_eq!(tenant.patch("/targets/out", wrong).await.refused(422, &[])["field"], field);
     }
+
+    let attributes = sqs.call("GetQueueAttributes", json!({"AttributeNames": ["QueueArn"]})).await.ok();
+    let entry = format!(
+        "<Queue>{}</Queue><Event>s3:ObjectCreated:*</Event>",
+        attributes["Attributes"]["QueueArn"].as_str().unwrap()
+    );
+    let xml = format!(
+        "<NotificationConfiguration><QueueConfiguration>{entry}</QueueConfiguration></NotificationConfiguration>"
+    );
+    assert!(tenant.call("PUT", "/notifications/logs", xml).await.status < 300);
+    tenant.send([in_bucket("logs", put("a"))]).await;
+    assert_eq!(sqs.counts().await, [1, 0]);
 
     let shell = Shell::signed_in(&server, "acme", &tenant);
     assert_mentions(shell.run("target get out").await, &[&sqs.queue_url, "boto3", "--role consume"]);

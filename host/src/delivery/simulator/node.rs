@@ -55,9 +55,10 @@ pub fn lane() -> LaneKey {
 }
 
 /// What a start makes.
-struct Process {
-    storage: Arc<Sqlite>,
-    delivery: Arc<Delivery>,
+#[derive(Clone)]
+pub struct Process {
+    pub storage: Arc<Sqlite>,
+    pub delivery: Arc<Delivery>,
 }
 
 pub struct Node {
@@ -121,8 +122,8 @@ impl Node {
         self.process.delivery.status(&self.tenant(), &lane().target).await.unwrap()
     }
 
-    pub fn delivery(&self) -> Arc<Delivery> {
-        Arc::clone(&self.process.delivery)
+    pub fn process(&self) -> Process {
+        self.process.clone()
     }
 
     pub fn running_lanes(&self) -> usize {

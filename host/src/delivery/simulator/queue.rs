@@ -11,17 +11,15 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Simulation,
-    node::{Node, lane},
+    node::{Node, Process, lane},
     plan::{Action, Plan, Weather},
     world::Shared,
 };
 use crate::{
     api::ReasonCode,
-    delivery::{
-        Delivery,
-        queue::{Call, Change, ReceiptHandle, Receive, Received, Reply},
-    },
+    delivery::queue::{Call, Change, ReceiptHandle, Receive, Received, Reply},
     digest::ShortId,
+    storage::Outbox,
 };
 
 const CONSUMERS: usize = 3;
@@ -53,8 +51,8 @@ struct Book {
 
 struct Crowd {
     world: Shared,
-    /// The process that now runs.
-    delivery: RefCell<Arc<Delivery>>,
+    /// The one that now runs.
+    process: RefCell<Process>,
     book: RefCell<Book>,
 }
 
@@ -66,7 +64,7 @@ impl Crowd {
     /// `None` if it fails, or the process crashes first.
     async fn call(&self, call: Call) -> Option<Reply> {
         let session = self.world.lock().session;
-        let delivery = Arc::clone(&self.delivery.borrow());
+        let delivery = Arc::clone(&self.process.borrow().delivery);
         let reply = delivery.call(&lane(), call).await.ok();
         let reply = reply.filter(|_| self.world.lock().session == session);
         if reply.is_none() {
@@ -121,6 +119,16 @@ impl Crowd {
             (Change::Hide(time), Some(Ok(()))) if is_latest => seen.hidden_until = started + time,
             (Change::Hide(_), _) => {}
         });
+        for Received { content, handle, .. } in messages {
+            let storage = Arc::clone(&self.process.borrow().storage);
+            let is_deleted = self.book.borrow().seen[&content.id].is_deleted;
+            let position = handle.position;
+            if is_deleted
+                && storage.list_lane(lane(), position..position + 1, 1).await.is_ok_and(|page| !page.items.is_empty())
+            {
+                self.violate(format!("the deletion of {} was confirmed before its commit", content.id));
+            }
+        }
     }
 
     /// Tells `visit` whether each receipt is its message's latest, and whether nothing can have lost that one.
@@ -189,7 +197,7 @@ impl Crowd {
             self.world.lock().tell(format_args!("{action:?}"));
             self.book.borrow_mut().disruptions += u32::from(disrupts);
             node.act(action).await;
-            self.delivery.replace(node.delivery());
+            self.process.replace(node.process());
             self.book.borrow_mut().disruptions += u32::from(disrupts);
         }
     }
@@ -240,7 +248,7 @@ pub fn run_seed(seed: u64) -> Vec<String> {
     super::simulate(seed, plan, None, async |simulation: &mut Simulation| {
         let crowd = Crowd {
             world: simulation.world.clone(),
-            delivery: simulation.node.delivery().into(),
+            process: simulation.node.process().into(),
             book: RefCell::default(),
         };
         let script = async {

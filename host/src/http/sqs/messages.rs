@@ -237,7 +237,8 @@ impl Call<'_> {
         let write = move || {
             let handles = Handles::of(&lane);
             let messages = received.into_iter().map(|message| request.show(message, handles, &sender)).collect();
-            dialect.answer(Action::ReceiveMessage, &ReceiveAnswer { messages })
+            // Escapes, ids and checksums come on top.
+            dialect.answer(Action::ReceiveMessage, &ReceiveAnswer { messages }, bytes + bytes / 2)
         };
         Ok(self.account.work(bytes / CHEAPER_THAN_PARSING, write).await)
     }

@@ -19,7 +19,7 @@ use axum::{
 };
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::address::Origin;
 use self::error::{Code, SqsError};
@@ -32,8 +32,7 @@ use super::{
 };
 use crate::{
     api::{Role, from_json},
-    catalog::{STALENESS, Tenant, random},
-    event::json,
+    catalog::{STALENESS, Tenant},
     printable::printable,
 };
 
@@ -95,10 +94,10 @@ struct Dialect {
 impl Dialect {
     fn of(headers: &HeaderMap) -> Self {
         let protocol = if headers.contains_key(TARGET) { Protocol::Json } else { Protocol::Query };
-        Self { protocol, request_id: hex::encode(random::<16>()) }
+        Self { protocol, request_id: format!("{:032x}", fastrand::u128(..)) }
     }
 
-    fn respond(&self, status: StatusCode, body: String) -> Response {
+    fn respond(&self, status: StatusCode, body: impl IntoResponse) -> Response {
         let content_type = match self.protocol {
             Protocol::Json => "application/x-amz-json-1.0",
             Protocol::Query => "text/xml",
@@ -106,11 +105,14 @@ impl Dialect {
         (status, [(header::CONTENT_TYPE, content_type), (REQUEST_ID, &self.request_id)], body).into_response()
     }
 
-    fn answer(&self, action: Action, result: &impl Serialize) -> Response {
-        let body = match self.protocol {
-            Protocol::Json => json::to_string(result),
-            Protocol::Query => query::write_answer(&action.to_string(), &serde_json::json!(result), &self.request_id),
-        };
+    /// The answer takes about `bytes`.
+    fn answer(&self, action: Action, result: &impl Serialize, bytes: usize) -> Response {
+        if self.protocol == Protocol::Query {
+            return self
+                .respond(StatusCode::OK, query::write_answer(&action.to_string(), &json!(result), &self.request_id));
+        }
+        let mut body = Vec::with_capacity(bytes);
+        serde_json::to_writer(&mut body, result).expect("strings and numbers always serialise");
         self.respond(StatusCode::OK, body)
     }
 }
@@ -135,26 +137,21 @@ pub async fn answer(app: Arc<Services>, request: Request) -> Response {
 }
 
 async fn serve(app: &Services, request: Request, dialect: &Dialect) -> Result<Response> {
-    let (mut parts, body) = request.into_parts();
+    let (parts, body) = request.into_parts();
     let body = body::read_within(None, Request::new(body), MAX_BODY_BYTES, "for SQS").await?;
     app.sync.catch_up(STALENESS).await.map_err(Problem::from)?;
     let (tenant, caller) = authenticate(app, &parts, &body)?;
-    let (name, arguments) = read_call(&parts, &body, dialect.protocol)?;
+    let account = Account::of(&caller, &app.budgets);
+    let origin = Origin::of(&parts.headers, app);
+    let path = parts.uri.path().to_owned();
+    let (name, arguments) =
+        account.work(body.len() + parts.uri.query().map_or(0, str::len), move || read_call(&parts, &body)).await?;
     let action = Action::named(&name)?;
     if let Some(key) = caller.key().filter(|key| !action.is_allowed_for(key.spec.role)) {
         let message = format!("a key with the role \"{}\" may not call {action}; use a \"consume\" key", key.spec.role);
         return Err(SqsError::new(Code::AccessDenied, message));
     }
-    let call = Call {
-        app,
-        tenant: auth::newest(app, &tenant).await?,
-        account: Account::of(&caller, &app.budgets),
-        origin: Origin::of(&parts.headers, app),
-        path: std::mem::take(&mut parts.uri).path().to_owned(),
-        caller,
-        action,
-        dialect,
-    };
+    let call = Call { app, tenant: auth::newest(app, &tenant).await?, account, origin, path, caller, action, dialect };
     let response = tokio::select! {
         biased;
         problem = call.key_ended() => return Err(problem.into()),
@@ -180,9 +177,9 @@ fn authenticate(app: &Services, parts: &Parts, body: &[u8]) -> Result<(Arc<Tenan
 }
 
 /// The name of the action, and its arguments as the JSON protocol has them.
-fn read_call(parts: &Parts, body: &bytes::Bytes, protocol: Protocol) -> Result<(String, Value)> {
-    if protocol == Protocol::Json {
-        let target = String::from_utf8_lossy(parts.headers[TARGET].as_bytes());
+fn read_call(parts: &Parts, body: &bytes::Bytes) -> Result<(String, Value)> {
+    if let Some(target) = parts.headers.get(TARGET) {
+        let target = String::from_utf8_lossy(target.as_bytes());
         return Ok((target.trim_start_matches("AmazonSQS.").to_owned(), body::parse(body)?));
     }
     let form = if body.is_empty() { parts.uri.query().unwrap_or_default().as_bytes() } else { body };
@@ -246,7 +243,7 @@ impl Call<'_> {
     }
 
     fn answer(&self, result: &impl Serialize) -> Response {
-        self.dialect.answer(self.action, result)
+        self.dialect.answer(self.action, result, 256)
     }
 
     /// Completes when the key is revoked or expires, or its tenant is suspended or deleted.

@@ -78,6 +78,7 @@ async fn every_call_admits_exactly_its_callers() {
     };
     let [test, read, write] =
         [key("acme", json!({"role": "test"})).await, key("acme", json!({"role": "read"})).await, json!({})];
+    let consume = key("acme", json!({"role": "consume"})).await;
     // It has taken acme's access key, which gains it nothing and costs acme nothing.
     let stranger = key("other", json!({"role": "write", "access_key": "tester", "secret_key": "another-secret"})).await;
     let bearer = |token: &str| json!({"headers": {"Authorization": format!("Bearer {token}")}});
@@ -97,6 +98,7 @@ async fn every_call_admits_exactly_its_callers() {
             (json!({"access": ""}), denied),
             (bearer(&store.token), "400 InvalidRequest"),
             (bearer(&tenant.token), "400 InvalidRequest"),
+            (consume.clone(), denied),
             (test.clone(), denied),
             (read.clone(), if method == "PUT" { denied } else { "200" }),
             (write.clone(), "200"),

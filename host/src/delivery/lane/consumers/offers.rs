@@ -7,7 +7,7 @@ use std::{collections::VecDeque, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::receipts::new_token;
+use super::receipts::Terms;
 use crate::{
     delivery::queue::{Change, Content, ReceiptHandle, Received, Refusal},
     id::Position,
@@ -79,19 +79,21 @@ impl Offers {
         false
     }
 
-    pub fn give_out(&mut self, count: usize, hide: Duration, wall_clock: Timestamp, now: Instant) -> Vec<Received> {
-        let receive = |offer: &mut Offer| {
+    pub fn give_out(&mut self, count: usize, Terms { token, hide, wall_clock, now }: Terms) -> Vec<Received> {
+        let receive = |(index, offer): (usize, &mut Offer)| {
+            // All offers have one position, so their tokens must differ.
+            let token = *offer.token.insert(token.wrapping_add(index as u64));
             offer.hidden_until = now + hide;
             offer.receipts = offer.receipts.saturating_add(1);
             Received {
                 content: offer.content.clone(),
-                handle: ReceiptHandle { position: POSITION, token: *offer.token.insert(new_token()) },
+                handle: ReceiptHandle { position: POSITION, token },
                 receipts: offer.receipts,
                 sent_at: offer.sent_at.as_millisecond(),
                 first_received_at: offer.first_received_at.get_or_insert(wall_clock).as_millisecond(),
             }
         };
-        self.0.iter_mut().filter(|offer| offer.is_visible(now)).take(count).map(receive).collect()
+        self.0.iter_mut().filter(|offer| offer.is_visible(now)).take(count).enumerate().map(receive).collect()
     }
 
     /// `None` if the handle is not that of an offer's latest receipt.

@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Caller, GRACE};
-use crate::delivery::{
-    lane::{Class, Lane},
-    queue::{Receive, Received, Reply},
+use super::{Caller, GRACE, receipts::Terms};
+use crate::{
+    catalog::random,
+    delivery::{
+        lane::{Class, Lane},
+        queue::{Receive, Received, Reply},
+    },
 };
 
 /// A new poll waits this long for messages that are on their way, rather than take a short batch.
@@ -106,8 +109,8 @@ impl Lane {
     fn give_out(&mut self, receive: Receive, now: Instant) -> Vec<Received> {
         let Some(consumers) = &mut self.consumers else { return Vec::new() };
         let hide = receive.visibility_timeout.or(self.settings.visibility_timeout).unwrap_or_default();
-        let wall_clock = self.monitor.wall_clock();
-        let mut messages = consumers.offers.give_out(receive.max_messages, hide, wall_clock, now);
+        let terms = Terms { token: u64::from_le_bytes(random()), hide, wall_clock: self.monitor.wall_clock(), now };
+        let mut messages = consumers.offers.give_out(receive.max_messages, terms);
         let offers = messages.len();
         let count = receive.max_messages.min(offers.saturating_add(self.throttle.allowance(now)));
         let mut bytes = 0;
@@ -119,7 +122,7 @@ impl Lane {
                 .or_else(|| self.has_room_in_flight().then(|| self.outbound.pop(Class::Fresh))?)
         {
             bytes += parcel.ticket.bytes;
-            messages.extend(self.open_receipt(parcel, hide, wall_clock, now));
+            messages.extend(self.open_receipt(parcel, terms));
         }
         self.throttle.sent(messages.len() - offers, now);
         // A receipt without a timeout lapses at once.

@@ -12,7 +12,6 @@ use tokio::time::Instant;
 
 use crate::{
     api::{AttemptResult, FilterRun, ReasonCode, Usage},
-    catalog::random,
     delivery::{
         lane::{Lane, failures::Failures, outbound::Parcel},
         prepare::Ticket,
@@ -26,6 +25,15 @@ use crate::{
 
 /// A receipt is stored only once it has been open for this long, so a quick consumer causes one commit and not two.
 const STORE_DELAY: Duration = Duration::from_millis(100);
+
+/// What the receipts of one poll have in common.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub token: u64,
+    pub hide: Duration,
+    pub wall_clock: Timestamp,
+    pub now: Instant,
+}
 
 pub enum Stage {
     /// With what the filters did, for the trace.
@@ -121,10 +129,6 @@ pub fn millis_after(start: Timestamp, time: Duration) -> i64 {
     start.as_millisecond() + time.as_millis() as i64
 }
 
-pub fn new_token() -> u64 {
-    u64::from_le_bytes(random())
-}
-
 impl Lane {
     /// Each receipt takes memory until its message has ended, so their number is bounded like that of failed objects.
     pub(super) fn has_room_in_flight(&self) -> bool {
@@ -173,9 +177,7 @@ impl Lane {
     pub(super) fn open_receipt(
         &mut self,
         Parcel { ticket, message, position, .. }: Parcel,
-        hide: Duration,
-        wall_clock: Timestamp,
-        now: Instant,
+        Terms { token, hide, wall_clock, now }: Terms,
     ) -> Option<Received> {
         let receipts = &mut self.consumers.as_mut()?.receipts;
         let object = self.window.get(ticket.object)?;
@@ -185,14 +187,14 @@ impl Lane {
         // The entry may have been read before its last receipt was committed.
         let earlier = lapsed.or(object.head()?.receipt.as_deref().copied());
         let receipt = Receipt {
-            token: new_token(),
+            token,
             first_received_at: earlier.map_or(received_at, |earlier| earlier.first_received_at),
             received_at,
             hidden_until: millis_after(wall_clock, hide),
             bytes: ticket.bytes as u64,
             fuel: ticket.fuel(),
         };
-        let handle = ReceiptHandle { position, token: receipt.token };
+        let handle = ReceiptHandle { position, token };
         if count == 1 {
             self.monitor.filtered(&ticket);
         }
