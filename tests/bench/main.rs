@@ -3,6 +3,9 @@
 
 mod backlog;
 mod chart;
+#[path = "../e2e/checker.rs"]
+#[allow(dead_code, reason = "the tests use more of it")]
+mod checker;
 mod churn;
 mod cluster;
 mod crowds;
@@ -28,6 +31,7 @@ mod takeover;
 mod targets;
 mod tenants;
 mod throughput;
+mod upgrade;
 mod uploads;
 mod usage;
 
@@ -37,8 +41,8 @@ use report::Report;
 
 type Benchmark = (&'static str, fn(&mut Report));
 
-/// Each takes half an hour.
-const ONLY_BY_NAME: [&str; 2] = ["soak", "churn"];
+/// Each takes up to half an hour.
+const ONLY_BY_NAME: [&str; 3] = ["upgrade", "soak", "churn"];
 const BENCHMARKS: &[Benchmark] = &[
     ("latency", latency::run),
     ("throughput", throughput::run),
@@ -63,6 +67,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cluster", cluster::run),
     ("scaling", scaling::run),
     ("takeover", takeover::run),
+    ("upgrade", upgrade::run),
     ("soak", soak::run),
     ("churn", churn::run),
 ];

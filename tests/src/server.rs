@@ -15,8 +15,11 @@ const SECRET_KEY: &str = "dGhlIGtleSBvZiB0aGUgdGVzdHMnIGNsdXN0ZXJzISE=";
 
 /// The binary, without the `BUCKETSIEVE_*` variables of whoever runs the tests.
 pub fn bucketsieve() -> Command {
-    let mut command =
-        Command::new(std::env::var_os("CARGO_BIN_EXE_bucketsieve-under-test").expect("run this through cargo"));
+    without_variables(&std::env::var_os("CARGO_BIN_EXE_bucketsieve-under-test").expect("run this through cargo"))
+}
+
+fn without_variables(program: &std::ffi::OsStr) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("BUCKETSIEVE_")) {
         command.env_remove(name);
     }
@@ -47,6 +50,11 @@ impl Server {
     /// On SQLite.
     pub async fn start_in(dir: TempDir) -> Self {
         Self::start_as(bucketsieve(), &dir.path().join("data"), dir, None).await
+    }
+
+    /// With another binary than the one under test.
+    pub async fn start_program(program: &Path, dir: TempDir, database: Option<Database>) -> Self {
+        Self::start_as(without_variables(program.as_os_str()), &dir.path().join("data"), dir, database).await
     }
 
     pub async fn node_of(database: &Database) -> Self {
@@ -191,6 +199,12 @@ impl Server {
     pub async fn restart(&mut self) {
         self.process.kill();
         self.process = Self::spawn(&mut self.command, &self.dir).await;
+    }
+
+    /// Like [`Self::restart`], but it does not wait for the server to listen.
+    pub fn respawn(&mut self) {
+        self.process.kill();
+        self.process = Process::spawn(&mut self.command, &self.dir.path().join("server.log"));
     }
 
     /// Stops, and starts with the same data directory as a node of `database`.

@@ -1,4 +1,5 @@
-//! schemathesis holds every route to the OpenAPI file. `OPENAPI_EXAMPLES` and `OPENAPI_SEED` make it search further.
+//! schemathesis holds every route to the OpenAPI file. `OPENAPI_EXAMPLES`, `OPENAPI_SEED` and `OPENAPI_PHASES` make it
+//! search further. The phase `stateful` chains calls, and is left out by default.
 
 use bucketsieve_tests::{
     ADMIN_TOKEN, Api, Receiver, Reply, Server, assert_mentions, events::put, guests, outside::programs, repository,
@@ -49,7 +50,8 @@ async fn no_request_gets_a_500_or_an_answer_that_the_file_does_not_describe() {
     command.args(["--seed", &setting("OPENAPI_SEED", "1"), "--max-examples", &setting("OPENAPI_EXAMPLES", "10")]);
     // A listener's answer never ends. And what fits a schema can still be wrong, like a rule whose target is missing.
     command.args(["--exclude-path-regex=/listen$", "--exclude-checks=positive_data_acceptance"]);
-    command.args(["--phases=examples,coverage,fuzzing", "--generation-database=none", "--suppress-health-check=all"]);
+    command.args(["--phases", &setting("OPENAPI_PHASES", "examples,coverage,fuzzing")]);
+    command.args(["--generation-database=none", "--suppress-health-check=all"]);
     let output = command.output().await.unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     println!("{printed}");
