@@ -28,7 +28,8 @@ const consumer = Consumer.create({
   },
 });
 consumer.on("processing_error", () => {});
-consumer.on("error", (error) => assert.fail(error));
+// A heartbeat can cross the deletion of its message.
+consumer.on("error", (error) => assert.equal(error.code, "MessageNotInflight", error));
 consumer.on("message_processed", (message) => {
   if (deleted.push(keyOf(message)) < Number(count)) return;
   console.log(JSON.stringify(deleted));

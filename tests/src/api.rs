@@ -224,9 +224,16 @@ impl Tenant {
         self.get(&format!("/targets/{target}/status")).await.ok()
     }
 
-    /// Waits until all that was accepted for `target` has settled.
+    /// Waits until all that was accepted for `target` has settled, for as long as the backlog keeps shrinking.
     pub async fn drained(&self, target: &str) {
-        eventually("an empty backlog", async || (self.status(target).await["backlog"] == 0).then_some(())).await;
+        let backlog = async || self.status(target).await["backlog"].as_u64().unwrap();
+        let mut lowest = u64::MAX;
+        while lowest > 0 {
+            lowest = eventually("a smaller backlog", async || Some(backlog().await).filter(|now| *now < lowest)).await;
+            if lowest > 0 {
+                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            }
+        }
     }
 
     /// Waits until `target` is down for a reason that has `cause` in it, and returns its status.

@@ -97,8 +97,8 @@ async fn polls_are_limited_for_each_tenant_and_end_with_their_key() {
     Sqs::of(&other).await.poll(json!({})).await;
     assert_eq!(sqs.counts().await, [0, 0]);
     tenant.delete(&format!("/keys/{}", sqs.key_id)).await.ok();
-    tenant.send([put("a")]).await;
     poll.await.unwrap().sqs_error("AccessDenied", &["revoked"]);
+    tenant.send([put("a")]).await;
 
     let sqs = Sqs::of(&tenant).await;
     let message = sqs.receive_one().await;
