@@ -39,6 +39,8 @@ pub enum Purpose {
     Revisit,
     /// One entry from anywhere, to probe with.
     Scout,
+    /// The entry that a consumer's receipt handle names, if the scan has not come to it.
+    Lookup,
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +111,8 @@ pub struct Reading {
     pass: Option<Pass>,
     next_pass: Option<Instant>,
     earliest_pass: Instant,
+    wanted_lookup: Option<Position>,
+    last_lookup: Option<Position>,
 }
 
 impl Reading {
@@ -131,6 +135,8 @@ impl Reading {
             pass: None,
             next_pass: None,
             earliest_pass: now,
+            wanted_lookup: None,
+            last_lookup: None,
         }
     }
 
@@ -158,6 +164,16 @@ impl Reading {
     /// Whether every entry before the cursor belongs to an object in the window.
     pub fn remembers_all(&self) -> bool {
         self.forgotten.is_none() && self.pass.is_none()
+    }
+
+    /// Whether a receipt that is stored with this position has been read.
+    pub fn has_read_receipt(&self, position: Position) -> bool {
+        position < self.cursor || self.is_at_end() || self.last_lookup == Some(position)
+    }
+
+    /// Asks for one entry, since the scan stops when the window is full. Only the first of several requests counts.
+    pub fn want_lookup(&mut self, position: Position) {
+        self.wanted_lookup.get_or_insert(position);
     }
 
     /// Whether reading backwards has nothing more to bring.
@@ -255,7 +271,8 @@ impl Reading {
             // Before the scout, which needs the same room and could otherwise keep a pass from ever ending.
             .or_else(|| self.revisit(window, weather, now))
             .or_else(|| self.scout(window, weather, now))
-            .or_else(|| self.scan(window))?;
+            .or_else(|| self.scan(window))
+            .or_else(|| self.lookup())?;
         self.started = Some(now);
         window.keep_finished();
         Some(read)
@@ -273,6 +290,12 @@ impl Reading {
             limit: self.tuning.page,
             is_checked,
         })
+    }
+
+    fn lookup(&mut self) -> Option<Read> {
+        let position = self.wanted_lookup.take().filter(|position| !self.has_read_receipt(*position))?;
+        let positions = position..position.saturating_add(1);
+        Some(Read { purpose: Purpose::Lookup, positions, limit: 1, is_checked: true })
     }
 
     fn newest(&mut self, window: &mut Window, weather: Weather) -> Option<Read> {
@@ -329,7 +352,11 @@ impl Reading {
     }
 
     /// Returns the objects that the storage knows to have failed, which now rest.
-    pub fn found(&mut self, read: &Read, found: Found, window: &mut Window, now: Instant) -> Vec<ObjectId> {
+    pub fn found(&mut self, read: &Read, mut found: Found, window: &mut Window, now: Instant) -> Vec<ObjectId> {
+        if read.purpose == Purpose::Lookup {
+            // A made-up handle must not bring a message into the window before its turn.
+            found.entries.retain(|entry| entry.receipt.is_some());
+        }
         let took = self.started.take().map_or(Duration::ZERO, |started| now - started);
         let first = found.entries.first().map(|entry| entry.position);
         let last = found.entries.last().map(|entry| entry.position);
@@ -361,6 +388,7 @@ impl Reading {
                 window.sort_express();
                 self.next_tail = now + (took * TAIL_PAUSE_FACTOR).min(LONGEST_TAIL_PAUSE);
             }
+            Purpose::Lookup => self.last_lookup = Some(read.positions.start),
             Purpose::Scout => {}
         }
         self.tail = self.tail.filter(|below| *below > self.cursor);

@@ -6,10 +6,17 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     BACKLOG_BOUND, NEW_EVENT_BOUND, Simulation,
+    node::lane,
     plan::{Action, Flaw, Plan, Weather},
     simulate,
 };
-use crate::{api::TargetState, delivery::lane::Tuning};
+use crate::{
+    api::TargetState,
+    delivery::{
+        lane::Tuning,
+        queue::{Call, Change, ReceiptHandle, Receive, Refusal, Reply},
+    },
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -192,5 +199,40 @@ fn a_paused_lane_stops_running_and_goes_on_when_it_is_resumed() {
         assert!(simulation.node.status().await.backlog > 0);
         simulation.node.act(Action::Resume).await;
         simulation.expect_backlog_by(Instant::now() + NEW_EVENT_BOUND, true).await;
+    });
+}
+
+#[test]
+fn a_receipt_counts_although_the_window_fills_before_the_scan_comes_to_it() {
+    let tuning = Tuning { entries: 8, page: 4, ..Tuning::default() };
+    let mut plan = Plan { is_queue: true, tuning, ..Plan::plain() };
+    let mut objects = plan.add_objects(40, None, false).repeat(2);
+    objects.extend(plan.add_objects(1, None, false));
+    expect_no_violation(plan, async |simulation| {
+        let call = async |simulation: &Simulation, call| simulation.node.process().delivery.call(&lane(), call).await;
+        let change = async |simulation: &Simulation, changes| match call(simulation, Call::Change(changes)).await {
+            Ok(Reply::Changed(outcomes)) => outcomes,
+            other => panic!("{other:?}"),
+        };
+        simulation.post_at_once(&objects).await;
+        let mut handles = Vec::new();
+        while handles.len() < 41 {
+            let poll = Receive { max_messages: 10, wait: SECOND, visibility_timeout: Some(600 * SECOND) };
+            let Ok(Reply::Messages(messages)) = call(simulation, Call::Receive(poll)).await else { panic!() };
+            assert!(!messages.is_empty());
+            handles.extend(messages.iter().map(|message| message.handle));
+            sleep(SECOND).await;
+        }
+        // The second message of each object now waits in front of the last receipt.
+        let last = handles.pop().unwrap();
+        change(simulation, handles.iter().map(|handle| (*handle, Change::Delete)).collect()).await;
+        simulation.node.act(Action::Stop).await;
+
+        let made_up =
+            [last.position - 1, last.position + 1, u64::MAX].map(|position| ReceiptHandle { position, ..last });
+        let outcomes = change(simulation, made_up.map(|handle| (handle, Change::Hide(SECOND))).into()).await;
+        assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Refusal::NotInFlight))), "{outcomes:?}");
+        assert!(change(simulation, vec![(last, Change::Delete)]).await[0].is_ok());
+        assert_eq!(simulation.node.waiting().await.len(), 40);
     });
 }

@@ -90,7 +90,8 @@ impl Lane {
             return Some(outcome);
         }
         let held = consumers.receipts.get(handle.position);
-        if held.is_none() && handle.position >= self.reading.cursor() && !self.reading.is_at_end() {
+        if held.is_none() && !self.reading.has_read_receipt(handle.position) {
+            self.reading.want_lookup(handle.position);
             return None;
         }
         let Some(held) = held.filter(|held| held.receipt.token == handle.token) else {
