@@ -59,6 +59,8 @@ enum Wait {
 impl Lane {
     pub fn on_prepared(&mut self, id: PrepareId, Batch { prepared, deferred }: Batch, now: Instant) {
         self.preparing[id.class] -= 1;
+        // A batch that began under the present bounds is never shed, or a message larger than they are could never go.
+        self.must_shed |= id.shrinks != self.shrinks;
         deferred.into_iter().rev().for_each(|id| self.window.put_back(id));
         let is_wanted = id.epoch == self.epoch && id.is_probe == self.gate.is_probing();
         for (ticket, outcome) in prepared {

@@ -88,6 +88,8 @@ pub enum Command {
 
 #[derive(Clone, Copy)]
 pub struct PrepareId {
+    /// How often the lane's bounds had shrunk when it began.
+    shrinks: u64,
     class: Class,
     epoch: u64,
     is_probe: bool,
@@ -109,6 +111,8 @@ pub struct Lane {
     tuning: Tuning,
     /// Whether the bounds have shrunk, and the lane has yet to follow.
     must_shed: bool,
+    /// How often its bounds have shrunk.
+    shrinks: u64,
     settings: Settings,
     monitor: Monitor,
     /// Counts the edits that make prepared messages useless.
@@ -161,6 +165,7 @@ impl Lane {
             widest: tuning,
             tuning,
             must_shed: false,
+            shrinks: 0,
             bytes_in_flight: PerClass::default(),
             settlement_bytes: 0,
             settings,

@@ -177,7 +177,10 @@ impl Lane {
                     break;
                 }
                 self.preparing[class] += 1;
-                commands.push(Command::Prepare(PrepareId { class, epoch: self.epoch, is_probe: false }, entries));
+                commands.push(Command::Prepare(
+                    PrepareId { class, shrinks: self.shrinks, epoch: self.epoch, is_probe: false },
+                    entries,
+                ));
             }
         }
     }
@@ -213,7 +216,10 @@ impl Lane {
             classes.into_iter().find_map(|class| Some((class, self.window.pick(class, pick)?)))
         {
             self.preparing[class] += 1;
-            commands.push(Command::Prepare(PrepareId { class, epoch: self.epoch, is_probe: true }, vec![entry]));
+            commands.push(Command::Prepare(
+                PrepareId { class, shrinks: self.shrinks, epoch: self.epoch, is_probe: true },
+                vec![entry],
+            ));
         }
     }
 
