@@ -292,8 +292,8 @@ impl Reading {
         })
     }
 
-    fn lookup(&mut self) -> Option<Read> {
-        let position = self.wanted_lookup.take().filter(|position| !self.has_read_receipt(*position))?;
+    fn lookup(&self) -> Option<Read> {
+        let position = self.wanted_lookup?;
         let positions = position..position.saturating_add(1);
         Some(Read { purpose: Purpose::Lookup, positions, limit: 1, is_checked: true })
     }
@@ -353,6 +353,8 @@ impl Reading {
 
     /// Returns the objects that the storage knows to have failed, which now rest.
     pub fn found(&mut self, read: &Read, mut found: Found, window: &mut Window, now: Instant) -> Vec<ObjectId> {
+        // Whoever still needs a lookup asks again.
+        self.wanted_lookup = None;
         if read.purpose == Purpose::Lookup {
             // A made-up handle must not bring a message into the window before its turn.
             found.entries.retain(|entry| entry.receipt.is_some());

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     BACKLOG_BOUND, NEW_EVENT_BOUND, Simulation,
@@ -205,7 +206,7 @@ fn a_paused_lane_stops_running_and_goes_on_when_it_is_resumed() {
 #[test]
 fn a_receipt_counts_although_the_window_fills_before_the_scan_comes_to_it() {
     let tuning = Tuning { entries: 8, page: 4, ..Tuning::default() };
-    let mut plan = Plan { is_queue: true, tuning, ..Plan::plain() };
+    let mut plan = Plan { is_queue: true, tuning, storage_latency: SECOND / 20, ..Plan::plain() };
     let mut objects = plan.add_objects(40, None, false).repeat(2);
     objects.extend(plan.add_objects(1, None, false));
     expect_no_violation(plan, async |simulation| {
@@ -230,7 +231,12 @@ fn a_receipt_counts_although_the_window_fills_before_the_scan_comes_to_it() {
 
         let made_up =
             [last.position - 1, last.position + 1, u64::MAX].map(|position| ReceiptHandle { position, ..last });
-        let outcomes = change(simulation, made_up.map(|handle| (handle, Change::Hide(SECOND))).into()).await;
+        // The calls come while the lane is reading for those before them.
+        let calls = (0..20).map(async |number| {
+            sleep(number * Duration::from_millis(3)).await;
+            change(simulation, made_up.map(|handle| (handle, Change::Hide(SECOND))).into()).await
+        });
+        let outcomes = timeout(SECOND, join_all(calls)).await.unwrap().concat();
         assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Refusal::NotInFlight))), "{outcomes:?}");
         assert!(change(simulation, vec![(last, Change::Delete)]).await[0].is_ok());
         assert_eq!(simulation.node.waiting().await.len(), 40);
