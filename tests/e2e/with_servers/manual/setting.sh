@@ -114,7 +114,7 @@ before:walkthroughs() {
   echo tester-secret >secret.txt
 }
 before:walkthroughs:a-tenant-writes-tests-and-ships-a-filter() {
-  eventually shows 'acme-photos/cat.jpg' bucketsieve trace acme-photos/cat.jpg --tenant acme
+  eventually shows sieve_shared_store mc event list store/acme-photos
 }
 after:walkthroughs() {
   eventually shows 'large: delivered' bucketsieve trace acme-photos/dog.jpg
