@@ -64,7 +64,7 @@ pub async fn prepare(db: &Connection) -> Result<i64> {
         let stamp = "INSERT INTO bucketsieve VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $2";
         client.execute(stamp, &[&id, &format]).await?;
     }
-        client.batch_execute("COMMIT").await?;
+    client.batch_execute("COMMIT").await?;
     if (found as usize) < MIGRATIONS.len() {
         tracing::info!(format = MIGRATIONS.len(), "migrated the database");
     }
