@@ -59,7 +59,9 @@ impl Node {
             while !rest.is_empty() {
                 let rows = rest.drain(..rest.len().min(ROWS_AT_ONCE)).collect();
                 // Whoever waits for an answer asks again, or tells its client to.
-                let _ = self.store_mail(rows).await;
+                if let Err(error) = self.store_mail(rows).await {
+                    tracing::warn!(%error, "cannot pass the calls of a queue's consumers to another node");
+                }
             }
         }
     }
@@ -77,7 +79,13 @@ impl Node {
             if !is_notified && self.members.read().len() < 2 {
                 continue;
             }
-            let mail = self.take_mail().await.unwrap_or_default();
+            let mail = self.take_mail().await.unwrap_or_else(|error| {
+                // Without a notification there is probably no mail, and an outage is logged elsewhere.
+                if is_notified {
+                    tracing::warn!(%error, "cannot read the calls of a queue's consumers from another node");
+                }
+                Vec::new()
+            });
             if mail.len() == ROWS_AT_ONCE {
                 self.mailbox.has_incoming.notify_one();
             }
