@@ -99,7 +99,8 @@ async fn purging_and_erasing_remove_messages_in_flight_and_a_replay_brings_them_
     tenant.post("/erase", json!({"bucket": "photos", "key": "a"})).await.ok();
     assert_eq!(sqs.counts().await, [1, 1]);
 
-    sqs.call("PurgeQueue", json!({})).await.ok();
+    let at_once = futures_util::future::join_all((0..8).map(|_| sqs.call("PurgeQueue", json!({})))).await;
+    assert_eq!(at_once.iter().filter(|answer| answer.status == 200).count(), 1);
     assert_eq!((sqs.counts().await, sqs.poll(json!({})).await), ([0, 0], NONE.into()));
     sqs.call("PurgeQueue", json!({})).await.sqs_error("PurgeQueueInProgress", &["60 seconds"]);
     let entry = tenant.items("/audit").await.remove(0);

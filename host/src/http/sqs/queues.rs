@@ -1,6 +1,9 @@
 //! The actions on whole queues.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    time::Duration,
+};
 
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -149,16 +152,20 @@ impl Call<'_> {
         let Self { app, tenant, caller, .. } = self;
         let purged = &tenant.quotas.purged_queues;
         purged.lock().retain(|_, at| at.elapsed() < PURGE_INTERVAL);
-        if purged.lock().contains_key(&queue.name) {
-            return Err(SqsError::new(
-                Code::PurgeQueueInProgress,
-                "the queue has been purged within the last 60 seconds",
-            ));
+        // It is recorded first, so that only one of several concurrent purges goes ahead.
+        match purged.lock().entry(queue.name.clone()) {
+            Entry::Vacant(place) => _ = place.insert(Instant::now()),
+            Entry::Occupied(_) => {
+                let message = "the queue has been purged within the last 60 seconds";
+                return Err(SqsError::new(Code::PurgeQueueInProgress, message));
+            }
         }
-        let audited = caller.control(app).audit(tenant, "purge", format!("target/{}", queue.name), None).await;
-        audited.map_err(Problem::from)?;
-        app.delivery.purge(tenant, &queue.name).await?;
-        purged.lock().insert(queue.name.clone(), Instant::now());
-        Ok(self.answer(&Nothing {}))
+        let purge = async {
+            let audited = caller.control(app).audit(tenant, "purge", format!("target/{}", queue.name), None).await;
+            audited.map_err(Problem::from)?;
+            app.delivery.purge(tenant, &queue.name).await?;
+            Ok(self.answer(&Nothing {}))
+        };
+        purge.await.inspect_err(|_| _ = purged.lock().remove(&queue.name))
     }
 }
