@@ -75,6 +75,16 @@ pub struct ApplyRequest {
     pub prune: bool,
 }
 
+impl ApplyRequest {
+    /// Moves the sections out of `json`, since serde would copy them.
+    pub fn parse(mut json: Value) -> Result<Self, Invalid> {
+        let mut take = |name: &str| json.get_mut(name).map(Value::take).filter(|given| !given.is_null()).map(Section);
+        let targets = take("targets");
+        let rules = take("rules");
+        Ok(Self { targets, rules, ..from_json(json)? })
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum GivenModule {

@@ -14,7 +14,7 @@ use super::{
     signature::{Encoded, ModuleBytes},
 };
 use crate::{
-    api::{ApplyReport, ApplyRequest, Role, RuleSet, from_json},
+    api::{ApplyReport, ApplyRequest, Role, RuleSet},
     catalog::SavedModule,
     control::{apply, find},
     source::MAX_BODY_BYTES,
@@ -33,8 +33,8 @@ pub async fn post(
     let _one_at_a_time = tenant.quotas.dry_run.lock().await;
     // Room for three modules of the largest size in base64.
     let limit = MAX_BODY_BYTES + tenant.limits.module_bytes as usize * 4;
-    let wanted: ApplyRequest =
-        body::read_json(&account, request, limit, "for applying", |json| Ok(from_json(json)?)).await?;
+    let wanted =
+        body::read_json(&account, request, limit, "for applying", |json| Ok(ApplyRequest::parse(json)?)).await?;
     if !wanted.check {
         caller.require(Role::Write)?;
     }
