@@ -14,18 +14,15 @@ use crate::{
     event::{Event, names},
     id::{ObjectId, RevisionId, TenantId},
     rule::Rule,
-    storage::{NewDelivery, NewEvent},
+    storage::{NewDelivery, NewEvent, Post},
 };
 
 const MAX_ERRORS_SHOWN: usize = 10;
-/// What an event takes in memory beside its body.
-const EVENT_BYTES: usize = 512;
 
 /// A POST or a poll that is ready to commit.
-#[derive(Default)]
 pub struct Batch {
     pub receipt: Receipt,
-    pub events: Vec<NewEvent>,
+    pub post: Post,
     pub fingerprints: HashSet<ShortId>,
     /// Why the last invalid record is so.
     pub error: Option<String>,
@@ -37,11 +34,28 @@ pub struct Batch {
     pub deliveries: usize,
     /// How many events each revision has matched.
     pub matched: HashMap<(TenantId, RevisionId), u64>,
-    /// About what it takes in memory.
-    pub bytes: usize,
 }
 
 impl Batch {
+    pub fn new(post: Post) -> Self {
+        Self {
+            receipt: Receipt::default(),
+            post,
+            fingerprints: HashSet::default(),
+            error: None,
+            tenants: HashMap::default(),
+            removed: Vec::new(),
+            past_broken_rules: 0,
+            deliveries: 0,
+            matched: HashMap::default(),
+        }
+    }
+
+    /// About what it takes in memory.
+    pub fn bytes(&self) -> usize {
+        self.post.bytes() + size_of::<ShortId>() * self.fingerprints.capacity()
+    }
+
     /// `source` is what the tenant calls it.
     pub fn add(
         &mut self,
@@ -57,8 +71,7 @@ impl Batch {
         for rule in rules {
             *self.matched.entry((tenant.id, rule.revision.id)).or_default() += 1;
         }
-        self.bytes += EVENT_BYTES + event.envelope().len() + size_of::<NewDelivery>() * rules.len();
-        self.events.push(new_event(tenant, event, fingerprint, rules));
+        self.post.push(new_event(tenant, event, fingerprint, rules));
         if event.name() == names::BUCKET_REMOVED {
             self.removed.push(RemovedBucket {
                 tenant: Arc::clone(tenant),
@@ -70,9 +83,14 @@ impl Batch {
         self.tenants.entry(tenant.id).or_insert_with(|| Arc::clone(tenant));
     }
 
+    pub fn add_unclaimed(&mut self) {
+        self.receipt.unclaimed += 1;
+        self.post.push_unclaimed();
+    }
+
     pub fn add_invalid(&mut self, tenant: &Tenant, index: usize, raw: Bytes, reason: &Invalid) {
         self.receipt.invalid += 1;
-        self.bytes += EVENT_BYTES + raw.len();
+
         if self.receipt.errors.len() < MAX_ERRORS_SHOWN {
             self.receipt.errors.push(RecordError { index, reason: reason.to_string() });
         }
@@ -80,7 +98,7 @@ impl Batch {
         self.error.clone_from(&invalid);
         let parsed_fields = Vec::new();
         let deliveries = Vec::new();
-        self.events.push(NewEvent {
+        self.post.push(NewEvent {
             tenant: tenant.id,
             body: raw,
             parsed_fields,

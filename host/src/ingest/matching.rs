@@ -3,11 +3,7 @@
 //! Tenants choose what that costs. So only a little of it is done on the async threads, and the rest in slices, in the
 //! share of the tenant whose rules they are.
 
-use std::{
-    iter::{Enumerate, Peekable},
-    sync::Arc,
-    vec,
-};
+use std::sync::Arc;
 
 use super::{CommitPermit, Ingest, IngestError, batch::Batch};
 use crate::{
@@ -17,7 +13,8 @@ use crate::{
     event::Event,
     id::TenantId,
     rule::Subject,
-    source::Decoded,
+    source::{Decoded, Defaults, Records},
+    storage::Post,
 };
 
 /// Bounds the memory of one POST, whose records may each match many rules.
@@ -32,7 +29,9 @@ struct Matching {
     source: Arc<Source>,
     /// What tenants call the source.
     name: Name,
-    records: Peekable<Enumerate<vec::IntoIter<Decoded>>>,
+    records: Records,
+    /// How many records have been taken.
+    taken: usize,
     batch: Batch,
     /// The snapshots that it has waited for. `None` stands for a tenant that was deleted meanwhile.
     awaited: Vec<(TenantId, Option<Arc<Tenant>>)>,
@@ -52,15 +51,17 @@ impl Ingest {
         self: &Arc<Self>,
         owner: &Arc<Tenant>,
         source: &Arc<Source>,
-        records: Vec<Decoded>,
+        records: Records,
         permit: &mut CommitPermit,
     ) -> Result<Batch, IngestError> {
+        let name = owner.known_as(&source.name);
         let mut matching = Matching {
-            name: owner.known_as(&source.name),
+            batch: Batch::new(Post::new(name.clone(), source.spec.on_full)),
+            name,
             owner: Arc::clone(owner),
             source: Arc::clone(source),
-            records: records.into_iter().enumerate().peekable(),
-            batch: Batch::default(),
+            records,
+            taken: 0,
             awaited: Vec::new(),
         };
         let batch = match matching.advance(self, INLINE_STEPS, false)? {
@@ -68,7 +69,7 @@ impl Ingest {
             // Boxed, or every POST would carry the room for it.
             halt => Box::pin(self.match_the_rest(matching, halt, permit)).await?,
         };
-        permit.shrink_to(batch.bytes);
+        permit.shrink_to(&batch);
         Ok(batch)
     }
 
@@ -79,7 +80,7 @@ impl Ingest {
         permit: &mut CommitPermit,
     ) -> Result<Batch, IngestError> {
         loop {
-            permit.make_room(&self.budgets, &matching.owner, matching.batch.bytes).await;
+            permit.make_room(&self.budgets, &matching.owner, matching.batch.bytes()).await;
             if !self.is_active(matching.owner.id) {
                 return Err(IngestError::Suspended);
             }
@@ -103,13 +104,16 @@ impl Ingest {
 impl Matching {
     /// Takes as many records as fit into `steps`. With `takes_one`, the first is taken whatever it costs.
     fn advance(&mut self, ingest: &Ingest, mut steps: usize, mut takes_one: bool) -> Result<Halt, Invalid> {
-        while let Some(&(index, ref decoded)) = self.records.peek() {
+        let defaults = Defaults { region: &ingest.region, stamp: &|| ingest.stamp() };
+        while let Some(decoded) = self.records.peek(&defaults) {
             let allowed = if std::mem::take(&mut takes_one) { usize::MAX } else { steps };
             let Some(mut left) = allowed.checked_sub(STEPS_PER_RECORD) else {
                 return Ok(Halt::OutOfSteps(self.owner.id));
             };
             match decoded {
-                Decoded::Invalid { raw, reason } => self.batch.add_invalid(&self.owner, index, raw.clone(), reason),
+                Decoded::Invalid { raw, reason } => {
+                    self.batch.add_invalid(&self.owner, self.taken, raw.clone(), reason)
+                }
                 Decoded::Event { event, stamped } => {
                     let route = Route {
                         ingest,
@@ -129,7 +133,8 @@ impl Matching {
                 )));
             }
             steps = steps.saturating_sub(allowed - left);
-            self.records.next();
+            self.records.pop(&defaults);
+            self.taken += 1;
         }
         Ok(Halt::Done)
     }
@@ -148,7 +153,7 @@ impl Route<'_> {
     /// Changes nothing if it halts.
     fn add(&self, batch: &mut Batch, event: &Event, stamped: bool, steps: &mut usize) -> Result<(), Halt> {
         let Some(tenant) = self.recipient(event)? else {
-            batch.receipt.unclaimed += 1;
+            batch.add_unclaimed();
             return Ok(());
         };
         let salt = if stamped { self.ingest.stamp().as_nanosecond() } else { 0 };

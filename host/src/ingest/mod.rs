@@ -44,7 +44,7 @@ use crate::{
     metrics::Metrics,
     net::{Dialer, Roots, Sockets},
     printable::printable,
-    source::{Contents, Defaults},
+    source::{Body, Defaults},
     storage::{History, Staging, StorageError},
 };
 
@@ -141,8 +141,8 @@ impl Ingest {
         body: &Bytes,
         mut permit: CommitPermit,
     ) -> Result<Receipt, PostError> {
-        let Contents { records, notices } = self.decode(owner, source, body).await.map_err(IngestError::Body)?;
-        owner.count_events(records.len()).map_err(IngestError::from)?;
+        let Body { records, notices } = self.decode(owner, source, body).await.map_err(IngestError::Body)?;
+        owner.count_events(records.remaining()).map_err(IngestError::from)?;
         if let Some(notice) = Notice::only(&notices)? {
             // Boxed, or every POST would carry the room for it.
             Box::pin(self.verify(owner, source, &notice)).await?;
@@ -184,7 +184,7 @@ impl Ingest {
 
     /// A body of tiny, broken records costs many times what its size suggests. So a tenant whose small bodies were slow
     /// to decode gets no more of the async threads for a while.
-    async fn decode(self: &Arc<Self>, owner: &Tenant, source: &Arc<Source>, body: &Bytes) -> Result<Contents, Invalid> {
+    async fn decode(self: &Arc<Self>, owner: &Tenant, source: &Arc<Source>, body: &Bytes) -> Result<Body, Invalid> {
         const SLOW: Duration = Duration::from_micros(500);
         const BAN: Duration = Duration::from_secs(1);
         let started = Instant::now();
@@ -195,11 +195,11 @@ impl Ingest {
         }
         // By the clock, any body would be slow whenever the thread has to wait for a busy core.
         let used_before = thread_time();
-        let contents = self.read(source, body);
+        let decoded = self.read(source, body);
         if thread_time() - used_before > SLOW && !owner.is_operator() {
             *owner.quotas.slow_bodies_until.lock() = Some(started + BAN);
         }
-        contents
+        decoded
     }
 
     /// Whether the owner of a source may still post. A broken tenant's events are queued although it is suspended.
@@ -207,8 +207,12 @@ impl Ingest {
         self.catalog.by_id(owner).is_some_and(|owner| !owner.spec.suspended || owner.broken_settings().is_some())
     }
 
-    fn read(&self, source: &Source, body: &Bytes) -> Result<Contents, Invalid> {
-        source.spec.read(body, &Defaults { region: &self.region, stamp: &|| self.stamp() })
+    fn read(&self, source: &Source, body: &Bytes) -> Result<Body, Invalid> {
+        self.with_defaults(|defaults| source.spec.read(body, defaults))
+    }
+
+    fn with_defaults<T>(&self, decode: impl FnOnce(&Defaults<'_>) -> T) -> T {
+        decode(&Defaults { region: &self.region, stamp: &|| self.stamp() })
     }
 
     async fn verify(&self, owner: &Tenant, source: &Source, notice: &Notice) -> Result<(), SnsError> {

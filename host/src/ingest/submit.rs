@@ -5,7 +5,6 @@
 
 use std::{pin::Pin, sync::Arc, time::Instant};
 
-use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{INLINE_BYTES, Ingest, IngestError, batch::Batch, uncancellable::Uncancellable};
@@ -14,7 +13,7 @@ use crate::{
     budget::{Budgets, Permit},
     catalog::{Source, Tenant},
     metrics::{RecordResult, StatusClass},
-    storage::{Append, BacklogFull, StorageError, steps},
+    storage::{BacklogFull, Post, StorageError},
 };
 
 /// The right to decode and commit some bytes for one owner of sources.
@@ -70,8 +69,8 @@ impl CommitPermit {
     }
 
     /// Gives back what the records turned out not to need.
-    pub(super) fn shrink_to(&mut self, bytes: usize) {
-        self.records.iter_mut().for_each(|permit| permit.resize(bytes));
+    pub(super) fn shrink_to(&mut self, batch: &Batch) {
+        self.records.iter_mut().for_each(|permit| permit.resize(batch.bytes()));
     }
 }
 
@@ -126,9 +125,9 @@ impl Ingest {
     }
 
     /// One at a time for each owner, since each counts on the room that it found when it was accepted.
-    async fn append_in_steps(&self, owner: &Tenant, append: Append) -> Result<Result<(), BacklogFull>, StorageError> {
+    async fn store_in_steps(&self, owner: &Tenant, post: Post) -> Result<Result<(), BacklogFull>, StorageError> {
         let _turn = owner.quotas.large_post.lock().await;
-        steps::append(&*self.outbox, owner.id, append, || self.is_active(owner.id)).await
+        post.store_in_steps(&*self.outbox, owner.id, || self.is_active(owner.id)).await
     }
 
     async fn commit(
@@ -138,20 +137,12 @@ impl Ingest {
         batch: Batch,
         permit: CommitPermit,
     ) -> Result<Receipt, IngestError> {
-        let Batch { receipt, events, fingerprints, error, tenants, removed, past_broken_rules, matched, .. } = batch;
-        let is_stored = !events.is_empty() || receipt.unclaimed > 0;
+        let Batch { receipt, post, fingerprints, error, tenants, removed, past_broken_rules, matched, .. } = batch;
+        let is_stored = !post.is_empty();
         if is_stored {
-            let append = Append {
-                source: owner.known_as(&source.name),
-                on_full: source.spec.on_full,
-                received_at: Timestamp::now(),
-                events,
-                unclaimed: receipt.unclaimed as u64,
-                portion: Default::default(),
-            };
-            let stored = match steps::needs_steps(&append) {
-                true => Box::pin(self.append_in_steps(&owner, append)).await?,
-                false => self.outbox.append(append).await?,
+            let stored = match post.has_steps() {
+                true => Box::pin(self.store_in_steps(&owner, post)).await?,
+                false => post.store_whole(&*self.outbox).await?,
             };
             stored.map_err(|full| match full {
                 BacklogFull::Lane(target) => IngestError::Full(target),

@@ -17,8 +17,8 @@ use crate::{
 pub fn decoder(kind: &str) -> serde_json::Result<impl Fn(&Bytes) -> usize + use<>> {
     let spec = SourceSpec::of_kind(serde_json::from_value::<SourceKind>(kind.into())?);
     Ok(move |body: &Bytes| {
-        let contents = spec.read(body, &Defaults { region: "", stamp: &Timestamp::now }).unwrap_or_default();
-        std::hint::black_box(&contents).records.iter().filter(|record| matches!(record, Decoded::Event { .. })).count()
+        let records = spec.decode(body, &Defaults { region: "", stamp: &Timestamp::now }).unwrap_or_default();
+        std::hint::black_box(&records).iter().filter(|record| matches!(record, Decoded::Event { .. })).count()
     })
 }
 

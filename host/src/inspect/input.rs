@@ -115,14 +115,14 @@ impl Input {
             _ => return Err(Invalid::whole("give exactly one of `event`, `events`, `body` and `recent`")),
         };
         let text = serde_json::from_str::<String>(json.get()).unwrap_or_else(|_| json.get().to_owned());
-        let decoded = spec
-            .decode(&text.into(), &Defaults { region, stamp: &|| FIXED_TIME })
-            .map_err(|error| error.under(field))?;
+        let defaults = Defaults { region, stamp: &|| FIXED_TIME };
+        let records = spec.read(&text.into(), &defaults).map_err(|error| error.under(field))?.records;
+        if records.remaining() > MAX_DRY_RUN_EVENTS {
+            return Err(Invalid::new(field, format!("a dry run takes at most {MAX_DRY_RUN_EVENTS} events")));
+        }
+        let decoded = records.into_vec(&defaults);
         match &decoded[..] {
             [Decoded::Invalid { reason, .. }] if field == "event" => Err(reason.clone().under(field)),
-            many if many.len() > MAX_DRY_RUN_EVENTS => {
-                Err(Invalid::new(field, format!("a dry run takes at most {MAX_DRY_RUN_EVENTS} events")))
-            }
             _ => Ok(decoded),
         }
     }

@@ -10,6 +10,9 @@ use crate::{
     input::text,
 };
 
+/// More native documents than this are left for later.
+const NATIVE_AT_ONCE: usize = 1000;
+
 /// Decodes each document of a body that failed as a single one, with `error`.
 pub fn each(
     body: &Bytes,
@@ -19,8 +22,11 @@ pub fn each(
     decode: impl Fn(&Bytes, &mut Contents) -> Result<(), Invalid>,
 ) -> Result<(), Invalid> {
     *contents = Contents::default();
-    let documents = split(body)?;
+    let mut documents = split(body)?;
     check_count(documents.len())?;
+    if kind == SourceKind::Native && documents.len() > NATIVE_AT_ONCE {
+        contents.later = documents.drain(NATIVE_AT_ONCE..).map(|document| body.slice_ref(document)).collect();
+    }
     let is_single = matches!(documents[..], [only] if only.len() == body.trim_ascii().len());
     let mut failures = 0;
     let mut first = None;

@@ -10,6 +10,7 @@ mod minio;
 mod native;
 mod normalize;
 mod record;
+mod records;
 mod seaweedfs;
 mod spec;
 mod values;
@@ -19,7 +20,10 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-pub use self::listing::{ListedObject, Snapshot};
+pub use self::{
+    listing::{ListedObject, Snapshot},
+    records::Records,
+};
 use crate::{
     api::{Invalid, SourceKind, SourceSpec},
     event::{Event, credentials, names},
@@ -80,20 +84,29 @@ impl Decoded {
 
 /// All that a body holds.
 #[derive(Default)]
-pub struct Contents {
-    pub records: Vec<Decoded>,
+pub struct Body {
+    pub records: Records,
     /// The messages of SNS that the records came in, or that hold none. Nothing has checked them yet.
     pub notices: Vec<Bytes>,
 }
 
+/// What the decoders have found in a body so far.
+#[derive(Default)]
+struct Contents {
+    records: Vec<Decoded>,
+    /// The documents that are left for [`Records`] to decode.
+    later: Vec<Bytes>,
+    notices: Vec<Bytes>,
+}
+
 impl SourceSpec {
-    /// For dry runs and tests, which take an SNS message at its word.
+    /// For offline tests, which take an SNS message at its word.
     pub fn decode(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Vec<Decoded>, Invalid> {
-        Ok(self.read(body, defaults)?.records)
+        Ok(self.read(body, defaults)?.records.into_vec(defaults))
     }
 
     /// Fails only if no record at all can be made out.
-    pub fn read(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Contents, Invalid> {
+    pub fn read(&self, body: &Bytes, defaults: &Defaults<'_>) -> Result<Body, Invalid> {
         let body = text::to_utf8(body)?;
         if body.trim_ascii().is_empty() {
             return Err(Invalid::whole("the body is empty"));
@@ -101,7 +114,9 @@ impl SourceSpec {
         let mut contents = Contents::default();
         let one = |document: &Bytes, contents: &mut Contents| match self.kind {
             SourceKind::Minio => minio::decode(document, self.key_encoding, contents),
-            SourceKind::Native => native::decode(document, self.key_encoding, defaults, contents),
+            SourceKind::Native => {
+                native::decode(document, self.key_encoding, defaults).map(|record| contents.records.push(record))
+            }
             SourceKind::Ceph => record::decode_ceph(document, self.key_encoding, contents),
             SourceKind::Aws | SourceKind::Sqs => aws::decode(document, self.key_encoding, defaults, contents),
             SourceKind::Seaweedfs => seaweedfs::decode(document, self, defaults, contents),
@@ -112,7 +127,8 @@ impl SourceSpec {
         if matches!(self.kind, SourceKind::Ceph | SourceKind::Aws | SourceKind::Sqs) {
             put_in_order(&mut contents.records);
         }
-        Ok(contents)
+        let Contents { records, later, notices } = contents;
+        Ok(Body { records: Records::new(records, later, self.key_encoding), notices })
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Contents, Decoded, Defaults,
+    Decoded, Defaults,
     draft::{Draft, sequencer_at},
     values,
 };
@@ -45,12 +45,7 @@ enum Port {
     Number(u16),
 }
 
-pub fn decode(
-    document: &[u8],
-    encoding: Option<KeyEncoding>,
-    defaults: &Defaults<'_>,
-    contents: &mut Contents,
-) -> Result<(), Invalid> {
+pub fn decode(document: &[u8], encoding: Option<KeyEncoding>, defaults: &Defaults<'_>) -> Result<Decoded, Invalid> {
     let text = text::as_str(document.trim_ascii())?;
     if text.len() > MAX_RECORD_BYTES {
         return Err(Invalid::whole(format!("the event has {} bytes; the limit is {MAX_RECORD_BYTES}", text.len())));
@@ -66,8 +61,7 @@ pub fn decode(
         }
         error
     })?;
-    contents.records.push(Decoded::Event { event, stamped });
-    Ok(())
+    Ok(Decoded::Event { event, stamped })
 }
 
 /// Reads it the slow way, which names the field and the nearest right name.

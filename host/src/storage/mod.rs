@@ -28,6 +28,7 @@ mod migration_log;
 mod objects;
 mod outbox;
 mod page;
+mod post;
 pub mod postgres;
 mod queue;
 mod single_node;
@@ -51,6 +52,7 @@ pub use self::{
     ledger::*,
     outbox::*,
     page::*,
+    post::Post,
     single_node::SingleNode,
     space::*,
     statistics::*,

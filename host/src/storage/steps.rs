@@ -10,15 +10,12 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{
-    Append, BacklogFull, NewEvent, Outbox, Portion, Result, StorageError,
-    format::{appends, intake, packed::ANYONE},
+    Append, BacklogFull, Outbox, Portion, Result, StorageError,
+    format::{appends, packed::ANYONE},
     queue::Weight,
 };
-use crate::{api::OnFull, id::TenantId};
+use crate::id::TenantId;
 
-/// Staging writes each event twice, so a POST of this weight still goes in one commit.
-const WHOLE_BYTES: usize = 1536 << 10;
-const STEP_BYTES: usize = 256 << 10;
 /// No node that is alive takes this long to stage a POST.
 pub const ABANDONED: Duration = Duration::from_secs(10 * 60);
 
@@ -47,15 +44,27 @@ pub trait Staging: Outbox {
     async fn next_step(&self, post: i64) -> Result<Option<(StepId, Vec<u8>)>>;
 }
 
-pub fn needs_steps(append: &Append) -> bool {
-    append.events.len() > 1 && Weight::of_append(append).bytes > WHOLE_BYTES
+/// A part of a POST, as it is staged.
+pub(super) struct Step {
+    pub weight: Weight,
+    pub packed: Vec<u8>,
 }
 
-/// Does what [`Outbox::append`] does, for a source of `owner`. Until the POST is accepted, it stops unless `may_go_on`.
-pub async fn append(
+impl Step {
+    pub fn of(append: &Append) -> Self {
+        let mut packed = appends::pack(ANYONE, std::slice::from_ref(append));
+        // The compressor leaves room for its worst case.
+        packed.shrink_to_fit();
+        Self { weight: Weight::of_append(append), packed }
+    }
+}
+
+/// Does what [`Outbox::append`] does. `inquiry` makes the append that asks whether the backlogs have room.
+pub(super) async fn append(
     storage: &dyn Staging,
     owner: TenantId,
-    whole: Append,
+    steps: Vec<Step>,
+    mut inquiry: impl FnMut() -> Append,
     may_go_on: impl Fn() -> bool,
 ) -> Result<Result<(), BacklogFull>> {
     // This may be a sender's second try after a node has died. The rest of the first must not come after it.
@@ -65,31 +74,28 @@ pub async fn append(
         finish(storage, post).await?;
     }
 
-    let demands = if whole.on_full == OnFull::Refuse { intake::demands(&whole.events) } else { Vec::new() };
-    let inquire = || whole.with(Vec::new(), 0, Portion::Inquiry(demands.clone()));
-    let [before, after] = [inquire(), inquire()];
     // Asked first too, so that a refusal is quick and writes nothing.
-    if let Err(full) = storage.append(before).await? {
+    if let Err(full) = storage.append(inquiry()).await? {
         return Ok(Err(full));
     }
 
     let post = fastrand::i64(1..);
-    let steps = split(whole, post);
-    for (id, step) in &steps {
-        storage.stage_step(Weight::of_append(step), owner, *id, pack(step)).await?;
+    let ids = (0..).map(|number| StepId { post, number });
+    for (id, step) in ids.clone().zip(&steps) {
+        storage.stage_step(step.weight, owner, id, step.packed.clone()).await?;
         if !may_go_on() {
             storage.forget_post(post).await?;
             return Err(StorageError::Transient("the tenant was suspended or deleted".to_owned()));
         }
     }
-    if let Err(full) = storage.append(after).await? {
+    if let Err(full) = storage.append(inquiry()).await? {
         return storage.forget_post(post).await.map(|()| Err(full));
     }
     if !storage.accept_post(post).await? {
         return Err(StorageError::Transient("the POST took too long to store".to_owned()));
     }
-    for (_, step) in steps {
-        storage.append(step).await.map(drop)?;
+    for (id, step) in ids.zip(steps) {
+        apply(storage, id, &step.packed).await?;
     }
     storage.forget_post(post).await.map(Ok)
 }
@@ -107,46 +113,15 @@ pub async fn finish_left_over(storage: &dyn Staging, abandoned: Duration, overdu
 
 async fn finish(storage: &dyn Staging, post: i64) -> Result<()> {
     while let Some((id, packed)) = storage.next_step(post).await? {
-        let step = appends::unpack(ANYONE, &packed)
-            .inspect_err(|error| tracing::error!(%error, "a part of a POST that was never acknowledged is lost"));
-        // Applying a step without events only removes its row.
-        let step = step.ok().and_then(|mut step| step.pop()).unwrap_or_else(|| appends::stand_in(Vec::new()));
-        storage.append(Append { portion: Portion::Step(id), ..step }).await.map(drop)?;
+        apply(storage, id, &packed).await?;
     }
     storage.forget_post(post).await
 }
 
-pub(super) fn pack(step: &Append) -> Vec<u8> {
-    appends::pack(ANYONE, std::slice::from_ref(step))
-}
-
-fn split(mut whole: Append, post: i64) -> Vec<(StepId, Append)> {
-    let mut events = std::mem::take(&mut whole.events).into_iter().peekable();
-    let mut steps = Vec::new();
-    while events.peek().is_some() {
-        let mut bytes = 0;
-        let mut has_room = |event: &NewEvent| {
-            let before = bytes;
-            bytes += Weight::bytes_of(event);
-            before == 0 || bytes <= STEP_BYTES
-        };
-        let some = std::iter::from_fn(|| events.next_if(&mut has_room)).collect();
-        let id = StepId { post, number: steps.len() as i64 };
-        let unclaimed = std::mem::take(&mut whole.unclaimed);
-        steps.push((id, whole.with(some, unclaimed, Portion::Step(id))));
-    }
-    steps
-}
-
-impl Append {
-    pub(super) fn with(&self, events: Vec<NewEvent>, unclaimed: u64, portion: Portion) -> Self {
-        Self {
-            source: self.source.clone(),
-            on_full: self.on_full,
-            received_at: self.received_at,
-            events,
-            unclaimed,
-            portion,
-        }
-    }
+async fn apply(storage: &dyn Staging, id: StepId, packed: &[u8]) -> Result<()> {
+    let step = appends::unpack(ANYONE, packed)
+        .inspect_err(|error| tracing::error!(%error, "a part of a POST that was never acknowledged is lost"));
+    // Applying a step without events only removes its row.
+    let step = step.ok().and_then(|mut step| step.pop()).unwrap_or_else(|| appends::stand_in(Vec::new()));
+    storage.append(Append { portion: Portion::Step(id), ..step }).await.map(drop)
 }

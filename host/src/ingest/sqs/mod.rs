@@ -18,7 +18,7 @@ use crate::{
     api::Name,
     catalog::{STALENESS, Source, Tenant},
     id::TenantId,
-    source::{Contents, Decoded, put_in_order},
+    source::{Body, Decoded, Records, put_in_order},
 };
 
 /// Also the least time between polls that bring nothing.
@@ -128,7 +128,7 @@ impl Poller {
         }
         let in_order = move || {
             put_in_order(&mut records);
-            records
+            Records::from(records)
         };
         let records = ingest.budgets.host_work.run_sized(owner.id, bytes, in_order).await;
         let batch = ingest.match_all(&owner, source, records, &mut permit).await?;
@@ -144,8 +144,8 @@ impl Poller {
     /// Fails for a message that other settings could take, which therefore stays in the queue.
     async fn open(&self, body: Bytes) -> Result<Vec<Decoded>, String> {
         let Self { ingest, owner, source, .. } = self;
-        let Contents { records, notices } = match ingest.decode(owner, source, &body).await {
-            Ok(contents) => contents,
+        let Body { records, notices } = match ingest.decode(owner, source, &body).await {
+            Ok(decoded) => decoded,
             Err(reason) => return Ok(vec![Decoded::invalid(&body, reason)]),
         };
         if let Some(notice) = Notice::only(&notices).map_err(|error| error.to_string())? {
@@ -159,6 +159,6 @@ impl Poller {
             };
             checked.map_err(|error| error.to_string())?;
         }
-        Ok(records)
+        Ok(ingest.with_defaults(|defaults| records.into_vec(defaults)))
     }
 }

@@ -82,7 +82,14 @@ impl Offer {
             let unclaimed = std::mem::take(&mut append.unclaimed);
             let row = rows.entry(tenant).or_default();
             row.bytes += bytes;
-            row.appends.push(append.with(events.remove(&tenant).unwrap_or_default(), unclaimed, Portion::Whole));
+            let events = events.remove(&tenant).unwrap_or_default();
+            row.appends.push(Append {
+                source: append.source.clone(),
+                events,
+                unclaimed,
+                portion: Portion::Whole,
+                ..append
+            });
         }
     }
 }

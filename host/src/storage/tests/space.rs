@@ -8,7 +8,7 @@ use super::{ACME, Engine, Fixture, OTHER, event, lane, on_each_engine};
 use crate::{
     api::{Limits, OnFull},
     digest::Digest,
-    storage::{Append, BacklogFull, BlobKey, Change, Document, Portion, StepId, queue::Weight, steps},
+    storage::{Append, BacklogFull, BlobKey, Change, Document, Portion, Post, StepId, queue::Weight, steps},
 };
 
 fn post(numbers: std::ops::Range<usize>, portion: Portion) -> Append {
@@ -44,9 +44,12 @@ pub async fn all_backlogs_together_are_bounded(engine: Engine) {
 pub async fn a_post_in_steps_is_taken_whole_or_not_at_all(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { backlog_bytes: 250_000, ..Limits::default() }).await;
     let append = async |numbers, may_go_on: bool| {
-        steps::append(&*fixture.storage, ACME, post(numbers, Portion::Whole), || may_go_on).await
+        let Append { source, on_full, events, .. } = post(numbers, Portion::Whole);
+        let mut post = Post::new(source, on_full);
+        events.into_iter().for_each(|event| post.push(event));
+        assert!(post.has_steps());
+        post.store_in_steps(&*fixture.storage, ACME, || may_go_on).await
     };
-    assert!(steps::needs_steps(&post(0..2000, Portion::Whole)));
     assert!(append(0..2000, false).await.is_err());
     assert_eq!(append(0..2000, true).await, Ok(Ok(())));
     assert_eq!(append(2000..4000, true).await, Ok(Err(BacklogFull::Lane("a".parse().unwrap()))));
@@ -61,7 +64,11 @@ pub async fn a_crash_finishes_an_accepted_post_once_and_drops_another(engine: En
     };
     for (post, number) in [(1, 0), (1, 1), (1, 2), (2, 0), (2, 1)] {
         let id = StepId { post, number: number as i64 };
-        fixture.storage.stage_step(Weight::COMMON, ACME, id, steps::pack(&step(post, number))).await.unwrap();
+        fixture
+            .storage
+            .stage_step(Weight::COMMON, ACME, id, steps::Step::of(&step(post, number)).packed)
+            .await
+            .unwrap();
     }
     assert!(fixture.storage.accept_post(1).await.unwrap());
     for _ in 0..2 {
