@@ -98,3 +98,26 @@ async fn lanes_that_are_down_keep_little_of_their_backlogs() {
     hook.open().await;
     hook.wait_for_requests(LANES * 40).await;
 }
+
+#[tokio::test]
+async fn a_post_of_tiny_records_is_never_in_memory_as_whole_events() {
+    const RECORDS: usize = 100_000;
+    const INVALID_AT: usize = 77_777;
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant.route(Receiver::closed().target(), json!([])).await;
+    tenant.act("pause", json!({})).await;
+    let line = |number| match number {
+        INVALID_AT => r#"{"event":"put"}"#.to_owned(),
+        _ => format!(r#"{{"event":"put","bucket":"photos","key":"{number}"}}"#),
+    };
+    let body = Vec::from_iter((0..RECORDS).map(line)).join("\n");
+
+    let before = server.process.peak_mib();
+    let receipt = tenant.native.ingest(body).await.ok();
+    assert_eq!([&receipt["accepted"], &receipt["errors"][0]["index"]], [RECORDS - 1, INVALID_AT]);
+    assert_eq!(tenant.status("out").await["backlog"], RECORDS - 1);
+    // Decoded, they take more than 130 MiB.
+    let grown = server.process.peak_mib() - before;
+    assert!(grown < 110, "{grown} MiB");
+}
