@@ -9,7 +9,7 @@ export function linkTo(tenant, path, query = {}) {
   return `#/${tenant ? `t/${tenant}` : "operator"}/${path}${queryString(query)}`;
 }
 
-/** Its names hold nothing that could change the path of a call. */
+/** `ADDRESS` allows only letters, digits and hyphens in names, so they are safe in the path of an API call. */
 export function currentAddress() {
   const [, tenant = null, path, name, search] = ADDRESS.exec(location.hash) ?? [];
   return { tenant, path, name, search };

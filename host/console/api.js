@@ -126,9 +126,7 @@ export class Client {
    * @template T @param {string} path @param {unknown} body @param {string} [etag] @returns {Promise<Tagged<T>>}
    */
   async save(path, body, etag) {
-    return tagged(
-      await this.call("PUT", path, { body, headers: etag ? { "if-match": etag } : { "if-none-match": "*" } }),
-    );
+    return tagged(await this.call("PUT", path, { body, headers: precondition(etag) }));
   }
 
   /**
@@ -170,11 +168,17 @@ export class Client {
 
 /** @template T @typedef {{value: T, etag: string}} Tagged */
 
+/** Removes the `W/` that a compressing proxy puts before the tag. @param {Response} response */
+export const etagOf = (response) => (response.headers.get("etag") ?? "").replace(/^W\//, "");
+
+/** The header with which a PUT replaces only the version `etag`, or without `etag` only creates.
+ * @param {string} [etag] @returns {Record<string, string>}
+ */
+export const precondition = (etag) => (etag ? { "if-match": etag } : { "if-none-match": "*" });
+
 /** @template T @param {Response} response @returns {Promise<Tagged<T>>} */
 async function tagged(response) {
-  // A proxy that compresses makes the tag a weak one.
-  const etag = (response.headers.get("etag") ?? "").replace(/^W\//, "");
-  return { value: /** @type {T} */ (parseExactly(await response.text())), etag };
+  return { value: /** @type {T} */ (parseExactly(await response.text())), etag: etagOf(response) };
 }
 
 /** A tenant's own targets or modules, and then the shared ones that it may use.

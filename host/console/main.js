@@ -26,7 +26,7 @@ let moves = 0;
 /** The dialogs that a refused token interrupted. @type {{owner: Api.Caller | null, reopen: () => void} | null} */
 let interrupted = null;
 
-/** Ends what the page before was doing. */
+/** Stops the calls and timers of the previous page, and returns the signal for the next one. */
 function leave() {
   visit.abort();
   visit = new AbortController();
@@ -80,7 +80,7 @@ function contentOf(place, page) {
   return Promise.all([suspensionNotice(place), brokenNotices(place), page.show(place).catch(failed)]);
 }
 
-/** Gives the focus to the twin of what had it before a refresh, or else to the heading. @param {Element | null} focused */
+/** Gives the focus to the control that equals the one that had it before a refresh, or else to the heading. @param {Element | null} focused */
 function restoreFocus(focused) {
   const twins = [...app.querySelectorAll("main button, main input:checked")].filter(
     (other) => other.isEqualNode(focused) || (other.matches("input") && focused?.matches(":checked")),
@@ -113,7 +113,7 @@ async function show(again) {
   };
 
   app.setAttribute("aria-busy", "true");
-  // The buttons of the page before would act on something other than what the address says.
+  // The buttons of the previous page would act on something other than what the address says.
   if (!again) app.querySelector(".frame > main")?.setAttribute("inert", "");
   const content = await contentOf(place, page);
   if (signal.aborted) return;

@@ -7,7 +7,7 @@ const CALLER = "bucketsieve-caller";
 
 export const token = () => tabStorage.get(TOKEN);
 
-/** Only what a header can hold. @param {string} text */
+/** Returns false for a token that an HTTP header cannot hold. @param {string} text */
 export function signIn(text) {
   if (!/^[ -~]+$/.test(text)) return false;
   tabStorage.set(TOKEN, text);

@@ -4,9 +4,10 @@ import { linkTo } from "../address.js";
 import { liveCards } from "../ui/cards.js";
 import { askToDelete } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { ago, count, exactDuration, number, words } from "../ui/format.js";
+import { ago, count, number, words } from "../ui/format.js";
 import { adder, badge, button, card, empty, header, iconButton, notice, tag } from "../ui/parts.js";
 import { redraw } from "../ui/poll.js";
+import { exactDuration } from "../ui/units.js";
 import { CONDITIONS, editAlert } from "./alert-form.js";
 
 /** An outage can make an operator's alert fire for thousands of tenants. */

@@ -9,7 +9,7 @@ import { addressWith, searchForm } from "../ui/search.js";
 
 /** @type {import("../ui/form.js").Field[]} */
 const FILTERS = [
-  // A field named `contains` would hide the method of that name on its form.
+  // The address has this filter as `q`, and the API takes it as `contains`.
   { name: "q", label: "Resource or detail" },
   { name: "actor", label: "Actor", placeholder: "a key’s name or id" },
   { name: "action", label: "Action", placeholder: "such as delete" },

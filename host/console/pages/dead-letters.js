@@ -11,8 +11,6 @@ import { addressWith, searchForm } from "../ui/search.js";
 import { tryInWorkbench } from "../workbench/input.js";
 import { bulkActions, letterActions, ruleObstacle } from "./dead-letter-actions.js";
 
-export { replayDeadLetters } from "./dead-letter-actions.js";
-
 const MOST_GROUPS = 8;
 const POLL_MILLISECONDS = 5000;
 const FILTERS = /** @type {const} */ ([
@@ -81,7 +79,7 @@ function countsTable(groups) {
   return [table(["Rule", "Target", "Reason", "Count"], rows), groups.length > MOST_GROUPS && h("small", {}, note)];
 }
 
-/** The list stays as it is, so that the buttons act on what was read. This tells when the server's has changed.
+/** The list stays as it is, so that the buttons act on what was read. This notice says when the server's list has changed.
  * @param {Place} place @param {Query} query @param {Api.DeadLetterSummary} shown
  */
 function changes(place, query, shown) {
@@ -112,7 +110,7 @@ function nothing(others) {
   );
 }
 
-/** The one that an event's timeline links to. @param {Place} place @param {number} id */
+/** The page of the one dead letter that an event's timeline links to. @param {Place} place @param {number} id */
 async function oneLetterPage(place, id) {
   /** @type {Api.DeadLetter | null} */
   const letter = await place.api.find(`dead-letters/${id}`);
@@ -138,7 +136,7 @@ export async function deadLettersPage(place) {
   const show = (letter, index) => entry(place, letter, index);
   const found = await paged(place, "dead-letters", query, show, ({ id }) => id);
 
-  // The buttons act on the list, so they are away while the form says something else.
+  // The buttons act on the list, so they are hidden while the form has a search that is not applied yet.
   const buttons = h("div", { class: "row" }, place.canWrite && bulkActions(place, query, summary));
   const unsearched = h("small", { hidden: true }, "Press Search to apply the new choice.");
   search.node.addEventListener("change", () => {

@@ -29,7 +29,7 @@ const describe = ({ events, deliveries, dead_letters }) =>
 async function someKeys({ api }, objects) {
   /** @type {Page<Api.Trace>} */
   const { items, next } = await api.get("events", { ...objects, limit: EVENTS_READ });
-  // A search forgives slips that erasing does not.
+  // A search also finds keys that match loosely, but erasing takes only exact matches.
   const keys = items
     .flatMap(({ event }) => (event ? [event.key] : []))
     .filter((key) => (objects.prefix ? key.startsWith(objects.prefix) : key === objects.key));

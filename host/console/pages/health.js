@@ -7,7 +7,7 @@ import { count, duration, number } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { list } from "../ui/list.js";
 import { badge, empty, header, notice } from "../ui/parts.js";
-import { keepCurrent } from "../ui/poll.js";
+import { keepCurrent, keepingFocus } from "../ui/poll.js";
 import { FIND } from "./tenants.js";
 
 const UPDATE_MILLISECONDS = 5000;
@@ -79,15 +79,6 @@ function finder(place) {
   return h("form", { class: "toolbar finder", role: "search", "aria-label": "All tenants", onsubmit }, form.node, find);
 }
 
-/** Gives the focus back to the same link or heading after `redraw`. @param {Element} parent @param {() => void} redraw */
-function keepingFocus(parent, redraw) {
-  const focused = document.activeElement;
-  redraw();
-  if (!focused || focused.isConnected) return;
-  const twin = [...parent.querySelectorAll("a, button")].find((other) => other.isEqualNode(focused));
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
-}
-
 /** @param {Place} place */
 export async function healthPage(place) {
   /** @returns {Promise<Page<Api.TenantTrouble>>} */
@@ -115,7 +106,7 @@ export async function healthPage(place) {
     keepingFocus(table, () => rows.update(page.items));
     paint(page);
   };
-  // An all-clear must not outlast the answers that it rests on.
+  // While updates fail, the page must not go on saying that no tenant is in trouble.
   const currency = keepCurrent(place, UPDATE_MILLISECONDS, update, () => {
     summary.hidden = true;
   });

@@ -128,7 +128,7 @@ export async function editByKind(place, name, shape, done) {
   };
   const run = async () => {
     const answer = /** @type {T} */ ((saved ? await update(saved) : await create()).value);
-    // After this dialog has closed and given the focus back.
+    // `done` may open another dialog, so it waits until this one has closed and given the focus back.
     dialog.addEventListener("close", () => done(answer));
     if (!dialog.isConnected) done(answer);
   };

@@ -72,7 +72,7 @@ export async function listen(api, query, position, signal, view) {
       if (!signal.aborted) view.state("connecting");
     } catch (error) {
       if (signal.aborted) return;
-      // Only a refusal of the filter lasts. A suspension is lifted, and a limit on listeners frees up.
+      // Trying again cannot fix a refused filter or token. A suspension or a limit on listeners may end.
       if (hasStatus(error, 400, 401, 422)) return view.state("stopped", messageOf(error));
       view.state("connecting", `${messageOf(error)} The list continues when the connection is back.`);
     }

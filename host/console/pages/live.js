@@ -53,7 +53,7 @@ function entry(place, { Records }) {
   ]);
 }
 
-/** It stays when later events push the gap's own line out of the list. @param {number} gaps */
+/** This warning stays when later events push the gap's own line out of the list. @param {number} gaps */
 function gapWarning(gaps) {
   const times = gaps === 1 ? "" : ` ${gaps} times`;
   return (

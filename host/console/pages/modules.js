@@ -8,16 +8,16 @@ import { checkbox, FieldError, fields, NAME } from "../ui/form.js";
 import { ago, bytes, count } from "../ui/format.js";
 import { list } from "../ui/list.js";
 import { adder, button, empty, header, iconButton, notice, table, toast } from "../ui/parts.js";
-import { base64Of, moduleName, moduleType, upload, versionsOf } from "../workbench/files.js";
+import { contentOf, moduleName, upload, versionsOf } from "../workbench/files.js";
 import { userLinks, usersByVersion, usesOf } from "./module-uses.js";
 
 /** @typedef {{module: Api.Module, uses: Api.ModuleUse[]}} Row */
 
-/** The files of different projects have the same name, so a new version needs a tick.
+/** The files of different projects often have the same name, so the user must confirm a new version.
  * @param {Place} place @param {File} file @param {Row[]} rows
  */
 async function askToUpload(place, file, rows) {
-  const content = { base64: await base64Of(file), type: moduleType(file) };
+  const content = await contentOf(file);
   const form = fields([NAME], { name: moduleName(file) });
   const clash = h("div", { class: "stack" });
   const agreed = checkbox("Add it as a new version", false);

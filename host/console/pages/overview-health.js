@@ -40,7 +40,7 @@ function ruleTroubles(place, problems) {
   });
 }
 
-/** A notice for each. @param {Place} place @param {Api.TenantHealth} health */
+/** A notice for each problem of the tenant. @param {Place} place @param {Api.TenantHealth} health */
 export function troubles(place, { suspended, targets, rules, dead_letters, dead_letters_last_hour }) {
   const letters = h("a", { href: place.link("dead-letters") }, count(dead_letters, "dead letter"));
   const recent = dead_letters_last_hour > 0 && h("small", {}, `${number(dead_letters_last_hour)} in the last hour`);

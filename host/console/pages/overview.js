@@ -7,7 +7,7 @@ import { badge, card, header, notice } from "../ui/parts.js";
 import { keepCurrent, redraw } from "../ui/poll.js";
 import { targetStates, troubles } from "./overview-health.js";
 import { traceEntry } from "./timeline.js";
-import { usageCharts, usageSince } from "./usage.js";
+import { hourCharts, usageOfLast24Hours } from "./usage-charts.js";
 
 const POLL_MILLISECONDS = 3000;
 /** Usage changes slowly, so it is read at only one poll in so many. */
@@ -92,7 +92,7 @@ export async function overviewPage(place) {
     api.get("sources", { limit: 1 }),
     api.get("shared"),
     api.get("rules", { limit: 1 }),
-    usageSince(place, 24),
+    usageOfLast24Hours(place),
     readState(place),
   ]);
   let [health, events] = state;
@@ -102,7 +102,7 @@ export async function overviewPage(place) {
   const problems = troubleList(place);
   const latest = latestEvents(place);
   const targets = h("div");
-  const charts = h("div", {}, usageCharts(usage, 24));
+  const charts = h("div", {}, hourCharts(usage));
   let polls = 0;
 
   /** @param {boolean} isCurrent */
@@ -116,7 +116,7 @@ export async function overviewPage(place) {
     if (!hasEvents && events.items.length > 0) place.refresh();
     paint(true);
     polls += 1;
-    if (polls % POLLS_FOR_USAGE === 0) redraw(charts, usageCharts(await usageSince(place, 24), 24));
+    if (polls % POLLS_FOR_USAGE === 0) redraw(charts, hourCharts(await usageOfLast24Hours(place)));
   };
   paint(true);
   const allTargets = h("a", { href: place.link("targets") }, "All targets");

@@ -1,8 +1,9 @@
 // All of a rule's conditions, in a few words each.
 
 import { h } from "../ui/dom.js";
-import { eventName, exactSize } from "../ui/format.js";
+import { eventName } from "../ui/format.js";
 import { tag } from "../ui/parts.js";
+import { exactSize } from "../ui/units.js";
 
 /** How many values of one condition a row shows before it counts the rest. */
 const SHOWN_VALUES = 4;
@@ -43,7 +44,7 @@ function conditions(rule) {
   return all.filter(([, values]) => values.length > 0);
 }
 
-/** For a search. @param {Api.Rule} rule */
+/** The words of the conditions, for the list's search. @param {Api.Rule} rule */
 export const conditionsOf = (rule) => conditions(rule).flat(2);
 
 /** @param {Api.Rule} rule */

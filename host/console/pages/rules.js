@@ -66,7 +66,7 @@ function remover(place, { name, revision, saved_at }) {
   return iconButton("trash", `Delete ${name}`, remove);
 }
 
-/** Those that cannot deliver come first. @param {Row} row */
+/** Rules that cannot deliver come first. @param {Row} row */
 const stateOrder = ({ rule, problem }) => `${problem ? 0 : 1} ${stateText(rule.enabled, problem)}`;
 
 /** @param {Row} row */

@@ -24,8 +24,8 @@ export const KINDS = {
       placeholder: "https://sqs.REGION.amazonaws.com/ACCOUNT/NAME",
     },
     { name: "access_key", label: "Access key", required: true },
-    { name: "secret_key", label: "Secret key", required: true, secret: true },
-    { name: "session_token", label: "Session token", secret: true },
+    { name: "secret_key", label: "Secret key", required: true },
+    { name: "session_token", label: "Session token" },
     { name: "region", label: "Region", placeholder: "the URL’s" },
     topics("Only if SNS feeds the queue."),
     { name: "ca", label: "Certificate authority (PEM)", type: "area" },
@@ -34,7 +34,7 @@ export const KINDS = {
   native: [],
 };
 
-/** Those that post to us, with a token. */
+/** The kinds whose store posts events to the server, with a token. */
 export const PUSHING_KINDS = Object.keys(KINDS).filter((kind) => kind !== "sqs");
 
 /** The server can subscribe the buckets of these kinds at their store. */

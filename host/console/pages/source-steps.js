@@ -12,11 +12,12 @@ const QUEUES = 8;
 
 /** The steps for AWS hold access policies, which the command line works out. @param {Setup} setup @param {string} flags */
 function byCommand({ source, tenant, endpoint }, flags) {
-  const [owner, url] = [tenant ? `--tenant ${tenant}` : "--shared", endpoint.replace(/\/v1\/ingest$/, "")];
+  const owner = tenant ? `--tenant ${tenant}` : "--shared";
+  const url = endpoint.replace(/\/v1\/ingest$/, "");
   return `bucketsieve source setup ${source.name} ${owner} --url ${url}${flags}`;
 }
 
-/** For a shell. @param {string} text */
+/** Quotes a word for a shell, if it needs that. @param {string} text */
 const quoted = (text) => (/^[\w/.:,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /** In a subshell, `set -e` does not close the terminal that the lines were pasted into. @param {Setup} setup @param {string[]} ids */

@@ -16,7 +16,7 @@ const LOGIN = [
   { name: "store.access_key", label: "Store access key", required: true },
 ];
 /** @type {Field} */
-const SECRET = { name: "store.secret_key", label: "Store secret key", required: true, secret: true };
+const SECRET = { name: "store.secret_key", label: "Store secret key", required: true };
 /** @type {Field} */
 const NOTIFY = {
   name: "store.notify",

@@ -37,7 +37,7 @@ export function storedFields(known, { secrets, header_names }) {
 function storedSecret(field, shown) {
   const label = inSentence(field.label);
   const hint = field.name === "url" ? URL_HINT : field.hint;
-  const entry = control({ ...field, label: `New ${label}`, hint, required: false }, undefined, false);
+  const entry = control({ ...field, label: `New ${label}`, hint, required: false }, undefined);
   const editor = h("div", { hidden: true }, entry.node);
   const state = h("span");
   /** @type {Choice} */

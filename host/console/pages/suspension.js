@@ -23,7 +23,7 @@ export function askToToggleSuspension(place, { name, suspended, tenant_id }) {
   ask({ title: `${verb} ${name}?`, body, verb, danger: !suspended, run });
 }
 
-/** It never fails, since the page itself says why the server cannot be asked. @param {Place} place */
+/** Shows nothing if the call fails, since the page itself reports that. @param {Place} place */
 export async function suspensionNotice(place) {
   if (!place.caller.admin || !place.tenant) return null;
   /** @type {Api.Tenant | null} */

@@ -2,7 +2,7 @@
 
 import { linkTo } from "../address.js";
 import { fill, h } from "../ui/dom.js";
-import { FieldError } from "../ui/form.js";
+import { FieldError, VALID_NAME } from "../ui/form.js";
 import { count } from "../ui/format.js";
 import { someOf } from "../ui/parts.js";
 
@@ -33,10 +33,7 @@ async function askAbout(tenants, ask) {
 /** @param {Place} place @param {string[]} names */
 async function unknownTenants(place, names) {
   const named = names.filter((name) => name !== "*");
-  const found = await askAbout(
-    named,
-    async (name) => /^[a-z0-9-]{1,63}$/.test(name) && place.api.find(`tenants/${name}`),
-  );
+  const found = await askAbout(named, async (name) => VALID_NAME.test(name) && place.api.find(`tenants/${name}`));
   return named.filter((_, index) => !found[index]);
 }
 

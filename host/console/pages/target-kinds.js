@@ -3,7 +3,7 @@
 /** @import { Field } from "../ui/form.js" */
 
 /** @param {string} placeholder @returns {Field} */
-const url = (placeholder) => ({ name: "url", label: "URL", placeholder, required: true, secret: true });
+const url = (placeholder) => ({ name: "url", label: "URL", placeholder, required: true });
 /** @param {string} name @param {string} label @returns {Field} */
 const needed = (name, label) => ({ name, label, required: true });
 /** @param {string} name @param {string} label @returns {Field} */
@@ -18,7 +18,7 @@ const format = (...more) => ({
   hint: "namespace and mirror keep an entry for each object; the others, for each event.",
 });
 /** @type {Field} */
-const TOKEN = { name: "auth_token", label: "Auth token", secret: true };
+const TOKEN = { name: "auth_token", label: "Auth token" };
 
 /** @type {Field} */
 const HOSTS = { name: "hosts", label: "Further hosts", type: "list", placeholder: "host:port, other:port" };
@@ -29,11 +29,11 @@ export const KINDS = {
     { ...url("https://example.com/events"), hint: "Its path may hold {bucket}, {key}, {event} and {route}." },
     { name: "method", label: "Method", options: ["POST", "PUT", "PATCH"] },
     TOKEN,
-    { name: "signing_secrets", label: "Signing secrets", type: "list", secret: true, placeholder: "whsec_…" },
-    { name: "headers", label: "Headers", secret: true },
+    { name: "signing_secrets", label: "Signing secrets", type: "list", placeholder: "whsec_…" },
+    { name: "headers", label: "Headers" },
     { name: "oauth2.token_url", label: "OAuth2 token endpoint" },
     { name: "oauth2.client_id", label: "OAuth2 client id" },
-    { name: "oauth2.client_secret", label: "OAuth2 client secret", secret: true },
+    { name: "oauth2.client_secret", label: "OAuth2 client secret" },
     { name: "oauth2.scopes", label: "OAuth2 scopes", type: "list" },
     amount("batch.max_events", "Events in a batch", "no batches"),
     amount("batch.max_bytes", "Largest batch", "1 MiB", "size"),
@@ -75,8 +75,8 @@ export const KINDS = {
     url("nats://host:4222"),
     needed("subject", "Subject"),
     TOKEN,
-    { name: "nkey_seed", label: "NKey seed", secret: true },
-    { name: "credentials", label: "Credentials", type: "area", secret: true },
+    { name: "nkey_seed", label: "NKey seed" },
+    { name: "credentials", label: "Credentials", type: "area" },
     { name: "inbox_prefix", label: "Inbox prefix", placeholder: "_INBOX" },
     HOSTS,
     flag("jetstream", "Wait for JetStream"),
@@ -88,7 +88,7 @@ export const KINDS = {
     { name: "compression", label: "Compression", options: ["none", "gzip", "snappy", "lz4", "zstd"] },
     { name: "sasl.mechanism", label: "SASL mechanism", options: ["", "plain", "scram-sha-256", "scram-sha-512"] },
     { name: "sasl.username", label: "SASL user" },
-    { name: "sasl.password", label: "SASL password", secret: true },
+    { name: "sasl.password", label: "SASL password" },
     flag("secure", "TLS"),
   ],
   mqtt: [
@@ -131,5 +131,5 @@ export const COMMON = [
   { name: "tls.server_name", label: "Name in the certificate", placeholder: "the host" },
   { name: "tls.ca", label: "Certificate authority (PEM)", type: "area" },
   { name: "tls.cert", label: "Client certificate (PEM)", type: "area" },
-  { name: "tls.key", label: "Client key (PEM)", type: "area", secret: true },
+  { name: "tls.key", label: "Client key (PEM)", type: "area" },
 ];

@@ -1,6 +1,6 @@
 // The dialog that makes a tenant, or changes some of its settings and leaves the others as they are.
 
-import { Client, hasStatus } from "../api.js";
+import { Client, etagOf, hasStatus } from "../api.js";
 import { indent, jsonBody, membersOf, parseExactly, withMember } from "../json.js";
 import { ask, Objection } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
@@ -71,7 +71,7 @@ async function readTenant(api) {
   const filters = membersOf(text).get("filters") ?? "[]";
   return {
     value: /** @type {Api.Tenant} */ (parseExactly(text)),
-    etag: response.headers.get("etag")?.replace(/^W\//, "") ?? "",
+    etag: etagOf(response),
     filters: filters === "[]" ? undefined : indent(filters),
   };
 }
@@ -100,7 +100,7 @@ export async function editTenant(place, name) {
   const settings = fields(list, { ...opened, filters: saved.filters });
   const own = limitFields(opened);
   const limits = fields(own.list, own.values);
-  const heed = warningGate("Save anyway");
+  const stopFor = warningGate("Save anyway");
 
   /** @returns {Promise<Tagged<Api.Tenant>>} */
   const change = async () => {
@@ -111,7 +111,7 @@ export async function editTenant(place, name) {
     if (patch.filters) {
       /** @type {Tagged<Api.SavedTenant>} */
       const tried = await api.patch("", bodyOf(patch), saved.etag, { check: "true" });
-      heed((tried.value.warnings ?? []).map((text) => ({ about: text, text: sentence(text) })));
+      stopFor((tried.value.warnings ?? []).map((text) => ({ about: text, text: sentence(text) })));
     }
     return api.patch("", bodyOf(patch), saved.etag);
   };

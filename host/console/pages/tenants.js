@@ -4,7 +4,7 @@ import { linkTo } from "../address.js";
 import { hasStatus } from "../api.js";
 import { askToDelete } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { fields } from "../ui/form.js";
+import { fields, VALID_NAME } from "../ui/form.js";
 import { paged } from "../ui/paged.js";
 import { adder, badge, button, empty, header, iconButton, notice, tag } from "../ui/parts.js";
 import { searchForm } from "../ui/search.js";
@@ -79,7 +79,7 @@ async function owners({ api, link }, search) {
 
 /** @param {Place} place @param {string} name @returns {Promise<Api.Tenant | null>} */
 async function named({ api }, name) {
-  return /^[a-z0-9-]{1,63}$/.test(name) ? api.get(`tenants/${name}`).catch(nothingFound) : null;
+  return VALID_NAME.test(name) ? api.get(`tenants/${name}`).catch(nothingFound) : null;
 }
 
 /** @param {Place} place */

@@ -21,7 +21,7 @@ const step = (code, at, what, detail) =>
     h("div", { class: "stack tight" }, h("div", { class: "row tight" }, what), detail),
   );
 
-/** Attempts in a row that met the same are one step. @param {Api.Attempt[]} attempts @param {string} [target] */
+/** Attempts in a row with the same result and reason are one step. @param {Api.Attempt[]} attempts @param {string} [target] */
 function attemptSteps(attempts, target) {
   /** @type {{first: Api.Attempt, last: Api.Attempt, times: number}[]} */
   const runs = [];

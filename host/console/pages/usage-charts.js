@@ -3,7 +3,7 @@
 import { bars } from "../ui/chart.js";
 import { h } from "../ui/dom.js";
 import { bytes, compact, number } from "../ui/format.js";
-import { DAY, dayOf, daysAfter, HOUR, startOf } from "./usage-period.js";
+import { DAY, dayOf, daysAfter, HOUR, startOfLast24Hours } from "./usage-period.js";
 
 /** @typedef {"events" | "deliveries" | "bytes" | "fuel"} Measure */
 /** @typedef {Record<Measure, number>} Amounts */
@@ -36,14 +36,14 @@ function tiles(label, steps, all) {
   return h("div", { class: "tiles" }, each);
 }
 
-/** @param {Place} place @param {number} hours @returns {Promise<Api.Usage[]>} */
-export const usageSince = ({ api }, hours) => api.all("usage", { from: new Date(startOf(hours)).toISOString() });
+/** @param {Place} place @returns {Promise<Api.Usage[]>} */
+export const usageOfLast24Hours = ({ api }) => api.all("usage", { from: new Date(startOfLast24Hours()).toISOString() });
 
-/** The last hours. @param {Api.Usage[]} rows @param {number} hours @param {string} [timeZone] the browser's by default */
-export function usageCharts(rows, hours, timeZone) {
-  const start = startOf(hours);
+/** The last 24 hours. @param {Api.Usage[]} rows @param {string} [timeZone] the browser's by default */
+export function hourCharts(rows, timeZone) {
+  const start = startOfLast24Hours();
   const byHour = Map.groupBy(rows, ({ hour }) => Date.parse(hour));
-  const steps = Array.from({ length: hours }, (_, index) => {
+  const steps = Array.from({ length: 24 }, (_, index) => {
     const hour = new Date(start + index * HOUR);
     const name = hour.toLocaleString("en-GB", { timeZone, weekday: "short", hour: "2-digit", minute: "2-digit" });
     return { name, rows: byHour.get(hour.getTime()) ?? [] };

@@ -23,10 +23,10 @@ export const dayOf = (time, timeZone) => new Date(time).toLocaleDateString("sv",
 /** @param {string} day @param {number} days */
 export const daysAfter = (day, days) => new Date(Date.parse(day) + days * DAY).toISOString().slice(0, 10);
 
-/** The start of the first of so many hours, of which the last is this one. @param {number} hours */
-export const startOf = (hours) => (Math.floor(Date.now() / HOUR) - hours + 1) * HOUR;
+/** The current hour is the last of the 24. */
+export const startOfLast24Hours = () => (Math.floor(Date.now() / HOUR) - 23) * HOUR;
 
-/** The server refuses a zone that does not exist, and says so. @param {string} zone */
+/** An unknown zone counts as UTC here. The page then shows the server's refusal of that zone. @param {string} zone */
 function today(zone) {
   try {
     return dayOf(Date.now(), zone);
@@ -49,7 +49,7 @@ export function periodOf(query) {
   const to = query.get("to") ?? "";
   const last = query.get("last");
   if (from || to) return { choice: "range", zone, span: { from, to } };
-  if (last === "24h") return { choice: last, zone, span: { from: new Date(startOf(24)).toISOString() } };
+  if (last === "24h") return { choice: last, zone, span: { from: new Date(startOfLast24Hours()).toISOString() } };
   if (last === "7d" || last === "30d") {
     return { choice: last, zone, span: { from: daysAfter(today(zone), 1 - Number.parseInt(last, 10)) } };
   }

@@ -9,10 +9,8 @@ import { list } from "../ui/list.js";
 import { button, empty, header, messageOf, tag } from "../ui/parts.js";
 import { limitsCard } from "./limits.js";
 import { editTenant } from "./tenant-form.js";
-import { dayCharts, MEASURES, usageCharts, usageSince } from "./usage-charts.js";
+import { dayCharts, hourCharts, MEASURES, usageOfLast24Hours } from "./usage-charts.js";
 import { HOUR, periodForm, periodOf } from "./usage-period.js";
-
-export { usageCharts, usageSince };
 
 /** @import { Period } from "./usage-period.js" */
 
@@ -93,7 +91,7 @@ async function figures(place, period) {
     ];
   }
   if (!place.tenant) return [bar, dayCharts(totals), byTenant(place, totals)];
-  return [bar, period.choice === "24h" ? usageCharts(await usageSince(place, 24), 24, period.zone) : dayCharts(totals)];
+  return [bar, period.choice === "24h" ? hourCharts(await usageOfLast24Hours(place), period.zone) : dayCharts(totals)];
 }
 
 /** The form stays on the page, so that the period can be corrected. @param {unknown} error */

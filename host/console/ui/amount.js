@@ -18,12 +18,12 @@ function spelledOut(unit, value) {
  * `read` gives `undefined` for an empty field, and throws a sentence for text that it cannot read.
  * @param {Unit} unit
  * @param {unknown} value
- * @param {import("./dom.js").Attributes} [attributes]
+ * @param {import("./dom.js").Attributes} attributes
  * @param {string[]} [words] are accepted in place of an amount, such as `none`
  */
-export function amountInput(unit, value, attributes = {}, words = []) {
+export function amountInput(unit, value, attributes, words = []) {
   const note = h("small", { id: newId(), class: "reading" });
-  const input = h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+  const input = h("input", attributes);
   input.setAttribute("aria-describedby", note.id);
   if (typeof value === "number") input.value = writeAmount(unit, value);
   else if (value != null) input.value = typeof value === "string" ? value : JSON.stringify(value);

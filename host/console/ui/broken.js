@@ -40,7 +40,7 @@ function brokenNotice(place, broken) {
   );
 }
 
-/** It never fails, since the page itself says why the server cannot be asked. @param {Place} place */
+/** Shows nothing if the call fails, since the page itself reports that. @param {Place} place */
 export async function brokenNotices(place) {
   if (place.caller.role === "test") return null;
   /** @type {Page<Api.Broken> | null} */

@@ -8,7 +8,7 @@ import { keepCurrent } from "./poll.js";
 const FEW = 6;
 const CARDS_AT_A_TIME = 24;
 
-/** @template T @typedef {{node: HTMLElement, show(item: T): void, doubt(): void}} Card `doubt` takes back its state */
+/** @template T @typedef {{node: HTMLElement, show(item: T): void, doubt(): void}} Card `doubt` shows the state as unknown, while updates fail */
 
 /**
  * A card is made once and then updated, so that its focus and messages stay. When resources come or go, the page is refreshed.

@@ -45,7 +45,7 @@ export function coloured(text, language) {
   return [pieces, text.slice(done)];
 }
 
-/** It can scroll, so the keyboard must be able to reach it. @param {Child} content @param {boolean} wrap */
+/** The block can scroll, so the keyboard must be able to reach it. @param {Child} content @param {boolean} wrap */
 export const block = (content, wrap = true) =>
   h("pre", { class: wrap ? "code" : "code unwrapped", tabindex: 0 }, content);
 

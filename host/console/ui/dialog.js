@@ -31,7 +31,7 @@ export function tell(title, ...body) {
   return dialog;
 }
 
-/** A refusal that offers a way on, such as a button that saves anyway. */
+/** A refusal that offers a way to continue, such as a button that saves anyway. */
 export class Objection extends Error {
   /** @param {string} message @param {...Child} more shown under the message */
   constructor(message, ...more) {

@@ -1,6 +1,5 @@
 // One field of a form: how it shows a value, and how it reads what was typed.
 
-import { parseExactly } from "../json.js";
 import { amountInput } from "./amount.js";
 import { checkbox, labelled, PLAIN_TEXT, select } from "./controls.js";
 import { h } from "./dom.js";
@@ -23,12 +22,11 @@ export class FieldError extends Error {
  * @property {Child} node
  * @property {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} input
  * @property {() => boolean} isChanged
- * @property {() => unknown} value `undefined` if it is empty, and `null` if a stored secret is to be removed
+ * @property {() => unknown} value `undefined` if the field is empty
  */
 
 /** @param {Field} field @param {unknown} value */
 function write({ type }, value) {
-  if (type === "json") return JSON.stringify(value, null, 2);
   if (type === "time") return localTime(String(value));
   return [value].flat().join(", ");
 }
@@ -38,19 +36,13 @@ function parse({ type }, text) {
   if (text.trim() === "") return undefined;
   if (type === "list") return text.split(/[\s,]+/).filter(Boolean);
   if (type === "time") return new Date(text).toISOString();
-  if (type !== "json") return text;
-  try {
-    return parseExactly(text);
-  } catch (error) {
-    throw new Error(`This is not valid JSON. ${messageOf(error)}`);
-  }
+  return text;
 }
 
-/** @param {Field} field @param {unknown} value @param {boolean} stored */
-function inputFor(field, value, stored) {
-  const { type, options, pattern } = field;
-  const placeholder = stored ? "Stored. Leave empty to keep it." : field.placeholder;
-  const attributes = { ...PLAIN_TEXT, placeholder, required: field.required && !stored };
+/** @param {Field} field @param {unknown} value */
+function inputFor(field, value) {
+  const { type, options, pattern, placeholder, required } = field;
+  const attributes = { ...PLAIN_TEXT, placeholder, required };
   if (type === "size" || type === "duration" || type === "count" || type === "number") {
     const { input, note, read, word } = amountInput(type, value, attributes, field.words);
     return { input, note, read: () => word() ?? read() };
@@ -61,7 +53,7 @@ function inputFor(field, value, stored) {
     // A saved value that the form does not know is offered too, or saving would replace it.
     const known = value == null || options.some((option) => [option].flat()[0] === value);
     input = select(known ? options : [...options, String(value)], "");
-  } else if (type === "area" || type === "json") input = h("textarea", { ...attributes, rows: 3 });
+  } else if (type === "area") input = h("textarea", { ...attributes, rows: 3 });
   else input = h("input", { ...attributes, type: type === "time" ? "datetime-local" : "text", pattern });
   if (value != null) input.value = write(field, value);
   if (type === "time") input.setAttribute("step", input.value.length > "2030-01-01T00:00".length ? "1" : "60");
@@ -84,23 +76,17 @@ function checkControl({ name, label, hint }, value) {
   };
 }
 
-/** @param {Field} field @param {unknown} value @param {boolean} stored whether the server has this secret @returns {Control} */
-export function control(field, value, stored) {
+/** @param {Field} field @param {unknown} value @returns {Control} */
+export function control(field, value) {
   if (field.type === "check") return checkControl(field, value);
-  const { input, note, read } = inputFor(field, value, stored);
+  const { input, note, read } = inputFor(field, value);
   input.name = field.name;
   const shown = input.value;
   const node = labelled(field.label, input, field.hint);
   if (note) input.after(note);
-  const remove = stored && !field.required ? checkbox(`Remove the stored ${field.label.toLowerCase()}`, false) : null;
-  if (remove) node.append(remove.node);
 
-  const isChanged = () => input.value !== shown || input.validity.badInput || remove?.input.checked === true;
+  const isChanged = () => input.value !== shown || input.validity.badInput;
   const current = () => {
-    if (remove?.input.checked) {
-      if (input.value.trim() === "") return null;
-      throw new Error("Either type a new value or remove the stored one, not both.");
-    }
     // A value that was not touched goes back as it came. Text from an address still has to be read.
     const isText = typeof value === "string" && field.type !== "time";
     return value == null || isText || isChanged() ? read() : value;

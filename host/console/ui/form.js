@@ -11,15 +11,17 @@ export { FieldError } from "./field.js";
  * @typedef {object} Field
  * @property {string} name its place in the document; a dot nests
  * @property {string} label
- * @property {import("./units.js").Unit | "check" | "area" | "json" | "list" | "time"} [type] text, if it has neither this nor `options`
+ * @property {import("./units.js").Unit | "check" | "area" | "list" | "time"} [type] text, if it has neither this nor `options`
  * @property {(string | [string, string])[]} [options] values, or values with labels; an empty value leaves the field out
  * @property {string[]} [words] what a field with a unit accepts in place of an amount, such as `none`
  * @property {string} [hint]
  * @property {string} [placeholder]
  * @property {string} [pattern]
  * @property {boolean} [required]
- * @property {boolean} [secret] the server never shows it, and keeps it if it is left out
  */
+
+/** The name of a tenant or a resource. */
+export const VALID_NAME = /^[a-z0-9-]{1,63}$/;
 
 /** @type {Field} */
 export const NAME = {
@@ -41,24 +43,14 @@ function put(document, [name = "", ...rest], value, isPatch) {
   document[name] = isPatch || Object.values(inner).some((each) => each != null) ? inner : undefined;
 }
 
-/** The merge patch that turns one value into another. @param {unknown} before @param {unknown} after @returns {unknown} */
-function difference(before, after) {
-  if (!isObject(before) || !isObject(after)) return after ?? null;
-  const names = Object.keys({ ...before, ...after });
-  const changed = names.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
-  return Object.fromEntries(changed.map((name) => [name, difference(before[name], after[name])]));
-}
-
 /** `into` and `patch` throw a `FieldError` for text that they cannot read.
  * @param {Field[]} list @param {JsonObject} values
  */
 export function fields(list, values = {}) {
-  const stored = Array.isArray(values.secrets) ? values.secrets : [];
   const controls = list.map((field) => {
     const path = field.name.split(".");
     const before = path.reduce((/** @type {unknown} */ at, name) => (isObject(at) ? at[name] : undefined), values);
-    const isStored = field.secret === true && stored.includes(field.name);
-    return { name: field.name, path, before, ...control(field, before, isStored) };
+    return { name: field.name, path, ...control(field, before) };
   });
   const changed = () => controls.filter(({ isChanged }) => isChanged());
   return {
@@ -76,7 +68,7 @@ export function fields(list, values = {}) {
     /** Adds what the user changed to a JSON merge patch. An emptied field becomes `null`. @param {JsonObject} base */
     patch(base = {}) {
       const document = { ...base };
-      for (const { path, before, value } of changed()) put(document, path, difference(before, value()), true);
+      for (const { path, value } of changed()) put(document, path, value() ?? null, true);
       return document;
     },
     /** The names of the fields that the user changed. */

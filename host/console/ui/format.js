@@ -3,8 +3,6 @@
 import { h } from "./dom.js";
 import { exactDuration } from "./units.js";
 
-export { exactDuration, exactSize } from "./units.js";
-
 /** @param {number} value */
 export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 
@@ -94,7 +92,7 @@ export function clock(time) {
 /** @param {string} name such as `s3:ObjectCreated:Put` */
 export const eventName = (name) => name.replace(/^s3:/, "");
 
-/** Isolated, so that a key cannot turn the text around it. @param {{bucket: string, key: string}} event */
+/** Uses `bdi`, so that a right-to-left key cannot reorder the text around it. @param {{bucket: string, key: string}} event */
 export function objectName({ bucket, key }) {
   return h("bdi", { class: "object" }, h("span", { class: "muted" }, `${bucket}/`), key);
 }

@@ -7,7 +7,6 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 
 const PATHS = {
   alert: "M12 4 21 20H3zM12 10v4M12 17v.1",
-  arrow: "M5 12h14M14 7l5 5-5 5",
   bell: "M6 16v-5a6 6 0 0 1 12 0v5l1.5 2h-15zM10 21h4",
   box: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
   bucket: "M4 7a8 3 0 1 0 16 0A8 3 0 1 0 4 7l2 11a6 2.5 0 0 0 12 0l2-11",

@@ -19,7 +19,7 @@ export function toast(text, tone = "good") {
   setTimeout(() => note.remove(), tone === "good" ? 5000 : 12_000);
 }
 
-/** It ignores clicks while `action` runs, and reports its failure.
+/** The button ignores clicks while `action` runs, and reports its failure.
  * @param {Child} label @param {() => unknown} action @param {string} [style]
  */
 export function button(label, action, style) {

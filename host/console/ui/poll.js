@@ -57,15 +57,22 @@ export function keepCurrent({ signal }, milliseconds, update, onStale) {
   return node;
 }
 
+/** Calls `replace`, which replaces what `parent` holds. If a link or button in it had the focus, an equal one gets it.
+ * @param {Element} parent @param {() => void} replace
+ */
+export function keepingFocus(parent, replace) {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  replace();
+  if (!focused || focused.isConnected) return;
+  const twin = [...parent.querySelectorAll("a, button")].find((other) => other.isEqualNode(focused));
+  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+}
+
 /** Replaces what `parent` holds only if it differs, so that a selection or the focus outlasts an update.
  * @param {Element} parent @param {...Child} children
  */
 export function redraw(parent, ...children) {
   const fresh = fill(/** @type {Element} */ (parent.cloneNode()), children);
   if (fresh.isEqualNode(parent)) return;
-  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
-  fill(parent, [...fresh.childNodes]);
-  // A link keeps the focus while the figures beside it change.
-  const twin = focused && [...parent.querySelectorAll("a, button")].find((other) => other.isEqualNode(focused));
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+  keepingFocus(parent, () => fill(parent, [...fresh.childNodes]));
 }

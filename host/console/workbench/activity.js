@@ -1,5 +1,6 @@
 // What a saved rule has done: its counts, failures and filter time over time, and its filters' latest logs.
 
+import { HOUR, startOfLast24Hours } from "../pages/usage-period.js";
 import { bars } from "../ui/chart.js";
 import { logs } from "../ui/code.js";
 import { h } from "../ui/dom.js";
@@ -10,7 +11,6 @@ import { redraw } from "../ui/poll.js";
 
 /** @typedef {Exclude<keyof Api.RuleHour, "hour">} Figure */
 
-const HOUR = 3_600_000;
 /** By their number of days. @type {[string, string][]} */
 const PERIODS = [
   ["1", "24 hours"],
@@ -29,11 +29,11 @@ export function filterTime(micros) {
 
 /** The start of each bar, oldest first: 24 hours, or calendar days in the browser's zone. @param {number} days */
 function barStarts(days) {
-  const now = new Date();
   if (days === 1) {
-    const thisHour = Math.floor(now.getTime() / HOUR) * HOUR;
-    return Array.from({ length: 24 }, (_, index) => new Date(thisHour - (23 - index) * HOUR));
+    const start = startOfLast24Hours();
+    return Array.from({ length: 24 }, (_, index) => new Date(start + index * HOUR));
   }
+  const now = new Date();
   const first = now.getDate() - days + 1;
   return Array.from({ length: days }, (_, index) => new Date(now.getFullYear(), now.getMonth(), first + index));
 }

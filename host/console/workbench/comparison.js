@@ -6,7 +6,7 @@ import { count, number, words } from "../ui/format.js";
 /** @import { Trial } from "./trial.js" */
 
 /** With `on_error` set to `keep` or `drop`, only the filter's own run shows a failure. @param {Api.EventResult} result */
-export function fails({ rules: [own] }) {
+function fails({ rules: [own] }) {
   return own !== undefined && (own.outcome === "error" || own.filters.some(({ error }) => error != null));
 }
 

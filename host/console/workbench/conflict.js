@@ -1,4 +1,4 @@
-// The ways on when the rule has changed, gone or been made since the edits began.
+// What the user can do when the rule has changed, gone or been made since the edits began.
 
 import { diffBlock } from "../ui/code.js";
 import { ask, tell } from "../ui/dialog.js";
@@ -60,8 +60,8 @@ function changes(title, diff) {
   return h("section", { class: "stack revision", "aria-label": title }, h("h3", {}, title), body);
 }
 
-/** Each way on, with what it does. @param {Draft} draft @param {Bench} bench @returns {[string, string, () => unknown][]} */
-function waysOn(draft, bench) {
+/** Each choice has a label, a sentence about its effect, and an action. @param {Draft} draft @param {Bench} bench @returns {[string, string, () => unknown][]} */
+function choices(draft, bench) {
   const { saved, rule, name } = draft;
   const theirs = draft.conflict?.theirs;
   /** @type {[string, string, () => unknown][]} */
@@ -102,7 +102,7 @@ function waysOn(draft, bench) {
 export function resolveConflict(draft, bench) {
   const { saved, rule } = draft;
   const theirs = draft.conflict?.theirs;
-  const ways = waysOn(draft, bench).map(([label, effect, act]) => {
+  const ways = choices(draft, bench).map(([label, effect, act]) => {
     const choose = () => {
       dialog.close();
       return act();

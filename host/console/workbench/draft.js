@@ -1,6 +1,7 @@
 // The rule that is being edited, with the files that were dropped on it.
 
 import { isSame } from "../json.js";
+import { VALID_NAME } from "../ui/form.js";
 import { messageOf } from "../ui/parts.js";
 import { readAmount } from "../ui/units.js";
 import { paramsProblem } from "./params.js";
@@ -8,8 +9,6 @@ import { moduleOf } from "./spec.js";
 
 /** @import { Filter, Revision, Spec } from "./spec.js" */
 /** @import { ModuleFile } from "./files.js" */
-
-export const RULE_NAME = /^[a-z0-9-]{1,63}$/;
 
 /** The draft cannot be run or saved as it is. */
 export class Refusal extends Error {
@@ -74,7 +73,7 @@ export class Draft {
   /** A new rule must not stand in for a saved one. */
   get trialName() {
     if (this.saved) return this.name;
-    let name = RULE_NAME.test(this.name) ? this.name : "draft";
+    let name = VALID_NAME.test(this.name) ? this.name : "draft";
     for (let n = 2; this.taken.includes(name); n += 1) name = `draft-${n}`;
     return name;
   }
@@ -119,7 +118,7 @@ export class Draft {
 
   /** Throws a `Refusal` unless the draft is complete. */
   checkSavable() {
-    if (!RULE_NAME.test(this.name)) {
+    if (!VALID_NAME.test(this.name)) {
       throw new Refusal("name", "Give the rule a name, of lower-case letters, digits and hyphens.");
     }
     if (!this.rule.target) throw new Refusal("target", "A rule needs a target. Add one under “Deliver”.");

@@ -15,19 +15,20 @@ export function moduleName(file) {
   return stem.replace(/[^a-z0-9-]+/g, "-").slice(0, 63) || "filter";
 }
 
-/** The server needs to be told of a script, and browsers differ in what they call one. @param {File} file */
-export function moduleType(file) {
-  return /\.m?js$/i.test(file.name) ? "text/javascript" : "application/wasm";
-}
-
 /** @param {Blob} blob @returns {Promise<string>} */
-export function base64Of(blob) {
+function base64Of(blob) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
     reader.onerror = () => reject(reader.error);
     reader.readAsDataURL(blob);
   });
+}
+
+/** The type comes from the name, because browsers differ in the type that they give a script. @param {File} file */
+export async function contentOf(file) {
+  const type = /\.m?js$/i.test(file.name) ? "text/javascript" : "application/wasm";
+  return { base64: await base64Of(file), type };
 }
 
 /** Newest first, and none for a module that does not exist.

@@ -11,7 +11,9 @@ import { isSameRevision } from "./save.js";
 /** @typedef {{name: string, rule: Spec, saved: Revision | null, files: string[], input: import("./input.js").Input}} Kept */
 
 const INDEX = "bucketsieve-draft-rules";
-/** These stand in for the param `secret` of `builtin:redact`. A number is the index of the saved filter that has it. */
+/** A kept draft has a number in place of the param `secret` of `builtin:redact`: the index of the saved filter that
+ * has that secret. This number means that the secret was typed, so no saved filter has it.
+ */
 const TYPED_SECRET = "-1";
 
 /** The keys of all drafts in the tab. @returns {string[]} */

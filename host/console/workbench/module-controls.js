@@ -5,7 +5,7 @@ import { fill, h } from "../ui/dom.js";
 import { fileChooser } from "../ui/drop.js";
 import { FieldError, fields, NAME } from "../ui/form.js";
 import { button, messageOf, tag, toast } from "../ui/parts.js";
-import { base64Of, moduleName, moduleType, versionsOf } from "./files.js";
+import { contentOf, moduleName, versionsOf } from "./files.js";
 import { moduleOf } from "./spec.js";
 
 /** @import { Draft } from "./draft.js" */
@@ -13,16 +13,13 @@ import { moduleOf } from "./spec.js";
 /** `filter build` gives this name to the output of every project. */
 const BUILD_OUTPUT = "filter";
 
-/** The name's saved module decides whether the file is a first version.
+/** Puts a file in the draft. The file is a first version unless a module of this name is saved.
  * @param {Draft} draft @param {string} name @param {{base64: string, type: string}} content
  */
 async function take(draft, name, content) {
   const saved = draft.place.caller.role === "test" ? [] : await versionsOf(draft.place, name);
   draft.take(name, { ...content, isNew: saved.length === 0 });
 }
-
-/** @param {File} file */
-const contentOf = async (file) => ({ base64: await base64Of(file), type: moduleType(file) });
 
 /** Asks which module a file is, unless its name leaves no doubt.
  * @param {Draft} draft @param {File} file @param {() => void} added

@@ -1,6 +1,6 @@
 // What the workbench has to say above the rule.
 
-import { replayDeadLetters } from "../pages/dead-letters.js";
+import { replayDeadLetters } from "../pages/dead-letter-actions.js";
 import { problemNotice } from "../pages/rule-state.js";
 import { fill, h } from "../ui/dom.js";
 import { count } from "../ui/format.js";

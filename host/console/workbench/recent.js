@@ -83,7 +83,7 @@ export function recentList(chosen) {
   return {
     node,
     show,
-    /** What it shows is of an earlier draft, so none of it can be chosen. */
+    /** The listed results belong to an earlier draft, so none of them can be chosen. */
     outdate() {
       node.inert = true;
     },

@@ -1,6 +1,6 @@
 // A rule's settings as the workbench holds them. Params stay text, so that what is not edited goes back byte for byte.
 
-import { hasStatus } from "../api.js";
+import { etagOf, hasStatus, precondition } from "../api.js";
 import { itemsOf, jsonBody, membersOf, objectText, parseExactly, withMember } from "../json.js";
 
 /**
@@ -80,7 +80,7 @@ export function revisionOf(text, etag = "") {
 }
 
 /** The settings as a PUT takes them. A secret that must be typed again is left out. @param {Spec} spec */
-export function specText({ filters, ...settings }) {
+function specText({ filters, ...settings }) {
   const texts = filters.map(({ module, params, secrets }) => {
     const known = Object.entries(secrets).filter(([, value]) => value !== null);
     return withMember(JSON.stringify({ module, secrets: Object.fromEntries(known) }), "params", params);
@@ -95,9 +95,7 @@ export function bodyWithRule(request, name, spec) {
 
 /** @param {Response} response */
 async function revisionIn(response) {
-  // A proxy that compresses makes the tag a weak one.
-  const etag = (response.headers.get("etag") ?? "").replace(/^W\//, "");
-  return revisionOf(await response.text(), etag);
+  return revisionOf(await response.text(), etagOf(response));
 }
 
 /** @param {Place} place @param {string} name @returns {Promise<Revision | null>} `null` if there is no such rule */
@@ -114,7 +112,6 @@ export async function readRule({ api }, name) {
  * @param {Place} place @param {string} name @param {Spec} spec @param {string | undefined} etag
  */
 export async function putRule({ api }, name, spec, etag) {
-  /** @type {Record<string, string>} */
-  const headers = etag ? { "if-match": etag } : { "if-none-match": "*" };
-  return revisionIn(await api.call("PUT", `rules/${name}`, { body: jsonBody(specText(spec)), headers }));
+  const body = jsonBody(specText(spec));
+  return revisionIn(await api.call("PUT", `rules/${name}`, { body, headers: precondition(etag) }));
 }

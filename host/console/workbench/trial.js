@@ -9,7 +9,7 @@ import { bodyWithRule } from "./spec.js";
 /** @import { Draft } from "./draft.js" */
 /** @import { Spec } from "./spec.js" */
 
-const PAUSE_IN_TYPING = 120;
+const TYPING_PAUSE_MILLISECONDS = 120;
 const RETRY_MILLISECONDS = { first: 500, last: 8000 };
 
 /** Lets a rule be tried without a target. A dry run sends nothing, and this name never resolves. */
@@ -65,7 +65,7 @@ async function runOnce(draft, events, hasTarget) {
 }
 
 /** @param {unknown} error */
-const isPassing = (error) => error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status);
+const isTransient = (error) => error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status);
 
 /**
  * @param {Draft} draft
@@ -82,7 +82,7 @@ export function trials(draft, given, view) {
 
   /** @param {unknown} error */
   const failed = (error) => {
-    if (!isPassing(error)) return view.refused(refusalOf(error));
+    if (!isTransient(error)) return view.refused(refusalOf(error));
     view.refused(new Refusal("", `${messageOf(error).replace(/\.?$/, ".")} Trying again…`));
     retry = setTimeout(run, retryAfter);
     retryAfter = Math.min(retryAfter * 2, RETRY_MILLISECONDS.last);
@@ -95,7 +95,7 @@ export function trials(draft, given, view) {
     view.busy(true);
     for (let done = 0; done !== asked && !signal.aborted; ) {
       const taken = asked;
-      await sleep(PAUSE_IN_TYPING);
+      await sleep(TYPING_PAUSE_MILLISECONDS);
       if (taken !== asked) continue;
       done = taken;
       try {
