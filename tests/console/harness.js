@@ -10,7 +10,7 @@ import { chromium } from "playwright-core";
 export const { CONSOLE_SERVER: SERVER, CONSOLE_ADMIN_TOKEN: ADMIN, CONSOLE_MODULES: MODULES } = process.env;
 
 /** Far above what anything should take. It only turns a hang into a failure. */
-const PATIENCE = Number(process.env.CONSOLE_PATIENCE_SECONDS ?? 120) * 1000;
+export const PATIENCE = Number(process.env.CONSOLE_PATIENCE_SECONDS ?? 120) * 1000;
 const FLAGS = [
   "--disable-gpu",
   "--disable-quic",

@@ -28,9 +28,9 @@ await hook.got(2);
 
 await browse(async (page) => {
   const condition = (name, met) => page.locator(`[data-condition="${name}"][data-met="${met}"]`);
-  const [output, comparison, verdict] = [".output", ".comparison", ".verdict"].map((selector) =>
-    page.locator(selector),
-  );
+  const output = page.locator(".output");
+  const comparison = page.locator(".comparison");
+  const verdict = page.locator(".verdict");
   const saves = async (revision) => {
     await press(page, "Save");
     await sees(page, `Revision ${revision} of images is saved.`);
