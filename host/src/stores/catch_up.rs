@@ -28,17 +28,17 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 #[derive(Serialize, Deserialize)]
 pub struct State {
     pub id: JobId,
-    /// As its owner calls it.
+    /// The name that the source's owner uses.
     pub source: Name,
     bucket: String,
-    /// The objects that were written in this time are wanted. It ends when the listing begins.
+    /// The objects that were written from `since` to `until` are wanted. The first page of the listing sets `until`.
     since: Timestamp,
     until: Option<Timestamp>,
     after: Option<String>,
     pub not_before: Timestamp,
 }
 
-/// It must be stored before the bucket is subscribed, so that no crash comes between the two.
+/// The job must be stored before the bucket is subscribed, so that no crash comes between the two.
 pub fn job(owner: &Tenant, source: &Name, bucket: &str, since: Timestamp) -> Job<State> {
     let id = JobId::from_le_bytes(random());
     let not_before = Timestamp::now() + HEAD_START;
@@ -72,7 +72,7 @@ impl Stores {
                     }
                     break;
                 }
-                Err(Halt::Waiting(_) | Halt::Passing(_)) => {}
+                Err(Halt::Waiting(_) | Halt::Transient(_)) => {}
             }
             if stop.run_until_cancelled(tokio::time::sleep(RETRY_AFTER)).await.is_none() {
                 return;
@@ -128,7 +128,7 @@ impl Stores {
         }
     }
 
-    /// That of the tenant who gets the bucket's events now, and on a shared source its claim.
+    /// The access of the tenant that gets the bucket's events now, with that tenant's claim if the source is shared.
     async fn access_of(&self, job: &Job<State>) -> Result<(Access, Option<Claim>), Halt> {
         let State { source, bucket, .. } = &job.state;
         if job.owner != TenantId::OPERATOR {

@@ -1,4 +1,4 @@
-//! From listed objects to deliveries. A live event always wins: what it has touched since the listing began is left out.
+//! Turns listed objects into deliveries. An object is left out if it has had a live event since the listing began.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -21,10 +21,10 @@ use crate::{
     storage::{Backfill, Backfilled, NewEvent, Overtaken, StorageError},
 };
 
-/// What one commit queues.
+/// One commit queues about this many bytes. Each delivery counts as `DELIVERY_BYTES` beside its event.
 const BATCH_BYTES: usize = 256 << 10;
 const DELIVERY_BYTES: usize = 128;
-/// In the steps of [`crate::rule::Rule::steps_to_check`].
+/// The most matching for one commit, in the steps of [`crate::rule::Rule::steps_to_check`].
 const BATCH_STEPS: usize = 1_000_000;
 /// A listing begins anew, from its last key, after this long or this many live changes.
 const FRESH_FOR: Duration = Duration::from_secs(60);
@@ -33,10 +33,10 @@ const JOURNAL_PAGE: usize = 1000;
 
 /// Why work cannot go on now.
 pub enum Halt {
-    /// It goes on when this is over.
+    /// The work waits for what the text names.
     Waiting(&'static str),
     /// The next try may succeed.
-    Passing(String),
+    Transient(String),
     Failed(String),
     /// The job was cancelled, or is another node's now.
     Lost,
@@ -53,7 +53,7 @@ impl From<StorageError> for Halt {
 
 impl From<HostFault> for Halt {
     fn from(fault: HostFault) -> Self {
-        Self::Passing(fault.to_string())
+        Self::Transient(fault.to_string())
     }
 }
 
@@ -79,7 +79,7 @@ impl Access {
     pub fn halt(&self, error: StoreError) -> Halt {
         tracing::info!(tenant = %self.tenant.name, source = %self.name, bucket = self.bucket, %error, "cannot list a bucket");
         let reason = error.for_user_of(&self.name);
-        if error.is_passing() { Halt::Passing(reason) } else { Halt::Failed(reason) }
+        if error.is_transient() { Halt::Transient(reason) } else { Halt::Failed(reason) }
     }
 
     pub fn snapshot(&self, at: jiff::Timestamp) -> Snapshot {
@@ -90,7 +90,7 @@ impl Access {
 /// Where a listing's events go.
 #[derive(Clone)]
 pub struct Destination {
-    /// A sync has one. Without one, the events are live events that the store has not sent.
+    /// A sync has a target. A catch-up has none: its events go to all rules, like the live events that they replace.
     pub target: Option<Name>,
     /// Makes a delivery id the same at each try of one job.
     pub salt: u64,
@@ -106,7 +106,7 @@ pub struct Feed<'a> {
 }
 
 impl Stores {
-    /// The reason is for the tenant.
+    /// The error may be shown to the tenant.
     pub(super) fn access(&self, tenant: &Arc<Tenant>, name: &Name, bucket: &str) -> Result<Access, String> {
         let catalog = &self.parts.catalog;
         let source = tenant.sources.get(name).or_else(|| tenant.shared.sources.get(name));
@@ -121,7 +121,7 @@ impl Stores {
         Ok(Access { tenant: Arc::clone(tenant), owner, source, store, name: name.clone(), bucket: bucket.to_owned() })
     }
 
-    /// The same under the newest settings.
+    /// Like [`Self::access`], but under the newest settings.
     pub(super) async fn current_access(&self, tenant: TenantId, name: &Name, bucket: &str) -> Result<Access, Halt> {
         self.parts.sync.catch_up(STALENESS).await?;
         let gone = || Halt::Failed("the tenant was deleted".to_owned());
@@ -139,7 +139,7 @@ impl Stores {
 }
 
 impl<'a> Feed<'a> {
-    /// This must come before the store is asked.
+    /// Call this before asking the store, so that every live event that the listing may miss is seen.
     pub async fn begin(stores: &'a Stores, tenant: TenantId, destination: Destination) -> Result<Self, Halt> {
         let seen = stores.parts.history.tail_journal(tenant, None, 1).await?.cursor;
         Ok(Self { stores, destination, overtaken: Overtaken::after(seen), began: Instant::now() })
@@ -157,7 +157,9 @@ impl<'a> Feed<'a> {
         items: &mut VecDeque<Item>,
         to_event: impl Fn(&Item) -> Option<Event> + Send + 'static,
     ) -> Result<(Vec<Item>, u64), Halt> {
-        let (owned, destination, mut rest) = (access.clone(), self.destination.clone(), std::mem::take(items));
+        let owned = access.clone();
+        let destination = self.destination.clone();
+        let mut rest = std::mem::take(items);
         let route = move || {
             let (events, count) = route(&owned, &destination, rest.iter().map(to_event));
             (events, Vec::from_iter(rest.drain(..count)), rest)
@@ -193,10 +195,10 @@ impl<'a> Feed<'a> {
         };
         let whole = backfill(self.overtaken.seen, events);
         loop {
-            while self
-                .overtaken
-                .note(parts.history.tail_journal(tenant.id, Some(self.overtaken.seen), JOURNAL_PAGE).await?)
-            {
+            let tail = parts.history.tail_journal(tenant.id, Some(self.overtaken.seen), JOURNAL_PAGE).await?;
+            let has_more = self.overtaken.note(tail);
+            if has_more {
+                continue;
             }
             let (backfilled, matched) = match self.overtaken.sift(&whole) {
                 Ok(events) => {
@@ -220,14 +222,14 @@ impl<'a> Feed<'a> {
                 Backfilled::NoRoom => return Err(Halt::Waiting(NO_ROOM)),
                 Backfilled::Uncertain => {
                     let reason = "live events leave the journal before they can be compared with the listing; raise `journal_bytes`, or use a `mirror`";
-                    return Err(Halt::Passing(reason.to_owned()));
+                    return Err(Halt::Transient(reason.to_owned()));
                 }
             }
         }
     }
 }
 
-/// The events to store for the first few of `events`, and how many it has gone through.
+/// Matches as many of `events` as fit into one commit. Returns those that match a rule, and how many were looked at.
 fn route(
     access: &Access,
     destination: &Destination,
@@ -236,13 +238,15 @@ fn route(
     let Access { tenant, name, .. } = access;
     let max_bytes = BATCH_BYTES.min(tenant.limits.backlog_bytes as usize / 4);
     let mut routed = Vec::new();
-    let (mut count, mut bytes, mut steps) = (0, 0, usize::MAX);
+    let mut count = 0;
+    let mut bytes = 0;
+    let mut steps = usize::MAX;
     for event in events {
         count += 1;
         let Some(event) = event else { continue };
         let mut rules = tenant.route_within(&Subject::new(&event, Some(name)), &mut steps).unwrap_or_default();
         rules.retain(|rule| destination.target.as_ref().is_none_or(|target| rule.spec().target == *target));
-        if !rules.is_empty() || destination.target.is_none() {
+        if !rules.is_empty() {
             let parts = [
                 &destination.salt.to_le_bytes()[..],
                 event.name().as_bytes(),

@@ -27,12 +27,12 @@ pub struct Job<State> {
 }
 
 impl<State: Serialize + DeserializeOwned> Job<State> {
-    /// One that is not stored yet.
+    /// A job that is not stored yet.
     pub fn new(kind: JobKind, owner: TenantId, key: &str, state: State) -> Self {
         Self { state, owner, kind, key: key.to_owned(), stored: None }
     }
 
-    /// Its state is `None` if there is no row, or one that cannot be read.
+    /// The job's state is `None` if there is no row, or one that cannot be read.
     pub async fn read(
         store: &dyn JobStore,
         kind: JobKind,
@@ -48,7 +48,7 @@ impl<State: Serialize + DeserializeOwned> Job<State> {
         Some(Self { state: serde_json::from_str(&body).ok()?, owner, kind, key, stored: Some(body) })
     }
 
-    /// Says whether the row was still as this knew it. If not, the job is someone else's now.
+    /// Returns `false` and stores nothing if the row has changed meanwhile. The job is then someone else's.
     pub async fn save(&mut self, store: &dyn JobStore, is_finished: bool) -> Result<bool, StorageError> {
         let new = Some(to_json(&self.state));
         Ok(new == self.stored || self.swap(store, new, is_finished).await?)
@@ -113,7 +113,8 @@ impl Running {
         let mut tasks = self.0.lock();
         let std::collections::hash_map::Entry::Vacant(place) = tasks.entry(id) else { return None };
         place.insert(stop.clone());
-        let (tasks, work) = (Arc::clone(&self.0), work(stop));
+        let tasks = Arc::clone(&self.0);
+        let work = work(stop);
         Some(tokio::spawn(async move {
             // In a task of its own, so that a job whose task has panicked is started anew.
             let _ = tokio::spawn(work).await;
@@ -135,11 +136,11 @@ impl Stores {
         }
         let catch_ups = store.jobs(JobKind::CatchUp, Jobs::Unfinished).await?;
         for job in catch_ups.into_iter().filter_map(|row| Job::<catch_up::State>::of_row(JobKind::CatchUp, row)) {
-            let is_left_to_its_maker = Timestamp::now() < job.state.not_before;
-            if is_left_to_its_maker || self.is_ours(job.owner, &job.state.source) {
+            if Timestamp::now() < job.state.not_before {
+                // A new job is left to the node that has stored it, which may be this one.
                 unwanted.remove(&job.state.id);
-            }
-            if !is_left_to_its_maker && self.is_ours(job.owner, &job.state.source) {
+            } else if self.is_ours(job.owner, &job.state.source) {
+                unwanted.remove(&job.state.id);
                 self.start_catch_up_task(job);
             }
         }
@@ -147,7 +148,7 @@ impl Stores {
         Ok(())
     }
 
-    /// Deletes old results, and those of targets and sources that are gone.
+    /// Deletes the old results of syncs, and the rows of tenants and sources that are gone.
     pub(super) async fn delete_old_jobs(&self) -> Result<(), StorageError> {
         let store = &*self.parts.job_store;
         for kind in [JobKind::Sync, JobKind::Subscriptions] {

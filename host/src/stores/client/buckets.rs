@@ -35,7 +35,8 @@ struct Bucket {
     creation_date: Timestamp,
 }
 
-/// As lenient as any store is. But a `*` would make a rule's bucket a pattern, and dots alone would leave a URL's path.
+/// Accepts every name that some store allows. A `*` would make a rule's bucket a pattern, and a name of dots alone would
+/// lead out of a URL's path.
 pub fn check_bucket_name(bucket: &str) -> Result<(), Invalid> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
     if bucket.len() > 255 || !bucket.chars().all(is_allowed) || bucket.chars().all(|c| c == '.') {

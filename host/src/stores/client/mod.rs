@@ -48,7 +48,7 @@ pub enum StoreError {
 
 impl StoreError {
     /// Whether the same request may well succeed soon.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         !matches!(self, Self::TooLarge(_) | Self::Refused { status: ..=407 | 409..=428 | 501, .. })
     }
 

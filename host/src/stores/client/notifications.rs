@@ -6,6 +6,7 @@ use quick_xml::{Reader, escape::escape, events::Event};
 use serde::Deserialize;
 
 use super::{Client, StoreError, unreadable};
+use crate::rule::notification::NAMESPACE;
 
 const ROOT: &str = "NotificationConfiguration";
 const MAX_BYTES: usize = 256 << 10;
@@ -77,7 +78,7 @@ impl Configuration {
 
     fn render(&self) -> Bytes {
         let entries: String = self.entries.iter().map(|entry| &*entry.xml).collect();
-        format!(r#"<{ROOT} xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{entries}</{ROOT}>"#).into()
+        format!(r#"<{ROOT} xmlns="{NAMESPACE}">{entries}</{ROOT}>"#).into()
     }
 }
 

@@ -105,7 +105,7 @@ impl Listing {
         loop {
             match self.read_page(client).await {
                 Err(StoreError::TooLarge(_)) if self.page_objects > 1 => self.page_objects /= 4,
-                // Listing versions takes a right of its own.
+                // Listing versions needs a permission of its own.
                 Err(error)
                     if error.has_status(StatusCode::FORBIDDEN)
                         && self.has_versions == Some(true)
@@ -154,20 +154,20 @@ impl Listing {
 }
 
 impl Client {
-    /// A store that will not tell has none.
+    /// If the store refuses to say, the bucket counts as unversioned.
     async fn has_versions(&mut self, bucket: &str) -> Result<bool, StoreError> {
         match self.get(bucket, &[("versioning", "")]).await {
             Ok(answer) => Ok(self
                 .parse(&answer.body)
                 .await
                 .is_ok_and(|Versioning { status }| status.is_some_and(|it| !it.is_empty()))),
-            Err(error) if error.is_passing() => Err(error),
+            Err(error) if error.is_transient() => Err(error),
             Err(_) => Ok(false),
         }
     }
 
-    /// The store's time if the bucket has no such object. It lists, since a `HEAD` would take the right to read, and
-    /// answers the same for a bucket that is gone.
+    /// The store's time if the bucket has no such object. This asks with a listing, because a `HEAD` needs the right to
+    /// read, and gets the same answer for a bucket that is gone.
     pub async fn missing_at(&mut self, bucket: &str, key: &str) -> Result<Option<Timestamp>, StoreError> {
         let query = [("list-type", "2"), ("encoding-type", "url"), ("prefix", key), ("max-keys", "1")];
         let answer = match self.get(bucket, &query).await {

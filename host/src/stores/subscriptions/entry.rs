@@ -10,7 +10,7 @@ use crate::{
     stores::client::{Client, Configuration, Entry, StoreError},
 };
 
-/// Ceph's expiries are no removals, and its older releases refuse this name.
+/// Ceph does not report an expiry as a removal, so it is asked for this event too. Older releases refuse the name.
 const CEPH_EXPIRY: &str = "s3:ObjectLifecycle:Expiration:Current";
 
 /// What a bucket lacks.

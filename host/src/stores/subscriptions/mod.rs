@@ -47,12 +47,13 @@ pub struct Subscriber {
     rounds: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
+/// The result of the last look at one bucket.
 #[derive(Clone)]
 struct Known {
-    /// `None` if the store has not listed it.
+    /// `None` if the store has not listed the bucket.
     created: Option<Timestamp>,
     checked: Instant,
-    /// When it was last seen to be subscribed.
+    /// When the bucket was last seen to be subscribed.
     subscribed_at: Option<Timestamp>,
     outcome: Result<Families, Trouble>,
 }
@@ -114,8 +115,10 @@ impl Stores {
         within: &[String],
     ) {
         let Some(subscriber) = self.subscriber(owner, source) else { return };
-        let (stores, owner, pattern, within) =
-            (Arc::clone(self), Arc::clone(owner), pattern.to_owned(), within.to_vec());
+        let stores = Arc::clone(self);
+        let owner = Arc::clone(owner);
+        let pattern = pattern.to_owned();
+        let within = within.to_vec();
         let deadline = Instant::now() + PATIENCE;
         let work = async move {
             let Ok(_turn) = tokio::time::timeout_at(deadline, turn(&owner)).await else { return };
@@ -241,7 +244,7 @@ impl Stores {
         {
             return Err(Trouble::Crowded);
         }
-        // If there is one already, it runs by itself.
+        // If the bucket has a catch-up already, `start_jobs` sees to it.
         if let Some(job) = &mut catch_up
             && !job.save(&*self.parts.job_store, false).await?
         {
@@ -255,7 +258,7 @@ impl Stores {
             }
         };
         if let Err(error) = written.await {
-            if let Some(job) = catch_up.as_mut().filter(|_| !error.is_passing()) {
+            if let Some(job) = catch_up.as_mut().filter(|_| !error.is_transient()) {
                 job.delete(&*self.parts.job_store).await?;
             }
             return Err(error.into());
@@ -264,7 +267,7 @@ impl Stores {
         Ok(catch_up)
     }
 
-    /// From when on a bucket that has no subscription has missed events that were wanted.
+    /// Since when an unsubscribed bucket has missed events that were wanted. `None` if it needs no catch-up.
     async fn missed_since(
         &self,
         subscriber: &Subscriber,
@@ -297,6 +300,7 @@ async fn turn(owner: &Tenant) -> Option<OwnedSemaphorePermit> {
     if owner.is_operator() { None } else { owner.quotas.subscribing.take(1).await }
 }
 
+/// The source's store, if the server is to subscribe its buckets.
 fn subscribes(source: &Source) -> Option<&Arc<Store>> {
     source.store.as_ref().filter(|store| !store.notify().is_empty())
 }

@@ -27,14 +27,15 @@ const PACE: Duration = Duration::from_millis(20);
 const RETRY_AFTER: Duration = Duration::from_secs(20);
 /// [`Report::settled_at`] alone is stored no more often than this.
 const REPORT_EVERY: SignedDuration = SignedDuration::from_mins(5);
+/// How many unsubscribed buckets a status names.
 const MAX_NAMED: usize = 100;
-/// For all sources together of a tenant that is not trusted.
+/// The most buckets that all sources of an untrusted tenant keep subscribed together.
 const MAX_BUCKETS: usize = 20_000;
 
 /// What is stored of a source's rounds.
 #[derive(Serialize, Deserialize)]
 pub struct Report {
-    /// Of the store's settings that the status is about.
+    /// When the store's settings were saved. The status is only about those settings.
     pub saved_at: Timestamp,
     pub status: SubscriptionStatus,
     /// Every covered bucket that existed at this time has been subscribed.
@@ -60,7 +61,7 @@ impl Stores {
         self.subscribers.lock().retain(|key, _| current.contains(key));
     }
 
-    /// It ends with the round in which the subscriber is replaced.
+    /// The task ends with the round in which the subscriber is replaced.
     async fn keep_subscribed(self: Arc<Self>, subscriber: Weak<Subscriber>) {
         while let Some(subscriber) = subscriber.upgrade().filter(|_| !self.parts.stopping.is_cancelled()) {
             let ends = Instant::now() + ROUND;
@@ -76,7 +77,7 @@ impl Stores {
         self.parts.sync.catch_up(STALENESS).await?;
         let Some(owner) = self.parts.catalog.by_id(subscriber.owner) else { return Ok(()) };
         let _turn = super::turn(&owner).await;
-        let most = most_buckets(&owner);
+        let most = max_buckets(&owner);
         let started = Timestamp::now();
         let mut client = self.client(&owner, owner.id, &subscriber.store);
         let (listed, store_error) = match client.buckets().await {
@@ -84,9 +85,10 @@ impl Stores {
             Err(error) => (Buckets::new(), Some(error)),
         };
         // A credential that may not list buckets can still serve those that are named.
-        let is_reachable = store_error.as_ref().is_none_or(|error| !error.is_passing());
+        let is_reachable = store_error.as_ref().is_none_or(|error| !error.is_transient());
         let is_listed = store_error.is_none();
-        let (catalog, planner) = (Arc::clone(&self.parts.catalog), Arc::clone(subscriber));
+        let catalog = Arc::clone(&self.parts.catalog);
+        let planner = Arc::clone(subscriber);
         let plan = move || {
             let mut covered = wanted::buckets(&catalog, &owner, &planner.source.name, &listed);
             let first_surplus = covered.iter().nth(most).cloned();
@@ -120,11 +122,8 @@ impl Stores {
         let saved = &subscriber.store.saved;
         let before = job.state.as_ref().map_or(saved.subscribing_since, |report| report.settled_at);
         let settled_at = settled_at.filter(|at| at.duration_since(before) > REPORT_EVERY).unwrap_or(before);
-        if let Some(error) = status
-            .store_error
-            .as_ref()
-            .filter(|_| job.state.as_ref().is_none_or(|old| old.status.store_error.is_none()))
-        {
+        let had_error = job.state.as_ref().is_some_and(|old| old.status.store_error.is_some());
+        if !had_error && let Some(error) = &status.store_error {
             tracing::warn!(source = %subscriber.source.name, error, "cannot list the buckets of a store");
         }
         job.with(Report { saved_at: saved.saved_at, status, settled_at })
@@ -134,7 +133,7 @@ impl Stores {
     }
 }
 
-fn most_buckets(owner: &Tenant) -> usize {
+fn max_buckets(owner: &Tenant) -> usize {
     let sources = owner.sources.values().filter_map(|source| super::subscribes(source)).count();
     if owner.spec.trusted { usize::MAX } else { MAX_BUCKETS / sources.max(1) }
 }
@@ -155,7 +154,7 @@ impl Subscriber {
                 Some((None, Reverse(Some(*created))))
             }
             (Some(Known { outcome: Err(Trouble::Store(error)), checked, .. }), _)
-                if !error.is_passing() && checked.elapsed() < RETRY_AFTER =>
+                if !error.is_transient() && checked.elapsed() < RETRY_AFTER =>
             {
                 None
             }
@@ -166,7 +165,7 @@ impl Subscriber {
         due.into_iter().take((ROUND.as_millis() / PACE.as_millis()) as usize).map(|(_, name)| name.clone()).collect()
     }
 
-    /// Also whether every bucket that exists is subscribed.
+    /// Returns the status, and whether every covered bucket that exists is subscribed.
     fn status(&self, covered: &BTreeSet<String>, store_error: Option<String>) -> (SubscriptionStatus, bool) {
         let known = self.known.lock();
         let mut status = SubscriptionStatus { store_error, ..SubscriptionStatus::default() };

@@ -31,7 +31,8 @@ impl Stores {
         target: &Arc<Target>,
         objects: &[ListedObject],
     ) -> Result<Option<String>, HostFault> {
-        let (tenant, pipeline) = (&access.tenant, &self.parts.pipeline);
+        let tenant = &access.tenant;
+        let pipeline = &self.parts.pipeline;
         let snapshot = access.snapshot(Timestamp::now());
         let rules =
             rules(access, target).filter(|rule| !rule.spec().filters.is_empty() || !tenant.operator_filters.is_empty());

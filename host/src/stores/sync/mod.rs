@@ -32,9 +32,9 @@ pub struct State {
     pub id: JobId,
     pub target: Reference,
     pub status: SyncStatus,
-    /// The last key that is done with.
+    /// The listing goes on after this key.
     after: Option<String>,
-    /// Only then may it prune.
+    /// Whether the listing is complete. Pruning starts only then.
     is_listed: bool,
 }
 
@@ -113,7 +113,7 @@ impl Stores {
         self.last_sync(tenant, target).await?.state.map(|state| state.status).ok_or_else(|| no_sync(target))
     }
 
-    /// One that has ended stays as it is. What is queued already stays in the backlog.
+    /// A sync that has ended stays as it is. Events that are already queued stay in the backlog.
     pub async fn cancel_sync(&self, tenant: &Tenant, target: &Name) -> Result<(), ControlError> {
         loop {
             let mut last = self.last_sync(tenant, target).await?;

@@ -1,7 +1,7 @@
 //! Removes the entries whose objects are gone.
 //!
-//! The listing only spares questions. An entry is removed after the store has said, for that one key, that it has no such
-//! object.
+//! An entry is removed only after the store has said, for that one key, that it has no such object. The listing only
+//! saves those requests for the keys that it has shown.
 
 use std::{collections::VecDeque, hash::BuildHasher, sync::Arc, time::Duration};
 
@@ -18,10 +18,11 @@ use crate::{
     targets::Scan,
 };
 
-/// How many keys all of a node's syncs remember together, in eight bytes each, and how many one does.
+/// How many keys all of a node's syncs remember together. A key takes eight bytes.
 const MAX_REMEMBERED: usize = 4_000_000;
-const MAX_OF_ONE: usize = 2_000_000;
+const MAX_PER_SYNC: usize = 2_000_000;
 
+/// A node's room for remembered keys, with a permit for each key.
 pub struct Memory(Arc<Semaphore>);
 
 impl Default for Memory {
@@ -43,10 +44,10 @@ impl Present {
         Self { hasher: Default::default(), hashes: Vec::new(), memory: Arc::clone(memory), permit: None }
     }
 
-    /// Says whether there was room for them.
+    /// Returns `false` if there is no room to remember the objects' keys.
     pub fn extend(&mut self, objects: &[ListedObject]) -> bool {
         let permit = Arc::clone(&self.memory).try_acquire_many_owned(objects.len() as u32).ok();
-        let Some(mut permit) = permit.filter(|_| self.hashes.len() < MAX_OF_ONE) else { return false };
+        let Some(mut permit) = permit.filter(|_| self.hashes.len() < MAX_PER_SYNC) else { return false };
         if let Some(earlier) = self.permit.take() {
             permit.merge(earlier);
         }
@@ -89,7 +90,7 @@ impl Run {
         loop {
             let page = self.unless_stopped(link.read_entries(&scan)).await?;
             let page = page.map_err(|error| {
-                Halt::Passing(format!(
+                Halt::Transient(format!(
                     "the target's entries cannot be read: {}",
                     reason_for_tenant(&target.name, error)
                 ))
@@ -114,7 +115,7 @@ impl Run {
         }
     }
 
-    /// After a restart, this is quicker than to ask for each entry.
+    /// Rebuilds [`Present`] after a restart, which is quicker than asking the store about each entry.
     async fn list_again(&self, access: &Access, client: &mut Client) -> Result<Present, Halt> {
         let mut present = Present::new(&self.stores.sync_memory);
         let mut listing = Listing::new(&access.bucket, &self.job.state.status.prefix, None, false);
@@ -127,7 +128,7 @@ impl Run {
         }
     }
 
-    /// Takes the keys that it is done with out of `keys`.
+    /// Queues a removal for each key whose object is gone. If it halts, `keys` has the keys that are still to do.
     async fn remove_if_gone(
         &mut self,
         first: &Access,
@@ -136,7 +137,7 @@ impl Run {
     ) -> Result<(), Halt> {
         let (access, target) = self.access().await?;
         if !access.is_like(first) {
-            return Err(Halt::Passing("the source has changed".to_owned()));
+            return Err(Halt::Transient("the source has changed".to_owned()));
         }
         if keys.is_empty() {
             return Ok(());

@@ -22,13 +22,13 @@ use crate::{
 /// A sync fills no more of a backlog than this, or half of it. So live events are neither refused nor held up for long.
 const MAX_BACKLOG_BYTES: u64 = 8 << 20;
 const ROOM_INTERVAL: Duration = Duration::from_millis(50);
-/// After this long without room, it lets go of the page that it holds.
+/// After this long without room, a sync lets go of the page that it holds.
 const ROOM_PATIENCE: Duration = Duration::from_secs(3);
 const WAIT_INTERVAL: Duration = Duration::from_secs(1);
 /// How many tries in a row may fail. The pause after each is twice as long as the one before.
 const MAX_FAILURES: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// So many objects of a listing are tried for keys that a filter chooses.
+/// How many listed objects are run through the filters, to find out whether a filter chooses their keys.
 const PROBED_OBJECTS: usize = 10;
 
 pub struct Run {
@@ -65,8 +65,8 @@ impl Run {
                 Ok(()) => continue,
                 Err(Halt::Lost) => return,
                 Err(Halt::Failed(reason)) => break Some(reason),
-                Err(Halt::Passing(reason)) if self.failures + 1 >= MAX_FAILURES => break Some(reason),
-                Err(Halt::Passing(reason)) => {
+                Err(Halt::Transient(reason)) if self.failures + 1 >= MAX_FAILURES => break Some(reason),
+                Err(Halt::Transient(reason)) => {
                     self.failures += 1;
                     (format!("another try, since {reason}"), FIRST_PAUSE * (1 << (self.failures - 1)))
                 }
@@ -95,7 +95,7 @@ impl Run {
         self.stop.run_until_cancelled(work).await.ok_or(Halt::Lost)
     }
 
-    /// Under the newest settings, which may no longer allow the sync.
+    /// The access and the target under the newest settings, which may no longer allow the sync.
     pub async fn access(&self) -> Result<(Access, Arc<Target>), Halt> {
         if self.stop.is_cancelled() {
             return Err(Halt::Lost);
@@ -162,8 +162,9 @@ impl Run {
             return Err(Halt::Failed(reason));
         }
         loop {
-            let (is_complete, at) = (listing.is_complete, listing.at.unwrap_or_default());
-            // A listing that begins anew does so at the last object, so it must have come to one.
+            let is_complete = listing.is_complete;
+            let at = listing.at.unwrap_or_default();
+            // A stale listing begins anew after its last object. An empty page has none, so the listing goes on.
             let goes_on = !is_complete && (page.is_empty() || !feed.is_stale());
             let fetch = async move {
                 let page = listing.next(&mut client).await;
@@ -177,7 +178,7 @@ impl Run {
             let Some(next) = next else { return Ok(()) };
             let fetched;
             (listing, client, fetched) =
-                self.unless_stopped(next).await?.map_err(|error| Halt::Passing(error.to_string()))?;
+                self.unless_stopped(next).await?.map_err(|error| Halt::Transient(error.to_string()))?;
             page = fetched.map_err(|error| first.halt(error))?;
         }
     }
