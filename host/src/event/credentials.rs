@@ -5,7 +5,7 @@ const WORDS: [&str; 8] =
 /// The key of a client that encrypts with its own.
 const CUSTOMER_KEY: &str = "customer-key";
 
-/// Whether a header or parameter of this name holds one.
+/// Whether a header or parameter of this name holds a credential.
 pub fn is_name(name: &str) -> bool {
     if matches!(name, "principalId" | "region" | "sourceIPAddress" | "x-amz-content-sha256" | "x-amz-date") {
         return false;
@@ -22,7 +22,7 @@ pub fn may_be_in(json: &str) -> bool {
     json.contains('\\') || strings.any(|(text, after)| after.trim_ascii_start().starts_with(':') && is_name(text))
 }
 
-/// What comes before the first word that could name one, in text whose structure is unknown.
+/// What comes before the first word that could name a credential, in text whose structure is unknown.
 pub fn before_any(text: &[u8]) -> &[u8] {
     let lower = Vec::from_iter(text.iter().map(|&byte| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() }));
     let is_at = |at: &usize| WORDS.iter().chain(&[CUSTOMER_KEY]).any(|word| lower[*at..].starts_with(word.as_bytes()));

@@ -185,7 +185,7 @@ impl Event {
         self.fields.sequencer
     }
 
-    /// Orders the events of one object: its sequencer, or else its time in nanoseconds, which is what MinIO's is.
+    /// Orders the events of one object: its sequencer, or else its time in nanoseconds, as MinIO's sequencer is.
     pub fn sequence(&self) -> Option<u64> {
         self.sequencer().or_else(|| self.time()?.as_nanosecond().try_into().ok())
     }

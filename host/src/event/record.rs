@@ -71,7 +71,7 @@ pub struct Object<'a> {
     pub version_id: Raw<'a>,
 }
 
-/// For a member that is inserted if it is absent.
+/// Keeps a `null` apart from an absent member. A decoder inserts an absent member, and must not add a second one.
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Raw<'de>, D::Error> {
     <&RawValue>::deserialize(deserializer).map(Some)
 }
@@ -90,7 +90,7 @@ impl<'a> Record<'a> {
 pub struct Facts<'a> {
     pub name: String,
     pub bucket: &'a str,
-    /// Plain.
+    /// The key is not encoded.
     pub key: Option<&'a str>,
     pub time: String,
     pub size: Option<u64>,

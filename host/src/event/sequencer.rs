@@ -13,8 +13,8 @@ pub(super) fn read(source: &str, text: &str) -> Option<u64> {
     }
 }
 
-/// AWS's compare as numbers, whatever their length. Their upper half is a time in seconds, which leaves a mirror no
-/// bits to spare, so the years from 2014 to 2048 are moved down to just above the small numbers.
+/// AWS's sequencers compare as numbers, whatever their length. Their upper half is a time in seconds, which leaves a
+/// mirror no bits to spare, so the years from 2014 to 2048 are moved down to just above the small numbers.
 fn aws(number: u64) -> Option<u64> {
     match number >> 56 {
         0 => Some(number),
@@ -28,7 +28,7 @@ pub fn of_aws_at(time: jiff::Timestamp) -> Option<u64> {
     aws(u64::from(u32::try_from(time.as_second()).ok()?) << 32)
 }
 
-/// Ceph's is the memory of a time: seconds and then nanoseconds, each little-endian.
+/// Ceph's sequencer is a time as it lies in memory: seconds and then nanoseconds, each little-endian.
 fn ceph(number: u64) -> Option<u64> {
     const SECOND: u64 = 1_000_000_000;
     let swapped = number.swap_bytes();

@@ -34,7 +34,7 @@ pub struct Health {
     parts: HealthParts,
     /// Held from taking the rules' counts until they are stored, so that a reader who waits for it misses none.
     storing: tokio::sync::Mutex<()>,
-    /// The tasks that send notices. None starts once it is closed.
+    /// The tasks that send notices. No task starts once the tracker is closed.
     senders: TaskTracker,
 }
 

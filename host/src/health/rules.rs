@@ -18,7 +18,7 @@ use crate::{
     storage::{ActiveRule, RuleHistory, StorageError},
 };
 
-/// Other tenants' events wait for one commit of this many.
+/// Commits are kept this small because tenants' events wait behind each of them.
 const RULES_PER_COMMIT: usize = 100;
 /// For this long a filter's failure is its rule's problem, unless the rule is saved again.
 const FAILURE_SHOWN: SignedDuration = SignedDuration::from_hours(1);

@@ -24,9 +24,9 @@ pub struct Batch {
     pub receipt: Receipt,
     pub post: Post,
     pub fingerprints: HashSet<ShortId>,
-    /// Why the last invalid record is so.
+    /// What is wrong with the last invalid record.
     pub error: Option<String>,
-    /// Those that get an event.
+    /// The tenants that get an event.
     pub tenants: HashMap<TenantId, Arc<Tenant>>,
     pub removed: Vec<RemovedBucket>,
     /// How many events a broken rule might have matched.
@@ -51,12 +51,12 @@ impl Batch {
         }
     }
 
-    /// About what it takes in memory.
+    /// About what the batch takes in memory.
     pub fn bytes(&self) -> usize {
         self.post.bytes() + size_of::<ShortId>() * self.fingerprints.capacity()
     }
 
-    /// `source` is what the tenant calls it.
+    /// `source` is the name that the tenant uses for the source.
     pub fn add(
         &mut self,
         tenant: &Arc<Tenant>,
@@ -90,21 +90,18 @@ impl Batch {
 
     pub fn add_invalid(&mut self, tenant: &Tenant, index: usize, raw: Bytes, reason: &Invalid) {
         self.receipt.invalid += 1;
-
         if self.receipt.errors.len() < MAX_ERRORS_SHOWN {
             self.receipt.errors.push(RecordError { index, reason: reason.to_string() });
         }
         let invalid = Some(reason.to_string());
         self.error.clone_from(&invalid);
-        let parsed_fields = Vec::new();
-        let deliveries = Vec::new();
         self.post.push(NewEvent {
             tenant: tenant.id,
             body: raw,
-            parsed_fields,
+            parsed_fields: Vec::new(),
             invalid,
             object: ObjectId::default(),
-            deliveries,
+            deliveries: Vec::new(),
         });
     }
 }

@@ -14,7 +14,7 @@ const ERRORS_PER_PERIOD: u32 = 8;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contact {
     pub tenant: TenantId,
-    /// As its owner calls it.
+    /// The name that the source's owner uses.
     pub source: Name,
     pub error: Option<String>,
 }

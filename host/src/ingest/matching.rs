@@ -33,7 +33,7 @@ struct Matching {
     /// How many records have been taken.
     taken: usize,
     batch: Batch,
-    /// The snapshots that it has waited for. `None` stands for a tenant that was deleted meanwhile.
+    /// The snapshots that matching has waited for. `None` stands for a tenant that was deleted meanwhile.
     awaited: Vec<(TenantId, Option<Arc<Tenant>>)>,
 }
 

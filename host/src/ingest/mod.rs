@@ -1,4 +1,5 @@
-//! From a store's POST, or a poll of its queue, to one commit: decode, suppress repeats, match. It never waits for a target or a filter.
+//! From a store's POST, or a poll of its queue, to one commit: decode, suppress repeats, match. Ingest never waits for a
+//! target or a filter.
 
 mod batch;
 mod contacts;
@@ -79,7 +80,7 @@ pub enum PostError {
 /// A bucket that its store says is gone.
 pub struct RemovedBucket {
     pub tenant: Arc<Tenant>,
-    /// As the tenant calls it.
+    /// The name that the tenant uses for the source.
     pub source: Name,
     pub bucket: String,
     pub at: Timestamp,
@@ -155,11 +156,11 @@ impl Ingest {
     pub async fn record_contact(&self, owner: &Tenant, source: &Source, error: Option<String>) {
         let error = error.map(|error| printable(&error, 1000));
         if let Some(contact) = self.contacts.admit(Contact { tenant: owner.id, source: source.name.clone(), error }) {
-            self.write(contact).await;
+            self.write_contact(contact).await;
         }
     }
 
-    async fn write(&self, Contact { tenant, source, error }: Contact) {
+    async fn write_contact(&self, Contact { tenant, source, error }: Contact) {
         let Some(owner) = self.catalog.by_id(tenant).filter(|owner| owner.sources.contains_key(&source)) else {
             return;
         };
@@ -189,7 +190,9 @@ impl Ingest {
         const BAN: Duration = Duration::from_secs(1);
         let started = Instant::now();
         if body.len() > INLINE_BYTES || owner.quotas.slow_bodies_until.lock().is_some_and(|until| started < until) {
-            let (ingest, source, body) = (Arc::clone(self), Arc::clone(source), body.clone());
+            let ingest = Arc::clone(self);
+            let source = Arc::clone(source);
+            let body = body.clone();
             // Boxed, or every POST would carry the room for it.
             return Box::pin(self.budgets.host_work.run(owner.id, move || ingest.read(&source, &body))).await;
         }

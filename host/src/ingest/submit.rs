@@ -20,7 +20,7 @@ use crate::{
 pub struct CommitPermit {
     _commit_bytes: Option<OwnedSemaphorePermit>,
     _ingest_bytes: Option<OwnedSemaphorePermit>,
-    /// What its records may take without a part of the server's budget.
+    /// What the decoded records may take without a part of the server's budget.
     free_bytes: usize,
     records: Option<Permit>,
     started: Instant,
@@ -51,7 +51,7 @@ impl CommitPermit {
         }
         let free_bytes = (EXPANSION * bytes).min(MAX_RECORDS_BYTES);
         let mut records = None;
-        // `commit_bytes` bounds the small ones. A shared source must not wait for any tenant's.
+        // `commit_bytes` bounds the small bodies. A shared source must not wait for memory that tenants hold.
         if bytes > INLINE_BYTES && !owner.is_operator() {
             records = Some(Box::pin(budgets.memory.records.take(owner.id, free_bytes)).await);
         }
@@ -61,7 +61,7 @@ impl CommitPermit {
     /// Waits for all that the tenant can have, if its rules make more of the records than their size suggested.
     pub(super) async fn make_room(&mut self, budgets: &Budgets, owner: &Tenant, bytes: usize) {
         if bytes > self.free_bytes && !owner.is_operator() {
-            // Waiting while it holds a part could be for ever.
+            // Waiting for the whole share while holding a part of it could last for ever.
             self.records = None;
             self.records = Some(budgets.memory.records.take(owner.id, usize::MAX).await);
             self.free_bytes = usize::MAX;
@@ -124,7 +124,7 @@ impl Ingest {
         });
     }
 
-    /// One at a time for each owner, since each counts on the room that it found when it was accepted.
+    /// An owner's large POSTs are stored one at a time, since each counts on the room that it found at its start.
     async fn store_in_steps(&self, owner: &Tenant, post: Post) -> Result<Result<(), BacklogFull>, StorageError> {
         let _turn = owner.quotas.large_post.lock().await;
         post.store_in_steps(&*self.outbox, owner.id, || self.is_active(owner.id)).await

@@ -42,7 +42,7 @@ impl Ingest {
                     });
                 }
             }
-            join_all(self.contacts.due().into_iter().map(|contact| self.write(contact))).await;
+            join_all(self.contacts.due().into_iter().map(|contact| self.write_contact(contact))).await;
         }
     }
 }

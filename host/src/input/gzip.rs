@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::bufread::GzDecoder;
 
-/// Files that were joined have several. Each costs time even if it is empty.
+/// Files that were joined have several gzip members. Each member costs time even if it is empty.
 const MAX_MEMBERS: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +15,7 @@ pub enum GzipError {
     Broken(String),
 }
 
-/// It stops as soon as `limit` is passed.
+/// Stops as soon as the output is longer than `limit`.
 pub fn inflate(mut bytes: &[u8], limit: usize) -> Result<Vec<u8>, GzipError> {
     let mut plain = Vec::new();
     for _ in 0..MAX_MEMBERS {

@@ -1,4 +1,4 @@
-//! Reads the text, gzip and times that people and stores send.
+//! Reads the text, gzip and times that people and stores send, and secrets from the environment.
 
 pub mod guesses;
 pub mod gzip;

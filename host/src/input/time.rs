@@ -9,7 +9,7 @@ use crate::printable::printable;
 pub fn parse(text: &str) -> Result<Timestamp, String> {
     let text = text.trim();
     let time = text.parse().ok().or_else(|| other_spelling(text));
-    // Earlier ones have no RFC 3339 form.
+    // Times before 1970 are refused, since the earliest of them have no RFC 3339 form.
     time.filter(|time| time.as_second() >= 0).ok_or_else(|| {
         let cause = if text.parse::<DateTime>().is_ok() { "has no time zone" } else { "is not a time since 1970" };
         format!("`{}` {cause}; write it like 2026-03-04T05:06:07Z", printable(text, 60))

@@ -58,7 +58,7 @@ pub struct Ending<'a> {
     /// `None` for a message that waits for its consumer.
     pub outcome: Option<DeliveryOutcome>,
     pub filters: &'a [FilterRun],
-    /// How a filter of the operator failed on it.
+    /// How a filter of the operator failed on the event.
     pub operator_error: Option<&'a str>,
 }
 

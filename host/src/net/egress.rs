@@ -145,7 +145,6 @@ fn classify_v6(address: Ipv6Addr) -> Option<&'static str> {
     }
     match address.segments() {
         [0, 0, 0, 0, 0, 0, 0, 1] => Some(LOOPBACK),
-
         [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Some(PRIVATE),
         [0xfe80..=0xfebf, ..] => Some(LINK_LOCAL),
         [0xff00..=0xffff, ..] => Some(MULTICAST),

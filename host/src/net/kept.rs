@@ -1,4 +1,4 @@
-//! An HTTP connection that is opened when it is needed, and kept for as long as nobody waits for one.
+//! An HTTP connection that is opened when it is needed, and kept until others wait for a connection.
 
 use std::time::Duration;
 

@@ -12,6 +12,7 @@ use tokio_socks::tcp::Socks5Stream;
 use super::{Egress, Endpoint, Schemes, TlsSettings};
 use crate::{api::Invalid, printable::printable};
 
+/// `secure` is only the second scheme here. Neither scheme has TLS.
 const SCHEMES: Schemes = Schemes { plain: ("http", 80), secure: ("socks5", 1080) };
 const MAX_HEAD_BYTES: usize = 16 << 10;
 

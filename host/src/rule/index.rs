@@ -22,7 +22,7 @@ struct Group {
     needles: Option<Box<Needles>>,
 }
 
-/// It holds places in a group's `rules`. Needles are in lower case, so that it also serves rules that ignore case.
+/// The numbers are indexes into a group's `rules`. Needles are in lower case, to also serve rules that ignore case.
 #[derive(Debug)]
 struct Needles {
     automaton: AhoCorasick,
@@ -122,7 +122,7 @@ impl RuleIndex {
     /// [`Self::new`]. All that can match are among them.
     pub fn candidates(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
         if subject.is_screened() {
-            // Some rules meet another key, and perhaps another bucket.
+            // Some rules are checked against the filtered event, whose key and bucket may differ.
             return self.by_bucket.values().chain([&self.patterns]).flat_map(|group| &group.rules).collect();
         }
         let mut candidates = Vec::new();

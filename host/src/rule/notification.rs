@@ -1,6 +1,4 @@
 //! A bucket's notification configuration in S3's XML.
-//!
-//! It uses nothing else of this crate, so that its fuzzer builds without the rest.
 
 use quick_xml::{
     Reader,

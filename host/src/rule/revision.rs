@@ -97,7 +97,7 @@ pub struct Step<'a> {
     pub module: &'a str,
     pub code: &'a Code,
     pub params: &'a JsonText,
-    /// They are encrypted.
+    /// The secrets are still encrypted.
     pub secrets: Option<&'a str>,
 }
 
@@ -116,7 +116,7 @@ impl Revision {
         self.code.iter().enumerate().filter(|(_, code)| code.is_jq_on_jaq()).map(|(index, _)| index)
     }
 
-    /// What is doubtful about it, whatever else the tenant has.
+    /// What is doubtful about the revision, whatever else the tenant has.
     pub fn warnings(&self) -> Vec<String> {
         let on_jaq = self.on_jaq().map(|index| {
             format!(

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::notification::fits_xml;
 use crate::api::{List, RuleSpec};
 
-/// As they were typed.
+/// An entry's id, prefix and suffix, as the client has sent them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct S3Mark {
     pub id: String,

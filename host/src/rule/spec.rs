@@ -23,6 +23,11 @@ impl RuleSpec {
         Ok(self)
     }
 
+    /// Whether the rule is enabled, and takes the events of this source.
+    pub fn hears(&self, source: &str) -> bool {
+        self.enabled && (self.source.is_empty() || self.source.iter().any(|name| name == source))
+    }
+
     /// Whether the rule has this condition at all.
     pub fn has(&self, condition: Condition) -> bool {
         match condition {

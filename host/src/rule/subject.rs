@@ -19,6 +19,7 @@ pub struct Subject<'a> {
     screened: Option<Box<Screened<'a>>>,
 }
 
+/// The event as the operator's filters show it to the tenant.
 struct Screened<'a> {
     received_at: Timestamp,
     subject: Subject<'a>,
@@ -40,8 +41,8 @@ impl<'a> Subject<'a> {
 
     /// A stored event, with what the operator's filters let the tenant see of it.
     ///
-    /// A rule that was saved after it came meets only the latter. Otherwise one rule after another could spell out what
-    /// the filters hide.
+    /// A rule that was saved after the event came is checked only against `shown`. Otherwise one rule after another
+    /// could spell out what the filters hide.
     pub fn stored(event: &'a Event, shown: &'a Event, received_at: Timestamp, source: Option<&'a Name>) -> Self {
         let is_screened = event.envelope() != shown.envelope();
         let screened = is_screened.then(|| Box::new(Screened { received_at, subject: Self::new(shown, source) }));
@@ -76,7 +77,8 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// Character by character, since `str::to_lowercase` treats the end of a word specially and a prefix ends early.
+/// Lowers the case character by character, since `str::to_lowercase` treats the end of a word specially and a prefix
+/// may end within a word.
 pub(super) fn fold(text: &str) -> String {
     text.chars().flat_map(char::to_lowercase).collect()
 }

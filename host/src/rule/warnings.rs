@@ -5,12 +5,7 @@ use crate::{api::RuleSpec, printable::printable};
 const MAX_WARNINGS: usize = 20;
 
 impl RuleSpec {
-    /// Whether it is enabled, and takes the events of this source.
-    pub fn hears(&self, source: &str) -> bool {
-        self.enabled && (self.source.is_empty() || self.source.iter().any(|name| name == source))
-    }
-
-    /// Each starts with its field.
+    /// Each warning starts with the name of its field.
     pub fn warnings(&self) -> Vec<String> {
         let lists =
             [("prefix", &self.prefix), ("suffix", &self.suffix), ("glob", &self.glob), ("exclude", &self.exclude)];

@@ -17,7 +17,7 @@ use crate::{
     printable::printable,
 };
 
-/// The fields of all those, so that one pass tells them apart.
+/// The fields of all those formats, so that one pass tells them apart.
 #[derive(Deserialize)]
 struct Document<'a> {
     #[serde(rename = "Records", borrow)]
@@ -106,7 +106,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Its wrapping was sound, so what is wrong with it will stay so.
+    /// A broken message inside a sound wrapping becomes an invalid record, since sending it again would not help.
     fn read_inner(&mut self, text: &str, within: Within) {
         if let Err(reason) = self.read(text, &|| Bytes::copy_from_slice(text.as_bytes()), within) {
             let field = if within == Within::Sns { "Message" } else { "Body" };

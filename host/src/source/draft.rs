@@ -22,7 +22,7 @@ pub struct Draft<'a> {
     pub parameters: BTreeMap<String, String>,
     pub request_id: &'a str,
     pub bucket: &'a str,
-    /// Plain.
+    /// The key is not encoded.
     pub key: &'a str,
     pub size: Option<u64>,
     pub etag: Option<&'a str>,
@@ -56,7 +56,7 @@ fn push_object<'a>(out: &mut String, members: impl IntoIterator<Item = (&'a str,
     out.push('}');
 }
 
-/// JSON as it is, and then a string.
+/// Appends `json` as it is, and then `text` as a JSON string.
 pub fn push(out: &mut String, json: &str, text: &str) {
     out.push_str(json);
     json::push_text(out, text);

@@ -62,7 +62,7 @@ impl Snapshot {
         Draft { source: EVENT_SOURCE, region, time: *at, name, bucket, key, ..Draft::default() }
     }
 
-    /// In a mirror, it wins over the events that the listing surely reflects, and loses to all later ones.
+    /// In a mirror, this sequencer wins over the events that the listing surely reflects, and loses to all later ones.
     fn sequencer(&self, at_least: Timestamp) -> String {
         let settled = self.at.checked_sub(SETTLING).unwrap_or(self.at).max(at_least);
         let number = match self.kind {

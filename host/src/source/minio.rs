@@ -29,7 +29,7 @@ pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Conten
         return Ok(());
     }
     let envelope = match Envelope::parse(body) {
-        // It would send a refused body for ever, and nothing behind it.
+        // RustFS would send a refused body for ever, and nothing behind it.
         Err(_) if serde_json::from_slice::<EarlyRustfs>(body).is_ok() => {
             let reason =
                 Invalid::whole("this is the format of an early RustFS; upgrade RustFS to one that sends `Records`");
@@ -50,6 +50,7 @@ pub fn decode(body: &Bytes, encoding: Option<KeyEncoding>, contents: &mut Conten
     Ok(())
 }
 
+/// Whether the event's name and time are already as `normalize` would write them.
 fn is_spelt(event: &Event) -> bool {
     names::from_store(event.name()) == event.name() && record::is_spelt_time(event.time_text())
 }

@@ -134,8 +134,8 @@ impl SourceSpec {
 
 /// Sorts each object's events by their sequencers, within the places that they have.
 ///
-/// AWS promises one only for a creation or a removal. An event without one stays where it is, since its time does not
-/// compare with them.
+/// AWS promises a sequencer only for a creation or a removal. An event without one stays where it is, since its time
+/// cannot be compared with sequencers.
 pub fn put_in_order(records: &mut [Decoded]) {
     if records.len() < 2 {
         return;

@@ -64,7 +64,7 @@ pub fn decode(document: &[u8], encoding: Option<KeyEncoding>, defaults: &Default
     Ok(Decoded::Event { event, stamped })
 }
 
-/// Reads it the slow way, which names the field and the nearest right name.
+/// Reads the event the slow way, in which an error names the field and the nearest right name.
 fn explain(text: &str) -> Result<Native, Invalid> {
     if !json::within_depth(text.as_bytes()) {
         return Err(json::too_deep());

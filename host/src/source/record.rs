@@ -26,7 +26,7 @@ pub fn read(text: &str, dialect: Dialect) -> Result<Event, Invalid> {
     normalize(text, &Record::parse(text)?, dialect)
 }
 
-/// Takes `{"Records":[...]}` in one pass, and says whether it did. Whatever is unusual or invalid needs two.
+/// Takes `{"Records":[...]}` in one pass, and says whether it did. Whatever is unusual or invalid needs two passes.
 pub fn read_bare(body: &str, dialect: Dialect, contents: &mut Contents) -> bool {
     let events = one_pass::bare(body, MAX_RECORDS, |text, record| normalize(text, record, dialect).ok());
     events.map(|events| contents.records.extend(events.into_iter().map(Decoded::complete))).is_some()

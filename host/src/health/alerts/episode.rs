@@ -95,7 +95,7 @@ impl Episode {
         }
     }
 
-    /// `None` if it ends without a notice.
+    /// The episode after this finding. `None` if it ends without a notice.
     pub fn after(mut self, finding: Finding, after_seconds: u64, now: Timestamp) -> Option<Self> {
         let has_lasted = now.duration_since(self.about.since) >= SignedDuration::from_secs(after_seconds as i64);
         match (self.phase, finding) {
@@ -130,7 +130,7 @@ impl Episode {
         Some((Digest::of_parts(&[self.name.as_bytes(), to_json(&notice).as_bytes()]).short(), notice))
     }
 
-    /// What is left of it once its notice is sent.
+    /// What is left of the episode once its notice is sent.
     pub fn sent(self) -> Option<Self> {
         (self.phase == Phase::Fired).then_some(Self {
             phase: Phase::Firing,

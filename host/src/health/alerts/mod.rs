@@ -19,7 +19,7 @@ use self::{
 };
 use super::Health;
 use crate::{
-    api::{AlertStatus, Name},
+    api::AlertStatus,
     catalog::{Alert, Tenant, to_json},
     delivery::reason_for_tenant,
     id::TenantId,
@@ -89,7 +89,7 @@ impl Health {
         swaps.buffer_unordered(SWAPS_AT_ONCE).try_for_each(|_| std::future::ready(Ok(()))).await
     }
 
-    /// It stops at the first notice that is not sent, and a later round goes on from there.
+    /// Sends one alert's notices in order. After the first failure, the rest are left to a later round.
     async fn send_all(self: Arc<Self>, (owner, name): AlertId, episodes: Vec<(JobRow, Episode)>) {
         let mut link = None;
         for (row, episode) in episodes {
@@ -144,7 +144,7 @@ impl Health {
 
     pub async fn alert_status(&self, owner: &Tenant, alert: &Alert) -> Result<AlertStatus, StorageError> {
         let rows = self.parts.job_store.jobs(JobKind::Alert, Jobs::Of(owner.id)).await?;
-        let name: Name = alert.name.clone();
+        let name = alert.name.clone();
         let read = move || {
             let all = rows.iter().filter_map(|row| serde_json::from_str::<Episode>(&row.body).ok());
             let mut episodes = Vec::from_iter(all.filter(|episode| episode.name == name));

@@ -1,4 +1,4 @@
-//! Holds the lanes' reports against the alerts and their stored episodes. Nothing here does I/O.
+//! Compares the lanes' reports with the alerts and their stored episodes. Nothing here does I/O.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -39,7 +39,7 @@ impl Plan {
         let owners = HashMap::<_, _>::from_iter(owners.iter().map(|owner| (owner.id, &**owner)));
         let known = HashSet::<_>::from_iter(rows.iter().map(|row| (row.owner, row.key.clone())));
         let mut plan = Self::default();
-        plan.go_on(&owners, reports, rows, now);
+        plan.advance(&owners, reports, rows, now);
         for report in reports {
             for owner in [TenantId::OPERATOR, report.tenant.id].iter().filter_map(|id| owners.get(id)) {
                 plan.begin(owner, report, &known, now);
@@ -48,7 +48,8 @@ impl Plan {
         plan
     }
 
-    fn go_on(
+    /// Takes each stored episode a step further, and collects the notices that are due.
+    fn advance(
         &mut self,
         owners: &HashMap<TenantId, &Tenant>,
         reports: &[LaneReport],
@@ -90,6 +91,7 @@ impl Plan {
         self.due.values_mut().for_each(|due| due.sort_by_key(|(_, episode)| (episode.failures, episode.about.since)));
     }
 
+    /// Begins an episode for each condition that holds and has none yet.
     fn begin(&mut self, owner: &Tenant, report: &LaneReport, known: &HashSet<(TenantId, String)>, now: Timestamp) {
         for alert in owner.alerts.values() {
             for &condition in &alert.spec.when {

@@ -19,7 +19,7 @@ use crate::net::{Dialer, Endpoint, HTTP, HttpConnection, TlsSettings};
 
 const KEPT_CERTIFICATES: usize = 128;
 const MAX_FETCHED_BYTES: usize = 64 << 10;
-/// SNS gives up on us after 15 s, and a confirmation takes two.
+/// SNS gives up on us after 15 s, and a confirmation takes two fetches.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +38,7 @@ struct Signer {
 }
 
 impl Signer {
-    /// Its issuer is not checked: that it came from SNS's host over TLS is what vouches for it.
+    /// The certificate's issuer is not checked. It is trusted because it came from SNS's host over TLS.
     fn read(pem: &[u8]) -> Option<Self> {
         let certificate = Certificate::from_der(&CertificateDer::from_pem_slice(pem).ok()?).ok()?;
         let key = certificate.tbs_certificate().subject_public_key_info();

@@ -7,7 +7,7 @@ use url::Url;
 use super::SnsError;
 use crate::{aws::is_region, printable::printable};
 
-/// Of most regions, of China's and of the European Sovereign Cloud.
+/// The domains of most regions, of China's regions and of the European Sovereign Cloud.
 const DOMAINS: [&str; 3] = ["amazonaws.com", "amazonaws.com.cn", "amazonaws.eu"];
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ pub struct Notice {
 }
 
 impl Notice {
-    /// SNS sends one at a time, and each may cost a fetch.
+    /// Refuses a body with several messages. SNS sends one at a time, and each may cost a fetch.
     pub fn only(notices: &[Bytes]) -> Result<Option<Self>, SnsError> {
         match notices {
             [] => Ok(None),

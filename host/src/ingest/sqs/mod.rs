@@ -21,7 +21,7 @@ use crate::{
     source::{Body, Decoded, Records, put_in_order},
 };
 
-/// Also the least time between polls that bring nothing.
+/// The pause after a first failure. It is also the least time between polls that bring nothing.
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
@@ -30,7 +30,7 @@ const ROOM_INTERVAL: Duration = Duration::from_secs(2);
 
 struct Poller {
     ingest: Arc<Ingest>,
-    /// As they were at the start. The poller ends when what it uses of them changes.
+    /// The owner and the source as they were at the start. The poller ends when a setting that it uses changes.
     owner: Arc<Tenant>,
     source: Arc<Source>,
     snapshots: watch::Receiver<Arc<Tenant>>,
@@ -79,10 +79,10 @@ impl Poller {
         }
     }
 
-    /// Returns how many are done with.
+    /// Commits the messages and deletes them from the queue. Returns how many it has deleted.
     ///
-    /// While a backlog is full, it holds on to them. Each receive counts towards the queue's `maxReceiveCount`, so
-    /// receiving more would move events to the queue's own dead letters.
+    /// While a backlog is full, the poller keeps the messages. Each receive counts towards the queue's
+    /// `maxReceiveCount`, so receiving more would move events to the queue's own dead letters.
     async fn take(&mut self, client: &mut Client, messages: &[Message]) -> Result<usize, String> {
         let handles = loop {
             match self.commit(messages).await {
@@ -101,7 +101,7 @@ impl Poller {
         Ok(handles.len())
     }
 
-    /// Returns the receipt handles of those that are done with.
+    /// Returns the receipt handles of the messages that may now be deleted.
     async fn commit(&self, messages: &[Message]) -> Result<Vec<String>, IngestError> {
         let Self { ingest, source, snapshots, .. } = self;
         // As for a request: a rule that was saved on another node before a message came must apply to it.
@@ -122,7 +122,7 @@ impl Poller {
         }
         let owner = Arc::clone(&snapshots.borrow());
         if let Err(limited) = owner.count_events(records.len()) {
-            // They are hidden from other pollers for now, so one short wait is better than handing them back.
+            // The messages are hidden from other pollers for now, so one short wait is better than handing them back.
             tokio::time::sleep(limited.retry_after.min(MAX_BACKOFF)).await;
             owner.count_events(records.len())?;
         }
@@ -134,14 +134,14 @@ impl Poller {
         let batch = ingest.match_all(&owner, source, records, &mut permit).await?;
         let submission = Submission { owner: &owner, source, transport: Transport::Poll, batch, permit };
         ingest.submit(submission).await?;
-        // Not as a failure, or such messages would slow the others down.
+        // A refused message is only noted. An error would cause a backoff, and so slow the other messages down.
         if trouble.is_some() {
             ingest.record_contact(&owner, source, trouble).await;
         }
         Ok(handles)
     }
 
-    /// Fails for a message that other settings could take, which therefore stays in the queue.
+    /// Decodes a message. It fails if other settings could accept the message, which then stays in the queue.
     async fn open(&self, body: Bytes) -> Result<Vec<Decoded>, String> {
         let Self { ingest, owner, source, .. } = self;
         let Body { records, notices } = match ingest.decode(owner, source, &body).await {

@@ -150,7 +150,7 @@ fn authorities(pem: &str) -> Result<Arc<Authorities>, Invalid> {
     Ok(Arc::new(Authorities { anchors, pinned }))
 }
 
-/// rustls has this check too, but it cannot read a certificate of version 1.
+/// Checks that the key is the certificate's. rustls has this check too, but it cannot read a certificate of version 1.
 fn identity(cert: &str, key: &str) -> Result<Arc<SingleCertAndKey>, Invalid> {
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
         .map_err(|_| Invalid::new("key", "must be the PEM text of a private key without a passphrase"))?;
