@@ -21,7 +21,7 @@ pub struct Memory {
     pub answers: Pool,
     /// The bodies of other requests.
     pub request_bodies: Pool,
-    /// What those become when they are parsed.
+    /// What the bodies of other requests become when they are parsed.
     pub parsed: Pool,
     /// The parts of backlogs that lanes have read, and the messages that they have made of them.
     pub windows: Windows,
@@ -50,7 +50,7 @@ impl MemoryBudget {
         self.0 / 16 * count
     }
 
-    /// For the instances that wait for their next event.
+    /// For the filters' snapshots, and the instances that wait for their next event.
     pub fn instances(self) -> usize {
         self.sixteenths(4)
     }

@@ -18,12 +18,12 @@ const REST_PER_TENANT: Duration = Duration::from_millis(1);
 const LONGEST_REST: Duration = Duration::from_millis(250);
 /// While fewer tenants rest, no events wait.
 const CROWD: usize = 32;
-/// A turn for this much is worth its cost.
+/// Once this much has gathered, a tenant does not wait for the end of its rest.
 const ENOUGH_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Pacer {
-    /// Each with the bytes that wait for the end of its rest.
+    /// The resting tenants, each with the bytes that wait for the end of its rest.
     resting: HashMap<TenantId, usize>,
     ends: BinaryHeap<Reverse<(Instant, TenantId)>>,
     /// The tenants whose rest has ended while events waited, with their bytes.

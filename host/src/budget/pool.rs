@@ -55,7 +55,7 @@ impl Pool {
         })))
     }
 
-    /// Waits for room. More than a tenant can have takes all that it can have.
+    /// Waits for room. An `amount` above the most that one tenant can have is cut down to that.
     pub async fn take(&self, tenant: TenantId, amount: usize) -> Permit {
         let granted = {
             let mut state = self.0.lock();

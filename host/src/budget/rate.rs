@@ -25,7 +25,7 @@ impl Rate {
         self.admit(amount, limit, period, true)
     }
 
-    /// What [`Self::take`] would say of one, without counting it.
+    /// What [`Self::take`] would answer for an amount of 1. It counts nothing.
     pub fn check(&self, limit: u64, period: Duration) -> Result<(), Duration> {
         self.admit(1, limit, period, false)
     }

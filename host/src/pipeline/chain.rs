@@ -54,7 +54,7 @@ impl Passed {
         self.rewritten.as_ref().or(self.after_operator.as_ref()).unwrap_or(accepted)
     }
 
-    /// Takes in a filter's verdict, or changes nothing if the verdict cannot stand.
+    /// Takes in a filter's verdict, or changes nothing if the verdict is not valid.
     pub(super) fn apply(&mut self, verdict: &Verdict, attributes: Attributes, is_last: bool) -> Result<(), Fault> {
         let broken = |message: String| Fault::new(FaultKind::Abi, message);
         let mut rewritten = None;
@@ -135,7 +135,8 @@ impl Chain {
             };
             return Ok((runs, end));
         }
-        // A shared target may trust what the operator's filters set. No name is new, so the count still holds.
+        // A shared target may trust the attributes that the operator's filters set, so those win over the tenant's.
+        // This adds no header, so the limit on their number still holds.
         passed.attributes.extend(of_operator).map_err(HostFault)?;
         Ok((runs, Filtered::Passed(passed)))
     }

@@ -1,5 +1,5 @@
-//! Event + revision + target -> outcome. Delivery and the dry run both go through here, and differ only in what they
-//! do with the outcome.
+//! Turns an event, a rule's revision and a target into an outcome. Delivery and the dry run both go through here, and
+//! differ only in what they do with the outcome.
 
 mod chain;
 mod operator_filters;
@@ -29,7 +29,7 @@ pub type DraftModules = HashMap<Digest, Module>;
 #[derive(Clone)]
 pub struct Pipeline {
     sandbox: Arc<Sandbox>,
-    /// It has the modules and the revisions.
+    /// Where the modules and the revisions are read from.
     storage: Arc<dyn CatalogStore>,
 }
 
@@ -73,7 +73,7 @@ impl Pipeline {
         revision.ok_or_else(|| HostFault("a rule's revision is damaged, or missing from the database".to_owned()))
     }
 
-    /// `None` if it is damaged or missing, which no retry will mend.
+    /// `None` if the revision is damaged or missing, which no retry will fix.
     pub async fn find_revision(&self, tenant: TenantId, id: RevisionId) -> Result<Option<Revision>, StorageError> {
         let Some(json) = self.stored_revision(tenant, id).await? else { return Ok(None) };
         Ok(self.parse_revision(tenant, json).await)
@@ -105,9 +105,8 @@ impl Pipeline {
     }
 
     async fn load_operator_filters(&self, tenant: &Tenant) -> Result<OperatorFilters, HostFault> {
-        Ok(OperatorFilters(
-            self.load(tenant, tenant.operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new()).await?,
-        ))
+        let steps = tenant.operator_filters.iter().map(Pinned::step).collect();
+        self.load(tenant, steps, &DraftModules::new()).await.map(OperatorFilters)
     }
 
     /// Loads the modules of these filters, compiling them if it must.
@@ -128,16 +127,16 @@ impl Pipeline {
             })?;
             let secrets = step.secrets.map(|sealed| tenant.open_secrets(sealed)).transpose();
             let secrets = secrets.map_err(|error| HostFault(format!("filter `{}`: {error}", step.module)))?;
-            let (id, limits, params) = (tenant.id, tenant.limits, step.params.clone());
+            let id = tenant.id;
+            let limits = tenant.limits;
+            let params = step.params.clone();
             // Making a filter hashes its params.
             let make = move || match secrets {
                 Some(secrets) => Filter::with_secrets(id, module, &params, secrets, &limits),
                 None => Filter::new(id, module, params.to_bytes(), &limits),
             };
-            filters.push((
-                step.module.into(),
-                self.budgets().host_work.run_sized(id, step.params.text().len(), make).await,
-            ));
+            let filter = self.budgets().host_work.run_sized(id, step.params.text().len(), make).await;
+            filters.push((step.module.into(), filter));
         }
         Ok(filters)
     }

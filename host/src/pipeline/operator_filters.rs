@@ -1,6 +1,6 @@
 //! The operator's filters on a tenant. They come first, cannot emit, and fail closed.
 //!
-//! They see what the tenant may not, so their logs and messages never reach it.
+//! They see what the tenant may not, so their logs and messages never reach the tenant.
 
 use std::sync::Arc;
 

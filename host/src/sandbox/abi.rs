@@ -4,11 +4,11 @@
 //! only then moves them.
 
 use bytes::Bytes;
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Linker, Result};
 
 use super::{
     Fault, Verdict,
-    call::{Call, enter, pay},
+    call::{Call, Context, enter, pay},
     logs::guest_text,
 };
 use crate::api::{FaultKind, FilterVerdict, Level};
@@ -31,8 +31,6 @@ pub const FUNCTIONS: [(&str, &str); 9] = [
 const MAX_FAIL_BYTES: usize = 1024;
 /// Longer than any name or value that `set` takes, so that one which is cut to this is still refused.
 const TOO_LONG_TO_SET: u32 = 8200;
-
-type Context<'a> = Caller<'a, Call>;
 
 pub fn link(linker: &mut Linker<Call>) -> Result<()> {
     linker

@@ -13,7 +13,7 @@ use super::{abi, engine::FEATURES, wasi};
 use crate::{api::suggest, printable::printable};
 
 const MAX_FUNCTIONS: u32 = 100_000;
-/// Each mutable global is restored after every event.
+/// Each mutable global is restored before every event.
 const MAX_GLOBALS: u32 = 10_000;
 pub const MAX_TABLE_ELEMENTS: u64 = 250_000;
 /// The prefix of the exports that [`instrument`] adds.
@@ -25,7 +25,7 @@ pub const COMMAND_ENTRY: &str = "_start";
 /// Changes whenever [`instrument`] does, so that no older artifact is used.
 pub const INSTRUMENTATION: u32 = 2;
 
-/// The checks that are cheap enough to spare a process.
+/// The checks that are cheap enough for the server to make before it starts a compiler process.
 pub fn check_header(wasm: &[u8]) -> Result<(), String> {
     let hint = match wasm.trim_ascii_start() {
         _ if Parser::is_core_wasm(wasm) => return Ok(()),

@@ -1,4 +1,4 @@
-//! The host's side of one call into a guest. It is made anew for every event.
+//! The host's side of one call into a guest. A [`Call`] is made anew for every event.
 
 use bytes::Bytes;
 use wasmtime::{Caller, Memory, ResourceLimiter, Trap};
@@ -19,6 +19,9 @@ use crate::{
 
 /// The fuel that a host call costs before its bytes, which cost one each as they do in `memory.copy`.
 const CALL_FUEL: u64 = 100;
+
+/// What wasmtime gives to a host function.
+pub type Context<'a> = Caller<'a, Call>;
 
 pub struct Call {
     pub limits: Limits,
@@ -158,10 +161,7 @@ impl ResourceLimiter for Call {
 }
 
 /// Starts a host call: charges for it, and opens the guest's memory.
-pub fn enter<'a>(
-    caller: &'a mut Caller<'_, Call>,
-    function: &'static str,
-) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
+pub fn enter<'a>(caller: &'a mut Context<'_>, function: &'static str) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
     pay(caller, function, CALL_FUEL)
 }
 
@@ -169,7 +169,7 @@ pub fn enter<'a>(
 ///
 /// A host call cannot be interrupted, so it must pay before any work whose size the guest chooses.
 pub fn pay<'a>(
-    caller: &'a mut Caller<'_, Call>,
+    caller: &'a mut Context<'_>,
     function: &'static str,
     fuel: u64,
 ) -> wasmtime::Result<(Guest<'a>, &'a mut Call)> {
@@ -183,7 +183,7 @@ pub fn pay<'a>(
 }
 
 thread_local! {
-    /// How many bytes of guests' memories the host has opened on this thread. A property test holds it to the fuel.
+    /// How many bytes of guests' memories the host has opened on this thread. A test checks that fuel paid for them.
     #[cfg(feature = "test-support")]
     pub static OPENED_BYTES: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
 }

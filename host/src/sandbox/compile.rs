@@ -4,8 +4,7 @@
 //! [`REFUSED`] and says why on standard error.
 
 use std::{
-    io,
-    io::{Read, Write},
+    io::{self, Read, Write},
     os::unix::process::ExitStatusExt,
     path::Path,
     process::{ExitCode, Stdio},
@@ -32,7 +31,7 @@ const WALL_FACTOR: u64 = 20;
 const MAX_ARTIFACT_BYTES: usize = 128 << 20;
 const LOWEST_PRIORITY: i32 = 19;
 
-/// The compiler's output. No other is received until it is dropped.
+/// The compiler's output. No other artifact is received until this one is dropped.
 pub struct Artifact {
     bytes: Vec<u8>,
     _receiving: OwnedMutexGuard<()>,
@@ -72,7 +71,7 @@ pub async fn in_child(
         }
         std::future::pending().await
     };
-    let compiled = async {
+    let first_output = async {
         if let Some(mut stdin) = child.stdin.take() {
             // If the child stops reading, its exit status says why.
             let _ = stdin.write_all(wasm).await;
@@ -83,7 +82,7 @@ pub async fn in_child(
     };
     let compiled = async {
         tokio::select! {
-            stdout = compiled => stdout,
+            stdout = first_output => stdout,
             never = make_way => never,
         }
     };
@@ -106,15 +105,15 @@ pub async fn in_child(
     }
 }
 
-/// The child's side.
+/// What the child process runs.
 pub fn compile_stdin(cpu_seconds: u64, niceness: i32) -> ExitCode {
     let outcome = limit_self(cpu_seconds, niceness).and_then(|()| {
         let mut wasm = Vec::new();
-        std::io::stdin().read_to_end(&mut wasm)?;
-        let engine = engine::new(|_| {}).map_err(std::io::Error::other)?;
+        io::stdin().read_to_end(&mut wasm)?;
+        let engine = engine::new(|_| {}).map_err(io::Error::other)?;
         match compile(&engine, &wasm) {
-            Ok(artifact) => std::io::stdout().write_all(&artifact).map(|()| ExitCode::SUCCESS),
-            Err(reason) => std::io::stderr().write_all(reason.as_bytes()).map(|()| ExitCode::from(REFUSED)),
+            Ok(artifact) => io::stdout().write_all(&artifact).map(|()| ExitCode::SUCCESS),
+            Err(reason) => io::stderr().write_all(reason.as_bytes()).map(|()| ExitCode::from(REFUSED)),
         }
     });
     outcome.unwrap_or_else(|error| {
@@ -132,7 +131,7 @@ pub(super) fn compile(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>,
     Ok(artifact)
 }
 
-fn limit_self(cpu_seconds: u64, niceness: i32) -> std::io::Result<()> {
+fn limit_self(cpu_seconds: u64, niceness: i32) -> io::Result<()> {
     let lower = |resource: Resource, soft: u64, hard: u64| {
         let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         setrlimit(resource, Rlimit { current: Some(soft.min(ceiling)), maximum: Some(hard.min(ceiling)) })

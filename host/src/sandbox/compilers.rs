@@ -15,7 +15,7 @@ use tokio::sync::{Notify, OwnedMutexGuard, Semaphore, SemaphorePermit};
 
 use crate::id::TenantId;
 
-/// Each may take 2 GiB.
+/// In each queue. One compile may take 2 GiB.
 const MAX_RUNNING: usize = 8;
 /// A compile that has run for this long makes way for newer ones.
 const LONG: Duration = Duration::from_secs(2);
@@ -55,7 +55,7 @@ impl Default for Queue {
 }
 
 impl Queue {
-    /// It comes before the slot, so a tenant has at most one place in the line for those.
+    /// A compile takes its tenant's turn before it takes a slot, so a tenant waits for at most one slot at a time.
     pub async fn turn(&self, tenant: TenantId) -> OwnedMutexGuard<()> {
         self.turns.lock(tenant).await
     }
@@ -69,7 +69,7 @@ impl Queue {
 #[derive(Default)]
 pub struct Compilers {
     started: Notify,
-    /// Held while an artifact is in the server's memory, since one can have 128 MiB.
+    /// Held while an artifact is in the server's memory, since an artifact can be 128 MiB.
     pub receiving: Arc<tokio::sync::Mutex<()>>,
 }
 

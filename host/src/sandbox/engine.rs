@@ -41,8 +41,8 @@ pub fn new(adjust: impl FnOnce(&mut Config)) -> Result<Engine, HostFault> {
         .max_wasm_stack(STACK_BYTES)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(1))
-        // An image costs a descriptor for each module. Without one, every data segment is compiled to code, and a Go
-        // module has so many that this takes gigabytes.
+        // A copy-on-write memory image costs a descriptor for each module. Without it, every data segment is compiled
+        // to code, and a Go module has so many that this takes gigabytes.
         .memory_init_cow(true);
     adjust(&mut config);
     Engine::new(&config).map_err(|error| HostFault::from_cause("start its WebAssembly engine", error))
@@ -76,7 +76,7 @@ impl Deadline {
         Self { abandoned: abandoned.clone(), allowed, since: None }
     }
 
-    /// It goes by CPU time, so that a busy machine stops no call.
+    /// The deadline is in CPU time, so that a busy machine stops no call.
     pub fn at_tick(&mut self) -> UpdateDeadline {
         let now = thread_time();
         let has_passed = now - *self.since.get_or_insert(now) > self.allowed;

@@ -64,7 +64,7 @@ pub struct Loaded {
     linker: Linker<Call>,
     pub artifacts: Option<Artifacts>,
     caches: Mutex<Caches>,
-    /// `builtin:js`, once it is loaded. No script module can be before that.
+    /// `builtin:js`, once it is loaded. No script module can be loaded before that.
     script_engine: OnceLock<Arc<Code>>,
 }
 
@@ -75,12 +75,12 @@ struct Caches {
     /// By the shape of the snapshots that fit them. They get the room that the snapshots leave, since a new instance
     /// costs far less than a new set-up.
     instances: Cache<Instance>,
-    /// For these two together.
+    /// The bound on the snapshots and the instances together.
     idle_bytes: usize,
 }
 
 impl Code {
-    /// What its instances are instances of.
+    /// The code to instantiate. For a script, that is the JavaScript engine.
     pub fn runnable(self: &Arc<Self>) -> &Arc<Self> {
         if let Kind::Script { engine, .. } = &self.kind { engine } else { self }
     }
@@ -113,12 +113,12 @@ impl Loaded {
         self.caches.lock().code.get(&module).cloned()
     }
 
-    /// From memory or from disk. `tenant` makes room for it.
+    /// The module's code, from memory or from disk. Code that is read from disk counts against `tenant` in the cache.
     pub fn code(&self, module: Digest, tenant: TenantId) -> Option<Arc<Code>> {
         self.in_memory(module).or_else(|| Some(self.remember(self.read(module)?, tenant)))
     }
 
-    /// From disk, past the cache.
+    /// Reads the module's code from disk, and does not cache it.
     pub fn read(&self, module: Digest) -> Option<Code> {
         let file = self.artifacts.as_ref()?.open_verified(module)?;
         let mut start = [0; ELF_MAGIC.len()];
@@ -149,7 +149,7 @@ impl Loaded {
         let evicted = caches.code.put(code.digest, tenant, Arc::clone(&code), code.bytes);
         let is_orphan = |instance: &Instance| evicted.iter().any(|gone| Arc::ptr_eq(gone, instance.code()));
         let orphans = if evicted.is_empty() { Vec::new() } else { caches.instances.extract(is_orphan) };
-        // They are unmapped after the lock is released.
+        // The orphans are unmapped after the lock is released.
         drop(caches);
         drop(orphans);
         code
@@ -190,7 +190,7 @@ impl Loaded {
     }
 
     #[cfg(feature = "test-support")]
-    pub fn forget_instances(&self) {
+    pub fn forget_filters(&self) {
         let mut caches = self.caches.lock();
         drop((caches.snapshots.extract(|_| true), caches.instances.extract(|_| true)));
     }

@@ -74,9 +74,9 @@ pub struct Filter {
     module: Module,
     params: Bytes,
     limits: Limits,
-    /// Filters with equal keys may use each other's snapshots. It includes the tenant.
+    /// Filters with equal keys may use each other's snapshots. The key includes the tenant.
     key: Digest,
-    /// It knows the secrets that are among the params.
+    /// Blanks out the secrets that are among the params.
     redactor: Option<Arc<Redactor>>,
 }
 
@@ -88,7 +88,7 @@ impl Filter {
         Self { tenant, module, params, limits: *limits, key, redactor: None }
     }
 
-    /// The module gets `secrets` as `params.secrets`. They are blanked out of its logs and failures.
+    /// The module gets `secrets` as `params.secrets`. The secrets are blanked out of its logs and failures.
     pub fn with_secrets(
         tenant: TenantId,
         module: Module,
@@ -104,22 +104,18 @@ impl Filter {
         Self { redactor, ..Self::new(tenant, module, params.to_string().into(), limits) }
     }
 
-    /// `None` if it has no secrets.
+    /// `None` if the filter has no secrets.
     pub fn redactor(&self) -> Option<&Arc<Redactor>> {
         self.redactor.as_ref()
     }
 
-    /// Takes this filter's secrets out of `text`.
-    fn blank(&self, text: &mut String) {
-        if let Some(redactor) = &self.redactor {
+    /// The report without this filter's secrets in its logs and its failure.
+    pub fn blanked(&self, mut report: Report) -> Report {
+        let Some(redactor) = &self.redactor else { return report };
+        let failure = report.verdict.as_mut().err().map(|fault| &mut fault.message);
+        for text in report.logs.iter_mut().map(|line| &mut line.message).chain(failure) {
             *text = redactor.blank(text);
         }
-    }
-
-    /// The report without them in its logs and its failure.
-    pub fn blanked(&self, mut report: Report) -> Report {
-        let failure = report.verdict.as_mut().err().map(|fault| &mut fault.message);
-        report.logs.iter_mut().map(|line| &mut line.message).chain(failure).for_each(|text| self.blank(text));
         report
     }
 }
@@ -185,7 +181,7 @@ impl Sandbox {
         self.set_up(tenant, filter, false).await
     }
 
-    /// The same. With `keep`, for a filter that is about to run, its first event finds the snapshot ready.
+    /// Like [`Self::configure`]. With `keep` the snapshot is cached, so that the filter's first event finds it ready.
     pub async fn set_up(&self, tenant: TenantId, filter: Filter, keep: bool) -> Result<Result<(), Fault>, HostFault> {
         let configure = move |runner: &Runner<'_>, filter: Filter| {
             if runner.loaded.snapshot(&filter).is_some() {
@@ -193,12 +189,11 @@ impl Sandbox {
             }
             Ok(match runner.configure(&filter)? {
                 Ok(mut instance) if keep => {
-                    let snapshot = Arc::new(instance.snapshot(filter.tenant));
-                    runner.loaded.put_snapshot(&filter, snapshot);
+                    runner.cache_snapshot(&filter, &mut instance);
                     Ok(())
                 }
                 Ok(_) => Ok(()),
-                Err(report) => filter.blanked(*report).verdict.map(drop),
+                Err(failed) => failed.verdict.map(drop),
             })
         };
         self.map(tenant, vec![filter], configure).await?.pop().unwrap_or(Ok(Ok(())))
@@ -223,11 +218,10 @@ impl Runner<'_> {
                 (snapshot, instance)
             }
             None => match self.configure(filter)? {
-                Err(failed) => return Ok(filter.blanked(*failed)),
+                Err(failed) => return Ok(*failed),
                 Ok(mut instance) => {
-                    let snapshot = Arc::new(instance.snapshot(filter.tenant));
-                    self.loaded.put_snapshot(filter, Arc::clone(&snapshot));
-                    // It takes the place of an idle one, or a thousand set-ups would leave a thousand instances.
+                    let snapshot = self.cache_snapshot(filter, &mut instance);
+                    // The new instance replaces an idle one, or a thousand set-ups would leave a thousand instances.
                     drop(self.loaded.take_instance(&snapshot));
                     (snapshot, instance)
                 }
@@ -247,7 +241,15 @@ impl Runner<'_> {
         Ok(instance)
     }
 
+    /// Runs the filter's set-up in a new instance. The report of a failure has the filter's secrets blanked out.
     fn configure(&self, filter: &Filter) -> Configured<Instance> {
-        Instance::configure(filter, &filter.module.code(self.loaded, filter.tenant)?, self.abandoned)
+        let code = filter.module.code(self.loaded, filter.tenant)?;
+        Ok(Instance::configure(filter, &code, self.abandoned)?.map_err(|failed| Box::new(filter.blanked(*failed))))
+    }
+
+    fn cache_snapshot(&self, filter: &Filter, configured: &mut Instance) -> Arc<Snapshot> {
+        let snapshot = Arc::new(configured.snapshot(filter.tenant));
+        self.loaded.put_snapshot(filter, Arc::clone(&snapshot));
+        snapshot
     }
 }

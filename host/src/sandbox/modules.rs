@@ -14,9 +14,10 @@ use super::{
 };
 use crate::{api::Limits, budget::Budgets, digest::Digest, id::TenantId};
 
-/// For a module that was admitted once, perhaps on a faster machine.
+/// The CPU time for compiling a module again. It is generous, since a faster machine may have admitted the module.
 const ADMITTED_CPU_SECONDS: u64 = 1200;
-/// A tenant's code yields the CPU to everyone's events. Ours need not, and on a busy machine would wait for minutes.
+/// Compiling a tenant's module yields the CPU to everyone's events. Built-in filters compile at the server's priority,
+/// or on a busy machine they would wait for minutes.
 const TENANT_NICENESS: i32 = 10;
 const MAX_ARTIFACT_BYTES_OF_TENANT: u64 = 1 << 30;
 

@@ -35,7 +35,7 @@ impl Verdict {
     }
 }
 
-/// The tenant's fault. The same event would meet it again, so it is not retried.
+/// The tenant's fault. The same event would cause it again, so the event is not retried.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {

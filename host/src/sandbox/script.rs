@@ -10,7 +10,7 @@ const MARKER: &[u8] = b"bucketsieve script\n";
 
 /// Whether these bytes of a module are a script. Only a script is stored without WebAssembly's magic number.
 ///
-/// WebAssembly's text format is not, so that it gets its own advice.
+/// WebAssembly's text format does not count as a script, so that its uploader is told to assemble it.
 pub fn is_script(module: &[u8]) -> bool {
     text_of(module).is_some()
 }

@@ -4,11 +4,11 @@
 //! empty, except that the JavaScript engine reads a script module from there during set-up.
 
 use bytes::Bytes;
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Linker, Result};
 
 use super::{
     Fault,
-    call::{Call, enter, pay},
+    call::{Call, Context, enter, pay},
     wasi::{BADF, MODULE, OK, answer, number},
 };
 use crate::api::{FaultKind, Level};
@@ -50,7 +50,6 @@ pub struct Stdio {
 #[error("it exited with the status {0}")]
 pub struct Exit(pub u32);
 
-type Context<'a> = Caller<'a, Call>;
 /// The pieces of the one string in a list of arguments or variables.
 type Pieces = fn(&Call) -> [&[u8]; 3];
 

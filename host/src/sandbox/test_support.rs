@@ -104,8 +104,8 @@ impl TestSandbox {
             .map_or_else(|failed| Ok(*failed), |mut instance| instance.run(filter, event, abandoned))
     }
 
-    /// Drops the cached instances.
+    /// Drops the cached snapshots and instances.
     pub fn forget(&mut self) {
-        self.loaded.forget_instances();
+        self.loaded.forget_filters();
     }
 }

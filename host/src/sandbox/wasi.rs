@@ -1,10 +1,10 @@
 //! A deterministic subset of WASI preview 1, for runtimes such as Go's. There are no files and no sockets.
 
 use bytes::Bytes;
-use wasmtime::{Caller, FuncType, Linker, Result, Val, ValType};
+use wasmtime::{FuncType, Linker, Result, Val, ValType};
 
 use super::{
-    call::{Call, enter, pay},
+    call::{Call, Context, enter, pay},
     stdio,
 };
 use crate::{digest::Digest, event::Event};
@@ -88,8 +88,6 @@ impl World {
         z ^ (z >> 31)
     }
 }
-
-type Context<'a> = Caller<'a, Call>;
 
 pub fn link(linker: &mut Linker<Call>) -> Result<()> {
     for (name, signature) in REFUSED {

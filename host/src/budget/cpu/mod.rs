@@ -152,14 +152,14 @@ impl Scheduler {
         results.ok().and_then(|mut results| results.pop()).expect("the work has not panicked")
     }
 
-    /// Like [`Self::run`], for work whose time grows with `bytes`. For a few it stays on the calling thread.
+    /// Like [`Self::run`], for work whose time grows with `bytes`. Small work stays on the calling thread.
     pub async fn run_sized<R: Send + 'static>(
         &self,
         tenant: TenantId,
         bytes: usize,
         work: impl FnOnce() -> R + Send + 'static,
     ) -> R {
-        // Boxed, or every caller would carry the room for it.
+        // Boxed, or every caller's future would be as large as the future of `run`.
         if bytes <= INLINE_BYTES { work() } else { Box::pin(self.run(tenant, work)).await }
     }
 

@@ -17,7 +17,8 @@ pub const LONG: Duration = Duration::from_millis(4);
 const SLOW_SHARE: u32 = 10;
 /// The long turns that a tenant may have in a row before it is slow. That is enough to set up a few filters.
 const LONG_TURNS_ALLOWED: Duration = Duration::from_millis(100);
-const LONGEST_MEMORY: Duration = Duration::from_secs(60);
+/// A tenant's long turns are forgotten after this at the latest.
+const FORGOTTEN_WITHIN: Duration = Duration::from_secs(60);
 
 /// A job that is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,7 @@ impl<J> Queues<J> {
         if spent > LONG && turn.tenant != TenantId::OPERATOR {
             self.forgotten_at.retain(|_, at| *at > now);
             let at = self.forgotten_at.entry(turn.tenant).or_insert(now);
-            *at = (*at + spent * SLOW_SHARE).min(now + LONGEST_MEMORY);
+            *at = (*at + spent * SLOW_SHARE).min(now + FORGOTTEN_WITHIN);
         }
         if let Some(job) = rest {
             self.push(turn.tenant, job);
