@@ -68,7 +68,7 @@ pub async fn run(args: ApplyArgs) -> Result<()> {
             check: args.check || has_errors,
             prune: args.prune && !has_errors,
         };
-        client.post_patiently::<ApplyReport>(&client.path("apply"), &request, tries).await
+        client.post_retrying::<ApplyReport>(&client.path("apply"), &request, tries).await
     };
     let Reply { value: plan, json } =
         file.submit(send).await.with_context(|| format!("cannot apply {}", path.display()))?;

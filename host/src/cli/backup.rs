@@ -2,27 +2,28 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::{output::Output, progress::Progress};
-use crate::server::{self, Database, Place};
+use crate::{
+    printable::printable,
+    server::{self, DataArgs},
+};
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
     /// The backup. For a cluster, PostgreSQL's own tools make and load it, and `restore --database` then pauses the targets
     file: Option<PathBuf>,
     #[command(flatten)]
-    place: Place,
-    #[command(flatten)]
-    database: Database,
+    data: DataArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn backup(BackupArgs { file, place, database, json }: BackupArgs) -> Result<()> {
-    let (data_dir, file) = match (place.resolve(database)?, file) {
+pub fn backup(BackupArgs { file, data, json }: BackupArgs) -> Result<()> {
+    let (data_dir, file) = match (data.resolve()?, file) {
         ((_, Some(_)), _) => bail!("back up a cluster with pg_dump or pg_basebackup, and keep its secret keys"),
         (_, None) => bail!("give the file to write"),
         ((data_dir, None), Some(file)) => (data_dir, file),
@@ -36,17 +37,17 @@ pub fn backup(BackupArgs { file, place, database, json }: BackupArgs) -> Result<
     };
     let answer = json!({"file": file.to_string_lossy(), "has_secret_keys": has_keys});
     Output { json }.show(&answer, || format!("Wrote {}. {keys}", file.display()))?;
-    damage.iter().for_each(|found| eprintln!("{}", crate::printable::printable(&found.to_string(), usize::MAX)));
-    anyhow::ensure!(
+    damage.iter().for_each(|found| eprintln!("{}", printable(&found.to_string(), usize::MAX)));
+    ensure!(
         damage.is_empty(),
         "the database is damaged, and so is this backup; keep your older ones, and run `bucketsieve check`"
     );
     Ok(())
 }
 
-pub async fn restore(BackupArgs { file, place, database, json }: BackupArgs) -> Result<()> {
+pub async fn restore(BackupArgs { file, data, json }: BackupArgs) -> Result<()> {
     let progress = Progress::start("restoring");
-    let (place, paused) = match (place.resolve(database)?, file) {
+    let (place, paused) = match (data.resolve()?, file) {
         ((data_dir, None), Some(file)) => {
             (data_dir.display().to_string(), server::backup::restore(&file, &data_dir).await?)
         }

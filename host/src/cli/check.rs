@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::{output::Output, progress::Progress};
 use crate::{
+    input::variables,
     printable::printable,
     server::{
-        Config, Database, Place, ServeArgs,
+        Config, DataArgs, ServeArgs,
         check::{BrokenDocument, Findings, check},
     },
     storage::Damage,
@@ -21,17 +22,14 @@ pub struct CheckArgs {
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
-    place: Place,
-    #[command(flatten)]
-    database: Database,
+    data: DataArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn run(CheckArgs { repair, place, database, json }: CheckArgs) -> Result<()> {
-    let config =
-        Config::resolve(ServeArgs { place, database, ..ServeArgs::default() }, |name| std::env::var(name).ok())?;
+pub async fn run(CheckArgs { repair, data, json }: CheckArgs) -> Result<()> {
+    let config = Config::resolve(ServeArgs { data, ..ServeArgs::default() }, variables::from_environment)?;
     let findings = Progress::during("checking", check(&config, repair)).await?;
     let Findings { damage, broken, unchecked } = &findings;
     let answer = json!({

@@ -156,7 +156,7 @@ impl Client {
     }
 
     /// Waits and tries again while a rate limit is in the way.
-    pub async fn post_patiently<T: DeserializeOwned>(
+    pub async fn post_retrying<T: DeserializeOwned>(
         &self,
         path: &str,
         body: &impl Serialize,
@@ -177,7 +177,7 @@ impl Client {
 
     /// An answer that is not JSON.
     pub async fn bytes(&self, path: &str) -> Result<Bytes> {
-        let exchange = async { whole(self.open(Method::GET, path, Bytes::new()).await?.1).await };
+        let exchange = async { whole(self.stream(path).await?).await };
         tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?
     }
 
@@ -212,7 +212,7 @@ impl Client {
         self.call_with(method, path, None, body).await
     }
 
-    /// The same for a body that is not JSON.
+    /// Like [`Self::call`], and names the type of a body that is not JSON.
     pub async fn call_with<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -221,20 +221,20 @@ impl Client {
         body: Bytes,
     ) -> Result<Reply<T>> {
         let exchange = async {
-            let (status, body) = self.open_with(method, path, content_type, body).await?;
+            let (status, body) = self.open(method, path, content_type, body).await?;
             let body = whole(body).await?;
             let json = serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
-            self.read(json.map_err(|_| self.stranger(status))?)
+            self.read(json.map_err(|_| self.not_bucketsieve(status))?)
         };
         tokio::time::timeout(TIMEOUT, exchange).await.context("the server does not answer")?
     }
 
-    /// A successful answer whose body has yet to be read.
-    pub async fn open(&self, method: Method, path: &str, body: Bytes) -> Result<(StatusCode, Incoming)> {
-        self.open_with(method, path, None, body).await
+    /// The body of a successful GET, which has yet to be read.
+    pub async fn stream(&self, path: &str) -> Result<Incoming> {
+        Ok(self.open(Method::GET, path, None, Bytes::new()).await?.1)
     }
 
-    async fn open_with(
+    async fn open(
         &self,
         method: Method,
         path: &str,
@@ -264,7 +264,8 @@ impl Client {
         if status.is_success() {
             return Ok((status, body));
         }
-        let problem: ProblemDetails = serde_json::from_slice(&whole(body).await?).map_err(|_| self.stranger(status))?;
+        let problem: ProblemDetails =
+            serde_json::from_slice(&whole(body).await?).map_err(|_| self.not_bucketsieve(status))?;
         let refusal = Refusal {
             status: status.as_u16(),
             detail: printable(&problem.detail, 4000),
@@ -274,7 +275,7 @@ impl Client {
         Err(refusal.into())
     }
 
-    fn stranger(&self, status: StatusCode) -> anyhow::Error {
+    fn not_bucketsieve(&self, status: StatusCode) -> anyhow::Error {
         anyhow!("{} answered {status}, and not as bucketsieve does", self.endpoint.origin())
     }
 }

@@ -24,7 +24,7 @@ use crate::{
     },
     http,
     printable::printable,
-    server::{self, Config, LogFormat, Place, ServeArgs, Server},
+    server::{self, Config, DataArgs, LogFormat, ServeArgs, Server},
 };
 
 const TENANT: &str = "demo";
@@ -47,14 +47,8 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     let dir = tempfile::Builder::new().prefix("bucketsieve-demo-").tempdir()?;
     let free = || if std::net::TcpListener::bind(DEFAULT_ADDRESS).is_ok() { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
     let listen = Some(args.listen.unwrap_or_else(|| free().to_owned()));
-    let config = Config::resolve(
-        ServeArgs {
-            listen,
-            place: Place { config: None, data_dir: Some(dir.path().to_owned()) },
-            ..ServeArgs::default()
-        },
-        |_| None,
-    )?;
+    let data = DataArgs { data_dir: Some(dir.path().to_owned()), ..DataArgs::default() };
+    let config = Config::resolve(ServeArgs { data, listen, ..ServeArgs::default() }, |_| None)?;
     let server = Server::start(config).await?;
 
     let url = format!("http://{}", server.address);
@@ -151,7 +145,7 @@ fn arrival(body: &[u8]) -> String {
     format!("the webhook got {}", printable(&String::from_utf8_lossy(body), 90))
 }
 
-/// Its URL, and the bodies that it is sent.
+/// Starts a webhook receiver. Returns its URL, and the bodies that it is sent.
 async fn start_receiver() -> Result<(String, Receiver<Bytes>)> {
     let (bodies, received) = mpsc::channel(64);
     let socket = TcpListener::bind("127.0.0.1:0").await?;

@@ -13,7 +13,7 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::fields;
+use super::files;
 use crate::{input::text, printable::printable};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -72,12 +72,12 @@ impl Format {
 
 /// With `\n` for `\r\n`, so that a script is the same in every checkout.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(fields::read_text(path)?.replace("\r\n", "\n"))
+    Ok(files::read_text(path)?.replace("\r\n", "\n"))
 }
 
-/// In `format`, or else the one that the file's name says. Failing both, in the one that reads it as an object.
-pub fn read(path: &Path, format: Option<Format>) -> Result<Value> {
-    Document::read(path, format).map(|document| document.value)
+/// The value of a file, for a caller that need not point into it.
+pub fn read(path: &Path) -> Result<Value> {
+    Document::read(path, None).map(|document| document.value)
 }
 
 /// A file that has been read, with what it takes to point into it.
@@ -89,7 +89,8 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn read(path: &Path, format: Option<Format>) -> Result<Self> {
+    /// Reads in `format`, or else in the format that the file's name says, or else in one that gives an object.
+    fn read(path: &Path, format: Option<Format>) -> Result<Self> {
         let text = read_text(path)?;
         let parse = |format: Format| format.parse(&text).map(|value| (format, value));
         let parsed = match format.or_else(|| Format::of(path)) {

@@ -12,7 +12,8 @@ use serde_json::{Map, Value, json};
 use super::{
     client::{Client, ClientArgs},
     document::Format,
-    output::{print, write_file},
+    files,
+    output::print,
     progress::Progress,
     rule_file::{self, references},
 };
@@ -59,7 +60,7 @@ pub async fn run(args: ExportArgs) -> Result<()> {
     let Some(path) = path else { return print(render(json!(modules))?.strip_suffix('\n').unwrap_or_default()) };
 
     let module_files = download(&client, &modules, rule_file::dir_of(&path)).await?;
-    write_file(&path, render(module_files.into())?.as_bytes())?;
+    files::write(&path, render(module_files.into())?.as_bytes())?;
     let [targets, modules, rules] = [targets.len(), modules.len(), rules.len()];
     client.output.show(&json!({"file": path, "targets": targets, "modules": modules, "rules": rules}), || {
         format!("wrote {} (targets: {targets}, modules: {modules}, rules: {rules})", path.display())
@@ -141,7 +142,7 @@ async fn download(client: &Client, modules: &IndexMap<String, KeptModule>, dir: 
                 let bytes = client.bytes(&client.path(&format!("modules/{name}/versions/{version}"))).await?;
                 ensure!(is_it(&bytes), "the module `{name}` was replaced meanwhile; export again");
                 let file = file_of(is_script(&bytes));
-                write_file(&dir.join(&file), &bytes)?;
+                files::write(&dir.join(&file), &bytes)?;
                 file
             }
         };

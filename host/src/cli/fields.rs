@@ -1,15 +1,11 @@
 //! A JSON object from the command line: a file, `FIELD=VALUE` arguments, or both.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::client::Refusal;
-use crate::input::text;
+use super::{client::Refusal, document, files};
 
 #[derive(clap::Args)]
 pub struct Fields {
@@ -21,30 +17,9 @@ pub struct Fields {
     file: Option<PathBuf>,
 }
 
-/// The bytes of a file, or of standard input for `-`.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = if path == Path::new("-") {
-        std::io::stdin().read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes)
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    text::decode_file(&read(path)?).with_context(|| format!("cannot use {}", path.display()))
-}
-
-/// TOML, YAML or JSON, by its name.
-pub fn read_document(path: &Path) -> Result<Value> {
-    super::document::read(path, None)
-}
-
 impl Fields {
     pub fn to_json(&self) -> Result<Value> {
-        let mut object = self.file.as_deref().map_or_else(|| Ok(json!({})), read_document)?;
+        let mut object = self.file.as_deref().map_or_else(|| Ok(json!({})), document::read)?;
         assign(&mut object, &self.fields)?;
         Ok(object)
     }
@@ -84,7 +59,7 @@ fn split(argument: &str) -> Result<(&str, Value)> {
         bail!("`{argument}` is none of FIELD=TEXT, FIELD:=JSON and FIELD@FILE; a whole document takes --file");
     };
     Ok(match (field.strip_suffix(':'), rest.split_at(1)) {
-        (_, ("@", file)) => (field, read_text(Path::new(file))?.into()),
+        (_, ("@", file)) => (field, files::read_text(Path::new(file))?.into()),
         (Some(field), (_, json)) => {
             (field, serde_json::from_str(json).with_context(|| format!("`{field}:=` takes JSON"))?)
         }

@@ -5,23 +5,21 @@ use serde_json::json;
 
 use super::{output::Output, progress::Progress};
 use crate::server::{
-    Database, Place,
+    DataArgs,
     migrate::{Moved, migrate},
 };
 
 #[derive(clap::Args)]
 pub struct MigrateArgs {
     #[command(flatten)]
-    place: Place,
-    #[command(flatten)]
-    database: Database,
+    data: DataArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn run(MigrateArgs { place, database, json }: MigrateArgs) -> Result<()> {
-    let (data_dir, database) = place.resolve(database)?;
+pub async fn run(MigrateArgs { data, json }: MigrateArgs) -> Result<()> {
+    let (data_dir, database) = data.resolve()?;
     let database = database.context("give the PostgreSQL database to move to, with --database")?;
     let Moved { tenants, backlog, dead_letters } = Progress::during("copying", migrate(&data_dir, database)).await?;
     Output { json }.show(&json!({"tenants": tenants, "backlog": backlog, "dead_letters": dead_letters}), || {

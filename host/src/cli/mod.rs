@@ -16,6 +16,7 @@ mod dry_run;
 mod erase;
 mod export;
 mod fields;
+mod files;
 mod filter;
 mod help;
 mod import;

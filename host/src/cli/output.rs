@@ -1,12 +1,8 @@
 //! Prints answers: tables for people, JSON for scripts.
 
-use std::{
-    fs,
-    io::{ErrorKind, IsTerminal, Write, stdout},
-    path::Path,
-};
+use std::io::{ErrorKind, IsTerminal, Write, stdout};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -35,12 +31,6 @@ impl Differs {
     pub fn exit_if(differs: bool) -> Result<()> {
         if differs { Err(Self.into()) } else { Ok(()) }
     }
-}
-
-/// Makes its directory too.
-pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// The lines of a unified diff, safe for a terminal, and in colour if they go to one.

@@ -10,7 +10,8 @@ use serde_json::json;
 use super::{
     client::{Client, ClientArgs},
     collection::{self, Collection},
-    fields::{self, Fields},
+    fields::Fields,
+    files,
     filter::names_script,
     output::{Column, Row, columns},
     progress::Progress,
@@ -142,7 +143,7 @@ impl ModuleAction {
                 let path = ModuleView::item_path(client, &name);
                 let content_type = if names_script(&file) { "text/javascript" } else { "application/wasm" };
                 let upload =
-                    client.call_with::<ModuleView>(Method::PUT, &path, Some(content_type), fields::read(&file)?.into());
+                    client.call_with::<ModuleView>(Method::PUT, &path, Some(content_type), files::read(&file)?.into());
                 client.output.object(&Progress::during("uploading and compiling", upload).await?)
             }
             Self::Basic(basic) => basic.run::<ModuleView>(client).await,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     client::{Client, ClientArgs},
-    fields,
+    fields, files,
 };
 use crate::{
     api::{Receipt, RecordError},
@@ -33,7 +33,7 @@ impl EventArgs {
 
     pub fn body(&self) -> Result<String> {
         if let Some(file) = &self.file {
-            return fields::read_text(file);
+            return files::read_text(file);
         }
         let mut event = json!({});
         fields::assign(&mut event, &self.fields)?;

@@ -4,7 +4,6 @@ use std::io::Write;
 
 use anyhow::Result;
 use http_body_util::BodyExt;
-use hyper::Method;
 
 use super::{
     client::{Client, ClientArgs, query},
@@ -77,7 +76,7 @@ pub async fn run(args: UsageArgs) -> Result<()> {
         ),
     });
     if args.csv {
-        let (_, mut body) = client.open(Method::GET, &path, Default::default()).await?;
+        let mut body = client.stream(&path).await?;
         while let Some(frame) = body.frame().await {
             std::io::stdout().write_all(&frame?.into_data().unwrap_or_default())?;
         }

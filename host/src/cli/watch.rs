@@ -4,7 +4,6 @@ use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use http_body_util::BodyExt;
-use hyper::Method;
 use serde_json::Value;
 
 use super::{
@@ -81,7 +80,7 @@ struct Watch {
 impl Watch {
     async fn stream(&mut self) -> Result<Infallible> {
         let path = self.client.path(&format!("listen?{}", query(&self.query)));
-        let (_, mut body) = self.client.open(Method::GET, &path, Default::default()).await?;
+        let mut body = self.client.stream(&path).await?;
         let mut pending = Vec::new();
         let timeout = Duration::from_secs(6 * PING_SECONDS);
         while let Some(frame) =

@@ -26,9 +26,9 @@ const SECRETS: [&str; 2] = [ADMIN_TOKEN, SECRET_KEYS];
 
 /// A backup that has been written.
 pub struct Written {
-    /// It holds the secret keys unless they are configured elsewhere.
+    /// The backup holds the secret keys unless they are configured elsewhere.
     pub has_keys: bool,
-    /// The damaged rows, which it holds as they are.
+    /// The damaged rows, which the backup holds as they are.
     pub damage: Vec<Damage>,
 }
 
@@ -71,17 +71,17 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
     let paused = pause_all(&storage).await?;
 
     for (name, secret) in files.iter().filter(|(name, _)| SECRETS.contains(&name.as_str())) {
-        dir.create(&dir.path(name), secret.trim().to_owned())?;
+        dir.write_secret(name, secret.trim().to_owned())?;
     }
     // Last, so that a restore that was cut short can be run again.
     put_in_place(copy, &std::path::absolute(dir.path(DATABASE))?).with_context(cannot)?;
     Ok(paused)
 }
 
-/// Does for a cluster's database, which PostgreSQL's own tools have filled, what is left of a restore.
+/// Pauses the targets in a cluster's database that PostgreSQL's own tools have restored, and returns how many.
 pub async fn finish_restore(database: Address) -> Result<usize> {
     let place = database.to_string();
-    pause_all(&Postgres::open(database, None).await.map_err(|error| super::unusable(place, &error))?.0).await
+    pause_all(&Postgres::open(database, None).await.map_err(|error| super::unusable_database(place, &error))?.0).await
 }
 
 /// Pauses every target, closes the storage, and returns how many there are.

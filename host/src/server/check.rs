@@ -2,11 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{
-    Config,
-    data_dir::{DATABASE, DataDir},
-    database_file, reload,
-};
+use super::{Config, data_dir::DataDir, database_file, secrets};
 use crate::{
     api::{AuditRecord, Name},
     catalog::{Broken, Catalog, Keyring},
@@ -31,18 +27,17 @@ pub struct BrokenDocument {
 
 /// With `repair`, damaged rows are set aside, and the broken documents that no route can reach are deleted.
 pub async fn check(config: &Config, repair: bool) -> Result<Findings> {
-    let keyring = reload::existing_keyring(config)?;
+    let keyring = secrets::existing_keyring(config)?;
     if let Some(address) = &config.database {
         let (storage, _) =
-            Postgres::open(address.clone(), None).await.map_err(|error| super::unusable(address, &error))?;
+            Postgres::open(address.clone(), None).await.map_err(|error| super::unusable_database(address, &error))?;
         return examine_and_close(&storage, config, keyring, repair).await;
     }
     let file = database_file::existing(&config.data_dir)?;
     let dir =
         DataDir::lock(&config.data_dir).context("stop the server first, or run `backup`, which checks its copy")?;
     database_file::check_before_opening(&dir)?;
-    let (storage, _) =
-        Sqlite::open(&dir.path(DATABASE), 0).with_context(|| format!("cannot open {}", file.display()))?;
+    let (storage, _) = Sqlite::open(&file, 0).with_context(|| format!("cannot open {}", file.display()))?;
     examine_and_close(&storage, config, keyring, repair).await
 }
 

@@ -11,10 +11,10 @@ use crate::{
 
 /// Requests catch up by themselves, so this only sets how soon lanes, listeners and pollers do.
 const CATALOG_INTERVAL: Duration = Duration::from_millis(250);
-/// For a lost notification.
+/// How often the journals that have listeners are polled, in case a notification was lost.
 const JOURNAL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// It goes on until the process ends, since lanes that wind down still sync the catalog.
+/// Runs until the process ends, since lanes that wind down still sync the catalog.
 pub async fn keep_up(feed: Arc<dyn ChangeFeed>, sync: Arc<dyn CatalogSync>, catalog: Arc<Catalog>) {
     let follow = async {
         loop {
@@ -22,7 +22,7 @@ pub async fn keep_up(feed: Arc<dyn ChangeFeed>, sync: Arc<dyn CatalogSync>, cata
             let _ = sync.catch_up(CATALOG_INTERVAL / 2).await;
         }
     };
-    // If one of them ends, so does the task, which ends the server.
+    // If one of these loops ends, so does the task, which ends the server.
     tokio::select! {
         () = follow => {}
         () = relay_arrivals(&*feed, &catalog) => {}

@@ -32,30 +32,25 @@ pub enum LogFormat {
     Text,
 }
 
-/// The flags that lead to the data directory.
+/// The flags that say where a server's data is. The database's URL may hold a password, so there is no `Debug`.
 #[derive(Clone, Default, Args)]
-pub struct Place {
+pub struct DataArgs {
     /// A TOML file with a key for each flag of `serve`, such as `data_dir`
     #[arg(long, env = "BUCKETSIEVE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Where the database and the generated secrets are kept [default: bucketsieve-data]
     #[arg(long, env = "BUCKETSIEVE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-}
-
-/// It holds a password, so it has no `Debug`.
-#[derive(Clone, Default, Args)]
-pub struct Database {
     /// The PostgreSQL that a cluster shares: postgres://USER:PASSWORD@HOST,HOST/DATABASE [default: SQLite, in the data directory]
     #[arg(long, env = "BUCKETSIEVE_DATABASE", hide_env_values = true, value_name = "POSTGRES_URL")]
     pub database: Option<String>,
 }
 
-impl Place {
+impl DataArgs {
     /// The data directory, and the database if there is one.
-    pub fn resolve(self, database: Database) -> Result<(PathBuf, Option<Address>)> {
-        let args = ServeArgs { place: self, database, ..ServeArgs::default() };
-        // A backup or a check may run where the server's other secrets are out of reach.
+    pub fn resolve(self) -> Result<(PathBuf, Option<Address>)> {
+        let args = ServeArgs { data: self, ..ServeArgs::default() };
+        // A backup, a restore or a migration may run where the server's other secrets are out of reach.
         let variable = |name: &str| {
             variables::from_environment(name).filter(|_| {
                 let others = ["BUCKETSIEVE_ADMIN_TOKEN", "BUCKETSIEVE_SECRET_KEYS", "BUCKETSIEVE_EGRESS_PROXY"];
@@ -70,9 +65,7 @@ impl Place {
 #[derive(Clone, Default, Args)]
 pub struct ServeArgs {
     #[command(flatten)]
-    pub place: Place,
-    #[command(flatten)]
-    pub database: Database,
+    pub data: DataArgs,
     /// The address to serve on [default: 127.0.0.1:9400]
     #[arg(long, env = "BUCKETSIEVE_LISTEN", value_name = "ADDR")]
     pub listen: Option<String>,
@@ -184,8 +177,9 @@ pub struct Config {
     pub domains: Vec<String>,
     pub default_limits: Limits,
     pub declared: Declared,
-    /// This and the next are lists, separated by commas.
+    /// One or more tokens, separated by commas.
     pub admin_token: Option<String>,
+    /// One or more keys, separated by commas.
     pub secret_keys: Option<String>,
 }
 
@@ -200,17 +194,18 @@ impl Config {
         })
     }
 
-    /// The two secrets have no flag, since other users can read a command line. `variable` looks them up.
+    /// The admin token and the secret keys have no flag, since other users can read a command line. `variable` looks
+    /// them up in the environment.
     pub fn resolve(args: ServeArgs, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         Self::read(args, variable, |_| true)
     }
 
-    /// A key of the file that has a reference is left out unless it is `needed`.
+    /// A key of the file whose value has a `${…}` is left out unless it is `needed`.
     fn read(args: ServeArgs, variable: impl Fn(&str) -> Option<String>, needed: fn(&str) -> bool) -> Result<Self> {
         let read = |path: &PathBuf| {
             File::read(path, &variable, needed).with_context(|| format!("cannot use {}", path.display()))
         };
-        let file = args.place.config.as_ref().map(read).transpose()?.unwrap_or_default();
+        let file = args.data.config.as_ref().map(read).transpose()?.unwrap_or_default();
         let secret = |name: &str, in_file: Option<String>| {
             let given = variables::secret(name, &variable)?.into_iter().chain(in_file);
             anyhow::Ok(given.map(|text| text.trim().to_owned()).find(|text| !text.is_empty()))
@@ -246,7 +241,7 @@ impl Config {
             };
             anyhow::Ok(url.filter(|url| !url.trim().is_empty()))
         };
-        let database = url("BUCKETSIEVE_DATABASE", args.database.database, file.database)?;
+        let database = url("BUCKETSIEVE_DATABASE", args.data.database, file.database)?;
         let proxy = url("BUCKETSIEVE_EGRESS_PROXY", args.egress_proxy, file.egress_proxy)?;
         let no_proxy = if args.egress_no_proxy.is_empty() { file.egress_no_proxy.0 } else { args.egress_no_proxy };
         let ancestors = if args.frame_ancestors.is_empty() { file.frame_ancestors.0 } else { args.frame_ancestors };
@@ -271,7 +266,7 @@ impl Config {
             declared: Declared { sources: file.sources, targets: file.targets, modules: file.modules },
             listen: listen_address(args.listen.or(file.listen)),
             min_free_bytes: args.min_free_bytes.or(file.min_free_bytes).unwrap_or(256 << 20),
-            data_dir: args.place.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
+            data_dir: args.data.data_dir.or(file.data_dir).unwrap_or_else(|| "bucketsieve-data".into()),
             region,
             log_format: args.log_format.or(file.log_format).unwrap_or(by_terminal),
             log_level: level
@@ -283,7 +278,7 @@ impl Config {
     }
 }
 
-/// As a content security policy spells it. The host may start with `*.`.
+/// The origin as a content security policy spells it. The host may start with `*.`.
 fn origin(given: &str) -> Result<String> {
     let is_bare =
         |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none() && url.username().is_empty();
@@ -337,7 +332,10 @@ mod tests {
         std::fs::write(&config, toml).unwrap();
         let variable = |name: &str| (name == "BUCKETSIEVE_ADMIN_TOKEN").then(|| "from-variable".to_owned());
         Ok((
-            Config::resolve(ServeArgs { place: Place { config: Some(config), ..Place::default() }, ..args }, variable)?,
+            Config::resolve(
+                ServeArgs { data: DataArgs { config: Some(config), ..DataArgs::default() }, ..args },
+                variable,
+            )?,
             dir,
         ))
     }

@@ -12,9 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::digest::Digest;
 
 pub const DATABASE: &str = "bucketsieve.db";
-/// It is there once the data has moved to PostgreSQL.
+/// A marker file that exists once the data has moved to PostgreSQL.
 pub const MIGRATED: &str = "migrated";
-/// It is there once the SQLite file holds data.
+/// A marker file that exists once the SQLite file holds data.
 pub const INITIALIZED: &str = "initialized";
 /// The directory of compiled modules.
 pub const COMPILED: &str = "compiled";
@@ -23,7 +23,7 @@ pub const SECRET_KEYS: &str = "secret-keys";
 
 pub struct DataDir {
     dir: PathBuf,
-    /// The kernel releases it when the process ends, however that happens.
+    /// The kernel releases the lock when the process ends, however that happens.
     lock: File,
 }
 
@@ -41,7 +41,8 @@ impl DataDir {
         }
     }
 
-    /// Names the lock, so whoever had this name before has ended. A copy of the directory has another.
+    /// Identifies the lock file during this boot. Only one process can hold the lock, so any earlier node with this
+    /// identity has ended. A copy of the directory has another identity.
     pub fn identity(&self) -> Option<i64> {
         let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
         let file = self.lock.metadata().ok()?;
@@ -59,7 +60,7 @@ impl DataDir {
         }
         let path = self.path(name);
         let secret = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => self.create(&path, generate()),
+            Err(error) if error.kind() == ErrorKind::NotFound => self.write_secret(name, generate()),
             read => read.map(|text| text.trim().to_owned()),
         };
         let secret = secret.with_context(|| format!("cannot use {}", path.display()))?;
@@ -67,12 +68,14 @@ impl DataDir {
         Ok(secret)
     }
 
-    /// Whole or not at all, and synced before anything is encrypted with it. A temporary file has mode 0600.
-    pub fn create(&self, path: &Path, secret: String) -> std::io::Result<String> {
+    /// Writes the file whole or not at all, and syncs it before anything is encrypted with the secret. It keeps the
+    /// mode of a temporary file, which is 0600.
+    pub fn write_secret(&self, name: &str, secret: String) -> std::io::Result<String> {
+        let path = self.path(name);
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
         writeln!(file, "{secret}")?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        file.persist(&path)?;
         File::open(&self.dir)?.sync_all()?;
         tracing::info!(file = %path.display(), "saved a secret");
         Ok(secret)

@@ -17,7 +17,7 @@ use super::data_dir::{COMPILED, DATABASE, DataDir, INITIALIZED};
 const MIN_BYTES: u64 = 512;
 const MAGIC: &[u8] = b"SQLite format 3\0";
 
-const WAY_OUT: &str = "Put the file back, or run `bucketsieve restore` into an empty directory. To start again \
+const RECOVERY_ADVICE: &str = "Put the file back, or run `bucketsieve restore` into an empty directory. To start again \
                            without the data, give an empty --data-dir";
 
 /// The SQLite file in `dir`, for a command that must not make one.
@@ -26,7 +26,7 @@ pub fn existing(dir: &Path) -> Result<PathBuf> {
     let Some(bytes) = size_of_file(&file)? else {
         bail!("{} holds no bucketsieve data; give the server's --data-dir or --config", dir.display());
     };
-    ensure!(bytes >= MIN_BYTES, "{} has been emptied: it has {bytes} bytes. {WAY_OUT}", file.display());
+    ensure!(bytes >= MIN_BYTES, "{} has been emptied: it has {bytes} bytes. {RECOVERY_ADVICE}", file.display());
     Ok(file)
 }
 
@@ -40,16 +40,19 @@ pub fn check_before_opening(dir: &DataDir) -> Result<()> {
     match size_of_file(&file)? {
         None => ensure!(
             !was_used,
-            "{name} is missing, but a server has used this data directory before. {WAY_OUT}. A node of a cluster needs \
+            "{name} is missing, but a server has used this data directory before. {RECOVERY_ADVICE}. A node of a cluster needs \
              --database"
         ),
         Some(0) if !was_used => {}
-        Some(bytes @ ..MIN_BYTES) => bail!("{name} has been emptied: it has {bytes} bytes. {WAY_OUT}"),
+        Some(bytes @ ..MIN_BYTES) => bail!("{name} has been emptied: it has {bytes} bytes. {RECOVERY_ADVICE}"),
         Some(bytes) => {
             let stated = stated_size(&file).with_context(|| format!("cannot read {name}"))?;
-            let stated = stated.with_context(|| format!("{name} is no longer a SQLite database. {WAY_OUT}"))?;
+            let stated = stated.with_context(|| format!("{name} is no longer a SQLite database. {RECOVERY_ADVICE}"))?;
             // After a crash in a checkpoint, the last pages may be in the log alone.
-            ensure!(bytes + log_bytes >= stated, "{name} is cut short: it has {bytes} of {stated} bytes. {WAY_OUT}");
+            ensure!(
+                bytes + log_bytes >= stated,
+                "{name} is cut short: it has {bytes} of {stated} bytes. {RECOVERY_ADVICE}"
+            );
         }
     }
     Ok(())
@@ -59,7 +62,7 @@ pub fn check_before_opening(dir: &DataDir) -> Result<()> {
 pub fn check_contents(dir: &DataDir, has_tenants: bool) -> Result<()> {
     ensure!(
         has_tenants || !dir.path(INITIALIZED).exists(),
-        "{} has been emptied: it holds no tenant, but a server has used this data directory before. {WAY_OUT}",
+        "{} has been emptied: it holds no tenant, but a server has used this data directory before. {RECOVERY_ADVICE}",
         dir.path(DATABASE).display()
     );
     Ok(())

@@ -25,10 +25,10 @@ pub async fn migrate(data_dir: &Path, to: Address) -> Result<Moved> {
     let moved = Moved::count(&from)?;
 
     let place = to.to_string();
-    let (storage, _) = Postgres::open(to, None).await.map_err(|error| super::unusable(&place, &error))?;
+    let (storage, _) = Postgres::open(to, None).await.map_err(|error| super::unusable_database(&place, &error))?;
     let imported = storage.import(&from).await;
     storage.close().await;
-    imported.map_err(|error| super::unusable(&place, &error))?;
+    imported.map_err(|error| super::unusable_database(&place, &error))?;
     std::fs::write(dir.path(MIGRATED), format!("{place}\n")).context("the data has moved, but cannot be marked so")?;
     Ok(moved)
 }

@@ -9,16 +9,18 @@ mod database_file;
 mod logging;
 pub mod migrate;
 mod parts;
+mod process;
 mod references;
 mod reload;
+mod secrets;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
-use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use tokio::{
     net::TcpListener,
     signal::unix::{self, SignalKind, signal},
@@ -26,17 +28,18 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    config::{Config, Database, LogFormat, Place, ServeArgs},
+    config::{Config, DataArgs, LogFormat, ServeArgs},
     logging::init as init_logging,
     parts::{Core, OpenDatabase},
+    process::{own_binary, stop_signal},
 };
 use self::{
     data_dir::{COMPILED, DataDir},
-    reload::Secrets,
+    secrets::Secrets,
     tasks::CoreTasks,
 };
 use crate::{
-    budget::{Budgets, Descriptors},
+    budget::Budgets,
     delivery::{Delivery, DeliveryParts},
     health::{Health, HealthParts},
     http::{self, Certificate, Services, SocketConfig},
@@ -64,9 +67,9 @@ pub struct Server {
 }
 
 impl Server {
-    /// No target is contacted before it has something to take, so it starts with all of them down.
+    /// No target is contacted before there is something to send it, so the server starts even if every target is down.
     pub async fn start(config: Config) -> Result<Self> {
-        let descriptors = raise_file_limit();
+        let descriptors = process::raise_file_limit();
         // Caught, so that a file that reaches its size limit is a failed write and not the end of the process.
         drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
         let data_dir = DataDir::lock(&config.data_dir)?;
@@ -196,7 +199,7 @@ impl Server {
             tasks.spawn("keeps up with the other nodes", keep_up);
         }
         if let Err(error) = reload::apply(&services, config.declared).await {
-            // It has its share of the lanes already.
+            // This node has taken its share of the lanes already, and closing the storage gives them up.
             services.storage.close().await;
             return Err(error);
         }
@@ -256,14 +259,15 @@ impl Server {
     }
 }
 
-/// A node and its database often start at the same time.
+/// Waits for PostgreSQL, because a node and its database often start at the same time.
 pub async fn wait_for_database(config: &Config) {
     if let Some(address) = &config.database {
         Postgres::wait_for(address.clone()).await;
     }
 }
 
-/// Before any new event is taken, so that none overtakes them. In a cluster, other nodes may still be staging theirs.
+/// Runs before any new event is accepted, so that no event overtakes those POSTs. In a cluster, other nodes may still be
+/// staging their own POSTs, so only the abandoned ones are finished.
 async fn finish_interrupted_posts(storage: &dyn Staging, is_only_node: bool) {
     let abandoned = if is_only_node { Duration::ZERO } else { steps::ABANDONED };
     if let Err(error) = steps::finish_left_over(storage, abandoned, Duration::ZERO).await {
@@ -285,26 +289,8 @@ async fn store_counts(services: &Services) {
     services.health.store_rule_activity(None).await;
 }
 
-fn unusable(database: impl std::fmt::Display, error: &StorageError) -> anyhow::Error {
+fn unusable_database(database: impl std::fmt::Display, error: &StorageError) -> anyhow::Error {
     anyhow!("cannot use the database {database}: {}", error.cause())
-}
-
-/// Ends at SIGTERM or SIGINT. They are caught from this call on, not from the first poll.
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-/// On Linux this stays the running binary even after an upgrade has replaced its file.
-pub fn own_binary() -> Result<PathBuf> {
-    let running = PathBuf::from("/proc/self/exe");
-    if running.exists() { Ok(running) } else { std::env::current_exe().context("cannot find the bucketsieve binary") }
 }
 
 /// Other programs obey these variables, so an operator may count on them.
@@ -315,21 +301,4 @@ fn warn_of_ignored_proxies(config: &Config) {
     if config.egress_proxy.is_none() && !set.is_empty() {
         tracing::warn!(variables = set.join(", "), "proxy variables are ignored; set `egress_proxy` to use a proxy");
     }
-}
-
-/// The usual 1,024 descriptors would be a few dozen busy targets.
-fn raise_file_limit() -> Descriptors {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
-    }
-    let descriptors = Descriptors::of_process();
-    if descriptors.0 < Descriptors::ENOUGH {
-        tracing::warn!(
-            limit = descriptors.0,
-            recommended = Descriptors::ENOUGH,
-            "the limit on open files is low, so targets will wait for each other's connections; raise the hard limit"
-        );
-    }
-    descriptors
 }

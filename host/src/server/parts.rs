@@ -43,7 +43,7 @@ impl OpenDatabase {
             tracing::warn!(file = %file.display(), "with a database this file is not used; `migrate` moves its data");
         }
         let opened = Postgres::open(address.clone(), data_dir.identity()).await;
-        let (postgres, wakeups) = opened.map_err(|error| super::unusable(address, &error))?;
+        let (postgres, wakeups) = opened.map_err(|error| super::unusable_database(address, &error))?;
         let postgres = Arc::new(postgres);
         Ok(Self { storage: postgres.clone(), cluster: postgres.clone(), feed: Some(postgres), wakeups })
     }

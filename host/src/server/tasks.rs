@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tokio::task::{Id, JoinSet};
 
-/// None of them ends while the server runs. Dropping this aborts them.
+/// No core task ends while the server runs. Dropping this aborts them all.
 #[derive(Default)]
 pub struct CoreTasks {
     running: JoinSet<()>,
@@ -17,7 +17,7 @@ impl CoreTasks {
         self.names.insert(self.running.spawn(task).id(), name);
     }
 
-    /// Completes when one of them has returned or panicked, and says which.
+    /// Completes when a task has returned or panicked, and says which.
     pub async fn failure(&mut self) -> String {
         match self.running.join_next_with_id().await {
             Some(Ok((id, ()))) => format!("the task that {} has ended", self.names[&id]),

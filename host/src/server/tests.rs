@@ -3,8 +3,8 @@ use std::{future::pending, path::Path};
 use super::*;
 
 async fn start(data_dir: &Path) -> Server {
-    let place = Place { config: None, data_dir: Some(data_dir.to_owned()) };
-    let args = ServeArgs { place, listen: Some("127.0.0.1:0".to_owned()), ..ServeArgs::default() };
+    let data = DataArgs { data_dir: Some(data_dir.to_owned()), ..DataArgs::default() };
+    let args = ServeArgs { data, listen: Some("127.0.0.1:0".to_owned()), ..ServeArgs::default() };
     Server::start(Config::resolve(args, |_| None).unwrap()).await.unwrap()
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     engine,
     expect::{Expected, WrittenExpectation},
-    offline::Setting,
+    offline::Fixture,
 };
 use crate::{
     api::{DryRunRequest, FilterSpec, Invalid, LimitOverrides, Name, Reference, SourceKind, from_json},
@@ -105,7 +105,7 @@ impl Case {
 }
 
 impl Suite {
-    pub fn new(document: Document, may_lack_expect: bool) -> Result<(Self, Setting)> {
+    pub fn new(document: Document, may_lack_expect: bool) -> Result<(Self, Fixture)> {
         let dir = rule_file::dir_of(&document.path).to_owned();
         let is_bare_list = document.value.is_array();
         let mut fields = if is_bare_list { json!({"cases": document.value}) } else { document.value.clone() };
@@ -138,6 +138,6 @@ impl Suite {
         }
         problems.into_result().with_context(context)?;
         let stand_ins = (Sections { targets, modules, rules: Value::Null }, dir);
-        Ok((Self { document, cases }, Setting { tenant, region, limits, filters, stand_ins }))
+        Ok((Self { document, cases }, Fixture { tenant, region, limits, filters, stand_ins }))
     }
 }

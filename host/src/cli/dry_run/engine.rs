@@ -7,17 +7,17 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::Serialize;
 use serde_json::{Value, json, value::to_raw_value};
 
-use super::{super::client::Reply, offline::Offline};
+use super::offline::Offline;
 use crate::{
     api::{DryRunOptions, DryRunReport, DryRunRequest, GivenEvents, Name, Reference, RuleView, from_json},
     cli::{
-        client::Client,
+        client::{Client, Reply},
         rule_file::{Module, RuleFile},
     },
     control::Drafts,
 };
 
-/// Enough to wait out `dry_runs_per_second`, and not a limit of 0.
+/// Enough to wait out `dry_runs_per_second`. The tries are bounded, because that limit may be 0.
 const TRIES: usize = 5;
 
 pub enum Engine {
@@ -69,7 +69,7 @@ impl Engine {
                 request.options.targets.clone_from(&drafts.targets);
                 request.options.modules = Some(drafts.modules.clone());
                 request.options.isolated = Some(drafts.isolated);
-                client.post_patiently(&client.path("dry-run"), &request, TRIES).await
+                client.post_retrying(&client.path("dry-run"), &request, TRIES).await
             }
             Self::Offline(offline) => offline.run(request).await.map(Reply::of),
         }

@@ -22,11 +22,11 @@ pub use self::{
 use self::{
     describe::{describe_comparison, describe_result},
     engine::Engine,
-    offline::{Offline, Setting},
+    offline::{Fixture, Offline},
 };
 use super::{
     client::{Client, ClientArgs, Reply},
-    document, fields,
+    document, files,
     output::{Differs, Output},
     progress::Progress,
     rule_file::{self, Module, RuleFile, Sections, Use},
@@ -129,7 +129,7 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
     request.options.explain = Some(args.explain);
     let only = List(args.only.iter().map(Name::to_string).collect());
     request.options.only = (!listed || !only.is_empty()).then_some(only);
-    let engine = args.engine(drafts, Setting::default()).await?;
+    let engine = args.engine(drafts, Fixture::default()).await?;
     let progress = Progress::start("running the rules");
     let report = engine.run(request).await;
     engine.close().await;
@@ -151,7 +151,7 @@ impl DryRunArgs {
         let file = self.offline.as_deref().or(self.draft.as_deref());
         let mut drafts = file.map(|file| RuleFile::read(file, None, Use::Testing)).transpose()?.unwrap_or_default();
         let single = |name: &Name, file: &Path, place: fn(Value) -> Sections| {
-            let sections = place(json!({&**name: document::read(file, None)?}));
+            let sections = place(json!({&**name: document::read(file)?}));
             RuleFile::new(sections, rule_file::dir_of(file), Use::Testing)
                 .with_context(|| format!("cannot use {}", file.display()))
         };
@@ -162,7 +162,7 @@ impl DryRunArgs {
             drafts.extend(single(name, file, |targets| Sections { targets, ..Sections::default() })?);
         }
         for (name, file) in &self.module {
-            drafts.modules.insert(name.to_string(), Module::Bytes(fields::read(file)?));
+            drafts.modules.insert(name.to_string(), Module::Bytes(files::read(file)?));
         }
         Ok(drafts)
     }
@@ -187,12 +187,12 @@ impl DryRunArgs {
         }
     }
 
-    async fn engine(&self, drafts: RuleFile, setting: Setting) -> Result<Engine> {
+    async fn engine(&self, drafts: RuleFile, fixture: Fixture) -> Result<Engine> {
         let _progress = Progress::start("loading the rules");
         let Some(file) = &self.offline else {
             return Engine::on_server(Client::new(self.client.clone())?, drafts, self.isolated, self.prune).await;
         };
-        let offline = Offline::start(drafts, setting, &self.client.tenant).await;
+        let offline = Offline::start(drafts, fixture, &self.client.tenant).await;
         Ok(Engine::Offline(Box::new(offline.with_context(|| format!("cannot use {}", file.display()))?)))
     }
 }

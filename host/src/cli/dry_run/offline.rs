@@ -1,6 +1,6 @@
 //! The server's own code on a scratch database, without its listener and without delivery.
 //!
-//! No target is dialled, since nothing delivers. None is resolved, since the tenant is trusted.
+//! No target is dialled, since nothing delivers. No host name is resolved, since the tenant is trusted.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,9 +29,9 @@ use crate::{
     storage::Storage,
 };
 
-/// What a server would have besides the rule file.
+/// What a server would have besides the rule file. A file of cases gives it.
 #[derive(Default)]
-pub struct Setting {
+pub struct Fixture {
     pub tenant: Option<Name>,
     pub region: String,
     pub limits: Map<String, Value>,
@@ -49,8 +49,8 @@ pub struct Offline {
 }
 
 impl Offline {
-    pub async fn start(mut file: RuleFile, setting: Setting, tenant: &Name) -> Result<Self> {
-        let Setting { tenant: named, region, mut limits, mut filters, stand_ins: (stand_ins, dir) } = setting;
+    pub async fn start(mut file: RuleFile, fixture: Fixture, tenant: &Name) -> Result<Self> {
+        let Fixture { tenant: named, region, mut limits, mut filters, stand_ins: (stand_ins, dir) } = fixture;
         let name = named.as_ref().unwrap_or(tenant);
         file.extend(RuleFile::new(stand_ins, &dir, Use::Testing).context("the cases' stand-ins")?);
         for filters in file.rules.values_mut().filter_map(|rule| rule.get_mut("filters")?.as_array_mut()) {

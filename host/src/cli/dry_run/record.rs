@@ -11,7 +11,7 @@ use crate::{
     cli::{
         client::Client,
         document::{Document, Format},
-        output::write_file,
+        files,
     },
 };
 
@@ -33,7 +33,7 @@ pub async fn capture(client: &Client, count: usize, path: &Path) -> Result<()> {
     };
     let cases: Vec<_> = traces.into_iter().rev().filter_map(case).collect();
     ensure!(!cases.is_empty(), "the tenant has no recent events");
-    write_file(path, format.render(&json!({"cases": cases}))?.as_bytes())
+    files::write(path, format.render(&json!({"cases": cases}))?.as_bytes())
 }
 
 /// Makes each case that has failed expect what happened, and marks it as passed.
@@ -63,10 +63,10 @@ pub fn update(document: &Document, tested: &mut [Tested]) -> Result<()> {
     let is_as_written_here = format.render(&document.value).is_ok_and(|plain| plain == *text);
     if *format != Format::Json && !is_as_written_here && text.contains(['#', '&']) {
         let copy = path.with_added_extension("orig");
-        write_file(&copy, text.as_bytes())?;
+        files::write(&copy, text.as_bytes())?;
         eprintln!("warning: comments and anchors are not kept, so {} has the file as it was", copy.display());
     }
-    write_file(path, updated.as_bytes())?;
+    files::write(path, updated.as_bytes())?;
     eprintln!("recorded {count} of {} cases in {}", tested.len(), path.display());
     Ok(())
 }

@@ -11,19 +11,15 @@ use super::{
     cases::{Results, Tested},
     engine::Engine,
     junit,
-    offline::Setting,
+    offline::Fixture,
     record,
 };
-use crate::cli::{
-    document::Document,
-    output::{Output, write_file},
-    problems::Problems,
-};
+use crate::cli::{document::Document, files, output::Output, problems::Problems};
 
 impl DryRunArgs {
     /// Checks the rule file of `--offline`, without any event.
     pub(super) async fn check(&self, file: &Path, output: Output) -> Result<()> {
-        let started = async { self.engine(self.drafts()?, Setting::default()).await }.await;
+        let started = async { self.engine(self.drafts()?, Fixture::default()).await }.await;
         let name = file.display().to_string();
         let engine = self.with_junit(&Results::new(name.clone(), Vec::new()), started)?;
         let [targets, modules, rules] = if let Engine::Offline(offline) = &engine { offline.counts() } else { [0; 3] };
@@ -53,9 +49,9 @@ impl DryRunArgs {
                 Err(error) => errors.push(error),
             }
         }
-        // Each file of cases has a setting of its own.
-        for (suite, setting) in suites {
-            let engine = match async { self.engine(self.drafts()?, setting).await }.await {
+        // Each file of cases has a fixture of its own.
+        for (suite, fixture) in suites {
+            let engine = match async { self.engine(self.drafts()?, fixture).await }.await {
                 Ok(engine) => engine,
                 Err(error) => {
                     errors.push(error);
@@ -87,7 +83,7 @@ impl DryRunArgs {
             problems.add(error);
             whole
         });
-        write_file(path, &junit::report(results, &problems)?)?;
+        files::write(path, &junit::report(results, &problems)?)?;
         outcome
     }
 }

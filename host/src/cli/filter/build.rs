@@ -6,14 +6,19 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::{MODULE_FILE, SCRIPT_FILE, sandbox, source_map::Sources};
-use crate::{api::Limits, cli::output::print, digest::Digest, id::TenantId};
+use crate::{
+    api::Limits,
+    cli::{files, output::print},
+    digest::Digest,
+    id::TenantId,
+};
 
 const TARGET: &str = "wasm32-unknown-unknown";
-/// The host copies a module's stack back after every event, and Rust's default is 1 MiB.
+/// The host compares a module's whole memory with a snapshot before every event, and Rust's default stack is 1 MiB.
 const SMALL_STACK: &str = "-Clink-arg=-zstack-size=32768";
 
 pub async fn run(dir: &Path) -> Result<()> {
@@ -33,7 +38,7 @@ pub async fn run(dir: &Path) -> Result<()> {
     module.map_err(|error| anyhow!(Sources::beside(&built).point_into(&error.to_string()))).context(refusal)?;
 
     let path = dir.join(if is_rust { MODULE_FILE } else { SCRIPT_FILE });
-    std::fs::write(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    files::write(&path, &bytes)?;
     print(format_args!("Built {} ({} kB).", path.display(), bytes.len().div_ceil(1000)))
 }
 
@@ -93,12 +98,6 @@ fn compile(dir: &Path) -> Result<PathBuf> {
     ensure!(built.status.success(), "the build failed");
     let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().map_while(Result::ok);
     let files = messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
-    match files
-        .filter_map(|file| file.as_str().map(PathBuf::from))
-        .filter(|file| file.extension() == Some("wasm".as_ref()))
-        .last()
-    {
-        Some(module) => Ok(module),
-        None => bail!("cargo made no .wasm file"),
-    }
+    let paths = files.filter_map(|file| file.as_str().map(PathBuf::from));
+    paths.filter(|path| path.extension() == Some("wasm".as_ref())).last().context("cargo made no .wasm file")
 }

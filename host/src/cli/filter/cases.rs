@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     api::{SourceKind, SourceSpec, from_json},
-    cli::fields,
+    cli::{document, files},
     event::{
         Event,
         sequencer::{AWS, CEPH},
@@ -136,22 +136,21 @@ fn dead_letter_bodies(text: &str) -> Option<Result<String>> {
 }
 
 impl Case {
-    pub fn read(path: PathBuf, kind: Option<SourceKind>) -> Result<Self> {
-        let mut text = fields::read_text(&path)?;
-        let mut kind = kind;
+    pub fn read(path: PathBuf, mut kind: Option<SourceKind>) -> Result<Self> {
+        let cannot_use = || format!("cannot use {}", path.display());
+        let mut text = files::read_text(&path)?;
         if let Some(bodies) = dead_letter_bodies(&text) {
-            text = bodies.with_context(|| format!("cannot use {}", path.display()))?;
+            text = bodies.with_context(cannot_use)?;
             kind = Some(SourceKind::Minio);
         }
-        let kind =
-            kind.map_or_else(|| usual_kind(&text), Ok).with_context(|| format!("cannot use {}", path.display()))?;
+        let kind = kind.map_or_else(|| usual_kind(&text), Ok).with_context(cannot_use)?;
         let spec = SourceSpec::of_kind(kind);
         let decoded = spec.decode(&text.into(), &Defaults { region: "", stamp: &|| FIXED_TIME });
         let event = |(index, decoded): (usize, Decoded)| match decoded {
             Decoded::Event { event, .. } => Ok(event),
             Decoded::Invalid { reason, .. } => bail!("{}: event {}: {reason}", path.display(), index + 1),
         };
-        let decoded = decoded.with_context(|| format!("cannot use {}", path.display()))?;
+        let decoded = decoded.with_context(cannot_use)?;
         let events: Vec<_> = decoded.into_iter().enumerate().map(event).collect::<Result<_>>()?;
         ensure!(!events.is_empty(), "{} holds no event", path.display());
         Ok(Self { path, events })
@@ -167,7 +166,7 @@ impl Case {
         if !path.exists() {
             return Ok(None);
         }
-        let list = match fields::read_document(&path)? {
+        let list = match document::read(&path)? {
             Value::Array(list) => list,
             one => vec![one],
         };
@@ -182,6 +181,6 @@ impl Case {
         ensure!(self.path != Path::new("-"), "--update needs a file to write beside, not standard input");
         let json = if let [one] = actual { serde_json::json!(one) } else { serde_json::json!(actual) };
         let path = self.expected_path();
-        std::fs::write(&path, format!("{json:#}\n")).with_context(|| format!("cannot write {}", path.display()))
+        files::write(&path, format!("{json:#}\n").as_bytes())
     }
 }

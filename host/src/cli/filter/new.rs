@@ -4,7 +4,10 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{api::Name, cli::output::print};
+use crate::{
+    api::Name,
+    cli::{files, output::print},
+};
 
 /// Pairs each path below `$to` with the text of that path below `scaffold/$from`.
 macro_rules! files {
@@ -64,9 +67,7 @@ pub fn run(dir: &Path, language: Language) -> Result<()> {
     };
     let named = own.into_iter().flatten().map(|(path, text)| (path, text.replace("{name}", &name)));
     for (path, text) in named.chain(sdk.iter().map(|(path, text)| (path, (*text).to_owned()))) {
-        let path = dir.join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        files::write(&dir.join(path), text.as_bytes())?;
     }
     print(format_args!(
         "Made {0}. The filter is the function in {entry}. Next:\n\n  cd {0}\n  bucketsieve filter build\n  bucketsieve filter test",

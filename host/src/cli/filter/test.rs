@@ -21,7 +21,7 @@ use crate::{
         FilterRun, Invalid, JsonText, LimitOverrides, Limits, LogLine, OnError, SecretValues, SourceKind, from_json,
     },
     cli::{
-        fields,
+        document, fields, files,
         output::{Output, plain},
         progress::Progress,
     },
@@ -152,9 +152,9 @@ fn params(args: &TestArgs, in_project: bool) -> Result<Value> {
         Some(json) if json.trim_start().starts_with(['{', '[']) => {
             serde_json::from_str(json).context("--params is not JSON")?
         }
-        Some(file) => fields::read_document(Path::new(file))?,
+        Some(file) => document::read(Path::new(file))?,
         None if in_project && args.param.is_empty() && Path::new(PARAMS_FILE).exists() => {
-            fields::read_document(Path::new(PARAMS_FILE))?
+            document::read(Path::new(PARAMS_FILE))?
         }
         None => json!({}),
     };
@@ -176,7 +176,7 @@ async fn load(
         Some(name) if builtin::references().any(|known| known == label) => sandbox.modules.builtin(name).await?,
         Some(_) => return Err(Invalid::unknown("module", &label, builtin::references()).into()),
         None => {
-            let wasm = fields::read(path).context("there is no module; `bucketsieve filter build` makes one")?;
+            let wasm = files::read(path).context("there is no module; `bucketsieve filter build` makes one")?;
             limits.check_module_size(wasm.len())?;
             sandbox::check_kind(&wasm, names_script(path)).map_err(Invalid::whole)?;
             let admitted = sandbox.admit(&wasm, Digest::of(&wasm), TENANT, limits).await;
@@ -288,7 +288,7 @@ impl Tested {
             _ => format!("  {field}: {}", plain(value, usize::MAX)),
         }));
         lines.extend(self.warnings.iter().map(|warning| format!("  warning: {warning}")));
-        lines.extend(self.logs.iter().map(|log| format!("  log ({}): {}", plain(&json!(log.level), 10), log.message)));
+        lines.extend(self.logs.iter().map(|log| format!("  log ({}): {}", log.level, log.message)));
         lines.push(format!(
             "  {}, {}, {}",
             used("fuel", self.fuel, limits.fuel),

@@ -109,7 +109,7 @@ fn kind_prefix(kind: Kind) -> String {
 }
 
 fn split_kind(name: &str) -> Option<(Kind, &str)> {
-    Kind::ALL.into_iter().find_map(|kind| Some((kind, name.strip_prefix(&kind_prefix(kind))?)))
+    Kind::all().find_map(|kind| Some((kind, name.strip_prefix(&kind_prefix(kind))?)))
 }
 
 /// Each way to read a variable's name as a key and a target, the longest key first.
@@ -127,7 +127,7 @@ fn why_unused(name: &str) -> String {
     match (split_kind(name), readings(name).first()) {
         (None, _) => {
             let start = name.split_inclusive('_').take(3).collect::<String>();
-            format!("MinIO has no such kind of target{}", suggest(&start, Kind::ALL.map(kind_prefix)))
+            format!("MinIO has no such kind of target{}", suggest(&start, Kind::all().map(kind_prefix)))
         }
         (Some((kind, rest)), None) => {
             format!("MinIO has no such setting{}", suggest(rest, kind.keys().map(str::to_uppercase)))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use strum::VariantArray;
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
     printable::printable,
@@ -12,7 +12,8 @@ use crate::{
 /// The id of a target that was given none.
 pub const UNNAMED: &str = "_";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Amqp,
     Elasticsearch,
@@ -43,33 +44,13 @@ const ALIASES: [(&str, &str); 12] = [
 ];
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::Amqp,
-        Self::Elasticsearch,
-        Self::Kafka,
-        Self::Mqtt,
-        Self::Mysql,
-        Self::Nats,
-        Self::Nsq,
-        Self::Postgresql,
-        Self::Redis,
-        Self::Webhook,
-    ];
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        Self::VARIANTS.iter().copied()
+    }
 
     /// Its name in an ARN, in `config.json` and here.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Amqp => "amqp",
-            Self::Elasticsearch => "elasticsearch",
-            Self::Kafka => "kafka",
-            Self::Mqtt => "mqtt",
-            Self::Mysql => "mysql",
-            Self::Nats => "nats",
-            Self::Nsq => "nsq",
-            Self::Postgresql => "postgresql",
-            Self::Redis => "redis",
-            Self::Webhook => "webhook",
-        }
+        self.into()
     }
 
     /// Its name in variables and in `mc admin config`.
@@ -78,7 +59,7 @@ impl Kind {
     }
 
     pub fn named(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| [kind.name(), kind.word()].iter().any(|name| name.eq_ignore_ascii_case(text)))
+        Self::all().find(|kind| [kind.name(), kind.word()].iter().any(|name| name.eq_ignore_ascii_case(text)))
     }
 
     /// Its settings in every release, under one spelling each.

@@ -36,12 +36,7 @@ fn target_row(target: &PlannedTarget) -> Vec<String> {
     let details = std::iter::once(plain(&json!(view.url_display), 200))
         .chain(set.map(|(field, value)| format!("{field}={}", plain(value, 200))))
         .chain((!view.enabled).then(|| "(disabled)".to_owned()));
-    vec![
-        text(&json!(target.action)),
-        target.name.to_string(),
-        target.arn.clone(),
-        details.collect::<Vec<_>>().join(" "),
-    ]
+    vec![text(&target.action), target.name.to_string(), target.arn.clone(), details.collect::<Vec<_>>().join(" ")]
 }
 
 fn rule_row(rule: &PlannedRule) -> Vec<String> {
@@ -49,7 +44,7 @@ fn rule_row(rule: &PlannedRule) -> Vec<String> {
     let conditions = conditions.iter().filter(|(_, value)| !value.is_empty());
     let conditions: String = conditions.map(|(name, value)| format!(" {name}={value:?}")).collect();
     let events = printable(&rule.events.join(","), 2000);
-    vec![text(&json!(rule.action)), rule.bucket.clone(), format!("to {}", rule.target), events + &conditions]
+    vec![text(&rule.action), rule.bucket.clone(), format!("to {}", rule.target), events + &conditions]
 }
 
 pub fn summary(plan: &Plan) -> String {

@@ -17,12 +17,13 @@ use strum::VariantArray;
 use self::references::Resolver;
 use super::{
     document::{Document, Format, SCHEMA_FIELD},
-    fields,
+    files,
     problems::Problems,
 };
 use crate::{
     api::{Invalid, Name, Section, from_json},
     control::apply::takes_saved_secret,
+    input::variables,
     printable::printable,
     targets::KindName,
 };
@@ -139,7 +140,7 @@ impl RuleFile {
     }
 
     pub fn new(sections: Sections, dir: &Path, purpose: Use) -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok();
+        let variable = variables::from_environment;
         let mut file = Self::default();
         let mut resolver = Resolver::new(dir, &variable);
         for (name, mut target) in Section(sections.targets).entries("targets")? {
@@ -164,7 +165,7 @@ impl RuleFile {
             let field = format!("modules.{}", printable(&name, 80));
             let module = match module {
                 Value::String(path) => {
-                    fields::read(&beside(dir, &path)).map(Module::Bytes).map_err(|error| format!("{error:#}"))
+                    files::read(&beside(dir, &path)).map(Module::Bytes).map_err(|error| format!("{error:#}"))
                 }
                 kept if kept["sha256"].is_string() => Ok(Module::Kept(kept)),
                 _ => Err("must be the path of a .wasm or .js file, or an object with `sha256`".to_owned()),

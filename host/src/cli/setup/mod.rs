@@ -135,7 +135,7 @@ pub async fn run(args: SetupArgs, client: &Client, url: &str, shared: bool) -> R
     client.output.show(&answer, || script(&steps))
 }
 
-/// It stops at the first error. In a subshell, that does not close the terminal that it was pasted into.
+/// The script stops at its first error. It runs in a subshell, so that this does not close the user's terminal.
 fn script(steps: &[Step]) -> String {
     let mut parts = Vec::from_iter(steps.iter().map(Step::script));
     if steps.iter().any(|step| !step.commands.is_empty()) {
@@ -182,7 +182,6 @@ async fn buckets(args: &SetupArgs, client: &Client, shared: bool, exists: bool) 
         buckets.extend(claims.value.items.iter().map(|claim| text(&claim.bucket)));
     } else if buckets.is_empty() && !shared {
         let rules = client.list::<RuleView>(&client.path("rules")).await?.value.items;
-
         buckets.extend(
             rules.iter().map(|rule| &rule.spec).filter(|rule| rule.hears(&args.name)).map(|rule| text(&rule.bucket)),
         );
@@ -230,7 +229,8 @@ impl Setup<'_> {
     /// The advice that ends the steps of a store whose buckets the server can subscribe itself.
     fn connect(&self, arns: &[String]) -> Step {
         let shared = if self.owner == "shared" { " --shared" } else { "" };
-        let (name, kind) = (&self.args.name, self.source.kind);
+        let name = &self.args.name;
+        let kind = self.source.kind;
         let store = format!(
             "store.url=URL store.access_key=KEY store.secret_key@FILE store.notify:={}",
             quoted(&json!(arns).to_string())

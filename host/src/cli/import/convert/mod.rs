@@ -1,9 +1,9 @@
 //! From the settings of one of MinIO's targets to ours. An error is the reason why it cannot be carried over.
 
 mod address;
+mod brokers;
 mod mysql;
 mod postgresql;
-mod queues;
 mod reader;
 
 use anyhow::{Result, bail, ensure};
@@ -37,12 +37,12 @@ pub fn convert(target: &TargetId, given: Given, server: &str) -> Result<Option<C
         return Ok(None);
     }
     let own = match target.kind {
-        Kind::Amqp => queues::amqp(&mut from),
+        Kind::Amqp => brokers::amqp(&mut from),
         Kind::Elasticsearch => elasticsearch(&mut from),
-        Kind::Kafka => queues::kafka(&mut from),
-        Kind::Mqtt => queues::mqtt(&mut from),
+        Kind::Kafka => brokers::kafka(&mut from),
+        Kind::Mqtt => brokers::mqtt(&mut from),
         Kind::Mysql => mysql::convert(&mut from),
-        Kind::Nats => queues::nats(&mut from),
+        Kind::Nats => brokers::nats(&mut from),
         Kind::Nsq => bail!("bucketsieve does not deliver to NSQ"),
         Kind::Postgresql => postgresql::convert(&mut from),
         Kind::Redis => redis(&mut from),

@@ -31,13 +31,13 @@ pub fn convert(from: &mut Reader) -> Result<Value> {
     let mut url =
         address::of_host("postgres", "host", &hosts.remove(0)).ok().context("its host or port is not valid")?;
     let user = options.remove("user");
-    // The server's own default.
+    // PostgreSQL's own default for the database is the user's name.
     let database = options.remove("dbname").or_else(|| user.clone());
     url.set_path(&address::encode(&database.unwrap_or_default()));
     address::log_in(&mut url, user, options.remove("password"))?;
 
     let mode = match options.remove("sslmode").as_deref() {
-        // Unlike libpq, MinIO's driver requires TLS by default. Like it, it verifies if it is given an authority.
+        // Unlike libpq, MinIO's driver requires TLS by default. Like libpq, it verifies if it is given a CA.
         None | Some("require") if options.contains_key("sslrootcert") => "verify-ca",
         None | Some("require") => "require",
         Some("allow" | "prefer") => "prefer",

@@ -39,7 +39,7 @@ pub fn read(document: &Value, found: &mut Found) -> Result<()> {
         let Some(kind) = Kind::named(name) else {
             found.leave_out(
                 what,
-                format!("MinIO has no such kind of target{}", suggest(name, Kind::ALL.map(Kind::name))),
+                format!("MinIO has no such kind of target{}", suggest(name, Kind::all().map(Kind::name))),
             );
             continue;
         };

@@ -61,7 +61,7 @@ fn read_target(line: &str, is_whole: bool, found: &mut Found) -> Result<()> {
     ensure!(!head.contains('='), "expected notify_KIND:ID, a space, and the settings");
     let (word, id) = head.split_once(':').unwrap_or((head, UNNAMED));
     let Some(kind) = Kind::named(word) else {
-        let reason = format!("MinIO has no such kind of target{}", suggest(word, Kind::ALL.map(Kind::word)));
+        let reason = format!("MinIO has no such kind of target{}", suggest(word, Kind::all().map(Kind::word)));
         found.leave_out(format!("notify_{}", printable(head, 80)), reason);
         return Ok(());
     };

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::found::{Found, mentions_variable};
 use crate::{
-    cli::fields,
+    cli::files,
     input::text,
     printable::printable,
     rule::notification::{self, Entry},
@@ -40,7 +40,7 @@ fn directory(path: &Path, found: &mut Found) -> Result<()> {
 }
 
 fn file(bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {
-    content(&fields::read(path)?, bucket, path, found).with_context(|| format!("cannot use {}", path.display()))
+    content(&files::read(path)?, bucket, path, found).with_context(|| format!("cannot use {}", path.display()))
 }
 
 pub fn content(bytes: &[u8], bucket: Option<&str>, path: &Path, found: &mut Found) -> Result<()> {

@@ -9,7 +9,7 @@ use super::{
 };
 
 pub fn amqp(from: &mut Reader) -> Result<Value> {
-    // Every message is confirmed here.
+    // bucketsieve always asks for confirms, so the setting needs no note.
     from.take("publisher_confirms");
     let routing_key = from.has("routing_key").then(|| from.name("routing_key")).transpose()?;
     let mut target = json!({
