@@ -40,8 +40,8 @@ pub fn check_before_opening(dir: &DataDir) -> Result<()> {
     match size_of_file(&file)? {
         None => ensure!(
             !was_used,
-            "{name} is missing, but a server has used this data directory before. {RECOVERY_ADVICE}. A node of a cluster needs \
-             --database"
+            "{name} is missing, but a server has used this data directory before. {RECOVERY_ADVICE}. A node of a \
+             cluster needs --database"
         ),
         Some(0) if !was_used => {}
         Some(bytes @ ..MIN_BYTES) => bail!("{name} has been emptied: it has {bytes} bytes. {RECOVERY_ADVICE}"),
