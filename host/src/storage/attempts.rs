@@ -32,7 +32,7 @@ impl<'a> AttemptRecord<'a> {
 /// What happened to one delivery.
 #[derive(Debug, Default)]
 pub struct AttemptLog {
-    /// As many as were written, which may be more than were kept.
+    /// How many lines were written, which may be more than `notes` has kept.
     pub count: u64,
     /// JSON Lines.
     pub notes: String,

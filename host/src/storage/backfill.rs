@@ -33,7 +33,7 @@ pub struct Backfill {
 }
 
 pub enum Backfilled {
-    /// So many of the events were not overtaken. It comes with what the commit has read, up to its own events.
+    /// How many events were queued, and what the commit has read of the journal, up to the last of those events.
     Queued(u64, Overtaken),
     NoRoom,
     /// More live events have come than a commit reads.

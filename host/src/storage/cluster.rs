@@ -19,7 +19,8 @@ pub type ClusterLock = Box<dyn Send + Sync>;
 /// The nodes that share a database. There may be [only one](super::SingleNode).
 #[async_trait]
 pub trait Cluster: Send + Sync {
-    /// Keeps other nodes from changing the tenant's documents. If it lapses and one does, ours is refused.
+    /// Keeps other nodes from changing the tenant's documents. If the lock lapses and another node changes them, this
+    /// node's change is refused.
     async fn lock(&self, tenant: TenantId) -> Result<ClusterLock>;
 
     /// Those of `tenants` for whom the storage may be enforcing other limits.
@@ -76,7 +77,7 @@ pub trait ChangeFeed: Send + Sync {
     /// Tenants who got events on other nodes. Some may be left out.
     fn arrivals(&self) -> broadcast::Receiver<TenantId>;
 
-    /// The id of each one's newest event.
+    /// The id of each tenant's newest event.
     async fn newest_events(&self, tenants: Vec<TenantId>) -> Result<Vec<(TenantId, EventId)>>;
 }
 
@@ -121,7 +122,7 @@ pub struct RevisedDocument {
 pub enum LeasePurpose {
     /// Each settlement also stores the health, for the other nodes to show.
     Deliver(Arc<Mutex<LaneHealth>>),
-    /// To change its backlog. A node that delivers it is asked to let go.
+    /// To change the lane's backlog. A node that delivers the lane is asked to give up its lease.
     Edit,
 }
 

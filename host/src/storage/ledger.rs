@@ -1,6 +1,9 @@
 //! Stores usage and the audit log.
 
-use std::{ops::Range, time::Duration};
+use std::{
+    ops::{Range, RangeInclusive},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -36,7 +39,7 @@ pub const AUDIT_ENTRIES: i64 = 10_000;
 pub struct UsageQuery {
     /// `None` for every tenant, deleted ones too.
     pub tenant: Option<TenantId>,
-    /// Of the hours' starts.
+    /// Selects the hours that start within this range.
     pub hours: Range<Timestamp>,
     /// The hour and tenant of the last row of the page before.
     pub after: Option<(Timestamp, TenantId)>,
@@ -73,9 +76,9 @@ pub struct SummedUsage {
 pub struct AuditQuery {
     /// `None` for every tenant and the operator.
     pub tenant: Option<TenantId>,
-    /// Its times are in `times`.
+    /// The filter's own times are ignored in favour of `times`.
     pub filter: AuditFilter,
-    pub times: std::ops::RangeInclusive<Timestamp>,
+    pub times: RangeInclusive<Timestamp>,
     /// The page starts below this id.
     pub before: u64,
     pub limit: usize,

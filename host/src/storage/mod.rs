@@ -76,6 +76,13 @@ impl StorageError {
     }
 }
 
+/// A task on a blocking thread has panicked or was cancelled.
+impl From<tokio::task::JoinError> for StorageError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Transient(error.to_string())
+    }
+}
+
 pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
 /// A whole database. Each part of the server gets only the traits that it needs.
@@ -83,7 +90,7 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 pub trait Storage:
     CatalogStore + Space + Staging + History + Ledger + Statistics + JobStore + Backfills + Erasure
 {
-    /// Why no event would be accepted now, if none would.
+    /// Fails, with the reason, if no event would be accepted now.
     fn check_ready(&self) -> Result<()>;
 
     /// Reads every row that has a checksum, and lists the damaged ones. With `repair` it also sets them aside.

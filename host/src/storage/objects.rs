@@ -20,18 +20,18 @@ const MAX_STRETCHES: usize = 4096;
 struct Stretch {
     positions: Range<Position>,
     /// The low halves of the objects' hashes, sorted.
-    prints: Vec<u32>,
+    fingerprints: Vec<u32>,
 }
 
 impl Stretch {
     fn of(positions: Range<Position>, entries: &[Listed]) -> Arc<Self> {
-        let mut prints = Vec::from_iter(entries.iter().map(|entry| entry.object.0 as u32));
-        prints.sort_unstable();
-        Arc::new(Self { positions, prints })
+        let mut fingerprints = Vec::from_iter(entries.iter().map(|entry| entry.object.0 as u32));
+        fingerprints.sort_unstable();
+        Arc::new(Self { positions, fingerprints })
     }
 
     fn may_contain(&self, object: ObjectId) -> bool {
-        self.prints.binary_search(&(object.0 as u32)).is_ok()
+        self.fingerprints.binary_search(&(object.0 as u32)).is_ok()
     }
 }
 

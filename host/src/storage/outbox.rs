@@ -179,7 +179,7 @@ pub struct Entry {
     pub revision: RevisionId,
     pub object: ObjectId,
     pub attempts: u32,
-    /// The latest, if a consumer of a queue has received it.
+    /// The latest receipt, if a consumer of a queue has received the entry.
     pub receipt: Option<Box<Receipt>>,
     /// The id under which the event was first accepted, which differs from its own only in a replay.
     pub origin: EventId,
@@ -216,9 +216,9 @@ pub struct Appended {
     /// The lane had no position between this one and the first of `entries`.
     pub after: Position,
     pub last: Position,
-    /// All of them, or none if the lane is far behind.
+    /// All of the added entries, or none if the lane is far behind.
     pub entries: Vec<Entry>,
-    /// From before the commit.
+    /// When the transaction began.
     pub at: std::time::Instant,
     /// Whether another node has accepted some of them, perhaps under a newer catalog than this node has.
     pub is_foreign: bool,
@@ -260,7 +260,7 @@ pub struct Backlog {
     pub dead_letters: u64,
     /// Deliveries that were skipped because the backlog was full.
     pub shed: u64,
-    /// As of its last settlement. Only a cluster stores it.
+    /// The lane's health at its last settlement. Only a cluster stores it.
     pub health: LaneHealth,
 }
 

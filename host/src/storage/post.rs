@@ -85,7 +85,7 @@ impl Post {
         outbox.append(self.append(events, Portion::Whole)).await
     }
 
-    /// Stores it for a source of `owner`. Until the POST is accepted, it stops unless `may_go_on`.
+    /// Stores a POST to a source of `owner`. It is given up if `may_go_on` returns false after a step is staged.
     pub async fn store_in_steps(
         mut self,
         storage: &dyn Staging,

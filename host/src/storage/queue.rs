@@ -1,7 +1,7 @@
 //! Which of the waiting writes go into the next commit.
 //!
 //! A tenant that is alone gets commits as large as it can fill, which is fastest. Once others write too, its part of
-//! each is small, and so are the steps in which its writes are tidied up, so that theirs never wait long.
+//! each commit is small, and its writes are flushed and checkpointed in small steps, so that the others never wait long.
 
 use std::{
     collections::VecDeque,
@@ -13,20 +13,23 @@ use foldhash::HashMap;
 use super::{Append, NewEvent, Settled, Settlement};
 use crate::id::TenantId;
 
-/// About what a small row takes, and one that holds an event.
+/// About the size of a small row.
 pub const ROW_BYTES: usize = 128;
+/// About the size of a row that holds an event.
 pub const EVENT_BYTES: usize = 2048;
 /// A delivery takes few bytes, but as much time as this many.
 const DELIVERY_BYTES: usize = 512;
 const MAX_PER_COMMIT: usize = 1024;
-/// Even a tenant that is alone leaves a gap after this much, in which another can turn up.
+/// A commit ends at this size even if one tenant is alone, since another tenant's write may arrive meanwhile.
 const MAX_COMMIT_BYTES: usize = 4 << 20;
 /// What all tenants that write much get of one commit. A tenant that writes less than `SMALL_BYTES` never waits for it.
 const BULK_BYTES: usize = 256 << 10;
 const SMALL_BYTES: usize = 8 << 10;
+/// While tenants contend, each account gets about this much of a commit.
 const SHARE_BYTES: usize = 96 << 10;
 /// One write of this size takes many times as long as a sync, so small ones do not share its commit if they can go first.
 const HEAVY_BYTES: usize = 128 << 10;
+/// While tenants contend, a flush and a checkpoint follow once one account has written this much.
 const COMPACT_BYTES: usize = 512 << 10;
 /// A commit that takes no more than this beside two syncs is not followed by a rest.
 const BRIEF: Duration = Duration::from_millis(2);
@@ -56,7 +59,7 @@ enum Flow {
 }
 
 impl Weight {
-    /// For what is small and no single tenant's. It never waits.
+    /// For a small write that belongs to no single tenant. Such a write never waits for its turn.
     pub const COMMON: Self = Self::new(TenantId::OPERATOR, Flow::Own, 0);
 
     const fn new(tenant: TenantId, flow: Flow, bytes: usize) -> Self {
@@ -75,7 +78,6 @@ impl Weight {
         let bytes = append.events.iter().map(Self::bytes_of).sum();
         match append.events.iter().max_by_key(|event| event.deliveries.len()) {
             None => Self::COMMON,
-
             Some(event) if append.source.is_shared() => Self::new(event.tenant, Flow::SharedSource, bytes),
             Some(event) => Self::of(event.tenant, bytes),
         }
@@ -108,7 +110,7 @@ pub struct Queue<J> {
     waiting: VecDeque<(Weight, J)>,
     last_writer: Option<TenantId>,
     contended_until: Option<Instant>,
-    /// What each tenant has written under contention since the last tidying.
+    /// What each tenant has written under contention since the last flush and checkpoint.
     uncompacted: HashMap<Account, usize>,
     needs_compacting: bool,
     /// When each tenant last had a part of the bulk, counted in commits.
@@ -145,8 +147,8 @@ impl<J> Queue<J> {
         self.waiting.is_empty()
     }
 
-    /// Call it when a commit and the tidying after it have ended. It says how long to wait for further writes before the
-    /// next commit.
+    /// Call it when a commit, and any flush or checkpoint after it, has ended. It says how long to wait for further
+    /// writes before the next commit.
     ///
     /// After a long commit, large writes rest for about as long again. A delivery takes two commits, and would otherwise
     /// wait behind a long one for each.

@@ -11,11 +11,11 @@ pub(super) const STAGED_FROM_BYTES: usize = 256 << 10;
 
 #[async_trait]
 pub trait Space: Send + Sync {
-    /// Writes the bulk of large changes in commits of its own, and returns changes to the same effect that are quick to
-    /// commit. Nothing shows before they are, and what was written goes again if they never are.
+    /// Writes the bodies of large changes in separate commits, and returns equivalent changes that are quick to commit.
+    /// No read sees the bodies before those changes are committed. If they never are, the bodies are deleted.
     async fn stage(&self, tenant: TenantId, changes: Vec<Change>) -> Result<Vec<Change>>;
 
-    /// Of the tenant's documents and blobs, retired ones too.
+    /// The size of the tenant's documents and blobs, including the retired blobs.
     async fn stored_bytes(&self, tenant: TenantId) -> Result<u64>;
 
     /// The retired blobs that no new entry can name any more, and that stay because older entries wait.
@@ -44,6 +44,6 @@ pub(super) enum StagedRow {
 pub(super) struct Parts {
     pub id: i64,
     pub crc: i64,
-    /// Until this is dropped, they stay although nothing names them.
+    /// Until this is dropped, the sweeper keeps the rows although no document or blob names them.
     pub _wanted: DropGuard,
 }

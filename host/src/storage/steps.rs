@@ -68,13 +68,13 @@ pub(super) async fn append(
     may_go_on: impl Fn() -> bool,
 ) -> Result<Result<(), BacklogFull>> {
     // This may be a sender's second try after a node has died. The rest of the first must not come after it.
-    for (post, _) in
-        storage.left_over_posts(Timestamp::MIN, Timestamp::MAX).await?.into_iter().filter(|(_, its)| *its == owner)
-    {
-        finish(storage, post).await?;
+    for (post, post_owner) in storage.left_over_posts(Timestamp::MIN, Timestamp::MAX).await? {
+        if post_owner == owner {
+            finish(storage, post).await?;
+        }
     }
 
-    // Asked first too, so that a refusal is quick and writes nothing.
+    // Room is checked before staging as well as after it, so that a refusal is quick and writes nothing.
     if let Err(full) = storage.append(inquiry()).await? {
         return Ok(Err(full));
     }
@@ -103,7 +103,7 @@ pub(super) async fn append(
 /// Applies what is left of the accepted POSTs that are older than `overdue`, and drops the others that are older than
 /// `abandoned`. It does no harm if their own node is still at work.
 pub async fn finish_left_over(storage: &dyn Staging, abandoned: Duration, overdue: Duration) -> Result<()> {
-    // With no age, a clock that has stepped back must not hide any.
+    // An age of zero means every POST, even if the clock has stepped back since the POST started.
     let before = |age: Duration| if age.is_zero() { Timestamp::MAX } else { Timestamp::now() - age };
     for (post, _) in storage.left_over_posts(before(abandoned), before(overdue)).await? {
         finish(storage, post).await?;

@@ -1,12 +1,11 @@
 //! Appends that wait in a row: a staged step of a POST, or what the intake holds of one commit.
 
 use bytes::Bytes;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
     Millis, Result, damaged, instant,
-    packed::{self, at_once},
+    packed::{self, as_bytes},
 };
 use crate::{
     api::{Name, OnFull},
@@ -28,9 +27,9 @@ struct StoredAppend<'a> {
 #[derive(Serialize, Deserialize)]
 struct StoredEvent<'a> {
     tenant: i64,
-    #[serde(serialize_with = "at_once")]
+    #[serde(serialize_with = "as_bytes")]
     body: &'a [u8],
-    #[serde(serialize_with = "at_once")]
+    #[serde(serialize_with = "as_bytes")]
     parsed_fields: &'a [u8],
     invalid: Option<&'a str>,
     object: u64,

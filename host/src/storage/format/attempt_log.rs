@@ -37,7 +37,7 @@ pub fn pack(mut outcomes: Vec<(i64, &str)>) -> Vec<Outcomes> {
     outcomes.chunks(ROW_OUTCOMES).map(row).collect()
 }
 
-/// Adds a row of outcomes to `attempt logs`, the first of which is that of the position `first`.
+/// Adds a row of outcomes to `attempt_logs`, the first of which is that of the position `first`.
 pub fn add_outcomes(attempt_logs: &mut [AttemptLog], first: i64, packed: &[u8]) -> Result<()> {
     visit(packed, |position, note| {
         if let Some(attempt_log) = attempt_logs.get_mut((position - first) as usize) {

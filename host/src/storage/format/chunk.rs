@@ -11,7 +11,7 @@ use crate::{
     storage::{Entry, Listed, Receipt, Settled, Settlement},
 };
 
-/// What of an entry can change, or is needed without its event.
+/// The fields of an entry that can change, or that are needed without reading its event.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Waiting {
     pub position: i64,
@@ -69,7 +69,7 @@ impl Chunk {
         waiting.chunks(length).map(chunk).collect()
     }
 
-    /// What follows the entries. It covers the row's other columns too.
+    /// The checksum that follows the entries. It covers the row's other columns too.
     pub fn trailer(last: i64, segment: SegmentId, objects: &[u8], entries: &[u8]) -> [u8; 4] {
         packed::checksum(&[&last.to_le_bytes(), &segment.to_le_bytes(), objects, entries]).to_le_bytes()
     }

@@ -57,7 +57,7 @@ impl Room {
 }
 
 impl Appended {
-    /// Nothing yet, for a lane as deep as `before`.
+    /// Starts with no entries, for a lane whose counters are `before`.
     pub(in crate::storage) fn after(before: Depth, at: Instant) -> Self {
         let last = before.last.cast_unsigned();
         Self { after: last, last, entries: Vec::new(), at, is_foreign: false }
@@ -89,7 +89,7 @@ pub struct Arrival<'a> {
     pub source: &'a str,
     pub received_at: Millis,
     pub origin: Origin,
-    /// If it may not shed, its caller has made sure of room.
+    /// With `Refuse`, the caller has already checked that the backlogs have room.
     pub on_full: OnFull,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Arrival<'a> {
         Self { source: &backfill.source, received_at, origin, on_full: backfill.on_full }
     }
 
-    /// `depth` gives that of the lane to a target.
+    /// Makes the record of `event`, and decides which deliveries are shed. `depth` gives the counters of a target's lane.
     pub fn record<E>(
         &self,
         id: i64,
@@ -124,7 +124,7 @@ impl<'a> Arrival<'a> {
                 let lane = depth(target)?;
                 let added = added.entry(target).or_default();
                 *added += bytes;
-                // Only the first gets in for the lane's being empty.
+                // An empty lane accepts an event's first delivery at any size, but not its further ones.
                 let is_full =
                     if *added == bytes { !lane.has_room(bytes, max_bytes) } else { lane.bytes + *added > max_bytes };
                 is_full || !room.takes(bytes)

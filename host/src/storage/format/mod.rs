@@ -103,7 +103,7 @@ impl<T> Filling<T> {
         Self { page: Page { items: Vec::new(), more: false }, limit, bytes: 0 }
     }
 
-    /// Says whether there was room for it.
+    /// Adds `item` unless the page is full, and says whether it was added.
     pub fn take(&mut self, item: T, bytes: usize) -> bool {
         self.page.more = self.page.items.len() >= self.limit || self.bytes >= PAGE_BYTES;
         if !self.page.more {

@@ -1,4 +1,4 @@
-//! How many values share one column: postcard values, one after the other, compressed as one LZ4 block, and a CRC-32.
+//! The format of a column that holds many values: postcard values, one after the other, compressed as one LZ4 block, and a CRC-32.
 //!
 //! The order and the types of a stored struct's fields are part of the data format.
 
@@ -73,8 +73,8 @@ pub fn expand(owner: TenantId, column: &[u8]) -> Result<Vec<u8>> {
     lz4_flex::decompress(block, size).map_err(damaged)
 }
 
-/// serde would write a chunk a byte at a time.
-pub fn at_once<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+/// Serializes a slice with one copy. By default serde would write it a byte at a time.
+pub fn as_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytes)
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Millis, Result, damaged, instant,
-    packed::{self, at_once},
+    packed::{self, as_bytes},
 };
 use crate::{
     api::Name,
@@ -37,9 +37,9 @@ pub struct Record<'a> {
     pub object: ObjectId,
     /// In the order of their numbers.
     pub deliveries: Vec<Delivery<'a>>,
-    #[serde(serialize_with = "at_once")]
+    #[serde(serialize_with = "as_bytes")]
     pub parsed_fields: &'a [u8],
-    #[serde(serialize_with = "at_once")]
+    #[serde(serialize_with = "as_bytes")]
     pub body: &'a [u8],
 }
 

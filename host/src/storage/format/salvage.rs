@@ -7,7 +7,6 @@
 use std::{borrow::Cow, collections::HashSet, ops::RangeInclusive};
 
 use super::{
-    super::AttemptRecord,
     Damaged, Filling, Millis, SegmentId,
     chunk::{Chunk, Waiting},
     damaged, instant,
@@ -15,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{AttemptResult, ReasonCode, Usage},
-    storage::{Cause, Entry, Settled, Settlement},
+    storage::{AttemptRecord, Cause, Entry, Settled, Settlement},
 };
 
 pub const EVENT_LOST: &str = "the stored event is damaged, and cannot be replayed";
@@ -77,7 +76,7 @@ pub fn cause(reason: &str) -> Cause {
     Cause { rule: None, reason_code: ReasonCode::Damaged, reason: reason.to_owned(), attempts: 0, logs: Vec::new() }
 }
 
-/// A dead letter whose event turns out to be unreadable says so instead.
+/// Settles the entries as dead, for [`ENTRY_LOST`]. If an event cannot be read, its dead letter gets [`EVENT_LOST`].
 pub fn settlements(positions: impl IntoIterator<Item = i64>, now: Millis) -> Vec<Settlement> {
     let record = AttemptRecord {
         at: instant(now).unwrap_or_default(),

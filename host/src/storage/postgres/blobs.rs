@@ -108,12 +108,12 @@ pub fn retire(batch: &mut Batch, tenant: TenantId, key: BlobKey) {
     batch.add(sql, values![tenant.0, blob_name(key)]);
 }
 
-/// Ends this sweeper's round, if it has one, and returns the one that begins.
-pub async fn next_round(db: &Connection, outcome: Option<i64>) -> Result<i64> {
+/// Ends this sweeper's round `ending`, if it has one, and returns the round that begins.
+pub async fn next_round(db: &Connection, ending: Option<i64>) -> Result<i64> {
     let round = random_id();
     // A deleted tenant is no longer visited, so its holds go here.
     let mut batch = Batch::default();
-    db.run(batch.add(release_holds!("true"), values![]).add(NEXT_ROUND, values![outcome, round])).await?;
+    db.run(batch.add(release_holds!("true"), values![]).add(NEXT_ROUND, values![ending, round])).await?;
     Ok(round)
 }
 

@@ -5,17 +5,20 @@ use std::collections::BTreeSet;
 use tokio_postgres::Row;
 
 use super::{
-    super::{RevisedDocument, format::Bounds},
     blobs,
-    connection::{Batch, Connection, row_parameters, text, values},
+    columns::text,
+    connection::{Batch, Connection, row_parameters, values},
     ledger,
 };
 use crate::{
     api::Limits,
     id::TenantId,
     storage::{
-        Change, Document, DocumentKey, PROMPT_KINDS, Result, Revised, StorageError, Version, damage,
-        format::catalog::{SET_ASIDE, document_crc},
+        Change, Document, DocumentKey, PROMPT_KINDS, Result, Revised, RevisedDocument, StorageError, Version, damage,
+        format::{
+            Bounds,
+            catalog::{SET_ASIDE, document_crc},
+        },
         space::StagedRow,
     },
 };
@@ -33,7 +36,7 @@ const STAMP: &str = "
     forgotten AS (DELETE FROM changes WHERE version = (SELECT catalog - $4 FROM next))
     SELECT catalog FROM next";
 
-/// The changes of one tenant take turns. The lock on its row would do, but its events wait for that.
+/// Makes the changes of one tenant take turns. Locking the tenant's row would do that too, but would delay its events.
 const TURN: &str = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashint8($1))";
 
 /// A document comes without its body if its tenant's changes are more than `$4` documents or `$5` bytes.
@@ -147,7 +150,8 @@ row_parameters! {
         backlog_bytes: i64,
         journal_bytes: i64,
         journal_ms: i64,
-        dead_letter_bytes: i64, total_backlog_bytes: i64,
+        dead_letter_bytes: i64,
+        total_backlog_bytes: i64,
     }
 }
 
@@ -236,7 +240,7 @@ fn add(batch: &mut Batch, tenant: i64, change: Change) {
                 ],
             )
         }
-        // The sweeper takes the bulk.
+        // The sweeper deletes the tenant's other rows later.
         Change::DeleteTenant => (
             "WITH d AS (DELETE FROM documents WHERE tenant = $1), s AS (DELETE FROM source_activity WHERE tenant = $1),
                   l AS (DELETE FROM lanes WHERE tenant = $1), t AS (DELETE FROM tenants WHERE tenant = $1)

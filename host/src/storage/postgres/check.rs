@@ -7,12 +7,12 @@ use tokio_postgres::{Client, Row as Columns};
 use super::{
     Node,
     catalog::{self, DocumentRow},
-    connection::{text, values},
+    columns::{chunk_at, key_of, text},
+    connection::values,
     dead_letters::{self, letter_columns},
     history,
     parameters::SegmentKey,
     scan::{BLOB_ROWS, EVENT_ROWS, Scan},
-    write_batch::{chunk_at, key_of},
 };
 use crate::{
     api::Name,

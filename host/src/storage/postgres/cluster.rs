@@ -5,17 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use async_trait::async_trait;
 use tokio::sync::broadcast;
 
-use super::{
-    super::{ChangeFeed, ClusterLock, LaneHealth},
-    Postgres, catalog,
-    connection::values,
-    notifications::Notification,
-};
+use super::{Postgres, catalog, connection::values, notifications::Notification};
 use crate::{
     api::Limits,
     id::{EventId, TenantId},
     storage::{
-        Cluster, DocumentKey, LaneKey, Lease, LeasePurpose, Mail, NodeId, Result, Revised, RevisedDocument, Version,
+        ChangeFeed, Cluster, ClusterLock, DocumentKey, LaneHealth, LaneKey, Lease, LeasePurpose, Mail, NodeId, Result,
+        Revised, RevisedDocument, Version,
     },
 };
 
@@ -32,7 +28,7 @@ impl Cluster for Postgres {
     async fn join(&self) -> Result<Vec<LaneKey>> {
         self.node.serving.store(true, Relaxed);
         self.node.beat(&*self.reader().await?).await?;
-        // A beat that was under way still says that it does not serve.
+        // A heartbeat that was under way may still store that this node does not serve, so another must follow.
         self.node.beat_now.notify_one();
         self.node.tell(Notification::Members);
         Ok(Vec::new())

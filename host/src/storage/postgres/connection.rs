@@ -11,10 +11,7 @@ use std::{
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use tokio_postgres::{
-    Client, Error, Row, Statement,
-    types::{FromSql, ToSql, Type},
-};
+use tokio_postgres::{Client, Error, Row, Statement, types::ToSql};
 use tokio_util::sync::CancellationToken;
 
 use super::session::Session;
@@ -66,7 +63,7 @@ macro_rules! row_parameters {
 }
 pub(super) use row_parameters;
 
-/// Statements that segment in this order.
+/// Statements that run in this order.
 #[derive(Default)]
 pub struct Batch(Vec<(&'static str, Option<Values>)>);
 
@@ -105,24 +102,6 @@ impl From<Error> for StorageError {
     }
 }
 
-/// Text as it is stored.
-struct RawText<'a>(&'a [u8]);
-
-impl<'a> FromSql<'a> for RawText<'a> {
-    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-        Ok(Self(raw))
-    }
-
-    fn accepts(column: &Type) -> bool {
-        *column == Type::TEXT
-    }
-}
-
-/// A column of text in which damage may have left bytes that are not UTF-8. Reading those as a `String` would panic.
-pub fn text(row: &Row, column: &str) -> String {
-    String::from_utf8_lossy(row.get::<_, RawText<'_>>(column).0).into_owned()
-}
-
 pub fn away() -> StorageError {
     StorageError::Transient("it cannot be reached".to_owned())
 }
@@ -148,7 +127,7 @@ impl Connection {
         }
     }
 
-    /// One that is left in a transaction is closed, which rolls that back.
+    /// A connection that was left in a transaction is not reused. Closing it rolls the transaction back.
     pub fn is_reusable(&self) -> bool {
         !self.in_transaction.load(Relaxed) && !self.closed.is_cancelled() && !self.session.ended.is_cancelled()
     }
@@ -184,7 +163,7 @@ impl Connection {
     pub async fn last<const N: usize>(&self, batch: &mut Batch) -> Result<[Vec<Row>; N]> {
         let batch = std::mem::take(&mut batch.0);
         let all = async {
-            // All before any is sent, since the wait for one would let the next overtake it.
+            // All statements are prepared before any is sent, or a prepared one would overtake one that is not.
             let mut prepared = Vec::with_capacity(batch.len());
             for (sql, values) in &batch {
                 prepared.push(match values {

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use tokio_postgres::Row;
 
 use super::{
-    connection::{Batch, Connection, Values, row_parameters, text, values},
+    columns::text,
+    connection::{Batch, Connection, Values, row_parameters, values},
     history::{self, SEGMENTS_AT_ONCE},
     parameters::SegmentKey,
     settle::Ended,

@@ -10,9 +10,9 @@ use tokio_postgres::Row;
 
 use super::{
     Node,
+    columns::key_of,
     connection::{Connection, away, values},
     notifications::Notification,
-    write_batch::key_of,
     writer::Job,
 };
 use crate::{
@@ -22,8 +22,8 @@ use crate::{
 
 /// The tenants whose rests end within this time share a commit.
 const TICK: Duration = Duration::from_millis(25);
-/// A view of all tenants must not hang with the one whose row a frozen node has locked.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A read of all tenants waits no longer than this for their flush, since a frozen node may have locked a tenant's row.
+const BRIEF_FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// It deletes, since a cursor over the numbers would skip a row that commits late.
 pub const TAKE: &str = "DELETE FROM intake WHERE tenant = ANY ($1) RETURNING tenant, number, life, packed";
@@ -129,7 +129,7 @@ impl Node {
     /// The same, for a read that had better miss the newest events than wait long.
     pub(super) async fn flush_all_briefly(&self) -> Result<()> {
         let rows = self.query_pool.get(self).await?.query(OF_TENANTS, values![]).await?;
-        let _ = tokio::time::timeout(PATIENCE, self.flush_each(&rows)).await;
+        let _ = tokio::time::timeout(BRIEF_FLUSH_TIMEOUT, self.flush_each(&rows)).await;
         Ok(())
     }
 

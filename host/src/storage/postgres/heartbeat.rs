@@ -19,8 +19,8 @@ use crate::storage::{Result, StorageError, cluster::Timeline};
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A beat is a synced write, so one that takes longer means that events cannot be committed either.
 const TIMEOUT: Duration = Duration::from_secs(6);
-/// For leaving. With the grace of requests and of sends, a stop stays within ten seconds.
-pub const GOODBYE: Duration = Duration::from_millis(1900);
+/// With the time that requests and sends get to finish, this keeps a stop within ten seconds.
+pub const LEAVE_TIMEOUT: Duration = Duration::from_millis(1900);
 const RETRY: Duration = Duration::from_millis(200);
 const MAX_UNREAD_NOTIFICATIONS: usize = 1024;
 
@@ -62,7 +62,7 @@ impl Node {
             if warned != Some(db.timeline) {
                 schema::warn_of_settings(&db, self.primary.address.hosts.len() > 1).await?;
             }
-            let before = vec![Session::session_name(self.session().id)];
+            let before = vec![Session::application_name(self.session().id)];
             let asked = Moment::now();
             let own = values![self.id, session.id, self.serving.load(Relaxed), LEASE.as_secs_f64()];
             db.run(Batch::default().add(ENTER, own).add(HANG_UP, values![before])).await?;
@@ -81,7 +81,7 @@ impl Node {
         let rows = db.query(BEAT, values![self.id, db.session.id, serving, LEASE.as_secs_f64()]).await?;
         let row = rows.first().ok_or_else(away)?;
         schema::check_format(row.get("format"))?;
-        if !row.get::<_, bool>("is_renewed") || !db.session.goes_on() {
+        if !row.get::<_, bool>("is_renewed") || !db.session.is_alive() {
             return Err(StorageError::Transient(
                 "this node was silent for so long that its leases have expired".to_owned(),
             ));
@@ -94,15 +94,15 @@ impl Node {
         if !expired.is_empty() {
             tracing::warn!(nodes = expired.len(), "nodes have fallen silent, and lose their lanes");
             self.tell(Notification::Members);
-            db.query(HANG_UP, values![Vec::from_iter(expired.into_iter().map(Session::session_name))]).await?;
+            db.query(HANG_UP, values![Vec::from_iter(expired.into_iter().map(Session::application_name))]).await?;
         }
         Ok(())
     }
 
-    /// Beats, and enters anew after each failure.
-    pub(super) async fn stay(&self, mut heartbeat: Heartbeat) {
+    /// Sends heartbeats, and starts a new session after each failure.
+    pub(super) async fn keep_beating(&self, mut heartbeat: Heartbeat) {
         loop {
-            let mut said = self.live(&mut heartbeat).await.cause().to_owned();
+            let mut said = self.beat_until_failure(&mut heartbeat).await.cause().to_owned();
             let Heartbeat { db, .. } = heartbeat;
             db.session.ended.cancel();
             tracing::error!(error = said, "lost touch with the database; events are refused");
@@ -124,7 +124,7 @@ impl Node {
         }
     }
 
-    async fn live(&self, Heartbeat { db, heard }: &mut Heartbeat) -> StorageError {
+    async fn beat_until_failure(&self, Heartbeat { db, heard }: &mut Heartbeat) -> StorageError {
         let beating = async {
             loop {
                 let _ = tokio::time::timeout(INTERVAL, self.beat_now.notified()).await;

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, ops::Range};
 use tokio_postgres::Row;
 
 use super::{
-    connection::{Batch, Connection, text, values},
+    columns::text,
+    connection::{Batch, Connection, values},
     parameters::SegmentKey,
 };
 use crate::{

@@ -9,7 +9,7 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use super::{Postgres, ledger::storable};
+use super::{Postgres, columns::storable};
 use crate::storage::{Result, StorageError, format::damaged};
 
 /// What an import takes along.

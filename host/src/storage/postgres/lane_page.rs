@@ -4,11 +4,11 @@ use std::{ops::Range, sync::Arc};
 
 use tokio_postgres::Row;
 
-use super::{connection::Connection, history::FetchSize, write_batch::chunk_at};
+use super::{columns::chunk_at, connection::Connection, history::FetchSize};
 use crate::{
     id::{Position, TenantId},
     storage::{
-        Entry, LaneRead, Result, StorageError,
+        Entry, LaneRead, Result,
         damage::{self, DamageLog},
         format::{Filling, chunk::Chunk, salvage::Obstacle, segment::Segment},
     },
@@ -54,7 +54,7 @@ impl LanePage {
         if bytes <= INLINE_BYTES {
             return Ok(take());
         }
-        tokio::task::spawn_blocking(take).await.map_err(|error| StorageError::Transient(error.to_string()))
+        Ok(tokio::task::spawn_blocking(take).await?)
     }
 
     fn take(&mut self, rows: &[Row]) -> Result<bool, Obstacle> {

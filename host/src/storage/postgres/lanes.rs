@@ -5,10 +5,10 @@ use std::ops::Range;
 use tokio_postgres::Row;
 
 use super::{
+    columns::{chunk_at, key_of},
     connection::{Connection, values},
     history::{FetchSize, packed_within_a_page},
     lane_page::{LanePage, Wanted},
-    write_batch::{chunk_at, key_of},
 };
 use crate::{
     id::Position,
@@ -118,7 +118,8 @@ pub async fn list(db: &Connection, key: &LaneKey, positions: Range<Position>, li
     }
 }
 
-/// Those of 0.1.0 end before `retrying`. Any that cannot be read are replaced by the lane's next settlement.
+/// 0.1.0 stored a lane's health without the last two fields, for which two zero bytes stand in. Health that cannot be
+/// read is replaced by the lane's next settlement.
 fn read_health(stored: &[u8]) -> LaneHealth {
     packed::read(stored).or_else(|_| packed::read(&[stored, &[0, 0]].concat())).unwrap_or_default()
 }

@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Node,
+    columns::key_of,
     connection::values,
     notifications::Notification,
     session::Session,
-    write_batch::key_of,
     writer::{Done, Job},
 };
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
     storage::{LaneKey, Lease, LeasePurpose, Result, Settlement, StorageError},
 };
 
-/// For a lost notice.
+/// How often a node looks for work by itself, in case a notification was lost.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// A lane that another node wants is left alone for this long.
 const YIELD_DELAY: Duration = Duration::from_millis(500);
@@ -42,8 +42,9 @@ struct LeaseState {
 
 #[derive(Default)]
 pub struct Leases {
-    /// From before a lease is made until its lease is dropped.
+    /// A lease is here from before the database grants it until it is dropped.
     by_lane: Mutex<HashMap<LaneKey, Arc<LeaseState>>>,
+    /// When another node last asked for each of these lanes.
     wanted: Mutex<HashMap<LaneKey, Instant>>,
     last_epoch: AtomicI64,
 }
@@ -74,7 +75,7 @@ struct HeldLease {
 
 impl Lease for HeldLease {
     fn is_valid(&self) -> bool {
-        self.session.goes_on() && !self.lease.lost.is_cancelled()
+        self.session.is_alive() && !self.lease.lost.is_cancelled()
     }
 
     fn lost(&self) -> &CancellationToken {

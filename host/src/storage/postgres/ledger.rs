@@ -8,6 +8,7 @@ use tokio_postgres::Row;
 
 use super::{
     Postgres,
+    columns::{storable, unsigned},
     connection::{Connection, Values, values},
 };
 use crate::{
@@ -50,15 +51,6 @@ impl Ledger for Postgres {
     async fn audit(&self, query: AuditQuery) -> Result<Page<AuditEntry>> {
         audit(&*self.query_connection().await?, query).await
     }
-}
-
-/// PostgreSQL's text cannot hold a NUL.
-pub fn storable(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
-}
-
-pub fn unsigned(row: &Row, column: &str) -> u64 {
-    row.get::<_, i64>(column).cast_unsigned()
 }
 
 /// One more than `limit`, which tells whether there are more.
@@ -146,7 +138,7 @@ async fn usage_sums(db: &Connection, tenant: Option<TenantId>, hours: &Range<Tim
     db.query(sql, values).await?.iter().map(read).collect()
 }
 
-/// The statement that adds it, in the tenant's turn to change.
+/// The statement that adds `record`. It must run in a change of the tenant's catalog, whose lock keeps numbers unique.
 pub fn audit_record(tenant: i64, record: AuditRecord) -> (&'static str, Values) {
     let sql = "
         WITH next AS (SELECT coalesce((SELECT number FROM audit WHERE tenant = $1 ORDER BY number DESC LIMIT 1), 0) + 1 AS number),

@@ -1,8 +1,8 @@
 //! The lock that a node holds on a tenant from reading its documents to changing them.
 //!
 //! That can take seconds, since filters are compiled and configured meanwhile. So it is an advisory lock, which holds
-//! up no events, and all that nobody else wants share one session. It lapses with its session, and then the tenant's
-//! version keeps a change from overwriting another.
+//! up no events. All locks that were free at once share one connection. A lock lapses with its connection, and then the
+//! tenant's version keeps a change from overwriting another.
 
 use std::{
     pin::pin,
@@ -24,17 +24,17 @@ use crate::{
     storage::{Result, StorageError},
 };
 
-const MAX_WAITING_SESSIONS: usize = 4;
+const MAX_WAITING_CONNECTIONS: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 const VERSION: &str = "SELECT version FROM tenants WHERE tenant = $1";
 
 pub struct Locks {
     shared: tokio::sync::Mutex<Option<Arc<Connection>>>,
-    /// A wait, which unlike another try gets its turn, takes a session of its own.
+    /// Waiting for a lock is fair, unlike trying again, but needs a connection of its own. This limits those connections.
     waiting: Arc<Semaphore>,
     spare: Mutex<Vec<Arc<Connection>>>,
-    /// Of the tenants that are locked.
+    /// The catalog version of each tenant that this node has locked.
     pub versions: Mutex<HashMap<TenantId, i64>>,
 }
 
@@ -44,7 +44,7 @@ impl Default for Locks {
             shared: Default::default(),
             spare: Default::default(),
             versions: Default::default(),
-            waiting: Arc::new(Semaphore::new(MAX_WAITING_SESSIONS)),
+            waiting: Arc::new(Semaphore::new(MAX_WAITING_CONNECTIONS)),
         }
     }
 }
@@ -60,7 +60,7 @@ impl Drop for Locked {
     fn drop(&mut self) {
         let Self { node, tenant, db, waited } = self;
         node.locks.versions.lock().remove(tenant);
-        // The first poll queues it, ahead of whatever this session is asked next.
+        // The first poll queues it, ahead of whatever this connection is asked next.
         let unlock = format!("SELECT pg_advisory_unlock('{}'::bigint)", node.installation ^ tenant.0);
         let _ = tokio::task::unconstrained(db.client.batch_execute(&unlock)).now_or_never();
         node.locks.spare.lock().extend(waited.as_ref().map(|_| Arc::clone(db)));
@@ -75,11 +75,11 @@ impl Node {
     /// This node's own writes to a tenant must take turns before they come here.
     pub(super) async fn lock(self: &Arc<Self>, tenant: TenantId) -> Result<Locked> {
         let started = Instant::now();
-        // Other tenants may hold the waiting sessions for long, so it keeps trying until it gets one.
+        // Other tenants may hold the waiting connections for long, so it keeps trying until it gets one.
         let mut slot = pin!(Arc::clone(&self.locks.waiting).acquire_owned());
         let waited = loop {
             // Made before it is asked for, so that it is given back even if the answer is never read.
-            let locked = Locked { node: Arc::clone(self), tenant, db: self.shared_session().await?, waited: None };
+            let locked = Locked { node: Arc::clone(self), tenant, db: self.shared_connection().await?, waited: None };
             if self.take(&locked, "SELECT pg_try_advisory_lock($1)").await? {
                 return Ok(locked);
             }
@@ -114,7 +114,7 @@ impl Node {
         Ok(taken.first().is_some_and(|row| row.get(0)))
     }
 
-    async fn shared_session(&self) -> Result<Arc<Connection>> {
+    async fn shared_connection(&self) -> Result<Arc<Connection>> {
         let mut shared = self.locks.shared.lock().await;
         let db = match shared.take().filter(|db| db.is_reusable()) {
             Some(db) => db,

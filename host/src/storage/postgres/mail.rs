@@ -14,7 +14,7 @@ use super::{
 };
 use crate::storage::{Mail, NodeId, Result};
 
-/// For a lost notification.
+/// How often a node looks for mail by itself, in case a notification was lost.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// One statement moves no more rows than this, each of which may have a megabyte.
 const ROWS_AT_ONCE: usize = 32;
@@ -27,7 +27,7 @@ const TAKE: &str = "
         SELECT number FROM mail WHERE recipient = $1 ORDER BY number LIMIT $2))
     RETURNING number, sender, body";
 
-/// What was sent to a node that has died.
+/// Deletes the mail that was sent to a node that has died.
 pub const CLEAR: &str = "DELETE FROM mail WHERE sent_at < now() - interval '1 minute'";
 
 row_parameters! {

@@ -7,6 +7,7 @@ mod blobs;
 mod catalog;
 mod check;
 mod cluster;
+mod columns;
 mod connection;
 mod dead_letters;
 mod erasure;
@@ -24,7 +25,6 @@ mod locks;
 mod mail;
 mod notifications;
 mod orders;
-
 mod parameters;
 mod pool;
 mod primary;
@@ -64,9 +64,9 @@ use self::{
     leases::Leases,
     locks::Locks,
     mail::Mailbox,
-    notifications::Untold,
+    notifications::PendingNotifications,
     orders::Writer,
-    pool::{Lent, Pool},
+    pool::{Pool, PooledConnection},
     primary::Primary,
     session::{Session, random_id},
     write_batch::WriteBatch,
@@ -96,27 +96,30 @@ struct Node {
     id: i64,
     installation: i64,
     primary: Primary,
-    /// It has ended while the database is away.
+    /// While the database cannot be reached, this is the session that has ended.
     session: RwLock<Arc<Session>>,
     serving: AtomicBool,
     /// The nodes that serve, ascending.
     members: RwLock<Vec<i64>>,
-    /// Five pools, so that none of these waits for another: lanes, people, small changes, large ones, and the catalog
-    /// that all need.
+    /// For the reads that deliveries wait for. Each kind of work has its own pool, so that none delays another.
     readers: Pool,
+    /// For the reads of API calls and listeners.
     query_pool: Pool,
+    /// For small changes.
     editors: Pool,
+    /// For large changes.
     bulk_pool: Pool,
+    /// For the catalog's change feed.
     feed_pool: Pool,
     writer: Writer<Job>,
     intake: Writer<Offer>,
     /// Says when a tenant's tables are written. Its events gather in the intake meanwhile.
     pacer: Mutex<Pacer>,
-    /// The pacer holds a flush back.
+    /// Notified when the pacer holds a flush back.
     flush_later: Notify,
     leases: Leases,
     locks: Locks,
-    untold: Untold,
+    pending: PendingNotifications,
     mailbox: Mailbox,
     beat_now: Notify,
     look_for_work: Notify,
@@ -171,7 +174,7 @@ impl Postgres {
             flush_later: Notify::new(),
             leases: Leases::default(),
             locks: Locks::default(),
-            untold: Untold::default(),
+            pending: PendingNotifications::default(),
             mailbox: Mailbox::default(),
             beat_now: Notify::new(),
             look_for_work: Notify::new(),
@@ -180,11 +183,11 @@ impl Postgres {
         });
         let heartbeat = node.enter(None).await?;
         let storage = Self { node, tasks: Mutex::default(), ended: watch::Sender::new(None) };
-        storage.spawn("heartbeat", |node| async move { node.stay(heartbeat).await });
+        storage.spawn("heartbeat", |node| async move { node.keep_beating(heartbeat).await });
         storage.spawn("writer", |node| async move { node.keep_writing(jobs).await });
         storage.spawn("intake", |node| async move { node.keep_taking_in(offers).await });
         storage.spawn("flusher", |node| async move { node.keep_flushing().await });
-        storage.spawn("notifier", |node| async move { node.keep_telling().await });
+        storage.spawn("notifier", |node| async move { node.keep_notifying().await });
         storage.spawn("mailer", |node| async move { node.keep_mailing().await });
         storage.spawn("lane finder", |node| async move { node.keep_looking_for_work().await });
         storage.spawn("sweeper", |node| async move { node.keep_sweeping().await });
@@ -225,15 +228,15 @@ impl Postgres {
         blobs::next_round(&db, Some(round)).await.map(drop)
     }
 
-    async fn reader(&self) -> Result<Lent<'_>> {
+    async fn reader(&self) -> Result<PooledConnection<'_>> {
         self.node.readers.get(&self.node).await
     }
 
-    async fn query_connection(&self) -> Result<Lent<'_>> {
+    async fn query_connection(&self) -> Result<PooledConnection<'_>> {
         self.node.query_pool.get(&self.node).await
     }
 
-    async fn bulk_connection(&self) -> Result<Lent<'_>> {
+    async fn bulk_connection(&self) -> Result<PooledConnection<'_>> {
         self.node.bulk_pool.get(&self.node).await
     }
 
@@ -248,7 +251,7 @@ impl Postgres {
         Ok(written)
     }
 
-    async fn editor(&self) -> Result<Lent<'_>> {
+    async fn editor(&self) -> Result<PooledConnection<'_>> {
         self.node.editors.get(&self.node).await
     }
 }
@@ -343,7 +346,7 @@ impl Outbox for Postgres {
     async fn purge_dead_letters(&self, tenant: TenantId, which: Selection) -> Result<u64> {
         let mut purged = 0;
         let mut after = 0;
-        // In chunks, so that the tenant's events get in between.
+        // In batches, so that the tenant's events get in between.
         loop {
             let db = self.bulk_connection().await?;
             db.run(db.begin().add(catalog::LOCK, values![tenant.0])).await?;
@@ -400,7 +403,7 @@ impl History for Postgres {
 #[async_trait]
 impl Storage for Postgres {
     fn check_ready(&self) -> Result<()> {
-        self.node.session().goes_on().then_some(()).ok_or_else(away)
+        self.node.session().is_alive().then_some(()).ok_or_else(away)
     }
 
     async fn check(&self, repair: bool) -> Result<Vec<Damage>> {
@@ -419,14 +422,14 @@ impl Storage for Postgres {
     async fn close(&self) {
         let node = &self.node;
         let leave = async {
-            // Each has its turn after what is queued.
+            // These two writes return once the writes that were queued before them are done.
             node.intake.write(Offer::nothing()).await?;
             node.writer.write(Job::Trim(TenantId::OPERATOR)).await?;
             let mut tasks = std::mem::take(&mut *self.tasks.lock());
             tasks.shutdown().await;
             node.leave().await
         };
-        if !matches!(tokio::time::timeout(heartbeat::GOODBYE, leave).await, Ok(Ok(()))) {
+        if !matches!(tokio::time::timeout(heartbeat::LEAVE_TIMEOUT, leave).await, Ok(Ok(()))) {
             tracing::warn!("cannot tell the other nodes; they take over when this one's leases expire");
         }
         self.tasks.lock().abort_all();

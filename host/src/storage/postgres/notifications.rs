@@ -40,7 +40,7 @@ pub enum Notification {
 }
 
 #[derive(Default)]
-pub struct Untold {
+pub struct PendingNotifications {
     notifications: Mutex<HashSet<Notification>>,
     some: Notify,
 }
@@ -51,16 +51,16 @@ impl Node {
     }
 
     pub(super) fn tell(&self, notification: Notification) {
-        let mut notifications = self.untold.notifications.lock();
+        let mut notifications = self.pending.notifications.lock();
         if notifications.len() < MAX_WAITING && notifications.insert(notification) {
-            self.untold.some.notify_one();
+            self.pending.some.notify_one();
         }
     }
 
-    pub(super) async fn keep_telling(&self) {
+    pub(super) async fn keep_notifying(&self) {
         loop {
-            self.untold.some.notified().await;
-            let notifications = Vec::from_iter(std::mem::take(&mut *self.untold.notifications.lock()));
+            self.pending.some.notified().await;
+            let notifications = Vec::from_iter(std::mem::take(&mut *self.pending.notifications.lock()));
             if let Ok(db) = self.readers.get(self).await {
                 let _ = self.send(&db, &notifications).await;
             }

@@ -1,7 +1,10 @@
 //! The parameters of the statements that end a commit. Each struct is one row.
 
-use super::{super::LaneKey, connection::row_parameters};
-use crate::storage::format::chunk::{Chunk, Columns};
+use super::connection::row_parameters;
+use crate::storage::{
+    LaneKey,
+    format::chunk::{Chunk, Columns},
+};
 
 row_parameters! {
     #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

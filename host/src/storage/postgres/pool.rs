@@ -16,7 +16,7 @@ pub struct Pool {
     slots: Semaphore,
 }
 
-pub struct Lent<'a> {
+pub struct PooledConnection<'a> {
     connection: Option<Connection>,
     pool: &'a Pool,
     _slot: SemaphorePermit<'a>,
@@ -27,14 +27,14 @@ impl Pool {
         Self { idle: Mutex::default(), slots: Semaphore::new(size) }
     }
 
-    pub async fn get(&self, node: &Node) -> Result<Lent<'_>> {
+    pub async fn get(&self, node: &Node) -> Result<PooledConnection<'_>> {
         let slot = self.slots.acquire().await.map_err(|_| away())?;
         let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(Connection::is_reusable);
         let connection = match idle {
             Some(connection) => connection,
             None => Box::pin(node.connect()).await?,
         };
-        Ok(Lent { connection: Some(connection), pool: self, _slot: slot })
+        Ok(PooledConnection { connection: Some(connection), pool: self, _slot: slot })
     }
 
     pub fn close(&self) {
@@ -43,7 +43,7 @@ impl Pool {
     }
 }
 
-impl Deref for Lent<'_> {
+impl Deref for PooledConnection<'_> {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
@@ -51,7 +51,7 @@ impl Deref for Lent<'_> {
     }
 }
 
-impl Drop for Lent<'_> {
+impl Drop for PooledConnection<'_> {
     fn drop(&mut self) {
         self.pool.idle.lock().extend(self.connection.take().filter(Connection::is_reusable));
     }

@@ -1,4 +1,4 @@
-//! Finding the host that takes writes, and opening sessions on it.
+//! Finding the host that takes writes, and opening connections to it.
 
 use std::{
     collections::BTreeMap,
@@ -44,10 +44,10 @@ const SYSTEM: &str = "SELECT system_identifier FROM pg_control_system()";
 
 pub struct Primary {
     pub address: Address,
-    /// What any of its sessions has met.
+    /// The damage that any connection has met.
     pub damage: Arc<DamageLog>,
     dialer: Dialer,
-    /// The index of its host.
+    /// The index of the host that was last found to take writes.
     found: AtomicUsize,
     /// The highest timeline that was seen of each system.
     timelines: Mutex<BTreeMap<i64, u32>>,
@@ -115,7 +115,7 @@ impl Primary {
     ) -> Result<Connection, Failure> {
         let (stream, guard) = postgres::dial(&self.dialer, host, self.address.encryption, usize::MAX).await?;
         let mut login = self.address.login.clone();
-        login.application_name(Session::session_name(session.id));
+        login.application_name(Session::application_name(session.id));
         let (client, mut driver) = postgres::log_in(login, stream).await?;
         let closed = CancellationToken::new();
         let closing = closed.clone().drop_guard();

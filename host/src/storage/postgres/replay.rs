@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
+    columns::chunk_at,
     connection::{Batch, Connection, values},
     dead_letters::{self, letter_columns},
     history,
     parameters::SegmentKey,
-    write_batch::{WriteBatch, chunk_at},
+    write_batch::WriteBatch,
 };
 use crate::{
     api::{Replayed, Selection, Skip},

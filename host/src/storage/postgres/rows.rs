@@ -18,7 +18,7 @@ use crate::{
     api::Usage,
     id::TenantId,
     storage::{
-        Appended, LaneKey, Result, StorageError,
+        Appended, LaneKey, Result,
         format::{
             attempt_log::{self, MAX_ATTEMPT_BYTES},
             chunk::Chunk,
@@ -108,7 +108,7 @@ const ACTIVITY: &str = "
     SET last_event_at = greatest(old.last_event_at, excluded.last_event_at), accepted = old.accepted + excluded.accepted,
         invalid = old.invalid + excluded.invalid, unclaimed = old.unclaimed + excluded.unclaimed";
 
-/// Who has got something.
+/// The lanes that a commit has added entries to, and the tenants that it has added events to.
 #[derive(Default)]
 pub struct News {
     pub lanes: Vec<(LaneKey, Appended)>,
@@ -137,17 +137,14 @@ struct Rows {
 }
 
 impl WriteBatch {
-    /// All but the commit.
+    /// Sends every statement of the transaction except `COMMIT`.
     pub async fn write(mut self, db: &Connection) -> Result<News> {
         let letters = Changes::gather(db, &mut self).await?;
-        let rows = if self.tenant_states.values().map(|tenant_state| tenant_state.events.len()).sum::<usize>()
-            <= INLINE_EVENTS
-        {
+        let events: usize = self.tenant_states.values().map(|tenant_state| tenant_state.events.len()).sum();
+        let rows = if events <= INLINE_EVENTS {
             self.into_rows()?
         } else {
-            tokio::task::spawn_blocking(|| self.into_rows())
-                .await
-                .map_err(|error| StorageError::Transient(error.to_string()))??
+            tokio::task::spawn_blocking(|| self.into_rows()).await??
         };
         let usage =
             rows.usage.into_iter().filter(|(_, used)| *used != Usage::default()).map(|((hour, tenant), used)| {

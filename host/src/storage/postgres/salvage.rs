@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     Node, catalog,
+    columns::chunk_at,
     connection::{Batch, Connection, values},
     history,
     parameters::{ChunkRow, SegmentKey},
     rows, trim,
-    write_batch::chunk_at,
     writer::{Done, Job},
 };
 use crate::storage::{

@@ -44,18 +44,18 @@ impl Session {
         }
     }
 
-    /// The `application_name` of its sessions.
-    pub fn session_name(id: i64) -> String {
+    /// The `application_name` of the connections of the session `id`.
+    pub fn application_name(id: i64) -> String {
         format!("bucketsieve {id:x}")
     }
 
-    /// `asked` is from before the request that the database has granted.
+    /// `asked` is the moment before the renewal was sent to the database.
     pub fn renew(&self, asked: Moment) {
         *self.renewed.lock() = asked;
     }
 
     /// Once false it stays so, even if a renewal was on its way.
-    pub fn goes_on(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         let Moment(steady, wall) = *self.renewed.lock();
         if steady.elapsed().max(wall.elapsed().unwrap_or_default()) > LEASE - MARGIN {
             self.ended.cancel();

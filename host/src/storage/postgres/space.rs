@@ -14,8 +14,8 @@ use crate::{
     },
 };
 
-/// Folds the rows of `stored` for these tenants into one each.
-pub const FOLD: &str = "
+/// Merges the rows of `stored` for these tenants into one each.
+pub const MERGE_STORED: &str = "
     WITH several AS MATERIALIZED (
         SELECT tenant FROM unnest($1::bigint[]) AS g (tenant)
         WHERE (SELECT true FROM stored WHERE tenant = g.tenant OFFSET 1 LIMIT 1)),

@@ -8,9 +8,9 @@ use tokio_postgres::Row;
 
 use super::{
     Postgres,
-    connection::{Batch, row_parameters, text, values},
+    columns::{text, unsigned},
+    connection::{Batch, row_parameters, values},
     dead_letters,
-    ledger::unsigned,
 };
 use crate::{
     api::{DeadLetterSummary, Name, RULE_LOGS, RuleCounts, RuleHour, Selection},

@@ -29,7 +29,7 @@ const VISIT: &str = "
         (SELECT newest_at FROM runs WHERE tenant = t.tenant AND run > t.trimmed_to ORDER BY run LIMIT 1) < $3 - max_journal_ms, false)
     FROM tenants t WHERE tenant > $1 ORDER BY tenant LIMIT $2";
 
-macro_rules! chunk_of {
+macro_rules! delete_some {
     ($table:literal) => {
         concat!(
             $table,
@@ -44,21 +44,21 @@ macro_rules! chunk_of {
 
 const TOMBSTONES: &str = concat!(
     "WITH next AS (SELECT tenant FROM remains LIMIT 1 FOR UPDATE SKIP LOCKED), ",
-    chunk_of!("outbox"),
+    delete_some!("outbox"),
     ", ",
-    chunk_of!("runs"),
+    delete_some!("runs"),
     ", ",
-    chunk_of!("attempts"),
+    delete_some!("attempts"),
     ", ",
-    chunk_of!("endings"),
+    delete_some!("endings"),
     ", ",
-    chunk_of!("dead_letters"),
+    delete_some!("dead_letters"),
     ", ",
-    chunk_of!("blobs"),
+    delete_some!("blobs"),
     ", ",
-    chunk_of!("retired"),
+    delete_some!("retired"),
     ", ",
-    chunk_of!("stored"),
+    delete_some!("stored"),
     ", forgotten AS (UPDATE counted_rules SET rule = NULL WHERE tenant = (SELECT tenant FROM next) AND rule IS NOT NULL),
      done AS (DELETE FROM remains WHERE tenant = (SELECT tenant FROM next) AND NOT EXISTS (
         TABLE outbox_gone UNION ALL TABLE runs_gone UNION ALL TABLE attempts_gone UNION ALL TABLE endings_gone
@@ -67,7 +67,7 @@ const TOMBSTONES: &str = concat!(
      TABLE next"
 );
 
-/// What a node that died has left. A commit that has read such a row writes all of it again.
+/// Deletes the idle lanes that a dead node has left. A commit that has read such a row writes all of it again.
 const LANES: &str = "
     DELETE FROM lanes WHERE ctid = ANY (ARRAY (
         SELECT ctid FROM lanes WHERE tenant = ANY ($1) AND entries = 0 AND shed = 0 AND NOT EXISTS (SELECT FROM nodes WHERE life = owner)
@@ -97,19 +97,19 @@ impl Node {
                 if is_round_over {
                     round = Some((blobs::next_round(&db, round.map(|(id, _)| id)).await?, Instant::now()));
                 }
-                self.sweep(&db, visited, Timestamp::now()).await
+                self.sweep(&db, visited).await
             };
             match swept.await {
                 Ok(last) => visited = last,
-                Err(error) if self.session().goes_on() => tracing::warn!(%error, "cannot tidy up the database"),
+                Err(error) if self.session().is_alive() => tracing::warn!(%error, "cannot tidy up the database"),
                 Err(_) => {}
             }
         }
     }
 
     /// Visits the tenants after `visited`, and returns where to go on.
-    pub(super) async fn sweep(&self, db: &Connection, visited: i64, now: Timestamp) -> Result<i64> {
-        let now = now.as_millisecond();
+    async fn sweep(&self, db: &Connection, visited: i64) -> Result<i64> {
+        let now = Timestamp::now().as_millisecond();
         let rows = db.query(VISIT, values![visited, TENANTS_PER_SWEEP, now]).await?;
         for row in rows.iter().filter(|row| row.get(1)) {
             self.writer.queue(Job::Trim(TenantId(row.get(0))));
@@ -118,7 +118,7 @@ impl Node {
         let last = tenants.get(TENANTS_PER_SWEEP as usize - 1).copied().unwrap_or(-1);
         let mut batch = Batch::default();
         blobs::collect(&mut batch, &tenants);
-        batch.add(space::FOLD, values![tenants.clone()]).add(steps::CLEAR, values![]);
+        batch.add(space::MERGE_STORED, values![tenants.clone()]).add(steps::CLEAR, values![]);
         batch.add(LANES, values![tenants]).add(mail::CLEAR, values![]);
         statistics::trim(&mut batch, now);
         db.run(batch.add(LEDGER, values![now - LEDGER_DAYS * 24 * HOUR_MS])).await?;

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use tokio_postgres::Row;
 
 use super::{
+    columns::chunk_at,
     connection::{Batch, Connection, row_parameters, values},
     history,
     parameters::{SegmentKey, TrimRequest},
-    write_batch::chunk_at,
 };
 use crate::{
     id::TenantId,

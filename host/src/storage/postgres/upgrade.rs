@@ -5,7 +5,7 @@
 use tokio_postgres::{Client, Row, error::SqlState, types::ToSql};
 
 use super::{
-    connection::text,
+    columns::text,
     dead_letters::{self, letter_columns},
     scan::{BLOB_ROWS, EVENT_ROWS, SMALL_ROWS, Scan},
 };

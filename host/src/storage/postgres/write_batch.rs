@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use tokio_postgres::Row;
 
 use super::{
+    columns::{chunk_at, key_of},
     connection::{Connection, values},
     flush::{self, Taken},
     settle::{self, Ended},
@@ -22,9 +23,8 @@ use crate::{
     storage::{
         Append, Appended, BacklogFull, Demand, Entry, LaneKey, NewEvent, Portion, Result, StepId,
         format::{
-            Damaged, Millis,
+            Millis,
             chunk::Chunk,
-            damaged,
             intake::{self, Arrival, Depth, Room, SourceCounts},
             segment::{Kind, UnpackedEvent},
         },
@@ -66,9 +66,9 @@ pub struct TenantState {
     pub trimmed_to: i64,
     pub dead_last_id: i64,
     pub lanes: BTreeMap<Name, LaneState>,
-    /// Those of the segments that settlements are about which are in the journal.
+    /// The kind of each segment that a settlement is about, if the segment is in the journal.
     pub journalled: BTreeMap<i64, Kind>,
-    /// The rest is what this commit brings.
+    /// This field and those below it are what this commit adds.
     pub events: Vec<UnpackedEvent>,
     pub ended: Vec<Ended>,
     /// By position.
@@ -299,14 +299,4 @@ impl TenantState {
     fn depth(&self, target: &Name) -> Depth {
         self.lanes.get(target).map(|lane| lane.depth).unwrap_or_default()
     }
-}
-
-/// From a row that starts with `tenant, target`.
-pub fn key_of(row: &Row) -> Result<LaneKey> {
-    Ok(LaneKey { tenant: TenantId(row.get(0)), target: Name::reference(row.get(1)).map_err(damaged)? })
-}
-
-/// From the columns `last, run, objects, entries`, which start at `at`.
-pub fn chunk_at(row: &Row, at: usize) -> Result<Chunk, Damaged> {
-    Chunk::unpack(row.get(at), row.get(at + 1), row.get(at + 2), row.get(at + 3))
 }

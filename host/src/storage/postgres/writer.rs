@@ -32,7 +32,7 @@ pub enum Job {
     },
     /// Settles damaged entries, whoever has the lane.
     SetAside(LaneKey, Vec<Settlement>),
-    /// Each with the lease's epoch.
+    /// The number in this job and the next is the lease's epoch.
     Acquire(LaneKey, i64),
     Release(LaneKey, i64),
     Trim(TenantId),
@@ -41,7 +41,7 @@ pub enum Job {
 pub enum Done {
     Applied,
     Full(BacklogFull),
-    /// The lane is another's.
+    /// Another node has the lane's lease, or the tenant is gone.
     Denied,
     /// None of these was applied, since a row of the outbox is damaged.
     Damaged(Vec<Settlement>),

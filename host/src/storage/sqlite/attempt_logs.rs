@@ -52,7 +52,7 @@ pub fn ended(db: &Db, segment: SegmentId) -> Result<HashSet<i64>> {
     Ok(rows.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-/// Removes those of a segment, and returns their bytes.
+/// Removes the attempt logs of a segment, and returns their bytes.
 pub fn remove(db: &Db, segment: SegmentId) -> Result<i64> {
     let mut measure = db.prepare_cached(
         "SELECT (SELECT coalesce(sum(octet_length(notes)), 0) FROM attempts WHERE run = ?1),

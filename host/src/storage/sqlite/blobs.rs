@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-/// Of one tenant in one sweep.
+/// One sweep deletes about this much of one tenant's blobs.
 const COLLECTED_BYTES: i64 = 2 << 20;
 
 /// Of a row that starts with `tenant, key, body, crc`.
@@ -101,7 +101,7 @@ pub fn held(db: &Db, tenant: TenantId) -> Result<Vec<BlobKey>> {
     query.query_map([tenant], |row| Ok(blob_key(&text(row, 0))))?.filter_map(Result::transpose).collect()
 }
 
-/// No event has an id that low, so the next sweeps delete it.
+/// Stamps the blob with an id below that of any event, so that the next sweeps delete it.
 pub fn release(db: &Db, tenant: TenantId, key: BlobKey) -> Result<()> {
     db.prepare_cached("UPDATE retired SET needed_to = -1 WHERE tenant = ? AND key = ? AND needed_to IS NOT NULL")?
         .execute(params![tenant, blob_name(key)])

@@ -3,7 +3,6 @@
 use rusqlite::{Result, Row, params};
 
 use super::{
-    super::format::Bounds,
     blobs,
     db::Db,
     flush, ledger,
@@ -16,6 +15,7 @@ use crate::{
     storage::{
         Change, Document, damage,
         format::{
+            Bounds,
             catalog::{SET_ASIDE, document_crc},
             damaged,
         },
@@ -61,9 +61,10 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
                      max_dead_bytes = ?5, max_total_backlog_bytes = ?6
                  WHERE (max_backlog_bytes, max_journal_bytes, max_journal_ms, max_dead_bytes, max_total_backlog_bytes)
                      != (?2, ?3, ?4, ?5, ?6)",
- params![tenant, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes, total_backlog_bytes, name],
+                params![tenant, backlog_bytes, journal_bytes, journal_ms, dead_letter_bytes, total_backlog_bytes, name],
             )?;
-            // What is recent has a copy of the bounds. Every start puts them again, and must work on a full disk.
+            // `Recent` has a copy of the bounds, which a flush drops. Unchanged bounds must cause no write, because
+            // every start puts them again and must work on a full disk.
             if db.changes() > 0 { flush::tenant(txn, tenant) } else { Ok(()) }
         }
         Change::DeleteTenant => tombstones::delete_tenant(txn, tenant),
@@ -96,7 +97,7 @@ pub fn apply(txn: &mut Txn<'_>, tenant: TenantId, change: &Change) -> Result<()>
     }
 }
 
-/// A replacement would pass the triggers by, so the old row is deleted.
+/// The old row is deleted first, because `INSERT OR REPLACE` would not fire the triggers for its deletion.
 fn put(db: &Db, tenant: TenantId, kind: &str, name: &str, body: &str, crc: i64, parts: Option<i64>) -> Result<()> {
     delete(db, tenant, kind, name)?;
     db.prepare_cached("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)")?
@@ -112,15 +113,12 @@ fn delete(db: &Db, tenant: TenantId, kind: &str, name: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
-
     use super::*;
     use crate::{
-        api::{Limits, OnFull},
+        api::Limits,
         storage::{
-            Append,
             sqlite::{intake, recent::Shared, schema},
-            tests::event,
+            tests::{append_of, event},
         },
     };
 
@@ -136,17 +134,8 @@ mod tests {
             Txn::run(&db, &shared, |txn| apply(txn, ACME, &change)).unwrap();
         };
         let is_accepted = || {
-            let source = "s".parse().unwrap();
-            let events = vec![event(ACME, "a", &["x"])];
+            let append = append_of(vec![event(ACME, "a", &["x"])]);
             let mut accepted = false;
-            let append = Append {
-                source,
-                on_full: OnFull::Refuse,
-                received_at: Timestamp::now(),
-                events,
-                unclaimed: 0,
-                portion: Default::default(),
-            };
             Txn::run(&db, &shared, |txn| intake::append(txn, &append).map(|room| accepted = room.is_ok())).unwrap();
             accepted
         };

@@ -11,7 +11,7 @@ use super::{
     journal, outbox,
     rows::{bytes, is_damage, number, text},
     salvage,
-    segments::{self, Finder},
+    segments::{self, SegmentCache},
     transaction::Txn,
 };
 use crate::{
@@ -126,7 +126,7 @@ fn journals(db: &Db, report: &mut Report) -> Result<()> {
 }
 
 fn backlogs(db: &Db, report: &mut Report) -> Result<()> {
-    let mut events = Finder::default();
+    let mut events = SegmentCache::default();
     let sql =
         "SELECT o.*, target, tenant FROM lanes CROSS JOIN outbox o ON lane = lanes.id WHERE tenant NOT IN remains";
     find(db, report, sql, |tenant, row| {

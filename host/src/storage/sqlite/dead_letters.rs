@@ -23,9 +23,9 @@ const PURGE_BATCH: usize = 1000;
 const PURGE_BYTES: usize = 1 << 20;
 /// The bounds on the id keep a few ids from costing a walk over all.
 const SELECTED: &str = "tenant = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))
-                        AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)
+    AND (?3 IS NULL OR rule = ?3) AND (?4 IS NULL OR target = ?4)
     AND id > max(?5, coalesce((SELECT min(value) - 1 FROM json_each(?2)), 0))
-        AND id <= min(?6, coalesce((SELECT max(value) FROM json_each(?2)), ?6))
+    AND id <= min(?6, coalesce((SELECT max(value) FROM json_each(?2)), ?6))
     AND (?7 IS NULL OR instr(cause, ?7) > 0)";
 
 /// The parameters of [`SELECTED`].
@@ -117,7 +117,7 @@ pub fn add(db: &Db, tenant: TenantId, letter: &Letter) -> Result<()> {
     Ok(())
 }
 
-/// Removes one that exists, and returns its bytes.
+/// Removes a dead letter that exists, and returns its bytes.
 pub fn remove(db: &Db, tenant: TenantId, id: DeadLetterId) -> Result<i64> {
     let mut delete = db.prepare_cached("DELETE FROM dead_letters WHERE tenant = ? AND id = ? RETURNING bytes")?;
     let bytes = delete.query_row(params![tenant, id.to_column()], |row| row.get(0))?;
@@ -163,7 +163,7 @@ pub fn list(db: &Db, tenant: TenantId, which: &Selection, after: DeadLetterId, l
     Ok(DeadLetters { page, evicted, last_id: DeadLetterId(last_id) })
 }
 
-/// A chunk of the selection from beyond the id `after`, ascending, and its size.
+/// The next batch of selected ids after `after`, ascending, and the size of their dead letters.
 pub fn to_purge(
     db: &Db,
     tenant: TenantId,

@@ -48,7 +48,7 @@ fn events_of(
     })
 }
 
-/// It leaves out what is recent.
+/// Reads only the tables, so the caller flushes the tenant first.
 pub fn before(db: &Db, tenant: TenantId, before: EventId, limit: usize) -> Result<Page<Journalled>> {
     let _snapshot = db.unchecked_transaction()?;
     let before = before.to_column();
@@ -64,7 +64,7 @@ pub fn after(db: &Db, shared: &Shared, tenant: TenantId, cursor: Option<EventId>
     tail(db, tenant, unflushed, limit)
 }
 
-/// The start of what is recent after a cursor.
+/// The first of a tenant's events after a cursor that are still only in the log.
 pub struct Unflushed {
     newest: i64,
     cursor: i64,

@@ -35,7 +35,7 @@ pub fn charge(db: &Db, tenant: TenantId, charge: Charge) -> Result<()> {
         .map(drop)
 }
 
-/// Removes up to `max_runs` of the oldest segments that are beyond the tenant's bounds on size and age, and as many of the
+/// Removes up to `max_segments` of the oldest segments that are beyond the tenant's bounds on size and age, and as many of the
 /// oldest copies that are beyond their own bound.
 pub fn trim(db: &Db, tenant: TenantId, max_segments: usize) -> Result<()> {
     let is_kept = db.context.kept_journals.lock().get(&tenant).is_some_and(|until| Instant::now() < *until);

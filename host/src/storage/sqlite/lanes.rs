@@ -10,7 +10,7 @@ use super::{
     dead_letters, outbox,
     recent::{Lane, Recent, Shared},
     rows::unsigned,
-    segments::Finder,
+    segments::SegmentCache,
 };
 use crate::{
     id::{ObjectId, Position},
@@ -92,7 +92,7 @@ pub fn read(db: &Db, shared: &Shared, key: &LaneKey, read: &LaneRead) -> Read<En
     let positions = *read.positions.start()..read.positions.end().saturating_add(1);
     let flushed = || {
         let mut filling = Filling::up_to(read.limit);
-        let mut events = Finder::default();
+        let mut events = SegmentCache::default();
         let visited = visit_rows(db, FORWARDS, key, &positions, read.object, |chunk| {
             let wanted = chunk.entries.iter().filter(|it| read.wants(it.position.cast_unsigned(), it.object));
             Ok(filling.take_entries(&chunk, wanted, events.segment(db, key.tenant, chunk.segment)?))
@@ -134,7 +134,7 @@ pub fn read_backwards(
     if !has_room {
         return Ok(Ok(filling.page));
     }
-    let mut events = Finder::default();
+    let mut events = SegmentCache::default();
     let visited = visit_rows(db, BACKWARDS, key, positions, None, |chunk| {
         Ok(filling.take_entries(&chunk, chunk.within(positions).rev(), events.segment(db, key.tenant, chunk.segment)?))
     })?;

@@ -63,16 +63,15 @@ use super::{
 };
 use crate::{
     api::{Name, Replayed, Selection, SourceActivity},
-    clock::Clock,
     id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
 };
 
 pub struct Sqlite {
     path: PathBuf,
     writer: Writer,
-    /// For what deliveries wait for.
+    /// For the reads that deliveries wait for.
     readers: Readers,
-    /// For what people and listeners ask, so that no amount of asking holds up a delivery.
+    /// For the reads of API calls and listeners, so that they cannot delay a delivery.
     query_pool: Readers,
     recent: Shared,
     context: Arc<Context>,
@@ -94,12 +93,7 @@ impl Sqlite {
     /// Nothing new is taken in while the disk has less than `min_free_bytes`. On a full disk deletes fail too, so
     /// this headroom is what lets delivery go on and free the space.
     pub fn open(path: &Path, min_free_bytes: u64) -> Result<(Self, Wakeups), OpenError> {
-        Self::open_with_clock(path, min_free_bytes, Clock::default())
-    }
-
-    /// Like [`Self::open`], with every time that the storage records read from `clock`.
-    pub fn open_with_clock(path: &Path, min_free_bytes: u64, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
-        let context = Arc::new(Context { clock, ..Context::default() });
+        let context = Arc::new(Context::default());
         let db = Db::new(schema::open_for_writing(path)?, Arc::clone(&context));
         let recent = Shared::default();
         let (writer, wakeups) = Writer::start(db, recent.clone(), Headroom { file: path.to_owned(), min_free_bytes })?;
@@ -115,7 +109,7 @@ impl Sqlite {
     /// The storage that is quick and repeatable. It does not sync, and sweeps only in [`Self::sweep`]. Each call does its
     /// work on the caller's thread and then yields once, so a paused clock does not move while the storage works.
     #[cfg(test)]
-    pub fn open_for_simulation(path: &Path, clock: Clock) -> Result<(Self, Wakeups), OpenError> {
+    pub fn open_for_simulation(path: &Path, clock: crate::clock::Clock) -> Result<(Self, Wakeups), OpenError> {
         let context = Arc::new(Context { clock, ..Context::default() });
         let db = Db::new(schema::open_without_syncs(path)?, Arc::clone(&context));
         let recent = Shared::default();
@@ -139,7 +133,7 @@ impl Sqlite {
             .await
     }
 
-    /// A connection to a file whose tables tell everything, for copying them.
+    /// Finishes the accepted POSTs and flushes the log, and returns a connection from which the tables can be copied.
     pub async fn open_flushed(path: &Path) -> Result<rusqlite::Connection, OpenError> {
         let (storage, _) = Self::open(path, 0)?;
         let finished = super::steps::finish_left_over(&storage, Duration::ZERO, Duration::ZERO).await;
@@ -180,9 +174,7 @@ impl Sqlite {
             let _no_commits = recent.0.lock();
             rebuild::rebuild(&path).inspect(|_| context.unreadable_segments.lock().clear())
         };
-        let rebuilt =
-            tokio::task::spawn_blocking(rebuild).await.map_err(|error| StorageError::Transient(error.to_string()))?;
-        rebuilt.map_err(|error| StorageError::Transient(error.to_string()))
+        tokio::task::spawn_blocking(rebuild).await?.map_err(|error| StorageError::Transient(error.to_string()))
     }
 
     /// Flushes one tenant or all, so that a read of the tables sees everything that was acknowledged before it.
@@ -206,7 +198,6 @@ impl CatalogStore for Sqlite {
             self.writer.check_room()?;
         }
         let bytes = changes.iter().map(|change| ROW_BYTES + change.body_len()).sum();
-
         self.writer
             .write(Weight::of_catalog(tenant, bytes), move |txn| {
                 changes.iter().try_for_each(|change| catalog::apply(txn, tenant, change))
@@ -384,7 +375,7 @@ impl Storage for Sqlite {
     }
 
     async fn close(&self) {
-        // The last connection to close flushes the WAL into the file, which only the writer can do.
+        // The writer closes last, because the last connection checkpoints the WAL and a reader cannot.
         self.readers.close().await;
         self.query_pool.close().await;
         self.writer.close().await;

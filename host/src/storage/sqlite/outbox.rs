@@ -57,7 +57,7 @@ pub fn ends(db: &Db, lane: i64) -> Result<(Option<i64>, Option<i64>)> {
     Ok((oldest_at, newest))
 }
 
-/// An empty one is deleted.
+/// Writes the row of `chunk`, or deletes it if no entry is left.
 pub fn save(db: &Db, lane: i64, chunk: &Chunk) -> Result<()> {
     let Some(Columns { oldest_at, objects, entries }) = chunk.pack() else {
         return db

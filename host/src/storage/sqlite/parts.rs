@@ -16,7 +16,7 @@ use super::{
 use crate::{
     id::TenantId,
     storage::{
-        BlobKey, Change, Document, Result, Space, Staged, StorageError,
+        BlobKey, Change, Document, Result, Space, Staged,
         format::{
             blob_name,
             catalog::{blob_crc, document_crc},
@@ -27,7 +27,7 @@ use crate::{
 };
 
 const PART_BYTES: usize = 256 << 10;
-/// A smaller body is as quick to write as to name.
+/// A smaller body stays in its change, since writing it takes no longer than writing a reference to parts.
 const STAGED_BODY_BYTES: usize = 1024;
 const CLEARED_BYTES_PER_SWEEP: usize = 2 << 20;
 
@@ -50,8 +50,7 @@ impl Space for Sqlite {
                 changes.into_iter().map(|change| take_apart(&context, tenant, change, &mut parts)).collect();
             (changes, parts)
         };
-        let cut = tokio::task::spawn_blocking(cut).await;
-        let (changes, parts) = cut.map_err(|error| StorageError::Transient(error.to_string()))?;
+        let (changes, parts) = tokio::task::spawn_blocking(cut).await?;
 
         let mut parts = parts.into_iter().peekable();
         while parts.peek().is_some() {

@@ -69,7 +69,7 @@ impl Readers {
             tokio::task::yield_now().await;
             return result;
         }
-        tokio::task::spawn_blocking(read).await.map_err(|error| StorageError::Transient(error.to_string()))?
+        tokio::task::spawn_blocking(read).await?
     }
 
     pub async fn close(&self) {

@@ -23,7 +23,7 @@ use crate::{
         format::{
             Millis, damaged,
             intake::{Depth, Room},
-            packed::{self, at_once},
+            packed::{self, as_bytes},
             record::Record,
             segment::UnpackedEvent,
         },
@@ -38,7 +38,7 @@ const LOST_IDS: i64 = 1 << 24;
 pub enum Logged<'a> {
     Event {
         tenant: i64,
-        #[serde(serialize_with = "at_once")]
+        #[serde(serialize_with = "as_bytes")]
         record: &'a [u8],
     },
     /// A delivery of a recent event was finished.
@@ -56,11 +56,11 @@ pub enum Logged<'a> {
 
 #[derive(Default)]
 pub struct Recent {
-    /// Those that were written to since they were last flushed.
+    /// The tenants that were written to since they were last flushed.
     pub tenant_states: HashMap<TenantId, TenantState>,
     /// The highest event id ever used.
     pub last_event: i64,
-    /// Of the log, before it is compressed.
+    /// The size of the log, before it is compressed.
     pub bytes: usize,
     /// For each row of the log that cannot be read, the last event before it.
     pub damaged: Vec<i64>,
@@ -70,7 +70,7 @@ pub struct TenantState {
     tenant: TenantId,
     /// Its total leaves out the `lanes` below.
     room: Room,
-    /// It may stay true for too long.
+    /// It can stay true after the tenant's last dead letter is removed, which only costs needless queries.
     pub has_dead_letters: bool,
     pub flushed_to: i64,
     /// Ascending.
@@ -115,7 +115,7 @@ impl Recent {
         Ok(recent)
     }
 
-    /// What has been flushed since is passed over.
+    /// Applies one line of the log, unless its event has been flushed since.
     fn redo(&mut self, db: &Db, line: &Logged<'_>) -> Result<()> {
         match *line {
             Logged::Event { tenant, record } => {
@@ -161,10 +161,11 @@ impl Recent {
                 usage: Default::default(),
             })
         };
-        let mut query =
-            db.prepare_cached("SELECT max_backlog_bytes, max_total_backlog_bytes, (SELECT coalesce(sum(bytes), 0) FROM lanes WHERE tenant = ?1),
-                 dead_bytes > 0, folded_to
-             FROM tenants WHERE id = ?1")?;
+        let mut query = db.prepare_cached(
+            "SELECT max_backlog_bytes, max_total_backlog_bytes,
+                    (SELECT coalesce(sum(bytes), 0) FROM lanes WHERE tenant = ?1), dead_bytes > 0, folded_to
+             FROM tenants WHERE id = ?1",
+        )?;
         Ok(query.query_row([tenant], read).optional()?.map(|tenant_state| place.insert(tenant_state)))
     }
 
@@ -198,7 +199,7 @@ impl TenantState {
         Ok(self.lanes.get_mut(target).expect("it was just put there"))
     }
 
-    /// Takes in an event, whose `bytes` they are. `queued` is shown each entry, before its lane has counted it.
+    /// Adds an event. `bytes` are the packed `record`. `queued` is shown each entry, before its lane has counted it.
     pub fn add(
         &mut self,
         db: &Db,

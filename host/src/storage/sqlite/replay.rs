@@ -9,7 +9,7 @@ use super::{
     dead_letters::{self, LetterRow},
     intake, journal, outbox,
     recent::Lane,
-    segments::Finder,
+    segments::SegmentCache,
     transaction::Txn,
 };
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 pub fn queue(txn: &mut Txn<'_>, key: &LaneKey, replays: &[Replay], newest_seen: Option<Position>) -> Result<Replayed> {
     let db = txn.db;
     let tenant = key.tenant;
-    let mut events = Finder::default();
+    let mut events = SegmentCache::default();
     let Some(tenant_state) = txn.recent.tenant_state(db, tenant)? else { return Ok(Replayed::default()) };
     let unseen = newest_seen.map(|seen| objects_beyond(db, tenant_state.lane(db, &key.target)?, seen)).transpose()?;
     let original = |of| find(db, &mut events, tenant, of);
@@ -55,7 +55,7 @@ fn objects_beyond(db: &Db, lane: &Lane, seen: Position) -> Result<HashSet<Object
     Ok(objects)
 }
 
-fn find(db: &Db, events: &mut Finder, tenant: TenantId, stored: Stored) -> Result<Result<Original, Skip>> {
+fn find(db: &Db, events: &mut SegmentCache, tenant: TenantId, stored: Stored) -> Result<Result<Original, Skip>> {
     Ok(match stored {
         Stored::Journalled(id) => match journal::segment_of(db, tenant, id.to_column())? {
             Some(segment) => Original::in_segment(events.segment(db, tenant, segment)?, id.to_column()),

@@ -78,12 +78,12 @@ pub fn release(db: &Db, tenant: TenantId, segment: SegmentId) -> Result<()> {
 
 /// Keeps the last segment expanded.
 #[derive(Default)]
-pub struct Finder {
+pub struct SegmentCache {
     key: Option<(TenantId, i64)>,
     segment: Option<Segment>,
 }
 
-impl Finder {
+impl SegmentCache {
     /// `None` if it is damaged or missing.
     pub fn segment(&mut self, db: &Db, tenant: TenantId, segment: SegmentId) -> Result<Option<&Segment>> {
         if self.key != Some((tenant, segment)) {

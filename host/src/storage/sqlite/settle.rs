@@ -8,7 +8,7 @@ use super::{
     dead_letters, flush, journal, ledger, outbox,
     recent::{Logged, TenantState},
     salvage,
-    segments::{self, Finder},
+    segments::{self, SegmentCache},
     transaction::Txn,
 };
 use crate::{
@@ -114,7 +114,7 @@ fn settle_flushed(
 #[derive(Default)]
 struct Changes<'a> {
     has_dead_letters: bool,
-    events: Finder,
+    events: SegmentCache,
     /// The segment, the position and the line of the attempt log.
     ended: Vec<(i64, (i64, &'a str))>,
     bytes: i64,

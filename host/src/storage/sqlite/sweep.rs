@@ -13,7 +13,7 @@ const BUSY_FLUSH: Duration = Duration::from_secs(1);
 /// Free pages up to here are kept for reuse, while events come and when none do.
 const SPARE_PAGES_BUSY: i64 = 16_384;
 const SPARE_PAGES_IDLE: i64 = 256;
-/// Events wait while pages are moved.
+/// One sweep frees at most this many pages, since events wait while pages are moved.
 const FREED_PAGES_BUSY: i64 = 256;
 const FREED_PAGES_IDLE: i64 = 2048;
 
@@ -21,7 +21,7 @@ const FREED_PAGES_IDLE: i64 = 2048;
 pub struct Sweeper {
     /// Tenants are visited in turn; this is the last one.
     visited: Option<TenantId>,
-    /// Those of this sweep.
+    /// The tenants that this sweep visits.
     tenants: Vec<TenantId>,
     last_event: i64,
     is_busy: bool,
@@ -70,11 +70,15 @@ impl Sweeper {
     /// The file gets shorter only at a checkpoint.
     pub fn return_space(&self, db: &Db) -> Result<()> {
         let spare_pages = if self.is_busy { SPARE_PAGES_BUSY } else { SPARE_PAGES_IDLE };
-        if shrink(db, spare_pages, if self.is_busy { FREED_PAGES_BUSY } else { FREED_PAGES_IDLE })? {
-            checkpoint(db)
-        } else {
-            Ok(())
+        let freed_pages = if self.is_busy { FREED_PAGES_BUSY } else { FREED_PAGES_IDLE };
+        if db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? <= spare_pages {
+            return Ok(());
         }
+        // Each step frees one page.
+        db.prepare(&format!("PRAGMA incremental_vacuum({freed_pages})"))?
+            .query_map([], |_| Ok(()))?
+            .try_for_each(|step| step)?;
+        checkpoint(db)
     }
 }
 
@@ -82,29 +86,17 @@ pub fn checkpoint(db: &Db) -> Result<()> {
     db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
-/// Says whether it freed anything.
-fn shrink(db: &Db, spare_pages: i64, at_once: i64) -> Result<bool> {
-    let excess = db.pragma_query_value(None, "freelist_count", |row| row.get::<_, i64>(0))? > spare_pages;
-    if excess {
-        // Each step frees one page.
-        db.prepare(&format!("PRAGMA incremental_vacuum({at_once})"))?
-            .query_map([], |_| Ok(()))?
-            .try_for_each(|step| step)?;
-    }
-    Ok(excess)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        api::{Limits, OnFull},
+        api::Limits,
         rule::RevisionId,
         storage::{
-            Append, BlobKey, CatalogStore, Change, Outbox, Settled, Settlement,
+            Append, BlobKey, CatalogStore, Change, Outbox, Settled,
             queue::Weight,
             sqlite::Sqlite,
-            tests::{Fixture, event, lane},
+            tests::{Fixture, append_of, event, lane, settlement},
         },
     };
 
@@ -126,12 +118,8 @@ mod tests {
         changes.extend([Change::RetireBlob(retired), Change::RetireBlob(revived), Change::PutBlob(revived, "".into())]);
         // This one is still on its way when the blob is retired, and bears a time far in the future.
         let late = Append {
-            source: "s".parse().unwrap(),
-            on_full: OnFull::Refuse,
             received_at: jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24),
-            events: vec![event(ACME, "late", &["x"])],
-            unclaimed: 0,
-            portion: Default::default(),
+            ..append_of(vec![event(ACME, "late", &["x"])])
         };
         fixture.storage.close().await;
         let (storage, _) = Sqlite::open_for_simulation(&fixture.dir.path().join("db"), Default::default()).unwrap();
@@ -146,29 +134,17 @@ mod tests {
         assert_eq!([left_after_round().await, left_after_round().await], [3, 3]);
 
         let position = storage.backlog(lane(ACME, "x")).await.unwrap().last;
-        let newer = Append {
-            source: "s".parse().unwrap(),
-            on_full: OnFull::Refuse,
-            received_at: jiff::Timestamp::UNIX_EPOCH,
-            events: vec![event(ACME, "newer", &["x"])],
-            unclaimed: 0,
-            portion: Default::default(),
-        };
+        let newer =
+            Append { received_at: jiff::Timestamp::UNIX_EPOCH, ..append_of(vec![event(ACME, "newer", &["x"])]) };
         storage.append(newer).await.unwrap().unwrap();
-        let done = Settlement {
-            event_bytes: 0,
-            position,
-            outcome: Settled::Finished,
-            note: "{}".into(),
-            used: Default::default(),
-        };
+        let done = settlement(position, Settled::Finished);
         storage.settle(lane(ACME, "x"), vec![done]).await.unwrap();
         assert_eq!(left_after_round().await, 2);
         assert_eq!(storage.blob(ACME, retired).await.unwrap(), None);
     }
 
     #[tokio::test]
-    async fn a_large_tenant_goes_in_chunks() {
+    async fn a_large_tenant_goes_in_batches() {
         let fixture = Fixture::new(Limits::default()).await;
         fixture
             .append((0..5000).map(|_| event(ACME, "a", &["x", "y"])).chain([event(TenantId(2), "b", &["x"])]).collect())

@@ -1,4 +1,4 @@
-//! Deleting a tenant. It is gone with one commit, and its bulk follows in chunks, so that others' commits get in between.
+//! Deleting a tenant. It is gone after one commit. Its large tables follow in batches, between other tenants' commits.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use super::{attempt_logs, db::Db, flush, rows::number, segments, transaction::Tx
 use crate::id::TenantId;
 
 pub fn delete_tenant(txn: &mut Txn<'_>, tenant: TenantId) -> Result<()> {
-    // All, so that the log keeps nothing of it.
+    // All tenants are flushed, because only that empties the log, which holds this tenant's events too.
     flush::all(txn)?;
     for sql in [
         "DELETE FROM documents WHERE tenant = ?",
@@ -44,9 +44,9 @@ fn clear_batch(db: &Db, tenant: TenantId) -> Result<()> {
     waiting.union(&journalled).try_for_each(|segment| segments::delete(db, tenant, *segment))?;
     journalled.iter().try_for_each(|segment| attempt_logs::remove(db, *segment).map(drop))?;
     let mut deleted = waiting.len() + journalled.len();
-    for (table, chunk) in [("dead_letters", 1000), ("blobs", 50)] {
+    for (table, limit) in [("dead_letters", 1000), ("blobs", 50)] {
         let sql =
-            format!("DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE tenant = ? LIMIT {chunk})");
+            format!("DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE tenant = ? LIMIT {limit})");
         deleted += db.execute(&sql, [tenant])?;
     }
     if deleted == 0 {

@@ -71,8 +71,9 @@ pub struct Headroom {
 }
 
 impl Headroom {
-    /// Once it is used, it stays so until a margin is free too. The log and the WAL grow and shrink by about that much,
-    /// which would otherwise switch the server between ready and not ready.
+    /// Whether the disk has too little free space. If it had before, a margin must be free too.
+    /// The log and the WAL grow and shrink by about that margin, which would otherwise switch the server between ready
+    /// and not ready.
     fn is_used(&self, was_used: bool) -> bool {
         const MARGIN_BYTES: u64 = 16 << 20;
         let margin = if was_used { MARGIN_BYTES.min(self.min_free_bytes) } else { 0 };
@@ -240,7 +241,7 @@ impl Thread {
             let now = take_orders(&mut queue, first);
             self.commit_jobs(queue.next_commit(now));
             let needs_compacting = !checkpoint_is_due && queue.take_need_to_compact();
-            // What has come during a long commit must not wait for the tidying too.
+            // Small writes that arrived during a long commit must not wait for the flush or the sweep too.
             if checkpoint_is_due || needs_compacting || now >= next_sweep {
                 let now = take_orders(&mut queue, None);
                 self.commit_jobs(queue.small_writes(now));
@@ -250,7 +251,7 @@ impl Thread {
                 let _ = done.send(());
                 return;
             }
-            // In two rounds, so that waiting writes get in between.
+            // The flush and the checkpoint run in separate rounds, so that waiting writes get in between.
             if std::mem::take(&mut checkpoint_is_due) {
                 let _ = checkpoint(&self.db);
             } else if needs_compacting {
@@ -268,13 +269,18 @@ impl Thread {
                 }
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
-            match (self.headroom.is_used(self.state.low.load(Relaxed)), &self.state.low) {
-                (true, low) if !low.swap(true, Relaxed) => {
-                    tracing::error!("the disk is nearly full; events are refused")
-                }
-                (false, low) if low.swap(false, Relaxed) => tracing::info!("the disk has room again"),
-                _ => {}
-            }
+            self.check_headroom();
+        }
+    }
+
+    fn check_headroom(&self) {
+        let was_low = self.state.low.load(Relaxed);
+        let is_low = self.headroom.is_used(was_low);
+        self.state.low.store(is_low, Relaxed);
+        if is_low && !was_low {
+            tracing::error!("the disk is nearly full; events are refused");
+        } else if was_low && !is_low {
+            tracing::info!("the disk has room again");
         }
     }
 

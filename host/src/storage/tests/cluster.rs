@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_postgres::{Client, Config, NoTls};
 
 use super::{super::postgres::Postgres, *};
-use crate::{api::Usage, id::TenantId, storage::postgres::Address};
+use crate::{id::TenantId, storage::postgres::Address};
 
 fn host() -> String {
     format!("127.0.0.1:{}", std::env::var("TEST_POSTGRESQL_PORT").expect("run this through scripts/test"))
@@ -58,20 +58,12 @@ fn put(name: &str, body: &str) -> Change {
 }
 
 #[tokio::test]
-async fn only_the_current_claim_settles() {
+async fn only_the_current_lease_settles() {
     let ([old, new], sql) = two_nodes(Limits::default()).await;
     let key = lane(ACME, "x");
     old.append(vec![event(ACME, "a", &["x"])]).await;
     let position = old.entries(key.clone()).await[0].position;
-    let finish = || {
-        vec![Settlement {
-            event_bytes: 0,
-            position,
-            outcome: Settled::Finished,
-            note: "{}".into(),
-            used: Usage::default(),
-        }]
-    };
+    let finish = || vec![settlement(position, Settled::Finished)];
     let stale = cluster(&old).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().unwrap();
     assert!(cluster(&new).acquire_lease(key.clone(), LeasePurpose::Edit).await.unwrap().is_none());
     assert!(new.storage.settle(key.clone(), finish()).await.is_err());

@@ -66,13 +66,7 @@ pub async fn an_event_outlives_the_journal_while_any_lane_needs_it(engine: Engin
 pub async fn dead_letters_are_bounded_and_the_loss_is_counted(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { dead_letter_bytes: 400, ..Limits::default() }).await;
     fixture.append(["a", "b", "c"].map(|text| event(ACME, text, &["x"])).into()).await;
-    let again = Settlement {
-        event_bytes: 0,
-        position: fixture.entries(lane(ACME, "x")).await[0].position,
-        outcome: dead(),
-        note: "{}".into(),
-        used: Usage::default(),
-    };
+    let again = settlement(fixture.entries(lane(ACME, "x")).await[0].position, dead());
     fixture.settle_all(lane(ACME, "x"), dead()).await;
     fixture.settle(lane(ACME, "x"), vec![again]).await;
 
@@ -114,17 +108,11 @@ pub async fn a_deleted_tenant_leaves_nothing_and_takes_nothing_more(engine: Engi
     assert_eq!(fixture.storage.blob(OTHER, key).await.unwrap().unwrap(), b"blob");
 }
 
-pub async fn a_trail_is_bounded_but_keeps_its_end(engine: Engine) {
+pub async fn an_attempt_log_is_bounded_but_keeps_its_end(engine: Engine) {
     let fixture = Fixture::on(engine, Limits::default()).await;
     fixture.append(vec![event(ACME, "a", &["x", "y"])]).await;
     let entry = fixture.entries(lane(ACME, "y")).await.remove(0);
-    let noted = |outcome, note: String| Settlement {
-        event_bytes: 0,
-        position: entry.position,
-        outcome,
-        note: note.into(),
-        used: Usage::default(),
-    };
+    let noted = |outcome, note: String| Settlement { note: note.into(), ..settlement(entry.position, outcome) };
     let mut settlements = vec![noted(Settled::Attempts(0), "x".repeat(999)); 1000];
     settlements.push(noted(Settled::Finished, "end".to_owned()));
     fixture.settle(lane(ACME, "y"), settlements).await;
@@ -158,7 +146,7 @@ pub async fn a_guarded_replay_passes_over_what_is_overtaken_or_unseen(engine: En
     assert_eq!(replay(ACME, None).await, (2, 1));
 }
 
-pub async fn a_follower_gets_each_event_once_and_hears_of_a_gap(engine: Engine) {
+pub async fn a_listener_gets_each_event_once_and_hears_of_a_gap(engine: Engine) {
     let fixture = Fixture::on(engine, Limits { journal_bytes: 2000, ..Limits::default() }).await;
     let tail_journal = async |cursor| {
         let JournalTail { page, cursor, gap } = fixture.storage.tail_journal(ACME, cursor, 2).await.unwrap();
@@ -273,13 +261,7 @@ pub async fn random_work_agrees_with_a_model(engine: Engine) {
                     delivered += u64::from(stays.is_none());
                     let position = entry.position;
                     let used = Usage { deliveries: 1, ..Usage::default() };
-                    settlements.extend(outcome.map(|outcome| Settlement {
-                        event_bytes: 0,
-                        position,
-                        outcome,
-                        note: "{}".into(),
-                        used,
-                    }));
+                    settlements.extend(outcome.map(|outcome| Settlement { used, ..settlement(position, outcome) }));
                 }
                 rng.shuffle(&mut settlements);
                 queues[index] = left;
@@ -389,13 +371,7 @@ pub async fn objects_are_found_in_a_deep_lane_only_while_they_wait(engine: Engin
     expect(entries[3000].position, &[0, 2999]).await;
     expect(entries[0].position, &[]).await;
 
-    let finish = |entry: &Listed| Settlement {
-        event_bytes: 0,
-        position: entry.position,
-        outcome: Settled::Finished,
-        note: "{}".into(),
-        used: Usage::default(),
-    };
+    let finish = |entry: &Listed| settlement(entry.position, Settled::Finished);
     fixture.settle(key.clone(), entries[..3000].iter().map(finish).collect()).await;
     fixture.append(vec![event(ACME, "7000", &["x"]), event(ACME, "0", &["y"])]).await;
     assert_eq!(fixture.storage.backlog(key.clone()).await.unwrap().entries, 4001);

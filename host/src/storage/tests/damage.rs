@@ -1,10 +1,6 @@
 //! What both engines do about rows that no longer hold what was written.
 
 use super::*;
-use crate::{
-    api::{ReasonCode, Usage},
-    id::{EventId, Position},
-};
 
 const FIRST_SEGMENT: &str = "last = (SELECT min(last) FROM runs)";
 const FIRST_ROW: &str = "last = (SELECT min(last) FROM outbox)";
@@ -31,10 +27,6 @@ async fn filled(engine: Engine, limits: Limits) -> Fixture {
         .await;
     fixture.journal(OTHER).await;
     fixture
-}
-
-fn settlement(position: Position, outcome: Settled) -> Settlement {
-    Settlement { event_bytes: 0, position, outcome, note: "{}".into(), used: Usage::default() }
 }
 
 /// The text of each dead letter's event, all of which must be `damaged`.

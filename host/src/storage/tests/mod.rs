@@ -20,7 +20,7 @@ use super::{sqlite::Sqlite, *};
 use crate::{
     api::{FaultKind, Limits, OnFull, ReasonCode, Selection, Usage},
     digest::{Digest, ShortId},
-    id::{DeadLetterId, EventId, ObjectId, TenantId},
+    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
     rule::RevisionId,
 };
 
@@ -77,6 +77,22 @@ pub(super) fn event(tenant: TenantId, text: &str, targets: &[&str]) -> NewEvent 
         object,
         deliveries: targets.iter().map(delivery).collect(),
     }
+}
+
+/// A whole POST to the source `s`, which is refused if a backlog is full.
+pub(super) fn append_of(events: Vec<NewEvent>) -> Append {
+    Append {
+        source: "s".parse().unwrap(),
+        on_full: OnFull::Refuse,
+        received_at: Timestamp::now(),
+        events,
+        unclaimed: 0,
+        portion: Portion::Whole,
+    }
+}
+
+pub(super) fn settlement(position: Position, outcome: Settled) -> Settlement {
+    Settlement { event_bytes: 0, position, outcome, note: "{}".into(), used: Usage::default() }
 }
 
 fn text(body: &[u8]) -> String {
@@ -231,15 +247,7 @@ impl Fixture {
     }
 
     async fn try_append(&self, on_full: OnFull, events: Vec<NewEvent>) -> Result<(), BacklogFull> {
-        let append = Append {
-            source: "s".parse().unwrap(),
-            on_full,
-            received_at: Timestamp::now(),
-            events,
-            unclaimed: 0,
-            portion: Default::default(),
-        };
-        self.storage.append(append).await.unwrap()
+        self.storage.append(Append { on_full, ..append_of(events) }).await.unwrap()
     }
 
     pub async fn append(&self, events: Vec<NewEvent>) {
@@ -266,13 +274,9 @@ impl Fixture {
 
     pub async fn settle_all(&self, lane: LaneKey, outcome: Settled) {
         let entries = self.entries(lane.clone()).await;
-        let settlements = entries.iter().map(|entry| Settlement {
-            event_bytes: 0,
-            position: entry.position,
-            outcome: outcome.clone(),
-            note: "{}".into(),
-            used: Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 },
-        });
+        let used = Usage { events: 0, deliveries: 1, bytes: 10, fuel: 100 };
+        let settlements =
+            entries.iter().map(|entry| Settlement { used, ..settlement(entry.position, outcome.clone()) });
         self.settle(lane, settlements.collect()).await;
     }
 
@@ -324,9 +328,9 @@ on_each_engine!(
     an_event_outlives_the_journal_while_any_lane_needs_it,
     dead_letters_are_bounded_and_the_loss_is_counted,
     a_deleted_tenant_leaves_nothing_and_takes_nothing_more,
-    a_trail_is_bounded_but_keeps_its_end,
+    an_attempt_log_is_bounded_but_keeps_its_end,
     a_guarded_replay_passes_over_what_is_overtaken_or_unseen,
-    a_follower_gets_each_event_once_and_hears_of_a_gap,
+    a_listener_gets_each_event_once_and_hears_of_a_gap,
     usage_and_the_audit_log_outlast_their_tenant,
     a_wakeup_holds_what_a_read_would_give_or_nothing,
     random_work_agrees_with_a_model,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{ACME, Engine, Fixture, OTHER, event, lane, on_each_engine};
+use super::{ACME, Engine, Fixture, OTHER, append_of, event, lane, on_each_engine};
 use crate::{
     api::{Limits, OnFull},
     digest::Digest,
@@ -13,14 +13,7 @@ use crate::{
 
 fn post(numbers: std::ops::Range<usize>, portion: Portion) -> Append {
     let events = numbers.map(|number| event(ACME, &number.to_string(), &["a", "b"])).collect();
-    Append {
-        source: "s".parse().unwrap(),
-        on_full: OnFull::Refuse,
-        received_at: Timestamp::now(),
-        events,
-        unclaimed: 0,
-        portion,
-    }
+    Append { portion, ..append_of(events) }
 }
 
 fn texts(numbers: std::ops::Range<usize>) -> Vec<String> {
