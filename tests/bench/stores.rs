@@ -204,7 +204,8 @@ pub fn buckets(report: &mut Report) {
         tenant.put("/sources/minio", minio.subscribing_source()).await.ok();
         let mut delays = Vec::new();
         while tenant.get("/sources/minio/status").await.ok()["subscribed"].as_u64() < Some(BUCKETS) {
-            let (bucket, made) = (format!("team-new-{}", delays.len()), Instant::now());
+            let bucket = format!("team-new-{}", delays.len());
+            let made = Instant::now();
             minio.sh(&format!("mc mb store/{bucket}; echo x | mc pipe store/{bucket}/a")).await;
             eventually("the object", async || hook.keys().contains(&format!("{bucket}/a")).then_some(())).await;
             delays.push(made.elapsed().as_secs_f64());

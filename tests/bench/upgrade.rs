@@ -9,7 +9,7 @@ use std::{
 use bucketsieve_tests::{
     Database, Postgres, Receiver, Reply, Senders, Server, Tenant, assert_mentions, bucketsieve,
     events::{delete, numbered, put, with},
-    repository,
+    repository, sum_of,
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -59,7 +59,7 @@ fn delivery_id(trace: &Value, rule: &str) -> String {
 
 async fn usage(tenant: &Tenant) -> [u64; 2] {
     let hours = tenant.items("/usage").await;
-    ["events", "deliveries"].map(|field| hours.iter().map(|hour| hour[field].as_u64().unwrap()).sum())
+    ["events", "deliveries"].map(|field| sum_of(&hours, field))
 }
 
 async fn letters(tenant: &Tenant) -> Vec<Value> {

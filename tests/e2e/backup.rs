@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use bucketsieve_tests::{
-    ADMIN_TOKEN, Receiver, Server, Shell, Tenant,
+    Receiver, Server, Shell, Tenant,
     events::{numbered, put, with},
     eventually, guests,
 };
@@ -13,7 +13,7 @@ use crate::contract::assert_complete_and_ordered;
 async fn a_backup_of_a_busy_server_restores_everything_with_lanes_paused() {
     let mut server = Server::on_sqlite().await;
     let mut hook = Receiver::closed();
-    let mut shell = Shell::default();
+    let shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.upload("keep", guests::filter("(call $keep)")).await.ok();
     tenant.upload("fail", guests::filter("(call $fail «no»)")).await.ok();
@@ -49,9 +49,7 @@ async fn a_backup_of_a_busy_server_restores_everything_with_lanes_paused() {
     let backlog = status["backlog"].as_u64().unwrap();
     assert!(status["state"] == "paused" && (50..=150).contains(&backlog) && hook.taken().is_empty(), "{status}");
 
-    shell.export("URL", &restored.admin.url);
-    shell.export("TOKEN", ADMIN_TOKEN);
-    shell.run("target resume --all --all-tenants").await;
+    Shell::admin(&restored).run("target resume --all --all-tenants").await;
     tenant.drained("out").await;
     assert_complete_and_ordered(hook.taken().iter().map(|got| got.json()["Records"][0].take()), backlog);
     assert_eq!(hook.taken()[0].header("authorization"), "Bearer s3cret");

@@ -1,7 +1,7 @@
 //! Rules, targets and tenants that cannot be loaded.
 
 use bucketsieve_tests::{
-    ADMIN_TOKEN, Api, Receiver, Server, Shell, assert_mentions,
+    Api, Receiver, Server, Shell, assert_mentions,
     events::{put, with},
     guests,
 };
@@ -41,7 +41,7 @@ async fn assert_nothing_is_broken(server: &mut Server) {
 async fn a_broken_rule_is_shown_and_stops_no_other_and_what_it_missed_can_be_replayed() {
     let mut server = Server::start().await;
     let hook = Receiver::start().await;
-    let mut shell = Shell::default();
+    let shell = Shell::admin(&server);
     let tenant = server.tenant().await;
     let other = server.tenant_with("globex", json!({})).await;
     tenant.route(hook.target(), json!([])).await;
@@ -56,8 +56,6 @@ async fn a_broken_rule_is_shown_and_stops_no_other_and_what_it_missed_can_be_rep
     for path in ["/rules/all", "/export"] {
         tenant.get(path).await.refused(409, &["the rule `all` is broken", "save it again"]);
     }
-    shell.export("URL", &server.admin.url);
-    shell.export("TOKEN", ADMIN_TOKEN);
     for command in ["rule list --tenant acme", "status --tenant acme"] {
         assert_mentions(shell.run(command).await, &["warning: the rule `all` is broken"]);
     }

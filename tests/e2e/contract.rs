@@ -110,7 +110,7 @@ pub fn padded(key: &str, bytes: usize) -> Value {
     with(put(key), json!({"user_agent": "x".repeat(bytes)}))
 }
 
-/// So that they go in one batch.
+/// Posts the events while the target is paused, so that they are delivered in one batch.
 #[cfg(feature = "servers")]
 pub async fn send_together(tenant: &Tenant, events: impl IntoIterator<Item = Value>) {
     tenant.act("pause", json!({})).await;

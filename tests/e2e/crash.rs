@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use bucketsieve_tests::{Receiver, Reply, Senders, Server, guests};
+use bucketsieve_tests::{Receiver, Reply, Senders, Server, guests, stored_crc};
 use serde_json::json;
 
 use crate::checker::{Arrival, Findings, check};
@@ -60,12 +60,8 @@ fn forget_objects(data: &Path) -> rusqlite::Result<()> {
         .collect::<Result<_, _>>()?;
     for (last, run, objects, mut entries) in rows {
         entries.truncate(entries.len() - 4);
-        let mut crc = flate2::Crc::new();
-        for part in [&last.to_le_bytes()[..], &run.to_le_bytes(), &objects, &entries] {
-            crc.update(&(part.len() as u64).to_le_bytes());
-            crc.update(part);
-        }
-        entries.extend(crc.sum().to_le_bytes());
+        let crc = stored_crc(last, &[&run.to_le_bytes(), &objects, &entries]);
+        entries.extend(crc.to_le_bytes());
         db.execute("UPDATE outbox SET objects = ?, entries = ? WHERE last = ?", (objects, entries, last))?;
     }
     Ok(())

@@ -6,13 +6,6 @@ use serde_json::{Value, json};
 /// Every secret in it is `hunter2`.
 const CONFIG: &str = include_str!("fixtures/minio-config.json");
 
-pub fn shell_for(server: &Server) -> Shell {
-    let mut shell = Shell::default();
-    shell.export("URL", &server.admin.url);
-    shell.export("TOKEN", ADMIN_TOKEN);
-    shell
-}
-
 /// A rule for created objects, for each suffix and end of an ARN.
 fn rules(entries: &[(&str, &str)]) -> String {
     let entries = entries.iter().map(|(suffix, target)| {
@@ -57,7 +50,7 @@ async fn a_check_needs_no_server_and_shows_no_secret() {
 #[tokio::test]
 async fn an_import_adds_to_what_is_there_and_a_second_changes_nothing() {
     let server = Server::start().await;
-    let shell = shell_for(&server);
+    let shell = Shell::admin(&server);
     shell.write("config.json", CONFIG);
     shell.write("photos.xml", rules(&[(".jpg", "1:amqp")]));
     shell.run("import-minio config.json photos.xml --check").await;
@@ -93,7 +86,7 @@ async fn an_import_adds_to_what_is_there_and_a_second_changes_nothing() {
 async fn a_saved_target_is_overwritten_only_on_request() {
     let server = Server::start().await;
     let hook = Receiver::start().await;
-    let mut shell = shell_for(&server);
+    let mut shell = Shell::admin(&server);
     shell.run(&format!("target put mine kind=webhook arn_id=A url={} auth_token=old", hook.url())).await;
     shell.run("target put webhook-a kind=redis url=redis://127.0.0.1:1 key=k").await;
     for id in ["A", "a"] {
@@ -117,7 +110,7 @@ async fn a_saved_target_is_overwritten_only_on_request() {
 #[tokio::test]
 async fn what_the_server_would_refuse_is_named_in_the_plan() {
     let server = Server::start().await;
-    let mut shell = shell_for(&server);
+    let mut shell = Shell::admin(&server);
     shell.export("TOKEN", &server.tenant().await.token);
     shell.export("TENANT", "acme");
     shell.write(
@@ -131,7 +124,7 @@ async fn what_the_server_would_refuse_is_named_in_the_plan() {
 #[tokio::test]
 async fn setup_makes_takes_or_rotates_the_token() {
     let server = Server::start().await;
-    let shell = shell_for(&server);
+    let shell = Shell::admin(&server);
     shell.fails("source setup store --queue-dir events", &["absolute path"]).await;
     shell.fails("source setup store --public-url sieve:9400", &["--public-url"]).await;
     let made = shell.json("source setup store").await;
@@ -172,9 +165,7 @@ async fn setup_makes_takes_or_rotates_the_token() {
 #[tokio::test]
 async fn the_server_takes_every_kind_as_it_is_imported() {
     let server = Server::start().await;
-    let mut shell = Shell::default();
-    shell.export("URL", &server.admin.url);
-    shell.export("TOKEN", &server.admin.token);
+    let shell = Shell::admin(&server);
     let config = [
         "notify_nats:1 address=127.0.0.1:1 subject=events username=ann password=pw jetstream=on",
         "notify_kafka:1 brokers=127.0.0.1:1,127.0.0.1:2 topic=events tls=on sasl=on sasl_username=ann sasl_password=pw sasl_mechanism=sha512 compression_codec=zstd",

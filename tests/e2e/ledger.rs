@@ -1,12 +1,12 @@
 //! Usage, the audit log and metrics.
 
-use bucketsieve_tests::{Api, Receiver, Server, assert_mentions, events::put, guests};
+use bucketsieve_tests::{Api, Receiver, Server, assert_mentions, events::put, guests, sum_of};
 use serde_json::{Value, json};
 
 /// The sums of `events`, `deliveries`, `bytes` and `fuel`, since a test may run across the hour.
 async fn total(api: &Api, path: &str) -> [u64; 4] {
     let rows = api.items(path).await;
-    ["events", "deliveries", "bytes", "fuel"].map(|field| rows.iter().map(|row| row[field].as_u64().unwrap()).sum())
+    ["events", "deliveries", "bytes", "fuel"].map(|field| sum_of(&rows, field))
 }
 
 #[tokio::test]

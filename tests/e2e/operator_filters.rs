@@ -57,7 +57,7 @@ async fn nothing_gets_past_them() {
     assert_eq!((&failed["withheld"], &failed["body"]), (&json!(true), &Value::Null));
     let hashed = heard[0]["Records"][0]["s3"]["object"]["key"].as_str().unwrap();
     assert_eq!((tenant.trace(hashed).await.is_null(), tenant.trace("hidden-queued").await.is_null()), (false, true));
-    let tester = tenant.with_token(&tenant.post("/keys", json!({"role": "test"})).await.token());
+    let tester = tenant.with_role("test").await;
     tester.post("/dry-run", json!({"recent": 1})).await.refused(403, &["read"]);
 }
 

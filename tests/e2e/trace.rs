@@ -49,10 +49,7 @@ async fn a_trace_shows_what_every_rule_filter_and_attempt_did() {
         (&json!("looks good"), &json!(hook.taken()[0].header("webhook-id")))
     );
 
-    let mut shell = Shell::default();
-    [("URL", &*server.admin.url), ("TOKEN", &tenant.token), ("TENANT", "acme")]
-        .iter()
-        .for_each(|(name, value)| shell.export(name, value));
+    let shell = Shell::signed_in(&server, "acme", &tenant);
     let shown = shell.run("trace photos/dir/a+b.jpg").await;
     assert_mentions(
         shown,

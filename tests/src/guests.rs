@@ -4,8 +4,8 @@ use std::{path::Path, process::Command};
 
 use crate::repository;
 
-/// Where the text of [`module`] lies in the guest's memory.
-pub const TEXT_AT: u32 = 1024;
+/// Where [`with_texts`] puts the first text in the guest's memory.
+const TEXT_AT: u32 = 1024;
 
 /// A module with every import of the ABI, one page of memory, and these `fields`.
 pub fn module(fields: &str) -> Vec<u8> {

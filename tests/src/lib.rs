@@ -38,10 +38,10 @@ pub use self::{
     shell::Shell,
 };
 
-/// The checksum that a stored document or blob of `tenant` has.
-pub fn stored_crc(tenant: i64, parts: &[&[u8]]) -> u32 {
+/// The checksum of a stored row. `id` is the tenant of a document or a blob, or the column `last` of the outbox.
+pub fn stored_crc(id: i64, parts: &[&[u8]]) -> u32 {
     let mut crc = flate2::Crc::new();
-    for part in [&tenant.to_le_bytes()[..]].iter().chain(parts) {
+    for part in [&id.to_le_bytes()[..]].iter().chain(parts) {
         crc.update(&(part.len() as u64).to_le_bytes());
         crc.update(part);
     }
@@ -74,6 +74,11 @@ async fn within<T>(patience: Duration, what: &str, mut check: impl AsyncFnMut() 
 /// A name that no other test uses on a shared server.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:x}", fastrand::u64(..))
+}
+
+/// The sum of one field over all rows. Usage and statistics have a row for each hour, and a test may run across two.
+pub fn sum_of(rows: &[serde_json::Value], field: &str) -> u64 {
+    rows.iter().map(|row| row[field].as_u64().unwrap()).sum()
 }
 
 /// Fails unless `text` holds each of `parts`.

@@ -27,9 +27,8 @@ impl OpenMinio {
         let of_queue = |queue| settings.map(|(key, value)| (format!("MINIO_NOTIFY_WEBHOOK_{key}_q{queue}"), value));
         let variables = Vec::from_iter((0..queues).flat_map(of_queue));
         let variables = Vec::from_iter(variables.iter().map(|(name, value)| (name.as_str(), *value)));
-        let server = Own::start("minio", &variables).await;
+        let server = start(&variables).await;
         let s3 = Api::new(&format!("http://127.0.0.1:{}", server.address.port), "");
-        eventually("MinIO", async || (s3.get("/minio/health/cluster").await.status == 200).then_some(())).await;
         Self { server, s3, queues, dir }
     }
 
@@ -85,6 +84,14 @@ impl OpenMinio {
     pub async fn remove(&self, path: &str) {
         assert_eq!(self.s3.delete(&format!("/{path}")).await.status, 204);
     }
+}
+
+/// Starts a MinIO with these environment variables, and waits until it is healthy.
+pub async fn start(variables: &[(&str, &str)]) -> Own {
+    let server = Own::start("minio", variables).await;
+    let health = Api::new(&format!("http://127.0.0.1:{}", server.address.port), "");
+    eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
+    server
 }
 
 /// A shell in which `mc` knows the MinIO on this port as `store`.

@@ -48,11 +48,11 @@ pub enum Reply {
     Status(u16),
     /// A 200 that is not recorded.
     Forget,
-    /// The same, with a body.
+    /// A 200 with this body, which is not recorded either.
     Body(&'static str),
     /// A 200 after this long.
     Late(Duration),
-    /// A 429 that asks for this many seconds of peace.
+    /// A 429 whose `Retry-After` has this many seconds.
     RetryAfter(u64),
     Never,
 }
@@ -79,7 +79,7 @@ impl Receiver {
         receiver
     }
 
-    /// One that does not listen yet.
+    /// A receiver that refuses connections until [`Self::open`].
     pub fn closed() -> Self {
         let state = State { judge: Box::new(|_| Reply::Status(200)), taken: Vec::new(), requests: 0 };
         Self { port: free_ports(), state: Arc::new(Mutex::new(state)), task: None }

@@ -62,7 +62,7 @@ impl Server {
         Self::start_as(bucketsieve(), &dir.path().join("data"), dir, Some(database.clone())).await
     }
 
-    /// They start at the same time.
+    /// Starts `N` nodes at the same time.
     pub async fn nodes_of<const N: usize>(database: &Database) -> [Self; N] {
         let nodes = futures_util::future::join_all((0..N).map(|_| Self::node_of(database))).await;
         nodes.try_into().ok().unwrap()

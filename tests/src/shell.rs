@@ -21,7 +21,15 @@ impl Default for Shell {
 }
 
 impl Shell {
-    /// One that has the key of the tenant `name`.
+    /// A shell that has the admin token.
+    pub fn admin(server: &Server) -> Self {
+        let mut shell = Self::default();
+        shell.export("URL", &server.admin.url);
+        shell.export("TOKEN", &server.admin.token);
+        shell
+    }
+
+    /// A shell that has the key of the tenant `name`.
     pub fn signed_in(server: &Server, name: &str, tenant: &Tenant) -> Self {
         let mut shell = Self::default();
         shell.export("URL", &server.admin.url);

@@ -3,7 +3,7 @@
 use bucketsieve_tests::{
     Receiver, Server, Shell, Tenant, assert_mentions,
     events::{put, with},
-    eventually,
+    eventually, sum_of,
 };
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const SCRIPT: &str = r#"function filter(event) {
 
 /// Summed over the hours, since a test may cross from one to the next.
 async fn count(tenant: &Tenant, name: &str) -> u64 {
-    tenant.items("/rules/all/stats").await.iter().map(|hour| hour[name].as_u64().unwrap()).sum()
+    sum_of(&tenant.items("/rules/all/stats").await, name)
 }
 
 async fn problem(tenant: &Tenant) -> Value {

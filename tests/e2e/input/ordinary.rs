@@ -73,17 +73,10 @@ async fn a_time_is_read_in_any_spelling_that_is_one_instant() {
 #[tokio::test]
 async fn files_are_read_however_they_were_saved() {
     let server = Server::start().await;
-    let mut shell = Shell::default();
     let tenant = server.tenant().await;
     tenant.put("/targets/out", Receiver::closed().target()).await.ok();
-    for (name, value) in [
-        ("URL", &*server.admin.url),
-        ("TOKEN", &tenant.token),
-        ("TENANT", "acme"),
-        ("SOURCE_TOKEN", &tenant.native.token),
-    ] {
-        shell.export(name, value);
-    }
+    let mut shell = Shell::signed_in(&server, "acme", &tenant);
+    shell.export("SOURCE_TOKEN", &tenant.native.token);
     let rule = json!({"bucket": "photos", "prefix": "é", "target": "out"});
     for (rule, event) in saved_forms(&rule).into_iter().zip(saved_forms(&put("é"))) {
         shell.write("rule.json", rule);

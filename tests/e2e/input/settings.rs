@@ -1,8 +1,6 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bucketsieve_tests::{ADMIN_TOKEN, Receiver, Server, assert_mentions, events::with, eventually};
+use bucketsieve_tests::{ADMIN_TOKEN, Receiver, Server, Shell, assert_mentions, events::with, eventually};
 use serde_json::{Value, json};
-
-use crate::import::shell_for;
 
 #[tokio::test]
 async fn sizes_take_units() {
@@ -41,7 +39,7 @@ async fn a_doubtful_rule_is_saved_with_a_warning() {
     let sound =
         tenant.rule("all", json!({"prefix": "img/", "suffix": "/index.html", "glob": "img/*/*.html"})).await.ok();
     assert_eq!(sound["warnings"], Value::Null);
-    let printed = shell_for(&server).run("rule put all --tenant acme bucket=photos suffix=*.jpg target=out").await;
+    let printed = Shell::admin(&server).run("rule put all --tenant acme bucket=photos suffix=*.jpg target=out").await;
     assert_mentions(printed, &["warnings", "did you mean `.jpg`?"]);
 }
 
@@ -116,7 +114,7 @@ async fn settings_of_another_kind_are_refused() {
 #[tokio::test]
 async fn setup_knows_each_store() {
     let server = Server::start().await;
-    let shell = shell_for(&server);
+    let shell = Shell::admin(&server);
     let script = shell.run("source setup rust --kind rustfs --bucket photos").await;
     assert_mentions(
         script,

@@ -1,9 +1,7 @@
 //! The audit log after a leak.
 
-use bucketsieve_tests::{Receiver, Server, assert_mentions, events::with};
+use bucketsieve_tests::{Receiver, Server, Shell, assert_mentions, events::with};
 use serde_json::json;
-
-use super::admin_shell;
 
 #[tokio::test]
 async fn it_says_what_changed_and_who_did_it_without_any_secret() {
@@ -49,7 +47,7 @@ async fn it_says_what_changed_and_who_did_it_without_any_secret() {
         assert_eq!(tenant.items(&format!("/audit?{query}")).await.len(), count, "{query}");
     }
     assert_mentions(
-        admin_shell(&server).run("audit --all-tenants --named acme --actor portal").await,
+        Shell::admin(&server).run("audit --all-tenants --named acme --actor portal").await,
         &["portal", "trusted: false → true"],
     );
 }

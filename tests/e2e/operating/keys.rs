@@ -1,17 +1,15 @@
 //! The operator's keys.
 
-use bucketsieve_tests::{Server, assert_mentions};
+use bucketsieve_tests::{Server, Shell, assert_mentions};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-
-use super::admin_shell;
 
 #[tokio::test]
 async fn a_read_key_scrapes_and_sees_no_secret_and_ends_with_its_listener() {
     let mut server = Server::start().await;
     let filters = json!([{"module": "builtin:jq", "params": {"program": "true", "salt": "hunter2"}}]);
     server.configure("acme", json!({"filters": filters})).await.ok();
-    let made = admin_shell(&server).json("key create --shared --role read --name prometheus --expires-at 90d").await;
+    let made = Shell::admin(&server).json("key create --shared --role read --name prometheus --expires-at 90d").await;
     let left = made["expires_at"].as_str().unwrap().parse::<Timestamp>().unwrap().duration_since(Timestamp::now());
     assert!((SignedDuration::from_hours(90 * 24 - 1)..=SignedDuration::from_hours(90 * 24)).contains(&left), "{left}");
     assert_eq!((&made["access_key"], &made["secret_key"]), (&json!(""), &json!(null)));

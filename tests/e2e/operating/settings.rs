@@ -7,12 +7,10 @@ use bucketsieve_tests::{
 };
 use serde_json::json;
 
-use super::admin_shell;
-
 #[tokio::test]
 async fn a_patch_keeps_the_rest_of_a_tenant_and_a_put_says_what_it_removed() {
     let server = Server::start().await;
-    let shell = admin_shell(&server);
+    let shell = Shell::admin(&server);
     let filters = json!([{"module": "builtin:jq", "params": {"program": "true"}}]);
     let before =
         server.configure("acme", json!({"limits": {"rules": 5, "stored_bytes": null}, "filters": filters})).await.ok();
@@ -78,7 +76,7 @@ async fn a_targets_headers_change_one_at_a_time_and_never_follow_to_another_serv
 #[tokio::test]
 async fn tenants_the_owners_of_buckets_and_the_users_of_a_shared_module_are_found() {
     let server = Server::start().await;
-    let shell = admin_shell(&server);
+    let shell = Shell::admin(&server);
     let tenant = server.tenant().await;
     server.configure("zrcorp-25", json!({})).await.ok();
     server.shared_source("store").await;

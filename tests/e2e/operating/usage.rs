@@ -1,10 +1,8 @@
 //! Billing a month.
 
-use bucketsieve_tests::{Server, assert_mentions, events::put};
+use bucketsieve_tests::{Server, Shell, assert_mentions, events::put, sum_of};
 use jiff::Timestamp;
 use serde_json::json;
-
-use super::admin_shell;
 
 #[tokio::test]
 async fn a_deleted_tenant_and_a_new_one_of_its_name_are_summed_apart() {
@@ -24,10 +22,10 @@ async fn a_deleted_tenant_and_a_new_one_of_its_name_are_summed_apart() {
     );
     assert!(old["tenant_id"] != new["tenant_id"] && new["tenant_id"] == tenant.get("").await.ok()["tenant_id"]);
     assert_eq!((&totals["total"]["events"], &totals["zone"]), (&json!(9), &json!("Asia/Tokyo")));
-    assert_eq!(totals["days"].as_array().unwrap().iter().map(|day| day["events"].as_u64().unwrap()).sum::<u64>(), 9);
+    assert_eq!(sum_of(totals["days"].as_array().unwrap(), "events"), 9);
     assert_eq!(tenant.get(&format!("/usage/totals?from={from}")).await.ok()["total"]["events"], 2);
 
-    let shell = admin_shell(&server);
+    let shell = Shell::admin(&server);
     let csv = shell.run(&format!("usage --totals --from {from} --all-tenants --csv")).await;
     assert_mentions(
         csv,

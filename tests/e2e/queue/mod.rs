@@ -16,7 +16,7 @@ async fn queue_with(server: &Server, settings: Value, filters: Value) -> (Tenant
     (tenant, sqs)
 }
 
-async fn queue(server: &Server) -> (Tenant, Sqs) {
+pub async fn queue(server: &Server) -> (Tenant, Sqs) {
     queue_with(server, json!({}), json!([])).await
 }
 

@@ -5,6 +5,7 @@ use bucketsieve_tests::{
     events::{in_bucket, put, with},
     eventually,
     sqs::{Sqs, key},
+    sum_of,
 };
 use serde_json::{Value, json};
 
@@ -135,11 +136,10 @@ async fn a_delivery_is_traced_counted_and_billed_once_at_its_deletion() {
     assert_eq!(results, ["received", "received", "done"]);
     assert_mentions(&route["filters"], &["seen"]);
     let fuel = route["filters"][0]["fuel"].as_u64().unwrap();
-    let sum = |items: &[Value], field: &str| items.iter().map(|item| item[field].as_u64().unwrap()).sum::<u64>();
     let usage = tenant.items("/usage").await;
-    assert_eq!(["deliveries", "bytes", "fuel"].map(|field| sum(&usage, field)), [1, 5, fuel]);
+    assert_eq!(["deliveries", "bytes", "fuel"].map(|field| sum_of(&usage, field)), [1, 5, fuel]);
     let stats = tenant.items("/rules/all/stats").await;
-    assert_eq!(["delivered", "fuel"].map(|field| sum(&stats, field)), [1, fuel]);
+    assert_eq!(["delivered", "fuel"].map(|field| sum_of(&stats, field)), [1, fuel]);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The limits and errors of SQS that a client library would not let through. The real clients try the rest.
 
-use bucketsieve_tests::{Server, assert_mentions, events::put, sqs::entries};
+use bucketsieve_tests::{Server, assert_mentions, events::put, sqs::entries, sum_of};
 use serde_json::json;
 
 use super::queue;
@@ -48,5 +48,5 @@ async fn a_wrong_request_gets_its_code_and_its_cause() {
     let twice = sqs.call("DeleteMessageBatch", entries(&[message.clone(), json!({}), message])).await.ok();
     assert_eq!(twice["Successful"], json!([{"Id": "0"}, {"Id": "2"}]));
     assert_eq!(twice["Failed"][0]["Code"], "MissingParameter");
-    assert_eq!(tenant.items("/usage").await.iter().map(|hour| hour["deliveries"].as_u64().unwrap()).sum::<u64>(), 1);
+    assert_eq!(sum_of(&tenant.items("/usage").await, "deliveries"), 1);
 }

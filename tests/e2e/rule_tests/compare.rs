@@ -97,11 +97,11 @@ async fn neither_shows_what_the_operator_hides() {
     let server = Server::start().await;
     let tenant = server.tenant().await;
     tenant.route(Receiver::closed().target(), json!([])).await;
-    let screen = json!({"filters": [
+    let operator_filters = json!({"filters": [
         {"module": "builtin:jq", "params": {"program": r#".Key | contains("drop") | not"#}},
         {"module": "builtin:redact", "params": {"hash": "s3.object.key", "secret": "a-long-key-of-the-operator"}},
     ]});
-    server.configure("acme", screen).await.ok();
+    server.configure("acme", operator_filters).await.ok();
     tenant.send(["hidden", "drop-hidden"].map(put)).await;
 
     let drafts = json!({"all": rule(json!({"filters": jq("{key: .Key}")})), "never": rule(json!({"prefix": "x"}))});
@@ -110,7 +110,7 @@ async fn neither_shows_what_the_operator_hides() {
     assert_eq!((&report["comparison"]["events"], &report["comparison"]["different_bytes"]), (&json!(1), &json!(1)));
     assert!(report["results"][0]["input"].is_string() && !report.to_string().contains("hidden"), "{report:#}");
 
-    let tester = tenant.with_token(&tenant.post("/keys", json!({"role": "test"})).await.token());
+    let tester = tenant.with_role("test").await;
     tester.post("/dry-run", request).await.refused(403, &["read"]);
     let given = tester.post("/dry-run", json!({"event": put("drop"), "explain": true, "compare": true})).await.ok();
     assert_eq!(given["results"][0].get("input"), Some(&Value::Null));

@@ -99,10 +99,7 @@ async fn a_quorum_queue_gets_everything_while_its_leader_is_killed() {
 
     queue.url = queue.url.replace(&leader.address.port.to_string(), &port.to_string());
     queue.reconnect().await;
-    let arrival = |message: &lapin::message::Delivery| {
-        Arrival::new(&message.data, message.properties.message_id().as_ref().unwrap().as_str())
-    };
-    let arrivals = Vec::from_iter(queue.messages().await.iter().map(arrival));
+    let arrivals = Vec::from_iter(queue.messages().await.iter().map(Arrival::in_queue));
     assert_eq!(check(&acknowledged, &arrivals).0, Findings::default());
     assert_eq!(tenant.dead_letters().await, [] as [Value; 0]);
 }

@@ -1,8 +1,6 @@
 //! A move from a real MinIO: its own exports are imported, and the commands of `source setup` are run as printed.
 
-use bucketsieve_tests::{Api, Receiver, Server, Shell, assert_mentions, eventually, outside::Own};
-
-use crate::import::shell_for;
+use bucketsieve_tests::{Receiver, Server, Shell, assert_mentions, minio, outside::Own};
 
 /// MinIO with the bucket `photos`, under the alias `store`.
 struct Minio<'a> {
@@ -12,15 +10,13 @@ struct Minio<'a> {
 
 impl<'a> Minio<'a> {
     async fn start(shell: &'a Shell, variables: &[(&str, &str)]) -> Self {
-        let minio = Self { server: Own::start("minio", variables).await, shell };
-        let health = Api::new(&format!("http://127.0.0.1:{}", minio.server.address.port), "");
-        eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
+        let minio = Self { server: minio::start(variables).await, shell };
         minio.sh("mc mb store/photos").await;
         minio
     }
 
     async fn sh(&self, script: &str) {
-        let mut sh = bucketsieve_tests::minio::shell(&self.shell.cwd, self.server.address.port);
+        let mut sh = minio::shell(&self.shell.cwd, self.server.address.port);
         let output = sh.args(["-ec", script]).output().await.unwrap();
         assert!(
             output.status.success(),
@@ -35,7 +31,7 @@ async fn a_move_by_the_manual_keeps_the_consumers_fed() {
     let server = Server::start().await;
     let stored = Receiver::start().await;
     let from_variables = Receiver::start().await;
-    let shell = shell_for(&server);
+    let shell = Shell::admin(&server);
     let variables =
         [("MINIO_NOTIFY_WEBHOOK_ENABLE_Env_1", "on"), ("MINIO_NOTIFY_WEBHOOK_ENDPOINT_Env_1", &from_variables.url())];
     let minio = Minio::start(&shell, &variables).await;
@@ -77,7 +73,7 @@ async fn a_move_by_the_manual_keeps_the_consumers_fed() {
 async fn the_variables_that_setup_prints_do_the_same() {
     let server = Server::start().await;
     let hook = Receiver::start().await;
-    let shell = shell_for(&server);
+    let shell = Shell::admin(&server);
     shell.run(&format!("target put hook kind=webhook url={}", hook.url())).await;
     shell.run("rule put all bucket=photos target=hook").await;
     let steps =

@@ -30,9 +30,8 @@ struct Case<'a> {
 fn cases(text: &str) -> Vec<Case<'_>> {
     let lines: Vec<_> = (1..).zip(text.lines()).collect();
     let is_gap = |(_, line): &(usize, &str)| line.trim().is_empty() || line.trim_start().starts_with('#');
-    let case = |group: &[(usize, &'_ str)]| group.len() > 1;
     let mut all = Vec::new();
-    for group in lines.split(is_gap).filter(|group| case(group)) {
+    for group in lines.split(is_gap).filter(|group| group.len() > 1) {
         let must_fail = Some(group[0].1).filter(|first| first.starts_with("%%FAIL"));
         let group = &group[usize::from(must_fail.is_some())..];
         all.push(Case {

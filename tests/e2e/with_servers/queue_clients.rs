@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::Stdio};
 
 use bucketsieve_tests::{
-    Receiver, Server, Shell, Tenant, assert_mentions,
+    Receiver, Server, Shell, assert_mentions,
     events::{delete, put},
     outside::{Own, programs},
     repository,
@@ -12,7 +12,7 @@ use bucketsieve_tests::{
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::queue::making_messages;
+use crate::queue::{making_messages, queue};
 
 /// It has all that XML or a form could get wrong.
 const AWKWARD: &str = " a & <b> \"c\" +%20\r\n\té 😀 ]]> ";
@@ -66,13 +66,6 @@ async fn printed(command: &mut Command) -> Value {
     if output.stdout.is_empty() { Value::Null } else { serde_json::from_slice(&output.stdout).unwrap() }
 }
 
-async fn plain_queue(server: &Server) -> (Tenant, Sqs) {
-    let tenant = server.tenant().await;
-    tenant.route(json!({"kind": "queue"}), json!([])).await;
-    let sqs = Sqs::of(&tenant).await;
-    (tenant, sqs)
-}
-
 /// What `sqs.py` makes of a new tenant's queues.
 async fn conversation(server: &Server, environment: &str) -> Value {
     let tenant = server.tenant_with(environment, json!({})).await;
@@ -114,7 +107,7 @@ async fn boto3_gets_the_same_in_both_protocols_and_from_moto_but_for_known_diffe
 #[tokio::test]
 async fn aws_cli_receives_and_deletes() {
     let server = Server::start().await;
-    let (tenant, sqs) = plain_queue(&server).await;
+    let (tenant, sqs) = queue(&server).await;
     tenant.send([put("a")]).await;
     let aws = async |line: &str| {
         let mut command = client("clients", "aws", &sqs);
@@ -132,7 +125,7 @@ async fn aws_cli_receives_and_deletes() {
 #[tokio::test]
 async fn sqs_consumer_retries_extends_and_deletes() {
     let server = Server::start().await;
-    let (tenant, sqs) = plain_queue(&server).await;
+    let (tenant, sqs) = queue(&server).await;
     let keys = Vec::from_iter((0..25).map(|number| format!("k{number}")).chain(["slow".to_owned()]));
     tenant.send(keys.iter().map(|key| put(key)).chain([delete("k0")])).await;
     printed(Command::new(repository().join("scripts/install-npm")).arg(driver(""))).await;
@@ -145,7 +138,7 @@ async fn sqs_consumer_retries_extends_and_deletes() {
 #[tokio::test]
 async fn the_consumers_that_target_get_and_the_manual_show_work() {
     let server = Server::start().await;
-    let (tenant, sqs) = plain_queue(&server).await;
+    let (tenant, sqs) = queue(&server).await;
     let shown = Shell::signed_in(&server, "acme", &tenant).run("target get out").await;
     let page = bucketsieve_tests::manual::Page::named("queues");
     let of_manual = &page.blocks.iter().find(|block| block.language == "python").unwrap().text;
@@ -164,7 +157,7 @@ async fn the_consumers_that_target_get_and_the_manual_show_work() {
 #[tokio::test]
 async fn our_own_sqs_source_takes_a_queues_events() {
     let (upstream, downstream, hook) = tokio::join!(Server::start(), Server::start(), Receiver::start());
-    let (sender, sqs) = plain_queue(&upstream).await;
+    let (sender, sqs) = queue(&upstream).await;
     let taker = downstream.tenant().await;
     taker.route(hook.target(), json!([])).await;
     let Sqs { queue_url, access_key, secret_key, .. } = &sqs;

@@ -1,7 +1,7 @@
 //! A real MinIO with the bucket `photos`, and the notification targets that it is given.
 
 use bucketsieve_tests::{
-    Api, eventually,
+    Api, minio,
     outside::{Own, programs},
 };
 
@@ -55,9 +55,7 @@ impl Minio {
             variables.extend(settings.map(|(key, value)| (target.variable(key), value)));
         }
         let variables: Vec<_> = variables.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let minio = Self { server: Own::start("minio", &variables).await, dir };
-        let health = Api::new(&format!("http://127.0.0.1:{}", minio.server.address.port), "");
-        eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
+        let minio = Self { server: minio::start(&variables).await, dir };
         minio.mc(&["mb", "store/photos"]).await;
         for Notify { kind, id, .. } in targets {
             let arn = format!("arn:minio:sqs::{id}:{kind}");

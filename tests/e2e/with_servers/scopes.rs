@@ -13,7 +13,7 @@ use std::{
 
 use bucketsieve_tests::{
     Receiver, Server, Tenant, assert_mentions,
-    events::{numbered, put, with},
+    events::{in_bucket, numbered, put, with},
     eventually,
     outside::{Address, Own, trusted_tenant},
     repository,
@@ -49,10 +49,6 @@ fn key(number: u64) -> String {
 /// One event for each of as many objects.
 fn events(numbers: std::ops::Range<u64>) -> impl Iterator<Item = Value> {
     numbers.map(|number| numbered(put(&key(number)), number))
-}
-
-fn in_bucket(bucket: &str, event: Value) -> Value {
-    with(event, json!({"bucket": bucket}))
 }
 
 /// The attempts for the latest event of `key` in the bucket `photos`.

@@ -19,7 +19,7 @@ const OPENED_BYTES_PER_FUEL: u64 = 1;
 const UNPAID_BYTES: u64 = 20_000;
 
 /// Small, so that every limit is met often and every run is short.
-pub fn limits() -> Limits {
+fn limits() -> Limits {
     Limits {
         fuel: 1_000_000,
         configure_fuel: 200_000,
@@ -31,7 +31,7 @@ pub fn limits() -> Limits {
 }
 
 /// Events with different lengths, and with different times.
-pub fn event(number: u8) -> Event {
+fn event(number: u8) -> Event {
     let second = number % 60;
     let key = "k".repeat(number.into());
     let s3 = format!(r#"{{"bucket":{{"name":"b"}},"object":{{"key":"{key}"}}}}"#);

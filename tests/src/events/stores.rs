@@ -52,7 +52,7 @@ pub fn eventbridge(key: &str) -> Value {
     })
 }
 
-/// Its signature is none, and its links lead nowhere.
+/// `message` inside a notification of SNS. The signature is invalid, and the links lead to a closed port.
 pub fn sns(message: &Value) -> Value {
     json!({
         "Type": "Notification", "MessageId": "5b0e7a52-1c3d-4e8f-9a6b-2d4c6e8f0a1b", "TopicArn": TOPIC,

@@ -92,9 +92,9 @@ pub struct Greedy {
     tenant: Tenant,
     admin: Api,
     scale: Scale,
-    /// It never answers.
+    /// A webhook that never answers.
     hanging: Receiver,
-    /// It lists objects for ever.
+    /// An object store whose listing never ends.
     store: Receiver,
 }
 

@@ -1,6 +1,6 @@
 //! Alerts and statistics with several nodes.
 
-use bucketsieve_tests::{Database, Receiver, Server, events::put, eventually};
+use bucketsieve_tests::{Database, Receiver, Server, events::put, eventually, sum_of};
 use serde_json::json;
 
 use super::agree;
@@ -33,8 +33,7 @@ async fn an_alert_fires_and_resolves_once_although_every_node_that_saw_it_fire_i
 
     eventually("the counts of all three nodes", async || {
         let hours = tenant.items("/rules/all/stats").await;
-        let sum = |name: &str| hours.iter().map(|hour| hour[name].as_u64().unwrap()).sum::<u64>();
-        (sum("matched") == 2 && sum("delivered") == 2).then_some(())
+        (sum_of(&hours, "matched") == 2 && sum_of(&hours, "delivered") == 2).then_some(())
     })
     .await;
 }

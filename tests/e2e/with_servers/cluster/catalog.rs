@@ -138,7 +138,8 @@ async fn a_large_change_holds_for_the_next_event_on_another_node() {
 async fn a_field_from_a_newer_release_stops_only_its_tenant() {
     let database = Database::fresh().await;
     let [newer, older] = Server::nodes_of::<2>(&database).await;
-    let (tenant, other) = (newer.tenant().await, newer.tenant_with("other", json!({})).await);
+    let tenant = newer.tenant().await;
+    let other = newer.tenant_with("other", json!({})).await;
     older.door_to(&tenant).get("/rules").await.ok();
 
     // From now on, saving the tenant stores a field that this release does not know.

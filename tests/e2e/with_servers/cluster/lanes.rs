@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bucketsieve_tests::{Database, Receiver, Reply, Senders, Server, events::put, eventually};
+use bucketsieve_tests::{Database, Receiver, Reply, Senders, Server, events::put, eventually, sum_of};
 use serde_json::json;
 
 use super::{agree, owner_first, without_notifications};
@@ -124,6 +124,5 @@ async fn a_lane_is_looked_after_from_a_node_that_does_not_deliver_it() {
     assert_eq!(other.trace("g").await["rules"][0]["attempts"][0]["result"], "done");
     assert_eq!(other.status("out").await["delivered"], 1);
     let usage = other.items("/usage").await;
-    let total = |field: &str| usage.iter().map(|row| row[field].as_u64().unwrap()).sum::<u64>();
-    assert_eq!((total("events"), total("deliveries")), (3, 1));
+    assert_eq!((sum_of(&usage, "events"), sum_of(&usage, "deliveries")), (3, 1));
 }

@@ -1,10 +1,6 @@
 //! One endpoint for the store and for notifications, with the nginx configuration from the manual.
 
-use bucketsieve_tests::{
-    Api, Server, eventually, free_ports,
-    manual::Page,
-    outside::{Own, programs},
-};
+use bucketsieve_tests::{Server, eventually, free_ports, manual::Page, minio, outside::programs};
 
 use super::{ARN, CREDENTIAL, Clients, acme, listeners};
 
@@ -15,11 +11,9 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
     let ingest = format!("{}/v1/ingest", server.admin.url);
     let settings = [("ENABLE", "on"), ("ENDPOINT", &ingest), ("AUTH_TOKEN", &tenant.minio.token)];
     let variables = settings.map(|(name, value)| (format!("MINIO_NOTIFY_WEBHOOK_{name}_sieve"), value));
-    let minio = Own::start("minio", &variables.each_ref().map(|(name, value)| (&**name, *value))).await;
+    let minio = minio::start(&variables.each_ref().map(|(name, value)| (&**name, *value))).await;
     let store = format!("127.0.0.1:{}", minio.address.port);
-    let health = Api::new(&format!("http://{store}"), "");
-    eventually("MinIO", async || (health.get("/minio/health/cluster").await.status == 200).then_some(())).await;
-    let direct = Clients::path_style(&health.url).await;
+    let direct = Clients::path_style(&format!("http://{store}")).await;
 
     let blocks = Page::named("s3-api").blocks;
     let front = format!("127.0.0.1:{}", free_ports());
@@ -53,7 +47,7 @@ async fn nginx_sends_notification_calls_here_and_all_else_to_minio() {
 
     let mut relay = std::process::Command::new("/bin/sh");
     relay.args(["-c", block("curl")]).env_clear().env("PATH", programs("clients")).envs([
-        ("MINIO_URL", &*health.url),
+        ("MINIO_URL", &*direct.url),
         ("MINIO_USER", CREDENTIAL[0]),
         ("MINIO_PASSWORD", CREDENTIAL[1]),
         ("BUCKETSIEVE_URL", &server.admin.url),

@@ -32,7 +32,8 @@ impl Gate {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (fault, faults) = watch::channel(fault);
         let met = Arc::new(watch::Sender::new(0));
-        let (mut task, counter) = (JoinSet::new(), Arc::clone(&met));
+        let counter = Arc::clone(&met);
+        let mut task = JoinSet::new();
         task.spawn(async move {
             let mut relays = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
@@ -59,7 +60,8 @@ async fn relay(
     met: Arc<watch::Sender<usize>>,
 ) -> std::io::Result<()> {
     let mut store = TcpStream::connect(("127.0.0.1", port)).await?;
-    let (mut asked, mut answered) = (vec![0; 64 << 10], vec![0; 64 << 10]);
+    let mut asked = vec![0; 64 << 10];
+    let mut answered = vec![0; 64 << 10];
     let mut request = String::new();
     loop {
         tokio::select! {

@@ -19,8 +19,6 @@ use bucketsieve_tests::{
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::import::shell_for;
-
 /// A server whose tenant `default` sends what happens in `photos` to a webhook, and a shell to set it up from.
 struct Sieve {
     server: Server,
@@ -36,7 +34,7 @@ impl Sieve {
     async fn on(server: impl Future<Output = Server>) -> Self {
         let server = server.await;
         let hook = Receiver::start().await;
-        let shell = shell_for(&server);
+        let shell = Shell::admin(&server);
         shell.run(&format!("target put out kind=webhook url={}", hook.url())).await;
         shell.run("rule put all bucket=photos target=out").await;
         Self { server, hook, shell }

@@ -8,6 +8,7 @@ use bucketsieve_tests::{
     eventually,
     minio::OpenMinio,
     outside::trusted_tenant,
+    sum_of,
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -114,8 +115,7 @@ async fn it_fills_and_prunes_one_target_of_every_kind_and_is_billed_as_deliverie
         }
     }
     let usage = tenant.items("/usage").await;
-    let sum = |field: &str| usage.iter().map(|hour| hour[field].as_u64().unwrap()).sum::<u64>();
-    assert_eq!((sum("events"), sum("deliveries"), other.requests()), (32, deliveries, 0));
+    assert_eq!((sum_of(&usage, "events"), sum_of(&usage, "deliveries"), other.requests()), (32, deliveries, 0));
     let trace = tenant.trace("00007").await;
     assert_eq!((&trace["synced"], &trace["replay_of"]), (&json!(true), &Value::Null));
 }
