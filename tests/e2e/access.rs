@@ -1,7 +1,7 @@
 //! Every route of the OpenAPI file, with every kind of caller. `with_servers/s3/` and `queue/access.rs` do the same for
 //! the calls of S3 and SQS.
 
-use bucketsieve_tests::{ADMIN_TOKEN, Server};
+use bucketsieve_tests::{ADMIN_TOKEN, Server, eventually};
 use serde_json::json;
 
 const T: &str = "/v1/tenants/{tenant}";
@@ -50,8 +50,7 @@ async fn every_route_admits_exactly_its_callers() {
     let tenant = server.tenant().await;
     let stranger = server.tenant_with("other", json!({})).await;
     let key = async |body| tenant.post("/keys", body).await.token();
-    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
-    let expired = key(json!({"role": "write", "expires_at": soon})).await;
+    let expired = tenant.expiring_key("write").await.token();
     let [test, read] = [key(json!({"role": "test"})).await, key(json!({"role": "read"})).await];
     let consume = key(json!({"role": "consume"})).await;
     let of_operator = async |role| server.admin.post("/v1/keys", json!({"name": role, "role": role})).await.token();
@@ -70,7 +69,8 @@ async fn every_route_admits_exactly_its_callers() {
         &deputy,
         ADMIN_TOKEN,
     ];
-    tokio::time::sleep(soon.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()).await;
+    eventually("the key to expire", async || (tenant.with_token(&expired).get("").await.status == 401).then_some(()))
+        .await;
 
     let document = server.admin.get("/v1/openapi.json").await.ok();
     let mut routes: Vec<_> = document["paths"]

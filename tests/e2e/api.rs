@@ -129,8 +129,7 @@ async fn a_key_ends_when_it_is_deleted_or_expires() {
         .post("/keys", json!({"role": "read", "expires_at": "2001-01-01T00:00:00Z"}))
         .await
         .refused(422, &["in the past"]);
-    let soon = jiff::Timestamp::now() + std::time::Duration::from_secs(3);
-    let brief = tenant.with_token(&tenant.post("/keys", json!({"role": "read", "expires_at": soon})).await.token());
+    let brief = tenant.with_token(&tenant.expiring_key("read").await.token());
     eventually("the key to expire", async || Some(brief.get("/rules").await).filter(|answer| answer.status != 200))
         .await
         .refused(401, &["expired"]);

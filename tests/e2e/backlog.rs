@@ -163,7 +163,8 @@ async fn the_data_file_shrinks_after_a_backlog_drains() {
         tenant.send((0..50).map(|number| bulky(&format!("{part}-{number}"), 100_000))).await;
     }
     let size = || server.data_dir().join("bucketsieve.db").metadata().unwrap().len();
-    assert!(size() > 30 << 20);
+    // The events reach this file only with a checkpoint, which the answer to a POST does not wait for.
+    eventually("a large file", async || (size() > 30 << 20).then_some(())).await;
     hook.open().await;
     tenant.drained("out").await;
     eventually("a small file", async || (size() < 3 << 20).then_some(())).await;

@@ -37,6 +37,8 @@ async fn credentials_come_from_the_token_or_the_url() {
         tenant.route(with(hook.target(), settings), json!([])).await;
         tenant.send([put("a")]).await;
         assert_eq!(hook.wait_for(count).await[count - 1].header("authorization"), expected);
+        // An edit of the target would send the unsettled message again.
+        tenant.drained("out").await;
     }
 }
 
@@ -148,6 +150,8 @@ async fn the_standard_verifier_accepts_either_secret_of_a_rotation() {
         assert_eq!([verifies(&old, &got), verifies(&new, &got)], expected);
         got.body = "{}".into();
         assert!(!verifies(&old, &got) && !verifies(&new, &got));
+        // An edit of the target would send the unsettled message again.
+        tenant.drained("out").await;
     }
     assert!(!tenant.get("/targets/out").await.ok().to_string().contains("BBBB"));
     tenant
@@ -172,6 +176,8 @@ async fn a_placeholder_stays_in_its_segment_and_a_missing_path_holds_only_its_ow
         assert_eq!((&*got.method, &got.path), ("PUT", &path));
     }
     assert!(!tenant.dry_run(put("a")).await.to_string().contains("/hook"), "the URL is a secret");
+    // An edit of the target would send the unsettled message again.
+    tenant.drained("out").await;
 
     hook.reply(|got| Reply::Status(if got.path == "/hook/gone" { 404 } else { 200 }));
     let by_bucket = json!({"url": format!("{}/{{bucket}}", hook.url()), "max_attempts": 1});

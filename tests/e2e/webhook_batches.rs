@@ -76,6 +76,8 @@ async fn a_short_batch_waits_until_it_is_full_or_its_time_is_over() {
         tenant.send([put(key)]).await;
     }
     assert_eq!(items(&hook.wait_for(1).await[0]).len(), 3);
+    // An edit of the target would send the unsettled batch again.
+    tenant.drained("out").await;
     tenant.patch("/targets/out", json!({"batch": {"max_wait_ms": 200}})).await.ok();
     tenant.send([put("d")]).await;
     assert_eq!(items(&hook.wait_for(2).await[1]).len(), 1);

@@ -198,6 +198,16 @@ impl Tenant {
         self.with_token(&self.post("/keys", json!({"role": role})).await.token())
     }
 
+    /// Makes a key that expires in three seconds. On a busy machine the request itself can take longer, so it is repeated.
+    pub async fn expiring_key(&self, role: &str) -> Answer {
+        eventually("a key that has not expired yet", async || {
+            let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3);
+            let answer = self.post("/keys", json!({"role": role, "expires_at": soon})).await;
+            Some(answer).filter(|answer| !answer.text().contains("is in the past"))
+        })
+        .await
+    }
+
     pub async fn upload(&self, name: &str, wasm: impl Into<Bytes>) -> Answer {
         self.call("PUT", &format!("/modules/{name}"), wasm).await
     }

@@ -23,7 +23,7 @@ impl Database {
         Self { url: format!("{url}?options=-csearch_path%3D{name}") }
     }
 
-    /// One if `TEST_STORE` is `postgres`, which has every server of the suite run on one.
+    /// A fresh schema if `TEST_STORE` is `postgres`, which runs the whole suite on PostgreSQL. `None` means SQLite.
     pub async fn of_this_run() -> Option<Self> {
         match std::env::var("TEST_STORE").as_deref() {
             Ok("postgres") => Some(Self::fresh().await),
@@ -62,6 +62,8 @@ impl Database {
 pub struct Postgres {
     pub port: u16,
     pub process: Process,
+    /// The processes that the latest [`Self::kill`] has signalled.
+    killed: Vec<u32>,
     command: Command,
     dir: TempDir,
 }
@@ -82,7 +84,7 @@ impl Postgres {
         [primary, standby]
     }
 
-    /// Its directory is beside this one's.
+    /// Starts a synchronous standby of this server, in a directory beside this server's.
     pub async fn add_standby(&self, port: u16) -> Self {
         let dir = tempfile::tempdir_in(self.dir.path().parent().unwrap()).unwrap();
         let standby = Self::start(dir, port, &self.port.to_string(), &[]).await;
@@ -95,7 +97,7 @@ impl Postgres {
         let mut command = Command::new(repository().join("scripts/postgres"));
         command.arg(dir.path().join("postgres")).args([&port.to_string(), role]);
         command.args(settings.iter().flat_map(|setting| ["-c", setting]));
-        Self { port, process: Self::spawn(&mut command, &dir).await, command, dir }
+        Self { port, process: Self::spawn(&mut command, &dir).await, killed: Vec::new(), command, dir }
     }
 
     async fn spawn(command: &mut Command, dir: &TempDir) -> Process {
@@ -136,7 +138,8 @@ impl Postgres {
     pub fn kill(&mut self) {
         if self.process.is_running() {
             self.freeze();
-            Self::signal(self.pids(), Signal::KILL);
+            self.killed = self.pids();
+            Self::signal(self.killed.iter().copied(), Signal::KILL);
             self.process.kill();
         }
     }
@@ -144,9 +147,15 @@ impl Postgres {
     pub async fn restart(&mut self) {
         self.kill();
         // Its shared memory is in use until the last of the killed sessions has gone.
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        eventually("the killed sessions to end", async || self.killed.iter().all(|pid| has_ended(*pid)).then_some(()))
+            .await;
         self.process = Self::spawn(&mut self.command, &self.dir).await;
     }
+}
+
+/// A zombie counts, because it has released its memory and nobody may ever reap it.
+fn has_ended(pid: u32) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
 }
 
 impl Drop for Postgres {

@@ -10,6 +10,7 @@ use std::{
         LazyLock,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -56,7 +57,14 @@ impl Process {
         status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
     }
 
-    /// Whether its id is still its own.
+    /// The user and system time that it has used, from Linux's `/proc`, which counts in hundredths of a second.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).unwrap();
+        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+    }
+
+    /// False after [`Self::kill`], when the system may give the process id to another process.
     pub fn is_running(&self) -> bool {
         !self.reaped
     }
@@ -82,7 +90,7 @@ impl Process {
         status
     }
 
-    /// For one that ends by itself, and may have builds to do. What it has started goes on until this is dropped.
+    /// Waits for a process that ends by itself, long enough for a build. Its children run until this is dropped.
     pub async fn wait(&mut self) -> ExitStatus {
         within(8 * PATIENCE, "the process to end", async || self.child.try_wait().unwrap()).await
     }

@@ -1,9 +1,11 @@
 //! Suspending, deleting and revoking wait for none of the tenant's work, and end all of it.
 
+use std::time::Duration;
+
 use bucketsieve_tests::{
     Api, Receiver, Server, Tenant,
     events::{put, with},
-    eventually, guests,
+    eventually, guests, sum_of,
 };
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -47,8 +49,7 @@ impl Held {
 }
 
 async fn filter_time(server: &Server) -> u64 {
-    let rows = server.admin.items("/v1/tenants/acme/usage").await;
-    rows.iter().map(|row| row["filter_microseconds"].as_u64().unwrap()).sum()
+    sum_of(&server.admin.items("/v1/tenants/acme/usage").await, "filter_microseconds")
 }
 
 async fn only_key(tenant: &Tenant) -> String {
@@ -112,7 +113,7 @@ async fn stopping_a_tenant_does_not_wait_for_its_saves() {
         // These take every place of the tenant's calls.
         let held = join_all((0..16).map(|_| Held::begin(&server, &tenant, "PUT", "/rules/r", rule.clone()))).await;
         let stop = async {
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
             match way {
                 "revoke" => server.admin.with_token(&tenant.token).delete(&key).await,
                 "suspend" => server.configure("acme", json!({"suspended": true})).await,
@@ -134,7 +135,13 @@ async fn a_suspension_ends_the_filters_that_run_or_wait_and_their_time_is_billed
     tenant.route(Receiver::closed().target(), json!([{"module": "burner"}])).await;
     let before = filter_time(&server).await;
     tenant.send((0..100).map(|number| put(&number.to_string()))).await;
-    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    if cfg!(target_os = "linux") {
+        // No status shows a running filter, but the server has nothing else to spend this much CPU time on.
+        let enough = server.process.cpu_time() + Duration::from_millis(500);
+        eventually("the filter to run", async || (server.process.cpu_time() >= enough).then_some(())).await;
+    } else {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
     server.configure("acme", json!({"suspended": true, "limits": limits})).await.ok();
 
     // A filter's time is billed when it ends, and this one would not end by itself.
@@ -149,9 +156,7 @@ async fn a_suspension_ends_the_filters_that_run_or_wait_and_their_time_is_billed
 async fn an_expired_key_frees_its_place() {
     let server = Server::start().await;
     let tenant = server.tenant_with("acme", json!({"keys": 2})).await;
-    let soon = jiff::Timestamp::now() + std::time::Duration::from_secs(3);
-    let brief =
-        tenant.with_token(&tenant.post("/keys", json!({"role": "read", "expires_at": soon.to_string()})).await.token());
+    let brief = tenant.with_token(&tenant.expiring_key("read").await.token());
     eventually("the expiry", async || (brief.get("").await.status == 401).then_some(())).await;
     tenant.post("/keys", json!({"role": "read"})).await.ok();
     tenant.post("/keys", json!({"role": "read"})).await.refused(409, &["`keys`"]);

@@ -112,6 +112,8 @@ async fn receipts_outlast_a_stop_and_a_crash() {
     let waiting = sqs.on("empty");
     tenant.put("/targets/empty", json!({"kind": "queue"})).await.ok();
     let poll = tokio::spawn(async move { waiting.try_call("ReceiveMessage", json!({"WaitTimeSeconds": 20})).await });
+    // The poll starts the lane of its queue, and the message in flight keeps the other lane running.
+    eventually("the poll to be open", async || (server.metric("lanes_running").await == 2.0).then_some(())).await;
     assert!(server.stop().await.success());
     assert!(poll.await.unwrap().is_none_or(|answer| answer.ok() == json!({})));
     server.restart().await;
