@@ -6,7 +6,13 @@ import schemathesis
 
 LOOPBACK = os.environ["LOOPBACK"]
 # Every setting that a server would dial.
-ADDRESSES = {"url": f"http://{LOOPBACK}/", "queue_url": f"http://{LOOPBACK}/1/queue", "brokers": LOOPBACK}
+ADDRESSES = {
+    "url": f"http://{LOOPBACK}/",
+    "token_url": f"http://{LOOPBACK}/",
+    "queue_url": f"http://{LOOPBACK}/1/queue",
+    "brokers": LOOPBACK,
+    "hosts": LOOPBACK,
+}
 EXISTING = {"tenant": "acme", "name": "main", "target": "main", "id": "1", "version": 1, "bucket": "photos"}
 
 schemathesis.serializer.alias("application/wasm", "application/octet-stream")
