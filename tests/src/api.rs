@@ -198,7 +198,7 @@ impl Tenant {
         self.with_token(&self.post("/keys", json!({"role": role})).await.token())
     }
 
-    /// Makes a key that expires in three seconds. On a busy machine the request itself can take longer, so it is repeated.
+    /// Makes a key that expires in three seconds. On a busy machine the request can take longer, so it is repeated.
     pub async fn expiring_key(&self, role: &str) -> Answer {
         eventually("a key that has not expired yet", async || {
             let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3);
