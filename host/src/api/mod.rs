@@ -19,7 +19,6 @@ mod ingest;
 mod invalid;
 mod json_text;
 mod key;
-
 mod limits;
 mod list;
 mod listen;

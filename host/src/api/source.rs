@@ -163,7 +163,6 @@ pub struct Rotation {
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-
 pub struct SourceActivity {
     pub last_event_at: Option<Timestamp>,
     /// When the store last called, with or without an event.

@@ -1,4 +1,4 @@
-//! What the S3 API, SQS and SNS have in common.
+//! What the S3 API, connected stores, SQS and SNS have in common.
 
 mod region;
 pub mod sigv4;

@@ -42,7 +42,8 @@ pub struct Broken {
     /// The document may be sound: the keyring lacks the key of its secrets. That is a mistake in the settings, so a
     /// server refuses to work with it.
     pub lacks_key: bool,
-    /// The key that the next start will need, since the secrets of a broken document are not encrypted anew.
+    /// The key that encrypts its secrets. The next start still needs that key, since the secrets of a broken document
+    /// are not encrypted anew.
     pub sealed_by: Option<KeyId>,
 }
 

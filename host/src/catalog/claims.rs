@@ -41,12 +41,13 @@ impl Claim {
         Ok(())
     }
 
-    /// Also whether it covers all that `bucket` does, if that is a pattern.
+    /// Whether the claim covers `bucket`. If `bucket` is a pattern, the claim must cover every bucket that it matches.
     pub fn covers(&self, bucket: &str) -> bool {
         self.bucket.strip_suffix('*').map_or(self.bucket == bucket, |stem| bucket.starts_with(stem))
     }
 
-    /// An event without a time may be of any age. One with a time has it in milliseconds.
+    /// Whether an event is no older than `since`. An event without a time may be of any age, so `since` refuses it. The
+    /// times are compared in milliseconds, as events have them.
     pub fn admits(&self, time: impl FnOnce() -> Option<Timestamp>) -> bool {
         self.since.is_none_or(|since| time().is_some_and(|time| time.as_millisecond() >= since.as_millisecond()))
     }
@@ -126,7 +127,7 @@ pub struct SourceClaims {
     pub released: ClaimsByPattern,
 }
 
-/// They change as often as buckets do, so they are no part of a snapshot.
+/// The claims of all shared sources. They change as often as buckets do, so they are no part of a snapshot.
 #[derive(Default)]
 pub struct Claims {
     by_source: HashMap<Name, SourceClaims>,
@@ -182,8 +183,8 @@ impl Claims {
 
     fn insert(&mut self, claim: Claim) {
         let of_source = self.by_source.entry(claim.source.clone()).or_default();
-        let by_name = if claim.released_at.is_some() { &mut of_source.released } else { &mut of_source.live };
-        by_name.0.insert(claim.bucket.clone(), claim);
+        let by_pattern = if claim.released_at.is_some() { &mut of_source.released } else { &mut of_source.live };
+        by_pattern.0.insert(claim.bucket.clone(), claim);
     }
 
     fn remove(&mut self, document_name: &str) {
@@ -191,8 +192,8 @@ impl Claims {
         let mut parts = document_name.split('/');
         let of_source = parts.next().and_then(|source| self.by_source.get_mut(source));
         if let (Some(of_source), Some(bucket)) = (of_source, parts.next()) {
-            let by_name = if parts.next().is_some() { &mut of_source.released } else { &mut of_source.live };
-            by_name.0.remove(bucket);
+            let by_pattern = if parts.next().is_some() { &mut of_source.released } else { &mut of_source.live };
+            by_pattern.0.remove(bucket);
         }
     }
 }
@@ -209,23 +210,23 @@ mod tests {
             let mut word = |alphabet: &str| -> String {
                 (0..random.usize(1..4)).map(|_| random.choice(alphabet.chars().collect::<Vec<_>>()).unwrap()).collect()
             };
-            let mut by_name = ClaimsByPattern::default();
+            let mut by_pattern = ClaimsByPattern::default();
             for _ in 0..8 {
                 let bucket = word("ab-") + if word("01").len() == 1 { "*" } else { "" };
                 let source = name.clone();
                 let tenant = name.clone();
                 let claim = Claim { source, bucket, tenant, owner: TenantId(1), since: None, released_at: None };
                 let overlaps =
-                    by_name.after(None).any(|other| other.covers(&claim.bucket) || claim.covers(&other.bucket));
-                assert_eq!(by_name.overlapping(&claim.bucket).next().is_some(), overlaps, "{}", claim.bucket);
+                    by_pattern.after(None).any(|other| other.covers(&claim.bucket) || claim.covers(&other.bucket));
+                assert_eq!(by_pattern.overlapping(&claim.bucket).next().is_some(), overlaps, "{}", claim.bucket);
                 if !overlaps {
-                    by_name.0.insert(claim.bucket.clone(), claim);
+                    by_pattern.0.insert(claim.bucket.clone(), claim);
                 }
             }
             for bucket in (0..30).map(|_| word("ab-*!é")) {
                 assert_eq!(
-                    by_name.covering(&bucket),
-                    by_name.after(None).find(|claim| claim.covers(&bucket)),
+                    by_pattern.covering(&bucket),
+                    by_pattern.after(None).find(|claim| claim.covers(&bucket)),
                     "{bucket}"
                 );
             }

@@ -27,9 +27,9 @@ pub struct Unreadable;
 /// What a caller may do with the secrets that are saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SavedSecrets {
-    /// It could change what is done with them anyway.
+    /// The caller may use them, since it could change the rules that use them anyway.
     Usable,
-    /// Its drafts run without them, and no answer shows one or confirms a guess.
+    /// The caller's drafts run without them, and no answer shows one or confirms a guess.
     Hidden,
 }
 

@@ -7,16 +7,13 @@ mod broken;
 mod claims;
 mod filter_secrets;
 mod footprint;
-mod routing;
-mod shared;
-mod views;
-mod warnings;
-
 mod keyring;
 mod load;
 mod queue;
 mod quotas;
 mod resources;
+mod routing;
+mod shared;
 mod sources;
 mod store;
 mod sync;
@@ -24,6 +21,8 @@ mod targets;
 mod tenant;
 #[cfg(test)]
 mod tests;
+mod views;
+mod warnings;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -75,7 +74,7 @@ struct State {
     names: BTreeMap<Name, TenantId>,
     /// By the token's hash.
     credentials: HashMap<Digest, (TenantId, Credential)>,
-    /// Tenants choose these, so several may have the same one. The signature then tells them apart.
+    /// Tenants choose their access keys, so several may have the same one. The signature then tells them apart.
     access_keys: HashMap<String, Vec<(TenantId, Arc<Key>)>>,
     operator: Arc<Tenant>,
     shared: Arc<SharedResources>,

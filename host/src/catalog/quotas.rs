@@ -29,7 +29,8 @@ pub struct Quotas {
     pub edit: Arc<tokio::sync::Mutex<()>>,
     /// Held from the last look at a snapshot to publishing the next. A change of its settings or keys takes only this.
     pub write: Arc<tokio::sync::Mutex<()>>,
-    /// A tenant runs one dry run at a time, and likewise one trace, one replay and one POST that takes many commits.
+    /// A tenant runs one dry run or `apply` at a time. Likewise it runs one trace or list of revisions, one replay or
+    /// erasure, and one POST that takes many commits.
     pub dry_run: tokio::sync::Mutex<()>,
     pub trace: tokio::sync::Mutex<()>,
     pub replay: tokio::sync::Mutex<()>,
@@ -40,13 +41,13 @@ pub struct Quotas {
     pub journal_read: tokio::sync::Mutex<()>,
     /// The bytes of its POSTs that are in memory.
     pub ingest_bytes: Quota<{ 32 << 20 }>,
-    /// Those of them that are being decoded or committed.
+    /// The part of `ingest_bytes` that is being decoded or committed.
     pub commit_bytes: Quota<{ 512 << 10 }>,
     /// Its commits whose sender has hung up.
     pub abandoned_commits: TaskTracker,
     /// Its calls of the API that are being worked on.
     pub requests: Quota<16>,
-    /// The same for its calls to queues, other than polls.
+    /// Its calls to queues that are being worked on, other than polls.
     pub queue_calls: Quota<64>,
     /// When each queue was last purged through SQS.
     pub purged_queues: Mutex<HashMap<Name, Instant>>,

@@ -40,6 +40,11 @@ pub trait Resource: Send + Sync + Sized + 'static {
     fn put(name: &Name, body: &impl Serialize) -> Change {
         Change::Put(Document { kind: Self::KIND.to_owned(), name: name.to_string(), body: to_json(body) })
     }
+
+    /// The change that deletes the resource `name`.
+    fn delete(name: &Name) -> Change {
+        Change::Delete { kind: Self::KIND, name: name.to_string() }
+    }
 }
 
 /// A bearer token as it is kept. Tokens are long and random, so a plain hash is enough.

@@ -4,15 +4,14 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use ipnet::IpNet;
 
-use crate::net::Proxy;
-
 use super::{ByName, FilterKey, Resource, SavedModule, SavedTarget, Source, Tenant};
 use crate::{
     api::{Limits, Name},
     digest::Digest,
+    net::Proxy,
 };
 
-/// Its names start with `shared:`.
+/// The operator's resources, under the names that tenants use for them, which start with `shared:`.
 #[derive(Default)]
 pub struct SharedResources {
     pub policy: Arc<Policy>,

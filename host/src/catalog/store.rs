@@ -19,10 +19,10 @@ pub struct Store {
     pub saved: SavedStore,
 }
 
-/// What is stored of it, encrypted.
+/// What is stored of a [`Store`]. All of it is encrypted.
 #[derive(Serialize, Deserialize)]
 pub struct SavedStore {
-    /// These are without the secret key.
+    /// The secret key has been moved out of these settings.
     #[serde(serialize_with = "without_secret")]
     pub settings: StoreSettings,
     pub secret_key: String,

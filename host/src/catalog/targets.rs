@@ -125,11 +125,16 @@ impl Tenant {
         self.targets.get(name).map(|saved| &saved.target).or_else(|| self.grants.get(name)?.target().ok())
     }
 
+    /// The stored form of one of its own targets, or of a shared one that it may use.
+    pub fn saved_target(&self, name: &str) -> Option<&Arc<SavedTarget>> {
+        self.targets.get(name).or_else(|| Some(&self.grants.get(name)?.shared))
+    }
+
     pub fn has_queue(&self, name: &str) -> bool {
         self.target(name).is_some_and(|target| target.is_queue())
     }
 
-    /// Its own first.
+    /// Its own targets, and then the shared ones that it may use.
     pub fn all_targets(&self) -> impl Iterator<Item = &Arc<Target>> {
         self.targets.keys().chain(self.grants.keys()).filter_map(|name| self.target(name))
     }
@@ -141,7 +146,7 @@ impl Tenant {
 
     /// What keeps its lane to this target from sending. Of several, it gives one that `resume` cannot end.
     pub fn hold(&self, target: &Name) -> Option<Hold> {
-        let saved = self.targets.get(target).or_else(|| Some(&self.grants.get(target)?.shared));
+        let saved = self.saved_target(target);
         let is_paused = saved.is_some_and(|saved| saved.paused);
         let holds = [
             (Hold::Suspension, self.spec.suspended),

@@ -28,7 +28,7 @@ const PAUSE: &str = "pause";
 /// The kind of the operator's one document that holds [`SharedResources::id_key`].
 const ID_KEY: &str = "id_key";
 /// The kinds that say who may do what. A change of these never waits for one of the others.
-pub(super) const ACCESS_KINDS: [&str; 2] = [KIND, Key::KIND];
+const ACCESS_KINDS: [&str; 2] = [KIND, Key::KIND];
 /// Every kind of document.
 pub(super) const KINDS: [&str; 11] = [
     KIND,
@@ -51,7 +51,7 @@ struct Stored {
     operator_filters: Vec<Pinned>,
 }
 
-/// Those that hold a tenant's own settings. There is exactly one, unless the storage is damaged.
+/// The documents that hold a tenant's own settings. There is exactly one, unless the storage is damaged.
 fn own_documents(changes: &[Change]) -> impl Iterator<Item = &Document> {
     changes.iter().filter_map(|change| match change {
         Change::Put(document) if document.kind == KIND => Some(document),
@@ -83,7 +83,7 @@ pub struct Tenant {
     pub footprints: Footprints,
     /// Only the operator has one.
     pub(super) id_key: Option<Digest>,
-    /// The same.
+    /// Only the operator has one.
     pub filter_key: Option<Arc<FilterKey>>,
     pub(super) index: Arc<RuleIndex>,
     /// It is replaced whenever a document changes that is not of the [`ACCESS_KINDS`].
@@ -206,7 +206,7 @@ impl Tenant {
                 _ => {}
             }
         }
-        next.note(changes);
+        next.update_index_and_edition(changes);
         Ok(next)
     }
 
@@ -220,11 +220,11 @@ impl Tenant {
                 _ => {}
             }
         }
-        next.note(changes);
+        next.update_index_and_edition(changes);
         next
     }
 
-    fn note(&mut self, changes: &[Change]) {
+    fn update_index_and_edition(&mut self, changes: &[Change]) {
         let kinds = || changes.iter().filter_map(Change::document_kind);
         if kinds().any(|kind| kind == Rule::KIND) {
             self.reindex();
@@ -245,15 +245,15 @@ impl Tenant {
         self.operator_filters = newest.operator_filters.clone();
         self.limits = newest.limits;
         self.keys = newest.keys.clone();
-        ACCESS_KINDS.into_iter().for_each(|kind| self.adopt_accounts(kind, newest));
+        ACCESS_KINDS.into_iter().for_each(|kind| self.adopt_broken_and_footprints(kind, newest));
     }
 
     pub(super) fn adopt_sources(&mut self, newest: &Self) {
         self.sources = newest.sources.clone();
-        self.adopt_accounts(Source::KIND, newest);
+        self.adopt_broken_and_footprints(Source::KIND, newest);
     }
 
-    fn adopt_accounts(&mut self, kind: &'static str, newest: &Self) {
+    fn adopt_broken_and_footprints(&mut self, kind: &'static str, newest: &Self) {
         self.broken.copy_kind(kind, &newest.broken);
         self.footprints.copy_kind(kind, &newest.footprints);
     }
@@ -263,7 +263,7 @@ impl Tenant {
         self.lag.loaded < self.lag.noticed
     }
 
-    /// The change that gives the operator an [`SharedResources::id_key`], unless it has one.
+    /// The change that gives the operator a [`SharedResources::id_key`], unless it has one.
     pub fn put_id_key(&self) -> Option<Change> {
         let body = || to_json(&Digest(random()));
         self.id_key
@@ -373,11 +373,11 @@ impl Tenant {
     }
 
     /// The keys that its secrets are encrypted with.
-    pub fn seals(&self) -> impl Iterator<Item = KeyId> {
+    pub fn sealing_keys(&self) -> impl Iterator<Item = KeyId> {
         let keys = self.keys.values().filter_map(|key| KeyId::of_sealed(&key.sealed_secret_key));
-        let queues = self.sources.values().filter_map(|source| source.sealed_by());
+        let sources = self.sources.values().filter_map(|source| source.sealed_by());
         let filters = self.filter_key.iter().filter_map(|key| key.sealed_by);
-        keys.chain(queues).chain(filters).chain(self.targets.values().filter_map(|saved| saved.sealed_by))
+        keys.chain(sources).chain(filters).chain(self.targets.values().filter_map(|saved| saved.sealed_by))
     }
 
     /// What a resource's secrets are bound to.

@@ -25,7 +25,7 @@ impl Tenant {
         warnings
     }
 
-    /// Each starts with its field.
+    /// Each warning starts with the name of the field that it is about.
     pub fn warnings_about(&self, revision: &Revision) -> Vec<String> {
         let spec = &revision.spec;
         let mut warnings = revision.warnings();

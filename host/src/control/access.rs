@@ -1,4 +1,4 @@
-//! The lock for a tenant's settings and keys, and the last look at who is writing.
+//! The lock for a tenant's settings and keys, and the check, just before a commit, that the caller's key still works.
 //!
 //! A tenant chooses how long a change of its resources takes. Suspending it, deleting it and revoking a key must not
 //! wait for that, so they take only the lock that every change holds for its commit.
@@ -17,7 +17,7 @@ use crate::{
 /// The newest snapshot of a tenant, with the right to replace it.
 pub struct Turn {
     pub tenant: Arc<Tenant>,
-    /// In the order in which they are given back.
+    /// The locks are released in this order.
     _locks: (ClusterLock, OwnedMutexGuard<()>),
 }
 
@@ -29,7 +29,7 @@ impl Control {
         Ok(Turn { tenant: self.newest(tenant)?, _locks: locks })
     }
 
-    /// Afterwards this node knows of all that they wrote before.
+    /// Takes the lock across the cluster, and then loads everything that other nodes wrote before.
     pub(super) async fn exclude_other_nodes(&self, lock: TenantId) -> Result<ClusterLock> {
         let lock = self.cluster.lock(lock).await?;
         self.sync.catch_up(Duration::ZERO).await?;

@@ -31,7 +31,7 @@ impl Control {
         edit.put::<Alert>(name, changes).await
     }
 
-    /// What it has fired gets no notice that it is resolved.
+    /// If the alert is firing, no notice is sent that it is resolved.
     pub async fn delete_alert(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         self.edit(tenant).await?.delete::<Alert>(name, precondition, |_, _| false, |_, _| Vec::new()).await
     }

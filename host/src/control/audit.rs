@@ -35,7 +35,8 @@ impl Control {
     /// Writes to the audit log what is about to be done outside the catalog.
     pub async fn audit(&self, tenant: &Tenant, action: &str, resource: String, detail: Option<String>) -> Result<()> {
         tenant.count_writes(1)?;
-        // So it neither holds a connection while a large change has its turn, nor follows a revocation.
+        // With the lock, this write holds no connection while a large change commits, and cannot come after its key's
+        // revocation.
         let _turn = tenant.quotas.write.lock().await;
         self.sync.catch_up(Duration::ZERO).await?;
         self.check_caller()?;
@@ -66,7 +67,8 @@ impl Control {
     }
 }
 
-/// It is made only from what a GET shows to the tenant, and from whether the rest is equal.
+/// Says what has changed in a document. It quotes only what a GET shows to the tenant, and of the rest says only that
+/// it differs.
 fn detail(kind: &str, name: &str, before: &Tenant, after: &Tenant) -> Option<String> {
     let changed = match kind {
         "tenant" => of_tenant(&before.spec, &after.spec),

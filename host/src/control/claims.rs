@@ -49,7 +49,7 @@ impl Control {
         precondition.check(|| existing.as_ref().map(Claim::view))?;
 
         let start = self.start_of_claim(source, pattern, owner)?;
-        // A broken claim may have been another tenant's.
+        // A broken claim may have been another tenant's, so the new claim starts now.
         // A GET that is sent back with another tenant still has the `since` of the old owner, which nobody has chosen.
         let is_echo = existing.as_ref().is_some_and(|old| old.owner != owner && old.since == spec.since);
         let since =

@@ -17,7 +17,7 @@ pub struct Edit<'a> {
     control: &'a Control,
     pub tenant: Arc<Tenant>,
     charges: Charges,
-    /// In the order in which they are given back.
+    /// The locks are released in this order.
     _locks: (ClusterLock, OwnedMutexGuard<()>),
 }
 
@@ -44,7 +44,17 @@ impl Control {
         Ok(Edit { control: self, tenant: self.caught_up(tenant).await?, charges, _locks: locks })
     }
 
-    /// The snapshot that would follow from `changes`, which it gives back. Nothing is stored that a restart could not load.
+    /// Stores a document that the server makes for the operator only once, such as a key. `make` runs under the
+    /// operator's lock, and returns `None` if another call or node has made the document meanwhile.
+    pub(super) async fn store_once_for_operator(&self, make: impl FnOnce(&Tenant) -> Option<Change>) -> Result<()> {
+        let edit = self.edit_with(&self.catalog.operator(), Charges::None).await?;
+        let Some(change) = make(&edit.tenant) else { return Ok(()) };
+        let (next, changes) = self.preview(&edit.tenant, vec![change]).await?;
+        edit.store(next, changes).await
+    }
+
+    /// Returns the snapshot that would follow from `changes`, together with `changes`. It runs before a commit, so that
+    /// nothing is stored that a restart could not load.
     pub(super) async fn preview(&self, tenant: &Arc<Tenant>, changes: Vec<Change>) -> Result<(Tenant, Vec<Change>)> {
         let saved = Arc::clone(tenant);
         let keyring = self.keyring();
@@ -106,7 +116,8 @@ impl Edit<'_> {
         Ok((tenants, self.tenant.known_as(name)))
     }
 
-    /// Deletes a resource unless a rule `uses` it, along with what `leftovers` names. That gets `None` for a broken one.
+    /// Deletes a resource unless a rule `uses` it. `leftovers` gives further changes for the same commit, and gets
+    /// `None` if the resource is broken.
     pub async fn delete<R: Resource>(
         self,
         name: &Name,
@@ -132,11 +143,11 @@ impl Edit<'_> {
             return Err(ControlError::Conflict(message));
         }
         let mut changes = leftovers(&self.tenant, resource);
-        changes.push(Change::Delete { kind: R::KIND, name: name.to_string() });
+        changes.push(R::delete(name));
         self.commit(changes).await.map(drop)
     }
 
-    /// No changes cost no commit. Returns the new snapshot.
+    /// Checks, audits and commits `changes`, and returns the new snapshot. An empty list makes no commit.
     pub async fn commit(&self, changes: Vec<Change>) -> Result<Arc<Tenant>> {
         let Self { control, tenant, .. } = self;
         if changes.is_empty() {
@@ -146,7 +157,8 @@ impl Edit<'_> {
         if self.charges != Charges::None {
             tenant.count_writes(changes.iter().filter_map(Change::document_kind).count().max(1))?;
         }
-        let (auditor, before) = (Control::clone(control), Arc::clone(tenant));
+        let auditor = Control::clone(control);
+        let before = Arc::clone(tenant);
         let audit = move || {
             let changes = auditor.audited(&before, &next, changes);
             (next, changes)
@@ -173,7 +185,8 @@ impl Edit<'_> {
         control.commit(tenant.id, changes, Committed::Tenant(Box::new(next))).await
     }
 
-    /// The right to commit. It fails if this edit's lock has lapsed, and another node has made use of that.
+    /// Takes the right to commit. It fails if this edit's lock has lapsed, and another node has changed the tenant
+    /// since.
     pub async fn turn(&self) -> Result<Turn> {
         let turn = self.control.turn(&self.tenant).await?;
         if turn.tenant.is_behind() || !turn.tenant.has_resources_of(&self.tenant) {

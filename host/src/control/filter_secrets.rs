@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Control, Result, edit::Charges};
+use super::{Control, Result};
 use crate::{
     api::{FilterSecrets, FilterSpec, Invalid, SecretValues},
     catalog::{FilterKey, Tenant},
     rule::Revision,
 };
 
-/// Of one filter's values together. Blanking them out of its logs takes time that no fuel pays for.
+/// The most that one filter's secrets may take together. Blanking them out of its logs takes time that no fuel pays
+/// for.
 const MAX_BYTES: usize = 8 << 10;
 
 impl Control {
-    /// Makes the key for filters' secrets if one of these rules has the first. Returns the tenant with that key.
+    /// Makes the key that encrypts filters' secrets, if there is none yet and one of `rules` has secrets. Only then
+    /// does it return a new snapshot of the tenant, which has the key.
     pub(super) async fn with_filter_key<'a>(
         &self,
         tenant: &Tenant,
@@ -27,11 +29,8 @@ impl Control {
             return Ok(None);
         }
         drop(rules);
-        let edit = self.edit_with(&self.catalog.operator(), Charges::None).await?;
-        if edit.tenant.filter_key.is_none() {
-            let (next, changes) = self.preview(&edit.tenant, vec![FilterKey::generate(&self.keyring())]).await?;
-            edit.store(next, changes).await?;
-        }
+        let generate = |operator: &Tenant| operator.filter_key.is_none().then(|| FilterKey::generate(&self.keyring()));
+        self.store_once_for_operator(generate).await?;
         self.newest(tenant).map(Some)
     }
 }

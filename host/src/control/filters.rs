@@ -1,4 +1,4 @@
-//! From the filters that someone names to code that has taken its params.
+//! Finds the code of each filter that a rule, a listener or the operator names, and runs the filter's set-up.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -14,7 +14,7 @@ use crate::{
     sandbox::{Filter, builtin},
 };
 
-/// Filters that have taken their params.
+/// Filters whose set-up has accepted their params.
 pub(super) struct Ready {
     pub filters: Vec<(Arc<str>, Filter)>,
     /// The indexes of the jq programs that only jaq compiles, and that run on it.
@@ -32,7 +32,7 @@ impl Control {
         self.set_up(tenant, steps, drafts, false).await
     }
 
-    /// The same. `keep` is for filters that are about to run.
+    /// Like [`Self::configure`]. `keep` is for filters that are about to run.
     pub(super) async fn set_up(
         &self,
         tenant: &Tenant,
@@ -59,15 +59,15 @@ impl Control {
         Ok(Ready { filters, only_jaq })
     }
 
-    /// The filters of a listener.
+    /// Pins and sets up the filters of a listener.
     pub async fn try_filters(&self, tenant: &Tenant, mut filters: Vec<FilterSpec>) -> Result<Vec<(Arc<str>, Filter)>> {
-        let pinned = pin_apart(tenant, &mut filters)?;
+        let pinned = pin_without_rule(tenant, &mut filters)?;
         Ok(self.configure(tenant, pinned.iter().map(Pinned::step).collect(), &DraftModules::new()).await?.filters)
     }
 }
 
-/// For filters that belong to no rule.
-pub(super) fn pin_apart(tenant: &Tenant, filters: &mut [FilterSpec]) -> Result<Vec<Pinned>, Invalid> {
+/// Pins the filters of a listener or of the operator, which may have no secrets.
+pub(super) fn pin_without_rule(tenant: &Tenant, filters: &mut [FilterSpec]) -> Result<Vec<Pinned>, Invalid> {
     if let Some(index) = filters.iter().position(|filter| filter.secrets.is_some()) {
         return Err(Invalid::new(format!("filters[{index}].secrets"), "only a rule's filters can have secrets"));
     }
@@ -123,6 +123,10 @@ fn pin(tenant: &Tenant, filter: &mut FilterSpec, drafts: &BTreeMap<Name, Digest>
 /// The versions of the module `name` that these filters are pinned to.
 pub fn pinned_versions(filters: &[FilterSpec], name: &Name) -> impl Iterator<Item = u32> {
     filters.iter().filter_map(move |filter| filter.module.strip_prefix(&**name)?.strip_prefix('@')?.parse().ok())
+}
+
+pub(super) fn uses_module(filters: &[FilterSpec], name: &Name) -> bool {
+    pinned_versions(filters, name).next().is_some()
 }
 
 /// The text of the program, if the filter is `builtin:jq`.

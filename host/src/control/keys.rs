@@ -9,11 +9,10 @@ use crate::{
     api::{Invalid, KeyRequest, KeySpec, Name, NewKey, Role},
     catalog::{Key, Resource, Tenant, Token, random},
     digest::Digest,
-    storage::Change,
 };
 
 const PREFIX: &str = "bsk";
-/// Enough to change the secret without a gap.
+/// How many live keys may share an access key. Two are enough to change the secret without a gap.
 const PER_ACCESS_KEY: usize = 2;
 
 impl Control {
@@ -79,8 +78,7 @@ impl Control {
         let is_full = turn.tenant.keys.len() as u64 >= limit;
         let in_the_way =
             expired.iter().filter(|old| is_full || (old.access_key == key.access_key && !tenant.is_operator()));
-        let mut changes: Vec<_> =
-            in_the_way.map(|old| Change::Delete { kind: Key::KIND, name: old.id.to_string() }).collect();
+        let mut changes: Vec<_> = in_the_way.map(|old| Key::delete(&old.id)).collect();
         changes.push(Key::put(&id, &key));
         self.check_space(&turn.tenant, &turn.tenant.after(&changes, &self.keyring())?, &changes).await?;
         turn.tenant.count_writes(1)?;
@@ -89,11 +87,11 @@ impl Control {
         Ok(saved.map(|key| NewKey { key, token: text, secret_key: is_generated.then_some(secret_key) }))
     }
 
-    /// No limit stands in its way.
+    /// No limit of the tenant applies, so that a key can always be revoked.
     pub async fn delete_key(&self, tenant: &Tenant, id: &Name, precondition: &Precondition) -> Result<()> {
         let turn = self.turn(tenant).await?;
         self.before_delete::<Key>(&turn.tenant, id, precondition)?;
-        self.change_access(&turn.tenant, vec![Change::Delete { kind: Key::KIND, name: id.to_string() }]).await.map(drop)
+        self.change_access(&turn.tenant, vec![Key::delete(id)]).await.map(drop)
     }
 
     /// The key that has this access key and a secret that `fits`.

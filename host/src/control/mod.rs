@@ -18,7 +18,6 @@ mod limits;
 mod modules;
 mod notifications;
 mod precondition;
-
 mod rules;
 mod secrets;
 mod sources;
@@ -56,7 +55,7 @@ pub type Result<T, E = ControlError> = std::result::Result<T, E>;
 
 /// The actor of what the server does by itself.
 const SERVER: &str = "server";
-/// When something is done for every tenant, so many share a commit.
+/// When something is done for every tenant, this many are done at once, so that they share a commit.
 const AT_ONCE: usize = 128;
 
 /// What [`Control`] works with.
@@ -132,13 +131,13 @@ impl Control {
         }
     }
 
-    /// The same, with `actor` in the audit log.
+    /// A copy that names `actor` in the audit log.
     #[must_use]
     pub fn by(&self, actor: &str) -> Self {
         Self { actor: actor.into(), key: None, actor_name: None, ..self.clone() }
     }
 
-    /// The same in the name of a key. Nothing is written once that has stopped working.
+    /// A copy that writes in the name of a key. It writes nothing once that key has stopped working.
     #[must_use]
     pub fn with_key(&self, tenant: TenantId, key: &Key) -> Self {
         Self {

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Control, ControlError, Precondition, Result, Saved, filters::pinned_versions};
+use super::{
+    Control, ControlError, Precondition, Result, Saved,
+    filters::{pinned_versions, uses_module},
+};
 use crate::{
     api::{Invalid, ModuleVersion, ModuleView, Name, RuleSpec},
     catalog::{Resource, SavedModule, Tenant},
@@ -23,7 +26,7 @@ impl SavedModule {
     }
 }
 
-/// Older versions go, unless a filter is pinned to them.
+/// Versions beyond this many are deleted, unless a filter is pinned to them.
 const KEPT_VERSIONS: usize = 10;
 
 impl Control {
@@ -72,12 +75,11 @@ impl Control {
     pub async fn delete_module(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         let edit = self.edit(tenant).await?;
         let (tenants, reference) = edit.dependants(name).await?;
-        if let Some(user) = tenants.iter().find(|user| pinned_versions(&user.spec.filters, &reference).next().is_some())
-        {
+        if let Some(user) = tenants.iter().find(|user| uses_module(&user.spec.filters, &reference)) {
             let message = format!("the module `{name}` is among the `filters` of the tenant `{}`", user.name);
             return Err(ControlError::Conflict(message));
         }
-        let uses = |rule: &RuleSpec, name: &Name| pinned_versions(&rule.filters, name).next().is_some();
+        let uses = |rule: &RuleSpec, name: &Name| uses_module(&rule.filters, name);
         let blobs = |tenant: &Tenant, module: Option<&SavedModule>| {
             module.map(|module| retire(tenant, name, &module.versions, &[])).unwrap_or_default()
         };
@@ -101,7 +103,7 @@ impl Control {
     }
 }
 
-/// Takes out the versions that are not kept.
+/// Removes the versions that are not kept, and returns them.
 pub(super) fn trim(versions: &mut Vec<ModuleVersion>, pinned: &BTreeSet<u32>) -> Vec<ModuleVersion> {
     let old = KEPT_VERSIONS.min(versions.len())..;
     versions.extract_if(old, |old| !pinned.contains(&old.version)).collect()

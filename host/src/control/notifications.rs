@@ -9,11 +9,11 @@ use super::{
     Control, ControlError, Result, SERVER,
     edit::Charges,
     random_id,
-    rules::{retire_all, revise},
+    rules::{delete, revise},
 };
 use crate::{
     api::{Invalid, List, Name, RuleSpec},
-    catalog::{Resource, Tenant, random},
+    catalog::{Tenant, random},
     event::names,
     rule::{Revision, RevisionId, Rule, S3Mark, notification::Entry},
     storage::Change,
@@ -87,7 +87,9 @@ impl Control {
     /// Replaces the bucket's entries, all or none. A rule whose entry survives keeps all that the XML cannot say.
     pub async fn put_notifications(&self, tenant: &Tenant, bucket: &str, entries: Vec<Entry>) -> Result<Arc<Tenant>> {
         let edit = self.edit(tenant).await?;
-        let (control, saved, bucket) = (self.clone(), Arc::clone(&edit.tenant), bucket.to_owned());
+        let control = self.clone();
+        let saved = Arc::clone(&edit.tenant);
+        let bucket = bucket.to_owned();
         edit.commit(self.host_work().run(tenant.id, move || control.plan(&saved, &bucket, entries)).await?).await
     }
 
@@ -182,8 +184,4 @@ impl Control {
             }
         });
     }
-}
-
-fn delete(rule: &Revision) -> impl Iterator<Item = Change> {
-    retire_all(rule).chain([Change::Delete { kind: Rule::KIND, name: rule.rule.to_string() }])
 }

@@ -37,8 +37,9 @@ impl Control {
         self.with_filter_key(tenant, [&body].into_iter()).await?;
         let edit = self.edit(tenant).await?;
         let existing = edit.before_put::<Rule>(name, precondition)?;
-        let (saved, rule) = (Arc::clone(&edit.tenant), name.clone());
-        let rule = self.host_work().run(tenant.id, move || parse(&saved, &rule, body, Reading::Saving)).await?;
+        let saved = Arc::clone(&edit.tenant);
+        let owned_name = name.clone();
+        let rule = self.host_work().run(tenant.id, move || parse(&saved, &owned_name, body, Reading::Saving)).await?;
         let mut revision = rule.revision;
         let ready = self.configure(&edit.tenant, revision.steps().collect(), &DraftModules::new()).await?;
         ready.only_jaq.into_iter().for_each(|index| revision.code[index] = Code::jq_on_jaq());
@@ -50,13 +51,12 @@ impl Control {
         {
             changes.push(put_copy(previous));
         }
-        let existing = existing.clone();
         let replace = move || replace(existing.as_deref().map(|rule| &rule.revision), revision);
         changes.extend(self.host_work().run(tenant.id, replace).await);
         edit.put::<Rule>(name, changes).await
     }
 
-    /// What it has already matched is still delivered, through its filters.
+    /// Events that the rule has already matched are still delivered, through its filters.
     pub async fn delete_rule(&self, tenant: &Tenant, name: &Name, precondition: &Precondition) -> Result<()> {
         let revisions =
             |_: &Tenant, rule: Option<&Rule>| rule.iter().flat_map(|rule| retire_all(&rule.revision)).collect();
@@ -111,8 +111,13 @@ fn retire(id: RevisionId) -> Change {
     Change::RetireBlob(BlobKey::Revision(id))
 }
 
-pub(super) fn retire_all(revision: &Revision) -> impl Iterator<Item = Change> {
+fn retire_all(revision: &Revision) -> impl Iterator<Item = Change> {
     all_ids(revision).map(retire)
+}
+
+/// The changes that delete the rule whose current revision this is, with all of its revisions.
+pub(super) fn delete(revision: &Revision) -> impl Iterator<Item = Change> {
+    retire_all(revision).chain([Rule::delete(&revision.rule)])
 }
 
 /// What a rule is read for.

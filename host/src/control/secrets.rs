@@ -11,7 +11,7 @@ impl Control {
     /// Refuses a keyring that could not open all that is stored.
     pub fn replace_keyring(&self, next: Keyring) -> Result<()> {
         let mut keyring = self.keyring.write();
-        let stored = self.catalog.everyone().iter().all(|tenant| tenant.seals().all(|id| next.has(id)));
+        let stored = self.catalog.everyone().iter().all(|tenant| tenant.sealing_keys().all(|id| next.has(id)));
         // A write that is under way uses the current key.
         if !stored || !next.has(keyring.current()) {
             let advice = "put the new key first and keep the old one after it, until the secrets are encrypted anew";
@@ -38,7 +38,7 @@ impl Control {
     }
 
     async fn reseal_one(&self, tenant: &Tenant) -> Result<bool> {
-        let is_done = |tenant: &Tenant| tenant.seals().all(|id| id == self.keyring().current());
+        let is_done = |tenant: &Tenant| tenant.sealing_keys().all(|id| id == self.keyring().current());
         // In a cluster the lock costs round trips, which every start would pay for every tenant.
         let settled = (tenant.quotas.edit.lock().await, tenant.quotas.write.lock().await);
         if self.catalog.by_id(tenant.id).is_none_or(|newest| is_done(&newest)) {

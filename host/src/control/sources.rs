@@ -67,7 +67,7 @@ impl Control {
         let edit = self.edit(&self.catalog.operator()).await?;
         let mut source = parse(&edit.tenant, name, body)?;
         let is_sound = |text: &String| text.len() >= 16 && text.bytes().all(|byte| byte.is_ascii_graphic());
-        // One that polls needs none.
+        // A source that polls a queue needs no token.
         if (tokens.is_empty() && source.queue.is_none()) || !tokens.iter().all(is_sound) {
             return Err(
                 Invalid::new("token", "give one, or a list, of at least 16 ASCII characters without spaces").into()

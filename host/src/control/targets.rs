@@ -65,7 +65,8 @@ impl Control {
     ) -> Result<Saved<TargetView>> {
         let tenants = edit.tenant.is_operator().then(|| take_tenants(&mut body)).transpose()?;
         let existing = edit.before_put::<SavedTarget>(name, precondition)?;
-        let (saved, owned_name) = (Arc::clone(&edit.tenant), name.clone());
+        let saved = Arc::clone(&edit.tenant);
+        let owned_name = name.clone();
         let target = self.host_work().run(edit.tenant.id, move || parse(&saved, &owned_name, body)).await?;
         check_beside_others(&edit.tenant, &target)?;
         match &tenants {
@@ -127,7 +128,7 @@ impl Control {
         edit.delete(name, precondition, |rule, name| rule.target == *name, leftovers).await
     }
 
-    /// So that a new tenant of that name inherits none.
+    /// Ends a deleted tenant's grants of shared targets, so that a new tenant of that name inherits none.
     pub(super) async fn revoke_grants(&self, operator: &Edit<'_>, tenant: &Name) -> Result<()> {
         let revoked = operator.tenant.targets.values().filter_map(|saved| {
             let mut saved = SavedTarget::clone(saved);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     AT_ONCE, Control, ControlError, Precondition, Result, Saved,
-    filters::{keep_on_jaq, pin_apart, programs_on_jaq},
+    filters::{keep_on_jaq, pin_without_rule, programs_on_jaq},
     random_id, settings,
 };
 use crate::{
@@ -106,7 +106,7 @@ impl Control {
         let removed = next.spec.lacks_of(&tenant.spec);
         let mut warnings = Vec::new();
         if next.spec.filters != tenant.spec.filters {
-            // In the operator's share, as their set-up is.
+            // The trial runs in the operator's share, as the filters' set-up does.
             next.id = TenantId::OPERATOR;
             warnings.extend(self.try_operator_filters(&next).await?);
         }
@@ -116,7 +116,7 @@ impl Control {
         Ok(Saved::new(false, view).map(|tenant| SavedTenant { tenant, removed, warnings }))
     }
 
-    /// A warning, if they fail on an ordinary event.
+    /// Returns a warning if the operator's filters fail on an ordinary event.
     async fn try_operator_filters(&self, tenant: &Tenant) -> Result<Option<String>> {
         let event = Event::from_record(SAMPLE_RECORD)?;
         Ok(match self.pipeline.apply_operator_filters(tenant, vec![event]).await?.pop() {
@@ -135,7 +135,7 @@ impl Control {
         if spec.filters.len() > MAX_FILTERS {
             return Err(Invalid::new("filters", format!("takes at most {MAX_FILTERS}")).into());
         }
-        let mut operator_filters = pin_apart(&next, &mut spec.filters)?;
+        let mut operator_filters = pin_without_rule(&next, &mut spec.filters)?;
         let on_jaq = programs_on_jaq(tenant.operator_filters.iter().map(Pinned::step));
         operator_filters.iter_mut().for_each(|Pinned { spec, code }| keep_on_jaq(spec, code, &on_jaq));
         if let Some(index) = operator_filters.iter().position(|filter| matches!(filter.code, Code::Module(_))) {
@@ -143,7 +143,7 @@ impl Control {
             return Err(Invalid::new(format!("filters[{index}].module"), message).into());
         }
         if spec.filters != tenant.spec.filters || next.limits != tenant.limits {
-            // In the operator's share, where it does not wait behind the tenant's own filters.
+            // The set-up runs in the operator's share, where it does not wait behind the tenant's own filters.
             next.id = TenantId::OPERATOR;
             let ready = self
                 .configure(&next, operator_filters.iter().map(Pinned::step).collect(), &DraftModules::new())
@@ -184,24 +184,14 @@ impl Control {
         for some in tenants.chunks(AT_ONCE) {
             try_join_all(some.iter().map(|tenant| self.put_bounds(tenant))).await?;
         }
-        self.make_id_key().await?;
+        if self.catalog.operator().put_id_key().is_some() {
+            self.store_once_for_operator(Tenant::put_id_key).await?;
+        }
         if self.catalog.tenant(DEFAULT_TENANT).is_none() {
             let trusted = serde_json::json!({"trusted": true});
             self.put_tenant(&DEFAULT_TENANT.parse()?, trusted, &Precondition::default()).await?;
         }
         Ok(())
-    }
-
-    async fn make_id_key(&self) -> Result<()> {
-        let operator = self.catalog.operator();
-        if operator.put_id_key().is_none() {
-            return Ok(());
-        }
-        let edit = self.edit(&operator).await?;
-        // Another node may have been quicker.
-        let Some(change) = edit.tenant.put_id_key() else { return Ok(()) };
-        let (next, changes) = self.preview(&edit.tenant, vec![change]).await?;
-        edit.store(next, changes).await
     }
 
     async fn put_bounds(&self, tenant: &Tenant) -> Result<()> {

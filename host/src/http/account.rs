@@ -23,7 +23,7 @@ use crate::{
 /// A body or an answer of this size costs no more than the connection that it travels on.
 pub const FREE_BYTES: usize = 4 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
-/// No tenant can hold up the admin's calls, not even those that are about it.
+/// The admin's calls have a share of their own, so no tenant can hold them up, not even the calls that are about it.
 const ADMIN: TenantId = TenantId(-1);
 
 #[derive(Clone)]

@@ -20,7 +20,7 @@ use crate::{
 /// The tenant in the path, or the operator if the path names none. A key only ever gets its own tenant.
 pub struct Access(pub Arc<Tenant>);
 
-/// The same, without waiting for a node of a cluster to load the tenant's latest rules.
+/// Like [`Access`], but without waiting for a node of a cluster to load the tenant's latest rules.
 pub struct PromptAccess(pub Arc<Tenant>);
 
 /// Writes in the caller's name. It gives no right by itself.
@@ -29,7 +29,7 @@ pub struct By(pub Control);
 /// The last name in the path.
 pub struct Named(pub Name);
 
-/// The same, where it may be `shared:NAME`.
+/// Like [`Named`], but the name may be `shared:NAME`.
 pub struct Referenced(pub Name);
 
 /// The `{bucket}` in the path.
@@ -142,7 +142,7 @@ fn active(tenant: Arc<Tenant>) -> Result<Arc<Tenant>> {
         let detail = "the tenant is broken: its settings cannot be loaded, and the operator must save them again";
         return Err(Problem::new(StatusCode::FORBIDDEN, detail));
     }
-    if tenant.spec.suspended { Err(Problem::new(StatusCode::FORBIDDEN, "the tenant is suspended")) } else { Ok(tenant) }
+    if tenant.spec.suspended { Err(ControlError::Suspended.into()) } else { Ok(tenant) }
 }
 
 fn identify(services: &Services, headers: &HeaderMap) -> Result<Caller> {
@@ -163,7 +163,7 @@ pub fn tenant_of(services: &Services, headers: &HeaderMap) -> Option<Arc<Tenant>
     if let Ok(Caller::Key(tenant, _)) = identify(services, headers) { Some(tenant) } else { None }
 }
 
-/// The last that has one of these names.
+/// The last parameter of the path that has one of the `wanted` names.
 async fn path_param(parts: &mut Parts, wanted: &[&str]) -> Result<Option<String>> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
     let params = params.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the path is not UTF-8"))?;

@@ -102,7 +102,8 @@ async fn collect(body: &mut Body, limit: usize, share: Option<(&Pool, TenantId)>
     }))
 }
 
-/// Passes the request on if `checked` is `Ok`. Routes with large bodies refuse through this, so that they are heard.
+/// Passes the request on if `checked` is `Ok`. Routes with large bodies refuse through this, so that a client that is
+/// still sending gets the refusal.
 pub async fn admit<T, E>(request: Request, checked: Result<T, E>) -> Result<(Request, T), E> {
     match checked {
         Ok(value) => Ok((request, value)),
@@ -110,7 +111,8 @@ pub async fn admit<T, E>(request: Request, checked: Result<T, E>) -> Result<(Req
     }
 }
 
-/// Gives back `problem` once the client can hear it.
+/// Reads and discards the body, so that the client can read the answer, and then returns `problem`. A client that sent
+/// `Expect` has not started its body.
 pub async fn refuse<E>(request: Request, problem: E) -> E {
     if !request.headers().contains_key(EXPECT) {
         // Boxed, or every request would carry the room for it.

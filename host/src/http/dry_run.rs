@@ -7,8 +7,7 @@ use axum::{Json, extract::State};
 use super::{
     App, Result,
     account::Account,
-    auth,
-    auth::{Access, Caller},
+    auth::{self, Access, Caller},
     body::{self, LargeBody},
     signature::Encoded,
 };
@@ -49,7 +48,7 @@ pub async fn post(
         source: options.source.map(|source| source.0),
     };
     let cases = input.cases(&app.inspector, &auth::newest(&app, &tenant).await?, &app.region).await?;
-    // Again, since the operator may have set a filter before the newest of these events came.
+    // The tenant is read again, since the operator may have set a filter before the newest of these events came.
     let tenant = &auth::newest(&app, &tenant).await?;
     let isolated = options.isolated.unwrap_or(false);
     let drafts = Drafts {

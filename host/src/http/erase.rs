@@ -31,7 +31,7 @@ pub async fn post(
     if !check {
         control.audit(&tenant, "erase", resource, detail).await?;
     }
-    // A replay would copy the events to where they have been looked for already.
+    // A replay must not run meanwhile, since it could copy the events to a place that has been searched already.
     let _one_at_a_time = tenant.quotas.replay.lock().await;
     let erased = app.delivery.erase(&tenant, objects).await?;
     if !check {

@@ -43,7 +43,7 @@ pub async fn events(
     // Clients of 0.1.0 look for a bucket or a key, and may not ask for the page after an empty one.
     let is_as_released =
         [prefix, contains, since, until].iter().all(|text| text.is_none()) && rule.is_none() && outcome.is_none();
-    let patience = if is_as_released { Duration::MAX } else { SEARCH_TIME };
-    let search = Search { criteria: Arc::new(Criteria::new(filter, times)), before, limit: paging.limit, patience };
+    let time_limit = if is_as_released { Duration::MAX } else { SEARCH_TIME };
+    let search = Search { criteria: Arc::new(Criteria::new(filter, times)), before, limit: paging.limit, time_limit };
     Ok(account.encode(search.run(&app.inspector, &tenant).await?).await)
 }

@@ -20,7 +20,7 @@ use crate::{
     api::{Posted, Receipt},
     catalog::{Credential, STALENESS, Source, Tenant},
     digest::Digest,
-    ingest::{CommitPermit, PostError, SnsError, check_topic},
+    ingest::{CommitPermit, PostError, check_topic},
     input::guesses,
     source::MAX_BODY_BYTES,
 };
@@ -53,7 +53,7 @@ pub async fn post(app: Arc<Services>, place: TokenPlace, request: Request) -> Re
     result.map(Json)
 }
 
-/// RustFS asks so whether its webhook is up, and without a token.
+/// RustFS sends a HEAD, without a token, to learn whether its webhook is up.
 async fn probe(State(app): App, request: Request) -> Encoded<PlainText> {
     let in_path = request.uri().path().rsplit('/').next().unwrap_or_default();
     let token = Digest::of(auth::bearer(request.headers()).unwrap_or(in_path).as_bytes());
@@ -71,7 +71,7 @@ async fn accept(app: &Services, token: Result<Digest>, request: Request) -> Resu
         // Boxed, or every POST would carry the room for it.
         Box::pin(note_if_revoked(app, hash)).await;
     }
-    let checked = checked.and_then(|found| check_meant(request.headers(), &found.0.1).map(|()| found));
+    let checked = checked.and_then(|found| check_named_source(request.headers(), &found.0.1).map(|()| found));
     let (request, ((owner, source), token)) = body::admit(request, checked).await?;
     let checked = check_head(request.headers(), &source).and_then(|()| Ok(owner.check_events()?));
     let taken = async { take(app, &owner, token, body::admit(request, checked).await?.0).await }.await;
@@ -89,7 +89,7 @@ async fn note_if_revoked(app: &Services, token: Digest) {
 }
 
 /// A sender may say which source it means, so that the wrong token is refused.
-fn check_meant(headers: &HeaderMap, source: &Source) -> Result<()> {
+fn check_named_source(headers: &HeaderMap, source: &Source) -> Result<()> {
     match headers.get(const { HeaderName::from_static("bucketsieve-source") }) {
         Some(meant) if meant.as_bytes() != source.name.as_bytes() => {
             Err(Problem::new(StatusCode::FORBIDDEN, format!("this is the token of another source, `{}`", source.name)))
@@ -129,17 +129,7 @@ async fn take(app: &Services, owner: &Tenant, token: Digest, request: Request) -
         Some(plain) => plain,
         None => inflate(MAX_BODY_BYTES).await?,
     };
-    // Again, since the rules may have changed meanwhile.
+    // The source is looked up again, since the rules may have changed meanwhile.
     let (owner, source) = auth::source(app, token)?;
     Ok(app.ingest.accept(&owner, &source, &body, permit).await?)
-}
-
-impl From<PostError> for Problem {
-    fn from(error: PostError) -> Self {
-        match error {
-            PostError::Ingest(error) => error.into(),
-            PostError::Sns(SnsError::Refused(_)) => Self::new(StatusCode::FORBIDDEN, error),
-            PostError::Sns(SnsError::Unreachable(..)) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
-        }
-    }
 }

@@ -18,7 +18,6 @@ mod health;
 mod history;
 mod ingest;
 mod lanes;
-
 mod listen;
 mod metrics;
 mod modules;
@@ -115,7 +114,7 @@ pub fn site(services: Arc<Services>) -> impl Site {
         if request.method() == Method::POST && request.uri().path() == ingest::PATH {
             let answer = ingest::post(Arc::clone(&services), TokenPlace::Header, request.map(Body::new));
             answer.map(|answer| Ok(answer.into_response())).boxed()
-        } else if sqs::is_meant(&request) {
+        } else if sqs::is_sqs_request(&request) {
             sqs::answer(Arc::clone(&services), request.map(Body::new)).map(Ok).boxed()
         } else {
             let router = Arc::clone(&router);
@@ -154,6 +153,6 @@ async fn other(State(app): App, request: Request) -> Response {
 }
 
 /// hyper drops a handler whose client hangs up, which must not split a commit from its publication.
-async fn to_the_end<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
+async fn run_to_completion<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
     tokio::spawn(work).await.map_err(|error| Problem::internal(&error))
 }

@@ -36,7 +36,7 @@ pub async fn versions(Access(tenant): Access, Named(name): Named) -> Result<Json
     Ok(Json(Listing::whole(find::<SavedModule>(&tenant, &name)?.versions.clone())))
 }
 
-/// Those of one of the operator's modules, which every tenant may use.
+/// The versions of one of the operator's modules, which every tenant may use.
 pub async fn shared_versions(Access(tenant): Access, Named(name): Named) -> Result<Json<Listing<ModuleVersion>>> {
     let modules = &tenant.shared.modules;
     let unknown = || ControlError::NotFound(Invalid::unknown("module", &name.shared(), modules.keys()).message);

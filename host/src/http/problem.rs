@@ -12,7 +12,7 @@ use crate::{
     api::{Invalid, ProblemDetails},
     catalog::RateLimited,
     control::ControlError,
-    ingest::IngestError,
+    ingest::{IngestError, PostError, SnsError},
     inspect::InspectError,
     sandbox::HostFault,
     storage::StorageError,
@@ -134,6 +134,16 @@ impl From<InspectError> for Problem {
         match error {
             InspectError::Invalid(invalid) => invalid.into(),
             InspectError::NoMemory | InspectError::Host(_) | InspectError::Storage(_) => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<PostError> for Problem {
+    fn from(error: PostError) -> Self {
+        match error {
+            PostError::Ingest(error) => error.into(),
+            PostError::Sns(SnsError::Refused(_)) => Self::new(StatusCode::FORBIDDEN, error),
+            PostError::Sns(SnsError::Unreachable(..)) => Self::unavailable(error),
         }
     }
 }

@@ -15,11 +15,9 @@ use hyper::Method;
 use super::{
     Result, Services,
     account::Account,
-    auth,
-    auth::Caller,
-    body,
+    auth::{self, Caller},
+    body, run_to_completion,
     signature::{DescribedHandler, Signature},
-    to_the_end,
 };
 use crate::{api::Role, catalog::STALENESS};
 
@@ -165,7 +163,7 @@ impl Guard {
                 problem = caller.dismissed(&guard.services) => Err(problem),
             }
         };
-        if self.writes() { to_the_end(call).await? } else { call.await }
+        if self.writes() { run_to_completion(call).await? } else { call.await }
     }
 
     async fn call(&self, caller: &Caller, account: Account, request: Request, next: Next) -> Result<Response> {

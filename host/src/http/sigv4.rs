@@ -26,7 +26,7 @@ pub enum Refusal {
     Skewed,
 }
 
-/// A request whose signature has the right form, and has yet to be held against a secret.
+/// A request whose signature has the right form, and has yet to be checked against a secret.
 #[derive(Debug)]
 pub struct Signed {
     pub access_key: String,

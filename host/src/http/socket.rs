@@ -21,7 +21,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 
-use super::connections::{Connections, Line};
+use super::connections::{Connection, Connections};
 
 /// For the TLS handshake and the head of the first request.
 const FIRST_HEAD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -81,18 +81,24 @@ pub async fn serve(
             };
             let (place, evicted) = connections.admit(peer.ip());
             socket_config.evictions.inc_by(evicted.into());
-            let talk = talk(stream, socket_config.tls.clone(), site.clone(), Arc::clone(&place.line), open.watcher());
+            let served = serve_connection(
+                stream,
+                socket_config.tls.clone(),
+                site.clone(),
+                Arc::clone(&place.connection),
+                open.watcher(),
+            );
             tokio::spawn(async move {
                 let silence = async {
                     tokio::time::sleep(FIRST_HEAD_TIMEOUT).await;
-                    if place.line.spoke.load(Relaxed) {
+                    if place.connection.has_had_request.load(Relaxed) {
                         std::future::pending().await
                     }
                 };
                 tokio::select! {
-                    ended = talk => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection ended badly")),
+                    ended = served => ended.unwrap_or_else(|error| tracing::debug!(%error, "a connection ended badly")),
                     () = silence => {}
-                    () = place.line.evicted.notified() => {}
+                    () = place.connection.evicted.notified() => {}
                 }
             });
         }
@@ -107,11 +113,11 @@ pub async fn serve(
     }
 }
 
-async fn talk(
+async fn serve_connection(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     site: impl Site,
-    line: Arc<Line>,
+    connection: Arc<Connection>,
     open: Watcher,
 ) -> std::io::Result<()> {
     stream.set_nodelay(true)?;
@@ -123,7 +129,7 @@ async fn talk(
         None => Either::Right(stream),
     };
     let service = service_fn(move |request| {
-        line.spoke.store(true, Relaxed);
+        connection.has_had_request.store(true, Relaxed);
         site.call(request)
     });
     let mut http = http1::Builder::new();

@@ -1,6 +1,6 @@
 //! Showing and saving targets. A queue's URL depends on how the client has reached the server.
 
-use axum::{Json, extract::State, http::header, response::IntoResponse};
+use axum::{Json, extract::State, http::header};
 
 use super::{
     App, Result,
@@ -39,7 +39,7 @@ pub async fn one(
 ) -> Result<Encoded<Json<TargetView>>> {
     let target = find_target(&tenant, &name)?;
     let view = tenant.targets.get(&name).map_or_else(|| target.view(&app.region), |own| own.view(&app.region));
-    Ok(Encoded::new(([(header::ETAG, etag(&view))], Json(origin.complete(&tenant, view))).into_response()))
+    Ok(Encoded::new(([(header::ETAG, etag(&view))], Json(origin.complete(&tenant, view)))))
 }
 
 pub async fn put(

@@ -122,7 +122,7 @@ fn lines(resource: &Comparable, old: &Comparable) -> String {
 }
 
 fn flatten(path: &str, value: &Value, text: &mut String) {
-    // Beyond it, repeating the path on every line would cost more than it tells.
+    // Below a longer path the value stays on one line, since repeating that path would make the diff too large.
     let short = path.len() < 100;
     match value {
         Value::Object(fields) if short && !fields.is_empty() => {

@@ -36,7 +36,8 @@ pub fn export(tenant: &Tenant) -> Result<RuleSet> {
     Ok(RuleSet { targets: targets.collect(), modules, rules: rules.collect() })
 }
 
-/// Without the version where that is the newest of the tenant's own module, so that the rule follows the file.
+/// The spec without the version of each filter that runs the newest version of one of the tenant's own modules. When
+/// the file is applied, such a filter follows the module in the file.
 pub(super) fn unpinned(tenant: &Tenant, spec: &RuleSpec) -> RuleSpec {
     let mut spec = spec.clone();
     for filter in &mut spec.filters {

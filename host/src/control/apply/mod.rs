@@ -23,7 +23,7 @@ use crate::{
     pipeline::DraftModules,
 };
 
-/// How often it starts again because another write has changed what must be checked.
+/// How often `apply` tries before it gives up. It starts again when another write has changed what must be checked.
 const ATTEMPTS: usize = 3;
 const LOOKUPS_AT_ONCE: usize = 4;
 
@@ -46,7 +46,7 @@ struct Vetted {
 }
 
 impl Control {
-    /// All of it or nothing. With `check` it stops short of the commit.
+    /// Saves the whole request or none of it. With `check` it stops short of the commit.
     pub async fn apply(
         &self,
         tenant: &Arc<Tenant>,
@@ -55,7 +55,7 @@ impl Control {
     ) -> Result<ApplyReport> {
         let ApplyRequest { targets, modules, rules, check, prune } = request;
         if check {
-            // It can confirm a guessed secret, and costs as much as a dry run.
+            // A check counts as a dry run, since it costs as much and can confirm a guessed secret.
             tenant.count_dry_run()?;
         } else {
             tenant.check_writes()?;
@@ -75,11 +75,13 @@ impl Control {
         let tenant = with_key.as_ref().unwrap_or(tenant);
         let make_plan = |saved: &Arc<Tenant>, vetted: &Vetted| {
             let only_jaq = vetted.only_jaq.clone();
-            let (saved, wanted, keyring) = (Arc::clone(saved), Arc::clone(&wanted), self.keyring());
+            let saved = Arc::clone(saved);
+            let wanted = Arc::clone(&wanted);
+            let keyring = self.keyring();
             self.host_work().run(tenant.id, move || Plan::new(&saved, &wanted, &only_jaq, &keyring))
         };
         let mut vetted = Vetted::default();
-        // First, so that a slip in a rule is reported before anything is compiled.
+        // The plan is made first, so that a mistake in a rule is reported before anything is compiled.
         let mut plan = make_plan(tenant, &vetted).await?;
         let mut base = Arc::clone(tenant);
 

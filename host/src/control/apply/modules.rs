@@ -23,7 +23,7 @@ pub struct Code {
     label: String,
     pub sha256: Digest,
     pub wasm: Option<Bytes>,
-    /// It is known only if the bytes are given.
+    /// Always false if `wasm` is not given.
     is_script: bool,
 }
 
@@ -71,7 +71,7 @@ impl WantedModules {
             let newest = Code::parse(&label, given).map_err(|error| error.under(format_args!("modules.{name}")))?;
             modules.insert(name, WantedModule { newest, earlier: BTreeMap::new() });
         }
-        // No more can be pinned.
+        // The tenant's rules cannot pin more versions than this.
         let most = tenant.limits.rules.max(tenant.rules.len() as u64) * tenant.limits.filters_per_rule.max(1);
         if earlier.len() as u64 > most {
             return Err(Invalid::new("modules", format!("takes at most {most} earlier versions")));
@@ -120,7 +120,8 @@ impl WantedModule {
 }
 
 impl Control {
-    /// Each that must be compiled counts as an upload. So a call that meets the limit gets further when it is repeated.
+    /// Compiles the new modules. Each one that is not compiled yet counts as an upload, so a call that meets the limit
+    /// gets further when it is repeated.
     pub(super) async fn admit_all(&self, tenant: &Tenant, wanted: &WantedModules, check: bool) -> Result<DraftModules> {
         let mut compiled = DraftModules::new();
         let mut counted = check;

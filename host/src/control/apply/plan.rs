@@ -13,7 +13,7 @@ use crate::{
     catalog::{Keyring, Resource, SavedModule, SavedTarget, Tenant},
     control::{
         ControlError, Result, SavedSecrets,
-        filters::pinned_versions,
+        filters::{pinned_versions, uses_module},
         limits::CostSoFar,
         modules::trim,
         rules::{self, Reading},
@@ -27,9 +27,9 @@ use crate::{
 
 pub struct Plan {
     pub changes: Vec<Change>,
-    /// What stays as it is has the same `Arc` here.
+    /// The planned snapshot. A resource that does not change has the same `Arc` as in the saved snapshot.
     pub next: Tenant,
-    /// The new and the changed.
+    /// The targets and the rules that are new or changed.
     pub targets: Vec<Arc<Target>>,
     pub rules: Vec<Arc<Rule>>,
 }
@@ -93,7 +93,7 @@ impl Plan {
     ) -> Result<(), Invalid> {
         let old = self.next.rules.get(name);
         old.into_iter().for_each(|old| carry_over_secrets(&mut body, old.spec()));
-        // It may stay as it is even if it could not be saved now, as when its shared target is no longer granted.
+        // An unchanged rule stays even if it could not be saved now, as when its shared target is no longer granted.
         let given = RuleSpec::parse(body.clone());
         if old.is_some_and(|old| given.is_ok_and(|given| given == export::unpinned(&self.next, old.spec()))) {
             return Ok(());
@@ -118,8 +118,8 @@ impl Plan {
         let Self { changes, next, .. } = self;
         let [rules, targets] =
             [&wanted.rules, &wanted.targets].map(|all| all.iter().map(|(name, _)| name).collect::<BTreeSet<_>>());
-        for (name, rule) in next.rules.extract_if(.., |name, _| !rules.contains(name)) {
-            changes.extend(rules::retire_all(&rule.revision).chain([delete::<Rule>(&name)]));
+        for (_, rule) in next.rules.extract_if(.., |name, _| !rules.contains(name)) {
+            changes.extend(rules::delete(&rule.revision));
         }
         let check_unused = |kind: &str, name: &Name, uses: &dyn Fn(&RuleSpec) -> bool| {
             let Some(user) = next.rules.values().find(|rule| uses(rule.spec())) else { return Ok(()) };
@@ -139,27 +139,27 @@ impl Plan {
         }
         for (name, _) in next.targets.extract_if(.., |name, _| !targets.contains(name)) {
             check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
-            changes.extend([Change::ForgetLane(name.clone()), delete::<SavedTarget>(&name)]);
+            changes.extend([Change::ForgetLane(name.clone()), SavedTarget::delete(&name)]);
         }
         for (name, _) in next.modules.extract_if(.., |name, _| !wanted.modules.0.contains_key(name)) {
-            check_unused(SavedModule::KIND, &name, &|rule| pinned_versions(&rule.filters, &name).next().is_some())?;
-            changes.push(delete::<SavedModule>(&name));
+            check_unused(SavedModule::KIND, &name, &|rule| uses_module(&rule.filters, &name))?;
+            changes.push(SavedModule::delete(&name));
         }
         for name in unwanted_broken::<Rule>(next) {
-            changes.push(delete::<Rule>(&name));
+            changes.push(Rule::delete(&name));
         }
         for name in unwanted_broken::<SavedTarget>(next) {
             check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
-            changes.extend([Change::ForgetLane(name.clone()), delete::<SavedTarget>(&name)]);
+            changes.extend([Change::ForgetLane(name.clone()), SavedTarget::delete(&name)]);
         }
         for name in unwanted_broken::<SavedModule>(next) {
-            check_unused(SavedModule::KIND, &name, &|rule| pinned_versions(&rule.filters, &name).next().is_some())?;
-            changes.push(delete::<SavedModule>(&name));
+            check_unused(SavedModule::KIND, &name, &|rule| uses_module(&rule.filters, &name))?;
+            changes.push(SavedModule::delete(&name));
         }
         Ok(())
     }
 
-    /// Last, since the rules decide which versions are kept.
+    /// It must run after the rules are planned, since they decide which versions are kept.
     fn store_modules(&mut self, saved: &Tenant, wanted: &Wanted) {
         let Self { changes, next, .. } = self;
         for (name, module) in &mut next.modules {
@@ -194,10 +194,6 @@ impl Plan {
 pub fn unwanted_broken<R: Resource>(next: &Tenant) -> impl Iterator<Item = Name> {
     let names = next.broken.of_kind(R::KIND).filter_map(|broken| broken.name.parse().ok());
     names.filter(|name: &Name| !R::by_name(next).contains_key(name))
-}
-
-fn delete<R: Resource>(name: &Name) -> Change {
-    Change::Delete { kind: R::KIND, name: name.to_string() }
 }
 
 /// Whether this filter cannot do without its `secret`, so that leaving it out can only mean the saved one.

@@ -21,7 +21,13 @@ pub use self::{
     notifications::{get_notifications, put_notifications},
 };
 use super::{
-    Problem, Services, account::Account, auth, auth::Caller, body, listen, query::RawQuery, sigv4::Signed, to_the_end,
+    Problem, Services,
+    account::Account,
+    auth::{self, Caller},
+    body, listen,
+    query::RawQuery,
+    run_to_completion,
+    sigv4::Signed,
 };
 use crate::{
     api::{ListenQuery, Role},
@@ -34,11 +40,11 @@ use crate::{
 
 type Result<T> = std::result::Result<T, S3Error>;
 
-/// `mc alias set` tries its credentials on a bucket whose name starts so, and expects not to find it.
+/// `mc alias set` tries its credentials on a bucket whose name starts with this, and expects not to find it.
 const PROBE: &str = "probe-bsign-";
 
 pub async fn answer(app: &Services, request: Request) -> Result<Response> {
-    // RustFS asks so whether the server of its webhook is up.
+    // RustFS sends this request to learn whether its webhook's server is up.
     if request.method() == Method::HEAD
         && request.uri() == "/"
         && !request.headers().contains_key(header::AUTHORIZATION)
@@ -158,7 +164,7 @@ impl Call<'_> {
                     stores.subscribe_for_rules(tenant.id, &bucket).await;
                     Ok::<_, ControlError>(())
                 };
-                to_the_end(put).await?.map_err(Problem::from)?;
+                run_to_completion(put).await?.map_err(Problem::from)?;
                 Ok(().into_response())
             }
             (Method::HEAD, Some(_)) => Ok(().into_response()),

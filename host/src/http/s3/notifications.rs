@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use axum::{Json, extract::State};
 
-use super::super::{body::LargeBody, signature::Xml};
 use crate::{
     api::{Invalid, Name, Notifications},
     catalog::{Resource, Tenant},
@@ -12,7 +11,8 @@ use crate::{
         App, Result, Services,
         account::Account,
         auth::{Access, Bucket, By},
-        body,
+        body::{self, LargeBody},
+        signature::Xml,
     },
     rule::{
         Rule,
@@ -23,7 +23,9 @@ use crate::{
 
 /// The XML, and the rule behind each of its entries.
 pub async fn render(app: &Services, account: &Account, tenant: &Arc<Tenant>, bucket: &str) -> (String, Vec<Name>) {
-    let (control, tenant, bucket) = (app.control.clone(), Arc::clone(tenant), bucket.to_owned());
+    let control = app.control.clone();
+    let tenant = Arc::clone(tenant);
+    let bucket = bucket.to_owned();
     let bytes = tenant.footprints.of_kind(Rule::KIND).stored_bytes;
     let render = move || {
         let (rules, entries): (Vec<_>, Vec<_>) = control.notifications(&tenant, &bucket).into_iter().unzip();

@@ -24,7 +24,7 @@ use crate::{
 
 const MAX_WAIT_SECONDS: u64 = 20;
 const MAX_BATCH_ENTRIES: usize = 10;
-/// Writing an answer costs about this much less than parsing as many bytes.
+/// Writing an answer is about this many times cheaper than parsing as many bytes.
 const CHEAPER_THAN_PARSING: usize = 8;
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ pub struct ReceiveRequest {
     max_number_of_messages: Option<i64>,
     visibility_timeout: Option<i64>,
     wait_time_seconds: Option<i64>,
-    /// The older name of the next.
+    /// The older name of `message_system_attribute_names`.
     attribute_names: Option<Vec<String>>,
     message_system_attribute_names: Option<Vec<String>>,
     message_attribute_names: Option<Vec<String>>,

@@ -118,7 +118,7 @@ impl Dialect {
 }
 
 /// It goes by the headers alone, since a queue's URL starts with its tenant's name, which may be `v1` or `ui`.
-pub fn is_meant<B>(request: &hyper::Request<B>) -> bool {
+pub fn is_sqs_request<B>(request: &hyper::Request<B>) -> bool {
     let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
     let is_form =
         || header(header::CONTENT_TYPE).is_some_and(|text| text.starts_with("application/x-www-form-urlencoded"));

@@ -109,9 +109,7 @@ impl Call<'_> {
         let is_wanted = |name: &str| names.iter().any(|wanted| wanted == "All" || wanted == name);
         let has_counts = is_wanted(VISIBLE) || is_wanted(IN_FLIGHT);
         let (visible, in_flight) = if has_counts { self.count_messages(queue).await? } else { (0, 0) };
-        let tenant = &self.tenant;
-        let saved = tenant.targets.get(&queue.name).or_else(|| Some(&tenant.grants.get(&queue.name)?.shared));
-        let saved_at = saved.map_or(0, |saved| saved.saved_at.as_second());
+        let saved_at = self.tenant.saved_target(&queue.name).map_or(0, |saved| saved.saved_at.as_second());
         let mut attributes = BTreeMap::from([
             (VISIBLE, visible.to_string()),
             (IN_FLIGHT, in_flight.to_string()),

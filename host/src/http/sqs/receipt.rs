@@ -6,20 +6,17 @@ use super::{
 };
 use crate::{delivery::queue::ReceiptHandle, digest::Digest, storage::LaneKey};
 
-/// It only tells a client that has mixed up its queues. The token is what keeps a handle from being guessed.
-fn mark_of(lane: &LaneKey) -> u64 {
-    Digest::of_parts(&[&lane.tenant.0.to_le_bytes(), lane.target.as_bytes()]).to_u64()
-}
-
 /// Writes and reads the handles of one queue.
 #[derive(Clone, Copy)]
 pub struct Handles {
+    /// Identifies the queue, so that a client that mixes up its queues gets an error. It is no secret: the token is
+    /// what keeps a handle from being guessed.
     mark: u64,
 }
 
 impl Handles {
     pub fn of(lane: &LaneKey) -> Self {
-        Self { mark: mark_of(lane) }
+        Self { mark: Digest::of_parts(&[&lane.tenant.0.to_le_bytes(), lane.target.as_bytes()]).to_u64() }
     }
 
     pub fn write(self, ReceiptHandle { position, token }: ReceiptHandle) -> String {

@@ -28,6 +28,7 @@ use crate::{
 
 const CSV: &str = "text/csv; charset=utf-8";
 
+/// The tenant whose rows are listed, or `None` for the operator, who sees everyone's.
 pub fn whose(tenant: &Tenant) -> Option<TenantId> {
     (!tenant.is_operator()).then_some(tenant.id)
 }

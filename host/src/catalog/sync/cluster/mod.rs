@@ -116,7 +116,7 @@ impl ClusterSync {
                 })
             }
         };
-        // It names a tenant, so it is only logged, and only once.
+        // The error names a tenant, so callers get a general one. The cause is logged, and only once.
         applied.map(|()| progress.version = version).map_err(|error| {
             let refusal = StorageError::Permanent(
                 "this node cannot load what another has stored; its log has the cause".to_owned(),
@@ -163,7 +163,7 @@ impl ClusterSync {
         Ok(())
     }
 
-    /// Whoever watches a tenant, or waits at its quotas, goes on doing so.
+    /// Puts a catalog that was read anew in force. Each tenant keeps its watchers and its quotas.
     fn replace(&self, whole: Catalog) {
         let catalog = &*self.catalog;
         let mut tenants = whole.everyone();
