@@ -53,7 +53,7 @@ impl Criteria {
         match self.outcome {
             None => self.rule.is_none() || routes.next().is_some(),
             Some(TraceOutcome::NoMatch) => record.invalid.is_none() && routes.next().is_none(),
-            // Only the whole trace tells that.
+            // Only the whole trace shows a duplicate, so `admits_trace` decides.
             Some(TraceOutcome::Duplicate) => !record.routes.is_empty(),
             Some(wanted) => routes.any(|index| outcome_of(index) == wanted),
         }

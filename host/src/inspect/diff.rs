@@ -8,9 +8,10 @@ use similar::TextDiff;
 use crate::event::json;
 
 const MAX_DIFF_BYTES: usize = 16 << 10;
-/// For a long text. After it, the rest is shown as replaced whole.
+/// How long the diff of a long text may take. After that, the rest is shown as replaced whole.
 const TIMEOUT: Duration = Duration::from_millis(20);
-/// So many lines never take long, and their diff must not depend on how busy the machine is.
+/// Up to this many lines there is no timeout. They never take long, and their diff must not depend on how busy the
+/// machine is.
 const FEW_LINES: usize = 1000;
 
 /// The hunks of a unified diff, without the two lines that name files.

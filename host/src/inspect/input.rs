@@ -79,7 +79,8 @@ impl Input {
         {
             return Ok(recent(inspector, tenant, count).await?.into_iter().map(Ok).collect());
         }
-        let (saved, region) = (Arc::clone(tenant), region.to_owned());
+        let saved = Arc::clone(tenant);
+        let region = region.to_owned();
         let decode = move || {
             let case = |decoded| match decoded {
                 Decoded::Event { event, .. } => {

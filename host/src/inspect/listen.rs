@@ -65,11 +65,11 @@ pub struct Listener {
     key: Option<(TenantId, Name)>,
     shows_cursor: bool,
     cursor: EventId,
-    /// What lies beyond this came while it listened.
+    /// Events after this one arrived while the listener was connected.
     joined_at: EventId,
     was_claimed: bool,
     next_read: Instant,
-    next_pulse: Instant,
+    next_keep_alive: Instant,
     ended: bool,
     _permit: OpenCall,
 }
@@ -98,8 +98,9 @@ impl Listener {
             shows_cursor: cursor.is_some(),
             cursor: cursor.flatten().unwrap_or(joined_at),
             next_read: Instant::now(),
-            // One that takes cursors gets its first at once.
-            next_pulse: Instant::now() + if cursor.is_some() { Duration::ZERO } else { ping.unwrap_or(SPACE_INTERVAL) },
+            // A listener that asks for cursors gets its first one at once.
+            next_keep_alive: Instant::now()
+                + if cursor.is_some() { Duration::ZERO } else { ping.unwrap_or(SPACE_INTERVAL) },
             ended: false,
             _permit: permit,
             inspector,
@@ -122,7 +123,7 @@ impl Listener {
             };
             tokio::select! {
                 biased;
-                () = tokio::time::sleep_until(self.next_pulse) => return Some(self.pulse()),
+                () = tokio::time::sleep_until(self.next_keep_alive) => return Some(self.keep_alive()),
                 changed = self.snapshots.changed() => changed.ok()?,
                 _ = arrival => match self.read(&tenant).await {
                     Ok(lines) if lines.is_empty() => {}
@@ -149,8 +150,8 @@ impl Listener {
         (!self.ended && key_holds && claim_holds).then_some(tenant)
     }
 
-    fn pulse(&mut self) -> Bytes {
-        self.next_pulse = Instant::now() + self.ping.unwrap_or(SPACE_INTERVAL);
+    fn keep_alive(&mut self) -> Bytes {
+        self.next_keep_alive = Instant::now() + self.ping.unwrap_or(SPACE_INTERVAL);
         if self.ping.is_none() && !self.shows_cursor {
             return Bytes::from_static(b" ");
         }
@@ -218,8 +219,8 @@ impl Listener {
         };
         let (wanted, is_last) = self.inspector.host_work().run_sized(tenant.id, bytes, parse).await;
         let (ids, events): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
-        let screened = ids.into_iter().zip(self.inspector.pipeline.apply_operator_filters(tenant, events).await?);
-        let shown = screened.filter_map(|(id, event)| Some((id, event.ok()?)));
+        let filtered = ids.into_iter().zip(self.inspector.pipeline.apply_operator_filters(tenant, events).await?);
+        let shown = filtered.filter_map(|(id, event)| Some((id, event.ok()?)));
         Ok((shown.filter(|(id, event)| !is_tested_later(*id) || self.conditions.are_met_by(event)).collect(), is_last))
     }
 

@@ -26,7 +26,7 @@ pub struct Search {
     pub before: EventId,
     pub limit: usize,
     /// After this long it answers with what it has found.
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 impl Search {
@@ -53,7 +53,7 @@ impl Search {
                 return Ok(Listing::whole(found));
             }
             before = oldest;
-            if found.len() == self.limit || started.elapsed() >= self.patience {
+            if found.len() == self.limit || started.elapsed() >= self.time_limit {
                 break;
             }
         }

@@ -1,4 +1,5 @@
-//! What a tenant may see of stored events: the one way from the journal and the dead letters to its eyes.
+//! What a tenant may see of stored events. The trace, the search, dead letters and dry runs show them only through
+//! this.
 
 use std::borrow::Cow;
 
@@ -12,7 +13,7 @@ pub enum Seen {
     Raw,
     /// The operator's filters dropped it.
     Hidden,
-    /// They failed on it, or cannot read it.
+    /// The operator's filters failed on the record, or cannot read it.
     Withheld,
 }
 

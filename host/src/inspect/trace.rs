@@ -43,12 +43,12 @@ impl<'a> Tracer<'a> {
         Self { inspector, tenant, earlier: HashMap::new() }
     }
 
-    /// With its size as JSON. Records must come from new to old.
+    /// Returns the record's trace, and the trace's size as JSON. Records must come from new to old.
     pub async fn trace(&mut self, record: Journalled, seen: Seen) -> Result<(Trace, usize), StorageError> {
         let tenant = Arc::clone(self.tenant);
         let attempt_logs = self.inspector.history.attempt_logs(tenant.id, record.id, record.routes.len()).await?;
         let mut others = Vec::new();
-        // A replay was never held against the other rules.
+        // A replay was never matched against the other rules.
         if record.replay_of.is_none() && seen.event().is_some() {
             let routed: HashSet<_> = record.routes.iter().map(|route| &route.rule).collect();
             for rule in tenant.rules.values().filter(|rule| !routed.contains(rule.name())) {

@@ -1,7 +1,7 @@
 //! What drafts change, as the targets would notice it: a rule that takes over another's message changes nothing.
 
 use super::{
-    report::Budget,
+    report::AnswerBudget,
     trial::{Side, Trial},
 };
 use crate::{
@@ -29,7 +29,7 @@ impl Comparison {
 type Delivery<'a> = (&'a Trial, &'a MessageView);
 
 /// The changes for one event.
-pub fn changes(trials: &[Trial], budget: &Budget) -> Result<Vec<RuleChange>, InspectError> {
+pub fn changes(trials: &[Trial], budget: &AnswerBudget) -> Result<Vec<RuleChange>, InspectError> {
     let on = |side: Side| trials.iter().filter(move |trial| trial.compared && trial.side == side);
     let namesake = |side: Side, of: &Trial| on(side).find(|trial| trial.rule.name() == of.rule.name());
     let [mut old, mut new] = [Side::Saved, Side::Drafted].map(|side| {

@@ -3,15 +3,14 @@
 //! Matching, filters and diffs all run in the tenant's fair share.
 
 mod compare;
-
 mod report;
 mod trial;
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use self::{
-    report::Budget,
-    trial::{Bench, Side, Trial},
+    report::AnswerBudget,
+    trial::{RuleMatcher, Side, Trial},
 };
 use super::{InspectError, Inspector, input::Case};
 use crate::{
@@ -39,17 +38,22 @@ pub struct DryRun<'a> {
 }
 
 impl DryRun<'_> {
-    /// The report counts against the tenant's memory until what comes with it is dropped.
-    pub async fn run(&self, cases: Vec<Result<Case, Invalid>>) -> Result<(DryRunReport, Arc<Budget>), InspectError> {
+    /// The report counts against the tenant's memory until the returned budget is dropped.
+    pub async fn run(
+        &self,
+        cases: Vec<Result<Case, Invalid>>,
+    ) -> Result<(DryRunReport, Arc<AnswerBudget>), InspectError> {
         let host_work = self.inspector.host_work();
         let id = self.tenant.id;
-        let budget = Arc::new(Budget::new(self.inspector.sandbox.budgets.memory.answers.charge(id, 0)));
+        let budget = Arc::new(AnswerBudget::new(self.inspector.sandbox.budgets.memory.answers.charge(id, 0)));
         let valid: Vec<_> = cases.iter().flatten().cloned().collect();
         let mut inputs = self.inputs(&valid, &budget).await?.into_iter();
 
-        let bench = self.bench(Arc::clone(&budget))?;
-        let trials =
-            host_work.map(id, valid.clone(), move |_, case| bench.match_rules(&case)).await.map_err(HostFault::from)?;
+        let matcher = self.matcher(Arc::clone(&budget))?;
+        let trials = host_work
+            .map(id, valid.clone(), move |_, case| matcher.match_rules(&case))
+            .await
+            .map_err(HostFault::from)?;
         let mut trials = trials.into_iter().collect::<Result<Vec<_>, _>>()?;
         self.filter(&valid, &mut trials, &budget).await?;
         let room = Arc::clone(&budget);
@@ -79,7 +83,7 @@ impl DryRun<'_> {
     }
 
     /// What the tenant's first filter gets of each event, which is nothing if the operator's filters hold it back.
-    async fn inputs(&self, cases: &[Case], budget: &Budget) -> Result<Vec<Option<String>>, InspectError> {
+    async fn inputs(&self, cases: &[Case], budget: &AnswerBudget) -> Result<Vec<Option<String>>, InspectError> {
         let events = cases.iter().filter(|_| self.explain).map(|case| case.event.clone()).collect();
         let mut inputs = Vec::new();
         for event in self.inspector.pipeline.apply_operator_filters(&self.tenant, events).await? {
@@ -90,13 +94,13 @@ impl DryRun<'_> {
         Ok(inputs)
     }
 
-    fn bench(&self, budget: Arc<Budget>) -> Result<Bench, InspectError> {
+    fn matcher(&self, budget: Arc<AnswerBudget>) -> Result<RuleMatcher, InspectError> {
         let rules = &self.tenant.rules;
         if let Some(unknown) = self.only.iter().flatten().find(|name| !rules.contains_key(*name)) {
             return Err(Invalid::unknown("rule", unknown, rules.keys()).under("only").into());
         }
         let shown = rules.values().filter(|rule| self.only.as_ref().is_none_or(|only| only.contains(rule.name())));
-        Ok(Bench {
+        Ok(RuleMatcher {
             drafted: Arc::clone(&self.tenant),
             saved: self.saved.clone(),
             shown: shown.cloned().collect(),
@@ -122,7 +126,7 @@ impl DryRun<'_> {
         &self,
         cases: &[Case],
         trials: &mut [Vec<Trial>],
-        budget: &Arc<Budget>,
+        budget: &Arc<AnswerBudget>,
     ) -> Result<(), InspectError> {
         let mut chains = foldhash::HashMap::<(Side, Name), _>::default();
         let mut work = Vec::new();

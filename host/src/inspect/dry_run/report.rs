@@ -17,7 +17,7 @@ use crate::{
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 /// About what a rule's result takes besides its reason, logs and message.
 const RESULT_BYTES: usize = 200;
-/// In place of the count, so that all further work ends at once.
+/// Stored in place of the count when the memory runs out, so that all further work ends at once.
 const OUT_OF_MEMORY: usize = usize::MAX / 2;
 
 impl MessageView {
@@ -112,12 +112,12 @@ impl RuleResult {
 }
 
 /// The bytes that a dry run has gathered so far, and its part of the memory for answers.
-pub struct Budget {
+pub struct AnswerBudget {
     bytes: AtomicUsize,
     room: Mutex<Permit>,
 }
 
-impl Budget {
+impl AnswerBudget {
     pub(super) fn new(room: Permit) -> Self {
         Self { bytes: AtomicUsize::new(0), room: room.into() }
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use strum::VariantArray;
 
-use super::report::Budget;
+use super::report::AnswerBudget;
 use crate::{
     api::{Condition, ConditionResult, DryRunOutcome, Ending, Name, ReasonCode, RuleResult},
     catalog::Tenant,
@@ -33,14 +33,14 @@ pub struct Trial {
     pub result: RuleResult,
 }
 
-pub struct Bench {
+pub struct RuleMatcher {
     pub drafted: Arc<Tenant>,
     pub saved: Option<Arc<Tenant>>,
     /// The rules whose results are wanted.
     pub shown: Vec<Arc<Rule>>,
     /// Whether each of their conditions' results is wanted too.
     pub explain: bool,
-    pub budget: Arc<Budget>,
+    pub budget: Arc<AnswerBudget>,
 }
 
 /// An event as one set of rules routes it.
@@ -52,7 +52,7 @@ struct Routed<'a> {
     winners: Vec<&'a Arc<Rule>>,
 }
 
-impl Bench {
+impl RuleMatcher {
     pub fn match_rules(&self, case: &Case) -> Result<Vec<Trial>, InspectError> {
         self.budget.spend(0)?;
         let subject = &Subject::stored(&case.event, &case.shown, case.received_at, case.source.as_ref());
