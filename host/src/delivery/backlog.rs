@@ -52,7 +52,7 @@ pub(super) fn purged(entries: &[Listed]) -> Vec<Settlement> {
 }
 
 impl Delivery {
-    /// Drops what waits for the target, and returns how many deliveries that were.
+    /// Drops what waits for the target, and returns how many deliveries were dropped.
     pub async fn purge(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
         let storage = &*self.outbox;
@@ -66,8 +66,8 @@ impl Delivery {
         Ok(count)
     }
 
-    /// Moves what waits to the current revisions of its rules, and returns how many deliveries moved. One whose rule
-    /// is gone, or now has another target, keeps its revision.
+    /// Moves what waits to the current revisions of its rules, and returns how many deliveries moved. A delivery
+    /// whose rule is gone, or now has another target, keeps its revision.
     pub async fn requeue(self: &Arc<Self>, tenant: &Tenant, target: &Name) -> Result<u64, StorageError> {
         let key = LaneKey { tenant: tenant.id, target: target.clone() };
         let storage = &*self.outbox;
@@ -111,12 +111,9 @@ impl Delivery {
         };
         let newer =
             rule.map(|rule| &rule.revision).filter(|current| current.id != old && current.spec.target == *target);
-        Ok(newer.map(|newer| {
-            (
-                newer.id,
-                AttemptRecord::line(AttemptResult::Requeued, Some(&format!("to revision {}", newer.number)), &[]),
-            )
-        }))
+        let Some(newer) = newer else { return Ok(None) };
+        let note = AttemptRecord::line(AttemptResult::Requeued, Some(&format!("to revision {}", newer.number)), &[]);
+        Ok(Some((newer.id, note)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A lane's task. It does what the [`Lane`] asks for, and tells it the results, the time and the tenant's changes.
+//! Runs a [`Lane`]: does what the lane asks for, and tells it the results, the time and the tenant's changes.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -53,7 +53,7 @@ pub struct Driver {
     share: WindowShare,
     /// What the lane's allowance was last asked for, and when.
     asked: Option<(Appetite, Instant)>,
-    /// When to see whether others wait for its idle connections.
+    /// When to check whether other lanes wait for this lane's idle connections.
     next_close: Option<Instant>,
     preparer: Arc<Preparer>,
     egress: Egress,
@@ -253,7 +253,7 @@ impl Driver {
                     Step::Prepared(id, batch.unwrap_or(Batch { prepared: Vec::new(), deferred }))
                 };
                 // Consumers wait for the lane's answers, so a queue encodes its messages on another task.
-                self.steps.push(if self.lane.is_queue() { apart(step) } else { Box::pin(step) });
+                self.steps.push(if self.lane.is_queue() { on_own_task(step) } else { Box::pin(step) });
             }
             Command::Send(id, messages) => {
                 // A lane without a target has no slots, so it asks for no send.
@@ -297,7 +297,7 @@ impl Driver {
         }
     }
 
-    /// Takes in all that has ended, so that the next poll can start larger batches.
+    /// Handles every other step and send that has ended, so that the next poll can start larger batches.
     fn finish_the_rest(&mut self) {
         while !self.steps.is_empty()
             && let Some(Some(step)) = self.steps.next().now_or_never()
@@ -323,7 +323,7 @@ impl Drop for Driver {
 }
 
 /// Runs a step on a task of its own, which ends with the lane. Its panic is the lane's.
-fn apart(step: impl Future<Output = Step> + Send + 'static) -> BoxFuture<'static, Step> {
+fn on_own_task(step: impl Future<Output = Step> + Send + 'static) -> BoxFuture<'static, Step> {
     Box::pin(AbortOnDropHandle::new(tokio::spawn(step)).then(async |ended| {
         match ended.map_err(JoinError::try_into_panic) {
             Ok(step) => step,

@@ -60,7 +60,7 @@ impl Objects {
     }
 }
 
-/// What is known to go, and is not gone yet.
+/// The events and deliveries that have been found, and are not erased yet.
 #[derive(Default)]
 struct Batch {
     /// The events of each segment.
@@ -71,7 +71,7 @@ struct Batch {
 }
 
 impl Delivery {
-    /// Events that come meanwhile may stay.
+    /// Erases the events of `objects`, or only counts them. Events that arrive meanwhile may stay.
     pub async fn erase(self: &Arc<Self>, tenant: &Tenant, objects: Objects) -> Result<Erased, StorageError> {
         let objects = Arc::new(objects);
         let mut erased = Erased::default();
@@ -117,8 +117,8 @@ impl Delivery {
         objects: &Arc<Objects>,
         bodies: Vec<Bytes>,
     ) -> Result<Vec<bool>, StorageError> {
-        let is_screened = !tenant.operator_filters.is_empty();
-        let sees_stored = objects.is_by_operator || !is_screened;
+        let has_filters = !tenant.operator_filters.is_empty();
+        let sees_stored = objects.is_by_operator || !has_filters;
         let wanted = Arc::clone(objects);
         let compare = move || {
             let events = Vec::from_iter(bodies.iter().map(|body| Event::from_envelope(body).ok()));
@@ -128,7 +128,7 @@ impl Delivery {
             (Vec::from_iter(events.iter().zip(&bodies).map(is_meant)), events)
         };
         let (mut chosen, events) = self.pipeline.budgets().host_work.run(tenant.id, compare).await;
-        if is_screened {
+        if has_filters {
             let (indexes, valid): (Vec<_>, Vec<_>) =
                 events.into_iter().enumerate().filter_map(|(index, event)| Some((index, event?))).unzip();
             let shown = self.pipeline.apply_operator_filters(tenant, valid).await;
@@ -185,7 +185,7 @@ impl Delivery {
         let mut which = Selection::default();
         loop {
             let found = self.outbox.dead_letters(tenant.id, which.clone(), after, PAGE).await?;
-            // Letters that come from now on are not meant, or it might never end.
+            // Later dead letters are left out, or this loop might never end.
             which.until_id.get_or_insert(found.last_id);
             let letters = found.page.items;
             let Some(last) = letters.last() else { return Ok(count) };

@@ -17,7 +17,7 @@ fn bytes(appended: &Appended) -> usize {
 }
 
 impl Inbox {
-    /// When it is full, all that it has gives way to a note that there is something to read.
+    /// A full inbox drops all its entries. It keeps only this commit without its entries, which makes the lane read from disk.
     pub fn push(&mut self, mut appended: Appended, max_bytes: usize) {
         if appended.entries.is_empty() || self.commits.len() == MAX_COMMITS || self.bytes + bytes(&appended) > max_bytes
         {
@@ -28,7 +28,7 @@ impl Inbox {
         self.commits.push_back(appended);
     }
 
-    /// Gives way to a note in the same manner, if it has more than `max_bytes`.
+    /// Drops all entries as [`Self::push`] does, if they take more than `max_bytes`.
     pub fn limit_to(&mut self, max_bytes: usize) {
         if self.bytes > max_bytes
             && let Some(last) = self.commits.pop_back()

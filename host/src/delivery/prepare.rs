@@ -24,8 +24,8 @@ const MAX_CHAINS_BYTES: usize = 256 << 10;
 const CHAIN_BYTES: usize = 256;
 /// A larger revision is shared with the catalog if that has it, and otherwise kept for one batch only.
 const LARGE_REVISION_BYTES: usize = 16 << 10;
-/// A failure to load a chain stands for this many times as long as it took, so a backlog does not repeat it for each
-/// entry.
+/// A failure to load a chain is remembered for this many times as long as the attempt took, so a backlog does not repeat
+/// the attempt for each entry.
 const FAULT_MEMORY_FACTOR: u32 = 10;
 const SHORTEST_FAULT_MEMORY: Duration = Duration::from_millis(500);
 const LONGEST_FAULT_MEMORY: Duration = Duration::from_secs(20);
@@ -35,7 +35,7 @@ pub struct Ticket {
     pub object: ObjectId,
     pub revision: RevisionId,
     pub filters: Vec<FilterRun>,
-    /// Of its message.
+    /// The size of its message's body.
     pub bytes: usize,
     /// What its message and its logs take in memory.
     pub held_bytes: usize,
@@ -59,7 +59,6 @@ impl Ticket {
 
 pub type Prepared = (Ticket, Result<Outcome, HostFault>);
 
-#[derive(Default)]
 pub struct Batch {
     /// In any order.
     pub prepared: Vec<Prepared>,
@@ -82,7 +81,7 @@ enum Loaded {
 pub struct Preparer {
     pipeline: Pipeline,
     pub tenant: Arc<Tenant>,
-    /// `None` once it is deleted.
+    /// `None` once the target is deleted.
     pub target: Option<Arc<Target>>,
     chains: Mutex<Chains>,
 }
@@ -105,7 +104,7 @@ impl Preparer {
         Self { pipeline, target: tenant.target(target).cloned(), tenant, chains: Mutex::default() }
     }
 
-    /// It stops short once the messages take `max_bytes`, but always gets on with at least one entry.
+    /// It stops short once the messages take `max_bytes`, but always prepares at least one entry.
     pub async fn prepare(&self, entries: Vec<Entry>, max_bytes: usize) -> Batch {
         let count = entries.len();
         let mut batch = Batch { prepared: Vec::with_capacity(count), deferred: Vec::new() };
@@ -152,7 +151,7 @@ impl Preparer {
         batch
     }
 
-    /// `None` if it must wait for the next batch, because this one has read a large revision already.
+    /// `None` if the entry must wait for the next batch, because this batch has read a large revision already.
     async fn chain(&self, id: RevisionId, large: &mut Option<Large>) -> Option<Loaded> {
         let of_batch = large.as_ref().filter(|large| large.id == id).map(|large| large.loaded.clone());
         match of_batch.or_else(|| self.chains.lock().by_revision.get(&id).cloned()) {

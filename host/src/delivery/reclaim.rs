@@ -1,6 +1,6 @@
 //! Frees the retired revisions and modules that no waiting entry names.
 //!
-//! The storage keeps a retired blob while any older entry of its tenant waits. One event on a paused target would so keep
+//! The storage keeps a retired blob while any older entry of its tenant waits. One event on a paused target would thus keep
 //! every later revision, and use up the tenant's `stored_bytes`.
 
 use std::{
@@ -25,7 +25,7 @@ const RELEASED_AT_ONCE: usize = 500;
 type Named = HashMap<TenantId, HashSet<BlobKey>>;
 
 impl Delivery {
-    /// It never ends.
+    /// Frees blobs every [`INTERVAL`], and never returns.
     pub async fn keep_reclaiming(self: Arc<Self>, space: Arc<dyn Space>) {
         let mut named = Named::new();
         tokio::time::sleep(FIRST_PAUSE).await;
@@ -39,7 +39,7 @@ impl Delivery {
 
     async fn reclaim(&self, space: &dyn Space, named: &mut Named) -> Result<(), StorageError> {
         let mut by_tenant = self.lanes_by_tenant().await?;
-        // In a cluster, one node sees to each tenant.
+        // In a cluster, only one node does this for each tenant.
         by_tenant.retain(|_, lanes| {
             lanes.iter().min_by_key(|lane| &lane.target).is_some_and(|lane| self.cluster.is_ours(lane))
         });

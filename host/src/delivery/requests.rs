@@ -14,7 +14,7 @@ use crate::{
     storage::{Entry, LaneKey, LaneRead, Page, Settlement, StorageError},
 };
 
-/// More settlements than this go in several commits.
+/// Settlements that take more bytes than this go in several commits.
 const SETTLED_BYTES: usize = 256 << 10;
 
 /// Work for the storage, which is repeated until it succeeds.
@@ -76,17 +76,15 @@ impl Delivery {
     async fn read(&self, key: LaneKey, read: &Read, max_bytes: usize) -> Result<Found, StorageError> {
         let storage = &self.outbox;
         let page = if read.is_backwards() {
-            let mut page =
-                keep(storage.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?, max_bytes);
-            page.items.reverse();
-            page
+            storage.read_lane_backwards(key.clone(), read.positions.clone(), read.limit).await?
         } else {
             let positions = read.positions.start..=read.positions.end - 1;
-            keep(
-                storage.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?,
-                max_bytes,
-            )
+            storage.read_lane(key.clone(), LaneRead { positions, object: None, limit: read.limit }).await?
         };
+        let mut page = keep(page, max_bytes);
+        if read.is_backwards() {
+            page.items.reverse();
+        }
         let blocked = match page.items.first() {
             Some(first) if read.is_checked => {
                 let objects = page.items.iter().map(|entry| entry.object).collect();

@@ -16,7 +16,7 @@ use crate::{
 
 /// The way to one target. Dropping a send abandons it.
 pub trait Sender: Send + Sync {
-    /// Resolves to `id` and one answer for each message, in order. There are none if it was called off before it began.
+    /// Resolves to `id` and one answer for each message, in order. A send that was called off before it began has no answers.
     fn send(self: Arc<Self>, id: SendId, messages: Vec<Message>, start: Start) -> BoxFuture<'static, Sent>;
 
     /// Closes the idle connections if others wait for one. Says whether any are left.
@@ -60,7 +60,7 @@ pub struct Wiring {
     pub connect: Box<Connect>,
     pub clock: Clock,
     pub tuning: Tuning,
-    /// If it is not the server's.
+    /// Replaces the server's memory budget for windows.
     pub windows: Option<Windows>,
 }
 

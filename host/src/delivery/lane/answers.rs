@@ -99,7 +99,7 @@ impl Lane {
 
     /// There is one answer for each message of the send, in order.
     pub fn on_sent(&mut self, id: SendId, answers: Vec<Answer>, now: Instant) {
-        let Some(Flight { slot, started, tickets }) = self.land(id) else { return };
+        let Some(Flight { slot, started, tickets }) = self.end_flight(id) else { return };
         let summary = Summary::of(&answers);
         self.slots.free(slot, summary.is_any_done, started, now);
         self.judge_target(&summary, answers.len(), started, now);
@@ -204,7 +204,7 @@ impl Lane {
             self.release(trouble, now);
         }
         if !failures.is_fresh() {
-            // What mended this message may have mended those that were forgotten.
+            // Whatever fixed this message may also have fixed the forgotten ones.
             self.reading.revisit_by(now + backoff(failures.all, LONGEST_PROBE_WAIT));
         }
         self.monitor.ended(ticket, DeliveryOutcome::Delivered, None);
@@ -238,7 +238,7 @@ impl Lane {
             }
         }
         let outcome = Settled::Attempts(failures.attempts);
-        self.note(Settlement { position, outcome, note, used: Usage::default(), event_bytes: 0 });
+        self.add_settlement(Settlement { position, outcome, note, used: Usage::default(), event_bytes: 0 });
         self.window.rest(id, failures);
     }
 
@@ -278,13 +278,13 @@ impl Lane {
         self.monitor.settled(&outcome, &used, object.accepted_at());
         let event_bytes = object.head().map_or(0, |head| head.event.len());
         let position = object.position();
-        self.note(Settlement { position, outcome, note, used, event_bytes });
+        self.add_settlement(Settlement { position, outcome, note, used, event_bytes });
         self.drop_receipt(position);
         self.ended.push(id);
         self.window.settling(id);
     }
 
-    pub(super) fn note(&mut self, settlement: Settlement) {
+    pub(super) fn add_settlement(&mut self, settlement: Settlement) {
         self.settlement_bytes += settlement.note.len();
         self.settlements.push(settlement);
     }

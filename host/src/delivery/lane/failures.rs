@@ -58,7 +58,7 @@ impl Failures {
         self.is_suspect || self.has_shared_a_failure || self.downs >= 2
     }
 
-    /// Whether a send that began at `proven_at`, and was confirmed, came after its last failure.
+    /// Whether another message has got through since this one last failed. `proven_at` is when that send began.
     pub fn is_outdone(&self, proven_at: Option<Instant>) -> bool {
         self.last_at.is_some() && proven_at >= self.last_at
     }

@@ -9,7 +9,7 @@ use crate::budget::Appetite;
 
 /// A lane that must wait longer than this has no use for a large window.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
-/// What such a lane may keep, however much there is.
+/// What such a lane may keep, however large its allowance is.
 const WAITING_ALLOWANCE: usize = 256 << 10;
 const MAX_BATCH_BYTES: usize = 2 << 20;
 

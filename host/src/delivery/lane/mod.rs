@@ -7,7 +7,7 @@
 //! - **slowed**: it said that it lacks capacity, so sends are spaced out until it has room again.
 //! - **down**: it takes nothing, so single messages probe it.
 //!
-//! Each object with a waiting entry is in one of six ([`window`], [`waiting`], [`reading`]):
+//! Each object with a waiting entry is in one of six states ([`window`], [`waiting`], [`reading`]):
 //!
 //! - **unread**: the lane has yet to come to it in the storage.
 //! - **ready**: its head waits in the express, the fresh or the again line ([`Class`]).
@@ -50,7 +50,7 @@ use self::{
     consumers::Consumers,
     gate::Gate,
     outbound::Outbound,
-    reading::{Reading, Weather},
+    reading::{Reading, Situation},
     slots::{Slot, Slots},
     throttle::Throttle,
     waiting::Waiting,
@@ -144,7 +144,7 @@ pub struct Lane {
     settlement_bytes: usize,
     /// The objects whose heads `settlements` end.
     ended: Vec<ObjectId>,
-    /// The same for the settlement that is being committed, if one is.
+    /// The objects whose heads the commit under way ends. `None` if no commit is under way.
     settling: Option<Vec<ObjectId>>,
     next_settle: Instant,
     next_expiry: Instant,
@@ -269,12 +269,12 @@ impl Lane {
 
     /// A send was called off before it began.
     pub fn on_called_off(&mut self, id: SendId) {
-        let Some(Flight { slot, tickets, .. }) = self.land(id) else { return };
+        let Some(Flight { slot, tickets, .. }) = self.end_flight(id) else { return };
         self.slots.vacate(slot);
         tickets.iter().rev().for_each(|ticket| self.window.put_back(ticket.object));
     }
 
-    fn land(&mut self, id: SendId) -> Option<Flight> {
+    fn end_flight(&mut self, id: SendId) -> Option<Flight> {
         let flight = self.flights.remove(&id)?;
         self.bytes_in_flight[flight.slot.class] -= flight.tickets.iter().map(|ticket| ticket.held_bytes).sum::<usize>();
         Some(flight)
@@ -312,7 +312,7 @@ impl Lane {
         let probe = self.waiting.next_probe(now);
         alarms
             .into_iter()
-            .chain(self.reading.alarms(self.weather()))
+            .chain(self.reading.alarms(self.situation()))
             .chain([probe])
             .flatten()
             .filter(|at| *at > now)
@@ -323,8 +323,8 @@ impl Lane {
         self.slots.is_troubled() || self.gate.is_probing()
     }
 
-    fn weather(&self) -> Weather {
-        Weather {
+    fn situation(&self) -> Situation {
+        Situation {
             is_probing: self.gate.is_probing(),
             is_troubled: self.is_troubled(),
             has_room_to_remember: self.waiting.len() < self.tuning.waiting_objects / 2

@@ -69,7 +69,7 @@ pub struct Found {
 
 /// What the rest of the lane knows that bears on reading.
 #[derive(Clone, Copy)]
-pub struct Weather {
+pub struct Situation {
     /// Only probes are sent.
     pub is_probing: bool,
     /// The oldest entries keep failing.
@@ -196,8 +196,8 @@ impl Reading {
     }
 
     /// The position below which the lane has reason to read backwards.
-    fn wanted_tail(&self, weather: Weather) -> Option<Position> {
-        self.tail.filter(|below| weather.is_troubled || self.has_new_arrivals_below(*below))
+    fn wanted_tail(&self, situation: Situation) -> Option<Position> {
+        self.tail.filter(|below| situation.is_troubled || self.has_new_arrivals_below(*below))
     }
 
     /// Takes a commit's entries as they are, if they come right after the last that the scan has seen and none of
@@ -253,24 +253,24 @@ impl Reading {
     }
 
     /// When there may be something to read although nothing has happened.
-    pub fn alarms(&self, weather: Weather) -> [Option<Instant>; 3] {
+    pub fn alarms(&self, situation: Situation) -> [Option<Instant>; 3] {
         [
             self.next_pass.map(|at| at.max(self.earliest_pass)),
-            self.scout_range(weather).map(|_| self.next_scout),
-            self.wanted_tail(weather).map(|_| self.next_tail),
+            self.scout_range(situation).map(|_| self.next_scout),
+            self.wanted_tail(situation).map(|_| self.next_tail),
         ]
     }
 
-    pub fn next(&mut self, window: &mut Window, weather: Weather, now: Instant) -> Option<Read> {
+    pub fn next(&mut self, window: &mut Window, situation: Situation, now: Instant) -> Option<Read> {
         if self.started.is_some() {
             return None;
         }
         let read = self
-            .newest(window, weather)
-            .or_else(|| self.tail(window, weather, now))
+            .newest(window, situation)
+            .or_else(|| self.tail(window, situation, now))
             // Before the scout, which needs the same room and could otherwise keep a pass from ever ending.
-            .or_else(|| self.revisit(window, weather, now))
-            .or_else(|| self.scout(window, weather, now))
+            .or_else(|| self.revisit(window, situation, now))
+            .or_else(|| self.scout(window, situation, now))
             .or_else(|| self.scan(window))
             .or_else(|| self.lookup())?;
         self.started = Some(now);
@@ -298,26 +298,26 @@ impl Reading {
         Some(Read { purpose: Purpose::Lookup, positions, limit: 1, is_checked: true })
     }
 
-    fn newest(&mut self, window: &mut Window, weather: Weather) -> Option<Read> {
+    fn newest(&mut self, window: &mut Window, situation: Situation) -> Option<Read> {
         if !std::mem::take(&mut self.wants_newest) {
             return None;
         }
         window.trim_express(self.cursor);
         window.trim_fresh(self.cursor);
-        let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
+        let limit = if situation.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
         Some(Read { purpose: Purpose::Newest, positions: self.cursor..Position::MAX, limit, is_checked: true })
     }
 
-    fn tail(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
-        let limit = if weather.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
+    fn tail(&mut self, window: &Window, situation: Situation, now: Instant) -> Option<Read> {
+        let limit = if situation.is_probing { self.tuning.page.div_ceil(16) } else { self.tuning.page };
         let has_room = window.has_spare_room() && window.ready(Class::Express) < limit.div_ceil(2);
         let is_time = has_room && self.next_tail <= now;
-        let below = self.wanted_tail(weather).filter(|below| *below > self.cursor && is_time)?;
+        let below = self.wanted_tail(situation).filter(|below| *below > self.cursor && is_time)?;
         Some(Read { purpose: Purpose::Tail, positions: self.cursor..below, limit, is_checked: true })
     }
 
-    fn revisit(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
-        if weather.has_room_to_remember {
+    fn revisit(&mut self, window: &Window, situation: Situation, now: Instant) -> Option<Read> {
+        if situation.has_room_to_remember {
             self.revisit_by(now);
         }
         if self.pass.is_none() && self.next_pass.is_some_and(|at| at.max(self.earliest_pass) <= now) {
@@ -331,15 +331,15 @@ impl Reading {
     }
 
     /// The stretch of the storage that the window does not cover, if the lane has reason to look there.
-    fn scout_range(&self, weather: Weather) -> Option<Range<Position>> {
-        let unscanned = (weather.is_probing && self.unread && self.tuning.overtakes).then_some(self.cursor);
+    fn scout_range(&self, situation: Situation) -> Option<Range<Position>> {
+        let unscanned = (situation.is_probing && self.unread && self.tuning.overtakes).then_some(self.cursor);
         let start = self.forgotten.or(unscanned)?;
         let end = if unscanned.is_some() { self.cursor.max(self.highest + 1) } else { self.cursor };
         Some(start..end).filter(|range| !range.is_empty())
     }
 
-    fn scout(&mut self, window: &Window, weather: Weather, now: Instant) -> Option<Read> {
-        let range = self.scout_range(weather).filter(|_| self.next_scout <= now)?;
+    fn scout(&mut self, window: &Window, situation: Situation, now: Instant) -> Option<Read> {
+        let range = self.scout_range(situation).filter(|_| self.next_scout <= now)?;
         self.next_scout = now + SCOUT_INTERVAL;
         // Probes take scouted entries far more slowly than they could be read.
         if !window.has_spare_room() || !window.has_room_to_retry() || window.ready(Class::Express) >= self.tuning.page {

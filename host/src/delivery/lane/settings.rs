@@ -31,9 +31,9 @@ pub struct Settings {
 /// How much of a lane's work a change of its tenant makes useless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edit {
-    /// None of it.
+    /// No work is lost, and the target is unchanged.
     Nothing,
-    /// None of it, but the target was saved with another pace or the like.
+    /// No work is lost, but the target was saved, perhaps with another pace.
     Pace,
     /// The prepared messages, since the operator's filters have changed.
     Filters,
@@ -42,10 +42,10 @@ pub enum Edit {
 }
 
 impl Settings {
-    /// `target` is `None` once it is deleted.
+    /// `target` is `None` once it is deleted. `is_held` says whether deliveries to it are paused.
     pub fn new(target: Option<&Target>, limits: &Limits, is_held: bool) -> Self {
         let visibility_timeout = target.and_then(Target::visibility_timeout);
-        // All of the tenant's lanes share this limit. That none asks for more by itself keeps their waits short.
+        // All of the tenant's lanes share this limit. Holding each lane to it as well keeps their waits short.
         let most = limits.deliveries_per_second.map(|most| most.max(1));
         let pace = target.map(Target::pace);
         Self {

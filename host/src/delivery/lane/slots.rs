@@ -97,8 +97,8 @@ impl Slots {
         is_free.then_some(Slot { class: Class::Express, reserved_for: Some(generation) })
     }
 
-    /// No failed message is left, so none that is known to hang will be sent again.
-    pub fn all_is_well(&mut self) {
+    /// Call it when no failed message is left, so that none that is known to hang will be sent again.
+    pub fn forget_hangs(&mut self) {
         self.may_hang = false;
     }
 

@@ -28,19 +28,22 @@ impl Lane {
         self.tend_receipts(now);
         let may_pile_up = self.settlements.len() < MAX_SETTLEMENTS && self.settlement_bytes < 2 * self.batch_bytes();
         if !self.settings.is_paused && may_pile_up {
-            self.keep_house(now);
-            self.start_sends(now, commands);
-            self.answer_polls(now);
+            self.do_housekeeping(now);
+            if self.is_queue() {
+                self.answer_polls(now);
+            } else {
+                self.start_sends(now, commands);
+            }
             self.start_prepares(now, commands);
             self.start_reloads(now, commands);
-            let weather = self.weather();
-            commands.extend(self.reading.next(&mut self.window, weather, now).map(Command::Read));
+            let situation = self.situation();
+            commands.extend(self.reading.next(&mut self.window, situation, now).map(Command::Read));
         }
         self.answer_waiting_calls(now);
         let retrying = self.window.failing() + self.reading.forgotten_objects() - self.resting_in_flight();
         self.monitor.set_retrying(retrying);
         if retrying == 0 {
-            self.slots.all_is_well();
+            self.slots.forget_hangs();
             self.has_spoilt_batch = false;
         }
         // A consumer waits for its deletion to be committed.
@@ -55,7 +58,7 @@ impl Lane {
         }
     }
 
-    fn keep_house(&mut self, now: Instant) {
+    fn do_housekeeping(&mut self, now: Instant) {
         if self.settings.max_age_seconds.is_some() && self.next_expiry <= now {
             self.expire(now);
         }
@@ -93,8 +96,7 @@ impl Lane {
     }
 
     fn start_sends(&mut self, now: Instant, commands: &mut Vec<Command>) {
-        while !self.is_queue()
-            && self.gate.closed_until(now).is_none()
+        while self.gate.closed_until(now).is_none()
             && !self.holds_batch_back(now)
             && let Some(slot) = self.slots.choose(self.settings.concurrency, &self.outbound)
         {

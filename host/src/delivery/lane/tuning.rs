@@ -1,6 +1,6 @@
 //! The bounds of a lane.
 
-/// They are values and not constants so that the simulator can reach each of them with a few messages.
+/// The bounds are values and not constants so that the simulator can reach each of them with a few messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     /// How many entries are in memory with their events.
@@ -17,7 +17,7 @@ pub struct Tuning {
     pub waiting_objects: usize,
     /// After this many rejections in a row, the fault is more likely in the target than in each message.
     pub rejections_in_a_row: u32,
-    /// Whether the lane reads the end of its backlog out of turn. Only the simulator turns it off.
+    /// Whether the lane reads the end of its backlog out of turn. It is off in a queue's lane.
     pub overtakes: bool,
 }
 

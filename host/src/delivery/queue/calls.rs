@@ -30,7 +30,7 @@ pub struct Receive {
     pub max_messages: usize,
     /// How long to wait if there is no message.
     pub wait: Duration,
-    /// If it is not the target's.
+    /// Overrides the target's visibility timeout.
     pub visibility_timeout: Option<Duration>,
 }
 
@@ -78,7 +78,7 @@ impl From<Message> for Content {
 pub struct Received {
     pub content: Content,
     pub handle: ReceiptHandle,
-    /// With this receipt.
+    /// How often the message has been received, including this time.
     pub receipts: u32,
     /// Both are milliseconds since the epoch.
     pub sent_at: i64,

@@ -27,7 +27,7 @@ const OWNER_INTERVAL: Duration = Duration::from_millis(250);
 type CallId = u64;
 
 #[derive(Serialize, Deserialize)]
-enum Letter {
+enum RelayMessage {
     Call {
         id: CallId,
         tenant: TenantId,
@@ -46,23 +46,23 @@ enum Letter {
 pub struct Relay(Mutex<HashMap<CallId, oneshot::Sender<Option<Reply>>>>);
 
 /// Cancels a call when it is dropped, unless the reply has come.
-struct Relayed<'a> {
+struct PendingCall<'a> {
     delivery: &'a Delivery,
     owner: NodeId,
     id: CallId,
 }
 
-impl Drop for Relayed<'_> {
+impl Drop for PendingCall<'_> {
     fn drop(&mut self) {
         if self.delivery.relay.0.lock().remove(&self.id).is_some() {
-            self.delivery.send_letter(self.owner, &Letter::Cancel(self.id));
+            self.delivery.send_to_node(self.owner, &RelayMessage::Cancel(self.id));
         }
     }
 }
 
 impl Delivery {
-    fn send_letter(&self, to: NodeId, letter: &Letter) {
-        self.cluster.send_mail(to, postcard::to_stdvec(letter).expect("plain values always serialise"));
+    fn send_to_node(&self, to: NodeId, message: &RelayMessage) {
+        self.cluster.send_mail(to, postcard::to_stdvec(message).expect("plain values always serialise"));
     }
 
     /// `None` if `owner` does not have the lane, or has lost it meanwhile.
@@ -70,8 +70,8 @@ impl Delivery {
         let id = fastrand::u64(..);
         let (caller, reply) = oneshot::channel();
         self.relay.0.lock().insert(id, caller);
-        let _relayed = Relayed { delivery: self, owner, id };
-        self.send_letter(owner, &Letter::Call { id, tenant: lane.tenant, target: lane.target.clone(), call });
+        let _pending = PendingCall { delivery: self, owner, id };
+        self.send_to_node(owner, &RelayMessage::Call { id, tenant: lane.tenant, target: lane.target.clone(), call });
         let moved = async {
             while self.cluster.other_owner(lane) == Some(owner) {
                 tokio::time::sleep(OWNER_INTERVAL).await;
@@ -96,12 +96,12 @@ impl Delivery {
         loop {
             tokio::select! {
                 Some(Mail { from, body }) = mail.next() => match postcard::from_bytes(&body) {
-                    Ok(Letter::Call { id, tenant, target, call }) => {
+                    Ok(RelayMessage::Call { id, tenant, target, call }) => {
                         let served = Arc::clone(self).serve_call(from, id, LaneKey { tenant, target }, call);
                         serving.insert(id, tasks.spawn(served));
                     }
-                    Ok(Letter::Cancel(id)) => serving.remove(&id).iter().for_each(AbortHandle::abort),
-                    Ok(Letter::Reply(id, reply)) => {
+                    Ok(RelayMessage::Cancel(id)) => serving.remove(&id).iter().for_each(AbortHandle::abort),
+                    Ok(RelayMessage::Reply(id, reply)) => {
                         if let Some(caller) = self.relay.0.lock().remove(&id) {
                             let _ = caller.send(reply);
                         }
@@ -125,7 +125,7 @@ impl Delivery {
             self.catalog.caught_up(self.catalog.by_id(lane.tenant)?).await.ok()?;
             self.call_here(&lane, call).await
         };
-        self.send_letter(from, &Letter::Reply(id, tokio::time::timeout(longest, reply).await.ok().flatten()));
+        self.send_to_node(from, &RelayMessage::Reply(id, tokio::time::timeout(longest, reply).await.ok().flatten()));
         id
     }
 }

@@ -33,7 +33,7 @@ pub struct Gathered {
 }
 
 /// What the operator's filters leave of an event.
-enum Screened {
+enum Filtered {
     Untouched,
     Shown(Box<Event>),
     Withheld,
@@ -66,13 +66,13 @@ impl Delivery {
             let page = self.history.journal(tenant.id, before, PAGE_EVENTS).await?;
             let next = page.items.last().filter(|_| page.more).map(|last| last.id);
             let work = work_per_byte * page.items.iter().map(|record| record.body.len()).sum::<usize>();
-            let records = self.screen(&gathering, page.items).await?;
+            let records = self.run_operator_filters(&gathering, page.items).await?;
             if work <= INLINE_WORK {
-                records.iter().for_each(|(record, screened)| gathering.visit(record, screened));
+                records.iter().for_each(|(record, filtered)| gathering.visit(record, filtered));
             } else {
                 let gathering = Arc::clone(&gathering);
                 let visit =
-                    move |_: &_, (record, screened): (Journalled, Screened)| gathering.visit(&record, &screened);
+                    move |_: &_, (record, filtered): (Journalled, Filtered)| gathering.visit(&record, &filtered);
                 self.pipeline.budgets().host_work.map(tenant.id, records, visit).await.map_err(transient)?;
             }
             let Some(next) = next else { return Ok(std::mem::take(&mut *gathering.gathered.lock())) };
@@ -80,22 +80,22 @@ impl Delivery {
         }
     }
 
-    async fn screen(
+    async fn run_operator_filters(
         &self,
         gathering: &Gathering,
         records: Vec<Journalled>,
-    ) -> Result<Vec<(Journalled, Screened)>, StorageError> {
+    ) -> Result<Vec<(Journalled, Filtered)>, StorageError> {
         let tenant = &gathering.tenant;
-        let is_screened = |record: &&Journalled| !tenant.operator_filters.is_empty() && gathering.is_meant(record);
-        let events: Vec<_> = records.iter().map(|record| Some(record).filter(is_screened)?.event()).collect();
+        let needs_filters = |record: &&Journalled| !tenant.operator_filters.is_empty() && gathering.is_in_span(record);
+        let events: Vec<_> = records.iter().map(|record| Some(record).filter(needs_filters)?.event()).collect();
         let shown = self.pipeline.apply_operator_filters(tenant, events.iter().flatten().cloned().collect()).await;
         let mut shown = shown.map_err(transient)?.into_iter();
-        let screened = events.iter().map(|event| match event.as_ref().and_then(|_| shown.next()) {
-            None => Screened::Untouched,
-            Some(Ok(shown)) => Screened::Shown(Box::new(shown)),
-            Some(Err(_)) => Screened::Withheld,
+        let filtered = events.iter().map(|event| match event.as_ref().and_then(|_| shown.next()) {
+            None => Filtered::Untouched,
+            Some(Ok(shown)) => Filtered::Shown(Box::new(shown)),
+            Some(Err(_)) => Filtered::Withheld,
         });
-        Ok(records.into_iter().zip(screened).collect())
+        Ok(records.into_iter().zip(filtered).collect())
     }
 }
 
@@ -110,25 +110,25 @@ impl Gathering {
         Some([since.unwrap_or(Timestamp::MIN), until.unwrap_or(Timestamp::MAX)].map(Timestamp::as_millisecond))
     }
 
-    fn is_meant(&self, record: &Journalled) -> bool {
+    fn is_in_span(&self, record: &Journalled) -> bool {
         let is_within = |[since, until]: [i64; 2]| (since..=until).contains(&record.received_at.as_millisecond());
         record.replay_of.is_none() && self.milliseconds().is_some_and(is_within)
     }
 
-    fn visit(&self, record: &Journalled, screened: &Screened) {
+    fn visit(&self, record: &Journalled, filtered: &Filtered) {
         let gathered = &mut *self.gathered.lock();
-        // Of damaged events only the time of the newest is known, so those that may be meant are counted.
+        // Of damaged events only the time of the newest is known, so all that may lie in the span are counted.
         if self.milliseconds().is_some_and(|[since, _]| record.received_at.as_millisecond() >= since) {
             gathered.total.skip(Skip::Damaged, record.damaged);
         }
         let Some(event) = &record.event() else { return };
         gathered.newest.note_journalled(&self.target, record, event);
-        if !self.is_meant(record) {
+        if !self.is_in_span(record) {
             return;
         }
         gathered.events += 1;
         let object = event.object();
-        for rule in self.rules(record, event, screened).into_iter().rev() {
+        for rule in self.rules(record, event, filtered).into_iter().rev() {
             let of = Stored::Journalled(record.id);
             let bytes = record.body.len() as u32;
             gathered.candidates.push_back(Candidate {
@@ -144,11 +144,11 @@ impl Gathering {
         gathered.total.no_room += gathered.candidates.drain(..surplus).count() as u64;
     }
 
-    /// Those that send the event to the target today.
-    fn rules(&self, record: &Journalled, event: &Event, screened: &Screened) -> Vec<&Arc<Rule>> {
+    /// The rules that send the event to the target today.
+    fn rules(&self, record: &Journalled, event: &Event, filtered: &Filtered) -> Vec<&Arc<Rule>> {
         let tenant = &*self.tenant;
         let source = Name::reference(&record.source).ok();
-        let shown = if let Screened::Shown(shown) = screened { shown } else { event };
+        let shown = if let Filtered::Shown(shown) = filtered { shown } else { event };
         let subject = Subject::stored(event, shown, record.received_at, source.as_ref());
         let mut rules = match self.span.as_ref().and_then(|span| span.rule.as_ref()) {
             Some(name) => {
@@ -159,7 +159,7 @@ impl Gathering {
         // A later rule must learn nothing of an event that is withheld.
         let is_later = |rule: &Rule| rule.revision.saved_at.as_millisecond() > record.received_at.as_millisecond();
         rules.retain(|rule| {
-            rule.spec().target == self.target.name && !(matches!(screened, Screened::Withheld) && is_later(rule))
+            rule.spec().target == self.target.name && !(matches!(filtered, Filtered::Withheld) && is_later(rule))
         });
         rules
     }

@@ -30,8 +30,9 @@ impl Delivery {
         }
         let mut name = letter.cause.rule.clone();
         if name.is_none() {
-            let (saved, letter) = (Arc::clone(tenant), letter.clone());
-            name = self.pipeline.budgets().host_work.run(tenant.id, move || only_rule_for(&saved, &letter)).await;
+            let snapshot = Arc::clone(tenant);
+            let letter = letter.clone();
+            name = self.pipeline.budgets().host_work.run(tenant.id, move || only_rule_for(&snapshot, &letter)).await;
         }
         let rule = name.and_then(|name| tenant.rules.get(&name)).ok_or(Skip::NoRule)?;
         // A rule outlasts the grant of its shared target.
@@ -58,7 +59,8 @@ impl Delivery {
         let Some(Ok(shown)) = shown.map_err(|fault| StorageError::Transient(fault.0))?.pop() else { return Ok(true) };
         let keeps_rows = tenant.target(&rule.spec().target).is_some_and(|target| target.keeps_rows());
         let source = Name::reference(&letter.source).ok();
-        let (rule, accepted_at) = (Arc::clone(rule), letter.accepted_at);
+        let rule = Arc::clone(rule);
+        let accepted_at = letter.accepted_at;
         let check =
             move || rule.check(&Subject::stored(&event, &shown, accepted_at, source.as_ref()), keeps_rows).is_ok();
         Ok(host_work.run(tenant.id, check).await)

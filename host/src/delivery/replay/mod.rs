@@ -32,7 +32,7 @@ const BATCH_BYTES: usize = 512 << 10;
 /// Well within the minute for which the storage keeps a journal.
 const KEEP_INTERVAL: Duration = Duration::from_secs(15);
 
-/// It is small, since a replay lists all of them before it queues the first.
+/// A delivery that a replay may queue. It is small, since a replay lists all candidates before it queues the first.
 struct Candidate {
     /// The id under which the event was first accepted.
     origin: EventId,
@@ -127,7 +127,7 @@ impl Delivery {
         let mut total = Replayed::default();
         let mut by_target = BTreeMap::<_, Vec<Candidate>>::new();
         let mut after = DeadLetterId::default();
-        // Those that fail from now on are not meant, or the replay might never end.
+        // Later dead letters are left out, or the replay might never end.
         let mut end = DeadLetterId::MAX;
         loop {
             let found = self.outbox.dead_letters(tenant.id, which.clone(), after, 1000).await?;
@@ -159,11 +159,9 @@ impl Delivery {
             by_target.into_iter().filter_map(|(name, all)| Some((tenant.target(&name)?, all)))
         {
             let key = LaneKey { tenant: tenant.id, target: target.name.clone() };
-            let mut newest = Newest::default();
             let _lock = if target.keeps_rows() { Some(self.lock_lane(key.clone()).await?) } else { None };
-            if target.keeps_rows() {
-                newest = self.gather(tenant, target, None).await?.newest;
-            }
+            let newest =
+                if target.keeps_rows() { self.gather(tenant, target, None).await?.newest } else { Newest::default() };
             candidates.sort_by_key(|candidate| candidate.origin);
             total += self.queue(&key, target, candidates, newest).await?;
         }

@@ -132,7 +132,6 @@ impl Plan {
         let has_batches = rng.u8(..3) == 0;
         let mut plan = Self {
             tuning,
-
             has_batches,
             concurrency: if has_batches { one_of(rng, &[1, 2, 4]) } else { one_of(rng, &[1, 2, 8, 32, 32]) },
             max_attempts: one_of(rng, &[1, 3, 5, 20]),

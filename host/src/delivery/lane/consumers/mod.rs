@@ -33,7 +33,7 @@ type Caller = oneshot::Sender<Reply>;
 
 #[derive(Default)]
 pub struct Consumers {
-    /// Whether any has asked for messages since the lane started. Until then, no filter runs and nothing expires.
+    /// Whether any consumer has asked for messages since the lane started. Until then, no filter runs and nothing expires.
     have_polled: bool,
     /// Oldest first.
     polls: Vec<Poll>,
@@ -63,7 +63,7 @@ impl Consumers {
 }
 
 impl Lane {
-    /// A lane that is no queue's drops the call.
+    /// The lane drops the call if its target is not a queue.
     pub fn on_call(&mut self, WaitingCall { call, caller }: WaitingCall, now: Instant) {
         let Some(consumers) = &mut self.consumers else { return };
         match call {
@@ -87,7 +87,7 @@ impl Lane {
         self.consumers.as_ref().is_none_or(|consumers| consumers.have_polled && !self.settings.is_withheld)
     }
 
-    /// Comes first in a poll, so that a message is deleted before it can lapse or be given out again.
+    /// Comes first in [`Lane::poll`], so that a message is deleted before it can lapse or be given out again.
     pub(super) fn tend_receipts(&mut self, now: Instant) {
         let Some(consumers) = &mut self.consumers else { return };
         consumers.offers.expire(now);
@@ -96,7 +96,7 @@ impl Lane {
         self.lapse_receipts(now);
     }
 
-    /// Comes last in a poll, when the lane has started all that could bring a message.
+    /// Comes last in [`Lane::poll`], when the lane has started all that could bring a message.
     pub(super) fn answer_waiting_calls(&mut self, now: Instant) {
         self.end_polls(now);
         let has_read_enough = self.reading.is_at_end() || !(self.reading.is_busy() || self.window.has_room_to_scan());

@@ -17,7 +17,7 @@ use crate::{
 const LIFETIME: Duration = Duration::from_secs(600);
 /// Beyond this many, the oldest goes.
 const MAX_OFFERS: usize = 32;
-/// No entry of a backlog has it.
+/// The position in an offer's receipt handle. No entry of a backlog has it.
 const POSITION: Position = 0;
 
 struct Offer {

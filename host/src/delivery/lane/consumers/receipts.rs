@@ -67,7 +67,7 @@ pub struct Receipts {
     /// When each fresh receipt is to be stored, earliest first. Some have ended since.
     to_store: VecDeque<(Instant, ReceiptHandle)>,
     fresh: usize,
-    /// The hidden ones.
+    /// When each hidden receipt lapses.
     timers: BTreeSet<(Instant, Position)>,
 }
 
@@ -157,8 +157,11 @@ impl Lane {
         entries: &[Entry],
         now: Instant,
     ) -> HashMap<ObjectId, Held> {
+        if !self.is_queue() {
+            return HashMap::default();
+        }
         let restore = |entry: &Entry| {
-            let receipt = **entry.receipt.as_ref().filter(|_| self.is_queue())?;
+            let receipt = **entry.receipt.as_ref()?;
             // A wall clock that has been set back must not hide the message for longer than its consumer asked for.
             let left = receipt.hidden_until - self.monitor.wall_clock().as_millisecond().max(receipt.received_at);
             let hidden_until = now + Duration::from_millis(left.max(0).cast_unsigned());
@@ -235,7 +238,7 @@ impl Lane {
             Stage::Hidden | Stage::Lapsed => Arc::default(),
         };
         let outcome = Settled::Received(count, Box::new(receipt));
-        self.note(Settlement { position, outcome, note, used: Usage::default(), event_bytes: 0 });
+        self.add_settlement(Settlement { position, outcome, note, used: Usage::default(), event_bytes: 0 });
         if let Some(consumers) = &mut self.consumers {
             consumers.receipts.insert(held);
         }
