@@ -3,7 +3,7 @@
 /// What a read asks for.
 pub struct Scan {
     pub bucket: String,
-    /// Of `bucket/key`. A kind may also give entries that lack it.
+    /// A prefix of `bucket/key`. A kind may also return entries that lack it.
     pub prefix: String,
     /// `None` at the start.
     pub cursor: Option<String>,

@@ -16,9 +16,9 @@ const MAX_HOSTS: usize = 16;
 pub struct Hosts {
     /// At least one.
     endpoints: Vec<Endpoint>,
-    /// The one that is tried first, modulo their number.
+    /// The index of the endpoint that is tried first, modulo their number.
     first: AtomicUsize,
-    /// All of them together must leave time for the send.
+    /// How long connecting to one server may take. Trying all servers must leave time for the send.
     pub timeout: Duration,
 }
 
@@ -48,7 +48,7 @@ impl Hosts {
         self.endpoints.len() > 1
     }
 
-    /// With the setting that names each.
+    /// Each server, with the setting that names it.
     pub fn named(&self) -> Vec<(&'static str, &Endpoint)> {
         std::iter::once("url").chain(std::iter::repeat("hosts")).zip(&self.endpoints).collect()
     }
@@ -58,7 +58,7 @@ impl Hosts {
         self.first.fetch_add(1, Relaxed);
     }
 
-    /// Begins with the one that worked last. The error says what is wrong with each.
+    /// Begins with the server that worked last. The error says what is wrong with each server.
     pub async fn connect<'a, T, Opening>(&'a self, open: impl Fn(&'a Endpoint) -> Opening) -> Result<T, String>
     where
         Opening: Future<Output = Result<T, String>>,

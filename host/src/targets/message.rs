@@ -36,13 +36,13 @@ pub struct Message {
     pub body: Bytes,
     pub key: String,
     pub route: Option<String>,
-    /// Also a subject or a topic.
+    /// AMQP's routing key, NATS's subject, or the topic of Kafka or MQTT.
     pub routing_key: Option<String>,
     /// A webhook's path and query, if they have placeholders. Like the URL, it is never shown.
     pub path: Option<String>,
     /// The event's time, for a table that has a column for it.
     pub time: Option<Timestamp>,
-    /// In a mirror, a message with a lower one changes nothing.
+    /// In a mirror, a message with a lower version than its entry's changes nothing.
     pub version: Option<u64>,
     /// For the removal of one version of an object, that version's id.
     pub removed_version: Option<String>,
@@ -131,7 +131,7 @@ impl Outgoing<'_> {
 pub enum Answer {
     /// The server confirmed the message.
     Done,
-    /// The same, with what the server said beyond a plain confirmation.
+    /// The server confirmed the message, and said this besides.
     Noted(String),
     /// The fault may be in this message, as with a 500 or a timeout. Other messages go on.
     Retry(String),

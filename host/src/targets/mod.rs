@@ -50,7 +50,7 @@ use self::{
     sharing::Separation,
 };
 use crate::{
-    api::{Invalid, Name, TargetView, display_as_in_json, fields_of, is_set, take_secrets},
+    api::{Invalid, Name, TargetView, display_as_in_json, fields_of, take_secrets},
     event::Event,
     net::{Dialer, Egress, Endpoint},
 };
@@ -77,7 +77,9 @@ trait Kind: Send + Sync {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)>;
 
     /// How a database keeps events. A queue or a webhook has none, and gets every event.
-    fn format(&self) -> Option<Format>;
+    fn format(&self) -> Option<Format> {
+        None
+    }
 
     /// How many messages one `send` takes, and how many sends run at once unless the user says otherwise.
     fn pace(&self) -> Pace {
@@ -107,12 +109,13 @@ trait Connection: Send {
     /// message may have caused that. If the server is gone, the next attempt to connect shows it.
     async fn send(&mut self, messages: &[Message]) -> Result<Vec<Answer>, Answer>;
 
-    /// Only a target that keeps an entry for each object is asked.
+    /// Says for each removal whether its entry is of another version. Only a target that keeps an entry for each object is
+    /// asked.
     async fn find_other_versions(&mut self, removals: &[Removal<'_>]) -> Result<Findings, Answer> {
         Ok(vec![Ok(false); removals.len()])
     }
 
-    /// The same. A target whose table or index does not exist has no entries.
+    /// One page of the entries of a target that keeps one for each object. A missing table or index has no entries.
     async fn read_entries(&mut self, _: &Scan) -> Result<EntryPage, Answer> {
         Ok(EntryPage::default())
     }
@@ -140,7 +143,7 @@ pub struct Target {
     kind: Box<dyn Kind>,
     given: Map<String, Value>,
     /// The tenant who uses it, if it is the operator's.
-    lent_to: Option<Name>,
+    shared_with: Option<Name>,
 }
 
 impl Target {
@@ -148,7 +151,7 @@ impl Target {
         let (common, own) = Common::split(&given)?;
         let settings = KindSettings::read(common.kind, own)?;
         let kind = settings.build(&common, tenant)?;
-        Ok(Self { name, common, settings, kind, given, lent_to: None })
+        Ok(Self { name, common, settings, kind, given, shared_with: None })
     }
 
     /// Refuses a kind that only a trusted tenant may use.
@@ -166,25 +169,6 @@ impl Target {
         &self.given
     }
 
-    /// Puts its own secrets in place of those that `update` gives, so that comparing the two confirms no guess. A URL on
-    /// another server stays, since its origin is no secret.
-    pub fn forget_guesses(&self, update: &mut Value) {
-        let Some(update) = update.as_object_mut() else { return };
-        let origin = |url: &Value| {
-            let url = url::Url::parse(url.as_str()?).ok()?;
-            Some((url.scheme().to_owned(), url.host_str()?.to_owned(), url.port_or_known_default()))
-        };
-        for path in &self.common.kind.profile().secrets {
-            if let Some((guess, saved)) = path.get(update).zip(path.get(&self.given))
-                && is_set(guess)
-                && (path.as_str() != "url" || origin(guess) == origin(saved))
-                && let Some(serde_json::map::Entry::Occupied(mut place)) = path.entry(update)
-            {
-                place.insert(saved.clone());
-            }
-        }
-    }
-
     /// Whether the two differ at most in which defaults they spell out.
     pub fn is_like(&self, other: &Self) -> bool {
         self.common == other.common && self.settings == other.settings
@@ -197,7 +181,7 @@ impl Target {
         let secrets = take_secrets(&mut settings, &self.common.kind.profile().secrets);
         // The view has these as fields of its own.
         settings.retain(|field, _| !matches!(field.as_str(), "kind" | "enabled"));
-        let is_own = self.lent_to.is_none();
+        let is_own = self.shared_with.is_none();
         if !is_own {
             settings.retain(|field, _| sharing::SHOWN.contains(&field.as_str()));
         }
@@ -283,7 +267,7 @@ impl Target {
             }
             None => self.kind.encode(outgoing)?,
         };
-        if let Some(tenant) = &self.lent_to
+        if let Some(tenant) = &self.shared_with
             && matches!(self.settings.separation(), Ok(Separation::Header))
         {
             message.headers.insert(sharing::TENANT_HEADER.to_owned(), tenant.to_string());

@@ -7,10 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Availability, Connection, Kind, Message, Outgoing, Pace,
-    kinds::Definition,
-    settings::{Common, Format},
-    sharing::Separation,
+    Availability, Connection, Kind, Message, Outgoing, Pace, kinds::Definition, settings::Common, sharing::Separation,
 };
 use crate::{
     api::{Invalid, Name},
@@ -72,10 +69,6 @@ impl Definition for Queue {
 impl Kind for Queue {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
         Vec::new()
-    }
-
-    fn format(&self) -> Option<Format> {
-        None
     }
 
     fn pace(&self) -> Pace {

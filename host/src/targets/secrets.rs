@@ -120,7 +120,26 @@ fn is_changed_at_all(update: &Map<String, Value>, saved: &Target, kind: KindName
 }
 
 impl Target {
-    /// Its secrets that `other` has with another value, or has not.
+    /// Puts its own secrets in place of those that `update` gives, so that comparing the two confirms no guess. A URL on
+    /// another server stays, since its origin is no secret.
+    pub fn forget_guesses(&self, update: &mut Value) {
+        let Some(update) = update.as_object_mut() else { return };
+        let origin = |url: &Value| {
+            let url = url::Url::parse(url.as_str()?).ok()?;
+            Some((url.scheme().to_owned(), url.host_str()?.to_owned(), url.port_or_known_default()))
+        };
+        for path in &self.common.kind.profile().secrets {
+            if let Some((guess, saved)) = path.get(update).zip(path.get(&self.given))
+                && is_set(guess)
+                && (path.as_str() != "url" || origin(guess) == origin(saved))
+                && let Some(serde_json::map::Entry::Occupied(mut place)) = path.entry(update)
+            {
+                place.insert(saved.clone());
+            }
+        }
+    }
+
+    /// The secrets that `other` lacks, or has with another value.
     pub fn secrets_unlike<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a SecretPath> {
         let value = |target: &'a Self, path: &SecretPath| path.get(target.given()).filter(|value| is_set(value));
         self.common.kind.profile().secrets.iter().filter(move |path| value(self, path) != value(other, path))

@@ -23,7 +23,7 @@ pub(super) enum Separation<'a> {
 impl Target {
     /// One of the operator's targets, for the use of `tenant`.
     pub fn parse_shared(tenant: &Name, name: Name, given: Map<String, Value>) -> Result<Self, Invalid> {
-        Ok(Self { lent_to: Some(tenant.clone()), ..Self::parse(tenant, name, given)? })
+        Ok(Self { shared_with: Some(tenant.clone()), ..Self::parse(tenant, name, given)? })
     }
 
     /// Refuses a target on which one tenant could write under another's name.

@@ -14,12 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use self::publisher::Publisher;
 use super::{
-    Availability, Connection, Kind, Message, Outgoing, Pace,
-    hosts::Hosts,
-    kinds::Definition,
-    settings::{Common, Format},
-    sharing::Separation,
-    template::Template,
+    Availability, Connection, Kind, Message, Outgoing, Pace, hosts::Hosts, kinds::Definition, settings::Common,
+    sharing::Separation, template::Template,
 };
 use crate::{
     api::{Invalid, List, Name},
@@ -131,10 +127,6 @@ impl Settings {
 impl Kind for Amqp {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
         self.hosts.named()
-    }
-
-    fn format(&self) -> Option<Format> {
-        None
     }
 
     /// Each connection costs a thread.

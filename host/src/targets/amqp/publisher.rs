@@ -23,7 +23,7 @@ pub struct Publisher {
     alarm: Alarm,
     /// Whether an alarm has interrupted a batch. Its late confirms and returns must not be taken for another's.
     interrupted: bool,
-    /// The broker tells it only by refusing a message.
+    /// The broker's `max_message_size`, which it reveals only by refusing a message.
     max_body: usize,
     /// `None` only while being dropped.
     link: Option<(lapin::Connection, StreamGuard)>,

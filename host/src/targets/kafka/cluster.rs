@@ -38,7 +38,7 @@ pub enum Failure {
     Interrupted(String),
 }
 
-pub struct Broker {
+struct Broker {
     messenger: Messenger<BufStream<Stream>>,
     guard: StreamGuard,
 }
@@ -59,10 +59,9 @@ impl Broker {
 pub struct Cluster {
     dialer: Dialer,
     access: Arc<Access>,
-    /// The broker that is asked for metadata.
-    guide: Broker,
+    metadata_broker: Broker,
     addresses: HashMap<BrokerId, Endpoint>,
-    /// Those that are not in use at the moment.
+    /// The connections that are not in use at the moment.
     connections: HashMap<BrokerId, Broker>,
     /// The leader of each partition, or why the topic cannot be written.
     topics: HashMap<String, Result<Vec<BrokerId>, String>>,
@@ -77,11 +76,11 @@ impl Cluster {
         while let Some(endpoint) = candidates.pop() {
             let limit = if candidates.is_empty() { Duration::MAX } else { PER_BOOTSTRAP };
             match timeout(limit, Broker::open(&dialer, endpoint, &access)).await {
-                Ok(Ok(guide)) => {
+                Ok(Ok(metadata_broker)) => {
                     return Ok(Self {
                         dialer,
                         access,
-                        guide,
+                        metadata_broker,
                         addresses: Default::default(),
                         connections: Default::default(),
                         topics: Default::default(),
@@ -106,9 +105,9 @@ impl Cluster {
         if unknown.is_empty() {
             return Ok(());
         }
-        self.guide.guard.renew();
+        self.metadata_broker.guard.renew();
         let request = MetadataRequest { topics: Some(unknown), allow_auto_topic_creation: None };
-        let answer = timeout(self.access.silent.timeout, self.guide.messenger.request(&request)).await;
+        let answer = timeout(self.access.silent.timeout, self.metadata_broker.messenger.request(&request)).await;
         let answer = answer.map_err(|_| "Kafka does not answer a question about the topic")?;
         let answer = answer.map_err(|error| format!("asking Kafka about the topic failed: {error}"))?;
         let address = |host: &str, port: i32| self.access.bootstrap[0].sibling(host, port.try_into().ok()?);

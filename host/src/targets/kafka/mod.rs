@@ -17,13 +17,8 @@ use serde_json::{Map, Value};
 
 use self::{batch::Compression, cluster::Cluster, producer::Producer};
 use super::{
-    Availability, Connection, Kind, Message, Outgoing,
-    hosts::addresses,
-    kinds::Definition,
-    quarantine::Quarantine,
-    settings::{Common, Format},
-    sharing::Separation,
-    template::Template,
+    Availability, Connection, Kind, Message, Outgoing, hosts::addresses, kinds::Definition, quarantine::Quarantine,
+    settings::Common, sharing::Separation, template::Template,
 };
 use crate::{
     api::{Invalid, List, Name, Secret},
@@ -183,10 +178,6 @@ impl Sasl {
 impl Kind for Kafka {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
         self.access.bootstrap.iter().map(|broker| ("brokers", broker)).collect()
-    }
-
-    fn format(&self) -> Option<Format> {
-        None
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {

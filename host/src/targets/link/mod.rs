@@ -90,8 +90,8 @@ impl Link {
         // The connection that a panic would leave in doubt is dropped with it.
         let exchange = AssertUnwindSafe(self.exchange(seat, messages, &mut stage)).catch_unwind();
         let answer = match tokio::time::timeout(timeout, exchange).await {
-            Ok(Ok(Ok(answers))) => return self.fit_to_show(answers, messages),
-            Ok(Ok(Err(answer))) => self.fit_to_show(vec![answer], messages).remove(0),
+            Ok(Ok(Ok(answers))) => return self.redact(answers, messages),
+            Ok(Ok(Err(answer))) => self.redact(vec![answer], messages).remove(0),
             Ok(Err(_panic)) => stage.failure("the client library failed on the server's answer".to_owned()),
             Err(_) => stage.failure(format!("no answer within {} s (timeout_seconds)", timeout.as_secs())),
         };
@@ -126,7 +126,7 @@ impl Link {
             Ok(Err(answer)) => answer,
             Err(_) => Answer::Down("no answer in time (timeout_seconds)".to_owned()),
         };
-        Err(self.fit_to_show(vec![answer], &[]).remove(0).describe().1.unwrap_or_default().to_owned())
+        Err(self.redact(vec![answer], &[]).remove(0).describe().1.unwrap_or_default().to_owned())
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Answer> {
@@ -142,8 +142,8 @@ impl Link {
         }
     }
 
-    /// A reason may quote the server, and that may quote a secret.
-    fn fit_to_show(&self, answers: Vec<Answer>, messages: &[Message]) -> Vec<Answer> {
+    /// Shortens each reason and blanks the secrets in it. A reason may quote the server, which may quote a secret.
+    fn redact(&self, answers: Vec<Answer>, messages: &[Message]) -> Vec<Answer> {
         let blank = |reason: &str| {
             let mut of_filters = Vec::from_iter(messages.iter().flat_map(|message| &message.redactors));
             of_filters.sort_by_key(|redactor| Arc::as_ptr(redactor));

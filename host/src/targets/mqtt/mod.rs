@@ -17,7 +17,7 @@ use super::{
     Availability, Connection, Kind, Message, Outgoing, Pace,
     hosts::Hosts,
     kinds::Definition,
-    settings::{Common, Format},
+    settings::Common,
     sharing::Separation,
     template::{self, Template},
 };
@@ -108,10 +108,6 @@ impl Kind for Mqtt {
         self.hosts.named()
     }
 
-    fn format(&self) -> Option<Format> {
-        None
-    }
-
     fn pace(&self) -> Pace {
         let usual = Pace::default();
         if self.client_id.is_some() { Pace { concurrency: 1, ..usual } } else { usual }
@@ -133,6 +129,7 @@ impl Kind for Mqtt {
 
 impl Mqtt {
     async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Publisher, String> {
+        // A made-up id has the 23 characters that every broker must accept.
         let client_id =
             self.client_id.clone().unwrap_or_else(|| format!("bucketsieve{:012x}", fastrand::u64(..1 << 48)));
         let open = |version| Publisher::open(dialer, endpoint, version, &client_id, self.qos);

@@ -13,7 +13,7 @@ pub const DISCONNECT: u8 = 14;
 /// Nothing is sent to keep a connection alive. It outlasts a lane's idle time, and one that has ended is made anew.
 const KEEP_ALIVE_SECONDS: u16 = 120;
 
-/// By the number that stands for it on the wire.
+/// Each variant's value is the number that stands for it on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     V3 = 4,
@@ -41,7 +41,7 @@ fn put_packet(bytes: &mut Vec<u8>, first: u8, head: &[u8], payload: &[u8]) {
     bytes.put_slice(payload);
 }
 
-/// With a clean session, under a new client id of the 23 characters that every broker must take.
+/// A `CONNECT` packet that asks for a clean session.
 pub fn connect(version: Version, client_id: &str, login: Option<(String, String)>) -> Vec<u8> {
     let (user, password) = login.unzip();
     let password = password.filter(|password| !password.is_empty());

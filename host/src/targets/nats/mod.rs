@@ -24,7 +24,7 @@ use super::{
     hosts::Hosts,
     kinds::Definition,
     quarantine::Quarantine,
-    settings::{Common, Format},
+    settings::Common,
     sharing::Separation,
     template::{self, Template},
 };
@@ -60,7 +60,8 @@ pub struct Settings {
 }
 
 pub struct Nats {
-    settings: Settings,
+    jetstream: bool,
+    tls_first: bool,
     hosts: Hosts,
     inbox_prefix: String,
     login: Login,
@@ -92,7 +93,8 @@ impl Definition for Nats {
         let login = Login::new(settings, &endpoint)?;
         let silent = Arc::new(Quarantine::new(common.timeout() / 2));
         let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
-        Ok(Self { settings: settings.clone(), hosts, inbox_prefix, login, subject, silent })
+        let Settings { jetstream, tls_first, .. } = *settings;
+        Ok(Self { jetstream, tls_first, hosts, inbox_prefix, login, subject, silent })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -114,10 +116,6 @@ fn check_subject(field: &str, subject: &str) -> Result<(), Invalid> {
 impl Kind for Nats {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
         self.hosts.named()
-    }
-
-    fn format(&self) -> Option<Format> {
-        None
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
@@ -145,9 +143,9 @@ impl Kind for Nats {
 
 impl Nats {
     async fn open(&self, dialer: &Dialer, endpoint: &Endpoint) -> Result<Publisher, String> {
-        let wire = Wire::open(dialer, endpoint, self.settings.tls_first).await?;
+        let wire = Wire::open(dialer, endpoint, self.tls_first).await?;
         let hello = self.login.hello(&wire.server)?;
         let jetstream = || JetStream::new(&self.inbox_prefix, self.subject.destinations(), Arc::clone(&self.silent));
-        Publisher::start(wire, &hello, self.settings.jetstream.then(jetstream)).await
+        Publisher::start(wire, &hello, self.jetstream.then(jetstream)).await
     }
 }

@@ -155,10 +155,11 @@ impl Publisher {
             (Frame::Error(reason), _) => return Err(ack::hung_up(&reason)),
             (Frame::Reply { subject, headers, body }, Some(JetStream { inbox, subjects, .. })) => {
                 let index = subject.strip_prefix(inbox).and_then(|index| index.parse::<usize>().ok());
-                if let Some((index, message)) = index.and_then(|index| Some((index, messages.get(index)?))) {
-                    ack::judge(message, *subjects, &headers, &body)
-                        .into_iter()
-                        .for_each(|answer| send_answers.note(index, answer));
+                if let Some(index) = index
+                    && let Some(message) = messages.get(index)
+                    && let Some(answer) = ack::judge(message, *subjects, &headers, &body)
+                {
+                    send_answers.note(index, answer);
                 }
             }
             _ => {}

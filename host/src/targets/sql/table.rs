@@ -22,14 +22,13 @@ pub struct Table {
     pub format: Format,
     /// Quoted, with its schema if it has one.
     pub name: String,
-    /// Likewise, the table in which a mirror keeps each key's newest version.
+    /// The quoted name of the table in which a mirror keeps each key's newest version.
     pub versions: String,
 }
 
 impl Table {
     pub(super) fn new(text: &str, format: Format, dialect: &Dialect, tenant: &Name) -> Result<Self, Invalid> {
         let Dialect { quote, max_bytes, .. } = *dialect;
-
         if format == Format::Stream {
             return Err(Invalid::new("format", "`stream` is for Redis; `access` keeps a row for each event"));
         }

@@ -81,7 +81,7 @@ impl<D: Database> Writer<D> {
             Err(Fault::NoTable(_)) => {}
             other => return other,
         }
-        // A failure is no matter if another connection was faster.
+        // A failure does not matter if another connection has made the tables first.
         let created = self.0.create_tables().await;
         match (self.0.write(&rows).await, created) {
             (Err(Fault::NoTable(_)), Err(reason)) => Err(Fault::Down(format!("cannot create the table: {reason}"))),

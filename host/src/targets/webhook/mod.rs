@@ -27,7 +27,7 @@ use super::{
     Availability, Connection, Kind, Message, Outgoing, Pace,
     http::{NOT_A_HEADER_VALUE, authorization},
     kinds::Definition,
-    settings::{Common, Format},
+    settings::Common,
     sharing::Separation,
 };
 use crate::{
@@ -151,10 +151,6 @@ impl Kind for Webhook {
     fn endpoints(&self) -> Vec<(&'static str, &Endpoint)> {
         let of_tokens = self.0.tokens.as_ref().map(|tokens| ("oauth2.token_url", &tokens.endpoint));
         std::iter::once(("url", &self.0.endpoint)).chain(of_tokens).collect()
-    }
-
-    fn format(&self) -> Option<Format> {
-        None
     }
 
     fn pace(&self) -> Pace {

@@ -31,7 +31,7 @@ const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub struct OAuth2 {
-    pub token_url: String,
+    token_url: String,
     client_id: String,
     client_secret: Secret<String>,
     #[serde(default)]
@@ -136,7 +136,7 @@ impl Tokens {
 
     async fn fetch(&self, dialer: &Dialer) -> Result<Token, String> {
         let OAuth2 { client_id, client_secret, .. } = &self.settings;
-        // One that was read from a file ends in a line break.
+        // A value that was read from a file ends in a line break.
         let login = [("client_id", client_id.trim()), ("client_secret", client_secret.expose().trim())];
         let encoded = login.map(|(_, text)| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes())));
         let basic = format!("Basic {}", STANDARD.encode(encoded.join(":")));

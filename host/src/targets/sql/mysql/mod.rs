@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use self::{session::Session, tunnel::Tunnel};
 use super::{
-    super::{Availability, kinds::Definition, sharing::Separation},
     table::{MYSQL, Table},
     writer::Writer,
 };
@@ -21,8 +20,10 @@ use crate::{
     net::{Dialer, Endpoint, Schemes},
     printable::causes,
     targets::{
-        Connection, Kind, Message, Outgoing,
+        Availability, Connection, Kind, Message, Outgoing,
+        kinds::Definition,
         settings::{Common, Format},
+        sharing::Separation,
     },
 };
 
@@ -37,7 +38,6 @@ pub struct Settings {
 }
 
 pub struct Mysql {
-    format: Format,
     endpoint: Endpoint,
     table: Arc<Table>,
     timeout: Duration,
@@ -53,7 +53,7 @@ impl Definition for Mysql {
         let endpoint = common.endpoint(SCHEMES)?;
         endpoint.sole_path()?;
         let table = Arc::new(Table::new(&settings.table, settings.format, &MYSQL, tenant)?);
-        Ok(Self { format: settings.format, endpoint, table, timeout: common.timeout() })
+        Ok(Self { endpoint, table, timeout: common.timeout() })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -100,17 +100,16 @@ impl Kind for Mysql {
     }
 
     fn format(&self) -> Option<Format> {
-        Some(self.format)
+        Some(self.table.format)
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        super::encode(outgoing, self.format)
+        super::encode(outgoing, self.table.format)
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
         let session = Session::start(self.open(dialer).await?, Arc::clone(&self.table), self.timeout).await;
-        Ok(Box::new(Writer(
-            session.map_err(|error| format!("MySQL refused the session: {}", session::describe(&error)))?,
-        )))
+        let session = session.map_err(|error| format!("MySQL refused the session: {}", session::describe(&error)))?;
+        Ok(Box::new(Writer(session)))
     }
 }

@@ -134,7 +134,7 @@ impl Session {
         }
     }
 
-    /// The same for a query, in a transaction of its own.
+    /// Like [`Self::on_keys`] for a query, in a transaction of its own.
     async fn read<T: FromRow>(&mut self, statement: impl Fn(&str) -> String, keys: &[&str]) -> Result<Vec<T>, Error> {
         let rows = self.on_keys(statement, keys).await;
         let ended = self.connection.query_drop("ROLLBACK").await;

@@ -11,7 +11,6 @@ use tokio_postgres::{Config, SimpleQueryMessage, config::ChannelBinding};
 
 use self::session::Session;
 use super::{
-    super::{Availability, hosts::Hosts, kinds::Definition, sharing::Separation},
     table::{POSTGRES, Table},
     writer::Writer,
 };
@@ -22,8 +21,11 @@ use crate::{
         postgres::{Encryption, SCHEMES, describe, dial, log_in},
     },
     targets::{
-        Connection, Kind, Message, Outgoing,
+        Availability, Connection, Kind, Message, Outgoing,
+        hosts::Hosts,
+        kinds::Definition,
         settings::{Common, Format},
+        sharing::Separation,
     },
 };
 
@@ -42,7 +44,6 @@ pub struct Settings {
 }
 
 pub struct Postgres {
-    format: Format,
     hosts: Hosts,
     encryption: Encryption,
     login: Config,
@@ -84,7 +85,7 @@ impl Definition for Postgres {
         }
         let table = Arc::new(Table::new(&settings.table, settings.format, &POSTGRES, tenant)?);
         let hosts = Hosts::new(endpoint, &settings.hosts, common)?;
-        Ok(Self { format: settings.format, hosts, encryption, login, table, timeout: common.timeout() })
+        Ok(Self { hosts, encryption, login, table, timeout: common.timeout() })
     }
 
     fn separation(settings: &Settings) -> Result<Separation<'_>, Invalid> {
@@ -99,11 +100,11 @@ impl Kind for Postgres {
     }
 
     fn format(&self) -> Option<Format> {
-        Some(self.format)
+        Some(self.table.format)
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Message, String> {
-        super::encode(outgoing, self.format)
+        super::encode(outgoing, self.table.format)
     }
 
     async fn connect(&self, dialer: &Dialer) -> Result<Box<dyn Connection>, String> {
