@@ -78,6 +78,12 @@ async fn wrong_exports() {
 }
 
 #[tokio::test]
+async fn a_refusal_that_is_longer_than_a_pipe_arrives() {
+    let export = format!(r#"(func (export "{}"))"#, "x".repeat(90_000));
+    check([(wat(&format!("{MEMORY} {FILTER} {export} {export}")), "duplicate export name")]).await;
+}
+
+#[tokio::test]
 async fn forbidden_proposals_and_state_that_a_reset_would_miss() {
     let with = |fields: &str| wat(&format!("{MEMORY} {FILTER} {fields}"));
     check([

@@ -15,7 +15,7 @@ use std::{
 use rustix::process::{Pid, Resource, Rlimit, Signal, setpriority_process, setrlimit};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::Command,
+    process::{ChildStderr, Command},
     sync::OwnedMutexGuard,
 };
 
@@ -63,6 +63,8 @@ pub async fn in_child(
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| host_fault(&error))?;
+    // A child whose standard error is not read would block once the pipe is full.
+    let complaint = tokio::spawn(read_start(child.stderr.take().expect("it was piped")));
     let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
     let make_way = async {
         compilers.overtaken().await;
@@ -90,19 +92,28 @@ pub async fn in_child(
     let mut stdout = stdout.map_err(|error| host_fault(&error))?.map_err(|error| host_fault(&error))?;
     let mut artifact = Artifact { bytes: Vec::new(), _receiving: Arc::clone(&compilers.receiving).lock_owned().await };
     stdout.read_to_end(&mut artifact.bytes).await.map_err(|error| host_fault(&error))?;
-    let output = child.wait_with_output().await.map_err(|error| host_fault(&error))?;
+    let status = child.wait().await.map_err(|error| host_fault(&error))?;
+    let complaint = complaint.await.map_err(|error| host_fault(&error))?.map_err(|error| host_fault(&error))?;
 
     let too_costly = |limit: String| {
         LoadError::Refused(format!("compiling the module takes more than {limit}; split its largest functions"))
     };
-    match (output.status.code(), output.status.signal().and_then(Signal::from_named_raw)) {
+    match (status.code(), status.signal().and_then(Signal::from_named_raw)) {
         (Some(0), _) => Ok(artifact),
-        (Some(code), _) if code == i32::from(REFUSED) => Err(LoadError::Refused(guest_text(&output.stderr, 600))),
+        (Some(code), _) if code == i32::from(REFUSED) => Err(LoadError::Refused(guest_text(&complaint, 600))),
         (_, Some(Signal::XCPU)) => Err(too_costly(format!("the limit `compile_seconds`, which is {cpu_seconds}"))),
         // A failed allocation aborts.
         (_, Some(Signal::ABORT)) => Err(too_costly(format!("the limit of {} MiB of memory", MEMORY_BYTES >> 20))),
-        _ => Err(host_fault(&format_args!("{}: {}", output.status, guest_text(&output.stderr, 300)))),
+        _ => Err(host_fault(&format_args!("{status}: {}", guest_text(&complaint, 300)))),
     }
+}
+
+/// Reads to the end, and keeps more than any message shows.
+async fn read_start(mut stderr: ChildStderr) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    (&mut stderr).take(4096).read_to_end(&mut start).await?;
+    tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
+    Ok(start)
 }
 
 /// What the child process runs.
