@@ -24,6 +24,7 @@ mod filter_command;
 mod filters;
 mod generated;
 mod health;
+mod hostile_postgres;
 mod import;
 mod ingest;
 mod input;

@@ -1,16 +1,14 @@
 //! The SQL for PostgreSQL. Rows travel as arrays, so a batch of any size is the same few statements.
 //!
-//! No statement is prepared by name and no setting outlasts its transaction, so a pooler may stand in between. No
-//! result is decoded, which would let the server send the library after types without end.
+//! No statement is prepared by name and no setting outlasts its transaction, so a pooler may stand in between. Rows
+//! are read only with simple queries. With any other, the library asks the server about each type that it does not know,
+//! and a hostile server could make it recurse until the stack overflows.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tokio_postgres::{
-    Client, Error,
-    error::SqlState,
-    types::{ToSql, Type},
-};
+use postgres_protocol::escape::escape_literal;
+use tokio_postgres::{Client, Error, SimpleQueryMessage, SimpleQueryRow, error::SqlState, types::Type};
 
 use crate::{
     net::{StreamGuard, postgres::describe},
@@ -47,10 +45,11 @@ impl Session {
         outcome.and(ended)
     }
 
-    async fn read(&self, sql: &str, parameter: (&(dyn ToSql + Sync), Type)) -> Result<Vec<tokio_postgres::Row>, Error> {
-        let mut rows = Vec::new();
-        self.transact(async { self.client.query_typed(sql, &[parameter]).await.map(|found| rows = found) }).await?;
-        Ok(rows)
+    async fn read(&self, sql: &str) -> Result<Vec<SimpleQueryRow>, Error> {
+        let mut answer = Vec::new();
+        self.transact(async { self.client.simple_query(sql).await.map(|parts| answer = parts) }).await?;
+        let row = |part| if let SimpleQueryMessage::Row(row) = part { Some(row) } else { None };
+        Ok(answer.into_iter().filter_map(row).collect())
     }
 
     async fn append(&self, rows: &[Row<'_>]) -> Result<(), Error> {
@@ -117,6 +116,10 @@ impl Session {
     }
 }
 
+fn text_at(row: &SimpleQueryRow, column: usize) -> Option<String> {
+    Some(row.try_get(column).ok()??.to_owned())
+}
+
 fn keys_and_versions<'a>(rows: &[Row<'a>]) -> (Vec<&'a str>, Vec<i64>) {
     rows.iter().map(|row| (row.key, row.version)).unzip()
 }
@@ -138,9 +141,14 @@ impl Database for Session {
 
     async fn version_ids(&mut self, keys: &[&str]) -> Result<HashMap<String, String>, Fault> {
         let places = PATHS.map(|path| format!("value::jsonb #>> '{{{}}}'", path.join(","))).join(", ");
-        let sql =
-            format!("SELECT key::text, left(coalesce({places}), 1024) FROM {} WHERE key = ANY ($1)", self.table.name);
-        let rows = match self.read(&sql, (&keys, Type::TEXT_ARRAY)).await {
+        // No row has a key with a NUL, and no statement can.
+        let keys =
+            Vec::from_iter(keys.iter().filter(|key| !key.contains('\0')).map(|key| escape_literal(key))).join(", ");
+        let table = &self.table.name;
+        let sql = format!(
+            "SELECT key::text, left(coalesce({places}), 1024) FROM {table} WHERE key = ANY (ARRAY[{keys}]::text[])"
+        );
+        let rows = match self.read(&sql).await {
             Err(error)
                 if matches!(error.code(), Some(&(SqlState::UNDEFINED_TABLE | SqlState::INSUFFICIENT_PRIVILEGE))) =>
             {
@@ -148,17 +156,18 @@ impl Database for Session {
             }
             other => other.map_err(|error| judge(&error, &[]))?,
         };
-        Ok(rows.iter().filter_map(|row| row.try_get(0).ok().zip(row.try_get(1).ok())).collect())
+        Ok(rows.iter().filter_map(|row| text_at(row, 0).zip(text_at(row, 1))).collect())
     }
 
     async fn keys(&mut self, after: Option<&str>) -> Result<Vec<String>, Fault> {
         let table = &self.table.name;
+        let after = escape_literal(after.unwrap_or_default());
         let sql = format!(
-            "SELECT entry.key::text FROM {table} AS entry WHERE entry.key > $1 ORDER BY entry.key LIMIT {PAGE_ENTRIES}"
+            "SELECT entry.key::text FROM {table} AS entry WHERE entry.key > {after}::text
+             ORDER BY entry.key LIMIT {PAGE_ENTRIES}"
         );
-        let rows =
-            self.read(&sql, (&after.unwrap_or_default(), Type::TEXT)).await.map_err(|error| judge(&error, &[]))?;
-        Ok(rows.iter().filter_map(|row| row.try_get(0).ok()).collect())
+        let rows = self.read(&sql).await.map_err(|error| judge(&error, &[]))?;
+        Ok(rows.iter().filter_map(|row| text_at(row, 0)).collect())
     }
 
     async fn create_tables(&mut self) -> Result<(), String> {
