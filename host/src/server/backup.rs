@@ -81,7 +81,7 @@ pub async fn restore(from: &Path, data_dir: &Path) -> Result<usize> {
 /// Pauses the targets in a cluster's database that PostgreSQL's own tools have restored, and returns how many.
 pub async fn finish_restore(database: Address) -> Result<usize> {
     let place = database.to_string();
-    pause_all(&Postgres::open(database, None).await.map_err(|error| super::unusable_database(place, &error))?.0).await
+    pause_all(&Postgres::open_existing(database).await.map_err(|error| super::unusable_database(place, &error))?).await
 }
 
 /// Pauses every target, closes the storage, and returns how many there are.

@@ -29,8 +29,9 @@ pub struct BrokenDocument {
 pub async fn check(config: &Config, repair: bool) -> Result<Findings> {
     let keyring = secrets::existing_keyring(config)?;
     if let Some(address) = &config.database {
-        let (storage, _) =
-            Postgres::open(address.clone(), None).await.map_err(|error| super::unusable_database(address, &error))?;
+        let storage = Postgres::open_existing(address.clone())
+            .await
+            .map_err(|error| super::unusable_database(address, &error))?;
         return examine_and_close(&storage, config, keyring, repair).await;
     }
     let file = database_file::existing(&config.data_dir)?;

@@ -146,6 +146,13 @@ impl Postgres {
         Primary::at(address).wait().await;
     }
 
+    /// Like [`Self::open`], but it makes no tables in an empty database.
+    pub async fn open_existing(address: Address) -> Result<Self> {
+        let db = Primary::at(address.clone()).find(&Arc::new(Session::new()), None).await?;
+        schema::check_tables(&db).await?;
+        Ok(Self::open(address, None).await?.0)
+    }
+
     /// Makes or migrates the tables. The node gets no lanes before it has joined.
     ///
     /// An `id` that a node had before takes that node's leases at once, so the caller must know that it is dead.

@@ -29,6 +29,12 @@ pub fn check_format(found: i64) -> Result<()> {
     Ok(())
 }
 
+pub async fn check_tables(db: &Connection) -> Result<()> {
+    let exist: bool = db.client.query_one("SELECT to_regclass('bucketsieve') IS NOT NULL", &[]).await?.get(0);
+    let cause = "it has no tables of bucketsieve: no server has used it, and no dump has been restored into it";
+    if exist { Ok(()) } else { Err(StorageError::Permanent(cause.to_owned())) }
+}
+
 /// Makes or migrates the tables, and returns the installation's id.
 pub async fn prepare(db: &Connection) -> Result<i64> {
     let client = &db.client;

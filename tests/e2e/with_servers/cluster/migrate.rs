@@ -93,6 +93,10 @@ async fn a_dump_is_restored_with_its_targets_paused() {
     tenant.put("/targets/idle", hook.target()).await.ok();
     let new = Database { url: old.url.replace("/postgres", "/restored") };
     old.execute("CREATE DATABASE restored").await;
+    // Neither may make tables, or `pg_restore` would fail on them.
+    for command in ["restore", "check"] {
+        shell.fails(&format!("{command} --database {}", new.url), &["no tables of bucketsieve"]).await;
+    }
     for (program, arguments) in [("pg_dump", ["-Fc", "-fdump", &old.url]), ("pg_restore", ["dump", "-d", &new.url])] {
         let mut command = tokio::process::Command::new(postgres_program(program));
         assert!(command.args(arguments).current_dir(&shell.cwd).status().await.unwrap().success(), "{program}");
