@@ -1,5 +1,6 @@
 //! Rules, targets and tenants that cannot be loaded.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use bucketsieve_tests::{
     Api, Receiver, Server, Shell, assert_mentions,
     events::{put, with},
@@ -225,6 +226,31 @@ async fn a_rule_goes_on_running_a_broken_module_whose_next_version_gets_a_new_nu
     assert_eq!(hook.wait_for(1).await[0].json(), 1);
     tenant.rule("new", json!({"filters": [{"module": "mine"}]})).await.refused(422, &["the module `mine` is broken"]);
     assert_eq!(tenant.upload("mine", guests::emitting("2")).await.ok()["version"], 2);
+}
+
+#[tokio::test]
+async fn applying_other_bytes_over_a_broken_module_moves_its_rule_to_them() {
+    let mut server = Server::start().await;
+    let hook = Receiver::start().await;
+    let tenant = server.tenant().await;
+    tenant.upload("mine", guests::emitting("1")).await.ok();
+    tenant.route(hook.target(), json!([{"module": "mine"}])).await;
+    damage(&mut server, &["module/mine"]).await;
+    let rule = json!({"bucket": "photos", "target": "out", "filters": [{"module": "mine"}]});
+    let file = json!({"modules": {"mine": STANDARD.encode(guests::emitting("2"))}, "rules": {"all": rule}});
+    tenant.post("/apply", file).await.ok();
+    tenant.send([put("a")]).await;
+    assert_eq!(hook.wait_for(1).await[0].json(), 2);
+}
+
+#[tokio::test]
+async fn a_broken_target_that_an_alert_uses_is_not_pruned() {
+    let mut server = Server::start().await;
+    let tenant = server.tenant().await;
+    tenant.put("/targets/ops", Receiver::closed().target()).await.ok();
+    tenant.put("/alerts/watch", json!({"target": "ops"})).await.ok();
+    damage(&mut server, &["target/ops"]).await;
+    tenant.post("/apply", json!({"prune": true})).await.refused(409, &["the alert `watch` uses it"]);
 }
 
 #[tokio::test]

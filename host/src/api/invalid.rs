@@ -39,7 +39,9 @@ impl Invalid {
     /// Places the error inside the field `parent`.
     #[must_use]
     pub fn under(mut self, parent: impl fmt::Display) -> Self {
-        self.field = if self.field.is_empty() { parent.to_string() } else { format!("{parent}.{}", self.field) };
+        for field in std::iter::once(&mut self.field).chain(&mut self.others) {
+            *field = if field.is_empty() { parent.to_string() } else { format!("{parent}.{field}") };
+        }
         self
     }
 }

@@ -40,7 +40,9 @@ pub async fn cancel(
     Referenced(name): Referenced,
 ) -> Result<NoContent> {
     find_target(&tenant, &name)?;
-    app.stores.cancel_sync(&tenant, &name).await?;
+    // Without a sync there is nothing to audit.
+    app.stores.sync_status(&tenant, &name).await?;
     control.audit(&tenant, "cancel sync", format!("target/{name}"), None).await?;
+    app.stores.cancel_sync(&tenant, &name).await?;
     Ok(NoContent)
 }

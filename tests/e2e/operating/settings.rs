@@ -67,6 +67,8 @@ async fn a_targets_headers_change_one_at_a_time_and_never_follow_to_another_serv
         tenant.put("/targets/out", elsewhere.target()).await.refused(422, &[])["fields"],
         json!(["auth_token", "headers"])
     );
+    let applied = tenant.post("/apply", json!({"targets": {"out": elsewhere.target()}})).await.refused(422, &[]);
+    assert_eq!(applied["fields"], json!(["targets.out.auth_token", "targets.out.headers"]));
 
     let saved =
         tenant.patch("/targets/out", json!({"url": elsewhere.url(), "auth_token": null, "headers": null})).await.ok();

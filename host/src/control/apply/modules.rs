@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{
     api::{GivenModule, Invalid, ModuleVersion, Name},
     catalog::{SavedModule, Tenant},
-    control::{Control, Result, drafts::decode_module},
+    control::{Control, Result, drafts::decode_module, filters::pinned_versions},
     digest::Digest,
     pipeline::DraftModules,
     sandbox,
@@ -104,16 +104,19 @@ impl WantedModule {
         pins: &mut BTreeMap<String, String>,
     ) -> Result<SavedModule, Invalid> {
         let mut versions = tenant.modules.get(name).map(|saved| saved.versions.clone()).unwrap_or_default();
+        // A broken module has lost its versions, and a number that a rule is pinned to must not name other code.
+        let pinned = tenant.rules.values().flat_map(|rule| pinned_versions(&rule.spec().filters, name));
+        let first_free = if versions.is_empty() { pinned.max().unwrap_or(0) + 1 } else { 1 };
         for (&number, code) in &self.earlier {
             let same = versions.iter().filter(|version| version.sha256 == code.sha256).map(|version| version.version);
             let version = match same.min_by_key(|version| *version != number) {
                 Some(version) => version,
-                None => code.push(tenant, &mut versions, number)?,
+                None => code.push(tenant, &mut versions, number.max(first_free))?,
             };
             pins.insert(code.label.clone(), format!("{name}@{version}"));
         }
         if versions.first().is_none_or(|newest| newest.sha256 != self.newest.sha256) {
-            self.newest.push(tenant, &mut versions, 1)?;
+            self.newest.push(tenant, &mut versions, first_free)?;
         }
         Ok(SavedModule { name: name.clone(), versions })
     }

@@ -123,22 +123,16 @@ impl Plan {
         }
         let check_unused = |kind: &str, name: &Name, uses: &dyn Fn(&RuleSpec) -> bool| {
             let Some(user) = next.rules.values().find(|rule| uses(rule.spec())) else { return Ok(()) };
-            let advice = format!("add it to `{kind}s`, or do not prune");
-            let message =
-                format!("the {kind} `{name}` would be pruned, but the rule `{}` uses it; {advice}", user.name());
-            Err(ControlError::Conflict(message))
+            Err(still_used(kind, name, format_args!("the rule `{}`", user.name())))
         };
-        let mut alerts = next.alerts.values();
-        if let Some(alert) = alerts
-            .find(|alert| next.targets.contains_key(&*alert.spec.target) && !targets.contains(&*alert.spec.target))
-        {
-            return Err(ControlError::Conflict(format!(
-                "the target `{}` would be pruned, but the alert `{}` uses it; add it to `targets`, or do not prune",
-                alert.spec.target, alert.name
-            )));
-        }
+        let check_target = |name: &Name| {
+            if let Some(alert) = next.alerts.values().find(|alert| *alert.spec.target == *name) {
+                return Err(still_used(SavedTarget::KIND, name, format_args!("the alert `{}`", alert.name)));
+            }
+            check_unused(SavedTarget::KIND, name, &|rule| rule.target == *name)
+        };
         for (name, _) in next.targets.extract_if(.., |name, _| !targets.contains(name)) {
-            check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
+            check_target(&name)?;
             changes.extend([Change::ForgetLane(name.clone()), SavedTarget::delete(&name)]);
         }
         for (name, _) in next.modules.extract_if(.., |name, _| !wanted.modules.0.contains_key(name)) {
@@ -149,7 +143,7 @@ impl Plan {
             changes.push(Rule::delete(&name));
         }
         for name in unwanted_broken::<SavedTarget>(next) {
-            check_unused(SavedTarget::KIND, &name, &|rule| rule.target == name)?;
+            check_target(&name)?;
             changes.extend([Change::ForgetLane(name.clone()), SavedTarget::delete(&name)]);
         }
         for name in unwanted_broken::<SavedModule>(next) {
@@ -225,4 +219,10 @@ fn repinned(body: &Value, pins: &BTreeMap<String, String>) -> Value {
         }
     }
     body
+}
+
+fn still_used(kind: &str, name: &Name, user: std::fmt::Arguments<'_>) -> ControlError {
+    ControlError::Conflict(format!(
+        "the {kind} `{name}` would be pruned, but {user} uses it; add it to `{kind}s`, or do not prune"
+    ))
 }

@@ -230,6 +230,15 @@ async fn it_waits_for_room_outlasts_a_crash_spares_the_journal_and_can_be_cancel
     let shell = Shell::signed_in(&server, "acme", &tenant);
     shell.run("target sync out --source minio --bucket photos --detach").await;
     status_when(&tenant, |status| status["waiting"].is_string()).await;
+    let saved = server.admin.get("/v1/tenants/acme").await.ok()["limits"].take();
+    server.admin.patch("/v1/tenants/acme", json!({"limits": {"writes_per_minute": 0}})).await.ok();
+    tenant.delete("/targets/out/sync").await.refused(429, &["writes_per_minute"]);
+    assert_eq!(tenant.get("/targets/out/sync").await.ok()["state"], "running");
+    server
+        .admin
+        .patch("/v1/tenants/acme", json!({"limits": {"writes_per_minute": saved["writes_per_minute"]}}))
+        .await
+        .ok();
     let cancelled = shell.json("target sync out --cancel").await;
     assert_eq!(json!([cancelled["state"], cancelled["error"]]), json!(["failed", "it was cancelled"]));
     tenant.act("resume", json!({})).await;
