@@ -15,14 +15,17 @@ async fn from_an_empty_server_to_a_delivery() {
     shell.fails("tenant put acme limits.fuel=1000", &["expected a whole number", "write limits.fuel:=1000"]).await;
     shell.run("tenant put acme allow_egress=127.0.0.0/8 limits.fuel:=1000000").await;
     assert_mentions(shell.run("tenant list").await, &["NAME", "acme", "127.0.0.0/8", "default"]);
+    shell.export("TOKEN", shell.json("key create --name ci --tenant acme").await["token"].as_str().unwrap());
+    shell.fails("rule list", &["set BUCKETSIEVE_TENANT"]).await;
     shell.export("TENANT", "acme");
-    shell.export("TOKEN", shell.json("key create --name ci").await["token"].as_str().unwrap());
+    shell.fails("send --source-token= event=put bucket=photos key=a", &["the source's token is empty"]).await;
     shell.export("SOURCE_TOKEN", shell.json("source put store kind=native").await["token"].as_str().unwrap());
 
     shell.write("say.wasm", guests::emitting("hello"));
     shell.write("fail.wasm", guests::filter("(call $fail «not today»)"));
     shell.write("rule.toml", b"bucket = 'photos'\ntarget = 'hook'\n[[filters]]\nmodule = 'say'\n");
     shell.run(&format!("target put hook kind=webhook url={}", hook.url())).await;
+    assert_eq!(shell.json("target replay hook --since 2020-01-01 --check").await["replayed"], 0);
     shell.fails("rule put images --file rule.toml", &["filters[0].module: unknown module `say`"]).await;
     assert_eq!(shell.json("module put say say.wasm").await["version"], 1);
     assert_eq!(shell.json("rule put images --file rule.toml suffix=.jpg suffix=.png").await["suffix"][1], ".png");
@@ -84,4 +87,18 @@ async fn the_demo_shows_each_fate_and_its_suggestions_work() {
 
     let data = shown.split_once("with its data in ").unwrap().1.split_once(".\n").unwrap().0;
     assert!(Path::new(data).exists() && demo.terminate().await.success() && !Path::new(data).exists());
+}
+
+#[tokio::test]
+async fn a_reader_that_has_gone_changes_no_exit_code() {
+    let server = Server::start().await;
+    let tenant = server.tenant().await;
+    for (key, code) in [("key=a", 0), ("size:=1", 1)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = tokio::process::Command::from(bucketsieve());
+        command.args(["send", "--url", &server.admin.url, "--source-token", &tenant.native.token]);
+        let status = command.args(["event=put", "bucket=photos", key]).stdout(writer).status().await.unwrap();
+        assert_eq!(status.code(), Some(code), "{key}");
+    }
 }

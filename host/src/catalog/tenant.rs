@@ -14,10 +14,11 @@ use super::{
 };
 use crate::{
     api::{Limits, Name, TenantSpec},
+    budget::Budgets,
     digest::Digest,
     event::json,
     id::TenantId,
-    net::{Egress, Networks, Proxy},
+    net::{Dialer, Egress, Networks, Roots, Sockets},
     rule::{Pinned, Rule, RuleIndex},
     storage::{Change, Document},
 };
@@ -403,8 +404,14 @@ impl Tenant {
         }
     }
 
-    pub fn egress_proxy(&self) -> Option<Arc<Proxy>> {
-        self.shared.policy.egress_proxy.clone()
+    /// For the servers that this tenant has chosen.
+    pub fn dialer(&self, roots: &Roots, budgets: &Budgets) -> Dialer {
+        Dialer {
+            egress: self.egress(),
+            proxy: self.shared.policy.egress_proxy.clone(),
+            roots: roots.clone(),
+            sockets: Sockets::new(&budgets.connections, self.id),
+        }
     }
 
     /// The sources that its rules may name.

@@ -74,9 +74,9 @@ pub async fn run(args: ApplyArgs) -> Result<()> {
         file.submit(send).await.with_context(|| format!("cannot apply {}", path.display()))?;
     drop(progress);
 
-    let shown = client.output.show(&json, || describe(&plan));
+    client.output.show(&json, || describe(&plan))?;
     plan.warnings.iter().filter(|_| !client.output.json).for_each(warn);
-    Differs::exit_if(args.exit_code && !plan.changes.is_empty()).and(shown)
+    Differs::exit_if(args.exit_code && !plan.changes.is_empty())
 }
 
 pub fn warn(RuleWarning { rule, warning }: &RuleWarning) {

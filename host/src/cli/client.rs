@@ -266,9 +266,14 @@ impl Client {
         }
         let problem: ProblemDetails =
             serde_json::from_slice(&whole(body).await?).map_err(|_| self.not_bucketsieve(status))?;
+        let mut detail = printable(&problem.detail, 4000);
+        // To a key, every tenant but its own is unknown.
+        if detail == format!("unknown tenant `{DEFAULT_TENANT}`") {
+            detail.push_str("; set BUCKETSIEVE_TENANT to the tenant that you mean");
+        }
         let refusal = Refusal {
             status: status.as_u16(),
-            detail: printable(&problem.detail, 4000),
+            detail,
             field: printable(&problem.field, 4000),
             retry_after: retry_after.map(Duration::from_secs),
         };

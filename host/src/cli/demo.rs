@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     client::{Client, ClientArgs},
-    output::print,
+    output::{print, print_or_stop},
 };
 use crate::{
     api::{
@@ -112,7 +112,7 @@ async fn tour(url: &str, admin_token: &str) -> Result<()> {
 
     print(next_steps(url, &key, &source_token, admin_token))?;
     while let Some(body) = received.recv().await {
-        print(arrival(&body))?;
+        print_or_stop(arrival(&body))?;
     }
     Ok(())
 }

@@ -47,8 +47,13 @@ pub fn diff_lines(diff: &str, indent: &str) -> Vec<String> {
     lines.map(show).collect()
 }
 
-/// Unlike `println!`, it does not panic when the reader has gone.
+/// A reader that has gone is no error, so that the command still does its work and exits with its own result.
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
+    print_or_stop(text).or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
+/// For output that has no end. The command stops, with success, when the reader has gone.
+pub fn print_or_stop(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(stdout(), "{text}")?)
 }
 

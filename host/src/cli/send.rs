@@ -53,6 +53,7 @@ pub struct SendArgs {
 }
 
 pub async fn run(args: SendArgs) -> Result<()> {
+    ensure!(args.source_token.as_ref().is_none_or(|token| !token.trim().is_empty()), "the source's token is empty");
     let client = Client::new(ClientArgs { token: args.source_token.or(args.client.token), ..args.client })?;
     let reply = client.call(Method::POST, "/v1/ingest", args.events.body()?.into()).await?;
     let Receipt { accepted, duplicate, invalid, unclaimed, errors } = reply.value;

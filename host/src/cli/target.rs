@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use hyper::Method;
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 use serde_json::json;
 
@@ -17,7 +17,10 @@ use super::{
     resources::{Basic, Common},
     sync::SyncArgs,
 };
-use crate::api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult};
+use crate::{
+    api::{Listing, Name, Reference, Span, TargetState, TargetStatus, TargetView, TenantView, TestResult},
+    input::time,
+};
 
 #[derive(Subcommand)]
 pub enum TargetAction {
@@ -57,11 +60,11 @@ pub enum TargetAction {
     Replay {
         #[arg(value_parser = Name::reference)]
         name: Name,
-        /// From this time of arrival, such as 2030-01-01T09:00:00Z [default: the journal's start]
-        #[arg(long, value_name = "TIME")]
+        /// From this time of arrival, such as 2030-01-01T09:00:00Z, or a date in UTC [default: the journal's start]
+        #[arg(long, value_name = "TIME", value_parser = time_or_date)]
         since: Option<Timestamp>,
         /// Until this time of arrival [default: now]
-        #[arg(long, value_name = "TIME")]
+        #[arg(long, value_name = "TIME", value_parser = time_or_date)]
         until: Option<Timestamp>,
         /// Only through this rule
         #[arg(long)]
@@ -161,4 +164,8 @@ impl Targets {
         drop(progress);
         client.output.table(&Reply::of(Listing::whole(rows)))
     }
+}
+
+fn time_or_date(text: &str) -> Result<Timestamp, &'static str> {
+    time::parse_time_or_date(text, &TimeZone::UTC)
 }

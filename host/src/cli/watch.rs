@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     client::{Client, ClientArgs, Refusal, query},
-    output::{print, text},
+    output::{print_or_stop, text},
 };
 use crate::api::{ListenError, ListenLine, ListenQuery, ListenedRecord};
 
@@ -116,6 +116,10 @@ impl Watch {
         } else {
             return Ok(());
         };
-        print(if self.client.output.json { serde_json::from_slice::<Value>(json)?.to_string() } else { for_people })
+        print_or_stop(if self.client.output.json {
+            serde_json::from_slice::<Value>(json)?.to_string()
+        } else {
+            for_people
+        })
     }
 }

@@ -15,7 +15,8 @@ use crate::{
     api::{Invalid, List, Name, RuleSpec},
     catalog::{Tenant, random},
     event::names,
-    rule::{Revision, RevisionId, Rule, S3Mark, notification::Entry},
+    id::RevisionId,
+    rule::{Revision, Rule, S3Mark, notification::Entry},
     storage::Change,
 };
 

@@ -17,8 +17,9 @@ use crate::{
     api::{Invalid, Name, RuleSpec, RuleView, schema},
     catalog::{Resource, Source, Tenant, to_json},
     digest::Digest,
+    id::RevisionId,
     pipeline::DraftModules,
-    rule::{Code, Revision, RevisionId, Rule},
+    rule::{Code, Revision, Rule},
     storage::{BlobKey, Change},
 };
 

@@ -10,8 +10,7 @@ use super::Delivery;
 use crate::{
     api::{AttemptResult, Name, Usage},
     catalog::Tenant,
-    id::Position,
-    rule::RevisionId,
+    id::{Position, RevisionId},
     storage::{AttemptRecord, LaneKey, Listed, Outbox, Settled, Settlement, StorageError},
 };
 

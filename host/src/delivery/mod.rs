@@ -40,7 +40,7 @@ use crate::{
     digest::ShortId,
     id::TenantId,
     metrics::Metrics,
-    net::{Dialer, Egress, Roots, Sockets},
+    net::{Dialer, Egress, Roots},
     pipeline::Pipeline,
     storage::{
         Appended, Cluster, Erasure, History, LaneHealth, LaneKey, Lease, Outbox, Statistics, StorageError, Wakeups,
@@ -215,12 +215,8 @@ impl Delivery {
 
     /// A shared target's address is the operator's choice, not the tenant's.
     fn dialer(&self, tenant: &Tenant, target: &Name) -> Dialer {
-        Dialer {
-            egress: if target.is_shared() { Egress::Anywhere } else { tenant.egress() },
-            proxy: tenant.egress_proxy(),
-            roots: self.roots.clone(),
-            sockets: Sockets::new(&self.pipeline.budgets().connections, tenant.id),
-        }
+        let dialer = tenant.dialer(&self.roots, self.pipeline.budgets());
+        if target.is_shared() { Dialer { egress: Egress::Anywhere, ..dialer } } else { dialer }
     }
 
     /// Starts nothing new, and waits up to `grace` for the sends in flight to settle. The rest is sent again after

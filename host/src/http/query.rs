@@ -6,7 +6,7 @@ use axum::{
     extract::FromRequestParts,
     http::{Uri, request::Parts},
 };
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -15,7 +15,10 @@ use super::{
     Problem, Result,
     signature::{Described, Signature},
 };
-use crate::api::{Invalid, NoFilter, Paging, from_json, schema};
+use crate::{
+    api::{Invalid, NoFilter, Paging, from_json, schema},
+    input::time::parse_time_or_date,
+};
 
 /// A query string. A parameter without a value counts only for [`Self::has`].
 pub struct RawQuery(Vec<(String, String)>);
@@ -125,15 +128,9 @@ impl<T: JsonSchema> Described for ListQuery<T> {
 
 /// Reads the parameter `field`, which is a time, or a date in `zone`.
 pub fn time_in(zone: &TimeZone, field: &str, text: Option<&str>) -> Result<Option<Timestamp>, Invalid> {
-    let parse = |text: &str| {
-        // An offset's `+` that was not escaped arrives as a space.
-        let as_time = text.replace(' ', "+").parse().ok();
-        let as_date =
-            || Some(Date::strptime("%F", text).and_then(|date| date.to_zoned(zone.clone())).ok()?.timestamp());
-        as_time
-            .or_else(as_date)
-            .ok_or_else(|| Invalid::new(field, "must be a date, or a time such as 2030-01-01T09:00:00Z"))
-    };
+    // An offset's `+` that was not escaped arrives as a space.
+    let parse =
+        |text: &str| parse_time_or_date(&text.replace(' ', "+"), zone).map_err(|cause| Invalid::new(field, cause));
     text.map(parse).transpose()
 }
 

@@ -2,13 +2,15 @@
 
 use hyper::http::request::Parts;
 use jiff::{SignedDuration, Timestamp, fmt::rfc2822, tz::TimeZone};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{percent_decode_str, percent_encode};
 
-use crate::aws::sigv4::{ALGORITHM, CanonicalRequest, SigningKey, TIME_FORMAT, sha256_hex};
+use crate::{
+    aws::sigv4::{ALGORITHM, CanonicalRequest, SigningKey, TIME_FORMAT, sha256_hex},
+    net::ALL_BUT_UNRESERVED,
+};
 
 const MAX_SKEW: SignedDuration = SignedDuration::from_mins(15);
 const MAX_SIGNED_HEADERS: usize = 64;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -123,7 +125,7 @@ impl Signed {
 }
 
 fn canonical_encoding(text: &str) -> String {
-    percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), ESCAPED).to_string()
+    percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), ALL_BUT_UNRESERVED).to_string()
 }
 
 fn path(request: &Parts) -> String {

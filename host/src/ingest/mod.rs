@@ -43,7 +43,7 @@ use crate::{
     catalog::{Catalog, CatalogSync, RateLimited, Source, Tenant},
     id::TenantId,
     metrics::Metrics,
-    net::{Dialer, Roots, Sockets},
+    net::{Dialer, Roots},
     printable::printable,
     source::{Body, Defaults},
     storage::{History, Staging, StorageError},
@@ -175,12 +175,7 @@ impl Ingest {
     }
 
     fn dialer(&self, owner: &Tenant) -> Dialer {
-        Dialer {
-            egress: owner.egress(),
-            proxy: owner.egress_proxy(),
-            roots: self.roots.clone(),
-            sockets: Sockets::new(&self.budgets.connections, owner.id),
-        }
+        owner.dialer(&self.roots, &self.budgets)
     }
 
     /// A body of tiny, broken records costs many times what its size suggests. So a tenant whose small bodies were slow

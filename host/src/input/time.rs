@@ -1,6 +1,11 @@
 //! An instant, as scripts and stores spell it.
 
-use jiff::{Timestamp, civil::DateTime, fmt::rfc2822, tz::TimeZone};
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    fmt::rfc2822,
+    tz::TimeZone,
+};
 
 use super::guesses;
 use crate::printable::printable;
@@ -20,6 +25,12 @@ pub fn parse(text: &str) -> Result<Timestamp, String> {
 pub fn parse_utc(text: &str) -> Result<Timestamp, String> {
     let in_utc = || text.trim().parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time)).ok();
     parse(text).or_else(|error| in_utc().filter(|time| time.as_second() >= 0).ok_or(error))
+}
+
+/// For the bounds of a search or a replay. A date stands for its start in `zone`.
+pub fn parse_time_or_date(text: &str, zone: &TimeZone) -> Result<Timestamp, &'static str> {
+    let as_date = |_| Ok(Date::strptime("%F", text)?.to_zoned(zone.clone())?.timestamp());
+    text.parse().or_else(as_date).map_err(|_: jiff::Error| "must be a date, or a time such as 2030-01-01T09:00:00Z")
 }
 
 fn other_spelling(text: &str) -> Option<Timestamp> {

@@ -1,11 +1,14 @@
 //! A server's URL, taken apart here so that no client library gets to read socket paths or options into it.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str};
 use url::{Host, Url};
 
 use super::{TlsSettings, tls::Tls};
 use crate::api::Invalid;
+
+/// What to escape in text that is to stay one part of a URL: all but the unreserved characters of RFC 3986.
+pub const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A protocol's two URL schemes, each with its default port.
 #[derive(Clone, Copy)]

@@ -17,7 +17,7 @@ use tokio::net::TcpStream;
 
 pub use self::{
     egress::{DialLimits, Egress, Networks},
-    endpoint::{Endpoint, Schemes},
+    endpoint::{ALL_BUT_UNRESERVED, Endpoint, Schemes},
     http::{HTTP, HttpConnection, HttpError},
     kept::KeptConnection,
     proxy::Proxy,

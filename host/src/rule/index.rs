@@ -121,7 +121,7 @@ impl RuleIndex {
     /// Enabled rules that name the event's bucket, then those with a pattern, each in the order given to
     /// [`Self::new`]. All that can match are among them.
     pub fn candidates(&self, subject: &Subject<'_>) -> Vec<&Arc<Rule>> {
-        if subject.is_screened() {
+        if subject.is_filtered() {
             // Some rules are checked against the filtered event, whose key and bucket may differ.
             return self.by_bucket.values().chain([&self.patterns]).flat_map(|group| &group.rules).collect();
         }

@@ -17,7 +17,5 @@ pub use revision::{Code, Pinned, Revision, Rule, Step};
 pub use s3::S3Mark;
 pub use subject::{Subject, media_type};
 
-pub use crate::id::RevisionId;
-
 #[cfg(test)]
 mod tests;

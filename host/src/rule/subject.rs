@@ -16,11 +16,11 @@ pub struct Subject<'a> {
     media_type: OnceCell<Option<String>>,
     metadata: OnceCell<BTreeMap<String, String>>,
     tags: OnceCell<BTreeMap<String, String>>,
-    screened: Option<Box<Screened<'a>>>,
+    filtered: Option<Box<Filtered<'a>>>,
 }
 
 /// The event as the operator's filters show it to the tenant.
-struct Screened<'a> {
+struct Filtered<'a> {
     received_at: Timestamp,
     subject: Subject<'a>,
 }
@@ -35,7 +35,7 @@ impl<'a> Subject<'a> {
             media_type: OnceCell::new(),
             metadata: OnceCell::new(),
             tags: OnceCell::new(),
-            screened: None,
+            filtered: None,
         }
     }
 
@@ -44,20 +44,20 @@ impl<'a> Subject<'a> {
     /// A rule that was saved after the event came is checked only against `shown`. Otherwise one rule after another
     /// could spell out what the filters hide.
     pub fn stored(event: &'a Event, shown: &'a Event, received_at: Timestamp, source: Option<&'a Name>) -> Self {
-        let is_screened = event.envelope() != shown.envelope();
-        let screened = is_screened.then(|| Box::new(Screened { received_at, subject: Self::new(shown, source) }));
-        Self { screened, ..Self::new(event, source) }
+        let is_filtered = event.envelope() != shown.envelope();
+        let filtered = is_filtered.then(|| Box::new(Filtered { received_at, subject: Self::new(shown, source) }));
+        Self { filtered, ..Self::new(event, source) }
     }
 
-    pub(super) fn is_screened(&self) -> bool {
-        self.screened.is_some()
+    pub(super) fn is_filtered(&self) -> bool {
+        self.filtered.is_some()
     }
 
     /// What a rule that was saved at that time meets. The journal keeps milliseconds.
     pub(super) fn for_rule(&self, saved_at: Timestamp) -> &Self {
-        let screened = self.screened.as_deref();
-        let is_later = |screened: &&Screened<'_>| saved_at.as_millisecond() > screened.received_at.as_millisecond();
-        screened.filter(is_later).map_or(self, |screened| &screened.subject)
+        let filtered = self.filtered.as_deref();
+        let is_later = |filtered: &&Filtered<'_>| saved_at.as_millisecond() > filtered.received_at.as_millisecond();
+        filtered.filter(is_later).map_or(self, |filtered| &filtered.subject)
     }
 
     pub(super) fn key(&self, ignore_case: bool) -> &KeyText<'a> {

@@ -16,7 +16,7 @@ fn rule(conditions: Value) -> Rule {
     json.as_object_mut().unwrap().extend(conditions.as_object().unwrap().clone());
     let spec = RuleSpec::parse(json).unwrap();
     let code = spec.filters.iter().map(|_| Code::Builtin("redact".parse().unwrap())).collect();
-    let id = RevisionId(1);
+    let id = crate::id::RevisionId(1);
     let rule = "r".parse().unwrap();
     let saved_at = jiff::Timestamp::UNIX_EPOCH;
     Rule::new(Revision {

@@ -9,8 +9,7 @@ use super::{Result, Staged};
 use crate::{
     api::{AuditRecord, Limits, Name},
     digest::Digest,
-    id::TenantId,
-    rule::RevisionId,
+    id::{RevisionId, TenantId},
 };
 
 /// The tenants' documents, and the blobs that those name.

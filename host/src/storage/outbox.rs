@@ -14,8 +14,8 @@ use super::{Cause, DeadLetters, MatchedRule, Page, Result, StepId};
 use crate::{
     api::{Name, OnFull, Replayed, Selection, Usage},
     digest::ShortId,
-    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
-    rule::{Revision, RevisionId, Rule},
+    id::{DeadLetterId, EventId, ObjectId, Position, RevisionId, TenantId},
+    rule::{Revision, Rule},
 };
 
 /// The deliveries that wait, and those that were given up.

@@ -91,11 +91,7 @@ impl Stores {
     fn client(&self, owner: &Tenant, user: TenantId, store: &Arc<Store>) -> Client {
         let budgets = self.parts.pipeline.budgets();
         let sockets = Sockets::new(&budgets.connections, user);
-        Client::new(
-            Arc::clone(store),
-            Dialer { egress: owner.egress(), proxy: owner.egress_proxy(), roots: self.roots.clone(), sockets },
-            Arc::clone(budgets),
-            user,
-        )
+        let dialer = Dialer { sockets, ..owner.dialer(&self.roots, budgets) };
+        Client::new(Arc::clone(store), dialer, Arc::clone(budgets), user)
     }
 }

@@ -136,14 +136,14 @@ pub async fn run(args: DryRunArgs) -> Result<()> {
     drop(progress);
 
     let Reply { value: DryRunReport { results, comparison, .. }, json } = report?;
-    let shown = output.show(&json, || {
+    output.show(&json, || {
         let results = results.iter().filter(|result| listed || result.event.is_none());
         let mut parts: Vec<_> = results.map(describe_result).collect();
         parts.extend(comparison.as_ref().map(describe_comparison));
         if parts.is_empty() { "there are no events".to_owned() } else { parts.join("\n\n") }
-    });
+    })?;
     ensure!(results.iter().all(|result| result.invalid.is_none()), "not every record was valid");
-    Differs::exit_if(args.exit_code && comparison.is_some_and(|comparison| comparison.changed_events > 0)).and(shown)
+    Differs::exit_if(args.exit_code && comparison.is_some_and(|comparison| comparison.changed_events > 0))
 }
 
 impl DryRunArgs {

@@ -34,10 +34,9 @@ impl DryRunArgs {
         let ran = self.run_suites(path, update, &mut tested).await;
         let results = Results::new(path.display().to_string(), tested);
         self.with_junit(&results, ran)?;
-        let shown = output.show(&json!(results), || results.describe());
-        // Before `shown`, since a reader that has gone must not turn a failure into success.
+        output.show(&json!(results), || results.describe())?;
         ensure!(results.failed == 0, "the rules do not do what is expected");
-        shown
+        Ok(())
     }
 
     async fn run_suites(&self, path: &Path, update: bool, tested: &mut Vec<Tested>) -> Result<()> {

@@ -20,7 +20,7 @@ use self::{
 use super::{
     client::{Client, ClientArgs},
     collection::Collection,
-    output::print,
+    output::{print, print_or_stop},
     progress::Progress,
 };
 use crate::{
@@ -89,9 +89,10 @@ pub async fn run(args: ImportArgs) -> Result<()> {
 
     let writer = client.filter(|_| !args.check && conflicts == 0);
     let verb = if writer.is_some() { "Writing" } else { "Would write" };
-    // A closed pipe would pass for success, with nothing imported.
-    let shown = for_people(format!("{}{verb} {}.", report::describe(&plan), report::summary(&plan)));
-    shown.map_err(|error| anyhow!("cannot print the plan, so nothing was written: {error}"))?;
+    if !args.client.json {
+        print_or_stop(format!("{}{verb} {}.", report::describe(&plan), report::summary(&plan)))
+            .map_err(|error| anyhow!("cannot print the plan, so nothing was written: {error}"))?;
+    }
     if let Some(client) = &writer {
         let region = Progress::during("writing", apply(&plan, client)).await;
         let region = region.context("the import stopped; run it again to add the rest")?;

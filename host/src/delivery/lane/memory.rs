@@ -103,9 +103,8 @@ mod tests {
             prepare::{Batch, Ticket},
         },
         digest::ShortId,
-        id::{EventId, ObjectId, TenantId},
+        id::{EventId, ObjectId, RevisionId, TenantId},
         pipeline::Outcome,
-        rule::RevisionId,
         storage::Entry,
         targets::Target,
     };

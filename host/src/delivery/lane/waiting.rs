@@ -12,10 +12,7 @@ use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::backoff::{LONGEST_PROBE_WAIT, Pick, backoff};
-use crate::{
-    id::{ObjectId, Position},
-    rule::RevisionId,
-};
+use crate::id::{ObjectId, Position, RevisionId};
 
 /// Filters choose destinations freely, so further ones share a group.
 const MAX_GROUPS: usize = 32;

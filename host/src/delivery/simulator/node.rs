@@ -29,9 +29,9 @@ use crate::{
     delivery::{Delivery, lane::Tuning, wiring::Wiring},
     digest::ShortId,
     event::Event,
-    id::{DeadLetterId, TenantId},
+    id::{DeadLetterId, RevisionId, TenantId},
     pipeline::Pipeline,
-    rule::{Revision, RevisionId, Rule},
+    rule::{Revision, Rule},
     sandbox::Sandbox,
     storage::{
         Append, BlobKey, CatalogStore, Change, DeadLetter, LaneKey, LaneRead, NewDelivery, NewEvent, Outbox,

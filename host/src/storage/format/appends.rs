@@ -10,8 +10,7 @@ use super::{
 use crate::{
     api::{Name, OnFull},
     digest::ShortId,
-    id::{ObjectId, TenantId},
-    rule::RevisionId,
+    id::{ObjectId, RevisionId, TenantId},
     storage::{Append, MatchedRule, NewDelivery, NewEvent, Portion},
 };
 

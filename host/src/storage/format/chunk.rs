@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Millis, Result, SegmentId, packed, signed};
 use crate::{
-    id::{ObjectId, Position},
-    rule::RevisionId,
+    id::{ObjectId, Position, RevisionId},
     storage::{Entry, Listed, Receipt, Settled, Settlement},
 };
 

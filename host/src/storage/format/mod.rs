@@ -17,7 +17,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{BlobKey, PAGE_BYTES, Page, StorageError};
-use crate::{api::Limits, digest::Digest, rule::RevisionId};
+use crate::{api::Limits, digest::Digest, id::RevisionId};
 
 /// An event that was matched just before a blob was retired may still be on its way to the outbox.
 pub const BLOB_GRACE: Duration = Duration::from_secs(10 * 60);

@@ -10,8 +10,7 @@ use super::{
 use crate::{
     api::Name,
     digest::ShortId,
-    id::{EventId, ObjectId},
-    rule::RevisionId,
+    id::{EventId, ObjectId, RevisionId},
     storage::{Entry, Journalled, MatchedRule},
 };
 

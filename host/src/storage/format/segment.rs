@@ -16,8 +16,7 @@ use super::{
     record::{Record, event_at, first_position},
 };
 use crate::{
-    id::{EventId, TenantId},
-    rule::RevisionId,
+    id::{EventId, RevisionId, TenantId},
     storage::{Entry, Journalled, StoredSegment},
 };
 
@@ -180,7 +179,7 @@ impl Segment {
 
     /// The event of the outbox entry at `position`, which must be there.
     pub fn event_of(&self, position: i64) -> Result<Record<'_>> {
-        self.find(event_at(position))?.ok_or_else(|| damaged("a run lacks an event"))
+        self.find(event_at(position))?.ok_or_else(|| damaged("a segment lacks an event"))
     }
 
     pub fn entry(&self, &Waiting { position, revision, attempts, object, receipt, .. }: &Waiting) -> Result<Entry> {

@@ -91,7 +91,7 @@ mod tests {
     use super::*;
     use crate::{
         api::Limits,
-        rule::RevisionId,
+        id::RevisionId,
         storage::{
             Append, BlobKey, CatalogStore, Change, Outbox, Settled,
             queue::Weight,

@@ -20,8 +20,7 @@ use super::{sqlite::Sqlite, *};
 use crate::{
     api::{FaultKind, Limits, OnFull, ReasonCode, Selection, Usage},
     digest::{Digest, ShortId},
-    id::{DeadLetterId, EventId, ObjectId, Position, TenantId},
-    rule::RevisionId,
+    id::{DeadLetterId, EventId, ObjectId, Position, RevisionId, TenantId},
 };
 
 const ACME: TenantId = TenantId(1);

@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use hyper::{Method, Request, StatusCode, header::DATE};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub use self::{
@@ -23,7 +23,7 @@ use crate::{
     budget::Budgets,
     catalog::Store,
     id::TenantId,
-    net::{Dialer, Egress, KeptConnection},
+    net::{ALL_BUT_UNRESERVED, Dialer, Egress, KeptConnection},
     printable::printable,
     redactor::Redactor,
 };
@@ -32,7 +32,6 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// MinIO lists all buckets at once, in about 100 bytes each.
 const MAX_ANSWER_BYTES: usize = 2 << 20;
 const MAX_TRUSTED_ANSWER_BYTES: usize = 8 << 20;
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -106,8 +105,9 @@ impl Client {
         query: &[(&str, &str)],
         body: Bytes,
     ) -> Result<Answer, StoreError> {
-        let mut query =
-            Vec::from_iter(query.iter().map(|(name, value)| (*name, utf8_percent_encode(value, IN_QUERY).to_string())));
+        let mut query = Vec::from_iter(
+            query.iter().map(|(name, value)| (*name, utf8_percent_encode(value, ALL_BUT_UNRESERVED).to_string())),
+        );
         query.sort();
         let query = Vec::from_iter(query.iter().map(|(name, value)| format!("{name}={value}"))).join("&");
         let uri = if query.is_empty() { format!("/{bucket}") } else { format!("/{bucket}?{query}") };

@@ -1,18 +1,17 @@
 //! The path and query of a webhook's URL, which may have placeholders.
 
 use hyper::Uri;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use url::{Position, Url};
 
 use crate::{
     api::{Invalid, Name},
+    net::ALL_BUT_UNRESERVED,
     targets::{
         Outgoing,
         template::{IN_URL, Template},
     },
 };
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub enum Path {
     Fixed(Uri),
@@ -47,7 +46,7 @@ impl Path {
     pub fn render(&self, outgoing: &Outgoing<'_>) -> Option<String> {
         let Self::Varying { segments, query } = self else { return None };
         let fill = |template: &Template| {
-            template.render_with(outgoing, |value, text| text.extend(utf8_percent_encode(value, RESERVED)))
+            template.render_with(outgoing, |value, text| text.extend(utf8_percent_encode(value, ALL_BUT_UNRESERVED)))
         };
         let segment = |template: &Template| {
             let text = fill(template);

@@ -1,15 +1,14 @@
 //! Puts URLs together from the parts that MinIO keeps apart.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use url::Url;
 
 use super::reader::Reader;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+use crate::net::ALL_BUT_UNRESERVED;
 
 pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
+    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
 }
 
 /// The value of the setting `key`, which is a whole URL.

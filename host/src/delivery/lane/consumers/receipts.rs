@@ -17,9 +17,8 @@ use crate::{
         prepare::Ticket,
         queue::{ReceiptHandle, Received},
     },
-    id::{ObjectId, Position},
+    id::{ObjectId, Position, RevisionId},
     pipeline::Failure,
-    rule::RevisionId,
     storage::{AttemptRecord, Entry, Receipt, Settled, Settlement},
 };
 
