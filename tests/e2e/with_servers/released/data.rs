@@ -11,7 +11,7 @@ use bucketsieve_tests::{
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
-use super::{loss, own_files, read_json, releases_and, write_json};
+use super::{format_4, loss, own_files, read_json, releases_and, write_json};
 
 const T: &str = "/v1/tenants/acme";
 const WAITING: usize = 30;
@@ -36,8 +36,8 @@ async fn fill(server: &Server) -> Value {
     let hook = Receiver::start().await;
     let tenant = trusted_tenant(server).await;
     let lasting = json!({"journal_seconds": 36_500_u64 * 86_400});
-    let screen = json!([{"module": "builtin:redact", "params": {"remove": "source"}}]);
-    server.configure("acme", json!({"trusted": true, "limits": lasting, "filters": screen})).await.ok();
+    let redaction = json!([{"module": "builtin:redact", "params": {"remove": "source"}}]);
+    server.configure("acme", json!({"trusted": true, "limits": lasting, "filters": redaction})).await.ok();
     let shared = server.shared_source("store").await;
     server.claim("store", "photos", "acme").await.ok();
     server.admin.put("/v1/targets/all", with(hook.target(), json!({"tenants": "*"}))).await.ok();
@@ -64,6 +64,8 @@ async fn fill(server: &Server) -> Value {
     );
     tenant.call("PUT", "/notifications/logs", xml).await.ok();
 
+    let format_4 = format_4::fill(server, lasting.clone()).await;
+
     let mut paths = Vec::from(
         ["tenants", "sources", "sources/store/buckets", "targets", "modules"].map(|path| format!("/v1/{path}")),
     );
@@ -81,21 +83,30 @@ async fn fill(server: &Server) -> Value {
             .chain(&["notifications/logs", "dead-letters", "events", "usage", "audit"])
             .map(|path| format!("{T}/{path}")),
     );
+    paths.extend(format_4::PATHS.map(str::to_owned));
     let mut answers = Map::new();
     for path in paths {
         answers.insert(path.clone(), steady(server.admin.get(&path).await.ok()));
     }
     // The last write, so that a kill leaves it in SQLite's log.
     server.tenant_with("late", lasting).await.send([put("last")]).await;
-    json!({"made_at": Timestamp::now(), "key": tenant.token, "source": tenant.native.token, "shared": shared.token, "answers": answers})
+    json!({
+        "made_at": Timestamp::now(),
+        "key": tenant.token,
+        "source": tenant.native.token,
+        "shared": shared.token,
+        "format_4": format_4,
+        "answers": answers,
+    })
 }
 
-/// Without what a release may change: the cost of a filter, and the defaults of the limits.
+/// Without what may change: the cost of a filter, the defaults of the limits, and the port in a queue's URL.
 fn steady(answer: Value) -> Value {
     match answer {
         Value::Object(mut members) => {
             let is_run = members.contains_key("verdict");
-            let unsteady = if is_run { ["fuel", "memory"] } else { ["limits_in_force", "filter_microseconds"] };
+            let unsteady: &[&str] =
+                if is_run { &["fuel", "memory"] } else { &["limits_in_force", "filter_microseconds", "queue_url"] };
             members.retain(|name, _| !unsteady.contains(&&**name));
             Value::Object(members.into_iter().map(|(name, value)| (name, steady(value))).collect())
         }
@@ -113,6 +124,10 @@ async fn check(server: &Server, record: &Value) {
         assert!(may_be_gone || loss(old, &new).is_none(), "{path}{}", loss(old, &new).unwrap());
     }
     assert_eq!(server.admin.items("/v1/tenants/late/events").await[0]["event"]["key"], "last");
+
+    if let Some(record) = record.get("format_4") {
+        format_4::check(server, record).await;
+    }
 
     let [key, native, shared] =
         ["key", "source", "shared"].map(|name| server.admin.with_token(record[name].as_str().unwrap()));

@@ -1,6 +1,7 @@
 //! What each release stored, compiled and offered still works. `tests/released/VERSION/` has its files.
 
 mod data;
+mod format_4;
 mod openapi;
 mod surface;
 
