@@ -25,7 +25,7 @@ mod views;
 mod warnings;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     ops::Bound,
     sync::Arc,
     time::Duration,
@@ -72,6 +72,8 @@ struct State {
     /// The operator is among these, but has no name.
     tenants: HashMap<TenantId, watch::Sender<Arc<Tenant>>>,
     names: BTreeMap<Name, TenantId>,
+    /// The tenants with an alert, a source that is polled, or a connected store.
+    with_background_work: HashSet<TenantId>,
     /// By the token's hash.
     credentials: HashMap<Digest, (TenantId, Credential)>,
     /// Tenants choose their access keys, so several may have the same one. The signature then tells them apart.
@@ -106,6 +108,12 @@ impl State {
         for key in tenant.keys.values().filter(|_| !tenant.is_operator()) {
             self.access_keys.entry(key.access_key.clone()).or_default().push((tenant.id, Arc::clone(key)));
         }
+        let is_tended = |source: &Arc<Source>| source.queue.is_some() || source.store.is_some();
+        if !tenant.alerts.is_empty() || tenant.sources.values().any(is_tended) {
+            self.with_background_work.insert(tenant.id);
+        } else {
+            self.with_background_work.remove(&tenant.id);
+        }
         if tenant.is_operator() {
             self.shared = Arc::new(SharedResources::of(&tenant));
             self.operator = Arc::clone(&tenant);
@@ -123,6 +131,7 @@ impl Catalog {
         let mut state = State {
             tenants: HashMap::new(),
             names: BTreeMap::new(),
+            with_background_work: HashSet::new(),
             credentials: HashMap::new(),
             access_keys: HashMap::new(),
             shared: Arc::clone(&operator.shared),
@@ -163,8 +172,15 @@ impl Catalog {
         self.state.read().tenants.values().map(|channel| Arc::clone(&channel.borrow())).collect()
     }
 
+    /// Those of [`Self::everyone`] that have an alert, a source that is polled, or a connected store. Periodic tasks use
+    /// this, so that idle tenants cost them nothing.
+    pub fn with_background_work(&self) -> Vec<Arc<Tenant>> {
+        let state = self.state.read();
+        state.with_background_work.iter().filter_map(|id| state.tenant(*id)).collect()
+    }
+
     pub fn has_alerts(&self) -> bool {
-        self.state.read().tenants.values().any(|channel| !channel.borrow().alerts.is_empty())
+        self.with_background_work().iter().any(|tenant| !tenant.alerts.is_empty())
     }
 
     /// The tenants that have a listener on this node.
@@ -243,6 +259,7 @@ impl Catalog {
         let mut state = self.state.write();
         state.revoke(tenant.id);
         state.names.remove(&tenant.name);
+        state.with_background_work.remove(&tenant.id);
         state.tenants.remove(&tenant.id);
     }
 }

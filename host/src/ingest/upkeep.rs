@@ -34,7 +34,7 @@ impl Ingest {
                 }
             }
             let is_active = |tenant: &Arc<Tenant>| !tenant.spec.suspended;
-            for tenant in self.catalog.everyone().into_iter().filter(is_active) {
+            for tenant in self.catalog.with_background_work().into_iter().filter(is_active) {
                 for source in tenant.sources.values().filter(|source| source.queue.is_some()) {
                     pollers.entry((tenant.id, source.name.clone())).or_insert_with(|| {
                         let poll = sqs::poll(Arc::clone(&self), tenant.id, source.name.clone());

@@ -45,7 +45,7 @@ pub struct Report {
 impl Stores {
     pub(in crate::stores) fn start_subscribers(self: &Arc<Self>) {
         let mut current = HashSet::new();
-        for owner in self.parts.catalog.everyone() {
+        for owner in self.parts.catalog.with_background_work() {
             for source in owner.sources.values() {
                 let Some(subscriber) = self.subscriber(&owner, source) else { continue };
                 current.insert((owner.id, source.name.clone()));
