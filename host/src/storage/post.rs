@@ -1,7 +1,7 @@
 //! The events of one POST, from when they are matched until they are stored.
 //!
-//! A POST that is too large for one commit is packed into [steps](super::steps) while it grows. Packed, its events take
-//! about a tenth of the memory.
+//! A POST that is too large for one commit is packed into [steps](super::steps) while it grows. Steps are compressed,
+//! so its events take much less memory.
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
